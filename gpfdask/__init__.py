@@ -1,0 +1,1 @@
+"""From sequencing reads to variants in one fused, in-memory Dask pipeline."""

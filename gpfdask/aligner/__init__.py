@@ -1,0 +1,1 @@
+"""From FASTQ to alignments."""

@@ -1,0 +1,1 @@
+"""Duplicate marking, indel realignment and base recalibration."""

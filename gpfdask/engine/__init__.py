@@ -1,0 +1,1 @@
+"""Processes, their plan, and the cluster that runs them. It knows no genomics."""

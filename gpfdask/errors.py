@@ -1,0 +1,13 @@
+"""The exceptions that users see. Any other is a bug in gpfdask."""
+
+
+class GpfdaskError(Exception):
+    """A problem that the user can mend. The message says how."""
+
+
+class InputError(GpfdaskError):
+    """A file or a setting is unusable. The message names the file, the place and the cause."""
+
+
+class PipelineError(GpfdaskError):
+    """The processes cannot run as they are wired."""

@@ -1,0 +1,69 @@
+"""Inputs that must exist, and outputs that are whole or absent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpfdask.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def existing(path: PathLike) -> Path:
+    """Check an input, and make its path absolute: workers have their own working folders."""
+    path = Path(path).expanduser().absolute()
+    if not path.exists():
+        raise InputError(f"{path}: no such file")
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, not a file")
+    if not path.is_file():
+        raise InputError(f"{path}: a pipe cannot be read in parallel; save it to a file first")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: no permission to read it")
+    return path
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder whose files move into `folder` if the block succeeds.
+
+    Folders made inside it are scratch space, and are dropped. A failure leaves nothing behind,
+    not even `folder` if it was made here.
+    """
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        hidden = Path(tempfile.mkdtemp(prefix=".gpfdask-", dir=folder))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write there ({error.strerror})") from None
+    try:
+        yield hidden
+        for path in sorted(hidden.iterdir()):
+            if path.is_file():
+                path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+        for path in made:
+            if not any(path.iterdir()):
+                path.rmdir()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file in one step, so that a task that runs twice at once does no harm."""
+    with staging(path.parent) as hidden:
+        (hidden / path.name).write_bytes(content)
+
+
+def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:
+    """Join bytes and files into one file. The files are used up, to spare the disk."""
+    with path.open("wb") as whole:
+        for piece in pieces:
+            if isinstance(piece, Path):
+                with piece.open("rb") as part:
+                    shutil.copyfileobj(part, whole, 1 << 22)
+                piece.unlink()
+            else:
+                whole.write(piece)

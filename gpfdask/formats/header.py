@@ -1,0 +1,77 @@
+"""The header of SAM, BAM and CRAM. Lines that gpfdask does not understand stay as they are."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.reads.ragged import Array
+
+
+class Contigs(NamedTuple):
+    names: tuple[str, ...]
+    lengths: Array  # int64
+
+
+@dataclass(frozen=True)
+class SamHeader:
+    lines: tuple[str, ...] = ()
+
+    @staticmethod
+    def parse(text: str) -> "SamHeader":
+        return SamHeader(tuple(line for line in re.split(r"\r?\n", text) if line))
+
+    def __str__(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines)
+
+    def records(self, kind: str) -> list[dict[str, str]]:
+        """The fields of each line of one kind, such as "SQ"."""
+        return [
+            {field[:2]: field[3:] for field in line.split("\t")[1:]}
+            for line in self.lines
+            if line.startswith(f"@{kind}\t")
+        ]
+
+    @cached_property
+    def contigs(self) -> Contigs:
+        records = self.records("SQ")
+        lengths = np.array([int(record["LN"]) for record in records], np.int64)
+        return Contigs(tuple(record["SN"] for record in records), lengths)
+
+    @cached_property
+    def read_groups(self) -> list[dict[str, str]]:
+        return self.records("RG")
+
+    @property
+    def sort_order(self) -> str:
+        return next((record.get("SO", "unknown") for record in self.records("HD")), "unknown")
+
+    def with_records(self, kind: str, records: Iterable[Mapping[str, object]]) -> "SamHeader":
+        return SamHeader((*self.lines, *(_line(kind, record) for record in records)))
+
+    def with_sort_order(self, order: str) -> "SamHeader":
+        first = next(iter(self.records("HD")), {"VN": "1.6"})
+        if first.get("SO") != order:  # a grouping or a sub-sort describes the old order
+            first = {key: value for key, value in first.items() if key not in ("GO", "SS")}
+        others = (line for line in self.lines if not line.startswith("@HD\t"))
+        return SamHeader((_line("HD", first | {"SO": order}), *others))
+
+    def with_program(self, stage: str, description: str) -> "SamHeader":
+        """Add a @PG line for one of our stages, at the end of the chain."""
+        taken = [record.get("ID") for record in self.records("PG")]
+        name = f"gpfdask.{stage}"
+        names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(1)))
+        record = {"ID": next(free for free in names if free not in taken), "PN": "gpfdask"}
+        record |= {"PP": taken[-1]} if taken and taken[-1] else {}
+        return self.with_records("PG", [record | {"VN": version("gpfdask"), "DS": description}])
+
+
+def _line(kind: str, record: Mapping[str, object]) -> str:
+    # A tab or a line end in a user's text would start a field or a line of its own.
+    fields = (re.sub(r"[\0-\x1f]", " ", f"{key}:{value}") for key, value in record.items())
+    return "\t".join([f"@{kind}", *fields])
