@@ -1,0 +1,5 @@
+"""SAM, BAM and CRAM, read and written in bulk by many tasks at once."""
+
+from gpfdask.formats.alignments.writing import Kind, join_parts, kind_of, write_part
+
+__all__ = ["Kind", "join_parts", "kind_of", "write_part"]
