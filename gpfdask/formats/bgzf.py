@@ -5,7 +5,8 @@ that block's content.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ EOF = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 _MAGIC, _EXTRA = EOF[:4], EOF[10:16]
 _HEAD_SIZE, _TAIL_SIZE, _MAX_SIZE = 18, 8, 1 << 16
+_SAMPLE_BLOCKS = 4
 
 
 class Block(NamedTuple):
@@ -41,9 +43,9 @@ def compress_blocks(data: bytes | Array, level: int = LEVEL) -> list[bytes]:
     return [_block(view[at : at + BLOCK_SIZE], level) for at in range(0, view.nbytes, BLOCK_SIZE)]
 
 
-def is_block(head: bytes) -> bool:
-    """Whether these bytes begin as a block does."""
-    return len(head) >= _HEAD_SIZE and head[:4] == _MAGIC and head[10:16] == _EXTRA
+def is_bgzf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _is_head(file.read(_HEAD_SIZE))
 
 
 def check_complete(path: Path) -> None:
@@ -82,8 +84,40 @@ def read_between(path: Path, first: int, last: int) -> bytearray:
     return content
 
 
-def find_block(path: Path, start: int) -> int | None:
-    """The first byte from `start` on at which there is what looks like a sound block."""
+def virtual_offset(path: Path, distance: int) -> int:
+    """The virtual offset of the place `distance` bytes into the content."""
+    for block in blocks(path):
+        if distance < len(block.content):
+            return block.start << 16 | distance
+        distance -= len(block.content)
+    return path.stat().st_size << 16
+
+
+def cuts(
+    path: Path, first: int, spacing: int, find_record: Callable[[bytearray], int]
+) -> list[int]:
+    """Virtual offsets about `spacing` bytes of content apart, from `first` to the file's end.
+
+    Only a few blocks are inflated for each. `find_record` is given their content, and returns
+    where a record starts in it, or -1. Blocks are found by their looks, but a false one cannot do
+    harm: `read_between` would fail to arrive at it.
+    """
+    size = path.stat().st_size
+    found, start = [first], first >> 16
+    sample = list(islice(blocks(path, start), _SAMPLE_BLOCKS))
+    while sample:
+        content_size = sum(len(block.content) for block in sample)
+        step = spacing * (sample[-1].end - start) // max(content_size, _MAX_SIZE)
+        start = _find_block(path, min(max(start + step, sample[0].end), size))
+        sample = list(islice(blocks(path, start), _SAMPLE_BLOCKS))
+        within = find_record(bytearray().join(block.content for block in sample))
+        if sample and 0 <= within < len(sample[0].content):
+            found.append(start << 16 | within)
+    return [*found, size << 16]
+
+
+def _find_block(path: Path, start: int) -> int:
+    """The first sound block from byte `start` on, or else the end of the file."""
     with path.open("rb") as file:
         file.seek(start)
         window = file.read(2 * _MAX_SIZE)
@@ -93,7 +127,7 @@ def find_block(path: Path, start: int) -> int | None:
         if _inflate(window[at : at + size], size) is not None:
             return start + at
         at = window.find(_MAGIC, at + 1)
-    return None
+    return path.stat().st_size
 
 
 def _block(content: memoryview, level: int) -> bytes:
@@ -104,9 +138,13 @@ def _block(content: memoryview, level: int) -> bytes:
     )
 
 
+def _is_head(block: bytes) -> bool:
+    return block[:4] == _MAGIC and block[10:16] == _EXTRA
+
+
 def _inflate(block: bytes, size: int) -> bytearray | None:
     """The content of a block that should have `size` bytes, or None if it is damaged."""
-    if not is_block(block) or len(block) != size or size < _HEAD_SIZE + _TAIL_SIZE:
+    if not _is_head(block) or len(block) != size or size < _HEAD_SIZE + _TAIL_SIZE:
         return None
     checksum, length = struct.unpack("<II", block[-_TAIL_SIZE:])
     try:

@@ -22,7 +22,8 @@ FIXED_SIZE = FIXED.itemsize
 PLAIN_FIELDS = ("contig", "pos", "mapq", "flag", "mate_contig", "mate_pos", "tlen")  # as in Reads
 
 MAX_NAME_LENGTH = 254
-MAX_CIGAR_LENGTH = 0xFFFF
+MAX_CIGAR_LENGTH = 0xFFFF  # a longer one stays in the tag CG, where BAM keeps it
+MAX_QUALITY = 93
 
 LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN", np.uint8)
 CODES = np.full(256, 15, np.uint8)

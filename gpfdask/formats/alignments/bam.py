@@ -1,0 +1,119 @@
+"""BAM files. They are read and written without htslib, and with no Python for each read."""
+
+import struct
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gpfdask.errors import InputError
+from gpfdask.files import concatenate, write_whole
+from gpfdask.formats import bgzf
+from gpfdask.formats.alignments import headers, index, scan
+from gpfdask.formats.alignments.chunk import Chunk, chunks_between
+from gpfdask.formats.alignments.encode import encode
+from gpfdask.formats.header import SamHeader
+from gpfdask.reads.ragged import offsets_of
+from gpfdask.reads.schema import Reads
+
+MAGIC = b"BAM\1"
+
+
+def read_header(path: Path) -> tuple[SamHeader, int]:
+    """The header, and the virtual offset of the first record."""
+    bgzf.check_complete(path)
+    fields = _HeaderFields(path)
+    header = headers.parse(fields.sized(), path)
+    contigs = [
+        (fields.sized().partition(b"\0")[0].decode(errors="replace"), fields.number())
+        for _ in range(fields.number())
+    ]
+    return _with_contigs(header, contigs, path), bgzf.virtual_offset(path, fields.at)
+
+
+def split(path: Path, header: SamHeader, first: int, chunk_bytes: int) -> list[Chunk]:
+    """Nothing marks where a record starts, so the cuts are guesses, and reading proves them.
+
+    The first chunk starts at a true record, and a chunk is decoded only if its last record ends
+    exactly at the next cut. So either every cut is right, or the chunk before a wrong one fails.
+    """
+    guess = partial(scan.guess_start, contig_count=len(header.contigs.names))
+    return chunks_between(bgzf.cuts(path, first, chunk_bytes, guess))
+
+
+def write_part(reads: Reads, path: Path) -> None:
+    records = encode(reads)
+    blocks = bgzf.compress_blocks(records.values)
+    block_starts = offsets_of(np.array([len(block) for block in blocks], np.int64))
+    block, within = np.divmod(records.offsets[:-1], bgzf.BLOCK_SIZE)
+    offsets = np.r_[block_starts[block] << 16 | within, block_starts[-1] << 16]
+    write_whole(_notes(path), index.runs_of(reads, offsets).tobytes())
+    write_whole(path, b"".join(blocks))
+
+
+def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
+    head = bgzf.compress(header_bytes(header))
+    if header.sort_order == "coordinate":
+        runs, start = [np.empty(0, index.RUN)], len(head)
+        for part in parts:
+            runs.append(index.moved(np.fromfile(_notes(part), index.RUN), start))
+            start += part.stat().st_size
+        index.write_index(path, np.concatenate(runs), header.contigs.lengths)
+    concatenate(path, [head, *parts, bgzf.EOF])
+    for part in parts:
+        _notes(part).unlink()
+
+
+def header_bytes(header: SamHeader) -> bytes:
+    """The text, and then the contigs once more."""
+    names, lengths = header.contigs
+    contigs = (
+        _sized(name.encode() + b"\0") + struct.pack("<I", length)
+        for name, length in zip(names, lengths.tolist(), strict=True)
+    )
+    return b"".join(
+        [MAGIC, _sized(headers.to_bytes(header)), struct.pack("<I", len(names)), *contigs]
+    )
+
+
+def _sized(text: bytes) -> bytes:
+    return struct.pack("<I", len(text)) + text
+
+
+def _notes(part: Path) -> Path:
+    """Where a part's notes for the index lie."""
+    return part.with_name(f"{part.name}.runs")
+
+
+def _with_contigs(header: SamHeader, contigs: list[tuple[str, int]], path: Path) -> SamHeader:
+    """Records go by the binary list of contigs. The text may lack them, but may not differ."""
+    names, lengths = header.contigs
+    for number, (name, length) in enumerate(zip(names, lengths.tolist(), strict=True)):
+        if contigs[number : number + 1] != [(name, length)]:
+            raise InputError(
+                f"{path}: the header's text and its binary list differ on contig {name}"
+            )
+    lacking = [{"SN": name, "LN": length} for name, length in contigs[len(names) :]]
+    return headers.checked(header.with_records("SQ", lacking), path) if lacking else header
+
+
+class _HeaderFields:
+    """The fields after the magic number, inflated as far as they are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.at = len(MAGIC)
+        self._path, self._blocks, self._content = path, bgzf.blocks(path), bytearray()
+
+    def number(self) -> int:
+        return int.from_bytes(self._take(4), "little")
+
+    def sized(self) -> bytes:
+        return self._take(self.number())
+
+    def _take(self, size: int) -> bytes:
+        start, self.at = self.at, self.at + size
+        while len(self._content) < self.at:
+            if (block := next(self._blocks, None)) is None:
+                raise InputError(f"{self._path}: the file ends inside its header")
+            self._content += block.content
+        return bytes(self._content[start : self.at])

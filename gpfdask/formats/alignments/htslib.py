@@ -1,0 +1,83 @@
+"""Between BAM's records and SAM or CRAM, by htslib, through temporary files."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pysam
+
+from gpfdask.files import concatenate
+from gpfdask.formats import bgzf
+from gpfdask.formats.alignments import bam
+from gpfdask.formats.alignments.encode import encode
+from gpfdask.formats.header import SamHeader
+from gpfdask.reads.schema import Reads
+
+
+class RecordError(Exception):
+    """The record that follows `count` sound ones cannot be converted."""
+
+    def __init__(self, count: int, cause: str = "a field is malformed or out of range") -> None:
+        self.count, self.cause = count, cause
+
+
+def to_records(pieces: Iterable[bytes], name: str, reference: Path | None = None) -> bytearray:
+    """BAM's records for the SAM or CRAM file that the pieces make up."""
+    with tempfile.TemporaryDirectory(prefix="gpfdask-") as folder:
+        source, target = Path(folder, name), Path(folder, "records", "records.bam")
+        concatenate(source, pieces)
+        target.parent.mkdir()
+        with (
+            _open(source, "r", reference) as records,
+            _open(target, "wb0", template=records) as output,
+        ):
+            first = output.tell()
+            _copy(records, output)
+        return bgzf.read_between(target, first, target.stat().st_size << 16)
+
+
+def from_reads(
+    reads: Reads,
+    header: SamHeader,
+    path: Path,
+    mode: str,
+    reference: Path | None = None,
+    options: Sequence[str] = (),
+) -> None:
+    """Write a SAM file without its header (mode "w"), or a CRAM file (mode "wc")."""
+    with tempfile.TemporaryDirectory(prefix="gpfdask-") as folder:
+        source = Path(folder, "records.bam")
+        contents = bam.header_bytes(header), encode(reads).values
+        concatenate(source, [*(bgzf.compress(content, level=0) for content in contents), bgzf.EOF])
+        settings = {"add_sam_header": False, "format_options": [*map(str.encode, options)]}
+        with (
+            _open(source, "r") as records,
+            _open(path, mode, reference, template=records, **settings) as output,
+        ):
+            _copy(records, output)
+
+
+@contextlib.contextmanager
+def _open(path: Path, mode: Any, reference: Path | None = None, **settings: Any) -> Any:
+    pysam.set_verbosity(0)  # its messages would name the temporary files; ours name the user's
+    settings |= {"reference_filename": str(reference)} if reference else {}
+    file = pysam.AlignmentFile(str(path), mode, check_sq=False, **settings)
+    try:
+        yield file
+    except BaseException:
+        with contextlib.suppress(OSError):  # closing reports the same fault again
+            file.close()
+        raise
+    file.close()
+
+
+def _copy(records: pysam.AlignmentFile, output: pysam.AlignmentFile) -> None:
+    count, write = 0, output.write
+    try:
+        for record in records.fetch(until_eof=True):
+            write(record)
+            count += 1
+    except OSError:
+        raise RecordError(count) from None

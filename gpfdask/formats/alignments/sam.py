@@ -1,0 +1,128 @@
+"""SAM files: plain, or compressed by gzip or bgzip."""
+
+import gzip
+import io
+import itertools
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpfdask.errors import InputError
+from gpfdask.files import concatenate, staging
+from gpfdask.formats import bgzf
+from gpfdask.formats.alignments import headers, htslib
+from gpfdask.formats.alignments.chunk import Chunk, chunks_between
+from gpfdask.formats.header import SamHeader
+from gpfdask.reads.schema import Reads
+
+# Plain gzip cannot be entered in the middle, so each task inflates all that precedes its chunk.
+MAX_GZIP_CONTENT = 4 << 30
+
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def open_content(path: Path) -> Iterator[io.BufferedIOBase]:
+    """A file's bytes, inflated if they are gzip."""
+    try:
+        with gzip.open(path) if _is_gzip(path) else path.open("rb") as content:
+            yield content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the compressed file is damaged or cut short ({error})") from None
+
+
+def read_header(path: Path) -> tuple[SamHeader, int]:
+    """The header, and where the first record starts."""
+    with open_content(path) as content:
+        text = b"".join(_header_lines(content))
+    if not bgzf.is_bgzf(path):
+        return headers.parse(text, path), len(text)
+    bgzf.check_complete(path)
+    return headers.parse(text, path), bgzf.virtual_offset(path, len(text))
+
+
+def split(path: Path, first: int, chunk_bytes: int) -> list[Chunk]:
+    if bgzf.is_bgzf(path):
+        return chunks_between(bgzf.cuts(path, first, chunk_bytes, _second_line))
+    with open_content(path) as content:
+        cuts = [content.seek(first)]
+        while len(cuts) == 1 or content.read(1):
+            content.seek(cuts[-1] + chunk_bytes)
+            content.readline()
+            cuts.append(
+                content.tell() if _is_gzip(path) else min(content.tell(), path.stat().st_size)
+            )
+            if cuts[-1] > MAX_GZIP_CONTENT and _is_gzip(path):
+                raise InputError(f"{path}: too large to read as plain gzip; compress it with bgzip")
+    return chunks_between(cuts)
+
+
+def read_records(path: Path, header: SamHeader, chunk: Chunk) -> bytearray:
+    """The chunk's lines as BAM's records."""
+    text = _text(path, chunk)
+    try:
+        _check_lines(text, header)
+        return htslib.to_records([headers.to_bytes(headers.bare(header)), text], "lines.sam")
+    except htslib.RecordError as error:
+        number = _lines_before(path, chunk) + error.count + 1
+        raise InputError(f"{path}: line {number}: {error.cause}") from None
+
+
+def write_part(reads: Reads, header: SamHeader, path: Path) -> None:
+    with staging(path.parent) as hidden:
+        htslib.from_reads(reads, headers.bare(header), hidden / path.name, "w")
+
+
+def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
+    concatenate(path, [headers.to_bytes(header), *parts])
+
+
+def _is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == _GZIP_MAGIC
+
+
+def _header_lines(content: io.BufferedIOBase) -> Iterator[bytes]:
+    while content.read(1) == b"@":
+        yield b"@" + content.readline()
+
+
+def _second_line(text: bytearray) -> int:
+    return text.find(b"\n") + 1 or -1
+
+
+def _text(path: Path, chunk: Chunk) -> bytes:
+    if bgzf.is_bgzf(path):
+        return bytes(bgzf.read_between(path, chunk.start, chunk.end))
+    with open_content(path) as content:
+        content.seek(chunk.start)
+        return content.read(chunk.end - chunk.start)
+
+
+def _check_lines(text: bytes, header: SamHeader) -> None:
+    """Refuse what htslib would pass: it takes a read on an unknown contig for an unmapped one."""
+    contigs = {b"*", *map(str.encode, header.contigs.names)}
+    mate_contigs = contigs | {b"="}
+    for count, line in enumerate(io.BytesIO(text)):
+        fields = line.split(b"\t", 10)
+        if len(fields) < 11 or line.startswith(b"@"):
+            raise htslib.RecordError(count, "this is not a SAM record, which has 11 fields or more")
+        if fields[2] not in contigs or fields[6] not in mate_contigs:
+            name = fields[6] if fields[2] in contigs else fields[2]
+            raise htslib.RecordError(
+                count, f"contig {name.decode(errors='replace')!r} is not in the header"
+            )
+
+
+def _lines_before(path: Path, chunk: Chunk) -> int:
+    """Slow, and only needed for a message."""
+    distance = chunk.start
+    if bgzf.is_bgzf(path):
+        before = itertools.takewhile(
+            lambda block: block.start < chunk.start >> 16, bgzf.blocks(path)
+        )
+        distance = sum(len(block.content) for block in before) + (chunk.start & 0xFFFF)
+    with open_content(path) as content:
+        ends = itertools.accumulate(map(len, content))
+        return sum(1 for _ in itertools.takewhile(lambda end: end <= distance, ends))
