@@ -26,7 +26,7 @@ def weights_of(counts: Array) -> Array:
 
 @kernel
 def fill_encoder(rules: Array, states: Array, weights: Array) -> None:
-    """For each context, a rule for each symbol, and the states listed symbol by symbol."""
+    """A rule for each symbol in each context, and each context's states, symbol by symbol."""
     slots = states.shape[1]
     frequencies, owners = np.empty(len(weights), np.int64), np.empty(slots, np.uint8)
     places = np.empty(len(weights), np.int64)
@@ -34,15 +34,16 @@ def fill_encoder(rules: Array, states: Array, weights: Array) -> None:
         if not _share_slots(frequencies, owners, weights[context]):
             continue
         place = 0
-        for symbol, frequency in enumerate(frequencies):
+        for symbol in range(len(frequencies)):
+            frequency = frequencies[symbol]
             # A state sheds `width` bits to come between f and 2f - 1; the lowest shed one fewer.
             width = _WIDTHS[slots] - _WIDTHS[frequency]
-            rules[context, symbol, 0] = (width << CARRY_BITS) - (frequency << width)
-            rules[context, symbol, 1] = context * slots + place - frequency
+            rules[symbol, context, 0] = (width << CARRY_BITS) - (frequency << width)
+            rules[symbol, context, 1] = context * slots + place - frequency
             places[symbol], place = place, place + frequency
-        for slot, symbol in enumerate(owners):
-            states[context, places[symbol]] = slots + slot
-            places[symbol] += 1
+        for slot, owner in enumerate(owners):
+            states[context, places[owner]] = slots + slot
+            places[owner] += 1
 
 
 @kernel

@@ -34,4 +34,6 @@ class DamagedBlockError(InputError):
 
 def read_only(data: Bytes) -> Array:
     """One kind of array for any kind of buffer, so that a decoder is compiled once."""
-    return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    array = np.frombuffer(data, np.uint8)
+    array.flags.writeable = False
+    return array

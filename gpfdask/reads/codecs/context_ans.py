@@ -35,9 +35,9 @@ class ContextAns(Codec):
         if lanes.size == 0:
             return rest.tobytes()
         symbols = int(lanes.max()) + 1
-        counts = np.zeros((symbols, SYMBOLS), np.int64)
-        _count(counts, lanes)
-        weights = ans_tables.weights_of(counts[:, :symbols])
+        counts = np.zeros((symbols, SYMBOLS, _LANES), np.uint32)
+        _count(counts.ravel(), lanes)
+        weights = ans_tables.weights_of(np.einsum("scl->cs", counts[:, :symbols], order="C"))
         precision = _precision(lanes.size)
         rules = np.empty((symbols, SYMBOLS, 2), np.int32)
         states = np.empty((symbols, 1 << precision), np.uint16)
@@ -45,7 +45,7 @@ class ContextAns(Codec):
 
         stream = np.empty(lanes.size * precision // 8 + 3 * _WORD, np.uint8)
         stream[-_WORD:] = 0
-        start, last = _encode(stream, lanes, rules.reshape(-1, 2), states.ravel(), 1 << precision)
+        start, last = _encode(stream, lanes, rules.ravel(), states.ravel(), 1 << precision)
         # To the decoder, a state is a place in the table of all contexts.
         first = [(int(lanes[lane, 0]) - 1 << precision) + last[lane] for lane in range(_LANES)]
         code = compress(weights.ravel())
@@ -86,9 +86,10 @@ def _precision(size: int) -> int:
 
 @kernel
 def _count(counts: Array, lanes: Array) -> None:
+    """Each lane counts apart: in binned qualities, all would queue for the same cell."""
     for step in range(1, lanes.shape[1]):
         for lane in range(_LANES):
-            counts[lanes[lane, np.uint64(step - 1)], lanes[lane, np.uint64(step)]] += 1
+            counts[_pair(lanes, lane, step) * _LANES + lane] += 1
 
 
 @kernel
@@ -110,16 +111,17 @@ def _encode(
 
 @helper
 def _pair(lanes: Array, lane: int, step: int) -> int:
-    return lanes[lane, np.uint64(step - 1)] * SYMBOLS + lanes[lane, np.uint64(step)]
+    """A symbol and its context, as one number."""
+    return lanes[lane, np.uint64(step)] << 8 | lanes[lane, np.uint64(step) - np.uint64(1)]
 
 
 @helper
 def _push(
     state: int, bits: int, count: int, rules: Array, states: Array, pair: int
 ) -> tuple[int, int, int]:
-    width = (state + rules[pair, 0]) >> CARRY_BITS
+    width = (state + rules[2 * pair]) >> CARRY_BITS
     bits = bits << width | state & ~(-1 << width)
-    return states[np.uint64((state >> width) + rules[pair, 1])], bits, count + width
+    return states[np.uint64((state >> width) + rules[2 * pair + 1])], bits, count + width
 
 
 @kernel

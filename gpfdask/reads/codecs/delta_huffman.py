@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpfdask.reads.codecs.base import Bytes, Codec, DamagedBlockError
+from gpfdask.reads.codecs.base import Bytes, Codec, DamagedBlockError, read_only
 from gpfdask.reads.ragged import Array, Ragged
 
 _NO_HEADER = -zlib.MAX_WBITS
@@ -25,7 +25,7 @@ class DeltaHuffman(Codec):
     def decode(self, data: Bytes, offsets: Array) -> Array:
         size = int(offsets[-1])
         try:
-            differences = zlib.decompress(memoryview(data), _NO_HEADER, size)
+            differences = zlib.decompress(read_only(data).data, _NO_HEADER, size)
         except zlib.error as error:
             raise DamagedBlockError from error
         if len(differences) != size:
