@@ -1,0 +1,110 @@
+"""Write new alignments into their records, and into those of their mates."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gpfdask.cleaner.realignment.limits import MAX_MATE_DISTANCE, MAX_MOVE, MAX_SPAN
+from gpfdask.cleaner.realignment.targets import NO_MAPQ
+from gpfdask.reads import cigar
+from gpfdask.reads.edits import edits
+from gpfdask.reads.flags import FIRST, NOT_PRIMARY, PAIRED
+from gpfdask.reads.genome import Genome, coordinate
+from gpfdask.reads.mates import with_mate_fields
+from gpfdask.reads.ragged import Array, Ragged, join
+from gpfdask.reads.schema import Reads
+from gpfdask.reads.tags import has_tag, integer_tag, text_tag, with_tags, without_tag
+
+_MAPQ_BONUS = 10
+_CHANGING_NUMBERS = "flag", "pos", "mapq", "mate_contig", "mate_pos", "tlen"
+
+
+class Alignments(NamedTuple):
+    row: Array
+    pos: Array
+    cigar: Ragged
+    cost: Array
+
+    def where(self, mask: Array) -> "Alignments":
+        return Alignments._make(column.take(np.flatnonzero(mask)) for column in self)
+
+
+def rewrite(reads: Reads, genome: Genome, spans: Array, new: Alignments) -> tuple[Reads, Array]:
+    """The reads with those of the new alignments that are allowed, and the rows of these."""
+    new = new.where(_is_small_change(reads, spans, new))
+    mates = _find_mates(reads, new.row)
+    # A long mate reaches into stretches that never see this read, and could not follow it there.
+    is_free = (mates < 0) | (spans[mates] <= MAX_SPAN)
+    new, mates = new.where(is_free), mates[is_free]
+    if len(new.row) == 0:
+        return reads, new.row
+
+    others = np.setdiff1d(mates[mates >= 0], new.row)
+    rows = np.r_[new.row, others]
+    some = Reads.concat([_realigned(reads.take(new.row), genome, new), reads.take(others)])
+    some = with_mate_fields(some, _partners(rows, mates))
+    return _replace_rows(reads, rows, some), new.row
+
+
+def _is_small_change(reads: Reads, spans: Array, new: Alignments) -> Array:
+    shift = new.pos - reads.pos[new.row]
+    end_shift = shift + cigar.reference_lengths(new.cigar) - spans[new.row]
+    texts = (cigar.to_text(each).to_binary() for each in (reads.cigar.take(new.row), new.cigar))
+    differs = np.asarray(pc.not_equal(*texts))
+    return differs & (np.maximum(np.abs(shift), np.abs(end_shift)) <= MAX_MOVE)
+
+
+def _find_mates(reads: Reads, rows: Array) -> Array:
+    """The row of each read's primary mate, or -1 if that is not near."""
+    names = pc.index_in(reads.name.to_binary(), reads.name.take(rows).to_binary())
+    names = names.fill_null(-1).to_numpy()
+    some = np.flatnonzero((names >= 0) & (reads.flag & (PAIRED | NOT_PRIMARY) == PAIRED))
+    places = coordinate(reads.contig[some], reads.pos[some])
+    order = np.lexsort((reads.flag[some], places, names[some], reads.read_group[some]))
+    left, right = some[order[:-1]], some[order[1:]]
+    is_pair = (
+        (names[left] == names[right])
+        & (reads.read_group[left] == reads.read_group[right])
+        & ((reads.flag[left] ^ reads.flag[right]) & FIRST != 0)
+        & (np.diff(places[order]) <= MAX_MATE_DISTANCE)
+    )
+    mates = np.full(reads.size, -1)
+    mates[left[is_pair]], mates[right[is_pair]] = right[is_pair], left[is_pair]
+    return mates[rows]
+
+
+def _partners(rows: Array, mates: Array) -> Array:
+    """The pairs by their places in `rows`, given the mates of the first rows."""
+    order, paired = np.argsort(rows), np.flatnonzero(mates >= 0)
+    theirs = order[np.searchsorted(rows, mates[paired], sorter=order)]
+    partners = np.full(len(rows), -1)
+    partners[theirs], partners[paired] = paired, theirs
+    return partners
+
+
+def _realigned(old: Reads, genome: Genome, new: Alignments) -> Reads:
+    pos = new.pos.astype(old.pos.dtype)
+    distances, descriptions = edits(genome, old.contig, pos, new.cigar, old.seq)
+    tags = join(
+        text_tag("OC", cigar.to_text(old.cigar)),
+        integer_tag("OP", old.pos + 1, pos != old.pos),
+        integer_tag("NM", distances, has_tag(old.tags, "NM")),
+        text_tag("MD", descriptions, has_tag(old.tags, "MD")),
+        integer_tag("UQ", new.cost, has_tag(old.tags, "UQ")),
+    )
+    raised = np.minimum(old.mapq, NO_MAPQ - 1 - _MAPQ_BONUS) + _MAPQ_BONUS
+    return old._replace(
+        pos=pos,
+        mapq=np.maximum(raised, old.mapq),
+        cigar=new.cigar,
+        tags=with_tags(without_tag(old.tags, "OP"), tags),  # an earlier OP went with its OC
+    )
+
+
+def _replace_rows(reads: Reads, rows: Array, new: Reads) -> Reads:
+    numbers = {field: getattr(reads, field).copy() for field in _CHANGING_NUMBERS}
+    for field, column in numbers.items():
+        column[rows] = getattr(new, field)
+    cigars, tags = reads.cigar.replace(rows, new.cigar), reads.tags.replace(rows, new.tags)
+    return reads._replace(cigar=cigars, tags=tags, **numbers)
