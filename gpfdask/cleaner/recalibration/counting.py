@@ -30,7 +30,7 @@ from gpfdask.reads.cigar import (
     uses_reference,
 )
 from gpfdask.reads.flags import DUPLICATE, QC_FAIL, SECONDARY, UNMAPPED
-from gpfdask.reads.genome import OTHER_BASE, Genome, Sites, coordinate
+from gpfdask.reads.genome import OTHER_BASE, Genome, Sites
 from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.reads.schema import Reads
 
@@ -64,89 +64,79 @@ class _Alignments(NamedTuple):
     pos: Array
     mate_pos: Array
     tlen: Array
-    origin: Array  # where the read's contig starts in the genome's bases
     cigar: Ragged
     seq: Ragged
     qual: Ragged
 
 
+class _Reference(NamedTuple):
+    """The genome's bases and its known sites, with all places as offsets into `bases`."""
+
+    bases: Array
+    site_starts: Array
+    site_ends: Array
+    place: Array  # of each read
+    first_site: Array  # for each read, the first that ends after its start
+
+
 def count_errors(reads: Reads, counted: Array, genome: Genome, sites: Sites) -> ErrorCounts:
-    """Count the bases of the `counted` reads that GATK would use."""
+    """Count the bases of those `counted` reads that GATK would use."""
     is_trusted = reads.flag & (UNMAPPED | SECONDARY | QC_FAIL | DUPLICATE) == 0
     is_placed = (reads.contig >= 0) & (reads.mapq != 0) & (reads.mapq != 255)
-    rows = np.flatnonzero(counted & is_trusted & is_placed & (reads.qual.lengths > 0))
+    rows = np.flatnonzero(counted & is_trusted & is_placed)
     if len(rows) == 0:
         return ErrorCounts()
-    origin = genome.starts[reads.contig]
-    alignments = _Alignments(
-        reads.flag,
-        reads.pos,
-        reads.mate_pos,
-        reads.tlen,
-        origin,
-        reads.cigar,
-        reads.seq,
-        reads.qual,
-    )
-    starts, ends = _merge(sites)
-    places = coordinate(reads.contig, reads.pos)
-    known = _Known(starts, ends, places, np.searchsorted(ends, places, "right"))
+    alignments = _Alignments._make(getattr(reads, column) for column in _Alignments._fields)
+    reference = _reference(reads, genome, sites)
+    width = row_width(reads.qual.lengths[rows].max())
 
     # One read group at a time, so that its cells stay in the processor's cache.
     rows = rows[np.argsort(reads.read_group[rows], kind="stable")]
     groups, firsts = np.unique(reads.read_group[rows], return_index=True)
-    lengths, parts = reads.qual.lengths, []
+    parts = []
     for group, members in zip(groups.tolist(), np.split(rows, firsts[1:]), strict=True):
-        cells = np.zeros((QUALITIES, 2, row_width(lengths[members].max())), np.uint32)
-        _count(cells, members, alignments, genome.bases, known)
+        cells = np.zeros((QUALITIES, 2, width), np.uint32)
+        _count(cells, members, alignments, reference)
         parts.append(ErrorCounts.compact(group * QUALITIES + np.arange(QUALITIES), cells))
-    return _total(parts)
+    return ErrorCounts(
+        np.concatenate([part.keys for part in parts]),
+        np.concatenate([part.cells for part in parts]),
+    )
 
 
-def _total(parts: list[ErrorCounts]) -> ErrorCounts:
-    """Add by halves, so that a thousand read groups are not copied a thousand times."""
-    half = len(parts) // 2
-    return _total(parts[:half]) + _total(parts[half:]) if half else parts[0]
-
-
-class _Known(NamedTuple):
-    """Known sites that do not overlap, and where the reads lie among them, as coordinates."""
-
-    starts: Array
-    ends: Array
-    places: Array  # of each read
-    first: Array  # for each read, the first site that ends after its start
-
-
-def _merge(sites: Sites) -> tuple[Array, Array]:
-    """Join sites that overlap. Those that only touch stay apart: an insertion there counts."""
-    starts = coordinate(sites.contig, sites.start)
-    ends = np.maximum.accumulate(coordinate(sites.contig, sites.end))
+def _reference(reads: Reads, genome: Genome, sites: Sites) -> _Reference:
+    """Sites that overlap are joined. Those that only touch are not: an insertion between counts."""
+    origin, length = genome.starts[sites.contig], genome.lengths[sites.contig]
+    starts, ends = (origin + np.clip(edge, 0, length) for edge in (sites.start, sites.end))
+    by_start = np.argsort(starts, kind="stable")
+    starts, ends = starts[by_start], np.maximum.accumulate(ends[by_start])
     is_first = np.ones(len(starts), bool)
     is_first[1:] = starts[1:] >= ends[:-1]
-    return starts[is_first], ends[np.roll(is_first, -1)]
+    starts, ends = starts[is_first], ends[np.roll(is_first, -1)]
+    place = genome.starts[reads.contig] + reads.pos
+    return _Reference(genome.bases, starts, ends, place, np.searchsorted(ends, place, "right"))
 
 
 @kernel
-def _count(cells: Array, rows: Array, reads: _Alignments, bases: Array, known: _Known) -> None:
+def _count(cells: Array, rows: Array, reads: _Alignments, reference: _Reference) -> None:
     outcomes = np.empty(cells.shape[2], np.uint8)
     for index in rows:
         cigar, seq, qual = row(reads.cigar, index), row(reads.seq, index), row(reads.qual, index)
         if not _is_well_formed(cigar, len(seq), len(qual)):
             continue
-        flag, pos = np.int64(reads.flag[index]), np.int64(reads.pos[index])
+        flag, pos, place = reads.flag[index], reads.pos[index], reference.place[index]
         end = pos + reference_length(cigar)
         low, high = fragment_bounds(flag, pos, end, reads.mate_pos[index], reads.tlen[index])
         first, last, start, stop = _clip(cigar, len(seq), low - pos, high - pos)
-        _compare(outcomes, cigar, seq, bases[reads.origin[index] + pos :])
-        for site in range(known.first[index], len(known.starts)):
-            site_start = known.starts[site] - known.places[index]
-            site_stop = known.ends[site] - known.places[index]
+        _compare(outcomes, cigar, seq, reference.bases[place:])
+        for site in range(reference.first_site[index], len(reference.site_starts)):
+            site_start = reference.site_starts[site] - place
+            site_stop = reference.site_ends[site] - place
             if site_start >= stop:
                 break
             if site_stop > start:
-                left = _masked_from(cigar, site_start) if site_start >= start else first
-                right = _locate(cigar, site_stop - 1)[0] + 1 if site_stop <= stop else last
+                left = _base_at(cigar, site_start) if site_start >= start else first
+                right = _base_at(cigar, site_stop - 1) + 1 if site_stop <= stop else last
                 for at in range(max(left, first), min(right, last)):
                     outcomes[at] = MASKED
         _tally(cells, seq[first:last], qual[first:last], outcomes[first:last], flag)
@@ -169,8 +159,7 @@ def _clip(cigar: Array, length: int, low: int, high: int) -> tuple[int, int, int
     left, right = soft_clips(cigar)
     first, last, start, stop = left, length - right, 0, reference_length(cigar)
     if 0 < low <= stop:
-        offset, gap_start, gap_stop = _locate(cigar, low - 1)
-        first, start = offset + (gap_start == gap_stop), max(low, gap_stop)
+        first, start = _base_at(cigar, low - 1) + 1, max(low, _locate(cigar, low - 1)[2])
     if high < stop:
         last, stop, _ = _locate(cigar, high)
     return first, last, start, stop
@@ -192,8 +181,8 @@ def _locate(cigar: Array, place: int) -> tuple[int, int, int]:
 
 
 @helper
-def _masked_from(cigar: Array, place: int) -> int:
-    """A site that starts inside a deletion masks the base before it too."""
+def _base_at(cigar: Array, place: int) -> int:
+    """The read's base at a place or, inside a deletion, the one before."""
     offset, gap_start, gap_stop = _locate(cigar, place)
     return offset - (gap_start < gap_stop)
 

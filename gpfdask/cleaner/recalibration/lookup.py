@@ -109,7 +109,7 @@ def _rewrite(
     for index in range(len(flag)):
         qual, seq = row(quals, index), row(seqs, index)
         if layer[index] >= 0 and len(qual) == len(seq):
-            _rewrite_read(qual, seq, np.int64(flag[index]), terms[layer[index]], levels)
+            _rewrite_read(qual, seq, flag[index], terms[layer[index]], levels)
 
 
 @helper

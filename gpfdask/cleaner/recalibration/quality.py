@@ -22,8 +22,7 @@ def empirical_quality(observations: Array, errors: Array, prior: Array) -> Array
     failures = np.floor(failures * np.minimum(1, _MAX_TRIALS / trials) + 0.5)
     trials = np.minimum(trials, _MAX_TRIALS)
     best, best_score = np.zeros(len(trials), np.int64), np.full(len(trials), -np.inf)
-    for quality in np.arange(1, MAX_EMPIRICAL + 1):
-        rate = error_rate(quality)
+    for quality, rate in enumerate(error_rate(np.arange(1, MAX_EMPIRICAL + 1)), 1):
         distance = np.minimum(np.trunc(np.abs(quality - prior)), 40)
         score = failures * np.log(rate) + (trials - failures) * np.log1p(-rate) - 2 * distance**2
         best[score > best_score] = quality
@@ -42,7 +41,7 @@ def static_levels(bins: Sequence[int]) -> Array:
 
 
 def quantized_levels(counts: Array) -> Array:
-    """The report's map to 16 levels, made by merging the neighbours that it costs least to merge."""
+    """The report's map to 16 levels, made by merging the cheapest neighbours again and again."""
     qualities = np.arange(QUALITIES)
     errors = np.floor(counts * error_rate(qualities))
     weights = counts * (qualities > MIN_QUALITY)
