@@ -21,6 +21,8 @@ from tests.support import shared, tool
 
 VECTORS = "data/vectors/mark_duplicates"
 HEADER = "@SQ SN:one LN:100000\n@RG ID:a LB:x\n@RG ID:b LB:x\n"
+# The flags of a template's records: mostly pairs, but also fragments, orphans and split reads.
+SHAPES = [(65, 129)] * 6 + [(129, 65), (0,), (73, 133), (65,), (77, 141), (65, 129, 2113), (0, 256)]
 
 
 def shuffle(tables, bucket_of, buckets):
@@ -40,6 +42,8 @@ def mark(header, reads, chunk_size=10**9, buckets=1, whole_templates=False, **op
     met += [pair_up(ends, groups, final=True) for ends in waiting]
     assert all((templates.schema, ends.schema) == (TEMPLATES, ENDS) for templates, ends in met)
     rivals = shuffle([templates for templates, _ in met], key_bucket, buckets)
+    if not options.get("by_name"):
+        rivals = [bucket.drop_columns("name") for bucket in rivals]
     verdicts, counts = zip(*(judge(bucket, groups, **options) for bucket in rivals), strict=True)
     chunk_of, rows = map(np.array, pa.concat_tables(verdicts).columns)
     flagged = [
@@ -101,7 +105,7 @@ def pile_up(seed, templates):
     libraries = {"a": "\tLB:x", "b": "\tLB:x", "c": "\tLB:w", "d": "", "unused": "\tLB:z"}
     lines += [f"@RG\tID:{group}\tSM:s{library}" for group, library in libraries.items()]
     for number in range(templates):
-        x, y = rng.integers(0, 400, 2) + [pick(0, 0, 32600), pick(0, 0, 65536)]
+        x, y = rng.integers(400) + pick(0, 0, 32600), rng.integers(400) + pick(0, 0, 65536)
         spot = f"{pick(1101, 1101, 40000)}:{x}:{y}"
         name = pick(
             f"r{number}:1:{spot}", f"r{number}:7:FC:1:{spot}#0", f"r{number}", f"r{number}:1:2:x:3"
@@ -109,16 +113,7 @@ def pile_up(seed, templates):
         tags = pick("\tRG:Z:a", "\tRG:Z:a", "\tRG:Z:a", "\tRG:Z:b", "\tRG:Z:c", "\tRG:Z:d", "")
         site = pick("one", "two"), pick(-1, 4096, 8192, 4000 + 7 * rng.integers(300))
         ends = alignment(site), alignment((site[0], site[1] + pick(0, 0, 150, 5000)))
-        shapes = [(65, 129)] * 6 + [
-            (129, 65),
-            (0,),
-            (73, 133),
-            (65,),
-            (77, 141),
-            (65, 129, 2113),
-            (0, 256),
-        ]
-        for at, flag in enumerate(pick(*shapes)):
+        for at, flag in enumerate(pick(*SHAPES)):
             (contig, pos, cigar, is_reverse), mate = ends[at % 2], ends[1 - at % 2]
             flag |= 16 * is_reverse | pick(*[0] * 20, 512, 1024)
             qual = pick("IIIIIIIIII", "IIIIIIIIII", "IIIIIIIII/", "IIIIIIIII0", "*")
@@ -183,6 +178,14 @@ def test_the_last_tie_goes_by_order_or_by_name():
     header, reads = sam.parse(HEADER + pairs("r9", "r10", "r2"))
     assert duplicates_of(mark(header, reads)[0])[::2] == [False, True, True]
     assert duplicates_of(mark(header, reads, by_name=True)[0])[::2] == [True, False, True]
+
+
+def test_ties_by_name_do_not_depend_on_the_order_of_the_input():
+    header, reads = sam.parse(pile_up(seed=3, templates=2000))
+    expected, counts = mark(header, reads, by_name=True)
+    rows = np.random.default_rng(0).permutation(reads.size)
+    marked, same = mark(header, reads.take(rows)._replace(order=reads.order), 700, 3, by_name=True)
+    assert (marked.flag.tolist(), same) == (expected.flag[rows].tolist(), counts)
 
 
 def test_a_umi_in_the_name_hides_no_optical_duplicate_and_breaks_no_tie():

@@ -25,6 +25,7 @@ def judge(
     """The primary records to flag among one bucket of `TEMPLATES`, and their counts.
 
     The last tie is broken by order in the file or, with `by_name`, by the read's name.
+    Without `by_name`, the column of names may be left out.
     """
     tie_breaks = ["name", "read_group", "order"] if by_name else ["order"]
     verdicts, counts = [VERDICTS.empty_table()], DuplicateCounts()
