@@ -12,7 +12,7 @@ from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array, row
 
 NOWHERE = -1
-_HEAD = 24  # bases of a read that rule out nearly every offset
+_HEAD = 16  # bases of a read that rule out nearly every offset
 
 
 class Fits(NamedTuple):
@@ -91,6 +91,6 @@ def _score_head(costs: Array, bases: Array, qualities: Array, consensus: Array) 
     for offset in range(len(costs)):
         costs[offset] = 0
     for index in range(min(len(bases), _HEAD)):
-        base, quality, ahead = bases[index], qualities[index], consensus[index:]
+        base, quality = bases[index], qualities[index]
         for offset in range(len(costs)):
-            costs[offset] += quality * mismatch(base, ahead[offset])
+            costs[offset] += quality * mismatch(base, consensus[index + offset])
