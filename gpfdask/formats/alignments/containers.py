@@ -14,6 +14,7 @@ from gpfdask.errors import InputError
 
 MAGIC = b"CRAM"
 DEFINITION_SIZE = 26
+SEVERAL_CONTIGS = -2
 EOF = bytes.fromhex("0f000000ffffffff0fe0454f4600000000010005bdd94f0001000606010001000100ee63014b")
 
 _GZIP = 1  # its place among the methods
@@ -29,7 +30,7 @@ class Container(NamedTuple):
     start: int  # in the file
     body_start: int
     end: int
-    contig: int  # -1 for unplaced reads, -2 for several contigs
+    contig: int  # -1 for unplaced reads, or SEVERAL_CONTIGS
     pos: int  # from 1
     span: int
     records: int

@@ -1,17 +1,23 @@
-"""CRAM files. They are cut and joined between containers, whose insides are left to htslib."""
+"""CRAM files. They are cut and joined between containers, whose insides are left to htslib.
+
+The format itself changes a few things: RG becomes the last tag, = and X in a CIGAR become M, an
+unmapped read has no CIGAR or mapping quality, and an unpaired read no mate's contig.
+"""
 
 import gzip
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from gpfdask.errors import InputError
 from gpfdask.files import concatenate, write_whole
 from gpfdask.formats.alignments import containers, headers, htslib
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
-from gpfdask.formats.alignments.reference import locate_contigs, with_checksums
+from gpfdask.formats.alignments.reference import contig_names, with_checksums
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.flags import UNMAPPED
-from gpfdask.reads.ragged import join
+from gpfdask.reads.ragged import Ragged, join, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag, integer_tag
 
@@ -25,9 +31,12 @@ def read_header(path: Path, reference: Path | None) -> tuple[SamHeader, int]:
     header = headers.parse(text, path)
     if reference:
         with_checksums(header, reference, str(path))
-    else:  # it may need none, and only decoding can tell
-        one = next(containers.containers(path, first, path.stat().st_size), None)
-        read_records(path, header, Chunk(0, first, one.end if one else first), None)
+    # Reads on a contig that the reference lacks may not need it, and only decoding can tell.
+    if absent := _absent_contigs(header, reference):
+        absent.add(containers.SEVERAL_CONTIGS)
+        every = containers.containers(path, first, path.stat().st_size)
+        if one := next((one for one in every if one.contig in absent), None):
+            read_records(path, header, Chunk(0, one.start, one.end), reference)
     return header, first
 
 
@@ -51,15 +60,19 @@ def read_records(path: Path, header: SamHeader, chunk: Chunk, reference: Path | 
     try:  # under the file's own name, after which htslib names the reads that have none
         return htslib.to_records([start, body, containers.EOF], path.name, reference)
     except htslib.RecordError as error:
-        raise _undecodable(path, header, chunk, reference, error.count) from None
+        cause = _cause(_blame(path, chunk, error.count), header, reference)
+        raise InputError(f"{path}: {cause}") from None
 
 
 def write_part(reads: Reads, header: SamHeader, path: Path, reference: Path | None) -> None:
     """Write the containers of the reads alone."""
-    # One contig to a container, so that the index can be made from their heads.
-    options = [*_OPTIONS, *["multi_seq_per_slice=0"] * (header.sort_order == "coordinate")]
+    reads, options = reads._replace(cigar=_without_empty_operations(reads.cigar)), [*_OPTIONS]
+    if header.sort_order == "coordinate":
+        options.append("multi_seq_per_slice=0")  # so that the containers' heads give the index
     if reference:
-        locate_contigs(header, reference, "the CRAM to be written")
+        if absent := _absent_contigs(header, reference) & set(np.unique(reads.contig).tolist()):
+            name = header.contigs.names[min(absent)]
+            raise InputError(f"{reference}: CRAM cannot be written, as contig {name} is not in it")
         # Any M5 stops htslib from digesting the whole genome for a header that is dropped.
         reads, header = _with_absences_noted(reads), headers.bare(header, M5="0" * 32)
     else:
@@ -82,6 +95,17 @@ def join_parts(
         _write_index(path, len(start))
 
 
+def _absent_contigs(header: SamHeader, reference: Path | None) -> set[int]:
+    present = contig_names(reference)
+    return {number for number, name in enumerate(header.contigs.names) if name not in present}
+
+
+def _without_empty_operations(cigars: Ragged) -> Ragged:
+    """CRAM drops them anyway, and htslib cannot read back a last one that it has written."""
+    is_kept = cigars.values >> 4 > 0
+    return Ragged(cigars.values[is_kept], offsets_of(is_kept)[cigars.offsets])
+
+
 def _with_absences_noted(reads: Reads) -> Reads:
     """A decoder makes up MD and NM for reads that had none, unless htslib's tag cF forbids it.
 
@@ -101,22 +125,22 @@ def _write_index(path: Path, first: int) -> None:
     Path(f"{path}.crai").write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
 
 
-def _undecodable(
-    path: Path, header: SamHeader, chunk: Chunk, reference: Path | None, decoded: int
-) -> InputError:
-    """Blame the container that holds the first record that was not decoded."""
+def _blame(path: Path, chunk: Chunk, decoded: int) -> containers.Container:
+    """The container of the first record that was not decoded."""
     for container in containers.containers(path, chunk.start, chunk.end):
         decoded -= container.records
         if decoded < 0:
             break
-    names = header.contigs.names
-    place = f"the container at byte {container.start}"
-    if 0 <= container.contig < len(names):
-        place += f", on contig {names[container.contig]},"
-    if container.contig == -1:
-        return InputError(f"{path}: {place} is damaged")
-    if reference:
-        return InputError(f"{path}: {place} is damaged, or was not made with {reference}")
-    return InputError(
-        f"{path}: {place} cannot be decoded alone; give the reference that it was made with"
-    )
+    return container
+
+
+def _cause(container: containers.Container, header: SamHeader, reference: Path | None) -> str:
+    absent = _absent_contigs(header, reference)
+    if container.contig != containers.SEVERAL_CONTIGS:
+        absent &= {container.contig}
+    if not absent:
+        doubt = f", or was not made with {reference}" if reference else ""
+        return f"the container at byte {container.start} is damaged{doubt}"
+    name = header.contigs.names[min(absent)]
+    lack = f"contig {name} is not in {reference}" if reference else f"it needs contig {name}"
+    return f"{lack}; give the reference that the CRAM was made with"

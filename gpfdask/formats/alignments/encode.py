@@ -83,7 +83,9 @@ def _put(room: Array, field: Array) -> Array:
 def _put_bases(room: Array, seq: Array) -> Array:
     pairs = len(seq) // 2
     for pair in range(pairs):
-        room[pair] = CODES[seq[2 * pair]] << 4 | CODES[seq[2 * pair + 1]]
+        # Unsigned, so that numba need not test for an index from the end.
+        first, second = seq[np.uint64(2 * pair)], seq[np.uint64(2 * pair + 1)]
+        room[pair] = CODES[first] << 4 | CODES[second]
     if len(seq) % 2:
         room[pairs] = CODES[seq[-1]] << 4
     return room[len(seq) - pairs :]

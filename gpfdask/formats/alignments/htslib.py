@@ -1,13 +1,17 @@
-"""Between BAM's records and SAM or CRAM, by htslib, through temporary files."""
+"""Between BAM's records and SAM or CRAM, by htslib, through temporary files.
+
+pysam's samtools commands would do this without a loop in Python, but are not safe in threads.
+"""
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pysam
 
+from gpfdask.errors import InputError
 from gpfdask.files import concatenate
 from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import bam
@@ -56,11 +60,20 @@ def from_reads(
             _open(source, "r") as records,
             _open(path, mode, reference, template=records, **settings) as output,
         ):
-            _copy(records, output)
+            try:
+                _copy(records, output)
+            except RecordError as error:
+                name = reads.name.to_strings()[min(error.count, reads.size - 1)]
+                raise InputError(
+                    f"read {name}, or one before it, cannot be written in this format,"
+                    " or the disk is full"
+                ) from None
 
 
 @contextlib.contextmanager
-def _open(path: Path, mode: Any, reference: Path | None = None, **settings: Any) -> Any:
+def _open(
+    path: Path, mode: Any, reference: Path | None = None, **settings: Any
+) -> Iterator[pysam.AlignmentFile]:
     pysam.set_verbosity(0)  # its messages would name the temporary files; ours name the user's
     settings |= {"reference_filename": str(reference)} if reference else {}
     file = pysam.AlignmentFile(str(path), mode, check_sq=False, **settings)

@@ -1,10 +1,15 @@
-"""Whether a FASTA file is the reference that a CRAM header describes."""
+"""Whether a FASTA file is the reference that a CRAM header describes.
+
+A contig that the FASTA lacks is left alone here: it only matters if reads lie on it.
+"""
 
 import hashlib
 import string
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from gpfdask.errors import InputError
 from gpfdask.formats.header import SamHeader
@@ -14,54 +19,64 @@ _SPACES = string.whitespace.encode()
 _STEP = 1 << 22
 
 
-def locate_contigs(header: SamHeader, reference: Path, cram: str) -> list[range]:
-    """The bytes of the FASTA file that hold each contig, which must be there at its full length."""
-    entries = _read_fai(reference)
-    places = []
+def contig_names(reference: Path | None) -> set[str]:
+    return set(_read_fai(reference)) if reference else set()
+
+
+def with_checksums(header: SamHeader, reference: Path, cram: str, threads: int = 1) -> SamHeader:
+    """The header with M5 for each contig. One that it has already must be the reference's."""
+    places = _locate_contigs(header, reference, cram)
+    shares = [list(places.items())[first::threads] for first in range(threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        checksums = dict(chain.from_iterable(pool.map(partial(_checksums, reference), shares)))
+    contigs = iter(header.records("SQ"))
+
+    def completed(line: str) -> str:
+        contig = next(contigs)
+        checksum, stated = checksums.get(contig["SN"]), contig.get("M5")
+        if checksum and stated and stated.lower() != checksum:
+            raise InputError(
+                f"{cram}: contig {contig['SN']} has other bases in {reference}"
+                f" (M5 is {checksum} there, not {stated})"
+            )
+        return f"{line}\tM5:{checksum}" if checksum and not stated else line
+
+    return SamHeader(tuple(completed(x) if x.startswith("@SQ\t") else x for x in header.lines))
+
+
+def _locate_contigs(header: SamHeader, reference: Path, cram: str) -> dict[str, range]:
+    """The bytes of the FASTA file that hold each contig, whose length must be the header's."""
+    entries, places = _read_fai(reference), {}
     for name, length in zip(header.contigs.names, header.contigs.lengths.tolist(), strict=True):
         if name not in entries:
-            raise InputError(f"{cram}: contig {name} is not in the reference, {reference}")
-        found, start, line_bases, line_bytes = entries[name]
+            continue
+        found, start, line_bases, line_bytes = map(int, entries[name].split("\t")[:4])
         if found != length:
             raise InputError(
                 f"{cram}: contig {name} has {length:,} bases, but {found:,} in {reference}"
             )
         lines, rest = divmod(length, line_bases)
-        places.append(range(start, start + lines * line_bytes + rest))
+        places[name] = range(start, start + lines * line_bytes + rest)
     return places
 
 
-def with_checksums(header: SamHeader, reference: Path, cram: str, threads: int = 1) -> SamHeader:
-    """The header with M5 for each contig. One that it has already must be the reference's."""
-    places = locate_contigs(header, reference, cram)
-    with ThreadPoolExecutor(threads) as pool:
-        checksums = pool.map(partial(_checksum, reference), places)
-        contigs = zip(header.records("SQ"), checksums, strict=True)
-
-    def completed(line: str) -> str:
-        contig, checksum = next(contigs)
-        if contig.get("M5", checksum).lower() != checksum:
-            raise InputError(
-                f"{cram}: contig {contig['SN']} has other bases in {reference}"
-                f" (M5 is {checksum} there, not {contig['M5']})"
-            )
-        return line if "M5" in contig else f"{line}\tM5:{checksum}"
-
-    return SamHeader(tuple(completed(x) if x.startswith("@SQ\t") else x for x in header.lines))
-
-
-def _read_fai(reference: Path) -> dict[str, tuple[int, ...]]:
+def _read_fai(reference: Path) -> dict[str, str]:
+    """The rest of each contig's line. Without this file, htslib would write one there."""
     fai = Path(f"{reference}.fai")
     if not fai.is_file():
         raise InputError(f"{fai}: no such file; make it with `samtools faidx`")
-    rows = (line.split("\t") for line in fai.read_text(errors="replace").splitlines())
-    return {name: tuple(map(int, numbers[:4])) for name, *numbers in rows}
+    rows = (line.partition("\t") for line in fai.read_text(errors="replace").splitlines())
+    return {name: rest for name, _, rest in rows}
 
 
-def _checksum(reference: Path, place: range) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
+def _checksums(reference: Path, places: list[tuple[str, range]]) -> list[tuple[str, str]]:
     with reference.open("rb") as file:
-        file.seek(place.start)
-        for start in place[::_STEP]:
-            digest.update(file.read(min(_STEP, place.stop - start)).translate(_UPPER_CASE, _SPACES))
+        return [(name, _checksum(file, place)) for name, place in places]
+
+
+def _checksum(file: BinaryIO, place: range) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    file.seek(place.start)
+    for start in place[::_STEP]:
+        digest.update(file.read(min(_STEP, place.stop - start)).translate(_UPPER_CASE, _SPACES))
     return digest.hexdigest()

@@ -45,17 +45,11 @@ def read_header(path: Path) -> tuple[SamHeader, int]:
 def split(path: Path, first: int, chunk_bytes: int) -> list[Chunk]:
     if bgzf.is_bgzf(path):
         return chunks_between(bgzf.cuts(path, first, chunk_bytes, _second_line))
+    size, cuts = _content_size(path), [first]
     with open_content(path) as content:
-        cuts = [content.seek(first)]
-        while len(cuts) == 1 or content.read(1):
-            content.seek(cuts[-1] + chunk_bytes)
-            content.readline()
-            cuts.append(
-                content.tell() if _is_gzip(path) else min(content.tell(), path.stat().st_size)
-            )
-            if cuts[-1] > MAX_GZIP_CONTENT and _is_gzip(path):
-                raise InputError(f"{path}: too large to read as plain gzip; compress it with bgzip")
-    return chunks_between(cuts)
+        while cuts[-1] + chunk_bytes < size:
+            cuts.append(content.seek(cuts[-1] + chunk_bytes) + len(content.readline()))
+    return chunks_between([first, *(cut for cut in cuts[1:] if cut < size), size])
 
 
 def read_records(path: Path, header: SamHeader, chunk: Chunk) -> bytearray:
@@ -81,6 +75,15 @@ def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
 def _is_gzip(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == _GZIP_MAGIC
+
+
+def _content_size(path: Path) -> int:
+    if not _is_gzip(path):
+        return path.stat().st_size
+    with open_content(path) as content:
+        if (size := content.seek(MAX_GZIP_CONTENT)) == MAX_GZIP_CONTENT:
+            raise InputError(f"{path}: too large to read as plain gzip; compress it with bgzip")
+    return size
 
 
 def _header_lines(content: io.BufferedIOBase) -> Iterator[bytes]:

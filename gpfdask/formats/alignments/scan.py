@@ -142,10 +142,10 @@ def _value_size(kind: int, value: Array) -> int:
 
 @helper
 def _is_within(values: Array, low: int, high: int) -> bool:
-    outside = False
-    for at in range(len(values)):  # no early exit, so that the loop is vectorised
-        outside |= (values[at] < np.uint8(low)) | (values[at] > np.uint8(high))
-    return not outside
+    furthest = np.uint8(0)
+    for at in range(len(values)):  # in bytes and with no early exit, so that it is vectorised
+        furthest = max(furthest, np.uint8(values[at] - low))
+    return bool(furthest <= high - low)
 
 
 @helper
