@@ -1,9 +1,12 @@
 """Inputs that must exist, and outputs that are whole or absent."""
 
+import filecmp
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +27,19 @@ def existing(path: PathLike) -> Path:
     if not os.access(path, os.R_OK):
         raise InputError(f"{path}: no permission to read it")
     return path
+
+
+def refuse_repeats(paths: Sequence[Path]) -> None:
+    """Refuse a file that is given twice, also through a link or as a copy."""
+    by_size = defaultdict[int, list[Path]](list)
+    for path in paths:
+        alike = by_size[path.stat().st_size]
+        for earlier in alike:
+            if path.samefile(earlier):
+                raise InputError(f"{path}: the file is given twice")
+            if path.stat().st_size and filecmp.cmp(path, earlier, shallow=False):
+                raise InputError(f"{path} is a copy of {earlier}, which is given too")
+        alike.append(path)
 
 
 @contextmanager
@@ -53,8 +69,12 @@ def staging(folder: Path) -> Iterator[Path]:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file in one step, so that a task that runs twice at once does no harm."""
-    with staging(path.parent) as hidden:
-        (hidden / path.name).write_bytes(content)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:

@@ -33,7 +33,7 @@ def cache_folder() -> Path:
 
 
 def kernel(function: Function) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with contextlib.suppress(OSError):  # nowhere to write: compile on every run
         dispatcher._cache = _SharedCache(function)
     return cast(Function, dispatcher)

@@ -51,6 +51,26 @@ class SamHeader:
     def sort_order(self) -> str:
         return next((record.get("SO", "unknown") for record in self.records("HD")), "unknown")
 
+    @property
+    def is_grouped_by_name(self) -> bool:
+        first = next(iter(self.records("HD")), {})
+        return first.get("SO") == "queryname" or first.get("GO") == "query"
+
+    def merged(self, other: "SamHeader") -> "SamHeader":
+        """Add another file's read groups, programs and comments. A program's ID may change."""
+        groups = [group for group in other.read_groups if group not in self.read_groups]
+        ours = self.records("PG")
+        programs = [program for program in other.records("PG") if program not in ours]
+        taken = {program.get("ID") for program in ours}
+        renamed = {p["ID"]: f"{p['ID']}-{len(ours)}" for p in programs if p.get("ID") in taken}
+        programs = [
+            {key: renamed.get(value, value) if key in ("ID", "PP") else value for key, value in p.items()}
+            for p in programs
+        ]
+        comments = (line for line in other.lines if line.startswith("@CO") and line not in self.lines)
+        header = self.with_records("RG", groups).with_records("PG", programs)
+        return SamHeader((*header.lines, *comments))
+
     def with_records(self, kind: str, records: Iterable[Mapping[str, object]]) -> "SamHeader":
         return SamHeader((*self.lines, *(_line(kind, record) for record in records)))
 

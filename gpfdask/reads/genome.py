@@ -7,6 +7,8 @@ import numpy as np
 from gpfdask.jit import helper
 from gpfdask.reads.ragged import Array, Ragged
 
+GRID = 1000  # state that runs along a contig restarts at its multiples, where partitions may end
+
 OTHER_BASE = 4
 BASE_LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 BASE_CODES = np.full(256, OTHER_BASE, np.uint8)

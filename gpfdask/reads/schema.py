@@ -67,7 +67,7 @@ class Reads(NamedTuple):
     def from_arrow(table: pa.Table) -> "Reads":
         columns = table.select(SCHEMA.names).cast(SCHEMA).columns
         return Reads._make(
-            np.array(column) if pa.types.is_integer(column.type) else Ragged.from_arrow(column)
+            column.to_numpy().copy() if pa.types.is_integer(column.type) else Ragged.from_arrow(column)
             for column in columns
         )
 

@@ -1,0 +1,39 @@
+"""Contigs that are other versions of a stretch of the primary assembly.
+
+An aligner that takes them for ordinary contigs gives the reads there no mapping quality, and the
+variants vanish. Decoys and unplaced contigs are not of this kind.
+"""
+
+import re
+
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import open_binary
+
+NAME = re.compile(
+    r".*_(alt|fix)|HLA-.*"  # UCSC, and GATK's bundle
+    r"|chr\d+_[a-z]+\d*_hap\d"  # hg19
+    r"|(CHR_)?(HSCHR\w+_(CTG|MHC)\w*|HG\w+_(PATCH|TEST)\w*)"  # Ensembl
+)
+DESCRIPTION = re.compile(r"alternate locus group|(FIX|NOVEL) PATCH|rl:(alt-scaffold|\w+-patch)")
+
+
+def alt_contigs(reference: Reference) -> list[str]:
+    """Known by their names, by NCBI's descriptions, or from bwa's .alt file."""
+    listed = _listed(reference)
+    names = [
+        name
+        for name, contig in reference.contigs.items()
+        if name in listed or NAME.fullmatch(name) or DESCRIPTION.search(contig.description)
+    ]
+    return names if len(names) < len(reference.contigs) else []  # a panel of HLA genes, say
+
+
+def _listed(reference: Reference) -> set[str]:
+    names = set()
+    for suffix in (".alt", ".64.alt"):
+        if (path := reference.path.with_name(reference.path.name + suffix)).is_file():
+            with open_binary(path) as file:
+                records = [line.decode(errors="replace").split() for line in file]
+            # The file lists decoys too, as unmapped.
+            names |= {fields[0] for fields in records if fields and fields[2:3] != ["*"]}
+    return names

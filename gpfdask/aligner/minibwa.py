@@ -1,0 +1,133 @@
+"""The default aligner: minibwa, through its Python bindings."""
+
+import functools
+import hashlib
+import operator
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import minibwa
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dask.utils import format_bytes
+
+from gpfdask.aligner import insert_size
+from gpfdask.aligner.alt_contigs import alt_contigs
+from gpfdask.aligner.hits import Hits, to_reads
+from gpfdask.aligner.insert_size import InsertSize
+from gpfdask.errors import InputError
+from gpfdask.formats.derived import Derived
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.fastq import Templates
+from gpfdask.reads import cigar
+from gpfdask.reads.ragged import Ragged
+from gpfdask.reads.schema import Reads
+
+BYTES_TO_BUILD = 18  # for each base
+SINGLES_PER_CALL = 2000
+
+# In the order of the fields of Hits.
+NUMBERS = ("ref_start", "query_start", "query_end", "mapq", "score")
+TRUTHS = ("reverse", "is_primary", "proper_pair")
+_fields = operator.attrgetter("contig", "cigar_string", *NUMBERS, *TRUTHS)
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Minibwa:
+    reference: Reference
+    prefix: Path
+    left_out: tuple[str, ...]  # ALT contigs
+
+    name = "minibwa"
+    batch_bases = None  # a read's hits do not depend on its chunk
+
+    @staticmethod
+    def open(reference: Reference, threads: int, memory: int) -> "Minibwa":
+        """Build the index, unless there is one that is whole and of this very reference."""
+        left_out = tuple(alt_contigs(reference))
+        settings = hashlib.sha256(repr(left_out).encode()).hexdigest()
+        build = functools.partial(_build, reference, set(left_out), threads, memory)
+        folder = Derived(reference.path, "minibwa", settings).ensure(build)
+        return Minibwa(reference, folder / "minibwa", left_out)
+
+    def calibrate(self, sample: Templates) -> InsertSize | None:
+        """What `align` has to know about a read group."""
+        if not sample.is_paired:
+            return None
+        return insert_size.estimate(self._hits(sample, None), sample.name.size)
+
+    def align(self, templates: Templates, insert: InsertSize | None) -> Reads:
+        hits = self._hits(templates, insert)
+        return to_reads(hits, templates, self.reference.genome, list(self.reference.contigs))
+
+    def _hits(self, templates: Templates, insert: InsertSize | None) -> Hits:
+        with _loading:
+            index = _load(self)
+        options = minibwa.Opts()
+        options.set_paired(insert is not None)
+        names, seqs = templates.name.to_strings(), templates.seq.to_strings()
+        seqs = pc.if_else(pc.equal(seqs, ""), "N", seqs)  # minibwa refuses an empty read
+        if insert:
+            options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
+        align = _pairs if insert else _singles
+        batches = (
+            align(index, options, *(c.slice(at, SINGLES_PER_CALL).to_pylist() for c in (names, seqs)))
+            for at in range(0, len(names), SINGLES_PER_CALL)
+        )
+        return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
+
+
+def _pairs(
+    index: minibwa.Index, options: minibwa.Opts, names: list[str], seqs: list[str]
+) -> Iterable[list[minibwa.Hit]]:
+    align = functools.partial(minibwa.map_pair, index, options)
+    return chain.from_iterable(map(align, names[::2], seqs[::2], names[1::2], seqs[1::2]))
+
+
+_singles = minibwa.map_many
+
+
+def _as_arrays(hits_by_read: Iterable[list[minibwa.Hit]], contigs: Sequence[str]) -> Hits:
+    """The only Python that runs for each read. One flat list gives the collector no work."""
+    reads: list[int] = []
+    values: list = []
+    for read, hits in enumerate(hits_by_read):
+        for hit in hits:
+            if not hit.is_secondary:
+                reads.append(read)
+                values += _fields(hit)
+    width = 2 + len(NUMBERS) + len(TRUTHS)
+    names, cigars, *others = (values[place::width] for place in range(width))
+    return Hits(
+        np.array(reads, np.int64),
+        pc.index_in(pa.array(names, pa.string()), pa.array(contigs)).to_numpy().astype(np.int64),
+        cigar.from_text(Ragged.of(cigars)),
+        *(np.array(column, np.int64) for column in others[: len(NUMBERS)]),
+        *(np.array(column, bool) for column in others[len(NUMBERS) :]),
+    )
+
+
+@functools.lru_cache(1)
+def _load(aligner: Minibwa) -> minibwa.Index:
+    return minibwa.Index.load(aligner.prefix)
+
+
+def _build(reference: Reference, left_out: set[str], threads: int, memory: int, folder: Path) -> None:
+    contigs = [contig for name, contig in reference.contigs.items() if name not in left_out]
+    if (needed := BYTES_TO_BUILD * sum(contig.length for contig in contigs)) > memory:
+        raise InputError(
+            f"{reference.path}: building its index takes {format_bytes(needed)} of memory, and"
+            f" this run has {format_bytes(memory)}. Run `gpfdask index` once on a larger machine"
+            f" (the folder {reference.path.name}.gpfdask can be copied), or use --aligner bwa-mem"
+        )
+    primary = folder / "primary.fa"
+    with primary.open("wb") as fasta:
+        for name, _, length, offset, _ in contigs:
+            fasta.writelines([f">{name}\n".encode(), reference.genome.bases[offset : offset + length + 1]])
+    minibwa.Index.build(primary, folder / "minibwa", threads=threads)
+    primary.unlink()

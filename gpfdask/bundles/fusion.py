@@ -1,0 +1,128 @@
+"""Runs partition processes as one stage: one shuffle, then one task a partition for each pass."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+from distributed import Future
+
+from gpfdask.bundles.inputs import load_known_sites
+from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles.repartitioner import check_contigs
+from gpfdask.bundles.resources import ReadSet, SAMBundle
+from gpfdask.bundles.routing import route
+from gpfdask.bundles.schedule import Member, Pass, schedule
+from gpfdask.bundles.worker import Outcome, Setting, Tally, run_pass
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.reads.genome import Spans
+
+
+def run_stage(processes: Sequence[Member], run: Run) -> None:
+    info = processes[0].partitioning.value
+    made = {output for process in processes for output in process.outputs}
+    roots = list(dict.fromkeys(b for process in processes for b in process.reads if b not in made))
+    halo = sum(process.reach(info.longest_span) for process in processes)
+    read_sets = _describe(processes, roots, info, run)
+    setting = Setting(
+        info,
+        halo,
+        {name: reads.header for name, reads in read_sets.items()},
+        {name: reads.packing for name, reads in read_sets.items()},
+        wanted={output.name for output in made - run.unneeded},
+    )
+    sites = _sites_by_partition(processes, setting, run)
+    check = any(process.reference for process in processes)
+    held: Sequence[Task] = route({root.name: root.loaded(run) for root in roots}, info, halo, check)
+    for one_pass in schedule(processes):
+        held, setting = _run_pass(one_pass, setting, held, sites, read_sets, run)
+        for root in run.unneeded.intersection(roots):  # what came of it is safe by now
+            root.free()
+
+
+def _describe(
+    processes: Sequence[Member], roots: Sequence[SAMBundle], info: PartitionInfo, run: Run
+) -> dict[str, ReadSet]:
+    """Every set of reads in the stage, so far without its data."""
+    read_sets = {}
+    for root in roots:
+        check_contigs(root.header.contigs, info.contigs, root.value.origin)
+        reads, header = root.value, root.header.with_sort_order("coordinate")
+        read_sets[root.name] = ReadSet(header, (), reads.packing, reads.origin, reads.from_fastq)
+    for process in processes:
+        inputs = [read_sets[bundle.name] for bundle in process.reads]
+        for reads in inputs:
+            if process.reference:
+                process.reference.check(reads.header, reads.origin)
+        process.start([reads.header for reads in inputs], run)
+        for reads, output in zip(inputs, process.outputs * process.makes_reads, strict=False):
+            read_sets[output.name] = dataclasses.replace(reads, header=process.describe(reads.header))
+    return read_sets
+
+
+def _sites_by_partition(
+    processes: Sequence[Member], setting: Setting, run: Run
+) -> list[dict[str, list[Future]]]:
+    """The join with the known sites: for each partition, each process's chunks that lie near."""
+    sites: list[dict[str, list[Future]]] = [{} for _ in range(len(setting.info))]
+    for process in processes:
+        if process.reference and process.known_sites:
+            files = [load_known_sites(path, process.reference, run) for path in process.known_sites]
+            genome = process.reference.genome_for(setting.info.contigs)
+            for rank, near in enumerate(sites):
+                spans = setting.surroundings(rank)
+                near[process.name] = [c for file in files for c in file.near(genome, spans)]
+    return sites
+
+
+def _run_pass(
+    one_pass: Pass,
+    setting: Setting,
+    held: Sequence[Task],
+    sites: Sequence[dict[str, list[Future]]],
+    read_sets: dict[str, ReadSet],
+    run: Run,
+) -> tuple[list[Future], Setting]:
+    """Run it, fill the outputs that it makes, and return what the next pass starts from."""
+    outcomes = tasks(
+        one_pass.name, run_pass, shared(one_pass), shared(setting), range(len(held)), held, sites
+    )
+    outputs = [
+        (process, output)
+        for process in one_pass.processes
+        for output in process.outputs
+        if output.name in setting.wanted or not process.makes_reads
+    ]
+    kept, (tally,), *results = run.compute(
+        one_pass.name,
+        items(outcomes, Outcome.KEPT),
+        [total(items(outcomes, Outcome.TALLY))],
+        *(items(outcomes, output.name) for _, output in outputs),
+    )
+    tally = tally.result()
+    _record(tally, setting.info, run)
+    for (process, output), futures in zip(outputs, results, strict=True):
+        if process.makes_reads:
+            output.define(dataclasses.replace(read_sets[output.name], chunks=futures))
+        else:
+            process.finish(futures, run)
+    summaries = {
+        (process.name, sample): process.summarize(found, setting.headers[source], run)
+        for (process, sample, source), found in zip(one_pass.surveys, tally.surveys, strict=True)
+    }
+    return kept, dataclasses.replace(setting, summaries=setting.summaries | summaries)
+
+
+def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
+    for (name, key), count in sorted(tally.counts.items()):
+        run.record.counts[name][key] = run.record.counts[name].get(key, 0) + count
+    for name in dict.fromkeys(name for name, *_ in tally.capped):
+        places = [
+            f"{info.contigs.names[contig]}:{start + 1}-{end}"
+            for process, contig, start, end in tally.capped
+            if process == name
+        ]
+        run.record.capped[name] = places
+        run.note(f"{name}: the work was bounded at {len(places):,} very deep places, first at {places[0]}")

@@ -1,0 +1,131 @@
+"""The bases of all processes that work partition by partition, users' own among them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from distributed import Future
+
+from gpfdask.bundles import fusion
+from gpfdask.bundles.inputs import load_known_sites, open_reference
+from gpfdask.bundles.partition import Partition
+from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.bundles.schedule import Member
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Run
+from gpfdask.errors import PipelineError
+from gpfdask.files import PathLike, existing
+from gpfdask.reads.checks import checked
+from gpfdask.reads.schema import Reads
+
+Samples = SAMBundle | Sequence[SAMBundle]
+Paths = PathLike | Iterable[PathLike]
+
+
+class _OnPartitions(Member):
+    def __init__(
+        self,
+        name: str,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        outputs: Sequence[Resource],
+        reference: PathLike | None,
+        known_sites: Paths,
+    ) -> None:
+        self.reads = as_list(reads)
+        self.partitioning = partition_info
+        self.reference_path = None if reference is None else existing(reference)
+        self.known_sites = tuple(dict.fromkeys(map(existing, as_list(known_sites))))
+        if self.known_sites and reference is None:
+            raise PipelineError(f"'{name}' needs a reference, to place its known sites")
+        super().__init__(name, [*self.reads, partition_info], outputs)
+
+    def prepare(self, run: Run) -> None:
+        if self.reference_path:
+            self.reference = open_reference(self.reference_path, run)
+            for path in self.known_sites:
+                load_known_sites(path, self.reference, run)
+            for bundle in self.reads:
+                if bundle.is_defined:
+                    self.reference.check(bundle.header, bundle.value.origin)
+
+    def run(self, run: Run) -> None:
+        self.run_fused([self], run)
+
+    @staticmethod
+    def run_fused(processes: Sequence[Member], run: Run) -> None:
+        fusion.run_stage(processes, run)
+
+
+class PartitionProcess(_OnPartitions):
+    """Turns each sample's reads into new reads. A subclass implements `transform`."""
+
+    def __init__(
+        self,
+        name: str,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: Samples | None = None,
+        *,
+        reference: PathLike | None = None,
+        known_sites: Paths = (),
+    ) -> None:
+        samples = as_list(reads)
+        names = [f"{name}.{number}" for number in range(1, len(samples) + 1)]
+        outputs = as_list(output or [SAMBundle(n) for n in (names if len(names) > 1 else [name])])
+        if len(outputs) != len(samples):
+            raise PipelineError(f"'{name}' needs one output for each of its inputs")
+        super().__init__(name, samples, partition_info, outputs, reference, known_sites)
+
+    def transform(self, partition: Partition) -> Reads | pd.DataFrame:
+        """The new reads, halo included. A read may move as far as `reach` allows."""
+        raise NotImplementedError
+
+    def work(self, partitions: Sequence[Partition]) -> list[Reads]:
+        return [self._as_reads(self.transform(partition), partition) for partition in partitions]
+
+    def _as_reads(self, result: Reads | pd.DataFrame, partition: Partition) -> Reads:
+        if isinstance(result, pd.DataFrame):
+            result = Reads.from_arrow(pa.Table.from_pandas(result, preserve_index=False))
+        if not type(self).__module__.startswith("gpfdask."):  # later kernels trust their input
+            result = checked(result, partition.header.contigs.lengths, f"'{self.name}'")
+        return result if self.keeps_alignments else result.sorted()
+
+
+class PartitionCollector(_OnPartitions):
+    """Makes something other than reads, of all its samples. A subclass implements `collect`."""
+
+    makes_reads = False
+
+    def __init__(
+        self,
+        name: str,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: Resource | None = None,
+        *,
+        reference: PathLike | None = None,
+        known_sites: Paths = (),
+    ) -> None:
+        outputs = [output or Resource(name)]
+        super().__init__(name, reads, partition_info, outputs, reference, known_sites)
+
+    def collect(self, *partitions: Partition) -> Any:
+        """The result for one partition, which is given once for each sample."""
+        raise NotImplementedError
+
+    def work(self, partitions: Sequence[Partition]) -> Any:
+        return self.collect(*partitions)
+
+    def finish(self, results: Sequence[Future], run: Run) -> None:
+        """Fill the output: by default with the list of the results, or with one dataframe."""
+        values = run.client.gather(list(results))
+        is_frames = all(isinstance(value, pd.DataFrame) for value in values)
+        self.output.define(pd.concat(values, ignore_index=True) if is_frames else values)
+
+
+def as_list(one_or_many: Any) -> list[Any]:
+    is_one = isinstance(one_or_many, str | os.PathLike | Resource)
+    return [one_or_many] if is_one else list(one_or_many)

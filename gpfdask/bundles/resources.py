@@ -1,0 +1,102 @@
+"""The four typed resources. Their data stays on the workers; a bundle holds the handles."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+
+from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Run
+from gpfdask.engine.shuffle import as_dataframe
+from gpfdask.engine.tasks import Task, shared, tasks
+from gpfdask.formats.fastq import Lane
+from gpfdask.formats.header import SamHeader
+from gpfdask.formats.vcf import VcfHeader, to_table
+from gpfdask.reads.blocks import BLOCKS, unpack
+from gpfdask.reads.codecs import Packing
+from gpfdask.reads.schema import SCHEMA
+
+
+@dataclass(frozen=True)
+class ReadSet:
+    header: SamHeader
+    chunks: Sequence[Task]  # each a table of packed blocks
+    packing: Packing
+    origin: str  # for messages
+    from_fastq: bool = False
+    is_grouped: bool = False  # the records of a template are adjacent, in one chunk
+    files: tuple[Path, ...] = ()  # which the chunks have yet to be read from
+
+
+@dataclass(frozen=True)
+class VariantSet:
+    header: VcfHeader
+    parts: Sequence[Task]  # each some lines of VCF, as bytes, in the order of the genome
+
+
+class FASTQPairBundle(Resource[Sequence[Lane]]):
+    """The lanes of one sample: paired, interleaved or single reads."""
+
+
+class PartitionInfoBundle(Resource[PartitionInfo]):
+    """How the genome is partitioned."""
+
+
+class SAMBundle(Resource[ReadSet]):
+    """Reads with their alignments."""
+
+    @property
+    def header(self) -> SamHeader:
+        return self.value.header
+
+    def loaded(self, run: Run) -> ReadSet:
+        """Its value. Files are read only once, for all processes of a run."""
+
+        def load() -> ReadSet:
+            for path in self.value.files:
+                run.protect(path)
+            (chunks,) = run.compute(f"read {self.value.files[0].name}", self.value.chunks)
+            return dataclasses.replace(self.value, chunks=chunks, files=())
+
+        return run.once(self, load) if self.value.files else self.value
+
+    def to_dask(self, packed: bool = False) -> dd.DataFrame:
+        """One row for each record or, if `packed`, for each block as it is kept."""
+        reads = self.value
+        if packed:
+            return as_dataframe(reads.chunks, BLOCKS)
+        return as_dataframe(tasks("unpack", _to_arrow, reads.chunks, shared(reads.packing)), SCHEMA)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return _whole(self.to_dask())
+
+
+class VCFBundle(Resource[VariantSet]):
+    """Variants with their genotypes."""
+
+    @property
+    def header(self) -> VcfHeader:
+        return self.value.header
+
+    def to_dask(self) -> dd.DataFrame:
+        """One row for each record, with a column for each INFO key and each sample's fields."""
+        tables = tasks("parse_vcf", to_table, self.value.parts, shared(self.header))
+        return as_dataframe(tables, to_table(b"", self.header).schema)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return _whole(self.to_dask())
+
+
+def _to_arrow(chunk: pa.Table, packing: Packing) -> pa.Table:
+    return unpack(chunk, packing).to_arrow()
+
+
+def _whole(frame: dd.DataFrame) -> pd.DataFrame:
+    with dask.config.set({"dataframe.convert-string": False}):
+        return frame.compute().reset_index(drop=True)

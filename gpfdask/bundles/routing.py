@@ -1,0 +1,73 @@
+"""The shuffle of the reads: each goes to its partition, and as a halo copy to those near it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from dask.delayed import Delayed
+
+from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles.resources import ReadSet
+from gpfdask.engine.shuffle import addressed, shuffle
+from gpfdask.engine.tasks import shared, tasks
+from gpfdask.reads.blocks import BLOCKS, pack, unpack
+from gpfdask.reads.checks import checked
+from gpfdask.reads.cigar import reference_lengths
+from gpfdask.reads.codecs import Packing
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import Reads
+
+SOURCE = "source"
+ROUTED = BLOCKS.append(pa.field(SOURCE, pa.large_string()))
+
+
+class Source(NamedTuple):
+    name: str
+    packing: Packing
+    origin: str | None  # set if the reads are to be checked
+
+
+def route(
+    read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: int, check: bool
+) -> list[Delayed]:
+    """For each partition, by rank, the packed blocks of each set of reads, by its name."""
+    outgoing, partitions = [], shared(info)
+    for name, reads in read_sets.items():
+        origin = reads.origin if check and not reads.from_fastq else None
+        source = shared(Source(name, reads.packing, origin))
+        outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
+    names = shared(list(read_sets))
+    return tasks("arrive", _by_source, shuffle(outgoing, ROUTED, len(info)), names)
+
+
+def destinations(reads: Reads, info: PartitionInfo, halo: int) -> tuple[Array, Array]:
+    """Rows and the ranks that they go to, by rank."""
+    first = info.owners(reads)
+    last = first.copy()
+    if halo:
+        placed = np.flatnonzero(reads.contig >= 0)
+        contig, pos = reads.contig[placed], reads.pos[placed].astype(np.int64)
+        first[placed] = info.rank_at(contig, pos - halo)
+        last[placed] = info.rank_at(contig, pos + reference_lengths(reads.cigar)[placed] + halo)
+    copies = last - first + 1
+    rows = np.repeat(np.arange(reads.size), copies)
+    ranks = np.arange(len(rows)) - (np.cumsum(copies) - copies - first)[rows]
+    by_rank = np.argsort(ranks, kind="stable")
+    return rows[by_rank], ranks[by_rank]
+
+
+def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: int) -> pa.Table:
+    reads = unpack(chunk, source.packing)
+    if source.origin:
+        checked(reads, info.contigs.lengths, source.origin)
+    rows, ranks = destinations(reads, info, halo)
+    parts, starts = np.unique(ranks, return_index=True)
+    blocks = pack(reads.take(rows), source.packing, [*starts, len(rows)])
+    names = pa.array([source.name] * len(parts), pa.large_string())
+    return addressed(blocks.append_column(SOURCE, names), parts)
+
+
+def _by_source(blocks: pa.Table, names: Sequence[str]) -> dict[str, pa.Table]:
+    sources = blocks[SOURCE].to_numpy()
+    return {name: blocks if len(names) == 1 else blocks.filter(sources == name) for name in names}

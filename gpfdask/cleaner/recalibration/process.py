@@ -1,0 +1,98 @@
+"""Base recalibration as a partition process. Only the table of counts leaves the partitions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpfdask.bundles.partition import Partition
+from gpfdask.bundles.partition_process import PartitionProcess, Paths, Samples
+from gpfdask.bundles.resources import PartitionInfoBundle
+from gpfdask.cleaner.recalibration.counting import ErrorCounts, count_errors
+from gpfdask.cleaner.recalibration.covariates import MAX_QUALITY, MIN_QUALITY
+from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
+from gpfdask.cleaner.recalibration.table import RecalibrationTable
+from gpfdask.engine.run import Run
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, existing
+from gpfdask.formats.header import SamHeader
+from gpfdask.reads.schema import Reads
+
+
+class BaseRecalibrationProcess(PartitionProcess):
+    """Learns each sample's error rates outside the known sites, and rewrites its qualities.
+
+    `table` is a path to write GATK's table to; `apply_table` is one to read it from instead of
+    learning. `bins` are the only qualities to give out. `keep_original` keeps the old in OQ.
+    With neither known sites nor a table, the reads pass unchanged, and the run says so.
+    """
+
+    keeps_alignments = True
+
+    def __init__(
+        self,
+        name: str,
+        reference: PathLike | None,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: Samples | None = None,
+        *,
+        known_sites: Paths = (),
+        table: PathLike | None = None,
+        apply_table: PathLike | None = None,
+        bins: Sequence[int] = (),
+        keep_original: bool = False,
+    ) -> None:
+        super().__init__(name, reads, partition_info, output, reference=reference, known_sites=known_sites)
+        self.table, self.bins, self.keep_original = table, tuple(bins), keep_original
+        self.apply_table = existing(apply_table) if apply_table else None
+        self.surveys = bool(self.known_sites) and not apply_table
+        if table and not (self.surveys and len(self.reads) == 1):
+            raise InputError(f"{table}: a table is written only if it is learnt, from one sample and known sites")
+        if not all(MIN_QUALITY <= level <= MAX_QUALITY for level in bins):
+            raise InputError(f"quality bins must lie between {MIN_QUALITY} and {MAX_QUALITY}")
+
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
+        self.staged = run.staged(Path(self.table)) if self.table else None
+        if self.apply_table:
+            run.protect(self.apply_table)
+            run.once(self.apply_table, self._read_table)
+        elif not self.surveys:
+            run.note("Base recalibration was skipped: it needs known sites")
+
+    def start(self, headers: Sequence[SamHeader], run: Run) -> None:
+        self.given: dict[SamHeader, Lookup] = {}
+        for header in headers if self.apply_table else ():
+            lookup = self._lookup(run.once(self.apply_table, self._read_table), header, run)
+            self.given[header] = lookup
+
+    def describe(self, header: SamHeader) -> SamHeader:
+        if not (self.surveys or self.apply_table):
+            return header
+        originals = "the original ones are in OQ" if self.keep_original else "the original ones are not kept"
+        return header.with_program("recalibrate", f"QUAL holds recalibrated qualities; {originals}")
+
+    def survey(self, partition: Partition) -> ErrorCounts:
+        return count_errors(partition.reads, partition.owned, partition.genome, partition.known_sites)
+
+    def summarize(self, total: ErrorCounts, header: SamHeader, run: Run) -> Lookup:
+        with run.step(f"{self.name}: table"):
+            table = RecalibrationTable.of(total, header)
+            if self.staged:
+                self.staged.write_text(table.to_report(), encoding="utf-8")
+            return self._lookup(table, header, run)
+
+    def transform(self, partition: Partition) -> Reads:
+        lookup = partition.summary or self.given.get(partition.header)
+        if lookup is None:
+            return partition.reads
+        return recalibrate(partition.reads, lookup, self.bins, self.keep_original)
+
+    def _read_table(self) -> RecalibrationTable:
+        assert self.apply_table
+        return RecalibrationTable.read(self.apply_table)
+
+    def _lookup(self, table: RecalibrationTable, header: SamHeader, run: Run) -> Lookup:
+        lookup = Lookup.of(table, header)
+        for group in lookup.unchanged:
+            run.note(f"Read group {group} keeps its qualities: the table has too few of its bases")
+        return lookup

@@ -1,0 +1,70 @@
+"""A Dask cluster on this machine, with no port that takes work from a stranger."""
+
+import logging
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+from distributed import Client, default_client
+from distributed.system import MEMORY_LIMIT
+
+from gpfdask.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+
+SETTINGS = {
+    # The HTTP servers cannot be turned off, so they get nothing to serve.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # An index is memory that cannot spill, so a worker that paused for it would never resume.
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+    # Sampling stacks takes the GIL from the aligner.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
+
+def current_client() -> Client:
+    try:
+        return default_client()
+    except ValueError:
+        return local_client()
+
+
+def local_client(
+    cores: int | None = None, memory: int | str | None = None, processes: int = 1
+) -> Client:
+    """Start a cluster, which closes with the client that is returned.
+
+    `cores` and `memory` are for the whole cluster, and default to what this process may use.
+    One worker lives in this process, and talks without sockets. Several talk over TLS, with a
+    key that is made for them and never stored.
+    """
+    cores = CPU_COUNT if cores is None else cores
+    if not 1 <= processes <= cores:
+        raise InputError(f"{cores} cores cannot be divided among {processes} processes")
+    transport: dict[str, Any] = {"processes": False, "protocol": "inproc://"}
+    if processes > 1:
+        transport = {"processes": True, "protocol": "tls://", "security": True}
+    with dask.config.set(SETTINGS):
+        return Client(
+            n_workers=processes,
+            threads_per_worker=cores // processes,
+            memory_limit=memory_limit(memory) // processes,
+            host=LOOPBACK,
+            dashboard_address=None,
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+            **transport,
+        )
+
+
+def memory_limit(memory: int | str | None) -> int:
+    """Bytes, from a size such as "8GB"; by default, what the machine or the batch job allows."""
+    try:
+        return MEMORY_LIMIT if memory is None else min(parse_bytes(memory), MEMORY_LIMIT)
+    except ValueError:
+        raise InputError(f"'{memory}' is not an amount of memory, such as 8GB") from None

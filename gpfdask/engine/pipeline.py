@@ -1,0 +1,117 @@
+"""Processes that are wired together by their resources."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from distributed import Client
+
+from gpfdask.engine.cluster import current_client
+from gpfdask.engine.optimizer import optimize, order
+from gpfdask.engine.plan import Plan
+from gpfdask.engine.process import Process, State
+from gpfdask.engine.record import RunRecord
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Progress, Run
+from gpfdask.errors import PipelineError
+from gpfdask.files import PathLike
+
+AnyProcess = TypeVar("AnyProcess", bound=Process)
+
+
+class Pipeline:
+    """Orders its processes, fuses them and runs them. `pipeline[name]` is one of its resources."""
+
+    def __init__(self, name: str = "pipeline") -> None:
+        self.name = name
+        self.processes: dict[str, Process] = {}
+        self.resources: dict[str, Resource] = {}
+
+    def add_process(self, process: AnyProcess) -> AnyProcess:
+        if process.name in self.processes:
+            raise PipelineError(f"two processes are named '{process.name}'")
+        resources = dict(self.resources)
+        for resource in (*process.inputs, *process.outputs):
+            if resources.setdefault(resource.name, resource) is not resource:
+                raise PipelineError(f"two resources are named '{resource.name}'")
+        self.processes[process.name], self.resources = process, resources
+        return process
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.resources:
+            raise KeyError(f"no resource is named '{name}'; there are {', '.join(self.resources)}")
+        return self.resources[name]
+
+    def plan(self, fuse: bool = True) -> Plan:
+        plan = order(list(self.processes.values()))
+        return optimize(plan) if fuse else plan
+
+    def explain(self) -> None:
+        """Print the plan before and after optimization, with the reasons."""
+        before, after = self.plan(fuse=False), self.plan()
+        print(f"As written (shuffles of the reads: {before.shuffles})\n{before}\n")
+        print(f"Optimized (shuffles of the reads: {after.shuffles})\n{after}\n")
+        print("Why", *after.reasons, sep="\n  ")
+
+    def run(
+        self,
+        client: Client | None = None,
+        *,
+        fuse: bool = True,
+        progress: Progress | None = None,
+        scratch: PathLike | None = None,
+    ) -> RunRecord:
+        """Run every process, and return the record of the run.
+
+        Without a `client` it uses the current one, or starts one on this machine's cores, which
+        stays open for the results. `progress(step, done, total)` is called as tasks finish.
+        `scratch` is a folder that all workers see; the default suits workers on this machine.
+        """
+        plan = self.plan(fuse)
+        stages = [[self.processes[name] for name in names] for names in plan.names]
+        for process in self.processes.values():
+            process.reached = None
+        with tempfile.TemporaryDirectory(
+            prefix="gpfdask-", dir=scratch, ignore_cleanup_errors=True
+        ) as folder:
+            run = Run(client or current_client(), RunRecord(plan), Path(folder).absolute(), progress)
+            with run.managed():
+                for process in self.processes.values():
+                    process.prepare(run)
+                for place, stage in enumerate(stages):
+                    later = [process for stage in stages[place + 1 :] for process in stage]
+                    self._run_stage(stage, later, run)
+        return run.record
+
+    def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
+        passed_on = {
+            resource
+            for process in (*stage, *later)
+            for resource in process.inputs
+            if not resource.is_kept and any(resource in p.outputs for p in self.processes.values())
+        }
+        read_later = {resource for process in later for resource in process.inputs}
+        run.unneeded = passed_on - read_later
+        _set_state(stage, State.RUNNING)
+        try:
+            if len(stage) == 1:
+                stage[0].run(run)
+            else:
+                stage[0].run_fused(stage, run)
+        except BaseException:
+            _set_state(stage, State.FAILED)
+            raise
+        _set_state(stage, State.FINISHED)
+        for resource in run.unneeded:
+            resource.free()
+        for resource in set(self.resources.values()) - read_later:
+            run.forget(resource)
+
+    def __repr__(self) -> str:
+        return f"<Pipeline '{self.name}': {', '.join(self.processes)}>"
+
+
+def _set_state(processes: Sequence[Process], state: State) -> None:
+    for process in processes:
+        process.reached = state

@@ -1,0 +1,53 @@
+"""A step of a pipeline."""
+
+import enum
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Run
+
+
+class State(enum.StrEnum):
+    BLOCKED = enum.auto()
+    READY = enum.auto()
+    RUNNING = enum.auto()
+    FINISHED = enum.auto()
+    FAILED = enum.auto()
+
+
+class Process:
+    """Fills its outputs from its inputs. A subclass implements `run`."""
+
+    # Processes that work on the same partitioning can share one shuffle, and so be fused.
+    partitioning: Resource | None = None
+
+    def __init__(self, name: str, inputs: Iterable[Resource], outputs: Iterable[Resource]) -> None:
+        self.name = name
+        self.inputs = tuple(inputs)
+        self.outputs = tuple(outputs)
+        self.reached: State | None = None  # set by the pipeline
+
+    @property
+    def state(self) -> State:
+        is_ready = all(resource.is_defined for resource in self.inputs)
+        return self.reached or (State.READY if is_ready else State.BLOCKED)
+
+    @property
+    def output(self) -> Any:
+        """The resource that it fills, or the list of them if there are several."""
+        return self.outputs[0] if len(self.outputs) == 1 else list(self.outputs)
+
+    def prepare(self, run: Run) -> None:
+        """Check files and settings. All processes do so before the first one runs."""
+
+    def run(self, run: Run) -> None:
+        raise NotImplementedError
+
+    @staticmethod
+    def run_fused(processes: Sequence[Any], run: Run) -> None:
+        """Run, as one, processes that share a partitioning. They come in order."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} '{self.name}', {self.state}>"

@@ -1,0 +1,39 @@
+"""What a run did."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gpfdask.engine.plan import Plan
+
+
+class Step(NamedTuple):
+    """Tasks that the run waited for together. Times are in seconds from the start of the run."""
+
+    name: str
+    start: float
+    end: float
+
+
+@dataclass
+class RunRecord:
+    plan: Plan
+    seconds: float = 0.0
+    steps: list[Step] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was skipped, assumed or capped
+    counts: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+    capped: dict[str, list[str]] = field(default_factory=dict)  # places, by process
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain values, for JSON."""
+        return {
+            "plan": self.plan.names,
+            "seconds": round(self.seconds, 3),
+            "steps": [
+                {"name": name, "start": round(start, 3), "end": round(end, 3)}
+                for name, start, end in self.steps
+            ],
+            "notes": self.notes,
+            "counts": dict(self.counts),
+            "capped": self.capped,
+        }

@@ -1,0 +1,57 @@
+"""What processes read and write."""
+
+from typing import Any, Generic, Self, TypeVar
+
+from gpfdask.errors import PipelineError
+
+Value = TypeVar("Value")
+
+
+class Resource(Generic[Value]):
+    """A named value, which is undefined until something fills it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.is_kept = False
+        self._value: list[Value] = []
+        self._why_undefined = "nothing has filled it yet"
+
+    @classmethod
+    def defined(cls, name: str, value: Value) -> Self:
+        resource = cls(name)
+        resource.define(value)
+        return resource
+
+    @classmethod
+    def undefined(cls, name: str) -> Self:
+        return cls(name)
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self._value)
+
+    @property
+    def value(self) -> Value:
+        if not self._value:
+            raise PipelineError(f"'{self.name}' is undefined: {self._why_undefined}")
+        return self._value[0]
+
+    def define(self, value: Value) -> None:
+        self._value = [value]
+
+    def keep(self) -> Self:
+        """Have it defined after the run, though later processes read it."""
+        self.is_kept = True
+        return self
+
+    def free(self) -> None:
+        self._value = []
+        self._why_undefined = "it only passed between processes; call its keep() before the run"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Processes travel to the workers, and must not drag their data along.
+        return vars(self) | {"_value": [], "_why_undefined": "its value stays with the client"}
+
+    def __repr__(self) -> str:
+        state = "defined" if self.is_defined else "undefined"
+        return f"<{type(self).__name__} '{self.name}', {state}>"

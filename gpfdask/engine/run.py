@@ -1,0 +1,141 @@
+"""What a running process has at hand: the cluster, a scratch folder, and the record."""
+
+import functools
+import logging
+import operator
+import time
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import dask
+from dask.delayed import Delayed
+from distributed import Client, Future, as_completed
+
+from gpfdask.engine.record import RunRecord, Step
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.tasks import Task
+from gpfdask.errors import InputError
+from gpfdask.files import staging
+
+Progress = Callable[[str, int, int], None]
+Result = TypeVar("Result")
+
+
+class Run:
+    def __init__(
+        self, client: Client, record: RunRecord, scratch: Path, progress: Progress | None
+    ) -> None:
+        self.client = client
+        self.record = record
+        self.scratch = scratch
+        self.unneeded: set[Resource] = set()  # what nothing reads after the present stage
+        self._cleanup = ExitStack()
+        self._inputs: list[Path] = []
+        self._outputs: list[Path] = []
+        self._progress = progress or (lambda step, done, total: None)
+        self._memo: dict[Hashable, Any] = {}
+        self._start = time.time()
+
+    @contextmanager
+    def managed(self) -> Iterator[None]:
+        with self._cleanup, self.client.as_current():
+            yield
+        self.record.seconds = time.time() - self._start
+
+    @property
+    def threads(self) -> list[int]:
+        """The threads of each worker. A cluster that is still starting counts as one thread."""
+        return list(self.client.nthreads().values()) or [1]
+
+    @property
+    def memory_per_thread(self) -> float:
+        workers = self.client.scheduler_info(-1)["workers"].values()
+        shares = (w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"])
+        return min(shares, default=2e9)
+
+    @property
+    def memory(self) -> int:
+        """Of the largest worker."""
+        return int(self.memory_per_thread * max(self.threads))
+
+    def note(self, text: str) -> None:
+        """Tell the user that something was skipped, assumed or capped."""
+        if text not in self.record.notes:
+            self.record.notes.append(text)
+            logging.getLogger("gpfdask").warning(text)
+
+    def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        """Make a value that several processes need."""
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def forget(self, key: Hashable) -> None:
+        self._memo.pop(key, None)
+
+    def protect(self, path: Path) -> None:
+        """Declare an input, so that no output can take its place."""
+        self._inputs.append(path)
+        self._check_paths()
+
+    def staged(self, path: Path) -> Path:
+        """Where to write an output. All outputs get their names together, if the run succeeds."""
+        path = path.expanduser().absolute()
+        if path in self._outputs:
+            raise InputError(f"{path}: two outputs have this name")
+        self._outputs.append(path)
+        self._check_paths()
+        folder = path.parent
+        return self.once(folder, lambda: self._cleanup.enter_context(staging(folder))) / path.name
+
+    def _check_paths(self) -> None:
+        for output in filter(Path.exists, self._outputs):
+            if output.is_dir():
+                raise InputError(f"{output}: this is a folder, so no file can be written there")
+            if any(map(output.samefile, self._inputs)):
+                raise InputError(f"{output}: this is an input, which the output would destroy")
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Show and time work that the client does itself."""
+        with self._timed(name):
+            self._progress(name, 0, 1)
+            yield
+            self._progress(name, 1, 1)
+
+    def compute(self, name: str, *groups: Sequence[Task]) -> list[list[Future]]:
+        """Compute tasks together, and keep the results on the workers.
+
+        Progress is that of the first group. The first failure cancels the rest, and is raised.
+        """
+        flat = self.client.compute([task for group in groups for task in group], optimize_graph=False)
+        remaining = iter(flat)
+        futures = [[next(remaining) for _ in group] for group in groups]
+        shown = {future.key for future in futures[0]}
+        with self._timed(name):
+            try:
+                self._progress(name, done := 0, len(shown))
+                for future in as_completed(set(flat), loop=self.client.loop):
+                    if future.status != "finished":
+                        future.result()
+                    if future.key in shown:
+                        self._progress(name, done := done + 1, len(shown))
+            except BaseException:
+                self.client.cancel(flat)
+                raise
+        return futures
+
+    def gather(self, name: str, tasks: Sequence[Task], watch: Sequence[Task] = ()) -> list[Any]:
+        """Fetch small results. Progress is that of the tasks to `watch`, if there are any."""
+        return self.client.gather(self.compute(name, watch or tasks, tasks)[1])
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        start = time.time() - self._start
+        yield
+        self.record.steps.append(Step(name, start, time.time() - self._start))
+
+

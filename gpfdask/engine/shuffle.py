@@ -1,0 +1,40 @@
+"""Moves the rows of Arrow tables between tasks, through Dask's peer-to-peer dataframe shuffle."""
+
+from collections.abc import Sequence
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.delayed import Delayed
+
+from gpfdask.engine.tasks import Task, tasks
+
+PART = "part"
+
+
+def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
+    """Say where each row is to go."""
+    return table.append_column(PART, pa.array(parts, pa.int32()))
+
+
+def shuffle(tables: Sequence[Task], schema: pa.Schema, count: int) -> list[Delayed]:
+    """Deal `addressed` rows into `count` tables. Their order within a table is not fixed."""
+    frame = as_dataframe(tables, schema.append(pa.field(PART, pa.int32())))
+    with dask.config.set({"dataframe.convert-string": False}):
+        # `frame.shuffle` would hash the parts; divisions place them exactly.
+        divisions = [*range(count), count - 1]
+        frames = frame.set_index(PART, divisions=divisions, shuffle_method="p2p").to_delayed()
+    return tasks("to_arrow", lambda frame: pa.Table.from_pandas(frame, schema, False), frames)
+
+
+def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> dd.DataFrame:
+    """A Dask dataframe whose partitions are views of the tables."""
+    with dask.config.set({"dataframe.convert-string": False}):
+        frames = tasks("to_pandas", _to_pandas, tables)
+        return dd.from_delayed(frames, _to_pandas(schema.empty_table()), verify_meta=False)
+
+
+def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(types_mapper=pd.ArrowDtype)

@@ -1,0 +1,7 @@
+"""FASTQ: one pass checks a file and marks where it can be cut; then tasks read chunks of it."""
+
+from gpfdask.formats.fastq.lane import Lane
+from gpfdask.formats.fastq.layout import Chunk, Layout, Templates
+from gpfdask.formats.fastq.survey import Survey, survey
+
+__all__ = ["Chunk", "Lane", "Layout", "Survey", "Templates", "survey"]

@@ -1,0 +1,75 @@
+"""The pass over a FASTQ file that checks all of it before any read is aligned."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gpfdask.formats import text
+from gpfdask.formats.fastq.parser import Records, parse
+from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows
+
+MARK_EVERY = 500  # records; even, so that interleaved mates stay together
+SAMPLE_SIZE = 4000
+
+
+@dataclass
+class Survey:
+    path: Path
+    records: int = 0
+    bases: int = 0
+    lowest_quality: int = 255
+    highest_quality: int = 0
+    marks: list[int] = field(default_factory=list)  # offsets of every 500th record, and the end
+    name_sums: list[int] = field(default_factory=list)  # of the names between two marks
+    repeated_names: int = 0  # records that are named as the one before
+    first_repeat: int = 0
+    # The reads whose names hash lowest: the same in both mates' files, and in any order of them.
+    sample: Records = field(default_factory=lambda: Records(*[Ragged.of([])] * 3))
+    _last_name: int = -1
+    _sample_limit: int = np.iinfo(np.int64).max
+
+    def consume(self, block: Array, offset: int, is_last: bool) -> int:
+        records, starts = parse(block, is_last, self.path, self.records)
+        numbers = self.records + np.arange(records.name.size)
+        self.marks += (offset + starts[:-1][numbers % MARK_EVERY == 0]).tolist()
+        self.marks += [offset + len(block)] if is_last else []
+        if len(numbers):
+            stems = _hash_stems(records.name)
+            self._add_names(hash_rows(records.name), stems, numbers)
+            self._add_to_sample(records, stems)
+        self.records += len(numbers)
+        self.bases += len(records.seq.values)
+        self.lowest_quality = int(records.qual.values.min(initial=self.lowest_quality))
+        self.highest_quality = int(records.qual.values.max(initial=self.highest_quality))
+        return int(starts[-1])
+
+    def _add_names(self, names: Array, stems: Array, numbers: Array) -> None:
+        repeats = numbers[names == np.r_[self._last_name, names[:-1]]]
+        if len(repeats) and not self.repeated_names:
+            self.first_repeat = int(repeats[0])
+        self.repeated_names += len(repeats)
+        self._last_name = int(names[-1])
+        weighted = (stems >> 24) * (1 + numbers % MARK_EVERY)
+        sums = np.add.reduceat(weighted, np.unique(numbers // MARK_EVERY, return_index=True)[1])
+        if self.records % MARK_EVERY:
+            sums[0] += self.name_sums.pop()
+        self.name_sums += sums.tolist()
+
+    def _add_to_sample(self, records: Records, stems: Array) -> None:
+        added = records.take(np.flatnonzero(stems <= self._sample_limit))
+        both = Records.concat([self.sample, added])
+        hashes = _hash_stems(both.name)
+        if len(hashes) > SAMPLE_SIZE:
+            self._sample_limit = np.partition(hashes, SAMPLE_SIZE - 1)[SAMPLE_SIZE - 1]
+        self.sample = both.take(np.flatnonzero(hashes <= self._sample_limit)[: 2 * SAMPLE_SIZE])
+
+
+def survey(path: Path, scratch: Path, threads: int = 1) -> tuple[Survey, text.TextFile]:
+    found = Survey(path)
+    return found, text.scan(path, found.consume, scratch, threads)
+
+
+def _hash_stems(names: Ragged) -> Array:
+    """Hash all but the last character, in which mates' names may differ."""
+    return hash_rows(gather(names.values, names.offsets[:-1], names.lengths - 1))

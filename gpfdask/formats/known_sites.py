@@ -1,0 +1,128 @@
+"""Known variant sites, checked against the reference and placed by their offset in its bases."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.errors import InputError
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import TextFile
+from gpfdask.formats.vcf_text import VcfChunk, VcfSurvey
+from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, Genome, Sites, Spans
+from gpfdask.reads.ragged import Array, Ragged
+
+# Catalogues hold a few stale records; another assembly differs at three sites in four.
+MOST_WRONG_BASES = 0.05
+
+
+class Summary(NamedTuple):
+    """What one chunk of a file holds."""
+
+    sites: int
+    wrong_bases: int
+    first_wrong: str
+    strangers: dict[str, int]  # sites on each contig that the reference lacks
+    start: int  # offsets that enclose its sites
+    end: int
+
+
+def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[Summary, pa.Table]:
+    lines = chunk.read(file)
+    chrom, pos, identifier, ref, alt = lines.columns(5)
+    names = chrom.dictionary_encode()
+    contigs = [reference.contigs.get(name) for name in names.dictionary.to_pylist()]
+    places = np.array([(c.offset, c.length) if c else (-1, 0) for c in contigs], np.int64)
+    offset, length = places.reshape(-1, 2)[names.indices.to_numpy()].T
+    start, width = pos.to_numpy() - 1, pc.binary_length(ref).to_numpy()
+    lines.require(width > 0, "REF is empty")
+    past_end = f"the site lies past its contig's end, so it is not for {reference.path}"
+    lines.require((offset < 0) | (start <= length), past_end)
+
+    # VCF puts telomeres just outside the contig.
+    rows = np.flatnonzero((offset >= 0) & (start >= 0) & (start < length))
+    table = pa.table(
+        {
+            "start": offset + start,
+            "end": offset + np.minimum(start + width, length),
+            "ref": pc.ascii_upper(ref),
+            "alt": pc.ascii_upper(alt),
+            "id": identifier,
+        }
+    ).take(rows)
+    starts = table["start"].to_numpy()
+    wrong = rows[_contradicts(reference.genome, starts, Ragged.from_arrow(table["ref"]))]
+    strangers = chrom.filter(offset < 0).value_counts().to_pylist()
+    summary = Summary(
+        len(rows),
+        len(wrong),
+        f"line {lines.numbers[wrong[0]]:,}" if len(wrong) else "",
+        {row["values"]: row["counts"] for row in strangers},
+        int(starts.min(initial=len(reference.genome.bases))),
+        int(table["end"].to_numpy().max(initial=0)),
+    )
+    return summary, table
+
+
+def check_header(survey: VcfSurvey, reference: Reference) -> None:
+    for name, length in survey.contig_lengths.items():
+        if name in reference.contigs and length != (ours := reference.contigs[name].length):
+            cause = f"'{name}' has {length:,} bases there, against {ours:,}"
+            raise _other_reference(survey.path, reference, cause)
+
+
+def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) -> str | None:
+    """Refuse sites for another reference. Return a note if some had to be left out."""
+    sites = sum(summary.sites for summary in summaries)
+    strangers = list(dict.fromkeys(name for summary in summaries for name in summary.strangers))
+    left_out = sum(sum(summary.strangers.values()) for summary in summaries)
+    hint = reference.naming_hint(strangers)
+    if not sites and not strangers:
+        raise InputError(f"{path}: the file holds no sites")
+    if not sites or (hint and left_out > sites):
+        ours = _some(list(reference.contigs))
+        cause = f"its contigs are {_some(strangers)}, against {ours}{hint}"
+        raise _other_reference(path, reference, cause)
+    if (wrong := sum(summary.wrong_bases for summary in summaries)) > MOST_WRONG_BASES * sites:
+        first = next(summary.first_wrong for summary in summaries if summary.wrong_bases)
+        cause = f"REF differs from it at {wrong:,} of {sites:,} sites, first on {first}"
+        raise _other_reference(path, reference, cause)
+    if not strangers:
+        return None
+    return f"{path.name}: {left_out:,} sites are on contigs that the reference lacks: {_some(strangers)}"
+
+
+def select(tables: Sequence[pa.Table], genome: Genome, spans: Spans) -> Sites:
+    """The sites that overlap the spans, of which there is one for a contig at most."""
+    if not tables or not len(spans.contig):
+        return Sites.empty()
+    by_offset = np.argsort(genome.starts[spans.contig])
+    contig, first, last = (column[by_offset] for column in spans)
+    origin = genome.starts[contig]
+
+    def span_of(table: pa.Table) -> Array:
+        place = np.searchsorted(origin + first, table["end"].to_numpy(), "left") - 1
+        return np.where(table["start"].to_numpy() < (origin + last)[place], place, -1)
+
+    table = pa.concat_tables([table.filter(span_of(table) >= 0) for table in tables])
+    place = span_of(table)
+    start, end = (table[name].to_numpy() - origin[place] for name in ("start", "end"))
+    rows = np.lexsort((start, contig[place]))
+    texts = (Ragged.from_arrow(table[name].take(rows)) for name in ("ref", "alt", "id"))
+    return Sites(contig[place][rows], start[rows], end[rows], *texts)
+
+
+def _contradicts(genome: Genome, starts: Array, refs: Ragged) -> Array:
+    ours, theirs = BASE_CODES[genome.bases[starts]], BASE_CODES[refs.values[refs.offsets[:-1]]]
+    return (ours != theirs) & (ours != OTHER_BASE) & (theirs != OTHER_BASE)
+
+
+def _other_reference(path: Path, reference: Reference, cause: str) -> InputError:
+    return InputError(f"{path} holds sites for another reference than {reference.path}: {cause}")
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join([*(f"'{name}'" for name in names[:3]), *["..."] * (len(names) > 3)])

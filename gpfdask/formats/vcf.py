@@ -1,0 +1,98 @@
+"""The VCF that gpfdask writes: its header, its files, and its records as a table."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pysam
+
+from gpfdask.errors import InputError
+from gpfdask.files import concatenate, write_whole
+from gpfdask.formats import bgzf
+from gpfdask.formats.header import Contigs
+
+COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
+LONGEST_FOR_TBI = 1 << 29
+TYPES = {"Integer": pa.int64(), "Float": pa.float64(), "String": pa.string()}
+
+
+class Field(NamedTuple):
+    key: str
+    number: str
+    type: str
+    description: str
+
+
+@dataclass(frozen=True)
+class VcfHeader:
+    contigs: Contigs
+    samples: tuple[str, ...]
+    info: tuple[Field, ...]
+    formats: tuple[Field, ...]
+    other: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = ["##fileformat=VCFv4.2", f"##source=gpfdask {version('gpfdask')}", *self.other]
+        for kind, fields in ("INFO", self.info), ("FORMAT", self.formats):
+            layout = '##{}=<ID={},Number={},Type={},Description="{}">'
+            lines += [layout.format(kind, *field) for field in fields]
+        lines += map("##contig=<ID={},length={}>".format, *self.contigs)
+        return "\n".join([*lines, "#" + "\t".join([*COLUMNS, *self.samples]), ""])
+
+
+def is_compressed(path: Path) -> bool:
+    if not path.name.lower().endswith((".vcf", ".vcf.gz")):
+        raise InputError(f"{path}: the name must end in .vcf.gz or .vcf")
+    return path.suffix.lower() == ".gz"
+
+
+def write_part(lines: bytes, path: Path, compressed: bool) -> None:
+    write_whole(path, bgzf.compress(lines, level=6) if compressed else lines)
+
+
+def join_parts(parts: Sequence[Path], header: VcfHeader, path: Path) -> None:
+    head = str(header).encode()
+    if not is_compressed(path):
+        concatenate(path, [head, *parts])
+        return
+    concatenate(path, [bgzf.compress(head), *parts, bgzf.EOF])
+    needs_csi = header.contigs.lengths.max(initial=0) > LONGEST_FOR_TBI
+    pysam.tabix_index(str(path), preset="vcf", csi=bool(needs_csi))
+
+
+def to_table(lines: bytes, header: VcfHeader) -> pa.Table:
+    """The fixed columns in lower case, each INFO key, and each sample's fields as SAMPLE.KEY."""
+    names = [*COLUMNS, *map(str, range(len(header.samples)))]
+    schema = pa.schema(dict.fromkeys(names, pa.string()) | {"POS": pa.int64(), "QUAL": pa.float64()})
+    text = schema.empty_table()
+    if lines:
+        text = pyarrow.csv.read_csv(
+            io.BytesIO(lines),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+            pyarrow.csv.ConvertOptions(column_types=schema, null_values=["."], strings_can_be_null=True),
+        ).combine_chunks()
+    columns = {name.lower(): text[name] for name in COLUMNS[:7]}
+    for field in header.info:
+        found = pc.extract_regex(text["INFO"], f"(?:^|;){field.key}=(?P<value>[^;]*)")
+        columns[field.key] = _typed(pc.struct_field(found, "value"), field)
+    keys = pc.split_pattern(text["FORMAT"].combine_chunks(), ":")
+    for number, sample in enumerate(header.samples):
+        values = pc.split_pattern(text[str(number)].combine_chunks(), ":")
+        by_key = pa.MapArray.from_arrays(keys.offsets, keys.values, values.values)
+        for field in header.formats:
+            columns[f"{sample}.{field.key}"] = _typed(pc.map_lookup(by_key, field.key, "first"), field)
+    return pa.table(columns)
+
+
+def _typed(texts: pa.Array, field: Field) -> pa.Array:
+    texts = pc.if_else(pc.equal(texts, "."), None, texts)
+    if field.number == "1":
+        return texts.cast(TYPES[field.type])
+    return pc.split_pattern(texts, ",").cast(pa.list_(TYPES[field.type]))

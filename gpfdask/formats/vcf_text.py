@@ -1,0 +1,111 @@
+"""VCF text as lines and columns, read in chunks."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.errors import InputError
+from gpfdask.formats import text
+from gpfdask.reads.ragged import Array, Ragged
+
+CHUNK_BYTES = 1 << 25
+CONTIG_LINE = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:.*,)?length=(\d+)")
+
+
+@dataclass(frozen=True)
+class VcfChunk:
+    path: Path
+    start: int
+    end: int
+    first_line: int
+
+    def read(self, file: text.TextFile) -> "VcfLines":
+        block = file.read(self.start, self.end)
+        offsets = np.r_[0, np.flatnonzero(block[:-1] == ord("\n")) + 1, len(block)]
+        # Only descriptions go beyond ASCII, in any encoding, and they are not used.
+        block[block > 127] = ord("?")
+        lines = pc.ascii_trim_whitespace(Ragged(block, offsets).to_strings())
+        is_record = pc.and_(pc.not_equal(lines, ""), pc.invert(pc.starts_with(lines, "#")))
+        numbers = self.first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))
+        return VcfLines(self.path, lines.filter(is_record), numbers)
+
+
+@dataclass(frozen=True)
+class VcfLines:
+    path: Path
+    lines: pa.Array
+    numbers: Array
+
+    def columns(self, count: int) -> list[pa.Array]:
+        """The first `count` columns, of which the second, POS, is given as numbers."""
+        fields = pc.split_pattern(self.lines, "\t", max_splits=count)
+        enough = pc.greater_equal(pc.list_value_length(fields), count)
+        self.require(enough, f"a record should have {count} columns or more, separated by tabs")
+        columns = [pc.list_element(fields, place) for place in range(count)]
+        self.require(pc.match_substring_regex(columns[1], r"^\d{1,12}$"), "POS is not a position")
+        columns[1] = columns[1].cast(pa.int64())
+        return columns
+
+    def require(self, holds: pa.Array | Array, cause: str) -> None:
+        for row in np.flatnonzero(~np.asarray(holds))[:1]:
+            shown = " ".join(self.lines[row].as_py()[:200].split()[:5])
+            raise InputError(f"{self.path}, line {self.numbers[row]:,} ({shown}): {cause}")
+
+
+@dataclass
+class VcfSurvey:
+    """A file's header, and where its lines can be cut."""
+
+    path: Path
+    header: list[str] = field(default_factory=list)
+    _cuts: list[tuple[int, int]] = field(default_factory=list)  # offset, line number
+    _lines: int = 0
+
+    @property
+    def chunks(self) -> list[VcfChunk]:
+        pairs = itertools.pairwise(self._cuts)
+        return [VcfChunk(self.path, start, end, line) for (start, line), (end, _) in pairs]
+
+    @property
+    def contig_lengths(self) -> dict[str, int]:
+        matches = filter(None, map(CONTIG_LINE.match, self.header))
+        return {match[1]: int(match[2]) for match in matches}
+
+    def consume(self, block: Array, offset: int, is_last: bool) -> int:
+        whole = block.tobytes()
+        whole = whole if is_last else whole[: whole.rfind(b"\n") + 1]
+        if not self._has_columns():
+            self._read_header(whole, is_last)
+        if not self._cuts or offset - self._cuts[-1][0] >= CHUNK_BYTES:
+            self._cuts.append((offset, self._lines + 1))
+        self._lines += whole.count(b"\n")
+        if is_last:
+            self._cuts.append((offset + len(whole), self._lines + 1))
+        return len(whole)
+
+    def _has_columns(self) -> bool:
+        return bool(self.header) and self.header[-1].startswith("#CHROM")
+
+    def _read_header(self, whole: bytes, is_last: bool) -> None:
+        if whole.startswith(b"BCF"):
+            raise InputError(f"{self.path}: this is BCF; make it VCF with `bcftools view -Oz`")
+        for line in filter(None, map(bytes.strip, whole.splitlines())):
+            if not line.startswith(b"#"):
+                break
+            self.header.append(line.decode(errors="replace"))
+            if self._has_columns():
+                return
+        else:
+            if not is_last:
+                return
+        raise InputError(f"{self.path}: not a VCF file: no line '#CHROM' comes before its records")
+
+
+def survey(path: Path, scratch: Path) -> tuple[VcfSurvey, text.TextFile]:
+    found = VcfSurvey(path)
+    return found, text.scan(path, found.consume, scratch)

@@ -1,0 +1,92 @@
+"""Packed reads: an Arrow table in which each row is a block of reads, packed column by column."""
+
+import itertools
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from gpfdask.reads.codecs import Codec, Packing, Zstd
+from gpfdask.reads.codecs.zstd import compress, decompress
+from gpfdask.reads.ragged import Array, Ragged, offsets_of
+from gpfdask.reads.schema import SCHEMA, Reads
+
+FIELDS = "fields"  # all columns of numbers, together
+RAGGED = ("name", "cigar", "seq", "qual", "tags")
+COLUMNS = (FIELDS, *RAGGED)
+BLOCKS = pa.schema({"count": pa.int64()} | dict.fromkeys(COLUMNS, pa.large_binary()))
+
+_NUMBERS = {
+    field.name: np.dtype(field.type.to_pandas_dtype())
+    for field in SCHEMA
+    if field.name not in RAGGED
+}
+
+
+def pack(reads: Reads, packing: Packing, bounds: Sequence[int] | None = None) -> pa.Table:
+    """One block, or one between each two bounds."""
+    blocks = _cut(reads, [0, reads.size] if bounds is None else bounds)
+    columns = {name: [_encode(block, name, packing) for block in blocks] for name in COLUMNS}
+    return pa.table({"count": [block.size for block in blocks]} | columns, BLOCKS)
+
+
+def repack(table: pa.Table, reads: Reads, packing: Packing, changed: Collection[str]) -> pa.Table:
+    """Put changed columns into the blocks that the reads came from, without touching the others."""
+    blocks = _cut(reads, offsets_of(table["count"].to_numpy()).tolist())
+    for name in changed:
+        column = pa.array([_encode(block, name, packing) for block in blocks], pa.large_binary())
+        table = table.set_column(BLOCKS.get_field_index(name), name, column)
+    return table
+
+
+def unpack(table: pa.Table, packing: Packing, columns: Collection[str] = RAGGED) -> Reads:
+    """All reads of the blocks. The ragged columns that are not asked for have empty rows."""
+    counts = table["count"].to_pylist()
+    if not sum(counts):
+        return Reads.empty()
+
+    def decoded(name: str, decode: Callable[..., object], *how: object) -> list:
+        blocks = zip(table[name], counts, strict=True)
+        return [decode(memoryview(block.as_buffer()), count, *how) for block, count in blocks]
+
+    numbers = map(np.concatenate, zip(*decoded(FIELDS, _decode_fields), strict=True))
+    reads = dict(zip(_NUMBERS, numbers, strict=True))
+    for name in RAGGED:
+        if name in columns:
+            parts = decoded(name, _decode_ragged, _codec(name, packing))
+            values, offsets = Ragged.concat(parts) if len(parts) > 1 else parts[0]
+        else:
+            values, offsets = np.empty(0, np.uint8), np.zeros(sum(counts) + 1, np.int64)
+        is_words = name == "cigar"
+        reads[name] = Ragged(values.view(np.uint32), offsets // 4) if is_words else Ragged(values, offsets)
+    return Reads(**reads)
+
+
+def _cut(reads: Reads, bounds: Sequence[int]) -> list[Reads]:
+    return [reads.slice(first, last) for first, last in itertools.pairwise(bounds)]
+
+
+def _codec(name: str, packing: Packing) -> Codec:
+    return {"name": packing.names, "seq": packing.bases, "qual": packing.qualities}.get(name, Zstd())
+
+
+def _encode(reads: Reads, name: str, packing: Packing) -> bytes:
+    if name == FIELDS:
+        return compress(b"".join(getattr(reads, number).tobytes() for number in _NUMBERS))
+    values, offsets = getattr(reads, name)
+    column = Ragged(values.view(np.uint8), offsets * values.itemsize)
+    lengths = compress(column.lengths.astype(np.int32).view(np.uint8))
+    encoded = _codec(name, packing).encode(column)
+    return b"".join([len(lengths).to_bytes(4, "little"), lengths, encoded])
+
+
+def _decode_fields(block: memoryview, count: int) -> list[Array]:
+    ends = list(itertools.accumulate(count * dtype.itemsize for dtype in _NUMBERS.values()))
+    columns = np.split(decompress(block, ends[-1]), ends[:-1])
+    return [column.view(dtype) for column, dtype in zip(columns, _NUMBERS.values(), strict=True)]
+
+
+def _decode_ragged(block: memoryview, count: int, codec: Codec) -> Ragged:
+    split = 4 + int.from_bytes(block[:4], "little")
+    offsets = offsets_of(decompress(block[4:split], 4 * count).view(np.int32))
+    return Ragged(np.require(codec.decode(block[split:], offsets), np.uint8, "CW"), offsets)
