@@ -29,6 +29,13 @@ def existing(path: PathLike) -> Path:
     return path
 
 
+def scratch_folder(path: PathLike | None) -> Path:
+    folder = Path(path or tempfile.gettempdir()).expanduser().absolute()
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{folder}: the scratch folder must exist, and be writable")
+    return folder
+
+
 def refuse_repeats(paths: Sequence[Path]) -> None:
     """Refuse a file that is given twice, also through a link or as a copy."""
     by_size = defaultdict[int, list[Path]](list)

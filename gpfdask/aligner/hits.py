@@ -48,9 +48,10 @@ def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence
     starts = templates.seq.offsets[hits.read] + before * is_supplementary
     kept = lengths - (before + after) * is_supplementary
     seq, qual = (gather(column.values, starts, kept) for column in (templates.seq, templates.qual))
-    _reverse_rows(seq, hits.is_reverse, COMPLEMENT)
-    _reverse_rows(qual, hits.is_reverse, SAME)
-    cigars = _clipped(hits.cigar, left, right, np.where(is_supplementary, cigar.HARD_CLIP, cigar.SOFT_CLIP))
+    turn_around(seq, qual, hits.is_reverse)
+    cigars = _clipped(
+        hits.cigar, left, right, np.where(is_supplementary, cigar.HARD_CLIP, cigar.SOFT_CLIP)
+    )
 
     contig, pos = hits.contig.astype(np.int32), hits.pos.astype(np.int32)
     distances, md = edits(genome, contig, pos, cigars, seq)
@@ -79,6 +80,12 @@ def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence
     )
     primaries = np.flatnonzero(hits.is_primary)
     return with_mate_fields(reads, primaries[hits.read ^ 1]) if templates.is_paired else reads
+
+
+def turn_around(seq: Ragged, qual: Ragged, where: Array) -> None:
+    """Put some reads on their other strand, in place."""
+    _reverse_rows(seq, where, COMPLEMENT)
+    _reverse_rows(qual, where, SAME)
 
 
 def _with_unmapped(hits: Hits, lengths: Array) -> Hits:

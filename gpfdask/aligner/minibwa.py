@@ -62,7 +62,7 @@ class Minibwa:
         return insert_size.estimate(self._hits(sample, None), sample.name.size)
 
     def align(self, templates: Templates, insert: InsertSize | None) -> Reads:
-        hits = self._hits(templates, insert)
+        hits = self._hits(templates, (insert or InsertSize()) if templates.is_paired else None)
         return to_reads(hits, templates, self.reference.genome, list(self.reference.contigs))
 
     def _hits(self, templates: Templates, insert: InsertSize | None) -> Hits:
@@ -76,7 +76,9 @@ class Minibwa:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
         align = _pairs if insert else _singles
         batches = (
-            align(index, options, *(c.slice(at, SINGLES_PER_CALL).to_pylist() for c in (names, seqs)))
+            align(
+                index, options, *(c.slice(at, SINGLES_PER_CALL).to_pylist() for c in (names, seqs))
+            )
             for at in range(0, len(names), SINGLES_PER_CALL)
         )
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
@@ -117,7 +119,9 @@ def _load(aligner: Minibwa) -> minibwa.Index:
     return minibwa.Index.load(aligner.prefix)
 
 
-def _build(reference: Reference, left_out: set[str], threads: int, memory: int, folder: Path) -> None:
+def _build(
+    reference: Reference, left_out: set[str], threads: int, memory: int, folder: Path
+) -> None:
     contigs = [contig for name, contig in reference.contigs.items() if name not in left_out]
     if (needed := BYTES_TO_BUILD * sum(contig.length for contig in contigs)) > memory:
         raise InputError(
@@ -128,6 +132,8 @@ def _build(reference: Reference, left_out: set[str], threads: int, memory: int, 
     primary = folder / "primary.fa"
     with primary.open("wb") as fasta:
         for name, _, length, offset, _ in contigs:
-            fasta.writelines([f">{name}\n".encode(), reference.genome.bases[offset : offset + length + 1]])
+            fasta.writelines(
+                [f">{name}\n".encode(), reference.genome.bases[offset : offset + length + 1]]
+            )
     minibwa.Index.build(primary, folder / "minibwa", threads=threads)
     primary.unlink()

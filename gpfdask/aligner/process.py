@@ -1,187 +1,182 @@
-"""Alignment as a process: survey the FASTQ files, then align them chunk by chunk."""
+"""Alignment as a process: check the input, learn the insert sizes, then align chunk by chunk."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+import contextlib
+import threading
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from distributed import Future
 
+from gpfdask.aligner.bwa import BwaMem
+from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa
+from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
 from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.resources import FASTQPairBundle, ReadSet, SAMBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, refuse_repeats
-from gpfdask.formats import fastq
+from gpfdask.files import PathLike, existing
 from gpfdask.formats.fasta import Reference
-from gpfdask.formats.text import TextFile
+from gpfdask.formats.header import SamHeader
 from gpfdask.reads import flags
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
-from gpfdask.reads.ragged import Array, Ragged, join
+from gpfdask.reads.ragged import Array, join
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import text_tag
 
+Aligner = Minibwa | BwaMem
+ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
 BYTES_PER_BASE = 40  # a task's working copies, with room for what else the worker holds
 
-
-class Aligner(Protocol):
-    """A handle that is cheap to send to the workers."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def left_out(self) -> tuple[str, ...]: ...
-    @property
-    def batch_bases(self) -> int | None: ...
-    def calibrate(self, sample: fastq.Templates) -> Any: ...
-    def align(self, templates: fastq.Templates, calibration: Any) -> Reads: ...
-
-
-ALIGNERS = {Minibwa.name: Minibwa}
+_whole_worker = threading.Lock()
 
 
 class Job(NamedTuple):
-    """What the chunks of one read group have in common."""
-
     aligner: Aligner
-    calibration: Any
-    read_group: int
-    read_group_id: str
+    inserts: Mapping[int, InsertSize | None]  # by read group
     packing: Packing
 
 
 class BwaMemProcess(Process):
-    """Aligns one sample's lanes, each as a read group. `chunk_bases` is the size of a task."""
+    """Aligns FASTQ lanes, each as a read group, or the reads of a SAMBundle anew.
+
+    `aligner` is "minibwa" or "bwa-mem". `chunk_bases` is the size of a task on FASTQ.
+    """
 
     def __init__(
         self,
         name: str,
         reference: PathLike,
-        reads: FASTQPairBundle,
+        reads: FASTQPairBundle | SAMBundle,
         output: SAMBundle | None = None,
         *,
         aligner: str = Minibwa.name,
         chunk_bases: int | None = None,
         packing: Packing | None = None,
     ) -> None:
-        if aligner not in ALIGNERS:
-            raise InputError(f"there is no aligner '{aligner}'; choose {' or '.join(ALIGNERS)}")
+        check_aligner(aligner)
         self.reference_path, self.reads = existing(reference), reads
         self.aligner_name, self.chunk_bases = aligner, chunk_bases
         self.packing = packing or Packing()
-        self.must_be_paired: bool | None = None
+        self.needs_pairs = False
         super().__init__(name, [reads], [output or SAMBundle(name)])
 
     @classmethod
     def pair_end(cls, *arguments: Any, **options: Any) -> "BwaMemProcess":
-        """As the constructor, but single reads are refused."""
+        """As the constructor, but FASTQ of single reads is refused."""
         process = cls(*arguments, **options)
-        process.must_be_paired = True
+        process.needs_pairs = True
         return process
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
-        if self.reads.is_defined:
-            self._survey(run)
+        if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
+            self._source(run)
 
     def run(self, run: Run) -> None:
-        lanes = self._survey(run)
         aligner = open_aligner(self.aligner_name, self.reference, run)
-        samples = [layout.sample() for layout, _ in lanes]
-        calibrations = run.gather(
-            f"{self.name}: insert sizes",
-            tasks("calibrate", _calibrate, shared(aligner), map(opaque, samples)),
+        source = self._source(run)
+        samples = source.samples(run)
+        measured = tasks(
+            "insert_size", type(aligner).calibrate, shared(aligner), map(opaque, samples.values())
         )
-        size = aligner.batch_bases or self.chunk_bases or _chunk_bases(lanes, run)
-        results = []
-        for number, ((layout, files), calibration) in enumerate(zip(lanes, calibrations, strict=True)):
-            job = Job(aligner, calibration, number, layout.read_group["ID"], self.packing)
-            chunks = layout.chunks(size)
-            results += tasks(self.name, _align, shared(job), map(opaque, chunks), [files] * len(chunks))
-        blocks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
+        inserts = dict(
+            zip(samples, run.gather(f"{self.name}: insert sizes", measured), strict=True)
+        )
+        size = aligner.batch_bases or self.chunk_bases or _chunk_bases(source.bases, run)
+        pieces, data = zip(*source.pieces(size), strict=True)
+        job = Job(aligner, inserts, self.packing)
+        results = tasks(self.name, _align, shared(job), map(opaque, pieces), data)
+        chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
 
-        layouts = [layout for layout, _ in lanes]
-        self._report(layouts, calibrations, counts.result(), run)
-        header = self.reference.header.with_records("RG", (layout.read_group for layout in layouts))
+        header = SamHeader(self.reference.header.lines + source.header.lines)
         header = header.with_program("align", f"Aligned with {aligner.name}")
-        origin = str(layouts[0].lane.paths[0])
-        self.output.define(ReadSet(header, blocks, self.packing, origin, from_fastq=True, is_grouped=True))
+        self._report(source, inserts, counts.result(), run)
+        self.output.define(
+            ReadSet(header, chunks, self.packing, source.origin, from_aligner=True, is_grouped=True)
+        )
 
-    def _survey(self, run: Run) -> list[tuple[fastq.Layout, list[Future]]]:
-        lanes = run.once(self.reads, lambda: survey_lanes(self.reads.value, run))
-        for layout, _ in lanes:
-            if self.must_be_paired and not layout.dialect.is_paired:
-                raise InputError(f"{layout.lane.paths[0]}: '{self.name}' needs pairs, not single reads")
-        return lanes
+    def _source(self, run: Run) -> FastqSource | RecordSource:
+        if isinstance(self.reads, SAMBundle):
+            return RecordSource(self.reads.loaded(run), run)
+        lanes = self.reads.value
+        source = run.once(self.reads, lambda: FastqSource(lanes, run))
+        for layout in source.layouts:
+            if self.needs_pairs and not layout.dialect.is_paired:
+                raise InputError(
+                    f"{layout.lane.paths[0]}: '{self.name}' needs pairs, not single reads"
+                )
+        return source
 
     def _report(
-        self, layouts: Sequence[fastq.Layout], calibrations: Sequence[Any], counts: Array, run: Run
+        self,
+        source: FastqSource | RecordSource,
+        inserts: Mapping[int, InsertSize | None],
+        counts: Array,
+        run: Run,
     ) -> None:
-        primary, unmapped, supplementary = counts.tolist()
-        inserts = zip(layouts, calibrations, strict=True)
+        given, primary, unmapped, supplementary = counts.tolist()
+        groups = [*(group["ID"] for group in source.header.read_groups), ""]
         run.record.counts[self.name].update(
-            reads_in_files={str(s.path): s.records for layout in layouts for s in layout.surveys},
-            primary_reads_in=sum(layout.reads for layout in layouts),
+            reads_in_files=source.counts,
+            primary_reads_in=given,
             primary_reads_out=primary,
             unmapped=unmapped,
             supplementary=supplementary,
-            insert_sizes={layout.read_group["ID"]: i._asdict() for layout, i in inserts if i},
+            insert_sizes={
+                groups[number]: size._asdict() for number, size in inserts.items() if size
+            },
         )
         if 2 * unmapped > primary:
-            run.note(f"{self.name}: {unmapped / primary:.0%} of the reads did not align; is {self.reference.path.name} the right reference?")
+            run.note(
+                f"{unmapped / primary:.0%} of the reads of {source.origin} did not align. Is"
+                f" {self.reference.path.name} the right reference?"
+            )
+
+
+def check_aligner(name: str) -> None:
+    if name not in ALIGNERS:
+        raise InputError(f"there is no aligner '{name}'; choose {' or '.join(ALIGNERS)}")
 
 
 def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
         with run.step("check or build the index"):
             aligner = ALIGNERS[name].open(reference, max(run.threads), run.memory)
-        if aligner.left_out:
-            run.note(f"{len(aligner.left_out):,} ALT, HLA or patch contigs, such as {aligner.left_out[0]}, get no primary alignments")
+        if alts := aligner.left_out:
+            run.note(
+                f"Reads go to the primary assembly, not to {len(alts):,} ALT contigs such as {alts[0]}"
+            )
         return aligner
 
     return run.once((name, reference), make)
 
 
-def survey_lanes(lanes: Sequence[fastq.Lane], run: Run) -> list[tuple[fastq.Layout, list[Future]]]:
-    """Check every file. Return each lane's layout, and its files as tasks can enter them."""
-    paths = [path for lane in lanes for path in lane.paths]
-    refuse_repeats(paths)
-    for path in paths:
-        run.protect(path)
-    threads = shared(max(max(run.threads) // len(paths), 1))
-    scans = tasks("scan_fastq", fastq.survey, paths, shared(run.scratch), threads)
-    found, opened = run.compute("check the FASTQ files", items(scans, 0), items(scans, 1))
-    surveys, files = iter(run.client.gather(found)), iter(opened)
-    surveyed = []
-    for lane in lanes:
-        layout = fastq.Layout(lane, [next(surveys) for _ in lane.paths])
-        surveyed.append((layout, [next(files) for _ in lane.paths]))
-        for chunk in layout.suspect_chunks():
-            run.gather("compare the mates", tasks("read", chunk.read, [surveyed[-1][1]]))
-        for note in layout.notes:
-            run.note(note)
-    return surveyed
-
-
-def _chunk_bases(lanes: Sequence[tuple[fastq.Layout, object]], run: Run) -> int:
-    fair_share = -(-sum(layout.bases for layout, _ in lanes) // (16 * sum(run.threads)))
+def _chunk_bases(bases: int, run: Run) -> int:
+    fair_share = -(-bases // (16 * sum(run.threads)))
     fits = int(run.memory_per_thread // BYTES_PER_BASE)
     return max(min(fair_share, fits, 75_000_000), 1_000_000)
 
 
-def _calibrate(aligner: Aligner, sample: fastq.Templates) -> Any:
-    return aligner.calibrate(sample)
-
-
-def _align(job: Job, chunk: fastq.Chunk, files: Sequence[TextFile]) -> tuple[pa.Table, Array]:
-    reads = job.aligner.align(chunk.read(files), job.calibration)
-    tag = text_tag("RG", Ragged.of([job.read_group_id])).take(np.zeros(reads.size, np.int64))
-    groups = np.full(reads.size, job.read_group, np.int32)
-    reads = reads._replace(tags=join(reads.tags, tag), read_group=groups)
+def _align(job: Job, piece: FastqPiece | RecordPiece, data: Any) -> tuple[pa.Table, Array]:
+    # The program bwa has threads of its own, and a copy of the index for each call.
+    with _whole_worker if isinstance(job.aligner, BwaMem) else contextlib.nullcontext():
+        batches = piece.batches(data)
+        reads = Reads.concat([_align_batch(job, batch) for batch in batches])
     flag = reads.flag
     kinds = [flag & flags.NOT_PRIMARY == 0, flag & flags.UNMAPPED, flag & flags.SUPPLEMENTARY]
-    return pack(reads, job.packing), np.count_nonzero(kinds, axis=1)
+    given = sum(len(batch.flag) for batch in batches)
+    return pack(reads, job.packing), np.r_[given, np.count_nonzero(kinds, axis=1)]
+
+
+def _align_batch(job: Job, batch: Batch) -> Reads:
+    reads = job.aligner.align(batch.templates, job.inserts.get(batch.read_group))
+    source = np.cumsum(reads.flag & flags.NOT_PRIMARY == 0) - 1
+    return reads._replace(
+        flag=reads.flag | batch.flag[source],
+        tags=join(reads.tags, batch.tags.take(source)),
+        read_group=np.full(reads.size, batch.read_group, np.int32),
+    )

@@ -1,11 +1,9 @@
 """Runs partition processes as one stage: one shuffle, then one task a partition for each pass."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.inputs import load_known_sites
@@ -17,7 +15,8 @@ from gpfdask.bundles.schedule import Member, Pass, schedule
 from gpfdask.bundles.worker import Outcome, Setting, Tally, run_pass
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
-from gpfdask.reads.genome import Spans
+
+Totals = dict[tuple[str, int], Any]  # by process and input
 
 
 def run_stage(processes: Sequence[Member], run: Run) -> None:
@@ -36,8 +35,11 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
     sites = _sites_by_partition(processes, setting, run)
     check = any(process.reference for process in processes)
     held: Sequence[Task] = route({root.name: root.loaded(run) for root in roots}, info, halo, check)
+    totals: Totals = {}
     for one_pass in schedule(processes):
-        held, setting = _run_pass(one_pass, setting, held, sites, read_sets, run)
+        setting = _with_summaries(setting, one_pass, totals, run)
+        held, surveyed = _run_pass(one_pass, setting, held, sites, read_sets, run)
+        totals |= surveyed
         for root in run.unneeded.intersection(roots):  # what came of it is safe by now
             root.free()
 
@@ -50,7 +52,7 @@ def _describe(
     for root in roots:
         check_contigs(root.header.contigs, info.contigs, root.value.origin)
         reads, header = root.value, root.header.with_sort_order("coordinate")
-        read_sets[root.name] = ReadSet(header, (), reads.packing, reads.origin, reads.from_fastq)
+        read_sets[root.name] = ReadSet(header, (), reads.packing, reads.origin, reads.from_aligner)
     for process in processes:
         inputs = [read_sets[bundle.name] for bundle in process.reads]
         for reads in inputs:
@@ -58,7 +60,9 @@ def _describe(
                 process.reference.check(reads.header, reads.origin)
         process.start([reads.header for reads in inputs], run)
         for reads, output in zip(inputs, process.outputs * process.makes_reads, strict=False):
-            read_sets[output.name] = dataclasses.replace(reads, header=process.describe(reads.header))
+            read_sets[output.name] = dataclasses.replace(
+                reads, header=process.describe(reads.header)
+            )
     return read_sets
 
 
@@ -84,8 +88,8 @@ def _run_pass(
     sites: Sequence[dict[str, list[Future]]],
     read_sets: dict[str, ReadSet],
     run: Run,
-) -> tuple[list[Future], Setting]:
-    """Run it, fill the outputs that it makes, and return what the next pass starts from."""
+) -> tuple[list[Future], Totals]:
+    """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
     outcomes = tasks(
         one_pass.name, run_pass, shared(one_pass), shared(setting), range(len(held)), held, sites
     )
@@ -108,11 +112,19 @@ def _run_pass(
             output.define(dataclasses.replace(read_sets[output.name], chunks=futures))
         else:
             process.finish(futures, run)
-    summaries = {
-        (process.name, sample): process.summarize(found, setting.headers[source], run)
-        for (process, sample, source), found in zip(one_pass.surveys, tally.surveys, strict=True)
-    }
-    return kept, dataclasses.replace(setting, summaries=setting.summaries | summaries)
+    surveys = zip(one_pass.surveys, tally.surveys, strict=True)
+    return kept, {(process.name, sample): found for (process, sample, _), found in surveys}
+
+
+def _with_summaries(setting: Setting, one_pass: Pass, totals: Totals, run: Run) -> Setting:
+    summaries: Totals = {}
+    for process in one_pass.processes:
+        if process.surveys:
+            keys = [(process.name, sample) for sample in range(len(process.reads))]
+            headers = [setting.headers[bundle.name] for bundle in process.reads]
+            made = process.summarize([totals[key] for key in keys], headers, run)
+            summaries |= zip(keys, made, strict=True)
+    return dataclasses.replace(setting, summaries=summaries)
 
 
 def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
@@ -125,4 +137,6 @@ def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
             if process == name
         ]
         run.record.capped[name] = places
-        run.note(f"{name}: the work was bounded at {len(places):,} very deep places, first at {places[0]}")
+        run.note(
+            f"{name}: the work was bounded at {len(places):,} very deep places, first at {places[0]}"
+        )

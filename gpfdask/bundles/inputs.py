@@ -25,7 +25,9 @@ class KnownSites:
             return []
         origins = genome.starts[spans.contig]
         first, last = (origins + spans.start).min(), (origins + spans.end).max()
-        return [self.chunks[at] for at in np.flatnonzero((self.starts < last) & (self.ends > first))]
+        return [
+            self.chunks[at] for at in np.flatnonzero((self.starts < last) & (self.ends > first))
+        ]
 
 
 def open_reference(path: Path, run: Run) -> Reference:
@@ -48,7 +50,9 @@ def _load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
     survey = survey.result()
     known_sites.check_header(survey, reference)
     chunks = survey.chunks
-    read = tasks("read_sites", known_sites.read_chunk, chunks, [file] * len(chunks), shared(reference))
+    read = tasks(
+        "read_sites", known_sites.read_chunk, chunks, [file] * len(chunks), shared(reference)
+    )
     summaries, tables = run.compute(f"read {path.name}", items(read, 0), items(read, 1))
     found = run.client.gather(summaries)
     if note := known_sites.check_sites(path, found, reference):

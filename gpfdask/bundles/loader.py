@@ -28,7 +28,9 @@ CHUNKS_PER_FILE = 1 << 20
 
 class FileLoader:
     @staticmethod
-    def load_fastq_pair(first: PathLike, second: PathLike | None = None, **options: Any) -> list[Lane]:
+    def load_fastq_pair(
+        first: PathLike, second: PathLike | None = None, **options: Any
+    ) -> list[Lane]:
         """One lane, for a FASTQPairBundle; add lists for several. The options are `Lane.of`'s."""
         return [Lane.of(first, second, **options)]
 
@@ -50,7 +52,9 @@ class FileLoader:
         chunks = []
         for number, file in enumerate(files):
             source = _Source(file, number, header, packing, is_grouped)
-            read = tasks("read_sam", _Source.read, shared(source), map(opaque, file.split(chunk_bytes)))
+            read = tasks(
+                "read_sam", _Source.read, shared(source), map(opaque, file.split(chunk_bytes))
+            )
             chunks += _with_whole_templates(read) if is_grouped else read
         origin = ", ".join(map(str, found))
         return ReadSet(header, chunks, packing, origin, is_grouped=is_grouped, files=found)
@@ -60,7 +64,12 @@ class _Source:
     """One file among several."""
 
     def __init__(
-        self, file: AlignmentFile, number: int, merged: SamHeader, packing: Packing, is_grouped: bool
+        self,
+        file: AlignmentFile,
+        number: int,
+        merged: SamHeader,
+        packing: Packing,
+        is_grouped: bool,
     ) -> None:
         self.file, self.packing, self.is_grouped = file, packing, is_grouped
         self.first_order = number * CHUNKS_PER_FILE << 32

@@ -112,7 +112,9 @@ class PartitionInfo:
     @cached_property
     def _starts_by_base(self) -> list[list[int]]:
         return [
-            self._part_starts(base_id, self.splits[base_id].parts) if base_id in self.splits else [start]
+            self._part_starts(base_id, self.splits[base_id].parts)
+            if base_id in self.splits
+            else [start]
             for base_id, start in enumerate(self._base_starts[:-1].tolist())
         ]
 

@@ -29,7 +29,7 @@ class ReadSet:
     chunks: Sequence[Task]  # each a table of packed blocks
     packing: Packing
     origin: str  # for messages
-    from_fastq: bool = False
+    from_aligner: bool = False
     is_grouped: bool = False  # the records of a template are adjacent, in one chunk
     files: tuple[Path, ...] = ()  # which the chunks have yet to be read from
 

@@ -34,7 +34,7 @@ def route(
     """For each partition, by rank, the packed blocks of each set of reads, by its name."""
     outgoing, partitions = [], shared(info)
     for name, reads in read_sets.items():
-        origin = reads.origin if check and not reads.from_fastq else None
+        origin = reads.origin if check and not reads.from_aligner else None
         source = shared(Source(name, reads.packing, origin))
         outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
     names = shared(list(read_sets))
@@ -50,8 +50,13 @@ def destinations(reads: Reads, info: PartitionInfo, halo: int) -> tuple[Array, A
         contig, pos = reads.contig[placed], reads.pos[placed].astype(np.int64)
         first[placed] = info.rank_at(contig, pos - halo)
         last[placed] = info.rank_at(contig, pos + reference_lengths(reads.cigar)[placed] + halo)
+    return fan_out(first, last)
+
+
+def fan_out(first: Array, last: Array) -> tuple[Array, Array]:
+    """Each row, once for each rank from its first to its last; by rank."""
     copies = last - first + 1
-    rows = np.repeat(np.arange(reads.size), copies)
+    rows = np.repeat(np.arange(len(first)), copies)
     ranks = np.arange(len(rows)) - (np.cumsum(copies) - copies - first)[rows]
     by_rank = np.argsort(ranks, kind="stable")
     return rows[by_rank], ranks[by_rank]

@@ -33,7 +33,7 @@ class Member(Process):
         return 0
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        """Learn the samples' headers, before the process is sent to the workers."""
+        """Learn the inputs' headers, before the process is sent to the workers."""
 
     def describe(self, header: SamHeader) -> SamHeader:
         """The header of an output, from that of its input."""
@@ -42,9 +42,11 @@ class Member(Process):
     def survey(self, partition: Partition) -> Any:
         """Count something in the reads that the partition owns. Results are added with +."""
 
-    def summarize(self, total: Any, header: SamHeader, run: Run) -> Any:
-        """Turn the sum of one sample's surveys into `partition.summary`."""
-        return total
+    def summarize(
+        self, totals: Sequence[Any], headers: Sequence[SamHeader], run: Run
+    ) -> Sequence[Any]:
+        """Turn the sum of each input's surveys into its `partition.summary`."""
+        return totals
 
     def work(self, partitions: Sequence[Partition]) -> Any:
         raise NotImplementedError

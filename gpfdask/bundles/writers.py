@@ -35,7 +35,9 @@ class SAMWriterProcess(PartitionCollector):
         self.kind = alignments.kind_of(self.path)
         if self.kind == "cram" and reference is None:
             raise InputError(f"{path}: CRAM cannot be written without the reference")
-        super().__init__(name, reads, partition_info, reference=reference if self.kind == "cram" else None)
+        super().__init__(
+            name, reads, partition_info, reference=reference if self.kind == "cram" else None
+        )
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -74,7 +76,9 @@ class VCFWriterProcess(Process):
     def run(self, run: Run) -> None:
         variants, folder = self.variants.value, _folder_beside(self.staged)
         parts = [folder / str(number) for number in range(len(variants.parts))]
-        writes = tasks("write_vcf", vcf.write_part, variants.parts, parts, [self.is_compressed] * len(parts))
+        writes = tasks(
+            "write_vcf", vcf.write_part, variants.parts, parts, [self.is_compressed] * len(parts)
+        )
         run.compute(f"write {self.path.name}", writes)
         vcf.join_parts(parts, variants.header, self.staged)
         self.output.define(self.path)

@@ -5,11 +5,13 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
+from dask.typing import no_default
 from dask.utils import parse_bytes
-from distributed import Client, default_client
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
 from distributed.system import MEMORY_LIMIT
 
 from gpfdask.errors import InputError
+from gpfdask.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
 
@@ -34,7 +36,10 @@ def current_client() -> Client:
 
 
 def local_client(
-    cores: int | None = None, memory: int | str | None = None, processes: int = 1
+    cores: int | None = None,
+    memory: int | str | None = None,
+    processes: int | None = None,
+    scratch: PathLike | None = None,
 ) -> Client:
     """Start a cluster, which closes with the client that is returned.
 
@@ -43,23 +48,38 @@ def local_client(
     key that is made for them and never stored.
     """
     cores = CPU_COUNT if cores is None else cores
+    processes = processes or 1
     if not 1 <= processes <= cores:
         raise InputError(f"{cores} cores cannot be divided among {processes} processes")
-    transport: dict[str, Any] = {"processes": False, "protocol": "inproc://"}
+    options: dict[str, Any] = {"protocol": "inproc://"}
     if processes > 1:
-        transport = {"processes": True, "protocol": "tls://", "security": True}
+        options = {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
+    options |= {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    size: dict[str, Any] = {
+        "nthreads": cores // processes,
+        "memory_limit": memory_limit(memory) // processes,
+    }
+    size |= {"local_directory": str(scratch_folder(scratch))}
+    worker = {
+        "cls": Nanny if processes > 1 else Worker,
+        "options": options | size | {"silence_logs": logging.CRITICAL},
+    }
     with dask.config.set(SETTINGS):
-        return Client(
-            n_workers=processes,
-            threads_per_worker=cores // processes,
-            memory_limit=memory_limit(memory) // processes,
-            host=LOOPBACK,
-            dashboard_address=None,
-            worker_dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+        cluster = SpecCluster(
+            dict.fromkeys(range(processes), worker),
+            {"cls": Scheduler, "options": options | {"port": 0}},
+            security=options.get("security"),
             silence_logs=logging.CRITICAL,
-            **transport,
         )
+        return _OwningClient(cluster)
+
+
+class _OwningClient(Client):
+    def close(self, timeout: Any = no_default) -> None:
+        cluster = self.cluster
+        super().close(timeout)
+        if cluster is not None:
+            cluster.close()
 
 
 def memory_limit(memory: int | str | None) -> int:

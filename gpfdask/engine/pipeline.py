@@ -15,7 +15,7 @@ from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Progress, Run
 from gpfdask.errors import PipelineError
-from gpfdask.files import PathLike
+from gpfdask.files import PathLike, scratch_folder
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
 
@@ -25,6 +25,8 @@ class Pipeline:
 
     def __init__(self, name: str = "pipeline") -> None:
         self.name = name
+        self.record_path: Path | None = None  # where a run saves its record, as JSON
+        self.about: dict[str, Any] = {}  # what else to save with it
         self.processes: dict[str, Process] = {}
         self.resources: dict[str, Resource] = {}
 
@@ -73,15 +75,21 @@ class Pipeline:
         for process in self.processes.values():
             process.reached = None
         with tempfile.TemporaryDirectory(
-            prefix="gpfdask-", dir=scratch, ignore_cleanup_errors=True
+            prefix="gpfdask-", dir=scratch_folder(scratch), ignore_cleanup_errors=True
         ) as folder:
-            run = Run(client or current_client(), RunRecord(plan), Path(folder).absolute(), progress)
+            run = Run(
+                client or current_client(), RunRecord(plan), Path(folder).absolute(), progress
+            )
             with run.managed():
+                staged = run.staged(self.record_path) if self.record_path else None
                 for process in self.processes.values():
                     process.prepare(run)
                 for place, stage in enumerate(stages):
                     later = [process for stage in stages[place + 1 :] for process in stage]
                     self._run_stage(stage, later, run)
+                run.record.seconds = run.elapsed
+                if staged:
+                    run.record.save(staged, self.about)
         return run.record
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:

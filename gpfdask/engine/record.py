@@ -1,10 +1,17 @@
 """What a run did."""
 
+import json
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpfdask.engine.plan import Plan
+
+FORMAT_VERSION = 1
+PACKAGES = ("gpfdask", "dask", "minibwa", "numba", "pyarrow", "pysam")
 
 
 class Step(NamedTuple):
@@ -24,9 +31,11 @@ class RunRecord:
     counts: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     capped: dict[str, list[str]] = field(default_factory=dict)  # places, by process
 
-    def to_dict(self) -> dict[str, Any]:
-        """As plain values, for JSON."""
-        return {
+    def save(self, path: Path, about: Mapping[str, Any]) -> None:
+        saved = {
+            "format_version": FORMAT_VERSION,
+            "versions": {name: version(name) for name in PACKAGES},
+            **about,
             "plan": self.plan.names,
             "seconds": round(self.seconds, 3),
             "steps": [
@@ -37,3 +46,4 @@ class RunRecord:
             "counts": dict(self.counts),
             "capped": self.capped,
         }
+        path.write_text(json.dumps(saved, indent=2, default=str) + "\n", encoding="utf-8")

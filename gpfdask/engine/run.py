@@ -1,17 +1,12 @@
 """What a running process has at hand: the cluster, a scratch folder, and the record."""
 
-import functools
 import logging
-import operator
 import time
-import uuid
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import dask
-from dask.delayed import Delayed
 from distributed import Client, Future, as_completed
 
 from gpfdask.engine.record import RunRecord, Step
@@ -43,7 +38,10 @@ class Run:
     def managed(self) -> Iterator[None]:
         with self._cleanup, self.client.as_current():
             yield
-        self.record.seconds = time.time() - self._start
+
+    @property
+    def elapsed(self) -> float:
+        return time.time() - self._start
 
     @property
     def threads(self) -> list[int]:
@@ -111,7 +109,9 @@ class Run:
 
         Progress is that of the first group. The first failure cancels the rest, and is raised.
         """
-        flat = self.client.compute([task for group in groups for task in group], optimize_graph=False)
+        flat = self.client.compute(
+            [task for group in groups for task in group], optimize_graph=False
+        )
         remaining = iter(flat)
         futures = [[next(remaining) for _ in group] for group in groups]
         shown = {future.key for future in futures[0]}
@@ -134,8 +134,6 @@ class Run:
 
     @contextmanager
     def _timed(self, name: str) -> Iterator[None]:
-        start = time.time() - self._start
+        start = self.elapsed
         yield
-        self.record.steps.append(Step(name, start, time.time() - self._start))
-
-
+        self.record.steps.append(Step(name, start, self.elapsed))

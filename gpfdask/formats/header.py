@@ -47,6 +47,13 @@ class SamHeader:
     def read_groups(self) -> list[dict[str, str]]:
         return self.records("RG")
 
+    def samples_by_group(self, default: str | None = None) -> list[str]:
+        """The sample of each read group, and last that of reads without one; "" if unknown."""
+        named = [group.get("SM", "") for group in self.read_groups]
+        distinct = set(named) - {""}
+        default = default or (distinct.pop() if len(distinct) == 1 else "")
+        return [name or default for name in [*named, ""]]
+
     @property
     def sort_order(self) -> str:
         return next((record.get("SO", "unknown") for record in self.records("HD")), "unknown")
@@ -64,15 +71,25 @@ class SamHeader:
         taken = {program.get("ID") for program in ours}
         renamed = {p["ID"]: f"{p['ID']}-{len(ours)}" for p in programs if p.get("ID") in taken}
         programs = [
-            {key: renamed.get(value, value) if key in ("ID", "PP") else value for key, value in p.items()}
+            {
+                key: renamed.get(value, value) if key in ("ID", "PP") else value
+                for key, value in p.items()
+            }
             for p in programs
         ]
-        comments = (line for line in other.lines if line.startswith("@CO") and line not in self.lines)
+        comments = (
+            line for line in other.lines if line.startswith("@CO") and line not in self.lines
+        )
         header = self.with_records("RG", groups).with_records("PG", programs)
         return SamHeader((*header.lines, *comments))
 
     def with_records(self, kind: str, records: Iterable[Mapping[str, object]]) -> "SamHeader":
         return SamHeader((*self.lines, *(_line(kind, record) for record in records)))
+
+    def with_sample(self, sample: str) -> "SamHeader":
+        """Give all read groups one sample."""
+        groups = (_line("RG", group | {"SM": sample}) for group in self.read_groups)
+        return SamHeader(tuple(next(groups) if x.startswith("@RG\t") else x for x in self.lines))
 
     def with_sort_order(self, order: str) -> "SamHeader":
         first = next(iter(self.records("HD")), {"VN": "1.6"})

@@ -69,14 +69,18 @@ def join_parts(parts: Sequence[Path], header: VcfHeader, path: Path) -> None:
 def to_table(lines: bytes, header: VcfHeader) -> pa.Table:
     """The fixed columns in lower case, each INFO key, and each sample's fields as SAMPLE.KEY."""
     names = [*COLUMNS, *map(str, range(len(header.samples)))]
-    schema = pa.schema(dict.fromkeys(names, pa.string()) | {"POS": pa.int64(), "QUAL": pa.float64()})
+    schema = pa.schema(
+        dict.fromkeys(names, pa.string()) | {"POS": pa.int64(), "QUAL": pa.float64()}
+    )
     text = schema.empty_table()
     if lines:
         text = pyarrow.csv.read_csv(
             io.BytesIO(lines),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
-            pyarrow.csv.ConvertOptions(column_types=schema, null_values=["."], strings_can_be_null=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=schema, null_values=["."], strings_can_be_null=True
+            ),
         ).combine_chunks()
     columns = {name.lower(): text[name] for name in COLUMNS[:7]}
     for field in header.info:
@@ -87,7 +91,9 @@ def to_table(lines: bytes, header: VcfHeader) -> pa.Table:
         values = pc.split_pattern(text[str(number)].combine_chunks(), ":")
         by_key = pa.MapArray.from_arrays(keys.offsets, keys.values, values.values)
         for field in header.formats:
-            columns[f"{sample}.{field.key}"] = _typed(pc.map_lookup(by_key, field.key, "first"), field)
+            columns[f"{sample}.{field.key}"] = _typed(
+                pc.map_lookup(by_key, field.key, "first"), field
+            )
     return pa.table(columns)
 
 

@@ -58,7 +58,9 @@ def unpack(table: pa.Table, packing: Packing, columns: Collection[str] = RAGGED)
         else:
             values, offsets = np.empty(0, np.uint8), np.zeros(sum(counts) + 1, np.int64)
         is_words = name == "cigar"
-        reads[name] = Ragged(values.view(np.uint32), offsets // 4) if is_words else Ragged(values, offsets)
+        reads[name] = (
+            Ragged(values.view(np.uint32), offsets // 4) if is_words else Ragged(values, offsets)
+        )
     return Reads(**reads)
 
 
@@ -67,7 +69,9 @@ def _cut(reads: Reads, bounds: Sequence[int]) -> list[Reads]:
 
 
 def _codec(name: str, packing: Packing) -> Codec:
-    return {"name": packing.names, "seq": packing.bases, "qual": packing.qualities}.get(name, Zstd())
+    return {"name": packing.names, "seq": packing.bases, "qual": packing.qualities}.get(
+        name, Zstd()
+    )
 
 
 def _encode(reads: Reads, name: str, packing: Packing) -> bytes:

@@ -1,5 +1,7 @@
 """What kernels assume about reads. numba checks no bounds, so these checks come first."""
 
+import functools
+
 import numpy as np
 
 from gpfdask.errors import InputError
@@ -13,24 +15,32 @@ from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 def checked(reads: Reads, contig_lengths: Array, origin: str) -> Reads:
     """Refuse reads that do not fit their CIGARs or their contigs, and long reads."""
 
-    def require(holds: Array, cause: str) -> None:
-        for index in np.flatnonzero(~holds)[:1]:
-            name = reads.name.slice(index, index + 1).values.tobytes().decode(errors="replace")
-            raise InputError(f"{origin}, read '{name}': {cause}")
-
-    lengths = reads.seq.lengths
-    require(lengths <= MAX_READ_LENGTH, f"it has over {MAX_READ_LENGTH:,} bases; gpfdask is for short reads")
+    require_short(reads, origin)
+    require, lengths = functools.partial(_require, reads, origin), reads.seq.lengths
     require(lengths == reads.qual.lengths, "it has not as many qualities as bases")
     require((reads.contig >= -1) & (reads.contig < len(contig_lengths)), "its contig is unknown")
     unmapped = reads.flag & UNMAPPED != 0
     claimed = _read_lengths(reads.cigar)
     fits = (claimed == lengths) | (lengths == 0) | (reads.cigar.lengths == 0)
     require((claimed >= 0) & fits, "its CIGAR does not fit its bases")
-    require(unmapped | ((reads.contig >= 0) & (reads.pos >= 0)), "it is mapped, but has no position")
+    require(
+        unmapped | ((reads.contig >= 0) & (reads.pos >= 0)), "it is mapped, but has no position"
+    )
     ends = reads.pos + cigar.reference_lengths(reads.cigar)
     inside = ends <= np.append(contig_lengths, 0)[reads.contig]
     require(unmapped | inside, "its alignment runs past the end of the contig")
     return reads
+
+
+def require_short(reads: Reads, origin: str) -> None:
+    cause = f"it has over {MAX_READ_LENGTH:,} bases; gpfdask is for short reads"
+    _require(reads, origin, reads.seq.lengths <= MAX_READ_LENGTH, cause)
+
+
+def _require(reads: Reads, origin: str, holds: Array, cause: str) -> None:
+    for index in np.flatnonzero(~holds)[:1]:
+        name = row(reads.name, index).tobytes().decode(errors="replace")
+        raise InputError(f"{origin}, read '{name}': {cause}")
 
 
 @kernel

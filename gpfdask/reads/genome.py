@@ -43,6 +43,24 @@ class Spans(NamedTuple):
         places = coordinate(contig, pos)
         return np.searchsorted(starts, places, "right") > np.searchsorted(ends, places, "right")
 
+    def merged(self) -> "Spans":
+        """In order, with those that overlap or touch joined, and the empty ones dropped."""
+        rows = np.flatnonzero(self.start < self.end)
+        starts, ends = (np.sort(coordinate(self.contig, edge)[rows]) for edge in self[1:])
+        is_first = np.r_[True, starts[1:] > ends[:-1]][: len(rows)]
+        return _from_coordinates(starts[is_first], ends[np.roll(is_first, -1)])
+
+    def intersection(self, other: "Spans") -> "Spans":
+        """Of two sets that are each in order, and do not overlap themselves."""
+        starts = np.sort(np.concatenate([coordinate(s.contig, s.start) for s in (self, other)]))
+        ends = np.sort(np.concatenate([coordinate(s.contig, s.end) for s in (self, other)]))
+        both = starts[1:] < ends[:-1]
+        return _from_coordinates(starts[1:][both], ends[:-1][both])
+
+
+def _from_coordinates(starts: Array, ends: Array) -> Spans:
+    return Spans(starts >> 32, starts & 0xFFFFFFFF, ends & 0xFFFFFFFF)
+
 
 class Sites(NamedTuple):
     """Known variant sites: VCF records, by contig and start. They may overlap."""

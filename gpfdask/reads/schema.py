@@ -67,7 +67,9 @@ class Reads(NamedTuple):
     def from_arrow(table: pa.Table) -> "Reads":
         columns = table.select(SCHEMA.names).cast(SCHEMA).columns
         return Reads._make(
-            column.to_numpy().copy() if pa.types.is_integer(column.type) else Ragged.from_arrow(column)
+            column.to_numpy().copy()
+            if pa.types.is_integer(column.type)
+            else Ragged.from_arrow(column)
             for column in columns
         )
 
@@ -90,12 +92,7 @@ class Reads(NamedTuple):
         """In coordinate order, unplaced reads last, whatever order they came in."""
         place = self.contig.astype(np.uint32).astype(np.uint64) << np.uint64(32)
         place |= (self.pos.astype(np.int64) + 1).astype(np.uint64)
-        rows = np.argsort(place, kind="stable")
-        # Few reads share a place, so only those go through the slower sort on several keys.
-        same = place[rows[1:]] == place[rows[:-1]]
-        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same]) if self.size else rows
-        some = rows[tied]
-        rows[tied] = some[np.lexsort((self.flag[some], self.order[some], place[some]))]
+        rows = order_by(place, self.order, self.flag)
         return self if np.array_equal(rows, np.arange(self.size)) else self.take(rows)
 
     def to_arrow(self) -> pa.Table:
@@ -111,3 +108,13 @@ class Reads(NamedTuple):
 
     def to_pandas(self) -> pd.DataFrame:
         return self.to_arrow().to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def order_by(first: Array, *others: Array) -> Array:
+    """The rows that sort by several keys. Few tie in the first, so only those take the slow way."""
+    rows = np.argsort(first, kind="stable")
+    same = first[rows[1:]] == first[rows[:-1]]
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+    some = rows[tied]
+    rows[tied] = some[np.lexsort([key[some] for key in reversed([first, *others])])]
+    return rows

@@ -64,7 +64,12 @@ class MarkDuplicateProcess(Process):
         buckets = -(-chunks // CHUNKS_PER_BUCKET)
         job = shared(
             settings := Job(
-                groups, reads.packing, buckets, self.optical_distance, reads.from_fastq, reads.is_grouped
+                groups,
+                reads.packing,
+                buckets,
+                self.optical_distance,
+                reads.from_aligner,
+                reads.is_grouped,
             )
         )
         keyed = tasks(f"{self.name}: keys", _keys, job, reads.chunks, range(chunks))
@@ -72,7 +77,9 @@ class MarkDuplicateProcess(Process):
         if not reads.is_grouped:
             strays = shuffle(items(keyed, 1), ENDS, buckets)
             templates += tasks(f"{self.name}: mates", _meet_mates, job, strays)
-        judged = tasks(f"{self.name}: judge", _judge, job, shuffle(templates, settings.key_schema, buckets))
+        judged = tasks(
+            f"{self.name}: judge", _judge, job, shuffle(templates, settings.key_schema, buckets)
+        )
         verdicts, (counts,) = run.compute(
             self.name,
             shuffle(items(judged, 0), VERDICTS, chunks),
@@ -90,7 +97,9 @@ class MarkDuplicateProcess(Process):
 
 def _keys(job: Job, chunk: pa.Table, number: int) -> tuple[pa.Table, pa.Table, DuplicateCounts]:
     reads = unpack(chunk, job.packing, ["name", "cigar", "qual"])
-    templates, strays = pair_up(read_ends(reads, number, job.groups), job.groups, job.whole_templates)
+    templates, strays = pair_up(
+        read_ends(reads, number, job.groups), job.groups, job.whole_templates
+    )
     strays = addressed(strays, name_bucket(strays, job.buckets))
     return _to_rivals(job, templates), strays, count_records(reads, job.groups)
 
@@ -112,4 +121,6 @@ def _flag(job: Job, chunk: pa.Table, verdicts: pa.Table) -> pa.Table:
     columns: Sequence[str] = ["name"] * job.whole_templates + ["tags"] * (not job.by_name)
     reads = unpack(chunk, job.packing, columns)
     flagged = flag_duplicates(reads, verdicts["row"].to_numpy(), job.whole_templates)
-    return repack(chunk, flagged, job.packing, [FIELDS, *["tags"] * (flagged.tags is not reads.tags)])
+    return repack(
+        chunk, flagged, job.packing, [FIELDS, *["tags"] * (flagged.tags is not reads.tags)]
+    )

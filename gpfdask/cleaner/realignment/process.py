@@ -22,7 +22,9 @@ class IndelRealignProcess(PartitionProcess):
         *,
         known_sites: Paths = (),
     ) -> None:
-        super().__init__(name, reads, partition_info, output, reference=reference, known_sites=known_sites)
+        super().__init__(
+            name, reads, partition_info, output, reference=reference, known_sites=known_sites
+        )
 
     def reach(self, longest_span: int) -> int:
         return realignment.reach(longest_span)

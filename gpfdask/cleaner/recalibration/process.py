@@ -41,12 +41,16 @@ class BaseRecalibrationProcess(PartitionProcess):
         bins: Sequence[int] = (),
         keep_original: bool = False,
     ) -> None:
-        super().__init__(name, reads, partition_info, output, reference=reference, known_sites=known_sites)
+        super().__init__(
+            name, reads, partition_info, output, reference=reference, known_sites=known_sites
+        )
         self.table, self.bins, self.keep_original = table, tuple(bins), keep_original
         self.apply_table = existing(apply_table) if apply_table else None
         self.surveys = bool(self.known_sites) and not apply_table
         if table and not (self.surveys and len(self.reads) == 1):
-            raise InputError(f"{table}: a table is written only if it is learnt, from one sample and known sites")
+            raise InputError(
+                f"{table}: a table is written only if it is learnt, from one sample and known sites"
+            )
         if not all(MIN_QUALITY <= level <= MAX_QUALITY for level in bins):
             raise InputError(f"quality bins must lie between {MIN_QUALITY} and {MAX_QUALITY}")
 
@@ -55,31 +59,38 @@ class BaseRecalibrationProcess(PartitionProcess):
         self.staged = run.staged(Path(self.table)) if self.table else None
         if self.apply_table:
             run.protect(self.apply_table)
-            run.once(self.apply_table, self._read_table)
+            self._read_table(run)
         elif not self.surveys:
             run.note("Base recalibration was skipped: it needs known sites")
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        self.given: dict[SamHeader, Lookup] = {}
-        for header in headers if self.apply_table else ():
-            lookup = self._lookup(run.once(self.apply_table, self._read_table), header, run)
-            self.given[header] = lookup
+        self.given = {
+            h: _lookup(self._read_table(run), h, run) for h in headers if self.apply_table
+        }
 
     def describe(self, header: SamHeader) -> SamHeader:
         if not (self.surveys or self.apply_table):
             return header
-        originals = "the original ones are in OQ" if self.keep_original else "the original ones are not kept"
+        originals = (
+            "the original ones are in OQ"
+            if self.keep_original
+            else "the original ones are not kept"
+        )
         return header.with_program("recalibrate", f"QUAL holds recalibrated qualities; {originals}")
 
     def survey(self, partition: Partition) -> ErrorCounts:
-        return count_errors(partition.reads, partition.owned, partition.genome, partition.known_sites)
+        return count_errors(
+            partition.reads, partition.owned, partition.genome, partition.known_sites
+        )
 
-    def summarize(self, total: ErrorCounts, header: SamHeader, run: Run) -> Lookup:
+    def summarize(
+        self, totals: Sequence[ErrorCounts], headers: Sequence[SamHeader], run: Run
+    ) -> list[Lookup]:
         with run.step(f"{self.name}: table"):
-            table = RecalibrationTable.of(total, header)
+            tables = list(map(RecalibrationTable.of, totals, headers))
             if self.staged:
-                self.staged.write_text(table.to_report(), encoding="utf-8")
-            return self._lookup(table, header, run)
+                self.staged.write_text(tables[0].to_report(), encoding="utf-8")
+            return [_lookup(*pair, run) for pair in zip(tables, headers, strict=True)]
 
     def transform(self, partition: Partition) -> Reads:
         lookup = partition.summary or self.given.get(partition.header)
@@ -87,12 +98,14 @@ class BaseRecalibrationProcess(PartitionProcess):
             return partition.reads
         return recalibrate(partition.reads, lookup, self.bins, self.keep_original)
 
-    def _read_table(self) -> RecalibrationTable:
-        assert self.apply_table
-        return RecalibrationTable.read(self.apply_table)
+    def _read_table(self, run: Run) -> RecalibrationTable:
+        path = self.apply_table
+        assert path
+        return run.once(("table", path), lambda: RecalibrationTable.read(path))
 
-    def _lookup(self, table: RecalibrationTable, header: SamHeader, run: Run) -> Lookup:
-        lookup = Lookup.of(table, header)
-        for group in lookup.unchanged:
-            run.note(f"Read group {group} keeps its qualities: the table has too few of its bases")
-        return lookup
+
+def _lookup(table: RecalibrationTable, header: SamHeader, run: Run) -> Lookup:
+    lookup = Lookup.of(table, header)
+    for group in lookup.unchanged:
+        run.note(f"Read group {group} keeps its qualities: the table has too few of its bases")
+    return lookup

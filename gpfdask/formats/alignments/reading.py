@@ -6,7 +6,7 @@ from pathlib import Path
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats import bgzf
-from gpfdask.formats.alignments import bam, containers, cram, sam
+from gpfdask.formats.alignments import bam, containers, cram, headers, sam
 from gpfdask.formats.alignments.chunk import Chunk
 from gpfdask.formats.alignments.decode import decode
 from gpfdask.formats.alignments.writing import Kind
@@ -35,6 +35,13 @@ class AlignmentFile:
             case "sam":
                 header, first = sam.read_header(path)
         return AlignmentFile(path, kind, header, reference, first)
+
+    @staticmethod
+    def read_header(path: Path) -> SamHeader:
+        """For this, CRAM needs no reference."""
+        if _sniff(path) == "cram":
+            return headers.parse(containers.header_text(path)[0], path)
+        return AlignmentFile.open(path).header
 
     def split(self, chunk_bytes: int) -> list[Chunk]:
         """One or more chunks, of about `chunk_bytes` once they are inflated.

@@ -53,4 +53,10 @@ class Lane:
         identifier = ".".join([self.sample, *library, self.name])
         flowcell = fields[2:3] if len(fields) >= 7 else []
         unit = ".".join([*flowcell, identifier])
-        return {"ID": identifier, "PL": "ILLUMINA", "PU": unit, "SM": self.sample, "LB": self.library}
+        return {
+            "ID": identifier,
+            "PL": "ILLUMINA",
+            "PU": unit,
+            "SM": self.sample,
+            "LB": self.library,
+        }

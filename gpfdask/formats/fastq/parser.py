@@ -1,4 +1,4 @@
-"""FASTQ text to arrays, with every byte checked. Records may span lines, and end in CRLF."""
+"""FASTQ text as arrays, with every byte checked. Records may span lines, and end in CRLF."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.jit import helper, kernel
-from gpfdask.reads.ragged import Array, Ragged, copy
+from gpfdask.reads.ragged import Array, Ragged, copy, join
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
 LONGEST_NAME = 254
@@ -61,6 +61,14 @@ def parse(text: Array, is_last: bool, path: Path, before: int) -> tuple[Records,
         place = f"record {before + count + 1:,} ({repr(shown)[1:]})"
         raise InputError(f"{path}, {place}: {CAUSES[outcome]}")
     return Records(*(column.slice(0, count) for column in (name, seq, qual))), starts[: count + 1]
+
+
+def to_text(name: Ragged, seq: Ragged, qual: Ragged) -> bytes:
+    """The other way, from Phred values."""
+    rows = np.zeros(name.size, np.int64)
+    at, end, plus = (Ragged.of([text]).take(rows) for text in ("@", "\n", "\n+\n"))
+    letters = qual._replace(values=qual.values + np.uint8(33))
+    return join(at, name, end, seq, plus, letters, end).values.tobytes()
 
 
 @kernel

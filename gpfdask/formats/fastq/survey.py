@@ -11,6 +11,7 @@ from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows
 
 MARK_EVERY = 500  # records; even, so that interleaved mates stay together
 SAMPLE_SIZE = 4000
+NO_LIMIT = 2**63 - 1
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Survey:
     # The reads whose names hash lowest: the same in both mates' files, and in any order of them.
     sample: Records = field(default_factory=lambda: Records(*[Ragged.of([])] * 3))
     _last_name: int = -1
-    _sample_limit: int = np.iinfo(np.int64).max
+    _limit: int = NO_LIMIT
 
     def consume(self, block: Array, offset: int, is_last: bool) -> int:
         records, starts = parse(block, is_last, self.path, self.records)
@@ -57,12 +58,9 @@ class Survey:
         self.name_sums += sums.tolist()
 
     def _add_to_sample(self, records: Records, stems: Array) -> None:
-        added = records.take(np.flatnonzero(stems <= self._sample_limit))
-        both = Records.concat([self.sample, added])
-        hashes = _hash_stems(both.name)
-        if len(hashes) > SAMPLE_SIZE:
-            self._sample_limit = np.partition(hashes, SAMPLE_SIZE - 1)[SAMPLE_SIZE - 1]
-        self.sample = both.take(np.flatnonzero(hashes <= self._sample_limit)[: 2 * SAMPLE_SIZE])
+        both = Records.concat([self.sample, records.take(np.flatnonzero(stems <= self._limit))])
+        rows, self._limit = choose_sample(both.name)
+        self.sample = both.take(rows)
 
 
 def survey(path: Path, scratch: Path, threads: int = 1) -> tuple[Survey, text.TextFile]:
@@ -70,6 +68,17 @@ def survey(path: Path, scratch: Path, threads: int = 1) -> tuple[Survey, text.Te
     return found, text.scan(path, found.consume, scratch, threads)
 
 
+def choose_sample(names: Ragged) -> tuple[Array, int]:
+    """The rows whose names hash lowest, and the hash above which no further row can be chosen."""
+    hashes = _hash_stems(names)
+    distinct = np.unique(hashes)
+    limit = int(distinct[SAMPLE_SIZE - 1]) if len(distinct) >= SAMPLE_SIZE else NO_LIMIT
+    return np.flatnonzero(hashes <= limit)[: 4 * SAMPLE_SIZE], limit
+
+
 def _hash_stems(names: Ragged) -> Array:
-    """Hash all but the last character, in which mates' names may differ."""
-    return hash_rows(gather(names.values, names.offsets[:-1], names.lengths - 1))
+    """Hash names without an ending such as .1 or _2, in which mates may differ."""
+    ends = names.offsets[1:]
+    separator, digit = names.values[ends - np.minimum(names.lengths, 2)], names.values[ends - 1]
+    has_ending = np.isin(separator, list(b"._:")) & np.isin(digit, list(b"123"))
+    return hash_rows(gather(names.values, names.offsets[:-1], names.lengths - 2 * has_ending))

@@ -1,0 +1,66 @@
+from .aligner.process import BwaMemProcess
+from .bundles.loader import FileLoader
+from .bundles.partition import Partition
+from .bundles.partition_info import PartitionInfo
+from .bundles.partition_process import PartitionCollector, PartitionProcess
+from .bundles.repartitioner import ReadRepartitioner
+from .bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
+from .bundles.writers import SAMWriterProcess, VCFWriterProcess
+from .caller.joining.process import GenotypeGVCFsProcess
+from .caller.process import CallSettings, HaplotypeCallerProcess
+from .cleaner.duplicates.process import MarkDuplicateProcess
+from .cleaner.realignment.process import IndelRealignProcess
+from .cleaner.recalibration.process import BaseRecalibrationProcess
+from .engine.cluster import local_client
+from .engine.pipeline import Pipeline
+from .engine.process import Process
+from .engine.resource import Resource
+from .errors import GpfdaskError, InputError, PipelineError
+from .reads.codecs import Codec, Packing
+from .reads.schema import Reads
+from .workflows.demo import DemoSample
+from .workflows.germline import germline
+from .workflows.settings import Settings
+from .workflows.stages import align, call, genotype, index, markdup, realign, recalibrate
+
+__all__ = [
+    "BaseRecalibrationProcess",
+    "BwaMemProcess",
+    "CallSettings",
+    "Codec",
+    "DemoSample",
+    "FASTQPairBundle",
+    "FileLoader",
+    "GenotypeGVCFsProcess",
+    "GpfdaskError",
+    "HaplotypeCallerProcess",
+    "IndelRealignProcess",
+    "InputError",
+    "MarkDuplicateProcess",
+    "Packing",
+    "Partition",
+    "PartitionCollector",
+    "PartitionInfo",
+    "PartitionInfoBundle",
+    "PartitionProcess",
+    "Pipeline",
+    "PipelineError",
+    "Process",
+    "ReadRepartitioner",
+    "Reads",
+    "Resource",
+    "SAMBundle",
+    "SAMWriterProcess",
+    "Settings",
+    "VCFBundle",
+    "VCFWriterProcess",
+    "align",
+    "call",
+    "genotype",
+    "germline",
+    "index",
+    "local_client",
+    "markdup",
+    "realign",
+    "recalibrate",
+]

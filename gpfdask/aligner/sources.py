@@ -1,0 +1,169 @@
+"""Where the reads to align come from: FASTQ lanes, or records that are stripped of alignments."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from distributed import Future
+
+from gpfdask.aligner.hits import turn_around
+from gpfdask.bundles.resources import ReadSet
+from gpfdask.engine.run import Run
+from gpfdask.engine.shuffle import addressed, shuffle
+from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.errors import InputError
+from gpfdask.files import refuse_repeats
+from gpfdask.formats import fastq
+from gpfdask.formats.header import SamHeader
+from gpfdask.formats.text import TextFile
+from gpfdask.reads import flags, tags
+from gpfdask.reads.blocks import BLOCKS, pack, unpack
+from gpfdask.reads.checks import require_short
+from gpfdask.reads.codecs import Packing
+from gpfdask.reads.ragged import Array, Ragged, hash_rows
+from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
+
+ALIGNMENT_TAGS = "AS MC MD MQ NM OA OC OP OQ SA UQ XA XS ms".split()  # noqa: SIM905
+
+
+class Batch(NamedTuple):
+    """Reads of one read group, all paired or all single, with what their records are to keep."""
+
+    templates: fastq.Templates
+    read_group: int
+    tags: Ragged
+    flag: Array
+
+
+class FastqPiece(NamedTuple):
+    chunk: fastq.Chunk
+    read_group: int
+    read_group_id: str
+
+    def batches(self, files: Sequence[TextFile]) -> list[Batch]:
+        templates = self.chunk.read(files)
+        zeros = np.zeros(templates.name.size, np.uint16)
+        tag = tags.text_tag("RG", Ragged.of([self.read_group_id])).take(zeros)
+        return [Batch(templates, self.read_group, tag, zeros)]
+
+
+class FastqSource:
+    """Checks every file, before anything is aligned."""
+
+    def __init__(self, lanes: Sequence[fastq.Lane], run: Run) -> None:
+        paths = [path for lane in lanes for path in lane.paths]
+        refuse_repeats(paths)
+        for path in paths:
+            run.protect(path)
+        threads = shared(max(max(run.threads) // len(paths), 1))
+        scans = tasks("scan_fastq", fastq.survey, paths, shared(run.scratch), threads)
+        found, opened = run.compute("check the FASTQ files", items(scans, 0), items(scans, 1))
+        surveys, files = iter(run.client.gather(found)), iter(opened)
+        self.layouts = [fastq.Layout(lane, [next(surveys) for _ in lane.paths]) for lane in lanes]
+        self.files: list[list[Future]] = [[next(files) for _ in lane.paths] for lane in lanes]
+        for layout, own in zip(self.layouts, self.files, strict=True):
+            for chunk in layout.suspect_chunks():
+                run.gather("compare the mates", tasks("read", chunk.read, [own]))
+            for note in layout.notes:
+                run.note(note)
+        self.origin = str(paths[0])
+        self.header = SamHeader().with_records("RG", (layout.read_group for layout in self.layouts))
+        identifiers = [group["ID"] for group in self.header.read_groups]
+        if len(set(identifiers)) < len(identifiers):
+            raise InputError(f"two lanes of {lanes[0].sample} have one name; give each its own")
+        self.bases = sum(layout.bases for layout in self.layouts)
+        self.counts = {str(s.path): s.records for layout in self.layouts for s in layout.surveys}
+
+    def samples(self, run: Run) -> dict[int, fastq.Templates]:
+        """Some templates of each read group."""
+        return {number: layout.sample() for number, layout in enumerate(self.layouts)}
+
+    def pieces(self, bases: int) -> Iterator[tuple[FastqPiece, list[Future]]]:
+        for number, (layout, files) in enumerate(zip(self.layouts, self.files, strict=True)):
+            for chunk in layout.chunks(bases):
+                yield FastqPiece(chunk, number, layout.read_group["ID"]), files
+
+
+class RecordPiece(NamedTuple):
+    packing: Packing
+    origin: str
+
+    def batches(self, chunk: pa.Table) -> list[Batch]:
+        return _batches(_as_sequenced(unpack(chunk, self.packing), self.origin))
+
+    def sample(self, chunk: pa.Table) -> Reads:
+        reads = _as_sequenced(unpack(chunk, self.packing), self.origin)
+        return _sample_of(reads.take(reads.flag & flags.PAIRED != 0))
+
+    def by_name(self, chunk: pa.Table, buckets: int) -> pa.Table:
+        reads = unpack(chunk, self.packing)
+        bucket = hash_rows(reads.name) % buckets
+        rows = np.argsort(bucket, kind="stable")
+        parts, starts = np.unique(bucket[rows], return_index=True)
+        return addressed(pack(reads.take(rows), self.packing, [*starts, len(rows)]), parts)
+
+
+class RecordSource:
+    """Unaligned records, or aligned ones that are to be aligned again. Mates meet by name."""
+
+    bases = 0  # its chunks are given
+
+    def __init__(self, reads: ReadSet, run: Run) -> None:
+        self.origin, self.counts = reads.origin, dict[str, int]()
+        self.header = SamHeader(tuple(x for x in reads.header.lines if x[:3] not in ("@HD", "@SQ")))
+        self.piece, self.chunks = RecordPiece(reads.packing, reads.origin), reads.chunks
+        if not reads.is_grouped:
+            count = len(reads.chunks)
+            outgoing = tasks("collate", self.piece.by_name, reads.chunks, shared(count))
+            (self.chunks,) = run.compute("collate the mates", shuffle(outgoing, BLOCKS, count))
+
+    def samples(self, run: Run) -> dict[int, fastq.Templates]:
+        parts = tasks("sample", self.piece.sample, self.chunks)
+        whole = total(parts, lambda one, other: _sample_of(Reads.concat([one, other])))
+        (reads,) = run.gather("sample the pairs", [whole], watch=parts)
+        return {b.read_group: b.templates for b in _batches(reads) if b.templates.is_paired}
+
+    def pieces(self, bases: int) -> Iterator[tuple[RecordPiece, Task]]:
+        return ((self.piece, chunk) for chunk in self.chunks)
+
+
+def _as_sequenced(reads: Reads, origin: str) -> Reads:
+    """The primary records, on the strand and with the qualities that the sequencer gave."""
+    reads = reads.take(reads.flag & flags.NOT_PRIMARY == 0)
+    require_short(reads, origin)
+    original = tags.text_values(reads.tags, "OQ")
+    rows = np.flatnonzero((original.lengths == reads.seq.lengths) & (original.lengths > 0))
+    letters = original.take(rows)
+    qual = reads.qual.replace(rows, letters._replace(values=letters.values - np.uint8(33)))
+    if (qual.values == NO_QUALITY).any():
+        raise InputError(f"{origin}: some reads have no base qualities")
+    turn_around(reads.seq, qual, reads.flag & flags.REVERSE != 0)
+    kept = reads.tags
+    for name in ALIGNMENT_TAGS:
+        kept = tags.without_tag(kept, name)
+    return reads._replace(qual=qual, tags=kept, flag=reads.flag & ~np.uint16(flags.REVERSE))
+
+
+def _sample_of(reads: Reads) -> Reads:
+    groups = (reads.take(reads.read_group == group) for group in np.unique(reads.read_group))
+    return Reads.concat([group.take(fastq.choose_sample(group.name)[0]) for group in groups])
+
+
+def _batches(reads: Reads) -> list[Batch]:
+    """Pair first and second mates of one name. The others are aligned alone."""
+    side = reads.flag & (flags.PAIRED | flags.FIRST | flags.SECOND)
+    rows = order_by(hash_rows(reads.name), reads.read_group, side, reads.order)
+    names, side, group = reads.name.take(rows).to_binary(), side[rows], reads.read_group[rows]
+    is_first = (side[:-1] == flags.PAIRED | flags.FIRST) & (side[1:] == flags.PAIRED | flags.SECOND)
+    is_first &= np.array(pc.equal(names[1:], names[:-1])) & (group[1:] == group[:-1])
+    has_mate = (np.r_[is_first, False] | np.r_[False, is_first])[: len(rows)]
+    batches = []
+    for number, is_paired in sorted(
+        {*zip(*np.unique([group, has_mate], axis=1).tolist(), strict=True)}
+    ):
+        some = reads.take(rows[(group == number) & (has_mate == is_paired)])
+        templates = fastq.Templates(some.name, some.seq, some.qual, bool(is_paired))
+        batches.append(Batch(templates, number, some.tags, some.flag & flags.QC_FAIL))
+    return batches

@@ -1,0 +1,133 @@
+"""The search for the haplotypes that each sample carries at a locus."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from gpfdask.caller.candidates import Locus
+from gpfdask.caller.events import Event, Haplotype, odds_against, spell, with_events
+from gpfdask.caller.evidence import Witnesses, chances
+from gpfdask.caller.genotypes import log_likelihood
+from gpfdask.caller.pairhmm import Segments, likelihoods
+from gpfdask.jit import helper, kernel
+from gpfdask.reads.genome import BASE_CODES
+from gpfdask.reads.ragged import Array, Ragged
+
+MOST_ROUNDS = 5
+MOST_HAPLOTYPES = 200
+LONGEST_FLANK = 100
+NO_OUTLIER = -1000.0
+# The search is lenient, and leaves it to the genotyper to turn doubtful events down.
+SHARE_OF_ODDS = 0.5
+CODES = BASE_CODES.tobytes()
+
+
+class Pool:
+    """The haplotypes of a locus that have been scored, each spelling once."""
+
+    def __init__(self, locus: Locus, genome: memoryview, segments: Segments) -> None:
+        self.genome, self.segments = genome, segments
+        # A read that was aligned without a gap overshoots by the gap's length.
+        flank = locus.padding + 3 + min(sum(abs(e.growth) for e in locus.events), LONGEST_FLANK)
+        self.start = max(locus.extent.start - flank, locus.origin)
+        self.end = min(locus.extent.end + flank, locus.limit)
+        self.haplotypes: list[Haplotype] = []
+        self.logs = np.empty((0, segments.bases.size))  # by haplotype and read
+        self._by_spelling: dict[bytes, int] = {}
+        self._numbers: dict[Haplotype, int] = {}
+
+    def numbers(self, haplotypes: Sequence[Haplotype]) -> list[int]:
+        """Their rows in `logs`. The new ones are scored."""
+        new = []
+        for haplotype in haplotypes:
+            if haplotype not in self._numbers:
+                spelling = spell(haplotype, self.genome, self.start, self.end)
+                if spelling not in self._by_spelling:
+                    self._by_spelling[spelling] = len(self.haplotypes)
+                    self.haplotypes.append(haplotype)
+                    new.append(spelling)
+                self._numbers[haplotype] = self._by_spelling[spelling]
+        if new:
+            codes = np.frombuffer(bytearray(b"".join(new).translate(CODES)), np.uint8)
+            offsets = np.array([0, *itertools.accumulate(map(len, new))])
+            self.logs = np.concatenate(
+                [self.logs, likelihoods(self.segments, Ragged(codes, offsets))]
+            )
+        return [self._numbers[haplotype] for haplotype in haplotypes]
+
+
+def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> list[list[Haplotype]]:
+    """Start from each event alone and from the seeds; then add or drop one event at a time."""
+    bits = {event: 1 << number for number, event in enumerate(locus.events)}
+    costs = np.array([SHARE_OF_ODDS * odds_against(event, pool.genome) / 10 for event in bits])
+    everything = with_events((), reversed(locus.events))
+    proposed = [(), *((event,) for event in locus.events), *locus.seeds, everything]
+    best: list[list[Haplotype]] = []
+    for _ in range(MOST_ROUNDS):
+        scored = len(pool.haplotypes)
+        pool.numbers(proposed[: MOST_HAPLOTYPES - scored])
+        if len(pool.haplotypes) == scored:
+            break
+        masks = np.array([sum(map(bits.__getitem__, haplotype)) for haplotype in pool.haplotypes])
+        chosen = _best_genotypes(pool.logs, witnesses, ploidy, masks, costs).tolist()
+        best = [
+            [pool.haplotypes[number] for number in numbers if number >= 0] for numbers in chosen
+        ]
+        proposed = _neighbours(itertools.chain(*best), locus.events) if len(bits) > 1 else []
+    return best
+
+
+def _neighbours(haplotypes: Iterable[Haplotype], events: Sequence[Event]) -> list[Haplotype]:
+    return [
+        tuple(e for e in haplotype if e != event)
+        if event in haplotype
+        else with_events(haplotype, [event])
+        for haplotype in dict.fromkeys(haplotypes)
+        for event in events
+    ]
+
+
+@kernel
+def _best_genotypes(
+    logs: Array, witnesses: Witnesses, ploidy: Array, masks: Array, costs: Array
+) -> Array:
+    """Each sample's haplotypes, padded with -1. `masks` tell their events, which have `costs`."""
+    everyone = chances(logs, witnesses, NO_OUTLIER)
+    genotypes = np.full((len(ploidy), ploidy.max()), -1)
+    for sample in range(len(ploidy)):
+        own = everyone[:, witnesses.bounds[sample] : witnesses.bounds[sample + 1]]
+        genotype = genotypes[sample][: ploidy[sample]]
+        genotype.fill(0)
+        # Trying all pairs for two copies at a time is exact for a diploid.
+        for turn in range(min(len(genotype), 1) if len(genotype) <= 2 else 2 * len(genotype)):
+            _improve(
+                genotype, (turn % len(genotype), (turn + 1) % len(genotype)), own, masks, costs
+            )
+    return genotypes
+
+
+@helper
+def _improve(
+    genotype: Array, copies: tuple[int, int], own: Array, masks: Array, costs: Array
+) -> None:
+    best, best_pair = -np.inf, (0, 0)
+    for one in range(len(masks)):
+        for other in range(one if copies[0] == copies[1] else 0, one + 1):
+            genotype[copies[0]], genotype[copies[1]] = other, one
+            score = log_likelihood(own, genotype)
+            if score > best:
+                score -= _cost(genotype, masks, costs)
+            if score > best:
+                best, best_pair = score, (other, one)
+    genotype[copies[0]], genotype[copies[1]] = best_pair
+
+
+@helper
+def _cost(genotype: Array, masks: Array, costs: Array) -> float:
+    events, total = 0, 0.0
+    for haplotype in genotype:
+        events |= masks[haplotype]
+    for event in range(len(costs)):
+        total += costs[event] * (events >> event & 1)
+    return total

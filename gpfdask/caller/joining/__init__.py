@@ -1,0 +1,1 @@
+"""Joint genotypes from single samples' gVCFs."""

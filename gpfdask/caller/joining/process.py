@@ -1,0 +1,118 @@
+"""Joining gVCFs as a process: their records are shuffled to partitions, and genotyped there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from gpfdask.bundles.inputs import load_known_sites, open_reference
+from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles.partition_process import Paths, as_list
+from gpfdask.bundles.resources import VariantSet, VCFBundle
+from gpfdask.bundles.routing import fan_out
+from gpfdask.caller import records
+from gpfdask.caller.joining.cohort import Cohort
+from gpfdask.engine.process import Process
+from gpfdask.engine.run import Run
+from gpfdask.engine.shuffle import addressed, shuffle
+from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, existing
+from gpfdask.formats import gvcf, known_sites, vcf_text
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import TextFile
+
+BYTES_PER_TEXT_BYTE = 30  # a task's working copies, with room for what else the worker holds
+MOST_TEXT = 64_000_000  # in one partition
+
+
+class Job(NamedTuple):
+    reference: Reference
+    info: PartitionInfo
+    samples: int
+    hard_filters: bool
+
+
+class GenotypeGVCFsProcess(Process):
+    """Joint genotypes from gVCFs of one sample each, ours or GATK's."""
+
+    def __init__(
+        self,
+        name: str,
+        reference: PathLike,
+        gvcfs: Paths,
+        output: VCFBundle | None = None,
+        *,
+        known_sites: Paths = (),
+        hard_filters: bool = False,
+        partition_length: int | None = None,
+    ) -> None:
+        self.reference_path, self.paths = existing(reference), list(map(existing, as_list(gvcfs)))
+        self.known_sites = list(map(existing, as_list(known_sites)))
+        self.hard_filters, self.partition_length = hard_filters, partition_length
+        super().__init__(name, [], [output or VCFBundle(name)])
+
+    def prepare(self, run: Run) -> None:
+        self.reference = open_reference(self.reference_path, run)
+        for path in self.paths:
+            run.protect(path)
+
+    def run(self, run: Run) -> None:
+        reference, contigs = self.reference, self.reference.header.contigs
+        known = [load_known_sites(path, reference, run) for path in self.known_sites]
+        scans = tasks("scan_vcf", vcf_text.survey, self.paths, shared(run.scratch))
+        found, files = run.compute("scan the gVCFs", items(scans, 0), items(scans, 1))
+        surveys = run.client.gather(found)
+        samples = _samples(surveys, reference)
+        length = self.partition_length or _partition_length(
+            surveys, int(contigs.lengths.sum()), run
+        )
+        job = Job(reference, PartitionInfo.of(contigs, length), len(samples), self.hard_filters)
+
+        chunks = [(n, chunk) for n, survey in enumerate(surveys) for chunk in survey.chunks]
+        outgoing = tasks(
+            "read_gvcf", _read, shared(job), map(opaque, chunks), [files[n] for n, _ in chunks]
+        )
+        ranks = range(len(job.info))
+        near: list[list[Task]] = [
+            [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
+            for rank in ranks
+        ]
+        arrived = shuffle(outgoing, gvcf.RECORDS, len(ranks))
+        (parts,) = run.compute(
+            self.name, tasks(self.name, _genotype, shared(job), ranks, arrived, near)
+        )
+        self.output.define(
+            VariantSet(records.header(contigs, samples, False, self.hard_filters), parts)
+        )
+
+
+def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> list[str]:
+    files = {}
+    for survey in surveys:
+        known_sites.check_header(survey, reference)
+        if (sample := gvcf.sample_of(survey)) in files:
+            raise InputError(f"{files[sample]} and {survey.path} are both of sample '{sample}'")
+        files[sample] = survey.path
+    return list(files)
+
+
+def _partition_length(surveys: Sequence[vcf_text.VcfSurvey], bases: int, run: Run) -> int:
+    text = sum(survey.chunks[-1].end for survey in surveys)
+    fair_share = text / (4 * sum(run.threads))
+    most = max(min(fair_share, run.memory_per_thread / BYTES_PER_TEXT_BYTE, MOST_TEXT), 1e6)
+    return int(min(bases * most / text, 5_000_000)) + 1
+
+
+def _read(job: Job, source: tuple[int, vcf_text.VcfChunk], file: TextFile) -> pa.Table:
+    table = gvcf.read_records(source[1], file, job.reference, source[0])
+    contig, pos, end = (table[name].to_numpy() for name in ("contig", "pos", "end"))
+    rows, ranks = fan_out(job.info.rank_at(contig, pos), job.info.rank_at(contig, end - 1))
+    return addressed(table.take(rows), ranks)
+
+
+def _genotype(job: Job, rank: int, table: pa.Table, near: Sequence[pa.Table]) -> bytes:
+    genome, spans = job.reference.genome, job.info.spans(rank)
+    known = known_sites.select(near, genome, spans)
+    formatter = records.Formatter(job.info.contigs.names, known, job.hard_filters)
+    return "".join(map(formatter.line, Cohort(table, job.samples, genome).sites(spans))).encode()

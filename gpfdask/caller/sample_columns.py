@@ -1,0 +1,89 @@
+"""Each sample's genotype and its column of VCF. A cohort has too many for Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.annotations import Tallies, fisher_strand, strand_odds_ratio
+from gpfdask.caller.genotypes import advance, genotype_count
+from gpfdask.jit import helper, kernel
+from gpfdask.reads.cigar import write_number
+from gpfdask.reads.ragged import Array
+
+TAB, COLON, COMMA, DOT, SLASH, BAR = b"\t:,./|"
+MOST_GQ = 99
+MISSING = -1
+DIGITS = 21  # of any number, with its separator
+
+
+class Called(NamedTuple):
+    columns: Array  # text, each column with its tab before it
+    is_phased: bool
+    copies: Array  # of each allele
+    variant_depth: int  # the informative reads of the samples with a variant
+    strand_bias: tuple[float, float]  # FS and SOR
+
+
+@kernel
+def call_samples(ploidy: Array, pl: Array, tallies: Tallies, phase: Array, is_gvcf: bool) -> Called:
+    """GT is the likeliest genotype, with no prior, so that it always agrees with PL and GQ."""
+    alleles, is_phased = tallies.ad.shape[1], phase.max() > 0
+    text = np.empty(len(ploidy) * DIGITS * (pl.shape[1] + alleles + ploidy.max() + 8), np.uint8)
+    copies, strands = np.zeros(alleles, np.int64), np.zeros(4, np.int64)
+    at = variant_depth = 0
+    for sample in range(len(ploidy)):
+        own = pl[sample][: genotype_count(ploidy[sample], alleles) if ploidy[sample] else 0]
+        genotype, quality = _likeliest(own, ploidy[sample], is_gvcf)
+        for allele in genotype:
+            copies[allele] += allele != MISSING
+        if len(genotype) and genotype[-1] > 0:
+            variant_depth += tallies.dp[sample]
+        for cell in range(4):
+            strands[cell] += tallies.strands[sample, cell] * (tallies.dp[sample] > 2)
+        phase_set = phase[sample, 0] * _can_be_phased(genotype, phase[sample, 1])
+        if phase_set and genotype[0] != phase[sample, 1]:
+            genotype[0], genotype[1] = genotype[1], genotype[0]
+
+        at = _write(text, at, TAB, genotype, BAR if phase_set else SLASH)
+        at = _write(text, at, COLON, tallies.ad[sample], COMMA)
+        at = _write_one(text, _write_one(text, at, COLON, tallies.dp[sample]), COLON, quality)
+        at = _write(text, at, COLON, own, COMMA)
+        if is_phased:
+            at = _write_one(text, at, COLON, phase_set if phase_set else MISSING)
+        if is_gvcf:
+            at = _write(text, at, COLON, tallies.strands[sample], COMMA)
+    bias = fisher_strand(strands), strand_odds_ratio(strands)
+    return Called(text[:at], is_phased, copies, variant_depth, bias)
+
+
+@helper
+def _likeliest(pl: Array, ploidy: int, is_gvcf: bool) -> tuple[Array, int]:
+    """The genotype and GQ. Outside a gVCF, REF that is no likelier than another is no call."""
+    best, second = 0, 1 << 62
+    for index in range(1, len(pl)):
+        second = min(second, max(pl[index], pl[best]))
+        best = index if pl[index] < pl[best] else best
+    genotype = np.zeros(ploidy, np.int64)
+    for _ in range(best):
+        advance(genotype)
+    if best == 0 and second == 0 and not is_gvcf:
+        genotype.fill(MISSING)
+    return genotype, min(second, MOST_GQ) if ploidy else MISSING
+
+
+@helper
+def _can_be_phased(genotype: Array, first: int) -> bool:
+    return len(genotype) == 2 and (genotype[0] == first) != (genotype[1] == first)
+
+
+@helper
+def _write(text: Array, at: int, lead: int, numbers: Array, separator: int) -> int:
+    for index in range(len(numbers)):
+        at = _write_one(text, at, separator if index else lead, numbers[index])
+    return at if len(numbers) else _write_one(text, at, lead, MISSING)
+
+
+@helper
+def _write_one(text: Array, at: int, lead: int, number: int) -> int:
+    text[at], text[at + 1] = lead, DOT
+    return at + 2 if number == MISSING else write_number(text, at + 1, number)

@@ -1,0 +1,122 @@
+"""How often reads gain or lose bases in tandem repeats, learnt from each sample's own reads."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.pile import Pile, depth_at
+from gpfdask.caller.signals import gaps_of
+from gpfdask.jit import helper, kernel
+from gpfdask.reads.ragged import Array
+
+PERIODS = 4
+SHORTEST = np.array([0, 5, 6, 9, 12])  # tract, by period
+LONGEST = 40  # longer tracts count as this long
+SURVEYED = 80  # longer tracts are not learnt from
+FLANK = 10  # aligners hide gaps nearer than this to a read's end
+LEAST_DEPTH = 8
+VARIANT_SHARE = 0.33  # with more gaps than this, a tract is taken for a variant
+PRIOR_READS = 200
+PLAIN_OPEN, PLAIN_EXTEND = 45, 10  # Phred, outside repeats
+EXTEND = np.array([PLAIN_EXTEND, 10, 5, 3, 3], np.uint8)  # a whole unit costs about the same
+
+
+class Penalties(NamedTuple):
+    """Phred values for each base of some reads."""
+
+    insertion: Array
+    deletion: Array
+    extension: Array
+
+
+@dataclass(frozen=True)
+class SlipCounts:
+    counts: Array  # of insertions, deletions and reads; by period and tract length
+
+    def __add__(self, other: "SlipCounts") -> "SlipCounts":
+        return SlipCounts(self.counts + other.counts)
+
+    def model(self) -> Array:
+        """The Phred cost of opening a gap at one base of a tract: by kind, period and length."""
+        period, length = np.maximum(np.indices(self.counts.shape[1:]), 1)
+        usual = np.minimum(5e-5 * 1.8 ** (length / period - np.where(period == 1, 6, 3)), 0.02)
+        padded = np.pad(self.counts, [(0, 0), (0, 0), (1, 1)])
+        pooled = self.counts + (padded[..., :-2] + padded[..., 2:]) / 2
+        rate = (pooled[:2] + PRIOR_READS * usual) / (pooled[2] + PRIOR_READS)
+        rate = np.maximum.accumulate(rate, axis=2)
+        # The pair-HMM adds up all places in the tract, and pays for the unit's other bases.
+        extend = 10 ** (-EXTEND[period].astype(float) / 10)
+        per_base = rate / length / (extend ** (period - 1) * (1 - extend))
+        return np.clip(np.round(-10 * np.log10(per_base)), 13, PLAIN_OPEN).astype(np.uint8)
+
+
+def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
+    start, end, period = tracts
+    depth = depth_at(pile.of_sample(sample), start - FLANK, end + FLANK)
+    gaps = gaps_of(pile, sample)
+    insertions, deletions = (
+        np.searchsorted(places, end, "right") - np.searchsorted(places, start, "left")
+        for places in (np.sort(gaps.place[gaps.length > 0]), np.sort(gaps.place[gaps.length < 0]))
+    )
+    is_plain = (depth >= LEAST_DEPTH) & (insertions + deletions <= VARIANT_SHARE * depth)
+    cell = (period * (LONGEST + 1) + np.minimum(end - start, LONGEST))[is_plain]
+    cells = (PERIODS + 1) * (LONGEST + 1)
+    sums = [np.bincount(cell, column[is_plain], cells) for column in (insertions, deletions, depth)]
+    return SlipCounts(np.array(sums, np.int64).reshape(3, PERIODS + 1, LONGEST + 1))
+
+
+@kernel
+def tracts_in(bases: Array, starts: Array, ends: Array) -> Array:
+    """The start, end and period of each tract that starts in one of the stretches."""
+    found = np.empty((3, (ends - starts).sum() + PERIODS * len(starts)), np.int64)
+    count = 0
+    for stretch in range(len(starts)):
+        origin = max(starts[stretch] - 2 * SURVEYED, 0)
+        around = bases[origin : ends[stretch] + 2 * SURVEYED]
+        for period in range(1, PERIODS + 1):
+            start, end = next_tract(around, period, 0)
+            while start < len(around):
+                if starts[stretch] <= origin + start < ends[stretch] and end - start <= SURVEYED:
+                    found[0, count], found[1, count] = origin + start, origin + end
+                    found[2, count] = period
+                    count += 1
+                start, end = next_tract(around, period, end - period + 1)
+    return found[:, :count]
+
+
+@helper
+def set_penalties(penalties: Penalties, first: int, bases: Array, model: Array) -> None:
+    """Fill in those of one read, from `first` on."""
+    insertion, deletion, extension = penalties
+    for at in range(first, first + len(bases)):
+        insertion[at], deletion[at], extension[at] = PLAIN_OPEN, PLAIN_OPEN, PLAIN_EXTEND
+    for period in range(1, PERIODS + 1):
+        start, end = next_tract(bases, period, 0)
+        while start < len(bases):
+            length = min(end - start, LONGEST)
+            for at in range(first + start, first + end):
+                if model[1, period, length] < deletion[at]:
+                    deletion[at], extension[at] = model[1, period, length], EXTEND[period]
+                insertion[at] = min(insertion[at], model[0, period, length])
+            start, end = next_tract(bases, period, end - period + 1)
+
+
+@helper
+def next_tract(bases: Array, period: int, start: int) -> tuple[int, int]:
+    """The first tract from `start` on whose shortest unit is `period` long; else the end, twice."""
+    run = 0
+    for end in range(start + period, len(bases) + 1):
+        repeats = end < len(bases) and bases[np.uint64(end)] == bases[np.uint64(end - period)]
+        if run + period >= SHORTEST[period] and not repeats:
+            first = end - run - period
+            if not _has_shorter_unit(bases[first:end], period):
+                return first, end
+        run = (run + 1) * repeats
+    return len(bases), len(bases)
+
+
+@helper
+def _has_shorter_unit(tract: Array, period: int) -> bool:
+    shift = period // 2
+    return period > 1 and tract[0] == tract[shift] and tract[1] == tract[1 + shift]

@@ -1,0 +1,150 @@
+"""The commands."""
+
+import tempfile
+from typing import Any
+
+import click
+
+import gpfdask
+from gpfdask.cli import options, running
+from gpfdask.cli.options import PATH
+
+
+@click.group(
+    cls=running.Group,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="gpfdask")
+def main() -> None:
+    """From sequencing reads to variants in one fused, in-memory Dask pipeline."""
+
+
+@main.command()
+@click.option("-o", "--output", type=PATH, help="Keep the sample and the results in this folder.")
+@options.engine
+def demo(output: str | None, **flags: Any) -> None:
+    """Simulate a small sample, call it, and compare with its truth."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = output or temporary
+        sample = gpfdask.DemoSample.simulate(folder)
+        reads = {"reference": sample.reference, "first": sample.first, "second": sample.second}
+        flags |= {"known_sites": [sample.known_sites], "output": folder, "keep": "bam"}
+        with running.finished(gpfdask.germline, **reads, **flags) as pipeline:
+            click.echo(sample.compare(pipeline["variants"].to_pandas()).to_string())
+
+
+@main.command()
+@click.argument("reference", type=PATH)
+@options.aligner
+@options.machine
+def index(**flags: Any) -> None:
+    """Check a reference and build its index, which `run` would do on first use."""
+    click.echo(f"The index is in {gpfdask.index(**flags)}", err=True)
+
+
+@main.command()
+@options.reference()
+@options.aligning
+@click.option(
+    "--samplesheet", type=PATH, help="CSV in nf-core/sarek's layout, for samples and lanes."
+)
+@options.output("The folder for the results.")
+@options.known_sites
+@options.sample
+@click.option("--remap", is_flag=True, help="Align the reads of --bam anew.")
+@click.option(
+    "--skip",
+    type=click.Choice(["markdup", "realign", "recalibrate"]),
+    multiple=True,
+    help="Stages to leave out.",
+)
+@click.option(
+    "--keep-bam", is_flag=True, help="Write the cleaned reads too, with recalibrated qualities."
+)
+@click.option("--keep-cram", is_flag=True, help="The same, as CRAM.")
+@click.option("--force", is_flag=True, help="Replace the results of other inputs.")
+@options.marking
+@options.recalibrating
+@options.calling
+@options.engine
+def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
+    """The whole job: align, mark duplicates, realign, recalibrate and call."""
+    if keep_bam and keep_cram:
+        raise click.UsageError("give --keep-bam or --keep-cram, not both")
+    running.run(
+        gpfdask.germline, keep="bam" if keep_bam else "cram" if keep_cram else None, **flags
+    )
+
+
+@main.command()
+@options.reference()
+@options.aligning
+@options.reads_out
+@options.sample
+@options.engine
+def align(**flags: Any) -> None:
+    """Align reads."""
+    running.run(gpfdask.align, **flags)
+
+
+@main.command()
+@options.reads_in
+@options.reads_out
+@click.option("--metrics", type=PATH, help="Write Picard's metrics file.")
+@options.reference(required=False)
+@options.marking
+@options.engine
+def markdup(**flags: Any) -> None:
+    """Flag duplicates, as Picard's MarkDuplicates does."""
+    running.run(gpfdask.markdup, **flags)
+
+
+@main.command()
+@options.reference()
+@options.reads_in
+@options.reads_out
+@options.known_sites
+@options.engine
+def realign(**flags: Any) -> None:
+    """Realign reads around indels, as GATK 3's IndelRealigner does."""
+    running.run(gpfdask.realign, **flags)
+
+
+@main.command()
+@options.reference(required=False)
+@options.reads_in
+@options.reads_out
+@options.known_sites
+@click.option("--table", type=PATH, help="Write the table that is learnt, in GATK's format.")
+@click.option("--apply-table", type=PATH, help="Apply this table instead of learning one.")
+@options.recalibrating
+@options.engine
+def recalibrate(**flags: Any) -> None:
+    """Recalibrate base qualities, as GATK's BaseRecalibrator and ApplyBQSR do."""
+    running.run(gpfdask.recalibrate, **flags)
+
+
+@main.command()
+@options.reference()
+@options.reads_in
+@options.variants_out
+@options.known_sites
+@options.sample
+@options.calling
+@options.engine
+def call(**flags: Any) -> None:
+    """Call the variants of one sample, or of several jointly."""
+    running.run(gpfdask.call, **flags)
+
+
+@main.command()
+@options.reference()
+@click.argument("gvcfs", nargs=-1, type=PATH, required=True)
+@options.variants_out
+@options.known_sites
+@options.hard_filters
+@options.partition_length
+@options.cluster
+def genotype(**flags: Any) -> None:
+    """Join gVCFs, ours or GATK's, into joint genotypes."""
+    running.run(gpfdask.genotype, **flags)

@@ -1,0 +1,158 @@
+"""The flags, each defined once. Their names are the keywords of the Python API."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(readable=False)  # the API checks files, and words the faults
+POSITIVE = click.IntRange(min=1)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+class Command(click.Command):
+    """Lets a repeatable flag take several values at once, as in `--bam a.bam b.bam`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        repeatable = {flag for p in self.params if p.multiple for flag in p.opts}
+        has_arguments = any(isinstance(p, click.Argument) for p in self.params)
+        spelled_out: list[str] = []
+        for word in args:
+            flag = spelled_out[-2] if len(spelled_out) > 1 else None
+            is_value = (
+                flag == "--known-sites" and ".vcf" in word.lower() and ".g.vcf" not in word.lower()
+            )
+            if flag in repeatable and not word.startswith("-") and (is_value or not has_arguments):
+                spelled_out.append(flag)
+            spelled_out.append(word)
+        return super().parse_args(ctx, spelled_out)
+
+
+def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int]:
+    return [click.INT(level, param, ctx) for level in text.split(",")] if text else []
+
+
+def reference(required: bool = True) -> Decorator:
+    text = (
+        "The reference, as FASTA." if required else "The reference, if it is needed, as for CRAM."
+    )
+    return click.option("-r", "--reference", type=PATH, required=required, help=text)
+
+
+def output(text: str) -> Decorator:
+    return click.option("-o", "--output", type=PATH, required=True, help=text)
+
+
+reads_in = click.argument("reads", nargs=-1, type=PATH, required=True)
+reads_out = output("The sorted, indexed output: .bam, .cram or .sam.")
+variants_out = output("The output: .vcf.gz, with an index, or .vcf.")
+known_sites = click.option(
+    "--known-sites", type=PATH, multiple=True, help="VCF files of known variants, such as dbSNP."
+)
+sample = click.option(
+    "--sample", help="The sample's name.  [default: from the FASTQ's name, or from SM]"
+)
+aligner = click.option(
+    "--aligner", type=click.Choice(["minibwa", "bwa-mem"]), default="minibwa", show_default=True
+)
+hard_filters = click.option(
+    "--hard-filters", is_flag=True, help="Fill FILTER by GATK's hard filters."
+)
+partition_length = click.option(
+    "--partition-length",
+    type=POSITIVE,
+    metavar="BASES",
+    help="Of a partition, before dense ones are split.",
+)
+
+aligning = together(
+    click.option(
+        "-1",
+        "first",
+        type=PATH,
+        help="FASTQ of first mates, of interleaved pairs, or of single reads.",
+    ),
+    click.option("-2", "second", type=PATH, help="FASTQ of second mates."),
+    click.option("--bam", type=PATH, multiple=True, help="SAM, BAM or CRAM files, aligned or not."),
+    click.option(
+        "--quality-encoding",
+        type=click.Choice(["phred33", "phred64", "solexa"]),
+        help="Of old FASTQ.",
+    ),
+    aligner,
+    click.option("--chunk-bases", type=POSITIVE, metavar="BASES", help="Of FASTQ, in one task."),
+)
+marking = click.option(
+    "--optical-distance",
+    type=click.IntRange(min=0),
+    default=100,
+    show_default=True,
+    metavar="PIXELS",
+    help="For counting optical duplicates; 2500 suits patterned flow cells.",
+)
+recalibrating = together(
+    click.option(
+        "--quality-bins",
+        metavar="Q,Q,...",
+        callback=_levels,
+        help="Round recalibrated qualities to these.",
+    ),
+    click.option("--keep-original-qualities", is_flag=True, help="Keep them in the tag OQ."),
+)
+calling = together(
+    click.option("--intervals", type=PATH, help="Call only here: BED, or an interval list."),
+    click.option(
+        "--padding",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="BASES",
+        help="Widen each interval.",
+    ),
+    click.option(
+        "--ploidy",
+        type=POSITIVE,
+        metavar="N",
+        help="Of all contigs.  [default: 2; by sex on human X and Y]",
+    ),
+    click.option("--ploidy-regions", type=PATH, help="BED with a ploidy in its fourth column."),
+    click.option(
+        "--sex",
+        type=click.Choice(["XX", "XY"], case_sensitive=False),
+        help="[default: from the depth of X and Y]",
+    ),
+    click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
+    hard_filters,
+)
+machine = together(
+    click.option(
+        "--cores", type=POSITIVE, metavar="N", help="[default: those this process may use]"
+    ),
+    click.option(
+        "--memory", metavar="SIZE", help="Such as 16GB.  [default: what this process may use]"
+    ),
+)
+cluster = together(
+    machine,
+    click.option(
+        "--processes", type=POSITIVE, metavar="N", help="Worker processes that share the cores."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead."),
+    click.option("--scratch", type=PATH, help="For temporary files.  [default: TMPDIR]"),
+)
+engine = together(
+    partition_length,
+    click.option(
+        "--no-fuse", is_flag=True, help="Shuffle the reads anew for each stage, to measure fusion."
+    ),
+    cluster,
+)

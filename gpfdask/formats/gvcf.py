@@ -1,0 +1,170 @@
+"""The records of one sample's gVCF, ours or GATK's, as a table with all that joining needs."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.errors import InputError
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import TextFile
+from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
+from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
+from gpfdask.reads.ragged import Array, Ragged
+
+MOST_PLOIDY = 16
+MOST_ALLELES = 100
+RANK_SUMS = ("BaseQRankSum", "MQRankSum", "ReadPosRankSum")
+NUMBERS = pa.large_list(pa.int64())
+
+RECORDS = pa.schema(
+    {
+        "sample": pa.int32(),
+        "contig": pa.int32(),
+        "pos": pa.int64(),
+        "end": pa.int64(),
+        "alleles": pa.large_string(),  # joined by commas, less <NON_REF>; empty for a block
+        "qual": pa.float64(),
+        "ploidy": pa.int64(),
+        "pl": NUMBERS,
+        "ad": NUMBERS,
+        "dp": pa.int64(),  # of a block, MIN_DP
+        "depth": pa.int64(),  # INFO's DP
+        "strands": NUMBERS,
+        "mapq": NUMBERS,  # RAW_MQandDP
+        "phase_set": pa.int64(),
+        "first_allele": pa.int64(),
+    }
+    | dict.fromkeys(RANK_SUMS, pa.float64())
+)
+
+
+def sample_of(survey: VcfSurvey) -> str:
+    samples = survey.header[-1].split("\t")[9:]
+    if len(samples) != 1:
+        raise InputError(f"{survey.path}: a gVCF must hold one sample, not {len(samples)}")
+    return samples[0]
+
+
+def read_records(chunk: VcfChunk, file: TextFile, reference: Reference, sample: int) -> pa.Table:
+    lines = chunk.read(file)
+    try:
+        return _records(lines, reference, sample)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{chunk.path}, from line {chunk.first_line:,}: {error}") from None
+
+
+def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
+    chrom, pos, _, ref, alt, qual, _, info, keys, values = lines.columns(10)
+    lines.require(
+        pc.match_substring_regex(alt, r"(^|,)<(NON_REF|\*)>$"),
+        "not a gVCF: ALT does not end in <NON_REF>",
+    )
+    alleles = pc.ascii_upper(
+        pc.replace_substring_regex(
+            pc.binary_join_element_wise(ref, alt, _text(",")), ",<[^,]*$", ""
+        )
+    )
+    lines.require(
+        pc.match_substring_regex(alleles, r"^[A-Z]+(,([A-Z]+|\*))*$"),
+        "an allele is not made of bases",
+    )
+    counts = pc.count_substring(alleles, ",").to_numpy() + 2
+    lines.require(counts <= MOST_ALLELES, f"the record has over {MOST_ALLELES} alleles")
+
+    start = pos.to_numpy() - 1
+    end = _info(info, "END").cast(pa.int64()).fill_null(0).to_numpy()
+    end = np.maximum(end, start + pc.binary_length(ref).to_numpy())
+    contig = _place(lines, chrom, (start, end), ref, reference)
+
+    fields = _Fields(keys, values)
+    genotype = fields["GT"].fill_null("./.")
+    ploidy = pc.count_substring_regex(genotype, "[/|]").to_numpy() + 1
+    lines.require(ploidy <= MOST_PLOIDY, f"the ploidy is over {MOST_PLOIDY}")
+    pl, expected = _numbers(fields["PL"]), np.ones(len(ploidy))
+    for copy in range(1, ploidy.max(initial=0) + 1):
+        expected = np.where(copy <= ploidy, expected * (counts + copy - 1) / copy, expected)
+    given = pc.list_value_length(pl).to_numpy()
+    lines.require(
+        (given == np.round(expected)) | (given == 0), "PL does not fit the alleles and the ploidy"
+    )
+    dp = pc.coalesce(fields["MIN_DP"], fields["DP"]).cast(pa.int64()).fill_null(0)
+    first = pc.struct_field(pc.extract_regex(genotype, r"^(?P<first>\d{1,3})\|"), "first").cast(
+        pa.int64()
+    )
+    columns = {
+        "sample": np.full(len(start), sample, np.int32),
+        "contig": contig,
+        "pos": start,
+        "end": end,
+        "alleles": pc.if_else(counts > 2, alleles, _text("")),
+        "qual": _present(qual).cast(pa.float64()).fill_null(0),
+        "ploidy": ploidy * (given > 0),
+        "pl": pl,
+        "ad": _numbers(fields["AD"]),
+        "dp": dp,
+        "depth": pc.coalesce(_info(info, "DP").cast(pa.int64()), dp),
+        "strands": _numbers(fields["SB"]),
+        "mapq": _numbers(_info(info, "RAW_MQandDP")),
+        "phase_set": pc.if_else(first.is_valid(), fields["PS"].cast(pa.int64()), 0).fill_null(0),
+        "first_allele": first.fill_null(0),
+    } | {key: _info(info, key).cast(pa.float64()).fill_null(np.nan) for key in RANK_SUMS}
+    return pa.table(columns).cast(RECORDS)
+
+
+def _place(
+    lines: VcfLines, chrom: pa.Array, span: tuple[Array, Array], ref: pa.Array, reference: Reference
+) -> Array:
+    """The number of each record's contig, once the record is seen to fit the reference."""
+    other = f"so the file is not for {reference.path}"
+    contig = pc.index_in(chrom, pa.array(list(reference.contigs), chrom.type))
+    lines.require(contig.is_valid(), f"the reference has no such contig, {other}")
+    contig, genome, (start, end) = contig.to_numpy(), reference.genome, span
+    lines.require(
+        (start >= 0) & (end <= genome.lengths[contig]), f"it lies outside its contig, {other}"
+    )
+    refs = Ragged.from_arrow(pc.ascii_upper(ref))
+    ours, theirs = (
+        BASE_CODES[genome.bases[genome.starts[contig] + start]],
+        BASE_CODES[refs.values[refs.offsets[:-1]]],
+    )
+    lines.require(
+        (ours == theirs) | (ours == OTHER_BASE), f"REF differs from the reference, {other}"
+    )
+    return contig
+
+
+class _Fields:
+    """A sample's fields by their keys, which vary from line to line. Missing ones are null."""
+
+    def __init__(self, keys: pa.Array, values: pa.Array) -> None:
+        self.layouts, self.values = keys.dictionary_encode(), pc.split_pattern(values, ":")
+
+    def __getitem__(self, key: str) -> pa.Array:
+        layouts = [layout.split(":") for layout in self.layouts.dictionary.to_pylist()]
+        places = np.array(
+            [keys.index(key) if key in keys else 1 << 30 for keys in layouts], np.int64
+        )
+        offsets = self.values.offsets.to_numpy()
+        at = offsets[:-1] + places[self.layouts.indices.to_numpy()]
+        return _present(self.values.values.take(pa.array(at, mask=at >= offsets[1:])))
+
+
+def _text(text: str) -> pa.Scalar:
+    return pa.scalar(text, pa.large_string())
+
+
+def _present(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(texts, "."), None, texts)
+
+
+def _info(info: pa.Array, key: str) -> pa.Array:
+    return _present(
+        pc.struct_field(pc.extract_regex(info, f"(?:^|;){key}=(?P<value>[^;]*)"), "value")
+    )
+
+
+def _numbers(texts: pa.Array) -> pa.Array:
+    """Lists of counts; empty where the field is missing."""
+    lists = pc.split_pattern(texts, ",")
+    values = _present(lists.values).cast(pa.int64()).fill_null(0).to_numpy()
+    return pa.LargeListArray.from_arrays(lists.offsets.cast(pa.int64()), values.clip(0, 1 << 40))

@@ -1,0 +1,59 @@
+"""The sex chromosomes of the human assemblies, which are known by their lengths."""
+
+import re
+from typing import NamedTuple
+
+from gpfdask.formats.header import Contigs
+
+Stretches = tuple[tuple[int, int], ...]  # from 0, half-open
+
+
+class Assembly(NamedTuple):
+    name: str
+    x_length: int
+    y_length: int
+    x_par: Stretches  # the pseudo-autosomal regions
+    y_par: Stretches
+
+
+ASSEMBLIES = (
+    Assembly(
+        "GRCh37",
+        155_270_560,
+        59_373_566,
+        ((60_000, 2_699_520), (154_931_043, 155_260_560)),
+        ((10_000, 2_649_520), (59_034_049, 59_363_566)),
+    ),
+    Assembly(
+        "GRCh38",
+        156_040_895,
+        57_227_415,
+        ((10_000, 2_781_479), (155_701_382, 156_030_895)),
+        ((10_000, 2_781_479), (56_887_902, 57_217_415)),
+    ),
+)
+MITOCHONDRION = re.compile(r"(chr)?(M|MT)|NC_012920\.\d", re.IGNORECASE)
+MITOCHONDRION_LENGTHS = (16_569, 16_571)
+
+
+class Human(NamedTuple):
+    """Contigs by their numbers; -1 for one that the reference lacks."""
+
+    assembly: Assembly
+    x: int
+    y: int
+    mitochondrion: int
+
+
+def recognize(contigs: Contigs) -> Human | None:
+    lengths = contigs.lengths.tolist()
+    for assembly in ASSEMBLIES:
+        if assembly.x_length in lengths:
+            y = lengths.index(assembly.y_length) if assembly.y_length in lengths else -1
+            mitochondria = (
+                number
+                for number, name in enumerate(contigs.names)
+                if lengths[number] in MITOCHONDRION_LENGTHS and MITOCHONDRION.fullmatch(name)
+            )
+            return Human(assembly, lengths.index(assembly.x_length), y, next(mitochondria, -1))
+    return None

@@ -1,0 +1,84 @@
+"""Regions from BED files (from 0), and from Picard's and GATK's interval lists (from 1)."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.errors import InputError
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.header import Contigs
+from gpfdask.formats.text import open_binary
+from gpfdask.reads.genome import Spans
+
+PREAMBLE = re.compile(r"#|@|(track|browser)\s|chr(om(osome)?)?\W+(chrom)?start\W", re.IGNORECASE)
+GATK_INTERVAL = re.compile(r"(.+):([\d,]+)(?:-([\d,]+))?")
+FROM_ONE = (".interval_list", ".intervals", ".list")
+
+
+class Interval(NamedTuple):
+    contig: str
+    start: int  # from 0
+    end: int
+    label: str  # BED's fourth column
+    line: int
+
+
+def read_intervals(path: Path, reference: Reference) -> list[Interval]:
+    intervals = list(_parse(path, reference))
+    if not intervals:
+        raise InputError(f"{path}: the file holds no intervals")
+    for contig, start, end, _, line in intervals:
+        if contig not in reference.contigs:
+            cause = f"the reference has no contig '{contig}'{reference.naming_hint([contig])}"
+        elif not 0 <= start <= end:
+            cause = "the interval starts before its contig does, or after its own end"
+        elif end > (length := reference.contigs[contig].length):
+            cause = (
+                f"the interval ends past '{contig}', which has {length:,} bases in the reference"
+            )
+        else:
+            continue
+        raise InputError(f"{path}, line {line:,}: {cause}")
+    return intervals
+
+
+def to_spans(intervals: list[Interval], contigs: Contigs, padding: int = 0) -> Spans:
+    """Pad and merge those that lie on the contigs."""
+    numbers = {name: number for number, name in enumerate(contigs.names)}
+    rows = [(numbers[name], start, end) for name, start, end, *_ in intervals if name in numbers]
+    contig, start, end = np.array(rows, np.int64).reshape(-1, 3).T
+    padded = np.maximum(start - padding, 0), np.minimum(end + padding, contigs.lengths[contig])
+    return Spans(contig, *padded).merged()
+
+
+def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
+    from_one = path.name.lower().removesuffix(".gz").endswith(FROM_ONE)
+    with open_binary(path) as file:
+        for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig", "replace"), 1):
+            fields = re.findall(r'[^\s";]+' if re.search(r"\s\S|:", line) else r'[^\s";,]+', line)
+            if not fields or PREAMBLE.match(line.lstrip('" ')):
+                from_one |= line.startswith("@")  # a SAM header makes it Picard's list
+            elif len(fields) == 1 and fields[0] in reference.contigs:
+                yield Interval(fields[0], 0, reference.contigs[fields[0]].length, "", number)
+            elif len(fields) == 1 and (match := GATK_INTERVAL.fullmatch(fields[0])):
+                first, last = (
+                    int(f"0{text}".replace(",", "")) for text in (match[2], match[3] or match[2])
+                )
+                yield Interval(match[1], first - 1, last, "", number)
+            elif len(fields) >= 3 and all(re.fullmatch(r"[0-9]{1,12}", f) for f in fields[1:3]):
+                yield Interval(
+                    fields[0],
+                    int(fields[1]) - from_one,
+                    int(fields[2]),
+                    "".join(fields[3:4]),
+                    number,
+                )
+            else:
+                cause = (
+                    "expected a contig, a start and an end in whole numbers, or contig:start-end"
+                )
+                raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")

@@ -1,0 +1,140 @@
+"""Sample sheets in nf-core/sarek's CSV layout. Every cell is text, and all faults come at once."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, existing
+from gpfdask.formats.fastq import Lane
+from gpfdask.formats.text import open_binary
+
+SEXES = {
+    "xx": "XX",
+    "f": "XX",
+    "female": "XX",
+    "xy": "XY",
+    "m": "XY",
+    "male": "XY",
+    "na": None,
+    "": None,
+}
+FILE_COLUMNS = ("fastq_1", "bam", "cram")
+
+
+@dataclass
+class Sample:
+    """One sample's reads: FASTQ lanes, or SAM, BAM and CRAM files."""
+
+    name: str
+    lanes: list[Lane] = field(default_factory=list)
+    alignments: list[Path] = field(default_factory=list)
+    sex: str | None = None
+    patient: str = ""
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*(path for lane in self.lanes for path in lane.paths), *self.alignments]
+
+
+def read_samplesheet(path: PathLike, quality_encoding: str | None = None) -> list[Sample]:
+    """Relative paths start at the sheet's folder or, failing that, at the working folder."""
+    path = existing(path)
+    samples: dict[str, Sample] = {}
+    faults = []
+    for line, row in _rows(path):
+        try:
+            _add_row(samples, row, path.parent, quality_encoding)
+        except InputError as error:
+            faults.append(f"{path}, line {line}: {error}")
+    if faults or not samples:
+        raise InputError("\n".join(faults) or f"{path}: the sheet lists no samples")
+    return list(samples.values())
+
+
+def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+    with open_binary(path) as file:
+        try:
+            lines = io.TextIOWrapper(file, "utf-8-sig").readlines()
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text; save the sheet as 'CSV UTF-8'") from None
+    for start, line in enumerate(lines):
+        for separator in ",;\t":
+            names = [
+                _column(cell) for cell in next(csv.reader([line[:10_000]], delimiter=separator), [])
+            ]
+            if "sample" in names and set(names) & set(FILE_COLUMNS):
+                return _table(path, lines, start, names, separator)
+    raise InputError(
+        f"{path}: no line names the columns 'sample' and 'fastq_1' (or 'bam' or 'cram')"
+    )
+
+
+def _column(cell: str) -> str:
+    return "_".join(cell.strip().strip('"').lower().split())
+
+
+def _table(
+    path: Path, lines: list[str], start: int, names: list[str], separator: str
+) -> list[tuple[int, dict[str, str]]]:
+    if repeated := {name for name in names if name and names.count(name) > 1}:
+        raise InputError(f"{path}: two columns are named '{min(repeated)}'")
+    reader, rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), []
+    try:
+        for cells in ([cell.strip() for cell in row] for row in reader):
+            if any(cells[len(names) :]):
+                raise csv.Error("the row has more cells than there are columns")
+            if any(cells) and not cells[0].startswith("#"):
+                rows.append((start + 1 + reader.line_num, dict(zip(names, cells, strict=False))))
+    except csv.Error as error:
+        raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
+    return rows
+
+
+def _add_row(
+    samples: dict[str, Sample], row: dict[str, str], folder: Path, encoding: str | None
+) -> None:
+    def located(column: str) -> Path:
+        given = Path(row[column]).expanduser()
+        return existing(
+            given if given.exists() and not (folder / given).exists() else folder / given
+        )
+
+    if not (name := row.get("sample")):
+        raise InputError("the sample has no name")
+    if (status := row.get("status") or "0") != "0":
+        cause = (
+            "is a tumour, and gpfdask calls germline variants"
+            if status == "1"
+            else "has a status other than 0 or 1"
+        )
+        raise InputError(f"{name} {cause}")
+    if (sex := row.get("sex", row.get("gender", "")).lower()) not in SEXES:
+        raise InputError(f"the sex must be XX, XY or NA, not '{sex}'")
+    sample = samples.setdefault(name, Sample(name, patient=row.get("patient", "")))
+    if sample.patient != row.get("patient", ""):
+        raise InputError(f"{name} is listed for two patients")
+    if sample.sex and SEXES[sex] not in (None, sample.sex):
+        raise InputError(f"{name} is listed with two sexes")
+    sample.sex = sample.sex or SEXES[sex]
+
+    given = [column for column in FILE_COLUMNS if row.get(column)]
+    if len(given) != 1:
+        raise InputError("a row needs exactly one of fastq_1, bam and cram")
+    if given == ["fastq_1"]:
+        second = located("fastq_2") if row.get("fastq_2") else None
+        lane_name, library = (
+            row.get("lane") or str(len(sample.lanes) + 1),
+            row.get("library") or name,
+        )
+        if any((lane.name, lane.library) == (lane_name, library) for lane in sample.lanes):
+            raise InputError(f"{name} has lane '{lane_name}' twice; give each row its own lane")
+        options = {"sample": name, "library": library, "name": lane_name}
+        sample.lanes.append(
+            Lane.of(located("fastq_1"), second, quality_encoding=encoding, **options)
+        )
+    else:
+        sample.alignments.append(located(given[0]))
+    if sample.lanes and sample.alignments:
+        raise InputError(f"{name} has both FASTQ and alignment files; list one kind")

@@ -1,0 +1,60 @@
+"""A simulated sample whose true variants are known, to try gpfdask on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpfdask.files import PathLike, staging
+from gpfdask.workflows import simulation
+
+LENGTHS = {"chr1": 120_000, "chr2": 60_000, "chr3": 20_000}
+KNOWN_SHARE = 0.9
+KEY = ["chrom", "pos", "ref", "alt", "copies"]
+
+
+@dataclass(frozen=True)
+class DemoSample:
+    reference: Path
+    first: Path
+    second: Path
+    known_sites: Path
+    truth: Path
+
+    @staticmethod
+    def simulate(folder: PathLike, seed: int = 1, scale: float = 1) -> "DemoSample":
+        """Write 200 kb, times `scale`, at a depth of 30."""
+        folder, rng = Path(folder), np.random.default_rng(seed)
+        names = "demo.fa", "demo_1.fq.gz", "demo_2.fq.gz", "demo.known.vcf", "demo.truth.vcf"
+        contigs = simulation.random_genome(
+            rng, {name: int(n * scale) for name, n in LENGTHS.items()}
+        )
+        variants = simulation.random_variants(rng, contigs)
+        with staging(folder) as hidden:
+            files = DemoSample(*(hidden / name for name in names))
+            simulation.write_fasta(files.reference, contigs)
+            simulation.write_vcf(files.truth, contigs, variants)
+            simulation.write_vcf(
+                files.known_sites, contigs, [v for v in variants if rng.random() < KNOWN_SHARE]
+            )
+            simulation.write_reads(rng, [files.first, files.second], contigs, variants)
+        return DemoSample(*(folder / name for name in names))
+
+    def compare(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """Count SNPs and indels that are right, missed and false. A wrong genotype is both."""
+        truth = pd.read_csv(
+            self.truth, sep="\t", comment="#", header=None, usecols=[0, 1, 3, 4, 9], names=KEY
+        )
+        (genotypes,) = (column for column in calls if column.endswith(".GT"))
+        found = calls.rename(columns={genotypes: "copies"})[KEY].astype(truth.dtypes)
+        truth, found = (
+            table.assign(copies=table.copies.str.count("1")) for table in (truth, found)
+        )
+        both = truth.merge(found, how="outer", indicator="verdict")
+        verdicts = both.verdict.cat.rename_categories(
+            {"both": "right", "left_only": "missed", "right_only": "false"}
+        )
+        kinds = np.where(both.ref.str.len() == both.alt.str.len(), "SNPs", "indels")
+        counts = pd.crosstab(kinds, verdicts, dropna=False)[["right", "missed", "false"]]
+        return counts.rename_axis(index=None, columns=None)

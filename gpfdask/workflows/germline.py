@@ -1,0 +1,121 @@
+"""The whole job: from reads to germline variants."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from gpfdask.bundles.partition_process import Paths
+from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
+from gpfdask.engine.pipeline import Pipeline
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, existing
+from gpfdask.formats.samplesheet import Sample
+from gpfdask.workflows.samples import find_samples, load_alignments
+from gpfdask.workflows.settings import Settings
+from gpfdask.workflows.wiring import Wiring
+
+VARIANTS, RECORD = "variants.vcf.gz", "run.json"
+
+
+def germline(
+    reference: PathLike,
+    first: PathLike | None = None,
+    second: PathLike | None = None,
+    *,
+    bam: Paths = (),
+    samplesheet: PathLike | None = None,
+    remap: bool = False,
+    gvcf: bool = False,
+    output: PathLike | None = None,
+    keep: Literal["bam", "cram"] | None = None,
+    force: bool = False,
+    **settings: Any,
+) -> Pipeline:
+    """A pipeline that aligns, cleans and jointly calls its samples, into `pipeline["variants"]`.
+
+    The reads are FASTQ files, `bam` files (whose alignments are kept, unless `remap`), or those
+    of a `samplesheet`. With an `output` folder the results are written there too, with the reads
+    if `keep` names a format; results of other inputs are replaced only with `force`. Further
+    keywords are those of `Settings`.
+    """
+    wiring = Wiring("germline", reference, options := Settings(**settings))
+    samples = find_samples((first, second), bam, samplesheet, options)
+    folder = None if output is None else Path(output).expanduser()
+    if keep and not folder:
+        raise InputError("the reads can be kept only in an output folder")
+    tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
+    sexes = {sample.name: sample.sex for sample in samples if sample.sex}
+
+    reads = []
+    for sample, tag in zip(samples, tags, strict=True):
+        aligned = _aligned(wiring, sample, tag, remap, rename=bool(samplesheet or options.sample))
+        metrics = _file(folder, sample, "duplicates.txt")
+        reads.append(wiring.markdup(aligned, tag, metrics) if options.runs("markdup") else aligned)
+    wiring.partition(reads)
+    if options.runs("realign"):
+        reads = list(map(wiring.realign, reads, tags))
+    if options.runs("recalibrate"):
+        reads = list(map(wiring.recalibrate, reads, tags))
+    variants = wiring.call(reads, sexes)
+
+    for sample, own, tag in zip(samples, reads, tags, strict=True):
+        blocks = wiring.call([own], sexes, gvcf=True, tag=tag) if gvcf else None
+        if blocks and (path := _file(folder, sample, "g.vcf.gz")):
+            wiring.write_variants(blocks, path)
+        if keep and (path := _file(folder, sample, keep)):
+            wiring.write_reads(own, path)
+    if folder:
+        wiring.write_variants(variants, folder / VARIANTS)
+        inputs = _identify(reference, samples)
+        if not force:
+            _refuse_other_results(folder, inputs)
+        wiring.pipeline.record_path = folder / RECORD
+        wiring.pipeline.about = {"inputs": inputs, "settings": vars(options) | {"remap": remap}}
+    return wiring.pipeline
+
+
+def _aligned(wiring: Wiring, sample: Sample, tag: str, remap: bool, rename: bool) -> SAMBundle:
+    if sample.lanes:
+        return wiring.align(FASTQPairBundle.defined(f"reads{tag}", sample.lanes), tag)
+    reads = load_alignments(sample, f"reads{tag}", wiring.reference, wiring.settings, rename)
+    return wiring.align(reads, tag) if remap or not reads.header.contigs.names else reads
+
+
+def _file(folder: Path | None, sample: Sample, suffix: str) -> Path | None:
+    """A sample's name stays a name, whatever slashes and dots it has."""
+    return (
+        folder / f"{re.sub(r'^[.-]|[^A-Za-z0-9_.+-]', _safe, sample.name)}.{suffix}"
+        if folder
+        else None
+    )
+
+
+def _safe(match: re.Match[str]) -> str:
+    return match[0] if match[0].isalnum() else "_"
+
+
+def _identify(reference: PathLike, samples: Sequence[Sample]) -> list[dict[str, object]]:
+    paths = [existing(reference), *(path for sample in samples for path in sample.paths)]
+    return [
+        {
+            "path": str(path.resolve()),
+            "bytes": path.stat().st_size,
+            "modified": path.stat().st_mtime,
+        }
+        for path in paths
+    ]
+
+
+def _refuse_other_results(folder: Path, inputs: list[dict[str, object]]) -> None:
+    if not (folder / VARIANTS).exists() and not (folder / RECORD).exists():
+        return
+    try:
+        earlier = json.loads((folder / RECORD).read_bytes())["inputs"]
+    except (OSError, ValueError, KeyError, TypeError):
+        earlier = None
+    if earlier != inputs:
+        raise InputError(
+            f"{folder} holds the results of other inputs; choose another folder, or give --force"
+        )

@@ -1,0 +1,141 @@
+"""Small simulated genomes, people and reads, for the demo, the notebooks and the tests."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from xopen import xopen
+
+from gpfdask.caller.events import Event, left_aligned, spell
+from gpfdask.formats.fastq import to_text
+from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, COMPLEMENT
+from gpfdask.reads.ragged import Array, Ragged
+
+Contigs = Mapping[str, bytes]
+Rng = np.random.Generator
+
+MARGIN = 600  # no variant lies this near a contig's end, where few reads do
+
+
+class Variant(NamedTuple):
+    contig: str
+    event: Event  # in positions of the contig
+    genotype: tuple[int, int]
+
+    def record(self, contigs: Contigs) -> tuple[str, int, str, str]:
+        """CHROM, POS, REF and ALT."""
+        event, bases = self.event, memoryview(contigs[self.contig])
+        ref, alt = (spell(own, bases, event.anchor, event.end).decode() for own in ([], [event]))
+        return self.contig, event.anchor + 1, ref, alt
+
+
+def random_genome(rng: Rng, lengths: Mapping[str, int]) -> dict[str, bytes]:
+    """Random bases, with a short tandem repeat every thousand or so."""
+    contigs = {}
+    for name, length in lengths.items():
+        bases = BASE_LETTERS[rng.integers(0, 4, length)]
+        for start in rng.integers(0, max(length - 30, 1), length // 1000):
+            bases[start : start + 24] = np.resize(bases[start : start + rng.integers(1, 4)], 24)
+            bases[start + rng.integers(8, 24) : start + 24] = _bases(rng, 1)[0]
+        contigs[name] = bases.tobytes()
+    return contigs
+
+
+def random_variants(rng: Rng, contigs: Contigs, spacing: int = 500) -> list[Variant]:
+    """One in five is an indel, of up to 30 bases."""
+    variants = []
+    for name, bases in contigs.items():
+        start = MARGIN
+        while (start := start + 70 + int(rng.exponential(spacing))) < len(bases) - MARGIN:
+            size = min(int(rng.zipf(1.8)), 30)
+            other = bytes([BASE_LETTERS[(BASE_CODES[bases[start]] + rng.integers(1, 4)) % 4]])
+            kinds = (
+                Event(start, start + 1, other),
+                Event(start, start, _bases(rng, size)),
+                Event(start, start + size, b""),
+            )
+            event = left_aligned(
+                kinds[rng.choice(3, p=[0.8, 0.1, 0.1])], memoryview(bases), start - 30
+            )
+            variants.append(Variant(name, event, [(0, 1), (1, 0), (1, 1)][rng.integers(3)]))
+    return variants
+
+
+def child_of(mother: Sequence[Variant], father: Sequence[Variant]) -> list[Variant]:
+    """Each parent passes on its first copy. Both list the same variants, with their own genotypes."""
+    pairs = zip(mother, father, strict=True)
+    return [hers._replace(genotype=(hers.genotype[0], his.genotype[0])) for hers, his in pairs]
+
+
+def write_fasta(path: Path, contigs: Contigs) -> Path:
+    with path.open("wb") as fasta:
+        for name, bases in contigs.items():
+            fasta.write(f">{name}\n".encode())
+            fasta.writelines(bases[at : at + 60] + b"\n" for at in range(0, len(bases), 60))
+    return path
+
+
+def write_vcf(path: Path, contigs: Contigs, variants: Sequence[Variant]) -> Path:
+    lines = ["##fileformat=VCFv4.2", '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">']
+    lines += [f"##contig=<ID={name},length={len(bases)}>" for name, bases in contigs.items()]
+    lines += ["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ttruth"]
+    for number, variant in enumerate(variants, 1):
+        contig, pos, ref, alt = variant.record(contigs)
+        genotype = "|".join(map(str, variant.genotype))
+        lines.append(f"{contig}\t{pos}\tsim{number}\t{ref}\t{alt}\t.\t.\t.\tGT\t{genotype}")
+    path.write_text("\n".join([*lines, ""]))
+    return path
+
+
+def write_reads(
+    rng: Rng,
+    paths: Sequence[Path],
+    contigs: Contigs,
+    variants: Sequence[Variant],
+    depth: float = 30,
+    length: int = 150,
+) -> None:
+    """Pairs from both copies of each contig, 5% of them duplicates, with errors as their qualities say."""
+    ends = []
+    for (name, bases), copy in itertools.product(contigs.items(), (0, 1)):
+        events = [v.event for v in variants if v.contig == name and v.genotype[copy]]
+        haplotype = np.frombuffer(spell(events, memoryview(bases), 0, len(bases)), np.uint8)
+        ends.append(
+            _fragment_ends(rng, haplotype, round(len(bases) * depth / (4 * length)), length)
+        )
+    pairs = rng.permutation(np.concatenate(ends))
+    places = rng.choice(24 * 20_000**2, len(pairs), replace=False).tolist()
+    names = Ragged.of(
+        [f"SIM:1:DEMO:1:{1101 + n % 24}:{n // 24 % 20_000}:{n // 480_000}" for n in places]
+    )
+    offsets = np.arange(len(pairs) + 1) * length
+    for side, path in enumerate(paths):
+        seq, qual = _with_errors(rng, pairs[:, side])
+        with xopen(path, "wb", threads=0) as fastq:
+            fastq.write(to_text(names, Ragged(seq.ravel(), offsets), Ragged(qual.ravel(), offsets)))
+
+
+def _bases(rng: Rng, length: int) -> bytes:
+    return BASE_LETTERS[rng.integers(0, 4, length)].tobytes()
+
+
+def _fragment_ends(rng: Rng, haplotype: Array, count: int, length: int) -> Array:
+    sizes = np.clip(rng.normal(400, 70, count).astype(int), length, len(haplotype))
+    starts = rng.integers(0, len(haplotype) - sizes + 1)
+    windows = np.lib.stride_tricks.sliding_window_view(haplotype, length)
+    pairs = np.stack(
+        [windows[starts], COMPLEMENT[windows[starts + sizes - length]][:, ::-1]], axis=1
+    )
+    pairs = np.where(rng.random((count, 1, 1)) < 0.5, pairs, pairs[:, ::-1])
+    return np.concatenate([pairs, pairs[: count // 20]])
+
+
+def _with_errors(rng: Rng, seq: Array) -> tuple[Array, Array]:
+    decline = np.linspace(38, 30, seq.shape[1])
+    qual = np.clip(decline - rng.exponential(4, seq.shape), 2, 41).astype(np.uint8)
+    is_wrong = rng.random(seq.shape) < 10 ** (qual / -10)
+    return np.where(
+        is_wrong, BASE_LETTERS[(BASE_CODES[seq] + rng.integers(1, 4, seq.shape)) % 4], seq
+    ), qual
