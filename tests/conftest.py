@@ -1,4 +1,20 @@
+import pytest
 from hypothesis import settings
+
+import gpfdask as gpf
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """One in-process cluster of two threads."""
+    with gpf.local_client(cores=2) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """A simulated sample of 60 kb on three contigs. Tests only read its files."""
+    return gpf.DemoSample.simulate(tmp_path_factory.mktemp("sample"), scale=0.3)

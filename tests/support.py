@@ -1,13 +1,18 @@
 """What tests need from outside the project. Without it they skip, except in CI."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
+import pysam
 import pytest
 
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+GPFDASK = [sys.executable, "-m", "gpfdask"]
 
 
 def missing(what):
@@ -30,3 +35,36 @@ def tool(name, *arguments):
     done = subprocess.run([name, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
+
+
+def copy_reference(path, folder):
+    """A copy of a shared FASTA file, beside which indexes may be built."""
+    return Path(shutil.copyfile(shared(path), folder / Path(path).name))
+
+
+def vcf_records(path):
+    with pysam.VariantFile(str(path)) as file:
+        return [str(record).rstrip("\n") for record in file]
+
+
+def bam_records(path, reference=None):
+    """The records of a SAM, BAM or CRAM file, as lines of SAM."""
+    with pysam.AlignmentFile(
+        str(path), check_sq=False, reference_filename=reference and str(reference)
+    ) as file:
+        return [record.to_string() for record in file.fetch(until_eof=True)]
+
+
+def errors(reference, truth, confident, calls):
+    """The number of false and missed variants, by an independent scorer."""
+    scorer = shared("tools/score_vcf.py")
+    scores = json.loads(tool(sys.executable, scorer, reference, truth, confident, calls))
+    return sum(scores[kind]["fp"] + scores[kind]["fn"] for kind in ("snp", "indel"))
+
+
+def cli(*arguments, status=0, **options):
+    """Run gpfdask in a process of its own, check its exit status, and return the process."""
+    command = [*GPFDASK, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == status, done.stderr[-4000:]
+    return done
