@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN = .venv/bin
+INSTALLED = .venv/installed
+
+.PHONY: demo test test-full lint
+
+demo: $(INSTALLED)
+	$(BIN)/gpfdask demo
+
+test: lint
+	$(BIN)/pytest
+
+# Kernels check no bounds unless they are told to, so the quick tests run again with checks.
+test-full: lint
+	$(BIN)/pytest -m "full or not full"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
