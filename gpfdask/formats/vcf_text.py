@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.formats import text
+from gpfdask.formats import bgzf, text
 from gpfdask.reads.ragged import Array, Ragged
 
 CHUNK_BYTES = 1 << 25
@@ -76,6 +76,10 @@ class VcfSurvey:
         matches = filter(None, map(CONTIG_LINE.match, self.header))
         return {match[1]: int(match[2]) for match in matches}
 
+    @property
+    def place(self) -> str:
+        return f"line {self._lines:,}"
+
     def consume(self, block: Array, offset: int, is_last: bool) -> int:
         whole = block.tobytes()
         whole = whole if is_last else whole[: whole.rfind(b"\n") + 1]
@@ -108,4 +112,7 @@ class VcfSurvey:
 
 def survey(path: Path, scratch: Path) -> tuple[VcfSurvey, text.TextFile]:
     found = VcfSurvey(path)
-    return found, text.scan(path, found.consume, scratch)
+    file = text.scan(path, found, scratch)
+    if bgzf.is_bgzf(path):
+        bgzf.check_complete(path)
+    return found, file

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
+from gpfdask.formats import bgzf
 from gpfdask.formats.fastq.lane import Lane
 from gpfdask.formats.fastq.parser import Records, parse
 from gpfdask.formats.fastq.survey import MARK_EVERY, Survey
@@ -84,6 +85,7 @@ class Layout:
         self.lane, self.surveys = lane, surveys
         self.notes: list[str] = []
         self._check_counts()
+        self._check_endings()
         names = [survey.sample.name.slice(0, 1).to_strings()[0].as_py() for survey in surveys]
         self.read_group = lane.read_group(names[0])
         suffix_length = 2 if MATE_SUFFIXES.fullmatch(" ".join(names)) else 0
@@ -128,6 +130,14 @@ class Layout:
                     f"{fewer.path} ends after {fewer.records:,} reads, but {more.path} has"
                     f" {more.records:,}: one is cut short, or they are not mates"
                 )
+
+    def _check_endings(self) -> None:
+        """BGZF that is cut between blocks is still valid gzip, and some programs write it so."""
+        for path in filter(bgzf.is_bgzf, self.lane.paths):
+            try:
+                bgzf.check_complete(path)
+            except InputError:
+                self.notes.append(f"{path.name} lacks BGZF's end-of-file mark: is it complete?")
 
     def _is_paired(self) -> bool:
         first = self.surveys[0]

@@ -30,6 +30,10 @@ class Survey:
     _last_name: int = -1
     _limit: int = NO_LIMIT
 
+    @property
+    def place(self) -> str:
+        return f"record {self.records:,}"
+
     def consume(self, block: Array, offset: int, is_last: bool) -> int:
         records, starts = parse(block, is_last, self.path, self.records)
         numbers = self.records + np.arange(records.name.size)
@@ -65,7 +69,7 @@ class Survey:
 
 def survey(path: Path, scratch: Path, threads: int = 1) -> tuple[Survey, text.TextFile]:
     found = Survey(path)
-    return found, text.scan(path, found.consume, scratch, threads)
+    return found, text.scan(path, found, scratch, threads)
 
 
 def choose_sample(names: Ragged) -> tuple[Array, int]:
