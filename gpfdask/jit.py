@@ -60,10 +60,8 @@ class _SharedCache(FunctionCache):
             settings.CACHE_DIR = users_choice
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with (
-            contextlib.suppress(OSError),
-            FileLock(self._lock_path),
-        ):  # a full disk is no reason to stop
+        # A full disk is no reason to stop.
+        with contextlib.suppress(OSError), FileLock(self._lock_path):
             super().save_overload(sig, data)
 
 
@@ -92,5 +90,9 @@ def _imports(module: str) -> set[str]:
 
 @functools.cache
 def _source(module: str) -> str:
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    return path.read_text(encoding="utf-8") if path.is_file() else ""
+    """Empty for a name that is not a module."""
+    stem = _ROOT.joinpath(*module.split("."))
+    for path in (stem.with_suffix(".py"), stem / "__init__.py"):
+        if path.is_file():
+            return path.read_text(encoding="utf-8")
+    return ""
