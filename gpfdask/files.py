@@ -68,7 +68,8 @@ def staging(folder: Path) -> Iterator[Path]:
             if path.is_file():
                 path.replace(folder / path.name)
     finally:
-        shutil.rmtree(hidden, ignore_errors=True)
+        # Under a new name, so that tasks that are still running cannot add to it.
+        shutil.rmtree(hidden.rename(f"{hidden}-dropped"), ignore_errors=True)
         for path in made:
             if not any(path.iterdir()):
                 path.rmdir()

@@ -30,7 +30,9 @@ def demo(output: str | None, **flags: Any) -> None:
         reads = {"reference": sample.reference, "first": sample.first, "second": sample.second}
         flags |= {"known_sites": [sample.known_sites], "output": folder, "keep": "bam"}
         with running.finished(gpfdask.germline, **reads, **flags) as pipeline:
-            click.echo(sample.compare(pipeline["variants"].to_pandas()).to_string())
+            scores = sample.compare(pipeline["variants"].to_pandas())
+    click.echo(f"\nThe calls, against the sample's true variants:\n{scores.to_string()}")
+    click.echo(f"\nThe files are in {output}" if output else "\nTo keep the files, give -o FOLDER")
 
 
 @main.command()
@@ -71,9 +73,8 @@ def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
     """The whole job: align, mark duplicates, realign, recalibrate and call."""
     if keep_bam and keep_cram:
         raise click.UsageError("give --keep-bam or --keep-cram, not both")
-    running.run(
-        gpfdask.germline, keep="bam" if keep_bam else "cram" if keep_cram else None, **flags
-    )
+    keep = "bam" if keep_bam else "cram" if keep_cram else None
+    running.run(gpfdask.germline, keep=keep, **flags)
 
 
 @main.command()

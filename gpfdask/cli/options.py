@@ -1,5 +1,6 @@
 """The flags, each defined once. Their names are the keywords of the Python API."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -29,13 +30,16 @@ class Command(click.Command):
         spelled_out: list[str] = []
         for word in args:
             flag = spelled_out[-2] if len(spelled_out) > 1 else None
-            is_value = (
-                flag == "--known-sites" and ".vcf" in word.lower() and ".g.vcf" not in word.lower()
-            )
-            if flag in repeatable and not word.startswith("-") and (is_value or not has_arguments):
+            is_value = not has_arguments or (flag == "--known-sites" and _is_catalogue(word))
+            if flag in repeatable and is_value and not word.startswith("-"):
                 spelled_out.append(flag)
             spelled_out.append(word)
         return super().parse_args(ctx, spelled_out)
+
+
+def _is_catalogue(path: str) -> bool:
+    """Tells one more file of known sites from the reads or gVCFs that may follow them."""
+    return bool(re.search(r"(?<!\.g)\.vcf(\.b?gz)?$", path, re.IGNORECASE))
 
 
 def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int]:
@@ -43,9 +47,7 @@ def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> lis
 
 
 def reference(required: bool = True) -> Decorator:
-    text = (
-        "The reference, as FASTA." if required else "The reference, if it is needed, as for CRAM."
-    )
+    text = "The reference, as FASTA." if required else "The reference, where needed, as for CRAM."
     return click.option("-r", "--reference", type=PATH, required=required, help=text)
 
 

@@ -29,6 +29,9 @@ class Group(click.Group):
         except GpfdaskError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("Interrupted. No unfinished output was left.", err=True)
+            ctx.exit(128 + signal.SIGINT)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise

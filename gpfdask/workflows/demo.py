@@ -1,5 +1,6 @@
 """A simulated sample whose true variants are known, to try gpfdask on."""
 
+import filecmp
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,20 +26,21 @@ class DemoSample:
     @staticmethod
     def simulate(folder: PathLike, seed: int = 1, scale: float = 1) -> "DemoSample":
         """Write 200 kb, times `scale`, at a depth of 30."""
-        folder, rng = Path(folder), np.random.default_rng(seed)
+        folder, rng = Path(folder).expanduser(), np.random.default_rng(seed)
         names = "demo.fa", "demo_1.fq.gz", "demo_2.fq.gz", "demo.known.vcf", "demo.truth.vcf"
-        contigs = simulation.random_genome(
-            rng, {name: int(n * scale) for name, n in LENGTHS.items()}
-        )
+        lengths = {name: int(length * scale) for name, length in LENGTHS.items()}
+        contigs = simulation.random_genome(rng, lengths)
         variants = simulation.random_variants(rng, contigs)
+        known = [variant for variant in variants if rng.random() < KNOWN_SHARE]
         with staging(folder) as hidden:
             files = DemoSample(*(hidden / name for name in names))
             simulation.write_fasta(files.reference, contigs)
             simulation.write_vcf(files.truth, contigs, variants)
-            simulation.write_vcf(
-                files.known_sites, contigs, [v for v in variants if rng.random() < KNOWN_SHARE]
-            )
+            simulation.write_vcf(files.known_sites, contigs, known)
             simulation.write_reads(rng, [files.first, files.second], contigs, variants)
+            # An equal file stays as it is, so that a second run finds the inputs of the first.
+            for name in filecmp.cmpfiles(hidden, folder, names, shallow=False)[0]:
+                (hidden / name).unlink()
         return DemoSample(*(folder / name for name in names))
 
     def compare(self, calls: pd.DataFrame) -> pd.DataFrame:
@@ -48,9 +50,8 @@ class DemoSample:
         )
         (genotypes,) = (column for column in calls if column.endswith(".GT"))
         found = calls.rename(columns={genotypes: "copies"})[KEY].astype(truth.dtypes)
-        truth, found = (
-            table.assign(copies=table.copies.str.count("1")) for table in (truth, found)
-        )
+        for table in (truth, found):
+            table["copies"] = table.copies.str.count("1")
         both = truth.merge(found, how="outer", indicator="verdict")
         verdicts = both.verdict.cat.rename_categories(
             {"both": "right", "left_only": "missed", "right_only": "false"}

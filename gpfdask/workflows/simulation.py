@@ -1,6 +1,7 @@
 """Small simulated genomes, people and reads, for the demo, the notebooks and the tests."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ Contigs = Mapping[str, bytes]
 Rng = np.random.Generator
 
 MARGIN = 600  # no variant lies this near a contig's end, where few reads do
+FLOW_CELL = (24, 20_000, 20_000)  # tiles, and the pixels of each
 
 
 class Variant(NamedTuple):
@@ -56,15 +58,14 @@ def random_variants(rng: Rng, contigs: Contigs, spacing: int = 500) -> list[Vari
                 Event(start, start, _bases(rng, size)),
                 Event(start, start + size, b""),
             )
-            event = left_aligned(
-                kinds[rng.choice(3, p=[0.8, 0.1, 0.1])], memoryview(bases), start - 30
-            )
+            chosen = kinds[rng.choice(3, p=[0.8, 0.1, 0.1])]
+            event = left_aligned(chosen, memoryview(bases), start - 30)
             variants.append(Variant(name, event, [(0, 1), (1, 0), (1, 1)][rng.integers(3)]))
     return variants
 
 
 def child_of(mother: Sequence[Variant], father: Sequence[Variant]) -> list[Variant]:
-    """Each parent passes on its first copy. Both list the same variants, with their own genotypes."""
+    """Each parent passes on its first copy. Both list the same variants."""
     pairs = zip(mother, father, strict=True)
     return [hers._replace(genotype=(hers.genotype[0], his.genotype[0])) for hers, his in pairs]
 
@@ -97,19 +98,15 @@ def write_reads(
     depth: float = 30,
     length: int = 150,
 ) -> None:
-    """Pairs from both copies of each contig, 5% of them duplicates, with errors as their qualities say."""
+    """Pairs from both copies of each contig, 5% of them duplicates. Qualities are truthful."""
     ends = []
     for (name, bases), copy in itertools.product(contigs.items(), (0, 1)):
         events = [v.event for v in variants if v.contig == name and v.genotype[copy]]
         haplotype = np.frombuffer(spell(events, memoryview(bases), 0, len(bases)), np.uint8)
-        ends.append(
-            _fragment_ends(rng, haplotype, round(len(bases) * depth / (4 * length)), length)
-        )
+        count = round(len(bases) * depth / (4 * length))
+        ends.append(_fragment_ends(rng, haplotype, count, length))
     pairs = rng.permutation(np.concatenate(ends))
-    places = rng.choice(24 * 20_000**2, len(pairs), replace=False).tolist()
-    names = Ragged.of(
-        [f"SIM:1:DEMO:1:{1101 + n % 24}:{n // 24 % 20_000}:{n // 480_000}" for n in places]
-    )
+    names = _illumina_names(rng, len(pairs))
     offsets = np.arange(len(pairs) + 1) * length
     for side, path in enumerate(paths):
         seq, qual = _with_errors(rng, pairs[:, side])
@@ -121,13 +118,18 @@ def _bases(rng: Rng, length: int) -> bytes:
     return BASE_LETTERS[rng.integers(0, 4, length)].tobytes()
 
 
+def _illumina_names(rng: Rng, count: int) -> Ragged:
+    places = rng.choice(math.prod(FLOW_CELL), count, replace=False)
+    spots = np.column_stack(np.unravel_index(places, FLOW_CELL, order="F")).tolist()
+    return Ragged.of([f"SIM:1:DEMO:1:{1101 + tile}:{x}:{y}" for tile, x, y in spots])
+
+
 def _fragment_ends(rng: Rng, haplotype: Array, count: int, length: int) -> Array:
     sizes = np.clip(rng.normal(400, 70, count).astype(int), length, len(haplotype))
     starts = rng.integers(0, len(haplotype) - sizes + 1)
     windows = np.lib.stride_tricks.sliding_window_view(haplotype, length)
-    pairs = np.stack(
-        [windows[starts], COMPLEMENT[windows[starts + sizes - length]][:, ::-1]], axis=1
-    )
+    forward, reverse = windows[starts], COMPLEMENT[windows[starts + sizes - length]][:, ::-1]
+    pairs = np.stack([forward, reverse], axis=1)
     pairs = np.where(rng.random((count, 1, 1)) < 0.5, pairs, pairs[:, ::-1])
     return np.concatenate([pairs, pairs[: count // 20]])
 
@@ -136,6 +138,5 @@ def _with_errors(rng: Rng, seq: Array) -> tuple[Array, Array]:
     decline = np.linspace(38, 30, seq.shape[1])
     qual = np.clip(decline - rng.exponential(4, seq.shape), 2, 41).astype(np.uint8)
     is_wrong = rng.random(seq.shape) < 10 ** (qual / -10)
-    return np.where(
-        is_wrong, BASE_LETTERS[(BASE_CODES[seq] + rng.integers(1, 4, seq.shape)) % 4], seq
-    ), qual
+    other = BASE_LETTERS[(BASE_CODES[seq] + rng.integers(1, 4, seq.shape)) % 4]
+    return np.where(is_wrong, other, seq), qual
