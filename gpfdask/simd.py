@@ -9,14 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 8
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 Definition = tuple[Any, Callable[..., Any]]  # a signature, and what emits its code
+
+# Callers leave out the first argument, which a type checker cannot know.
+intrinsic: Callable[[Callable[..., Definition]], Callable[..., Any]] = extending.intrinsic
 
 
 class LanesType(types.Type):

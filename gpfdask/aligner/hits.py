@@ -13,7 +13,16 @@ from gpfdask.reads import cigar, flags
 from gpfdask.reads.edits import edits
 from gpfdask.reads.genome import COMPLEMENT, Genome
 from gpfdask.reads.mates import with_mate_fields
-from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows, join, offsets_of, row
+from gpfdask.reads.ragged import (
+    Array,
+    Ragged,
+    concat_columns,
+    gather,
+    hash_rows,
+    join,
+    offsets_of,
+    row,
+)
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import integer_tag, text_tag
 
@@ -49,9 +58,8 @@ def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence
     kept = lengths - (before + after) * is_supplementary
     seq, qual = (gather(column.values, starts, kept) for column in (templates.seq, templates.qual))
     turn_around(seq, qual, hits.is_reverse)
-    cigars = _clipped(
-        hits.cigar, left, right, np.where(is_supplementary, cigar.HARD_CLIP, cigar.SOFT_CLIP)
-    )
+    clip = np.where(is_supplementary, cigar.HARD_CLIP, cigar.SOFT_CLIP)
+    cigars = _clipped(hits.cigar, left, right, clip)
 
     contig, pos = hits.contig.astype(np.int32), hits.pos.astype(np.int32)
     distances, md = edits(genome, contig, pos, cigars, seq)
@@ -94,10 +102,7 @@ def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     zero, no = np.zeros(len(lost), np.int64), np.zeros(len(lost), bool)
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
     empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, zero, no, ~no, no)
-    both = Hits._make(
-        Ragged.concat(pair) if isinstance(pair[0], Ragged) else np.concatenate(pair)
-        for pair in zip(hits, empty, strict=True)
-    )
+    both = Hits._make(concat_columns([hits, empty]))
     rows = np.argsort(2 * both.read + ~both.is_primary, kind="stable")
     return Hits._make(column.take(rows) for column in both)
 
@@ -139,9 +144,8 @@ def _other_alignments(
         distances[rows],
     ]
     texts = [pa.array(field).cast(pa.string()) for field in fields]
-    own = Ragged.from_arrow(
-        pc.binary_join_element_wise(pc.binary_join_element_wise(*texts, ","), "", ";")
-    )
+    entries = pc.binary_join_element_wise(*texts, ",")
+    own = Ragged.from_arrow(pc.binary_join_element_wise(entries, "", ";"))
     # The texts of a read's parts are adjacent: take those before this one, and those after.
     read = hits.read[rows]
     first, last = (own.offsets[np.searchsorted(read, read, side)] for side in ("left", "right"))

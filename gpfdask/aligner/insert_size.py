@@ -29,9 +29,8 @@ def estimate(hits: Hits, reads: int) -> InsertSize:
     one, other = pairs[(pairs >= 0).all(axis=1)].T
     forward, reverse = np.where(hits.is_reverse[one], [other, one], [one, other])
     sizes = (hits.pos + cigar.reference_lengths(hits.cigar))[reverse] - hits.pos[forward]
-    facing = (hits.is_reverse[one] != hits.is_reverse[other]) & (
-        hits.contig[one] == hits.contig[other]
-    )
+    facing = hits.is_reverse[one] != hits.is_reverse[other]
+    facing &= hits.contig[one] == hits.contig[other]
     sizes = np.sort(sizes[facing & (sizes > 0) & (sizes <= LONGEST_INSERT)])
     if len(sizes) < FEWEST_PAIRS:
         return InsertSize()

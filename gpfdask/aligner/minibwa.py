@@ -4,7 +4,7 @@ import functools
 import hashlib
 import operator
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -28,7 +28,7 @@ from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 
 BYTES_TO_BUILD = 18  # for each base
-SINGLES_PER_CALL = 2000
+BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
 # In the order of the fields of Hits.
 NUMBERS = ("ref_start", "query_start", "query_end", "mapq", "score")
@@ -74,24 +74,20 @@ class Minibwa:
         seqs = pc.if_else(pc.equal(seqs, ""), "N", seqs)  # minibwa refuses an empty read
         if insert:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
-        align = _pairs if insert else _singles
-        batches = (
-            align(
-                index, options, *(c.slice(at, SINGLES_PER_CALL).to_pylist() for c in (names, seqs))
-            )
-            for at in range(0, len(names), SINGLES_PER_CALL)
-        )
+        align = functools.partial(_map_pairs if insert else minibwa.map_many, index, options)
+        batches = map(align, _batches(names), _batches(seqs))
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
 
 
-def _pairs(
+def _batches(strings: pa.Array) -> Iterator[list[str]]:
+    return (strings.slice(at, BATCH).to_pylist() for at in range(0, len(strings), BATCH))
+
+
+def _map_pairs(
     index: minibwa.Index, options: minibwa.Opts, names: list[str], seqs: list[str]
 ) -> Iterable[list[minibwa.Hit]]:
     align = functools.partial(minibwa.map_pair, index, options)
     return chain.from_iterable(map(align, names[::2], seqs[::2], names[1::2], seqs[1::2]))
-
-
-_singles = minibwa.map_many
 
 
 def _as_arrays(hits_by_read: Iterable[list[minibwa.Hit]], contigs: Sequence[str]) -> Hits:
@@ -131,9 +127,8 @@ def _build(
         )
     primary = folder / "primary.fa"
     with primary.open("wb") as fasta:
-        for name, _, length, offset, _ in contigs:
-            fasta.writelines(
-                [f">{name}\n".encode(), reference.genome.bases[offset : offset + length + 1]]
-            )
+        for contig in contigs:
+            bases = reference.genome.bases[contig.offset :][: contig.length]
+            fasta.writelines([f">{contig.name}\n".encode(), bases.data, b"\n"])
     minibwa.Index.build(primary, folder / "minibwa", threads=threads)
     primary.unlink()

@@ -59,10 +59,10 @@ def _describe(
             if process.reference:
                 process.reference.check(reads.header, reads.origin)
         process.start([reads.header for reads in inputs], run)
-        for reads, output in zip(inputs, process.outputs * process.makes_reads, strict=False):
-            read_sets[output.name] = dataclasses.replace(
-                reads, header=process.describe(reads.header)
-            )
+        if process.makes_reads:
+            for reads, output in zip(inputs, process.outputs, strict=True):
+                header = process.describe(reads.header)
+                read_sets[output.name] = dataclasses.replace(reads, header=header)
     return read_sets
 
 
@@ -90,9 +90,8 @@ def _run_pass(
     run: Run,
 ) -> tuple[list[Future], Totals]:
     """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
-    outcomes = tasks(
-        one_pass.name, run_pass, shared(one_pass), shared(setting), range(len(held)), held, sites
-    )
+    arguments = shared(one_pass), shared(setting), range(len(held)), held, sites
+    outcomes = tasks(one_pass.name, run_pass, *arguments)
     outputs = [
         (process, output)
         for process in one_pass.processes
@@ -137,6 +136,5 @@ def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
             if process == name
         ]
         run.record.capped[name] = places
-        run.note(
-            f"{name}: the work was bounded at {len(places):,} very deep places, first at {places[0]}"
-        )
+        where = f"{len(places):,} very deep places, first at {places[0]}"
+        run.note(f"{name}: the work was bounded at {where}")

@@ -1,5 +1,6 @@
 """The reference and the known sites, which a run opens and checks once for all its processes."""
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +26,7 @@ class KnownSites:
             return []
         origins = genome.starts[spans.contig]
         first, last = (origins + spans.start).min(), (origins + spans.end).max()
-        return [
-            self.chunks[at] for at in np.flatnonzero((self.starts < last) & (self.ends > first))
-        ]
+        return list(itertools.compress(self.chunks, (self.starts < last) & (self.ends > first)))
 
 
 def open_reference(path: Path, run: Run) -> Reference:
@@ -49,10 +48,8 @@ def _load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
     (survey,), (file,) = run.compute(f"scan {path.name}", items(scanned, 0), items(scanned, 1))
     survey = survey.result()
     known_sites.check_header(survey, reference)
-    chunks = survey.chunks
-    read = tasks(
-        "read_sites", known_sites.read_chunk, chunks, [file] * len(chunks), shared(reference)
-    )
+    arguments = survey.chunks, itertools.repeat(file), shared(reference)
+    read = tasks("read_sites", known_sites.read_chunk, *arguments)
     summaries, tables = run.compute(f"read {path.name}", items(read, 0), items(read, 1))
     found = run.client.gather(summaries)
     if note := known_sites.check_sites(path, found, reference):

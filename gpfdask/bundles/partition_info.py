@@ -82,12 +82,16 @@ class PartitionInfo:
 
     @cached_property
     def first_ids(self) -> Array:
-        first_ids, next_id, room = [], 0, 0
+        """By contig. A short one joins the short ones before it, if their partition has room."""
+        first_ids, next_id, room = [], 0, -1
         for length in self.contigs.lengths.tolist():
-            shares = 0 < room >= length
-            first_ids.append(next_id - shares)
-            next_id += 0 if shares else max(-(-length // self.length), 1)
-            room = (room if shares else self.length) - length
+            if length <= room:
+                first_ids.append(next_id - 1)
+                room -= length
+            else:
+                first_ids.append(next_id)
+                next_id += max(-(-length // self.length), 1)
+                room = self.length - length
         return np.array(first_ids, np.int64)
 
     @cached_property
@@ -111,12 +115,10 @@ class PartitionInfo:
 
     @cached_property
     def _starts_by_base(self) -> list[list[int]]:
-        return [
-            self._part_starts(base_id, self.splits[base_id].parts)
-            if base_id in self.splits
-            else [start]
-            for base_id, start in enumerate(self._base_starts[:-1].tolist())
-        ]
+        starts = [[start] for start in self._base_starts[:-1].tolist()]
+        for base_id, split in self.splits.items():
+            starts[base_id] = self._part_starts(base_id, split.parts)
+        return starts
 
     @cached_property
     def _starts(self) -> Array:

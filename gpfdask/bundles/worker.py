@@ -63,8 +63,8 @@ class Tally:
         self.counts.update({(process.name, key): int(n) for key, n in partition.counts.items()})
         for spans in partition.capped:
             owned = partition.spans.contain(spans.contig, spans.start)
-            places = zip(*(column[owned].tolist() for column in spans), strict=True)
-            self.capped += [(process.name, *place) for place in places]
+            for contig, start, end in np.column_stack(spans)[owned].tolist():
+                self.capped.append((process.name, contig, start, end))
 
 
 def run_pass(

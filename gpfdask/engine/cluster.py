@@ -1,5 +1,6 @@
 """A Dask cluster on this machine, with no port that takes work from a stranger."""
 
+import contextlib
 import logging
 from typing import Any
 
@@ -14,6 +15,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
+LEAST_MEMORY = 1_000_000
 
 SETTINGS = {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
@@ -51,27 +53,32 @@ def local_client(
     processes = processes or 1
     if not 1 <= processes <= cores:
         raise InputError(f"{cores} cores cannot be divided among {processes} processes")
-    options: dict[str, Any] = {"protocol": "inproc://"}
-    if processes > 1:
-        options = {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
-    options |= {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-    size: dict[str, Any] = {
-        "nthreads": cores // processes,
+    network = _network(processes)
+    options = network | {
         "memory_limit": memory_limit(memory) // processes,
+        "local_directory": str(scratch_folder(scratch)),
+        "silence_logs": logging.CRITICAL,
     }
-    size |= {"local_directory": str(scratch_folder(scratch))}
-    worker = {
-        "cls": Nanny if processes > 1 else Worker,
-        "options": options | size | {"silence_logs": logging.CRITICAL},
+    kind = Nanny if processes > 1 else Worker
+    workers = {
+        number: {"cls": kind, "options": options | {"nthreads": (cores + number) // processes}}
+        for number in range(processes)
     }
     with dask.config.set(SETTINGS):
         cluster = SpecCluster(
-            dict.fromkeys(range(processes), worker),
-            {"cls": Scheduler, "options": options | {"port": 0}},
-            security=options.get("security"),
+            workers,
+            {"cls": Scheduler, "options": network | {"port": 0}},
+            security=network.get("security"),
             silence_logs=logging.CRITICAL,
         )
         return _OwningClient(cluster)
+
+
+def _network(processes: int) -> dict[str, Any]:
+    http = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    if processes == 1:
+        return http | {"protocol": "inproc://"}
+    return http | {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
 
 
 class _OwningClient(Client):
@@ -84,7 +91,9 @@ class _OwningClient(Client):
 
 def memory_limit(memory: int | str | None) -> int:
     """Bytes, from a size such as "8GB"; by default, what the machine or the batch job allows."""
-    try:
-        return MEMORY_LIMIT if memory is None else min(parse_bytes(memory), MEMORY_LIMIT)
-    except ValueError:
-        raise InputError(f"'{memory}' is not an amount of memory, such as 8GB") from None
+    if memory is None:
+        return MEMORY_LIMIT
+    with contextlib.suppress(ValueError):
+        if (size := parse_bytes(memory)) >= LEAST_MEMORY:  # "8" is a slip, not eight bytes
+            return min(size, MEMORY_LIMIT)
+    raise InputError(f"'{memory}' is not a usable amount of memory, such as 8GB")

@@ -1,7 +1,7 @@
 """Processes that are wired together by their resources."""
 
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Progress, Run
 from gpfdask.errors import PipelineError
-from gpfdask.files import PathLike, scratch_folder
+from gpfdask.files import PathLike
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
 
@@ -72,35 +72,22 @@ class Pipeline:
         """
         plan = self.plan(fuse)
         stages = [[self.processes[name] for name in names] for names in plan.names]
-        for process in self.processes.values():
-            process.reached = None
-        with tempfile.TemporaryDirectory(
-            prefix="gpfdask-", dir=scratch_folder(scratch), ignore_cleanup_errors=True
-        ) as folder:
-            run = Run(
-                client or current_client(), RunRecord(plan), Path(folder).absolute(), progress
-            )
-            with run.managed():
-                staged = run.staged(self.record_path) if self.record_path else None
-                for process in self.processes.values():
-                    process.prepare(run)
-                for place, stage in enumerate(stages):
-                    later = [process for stage in stages[place + 1 :] for process in stage]
-                    self._run_stage(stage, later, run)
-                run.record.seconds = run.elapsed
-                if staged:
-                    run.record.save(staged, self.about)
+        _set_state(self.processes.values(), None)
+        with Run.started(client or current_client(), RunRecord(plan), scratch, progress) as run:
+            staged = run.staged(self.record_path) if self.record_path else None
+            for process in self.processes.values():
+                process.prepare(run)
+            for place, stage in enumerate(stages):
+                self._run_stage(stage, list(chain.from_iterable(stages[place + 1 :])), run)
+            run.record.seconds = run.elapsed
+            if staged:
+                run.record.save(staged, self.about)
         return run.record
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
-        passed_on = {
-            resource
-            for process in (*stage, *later)
-            for resource in process.inputs
-            if not resource.is_kept and any(resource in p.outputs for p in self.processes.values())
-        }
-        read_later = {resource for process in later for resource in process.inputs}
-        run.unneeded = passed_on - read_later
+        made = {resource for process in self.processes.values() for resource in process.outputs}
+        read_now, read_later = _inputs(stage), _inputs(later)
+        run.unneeded = {one for one in (made & read_now) - read_later if not one.is_kept}
         _set_state(stage, State.RUNNING)
         try:
             if len(stage) == 1:
@@ -120,6 +107,10 @@ class Pipeline:
         return f"<Pipeline '{self.name}': {', '.join(self.processes)}>"
 
 
-def _set_state(processes: Sequence[Process], state: State) -> None:
+def _inputs(processes: Iterable[Process]) -> set[Resource]:
+    return {resource for process in processes for resource in process.inputs}
+
+
+def _set_state(processes: Iterable[Process], state: State | None) -> None:
     for process in processes:
         process.reached = state

@@ -4,7 +4,9 @@ import logging
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from distributed import Client, Future, as_completed
@@ -13,7 +15,7 @@ from gpfdask.engine.record import RunRecord, Step
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.tasks import Task
 from gpfdask.errors import InputError
-from gpfdask.files import staging
+from gpfdask.files import PathLike, scratch_folder, staging
 
 Progress = Callable[[str, int, int], None]
 Result = TypeVar("Result")
@@ -34,10 +36,17 @@ class Run:
         self._memo: dict[Hashable, Any] = {}
         self._start = time.time()
 
+    @staticmethod
     @contextmanager
-    def managed(self) -> Iterator[None]:
-        with self._cleanup, self.client.as_current():
-            yield
+    def started(
+        client: Client, record: RunRecord, scratch: PathLike | None, progress: Progress | None
+    ) -> Iterator["Run"]:
+        """When the block ends, its scratch files go, and its outputs appear unless it failed."""
+        parent = scratch_folder(scratch)
+        with TemporaryDirectory(prefix="gpfdask-", dir=parent, ignore_cleanup_errors=True) as own:
+            run = Run(client, record, Path(own), progress)
+            with run._cleanup, client.as_current():
+                yield run
 
     @property
     def elapsed(self) -> float:
@@ -109,9 +118,7 @@ class Run:
 
         Progress is that of the first group. The first failure cancels the rest, and is raised.
         """
-        flat = self.client.compute(
-            [task for group in groups for task in group], optimize_graph=False
-        )
+        flat = self.client.compute(list(chain.from_iterable(groups)), optimize_graph=False)
         remaining = iter(flat)
         futures = [[next(remaining) for _ in group] for group in groups]
         shown = {future.key for future in futures[0]}

@@ -34,9 +34,8 @@ def shared(value: Any) -> Iterable[Delayed]:
 
 def opaque(value: Any) -> Delayed:
     """An argument that Dask is not to search for tasks."""
-    return dask.delayed(
-        DataNode(key := f"value-{uuid.uuid4().hex}", value), name=key, traverse=False
-    )
+    key = f"value-{uuid.uuid4().hex}"
+    return dask.delayed(DataNode(key, value), name=key, traverse=False)
 
 
 def items(results: Sequence[Task], key: object) -> list[Delayed]:

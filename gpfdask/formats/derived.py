@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from gpfdask.errors import InputError
 from gpfdask.files import staging, write_whole
 from gpfdask.jit import cache_folder
 
@@ -40,7 +41,13 @@ class Derived:
             return found
         beside, cached = self._folders()
         folder = beside if _is_writable(beside if beside.exists() else beside.parent) else cached
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{self.source}: its index can be kept neither beside it nor in {cache_folder()}"
+                f" ({error.strerror}); set GPFDASK_CACHE to a folder that you can write"
+            ) from None
         try:
             with FileLock(folder / "lock"):
                 if not self._is_valid(folder):  # another run may have built it meanwhile

@@ -120,11 +120,13 @@ def _write_copy(path: Path, folder: Path) -> None:
             copy.writelines([bases, b"\n"])
     if not contigs:
         raise InputError(f"{path}: not a FASTA file: it is empty")
-    index = (
-        f"{c.name}\t{c.length}\t{c.offset}\t{c.length}\t{c.length + 1}\n" for c in contigs.values()
-    )
-    (folder / "genome.fa.fai").write_text("".join(index))
+    (folder / "genome.fa.fai").write_text("".join(map(_index_line, contigs.values())))
     (folder / "contigs.json").write_text(json.dumps(list(contigs.values())))
+
+
+def _index_line(contig: Contig) -> str:
+    name, length = contig.name, contig.length
+    return f"{name}\t{length}\t{contig.offset}\t{length}\t{length + 1}\n"
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, bytearray]]:
@@ -140,9 +142,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, bytearray]]:
             elif start:
                 bases += line
             elif line.strip():
-                guess = (
-                    "it looks like FASTQ" if line.startswith(b"@") else "it should start with '>'"
-                )
+                guess = "it looks like FASTQ" if line[:1] == b"@" else "it should start with '>'"
                 raise InputError(f"{path}, line {number}: not a FASTA file: {guess}")
     if start:
         yield start, title, bases.translate(UPPER_CASE, b" \t\r\n")

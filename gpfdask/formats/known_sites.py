@@ -92,7 +92,8 @@ def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) 
         raise _other_reference(path, reference, cause)
     if not strangers:
         return None
-    return f"{path.name}: {left_out:,} sites are on contigs that the reference lacks: {_some(strangers)}"
+    lacking = _some(strangers)
+    return f"{path.name}: {left_out:,} sites are on contigs that the reference lacks: {lacking}"
 
 
 def select(tables: Sequence[pa.Table], genome: Genome, spans: Spans) -> Sites:

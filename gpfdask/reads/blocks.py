@@ -57,10 +57,9 @@ def unpack(table: pa.Table, packing: Packing, columns: Collection[str] = RAGGED)
             values, offsets = Ragged.concat(parts) if len(parts) > 1 else parts[0]
         else:
             values, offsets = np.empty(0, np.uint8), np.zeros(sum(counts) + 1, np.int64)
-        is_words = name == "cigar"
-        reads[name] = (
-            Ragged(values.view(np.uint32), offsets // 4) if is_words else Ragged(values, offsets)
-        )
+        if name == "cigar":
+            values, offsets = values.view(np.uint32), offsets // 4
+        reads[name] = Ragged(values, offsets)
     return Reads(**reads)
 
 
@@ -69,9 +68,8 @@ def _cut(reads: Reads, bounds: Sequence[int]) -> list[Reads]:
 
 
 def _codec(name: str, packing: Packing) -> Codec:
-    return {"name": packing.names, "seq": packing.bases, "qual": packing.qualities}.get(
-        name, Zstd()
-    )
+    chosen = {"name": packing.names, "seq": packing.bases, "qual": packing.qualities}
+    return chosen.get(name, Zstd())
 
 
 def _encode(reads: Reads, name: str, packing: Packing) -> bytes:
@@ -93,4 +91,5 @@ def _decode_fields(block: memoryview, count: int) -> list[Array]:
 def _decode_ragged(block: memoryview, count: int, codec: Codec) -> Ragged:
     split = 4 + int.from_bytes(block[:4], "little")
     offsets = offsets_of(decompress(block[4:split], 4 * count).view(np.int32))
-    return Ragged(np.require(codec.decode(block[split:], offsets), np.uint8, "CW"), offsets)
+    values = codec.decode(block[split:], offsets)
+    return Ragged(np.require(values, np.uint8, ["C", "W"]), offsets)

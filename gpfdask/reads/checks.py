@@ -14,7 +14,6 @@ from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 
 def checked(reads: Reads, contig_lengths: Array, origin: str) -> Reads:
     """Refuse reads that do not fit their CIGARs or their contigs, and long reads."""
-
     require_short(reads, origin)
     require, lengths = functools.partial(_require, reads, origin), reads.seq.lengths
     require(lengths == reads.qual.lengths, "it has not as many qualities as bases")
@@ -23,9 +22,8 @@ def checked(reads: Reads, contig_lengths: Array, origin: str) -> Reads:
     claimed = _read_lengths(reads.cigar)
     fits = (claimed == lengths) | (lengths == 0) | (reads.cigar.lengths == 0)
     require((claimed >= 0) & fits, "its CIGAR does not fit its bases")
-    require(
-        unmapped | ((reads.contig >= 0) & (reads.pos >= 0)), "it is mapped, but has no position"
-    )
+    is_placed = (reads.contig >= 0) & (reads.pos >= 0)
+    require(unmapped | is_placed, "it is mapped, but has no position")
     ends = reads.pos + cigar.reference_lengths(reads.cigar)
     inside = ends <= np.append(contig_lengths, 0)[reads.contig]
     require(unmapped | inside, "its alignment runs past the end of the contig")

@@ -1,7 +1,7 @@
 """Rows of unequal length, laid out as Arrow lays them out: one buffer, and offsets into it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -82,6 +82,12 @@ def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def concat_columns(batches: Iterable[Iterable[Any]]) -> Iterator[Any]:
+    """Join batches that have the same columns, each an array or ragged."""
+    for parts in zip(*batches, strict=True):
+        yield Ragged.concat(parts) if isinstance(parts[0], Ragged) else np.concatenate(parts)
 
 
 def gather(values: Array, starts: Array, lengths: Array) -> Ragged:

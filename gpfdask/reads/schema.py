@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpfdask.reads.ragged import Array, Ragged
+from gpfdask.reads.ragged import Array, Ragged, concat_columns
 
 MAX_READ_LENGTH = 1000
 NO_QUALITY = 255  # fills the row of a record without qualities, as in BAM
@@ -58,10 +58,7 @@ class Reads(NamedTuple):
     def concat(batches: Sequence["Reads"]) -> "Reads":
         if len(batches) <= 1:
             return batches[0] if batches else Reads.empty()
-        return Reads._make(
-            Ragged.concat(parts) if isinstance(parts[0], Ragged) else np.concatenate(parts)
-            for parts in zip(*batches, strict=True)
-        )
+        return Reads._make(concat_columns(batches))
 
     @staticmethod
     def from_arrow(table: pa.Table) -> "Reads":
