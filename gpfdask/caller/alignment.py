@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpfdask.caller.events import Event
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
 
@@ -11,8 +12,14 @@ DIAGONAL, INSERTED, DELETED = range(3)
 INSERTION_GOES_ON, DELETION_GOES_ON = 4, 8
 
 
+def events_between(bases: Array, start: int, end: int, spelling: Array) -> list[Event]:
+    """What turns the reference from start to end into the spelling."""
+    found = reversed(_differences(bases[start:end], spelling).tolist())
+    return [Event(start + a, start + b, spelling[c:d].tobytes()) for a, b, c, d in found]
+
+
 @kernel
-def differences(reference: Array, spelling: Array) -> Array:
+def _differences(reference: Array, spelling: Array) -> Array:
     """Rows of (start, end) in the reference and (start, end) in the spelling, from the right.
 
     Each is one mismatch, one insertion or one deletion.

@@ -3,6 +3,7 @@
 A locus holds the events that are too close to be judged apart.
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,17 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller import signals
-from gpfdask.caller.alignment import differences
+from gpfdask.caller.alignment import events_between
 from gpfdask.caller.assembly import assemble
 from gpfdask.caller.events import (
-    LONGEST_INDEL,
     Event,
     Haplotype,
     extent_end,
-    left_aligned,
-    with_events,
+    normalized,
 )
 from gpfdask.caller.pile import Pile, Stretch, depth_at
+from gpfdask.caller.repeats import with_repeats
 from gpfdask.caller.territory import Territory, runs
 from gpfdask.reads.genome import BASE_LETTERS
 from gpfdask.reads.ragged import Array
@@ -37,12 +37,12 @@ EVENT_MARGIN, REGION_MARGIN, REACH = 1500, 2500, 3000
 
 
 class Locus(NamedTuple):
+    events: list[Event]  # the best supported first
+    seeds: list[Haplotype]  # events that assembly saw together
     extent: Stretch  # of its events, with their repeats
     origin: int  # the place of its contig
     limit: int
     padding: int
-    events: list[Event]  # the best supported first
-    seeds: list[Haplotype]  # events that assembly saw together
 
 
 class Candidates:
@@ -65,23 +65,28 @@ class Candidates:
     def loci(self) -> Iterator[Locus]:
         """Those that may hold a record of the territory."""
         events = sorted(self.support, key=lambda event: (event.anchor, event))
-        near = self.territory.locate(np.array([e.anchor for e in events], np.int64), EVENT_MARGIN)
-        events = [event for event, stretch in zip(events, near, strict=True) if stretch >= 0]
-        columns = [
-            (e.anchor, extent_end(e, self.genome), INDEL_PADDING if e.growth else SNP_PADDING)
-            for e in events
-        ]
-        starts, ends, padding = np.array(columns, np.int64).reshape(-1, 3).T
-        contig, _, _, origin, limit = (
-            column[near[near >= 0]].tolist() for column in self.territory
+        rows = [(e.anchor, extent_end(e, self.genome), bool(e.growth)) for e in events]
+        columns = np.array(rows, np.int64).reshape(-1, 3).T
+        near = self.territory.locate(columns[0], EVENT_MARGIN)
+        events = list(itertools.compress(events, near >= 0))
+        anchors, ends, is_indel = (column[near >= 0] for column in columns)
+        contig, _, _, origin, limit = (column[near[near >= 0]] for column in self.territory)
+        starts, ends = with_repeats(self.bases, anchors, np.minimum(ends, limit), origin, limit)
+        padding = np.where(is_indel, INDEL_PADDING, SNP_PADDING)
+        groups = runs(anchors, starts - padding, ends + padding, origin, LOCUS_CELL)
+
+        firsts = np.array([group.start for group in groups], np.int64)
+        extents = (
+            contig[firsts],
+            np.minimum.reduceat(starts, firsts),
+            np.maximum.reduceat(ends, firsts),
         )
-        is_inside = (self.territory.locate(starts) >= 0).tolist()
-        for run in runs(starts, ends, np.array(origin), padding, LOCUS_CELL):
-            if any(is_inside[run]):
-                at, (anchors, reaches, paddings) = run.start, zip(*columns[run], strict=True)
-                extent = Stretch(contig[at], anchors[0], min(max(reaches), limit[at]))
-                best = sorted(events[run], key=self.support.__getitem__, reverse=True)[:MOST_EVENTS]
-                yield Locus(extent, origin[at], limit[at], max(paddings), best, self._seeds(best))
+        frames = origin[firsts], limit[firsts], np.maximum.reduceat(padding, firsts)
+        is_wanted = np.logical_or.reduceat(self.territory.locate(anchors) >= 0, firsts)
+        table = np.column_stack([*extents, *frames]).tolist()
+        for group, numbers in itertools.compress(zip(groups, table, strict=True), is_wanted):
+            best = sorted(events[group], key=self.support.__getitem__, reverse=True)[:MOST_EVENTS]
+            yield Locus(best, self._seeds(best), Stretch(*numbers[:3]), *numbers[3:])
 
     def _seeds(self, events: Sequence[Event]) -> list[Haplotype]:
         bubbles = {bubble for event in events for bubble in self.linked.get(event, ())}
@@ -104,7 +109,7 @@ class Candidates:
             ] += 1
         reads = Counter[Event]()
         for (event, stretch), count in seen.items():
-            for normal in self._normalized([event], int(self.territory.origin[stretch])):
+            for normal in normalized([event], self.genome, int(self.territory.origin[stretch])):
                 reads[normal] += count
         places = np.array([event.anchor for event in reads], np.int64)
         depth = depth_at(self.pile.of_sample(sample), places, places + 1)
@@ -117,7 +122,9 @@ class Candidates:
         near = self.territory.locate(places, REGION_MARGIN)
         places = places[near >= 0]
         contig, _, _, origin, limit = (column[near[near >= 0]] for column in self.territory)
-        for run in runs(places, places + 1, origin, REGION_PADDING, REGION_CELL):
+        for run in runs(
+            places, places - REGION_PADDING, places + REGION_PADDING, origin, REGION_CELL
+        ):
             at, last = run.start, int(places[run.stop - 1])
             yield (
                 Stretch(int(contig[at]), int(places[at]), last + 1),
@@ -130,22 +137,5 @@ class Candidates:
         window = self.bases[first : min(region.end + WINDOW_PADDING, limit)]
         spans, letters = assemble(self.pile, sample, region, window)
         for (start, end, length, reads), spelling in zip(spans.tolist(), letters, strict=True):
-            found = differences(window[start:end], spelling[:length]).tolist()
-            place = first + start
-            events = [Event(place + a, place + b, spelling[c:d].tobytes()) for a, b, c, d in found]
-            self._add(self._normalized(events[::-1], origin), reads)
-
-    def _normalized(self, events: Sequence[Event], origin: int) -> Haplotype:
-        """Left-align, and drop what VCF cannot state or the caller does not take on."""
-        haplotype: Haplotype = ()
-        for event in events:
-            free_from = haplotype[-1].end + bool(haplotype[-1].growth) if haplotype else origin + 1
-            event = left_aligned(event, self.genome, free_from)
-            letters = bytes(self.genome[event.anchor : event.end]) + event.bases
-            if (
-                event.anchor >= origin
-                and abs(event.growth) <= LONGEST_INDEL
-                and not letters.translate(None, b"ACGT")
-            ):
-                haplotype = with_events(haplotype, [event])
-        return haplotype
+            events = events_between(self.bases, first + start, first + end, spelling[:length])
+            self._add(normalized(events, self.genome, origin), reads)

@@ -47,6 +47,18 @@ def left_aligned(event: Event, genome: memoryview, limit: int) -> Event:
     return Event(start, end, bases)
 
 
+def normalized(events: Iterable[Event], genome: memoryview, origin: int) -> Haplotype:
+    """Left-align, and drop what VCF cannot state or the caller does not take on."""
+    haplotype: Haplotype = ()
+    for event in events:
+        free_from = haplotype[-1].end + bool(haplotype[-1].growth) if haplotype else origin + 1
+        event = left_aligned(event, genome, free_from)
+        others = (bytes(genome[event.anchor : event.end]) + event.bases).translate(None, b"ACGT")
+        if event.anchor >= origin and abs(event.growth) <= LONGEST_INDEL and not others:
+            haplotype = with_events(haplotype, [event])
+    return haplotype
+
+
 def extent_end(event: Event, genome: memoryview) -> int:
     """The end of the repeat in which an indel could lie anywhere."""
     start, end, bases = event

@@ -12,7 +12,9 @@ from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Array, Ragged, row
 
 MOST_READS = 500  # of one sample
-LEAST_QUALITY = 6
+# Poor bases go wrong in the same way at the same places, so they are worth less than they claim.
+PHREDS = np.arange(256)
+WORTH = np.where(PHREDS < 30, np.maximum(1.5 * PHREDS - 15, 4), PHREDS).astype(np.uint8)
 NO_MATE, COUNTED_BY_MATE = -1, -2
 
 
@@ -23,6 +25,7 @@ class Witnesses(NamedTuple):
     bounds: Array
     mate: Array  # where both mates are here, the first points to the second
     trust: Array
+    is_reverse: Array
     is_thinned: bool
 
 
@@ -44,7 +47,7 @@ def gather(pile: Pile, extent: Stretch, padding: int, models: Array) -> tuple[Wi
             count += high > low
         bounds[sample + 1], is_thinned = count, is_thinned or thinned
     mate, trust = np.full(count, NO_MATE), np.empty(count, np.uint8)
-    witnesses = Witnesses(index[:count], bounds, mate, trust, is_thinned)
+    witnesses = Witnesses(index[:count], bounds, mate, trust, np.empty(count, np.bool_), is_thinned)
     _describe(witnesses, pile.reads)
     return witnesses, _segments(pile, witnesses, lows, offsets[: count + 1], models)
 
@@ -91,12 +94,13 @@ def _best_and_spread(logs: Array) -> tuple[float, float]:
 
 @helper
 def _describe(witnesses: Witnesses, reads: Array) -> None:
-    index, bounds, mate, trust, _ = witnesses
+    index, bounds, mate, trust, is_reverse, _ = witnesses
     for sample in range(len(bounds) - 1):
         for one in range(bounds[sample], bounds[sample + 1]):
-            trust[one], template = reads[index[one]].trust, reads[index[one]].template
+            read = reads[index[one]]
+            trust[one], is_reverse[one] = read.trust, read.is_reverse
             for other in range(bounds[sample], one):
-                if reads[index[other]].template == template and mate[other] == NO_MATE:
+                if reads[index[other]].template == read.template and mate[other] == NO_MATE:
                     mate[other], mate[one] = one, COUNTED_BY_MATE
                     break
 
@@ -114,6 +118,6 @@ def _segments(
             seq, qual = pile.seq.values[source:], pile.qual.values[source:]
             codes, phreds = row(bases, number), row(quality, number)
             for at in range(len(codes)):
-                codes[at], phreds[at] = BASE_CODES[seq[at]], max(qual[at], LEAST_QUALITY)
+                codes[at], phreds[at] = BASE_CODES[seq[at]], WORTH[qual[at]]
             set_penalties(penalties, offsets[number], codes, models[sample])
     return Segments(bases, quality.values, columns[2], columns[3], columns[4])

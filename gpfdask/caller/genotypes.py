@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
 
-LEAST_QUALITY = 10.0  # Phred odds that an allele is there, for it to be called
+LEAST_QUALITY = 6.0  # Phred odds that an allele is there, for it to be called
 MOST_ALTS = 6
 MOST_GENOTYPES = 1024
 LN_10 = math.log(10)
@@ -57,23 +57,6 @@ def log_likelihood(chances: Array, genotype: Array) -> float:
         if product < 1e-200:
             total, product = total + math.log10(product), 1.0
     return total + math.log10(product)
-
-
-@helper
-def phred_likelihoods(chances: Array, bounds: Array, ploidy: Array) -> Array:
-    """PL, by sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
-    pl = np.zeros((len(ploidy), genotype_count(ploidy.max(), len(chances))), np.int64)
-    logs = np.empty(pl.shape[1])
-    for sample in range(len(ploidy)):
-        genotype, best = np.zeros(ploidy[sample], np.int64), -np.inf
-        count = genotype_count(ploidy[sample], len(chances)) if ploidy[sample] else 0
-        for index in range(count):
-            logs[index] = log_likelihood(chances[:, bounds[sample] : bounds[sample + 1]], genotype)
-            best = max(best, logs[index])
-            advance(genotype)
-        for index in range(count):
-            pl[sample, index] = round(10 * (best - logs[index]))
-    return pl
 
 
 @kernel

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from gpfdask.caller.alignment import events_between
 from gpfdask.caller.candidates import Locus
-from gpfdask.caller.events import Event, Haplotype, odds_against, spell, with_events
+from gpfdask.caller.events import Event, Haplotype, normalized, odds_against, spell, with_events
 from gpfdask.caller.evidence import Witnesses, chances
 from gpfdask.caller.genotypes import log_likelihood
 from gpfdask.caller.pairhmm import Segments, likelihoods
@@ -15,11 +16,12 @@ from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Array, Ragged
 
 MOST_ROUNDS = 5
+MOST_COMBINATIONS = 24
 MOST_HAPLOTYPES = 200
 LONGEST_FLANK = 100
 NO_OUTLIER = -1000.0
 # The search is lenient, and leaves it to the genotyper to turn doubtful events down.
-SHARE_OF_ODDS = 0.5
+SHARE_OF_ODDS = 0.8
 CODES = BASE_CODES.tobytes()
 
 
@@ -58,11 +60,12 @@ class Pool:
 
 
 def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> list[list[Haplotype]]:
-    """Start from each event alone and from the seeds; then add or drop one event at a time."""
+    """Start from the seeds and the simple combinations; then add or drop one event at a time."""
     bits = {event: 1 << number for number, event in enumerate(locus.events)}
     costs = np.array([SHARE_OF_ODDS * odds_against(event, pool.genome) / 10 for event in bits])
     everything = with_events((), reversed(locus.events))
     proposed = [(), *((event,) for event in locus.events), *locus.seeds, everything]
+    proposed += _combinations(locus.events)
     best: list[list[Haplotype]] = []
     for _ in range(MOST_ROUNDS):
         scored = len(pool.haplotypes)
@@ -75,7 +78,31 @@ def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> lis
             [pool.haplotypes[number] for number in numbers if number >= 0] for numbers in chosen
         ]
         proposed = _neighbours(itertools.chain(*best), locus.events) if len(bits) > 1 else []
-    return best
+    return [[_as_aligned(haplotype, locus, pool) for haplotype in own] for own in best]
+
+
+def _as_aligned(haplotype: Haplotype, locus: Locus, pool: Pool) -> Haplotype:
+    """Several sets of events can spell one haplotype. Take the same one in every sample."""
+    if len(haplotype) < 2 or not any(event.growth for event in haplotype):
+        return haplotype
+    window = pool.genome, pool.start, pool.end
+    spelling = spell(haplotype, *window)
+    letters = np.frombuffer(bytearray(spelling), np.uint8)
+    events = events_between(np.asarray(pool.genome), pool.start, pool.end, letters)
+    aligned = normalized(events, pool.genome, locus.origin)
+    fits = all(locus.extent.start <= e.anchor and e.end <= locus.extent.end for e in aligned)
+    return aligned if fits and spell(aligned, *window) == spelling else haplotype
+
+
+def _combinations(events: Sequence[Event]) -> list[Haplotype]:
+    """All that can be made of the first events, as far as a limit."""
+    haplotypes: list[Haplotype] = [()]
+    for event in events:
+        more = list(dict.fromkeys([*haplotypes, *(with_events(h, [event]) for h in haplotypes)]))
+        if len(more) > MOST_COMBINATIONS:
+            break
+        haplotypes = more
+    return haplotypes
 
 
 def _neighbours(haplotypes: Iterable[Haplotype], events: Sequence[Event]) -> list[Haplotype]:

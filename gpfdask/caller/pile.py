@@ -14,7 +14,7 @@ from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array, Ragged, hash_rows, row
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
 
-LEAST_MAPQ = 1  # reads that fit two places equally well say nothing about either
+LEAST_MAPQ = 10  # below this, reads bring more false calls than true ones
 MOST_TRUST = 45  # no read is surer than this, on the Phred scale
 STRAY_TRUST = 10  # of a read whose mate is on another contig
 LEAST_END_QUALITY = 10

@@ -16,7 +16,8 @@ from gpfdask.caller.blocks import gvcf_lines
 from gpfdask.caller.candidates import REACH
 from gpfdask.caller.events import LONGEST_INDEL
 from gpfdask.caller.pile import Pile, pile_up
-from gpfdask.caller.slippage import SlipCounts, count_slips, tracts_in
+from gpfdask.caller.repeats import tracts_in
+from gpfdask.caller.slippage import SlipCounts, count_slips
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing

@@ -10,14 +10,13 @@ from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import Tallies, tally
 from gpfdask.caller.candidates import Locus
 from gpfdask.caller.events import Haplotype, odds_against, spell, with_events
-from gpfdask.caller.evidence import Witnesses, chances
+from gpfdask.caller.evidence import Witnesses
 from gpfdask.caller.haplotypes import Pool
+from gpfdask.caller.likelihoods import OUTLIER, phred_likelihoods
 from gpfdask.caller.pile import Pile
-from gpfdask.jit import kernel
 from gpfdask.reads.ragged import Array
 
 DELETED, NON_REF = "*", "<NON_REF>"
-OUTLIER = -10.0  # log10 likelihood below which a read is taken to fit no haplotype
 
 
 class Site(NamedTuple):
@@ -80,7 +79,7 @@ class Genotyper:
         odds = [
             0.0 if a.is_deleted else sum(odds_against(e, genome) for e in a.events) for a in alleles
         ]
-        pl = _phred_likelihoods(logs, self.witnesses, self.ploidy)
+        pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
         least = 0.0 if for_gvcf else genotypes.LEAST_QUALITY
         most = genotypes.most_alleles(highest)
         kept, qual = genotypes.borne_out(pl, self.ploidy, np.array(odds, float), least, most)
@@ -99,7 +98,7 @@ class Genotyper:
         if for_gvcf:
             texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
         if is_changed:
-            pl = _phred_likelihoods(logs, self.witnesses, self.ploidy)
+            pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
         tallies = tally(self.pile, self.witnesses, logs, (place, end), OUTLIER)
         phase = np.zeros((len(self.ploidy), 2), np.int64)
         pos = place - self.locus.origin
@@ -156,8 +155,3 @@ def _phase(called: Sequence[tuple[Site, list[list[int]]]]) -> None:
             first_site, (one, other) = members[0]
             for site, alleles in members:
                 site.phase[sample] = first_site.pos + 1, alleles[one > other]
-
-
-@kernel
-def _phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array) -> Array:
-    return genotypes.phred_likelihoods(chances(logs, witnesses, OUTLIER), witnesses.bounds, ploidy)

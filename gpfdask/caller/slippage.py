@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller.pile import Pile, depth_at
+from gpfdask.caller.repeats import PERIODS, next_tract
 from gpfdask.caller.signals import gaps_of
-from gpfdask.jit import helper, kernel
+from gpfdask.jit import helper
 from gpfdask.reads.ragged import Array
 
-PERIODS = 4
-SHORTEST = np.array([0, 5, 6, 9, 12])  # tract, by period
 LONGEST = 40  # longer tracts count as this long
-SURVEYED = 80  # longer tracts are not learnt from
 FLANK = 10  # aligners hide gaps nearer than this to a read's end
 LEAST_DEPTH = 8
 VARIANT_SHARE = 0.33  # with more gaps than this, a tract is taken for a variant
@@ -66,25 +64,6 @@ def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
     return SlipCounts(np.array(sums, np.int64).reshape(3, PERIODS + 1, LONGEST + 1))
 
 
-@kernel
-def tracts_in(bases: Array, starts: Array, ends: Array) -> Array:
-    """The start, end and period of each tract that starts in one of the stretches."""
-    found = np.empty((3, (ends - starts).sum() + PERIODS * len(starts)), np.int64)
-    count = 0
-    for stretch in range(len(starts)):
-        origin = max(starts[stretch] - 2 * SURVEYED, 0)
-        around = bases[origin : ends[stretch] + 2 * SURVEYED]
-        for period in range(1, PERIODS + 1):
-            start, end = next_tract(around, period, 0)
-            while start < len(around):
-                if starts[stretch] <= origin + start < ends[stretch] and end - start <= SURVEYED:
-                    found[0, count], found[1, count] = origin + start, origin + end
-                    found[2, count] = period
-                    count += 1
-                start, end = next_tract(around, period, end - period + 1)
-    return found[:, :count]
-
-
 @helper
 def set_penalties(penalties: Penalties, first: int, bases: Array, model: Array) -> None:
     """Fill in those of one read, from `first` on."""
@@ -100,23 +79,3 @@ def set_penalties(penalties: Penalties, first: int, bases: Array, model: Array) 
                     deletion[at], extension[at] = model[1, period, length], EXTEND[period]
                 insertion[at] = min(insertion[at], model[0, period, length])
             start, end = next_tract(bases, period, end - period + 1)
-
-
-@helper
-def next_tract(bases: Array, period: int, start: int) -> tuple[int, int]:
-    """The first tract from `start` on whose shortest unit is `period` long; else the end, twice."""
-    run = 0
-    for end in range(start + period, len(bases) + 1):
-        repeats = end < len(bases) and bases[np.uint64(end)] == bases[np.uint64(end - period)]
-        if run + period >= SHORTEST[period] and not repeats:
-            first = end - run - period
-            if not _has_shorter_unit(bases[first:end], period):
-                return first, end
-        run = (run + 1) * repeats
-    return len(bases), len(bases)
-
-
-@helper
-def _has_shorter_unit(tract: Array, period: int) -> bool:
-    shift = period // 2
-    return period > 1 and tract[0] == tract[shift] and tract[1] == tract[1 + shift]

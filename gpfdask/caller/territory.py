@@ -37,31 +37,25 @@ class Territory(NamedTuple):
         return np.where(places < ends[found], found, -1)
 
 
-def runs(
-    starts: Array, ends: Array, origins: Array, padding: Array | int, cell: int
-) -> list[slice]:
-    """Group stretches, given by their starts, that touch once padded and share a contig.
+def runs(places: Array, lows: Array, highs: Array, origins: Array, cell: int) -> list[slice]:
+    """Group places, which are in order, if their surroundings touch and share a contig.
 
     A group that crosses a whole cell of the contig's grid is cut at its widest gap there. That
     bounds a group's length, and whether two neighbours are grouped depends only on what is near.
     """
-    if not len(starts):
+    if not len(places):
         return []
-    # Keep contigs apart, however they lie in the genome.
-    shift = np.cumsum(np.r_[0, np.diff(origins) != 0]) << 16
-    reached = np.maximum.accumulate(ends + shift + padding)
-    waiting = np.minimum.accumulate((starts + shift - padding)[::-1])[::-1]
+    apart = np.cumsum(np.r_[0, np.diff(origins) != 0]) << 16  # contigs, however they lie
+    reached = np.maximum.accumulate(highs + apart)
+    waiting = np.minimum.accumulate((lows + apart)[::-1])[::-1]
     gaps = np.r_[1, waiting[1:] - reached[:-1]]
     is_first = gaps > 0
-    group, cells = np.cumsum(is_first) - 1, (starts - origins) // cell
-    firsts = np.flatnonzero(is_first)
-    lasts = np.r_[firsts[1:], len(starts)] - 1
-    is_inner = (cells > cells[firsts][group]) & (cells < cells[lasts][group])
-    inner = np.flatnonzero(is_inner & np.r_[True, np.diff(starts) > 0])
-    for _, members in itertools.groupby(inner.tolist(), lambda at: (group[at], cells[at])):
-        is_first[max(members, key=gaps.__getitem__)] = True
-    return list(
-        itertools.starmap(
-            slice, itertools.pairwise([*np.flatnonzero(is_first).tolist(), len(starts)])
-        )
-    )
+
+    group, cells = np.cumsum(is_first) - 1, (places - origins) // cell
+    first_cell, last_cell = cells[is_first][group], cells[np.roll(is_first, -1)][group]
+    may_cut = (cells > first_cell) & (cells < last_cell) & np.r_[True, np.diff(places) > 0]
+    by_cell = itertools.groupby(np.flatnonzero(may_cut).tolist(), lambda at: (group[at], cells[at]))
+    for _, members in by_cell:
+        is_first[max(members, key=lambda at: gaps[at])] = True
+    bounds = [*np.flatnonzero(is_first).tolist(), len(places)]
+    return [slice(first, last) for first, last in itertools.pairwise(bounds)]
