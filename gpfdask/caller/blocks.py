@@ -12,6 +12,7 @@ from gpfdask.caller.calling import within
 from gpfdask.caller.pile import Pile, Stretch, overlapping
 from gpfdask.caller.ploidy import MOST_PLOIDY, Ploidy
 from gpfdask.caller.records import Formatter
+from gpfdask.caller.repeats import PERIODS
 from gpfdask.caller.sites import NON_REF, Site
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
@@ -24,7 +25,7 @@ LEAST_TRUST = 10
 GAP_QUALITY = 30
 INDEL_QUALITY = 45
 FLANK = 5  # beyond a repeat that a read must reach to rule out an indel in it
-PERIODS = 4
+TOP_BAND = 60  # of GQ
 ONE_OF_THREE = 10 * math.log10(3)
 
 # The rows of a pile-up. SPANNING counts changes: the reads that begin or cease to rule out indels.
@@ -129,7 +130,7 @@ def _lines(
 
 @kernel
 def _find_blocks(pile: Pile, bases: Array, pieces: Spans, copies: Array, blocks: Blocks) -> int:
-    """Join neighbouring positions whose GQ is 0, or in the same ten. Return the count of blocks."""
+    """Join neighbouring positions whose GQ is 0, in the same ten, or in the top band. Count the blocks."""
     count = 0
     for piece in range(len(copies)):
         stretch = Stretch(pieces.contig[piece], pieces.start[piece], pieces.end[piece])
@@ -139,7 +140,7 @@ def _find_blocks(pile: Pile, bases: Array, pieces: Spans, copies: Array, blocks:
         for at in range(stretch.end - stretch.start):
             spanning += counts[SPANNING, at]
             _confidence(pl, counts[:, at], spanning, shares)
-            band, last_band = (min(pl[1], 99) + 1) // 100 + min(pl[1], 99) // 10 + (pl[1] > 0), band
+            band, last_band = min(pl[1], TOP_BAND) // 10 + (pl[1] > 0), band
             if band != last_band:
                 blocks.piece[count], blocks.start[count] = piece, stretch.start + at
                 blocks.depth[count], blocks.least_depth[count] = 0, counts[READS, at]

@@ -19,6 +19,7 @@ MOST_ROUNDS = 5
 MOST_COMBINATIONS = 24
 MOST_HAPLOTYPES = 200
 LONGEST_FLANK = 100
+CLOSE = 20
 NO_OUTLIER = -1000.0
 # The search is lenient, and leaves it to the genotyper to turn doubtful events down.
 SHARE_OF_ODDS = 0.8
@@ -82,7 +83,10 @@ def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> lis
 
 
 def _as_aligned(haplotype: Haplotype, locus: Locus, pool: Pool) -> Haplotype:
-    """Several sets of events can spell one haplotype. Take the same one in every sample."""
+    """Several sets of close events can spell one haplotype. Take the one that GATK would.
+
+    Events that lie far apart stay as they are: they are likelier than one long, odd indel.
+    """
     if len(haplotype) < 2 or not any(event.growth for event in haplotype):
         return haplotype
     window = pool.genome, pool.start, pool.end
@@ -90,6 +94,9 @@ def _as_aligned(haplotype: Haplotype, locus: Locus, pool: Pool) -> Haplotype:
     letters = np.frombuffer(bytearray(spelling), np.uint8)
     events = events_between(np.asarray(pool.genome), pool.start, pool.end, letters)
     aligned = normalized(events, pool.genome, locus.origin)
+    changed = [event.anchor for event in {*aligned} ^ {*haplotype}]
+    if not changed or max(changed) - min(changed) > CLOSE:
+        return haplotype
     fits = all(locus.extent.start <= e.anchor and e.end <= locus.extent.end for e in aligned)
     return aligned if fits and spell(aligned, *window) == spelling else haplotype
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from gpfdask.bundles.inputs import load_known_sites, open_reference
@@ -24,6 +25,7 @@ from gpfdask.formats.text import TextFile
 
 BYTES_PER_TEXT_BYTE = 30  # a task's working copies, with room for what else the worker holds
 MOST_TEXT = 64_000_000  # in one partition
+BLOCKS = pa.schema({"records": pa.large_binary()})  # a chunk's records for one partition
 
 
 class Job(NamedTuple):
@@ -78,7 +80,7 @@ class GenotypeGVCFsProcess(Process):
             [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
             for rank in ranks
         ]
-        arrived = shuffle(outgoing, gvcf.RECORDS, len(ranks))
+        arrived = shuffle(outgoing, BLOCKS, len(ranks))
         (parts,) = run.compute(
             self.name, tasks(self.name, _genotype, shared(job), ranks, arrived, near)
         )
@@ -108,10 +110,17 @@ def _read(job: Job, source: tuple[int, vcf_text.VcfChunk], file: TextFile) -> pa
     table = gvcf.read_records(source[1], file, job.reference, source[0])
     contig, pos, end = (table[name].to_numpy() for name in ("contig", "pos", "end"))
     rows, ranks = fan_out(job.info.rank_at(contig, pos), job.info.rank_at(contig, end - 1))
-    return addressed(table.take(rows), ranks)
+    parts, starts, counts = np.unique(ranks, return_index=True, return_counts=True)
+    (batch,) = table.take(rows).combine_chunks().to_batches() or [None]
+    blocks = [
+        batch.slice(*place).serialize().to_pybytes() for place in zip(starts, counts, strict=True)
+    ]
+    return addressed(pa.table([blocks], schema=BLOCKS), parts)
 
 
-def _genotype(job: Job, rank: int, table: pa.Table, near: Sequence[pa.Table]) -> bytes:
+def _genotype(job: Job, rank: int, blocks: pa.Table, near: Sequence[pa.Table]) -> bytes:
+    batches = [pa.ipc.read_record_batch(block.as_buffer(), gvcf.RECORDS) for block in blocks[0]]
+    table = pa.Table.from_batches(batches, gvcf.RECORDS)
     genome, spans = job.reference.genome, job.info.spans(rank)
     known = known_sites.select(near, genome, spans)
     formatter = records.Formatter(job.info.contigs.names, known, job.hard_filters)
