@@ -201,6 +201,12 @@ def test_a_long_mate_pins_a_read():
     assert not run(overhanging(flag=0x41, mate="= 401 0"), mate).changed.any()
 
 
+@pytest.mark.parametrize(("tags", "moves"), [("", True), ("SA:Z:d,1,+,4M,60,0;", False)])
+def test_a_split_mate_pins_a_read(tags, moves):
+    mate = line("r", 400, "4M", REFERENCE[400:404], 0x81, mate="= 251 0", tags=tags)
+    assert run(overhanging(flag=0x41, mate="= 401 0"), mate).changed.any() == moves
+
+
 def test_indels_at_the_ends_of_contigs():
     reference = REFERENCE[295:330]
     read = line("r", 0, "35M", INSERTED[295:330]), line("w", 0, "8M5I27M", INSERTED[295:335])

@@ -34,8 +34,7 @@ def rewrite(reads: Reads, genome: Genome, spans: Array, new: Alignments) -> tupl
     """The reads with those of the new alignments that are allowed, and the rows of these."""
     new = new.where(_is_small_change(reads, spans, new))
     mates = _find_mates(reads, new.row)
-    # A long mate reaches into stretches that never see this read, and could not follow it there.
-    is_free = (mates < 0) | (spans[mates] <= MAX_SPAN)
+    is_free = (mates < 0) | _can_follow(reads, spans, mates)
     new, mates = new.where(is_free), mates[is_free]
     if len(new.row) == 0:
         return reads, new.row
@@ -53,6 +52,12 @@ def _is_small_change(reads: Reads, spans: Array, new: Alignments) -> Array:
     texts = (cigar.to_text(each).to_binary() for each in (reads.cigar.take(new.row), new.cigar))
     differs = np.asarray(pc.not_equal(*texts))
     return differs & (np.maximum(np.abs(shift), np.abs(end_shift)) <= MAX_MOVE)
+
+
+def _can_follow(reads: Reads, spans: Array, mates: Array) -> Array:
+    """A long or split mate has records in stretches that never see the read move."""
+    rows = np.maximum(mates, 0)
+    return (spans[rows] <= MAX_SPAN) & ~has_tag(reads.tags.take(rows), "SA")
 
 
 def _find_mates(reads: Reads, rows: Array) -> Array:
