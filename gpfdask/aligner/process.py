@@ -28,6 +28,9 @@ from gpfdask.reads.ragged import Array, join
 from gpfdask.reads.schema import Reads
 
 Aligner = Minibwa | BwaMem
+Source = FastqSource | RecordSource
+Inserts = Mapping[int, InsertSize | None]  # by read group
+
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
 BYTES_PER_BASE = 40  # a task's working copies, with room for what else the worker holds
 
@@ -36,7 +39,7 @@ _whole_worker = threading.Lock()
 
 class Job(NamedTuple):
     aligner: Aligner
-    inserts: Mapping[int, InsertSize | None]  # by read group
+    inserts: Inserts
     packing: Packing
 
 
@@ -79,13 +82,7 @@ class BwaMemProcess(Process):
     def run(self, run: Run) -> None:
         aligner = open_aligner(self.aligner_name, self.reference, run)
         source = self._source(run)
-        samples = source.samples(run)
-        measured = tasks(
-            "insert_size", type(aligner).calibrate, shared(aligner), map(opaque, samples.values())
-        )
-        inserts = dict(
-            zip(samples, run.gather(f"{self.name}: insert sizes", measured), strict=True)
-        )
+        inserts = self._insert_sizes(aligner, source, run)
         size = aligner.batch_bases or self.chunk_bases or _chunk_bases(source.bases, run)
         pieces, data = zip(*source.pieces(size), strict=True)
         job = Job(aligner, inserts, self.packing)
@@ -99,7 +96,7 @@ class BwaMemProcess(Process):
             ReadSet(header, chunks, self.packing, source.origin, from_aligner=True, is_grouped=True)
         )
 
-    def _source(self, run: Run) -> FastqSource | RecordSource:
+    def _source(self, run: Run) -> Source:
         if isinstance(self.reads, SAMBundle):
             return RecordSource(self.reads.loaded(run), run)
         lanes = self.reads.value
@@ -111,14 +108,15 @@ class BwaMemProcess(Process):
                 )
         return source
 
-    def _report(
-        self,
-        source: FastqSource | RecordSource,
-        inserts: Mapping[int, InsertSize | None],
-        counts: Array,
-        run: Run,
-    ) -> None:
-        given, primary, unmapped, supplementary = counts.tolist()
+    def _insert_sizes(self, aligner: Aligner, source: Source, run: Run) -> Inserts:
+        samples = source.samples(run)
+        calibrate = type(aligner).calibrate
+        measured = tasks("insert_size", calibrate, shared(aligner), map(opaque, samples.values()))
+        sizes = run.gather(f"{self.name}: insert sizes", measured)
+        return dict(zip(samples, sizes, strict=True))
+
+    def _report(self, source: Source, inserts: Inserts, counts: Array, run: Run) -> None:
+        given, widowed, primary, unmapped, supplementary = counts.tolist()
         groups = [*(group["ID"] for group in source.header.read_groups), ""]
         run.record.counts[self.name].update(
             reads_in_files=source.counts,
@@ -130,6 +128,10 @@ class BwaMemProcess(Process):
                 groups[number]: size._asdict() for number, size in inserts.items() if size
             },
         )
+        if widowed:
+            run.note(
+                f"{widowed:,} reads of {source.origin} lack their mates, and were aligned alone"
+            )
         if 2 * unmapped > primary:
             run.note(
                 f"{unmapped / primary:.0%} of the reads of {source.origin} did not align. Is"
@@ -148,7 +150,8 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
             aligner = ALIGNERS[name].open(reference, max(run.threads), run.memory)
         if alts := aligner.left_out:
             run.note(
-                f"Reads go to the primary assembly, not to {len(alts):,} ALT contigs such as {alts[0]}"
+                "Reads go to the primary assembly rather than to ALT contigs, such as"
+                f" {alts[0]} ({len(alts):,} in all)"
             )
         return aligner
 
@@ -169,14 +172,15 @@ def _align(job: Job, piece: FastqPiece | RecordPiece, data: Any) -> tuple[pa.Tab
     flag = reads.flag
     kinds = [flag & flags.NOT_PRIMARY == 0, flag & flags.UNMAPPED, flag & flags.SUPPLEMENTARY]
     given = sum(len(batch.flag) for batch in batches)
-    return pack(reads, job.packing), np.r_[given, np.count_nonzero(kinds, axis=1)]
+    widowed = sum(batch.widowed for batch in batches)
+    return pack(reads, job.packing), np.r_[given, widowed, np.count_nonzero(kinds, axis=1)]
 
 
 def _align_batch(job: Job, batch: Batch) -> Reads:
     reads = job.aligner.align(batch.templates, job.inserts.get(batch.read_group))
     source = np.cumsum(reads.flag & flags.NOT_PRIMARY == 0) - 1
     return reads._replace(
-        flag=reads.flag | batch.flag[source],
+        flag=reads.flag | batch.flag[source] & flags.QC_FAIL,
         tags=join(reads.tags, batch.tags.take(source)),
         read_group=np.full(reads.size, batch.read_group, np.int32),
     )

@@ -1,5 +1,6 @@
 """Where the reads to align come from: FASTQ lanes, or records that are stripped of alignments."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
 
-ALIGNMENT_TAGS = "AS MC MD MQ NM OA OC OP OQ SA UQ XA XS ms".split()  # noqa: SIM905
+ALIGNMENT_TAGS = "AS DT MC MD MQ NM OA OC OP OQ SA UQ XA XS ms pa".split()  # noqa: SIM905
+BASES_PER_CHUNK = 10_000_000  # of a BAM file, roughly
 
 
 class Batch(NamedTuple):
@@ -34,7 +36,12 @@ class Batch(NamedTuple):
     templates: fastq.Templates
     read_group: int
     tags: Ragged
-    flag: Array
+    flag: Array  # as in the input
+
+    @property
+    def widowed(self) -> int:
+        """The reads of pairs whose other read was not found."""
+        return 0 if self.templates.is_paired else int(np.count_nonzero(self.flag & flags.PAIRED))
 
 
 class FastqPiece(NamedTuple):
@@ -90,8 +97,8 @@ class RecordPiece(NamedTuple):
     packing: Packing
     origin: str
 
-    def batches(self, chunk: pa.Table) -> list[Batch]:
-        return _batches(_as_sequenced(unpack(chunk, self.packing), self.origin))
+    def batches(self, chunks: Sequence[pa.Table]) -> list[Batch]:
+        return _batches(_as_sequenced(unpack(pa.concat_tables(chunks), self.packing), self.origin))
 
     def sample(self, chunk: pa.Table) -> Reads:
         reads = _as_sequenced(unpack(chunk, self.packing), self.origin)
@@ -108,7 +115,7 @@ class RecordPiece(NamedTuple):
 class RecordSource:
     """Unaligned records, or aligned ones that are to be aligned again. Mates meet by name."""
 
-    bases = 0  # its chunks are given
+    bases = 0  # not known beforehand
 
     def __init__(self, reads: ReadSet, run: Run) -> None:
         self.origin, self.counts = reads.origin, dict[str, int]()
@@ -125,8 +132,10 @@ class RecordSource:
         (reads,) = run.gather("sample the pairs", [whole], watch=parts)
         return {b.read_group: b.templates for b in _batches(reads) if b.templates.is_paired}
 
-    def pieces(self, bases: int) -> Iterator[tuple[RecordPiece, Task]]:
-        return ((self.piece, chunk) for chunk in self.chunks)
+    def pieces(self, bases: int) -> Iterator[tuple[RecordPiece, list[Task]]]:
+        step = max(bases // BASES_PER_CHUNK, 1)
+        for first in range(0, len(self.chunks), step):
+            yield self.piece, list(self.chunks[first : first + step])
 
 
 def _as_sequenced(reads: Reads, origin: str) -> Reads:
@@ -152,18 +161,24 @@ def _sample_of(reads: Reads) -> Reads:
 
 
 def _batches(reads: Reads) -> list[Batch]:
-    """Pair first and second mates of one name. The others are aligned alone."""
+    rows, has_mate = _mates_together(reads)
+    group, batches = reads.read_group[rows], []
+    for number, is_paired in itertools.product(np.unique(group).tolist(), (True, False)):
+        some = reads.take(rows[(group == number) & (has_mate == is_paired)])
+        if some.size:
+            templates = fastq.Templates(some.name, some.seq, some.qual, is_paired)
+            batches.append(Batch(templates, number, some.tags, some.flag))
+    return batches
+
+
+def _mates_together(reads: Reads) -> tuple[Array, Array]:
+    """Rows in which each first mate precedes its second, and which of these rows are mates."""
     side = reads.flag & (flags.PAIRED | flags.FIRST | flags.SECOND)
     rows = order_by(hash_rows(reads.name), reads.read_group, side, reads.order)
     names, side, group = reads.name.take(rows).to_binary(), side[rows], reads.read_group[rows]
     is_first = (side[:-1] == flags.PAIRED | flags.FIRST) & (side[1:] == flags.PAIRED | flags.SECOND)
-    is_first &= np.array(pc.equal(names[1:], names[:-1])) & (group[1:] == group[:-1])
-    has_mate = (np.r_[is_first, False] | np.r_[False, is_first])[: len(rows)]
-    batches = []
-    for number, is_paired in sorted(
-        {*zip(*np.unique([group, has_mate], axis=1).tolist(), strict=True)}
-    ):
-        some = reads.take(rows[(group == number) & (has_mate == is_paired)])
-        templates = fastq.Templates(some.name, some.seq, some.qual, bool(is_paired))
-        batches.append(Batch(templates, number, some.tags, some.flag & flags.QC_FAIL))
-    return batches
+    is_first &= np.array(pc.equal(names[1:], names[:-1]), bool) & (group[1:] == group[:-1])
+    has_mate = np.zeros(len(rows), bool)
+    has_mate[:-1] |= is_first
+    has_mate[1:] |= is_first
+    return rows, has_mate
