@@ -2,6 +2,8 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,13 @@ from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Ragged
+from gpfdask.reads.schema import Reads
+from gpfdask.reads.tags import text_tag, with_tags
 
 CHUNK_BYTES = 24_000_000
-CHUNKS_PER_FILE = 1 << 20
+LEAST_GROUPED_BYTES = 1 << 16  # so that no template fills a chunk
+ORDERS_PER_FILE = 1 << 52
 
 
 class FileLoader:
@@ -39,75 +44,108 @@ class FileLoader:
         paths: Paths,
         reference: PathLike | None = None,
         *,
+        sample: str | None = None,
         packing: Packing | None = None,
         chunk_bytes: int = CHUNK_BYTES,
     ) -> ReadSet:
-        """One or several SAM, BAM or CRAM files, for a SAMBundle. Only CRAM needs the reference."""
-        found = tuple(map(existing, as_list(paths)))
+        """One or several SAM, BAM or CRAM files, for a SAMBundle. Only CRAM needs the reference.
+
+        `sample` names the sample of all read groups, and a file without any gets one.
+        """
+        if not (found := tuple(map(existing, as_list(paths)))):
+            raise InputError("no SAM, BAM or CRAM file is given")
         refuse_repeats(found)
         fasta = Reference.open(reference).fasta if reference else None
         files = [AlignmentFile.open(path, fasta) for path in found]
-        header, packing = _merged_header(files), packing or Packing()
-        is_grouped = all(file.header.is_grouped_by_name for file in files)
-        chunks = []
-        for number, file in enumerate(files):
-            source = _Source(file, number, header, packing, is_grouped)
-            read = tasks(
-                "read_sam", _Source.read, shared(source), map(opaque, file.split(chunk_bytes))
-            )
-            chunks += _with_whole_templates(read) if is_grouped else read
+        headers = [_named(file, sample) if sample else file.header for file in files]
+        merged, packing = _merged(headers, found), packing or Packing()
+        is_grouped = all(header.is_grouped_by_name for header in headers)
+        chunks: list[Task] = []
+        for number, (file, header) in enumerate(zip(files, headers, strict=True)):
+            groups = [merged.read_groups.index(group) for group in header.read_groups]
+            source = _Source(file, header, groups, number * ORDERS_PER_FILE, packing)
+            read = source.grouped_chunks if is_grouped else source.chunks
+            chunks += read(chunk_bytes)
+        inputs = (*found, existing(reference)) if reference else found
         origin = ", ".join(map(str, found))
-        return ReadSet(header, chunks, packing, origin, is_grouped=is_grouped, files=found)
+        return ReadSet(merged, chunks, packing, origin, is_grouped=is_grouped, files=inputs)
 
 
+@dataclass(frozen=True)
 class _Source:
     """One file among several."""
 
-    def __init__(
-        self,
-        file: AlignmentFile,
-        number: int,
-        merged: SamHeader,
-        packing: Packing,
-        is_grouped: bool,
-    ) -> None:
-        self.file, self.packing, self.is_grouped = file, packing, is_grouped
-        self.first_order = number * CHUNKS_PER_FILE << 32
-        places = [merged.read_groups.index(group) for group in file.header.read_groups]
-        self.read_groups: Array = np.array([*places, -1], np.int32)
+    file: AlignmentFile
+    header: SamHeader  # the file's, perhaps with a read group added
+    read_groups: list[int]  # their places in the merged header
+    first_order: int
+    packing: Packing
 
-    def read(self, chunk: Chunk) -> pa.Table:
-        """In a file that is grouped by name, the last template gets a block of its own."""
-        reads = self.file.read(chunk)
-        reads = reads._replace(
-            read_group=self.read_groups[reads.read_group], order=reads.order + self.first_order
-        )
-        if not self.is_grouped:
-            return pack(reads, self.packing)
+    def chunks(self, chunk_bytes: int) -> Sequence[Task]:
+        pieces = map(opaque, self.file.split(chunk_bytes))
+        return tasks("read_sam", _Source._packed, shared(self), pieces)
+
+    def grouped_chunks(self, chunk_bytes: int) -> Sequence[Task]:
+        """Of a file that is grouped by name: no template lies in two of them."""
+        pieces = map(opaque, self.file.split(max(chunk_bytes, LEAST_GROUPED_BYTES)))
+        chunks = tasks("read_sam", _Source._body_and_tail, shared(self), pieces)
+        return _with_whole_templates(chunks)
+
+    def _packed(self, chunk: Chunk) -> pa.Table:
+        return pack(self._read(chunk), self.packing)
+
+    def _body_and_tail(self, chunk: Chunk) -> pa.Table:
+        """Two blocks, of which the second holds the last template."""
+        reads = self._read(chunk)
         names = reads.name.to_binary()
         starts = np.flatnonzero(pc.not_equal(names[1:], names[:-1])) + 1
         return pack(reads, self.packing, [0, starts.max(initial=0), reads.size])
 
+    def _read(self, chunk: Chunk) -> Reads:
+        reads = self.file.read(chunk)
+        if self.header.read_groups and not self.file.header.read_groups:
+            reads = _in_first_group(reads, self.header)
+        read_group = np.array([*self.read_groups, -1], np.int32)[reads.read_group]
+        return reads._replace(read_group=read_group, order=reads.order + self.first_order)
 
-def _with_whole_templates(chunks: Sequence[Task]) -> list[Task]:
+
+def _in_first_group(reads: Reads, header: SamHeader) -> Reads:
+    zeros = np.zeros(reads.size, np.int32)
+    tag = text_tag("RG", Ragged.of([header.read_groups[0]["ID"]])).take(zeros)
+    return reads._replace(read_group=zeros, tags=with_tags(reads.tags, tag))
+
+
+def _with_whole_templates(chunks: Sequence[Task]) -> Sequence[Task]:
     """Move each chunk's last template to the next chunk, where it may go on."""
     bodies = items(chunks, slice(0, 1))
     tails = tasks("tail", operator.methodcaller("take", [1]), chunks)
     groups = [[*tails[at - 1 : at], bodies[at]] for at in range(len(chunks))]
     groups[-1].append(tails[-1])
-    return list(tasks("join", pa.concat_tables, groups))
+    return tasks("join", pa.concat_tables, groups)
 
 
-def _merged_header(files: Sequence[AlignmentFile]) -> SamHeader:
-    header = files[0].header
-    for file in files[1:]:
-        check_contigs(file.header.contigs, header.contigs, str(file.path))
-        known = {group.get("ID"): group for group in header.read_groups}
-        for group in file.header.read_groups:
-            if known.get(group.get("ID"), group) != group:
+def _named(file: AlignmentFile, sample: str) -> SamHeader:
+    if len(names := file.header.samples) > 1:
+        raise InputError(
+            f"{file.path} holds several samples, which cannot all be {sample}: {', '.join(names)}"
+        )
+    if file.header.read_groups:
+        return file.header.with_sample(sample)
+    lane = file.path.stem
+    group = {"ID": lane, "PL": "ILLUMINA", "PU": lane, "SM": sample, "LB": sample}
+    return file.header.with_records("RG", [group])
+
+
+def _merged(headers: Sequence[SamHeader], paths: Sequence[Path]) -> SamHeader:
+    merged = headers[0]
+    for header, path in zip(headers[1:], paths[1:], strict=True):
+        check_contigs(header.contigs, merged.contigs, str(path))
+        known = {group["ID"]: group for group in merged.read_groups}
+        for group in header.read_groups:
+            if known.get(group["ID"], group) != group:
                 raise InputError(
-                    f"{file.path}: its read group '{group.get('ID')}' differs from the one of that"
-                    " name in an earlier file; join the files with `samtools merge` first"
+                    f"{path}: its read group '{group['ID']}' differs from the one of that name in"
+                    " an earlier file; join the files with `samtools merge` first"
                 )
-        header = header.merged(file.header)
-    return header
+        merged = merged.merged(header)
+    return merged

@@ -12,7 +12,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import tasks
+from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats import alignments, vcf
@@ -35,9 +35,8 @@ class SAMWriterProcess(PartitionCollector):
         self.kind = alignments.kind_of(self.path)
         if self.kind == "cram" and reference is None:
             raise InputError(f"{path}: CRAM cannot be written without the reference")
-        super().__init__(
-            name, reads, partition_info, reference=reference if self.kind == "cram" else None
-        )
+        reference = reference if self.kind == "cram" else None
+        super().__init__(name, reads, partition_info, reference=reference)
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -55,9 +54,9 @@ class SAMWriterProcess(PartitionCollector):
         return part
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
-        parts = run.client.gather(list(results))
+        parts, threads = run.client.gather(list(results)), max(run.threads)
         with run.step(f"write {self.path.name}"):
-            alignments.join_parts(parts, self.header, self.staged, self.kind, self.fasta)
+            alignments.join_parts(parts, self.header, self.staged, self.kind, self.fasta, threads)
         self.output.define(self.path)
 
 
@@ -76,9 +75,8 @@ class VCFWriterProcess(Process):
     def run(self, run: Run) -> None:
         variants, folder = self.variants.value, _folder_beside(self.staged)
         parts = [folder / str(number) for number in range(len(variants.parts))]
-        writes = tasks(
-            "write_vcf", vcf.write_part, variants.parts, parts, [self.is_compressed] * len(parts)
-        )
+        compress = shared(self.is_compressed)
+        writes = tasks("write_vcf", vcf.write_part, variants.parts, parts, compress)
         run.compute(f"write {self.path.name}", writes)
         vcf.join_parts(parts, variants.header, self.staged)
         self.output.define(self.path)

@@ -47,12 +47,14 @@ class SamHeader:
     def read_groups(self) -> list[dict[str, str]]:
         return self.records("RG")
 
+    @property
+    def samples(self) -> list[str]:
+        return sorted({group["SM"] for group in self.read_groups if group.get("SM")})
+
     def samples_by_group(self, default: str | None = None) -> list[str]:
         """The sample of each read group, and last that of reads without one; "" if unknown."""
-        named = [group.get("SM", "") for group in self.read_groups]
-        distinct = set(named) - {""}
-        default = default or (distinct.pop() if len(distinct) == 1 else "")
-        return [name or default for name in [*named, ""]]
+        default = default or (self.samples[0] if len(self.samples) == 1 else "")
+        return [group.get("SM") or default for group in (*self.read_groups, {})]
 
     @property
     def sort_order(self) -> str:
@@ -64,24 +66,12 @@ class SamHeader:
         return first.get("SO") == "queryname" or first.get("GO") == "query"
 
     def merged(self, other: "SamHeader") -> "SamHeader":
-        """Add another file's read groups, programs and comments. A program's ID may change."""
+        """Add the lines of a header that has the same contigs. A program's ID may change."""
         groups = [group for group in other.read_groups if group not in self.read_groups]
-        ours = self.records("PG")
-        programs = [program for program in other.records("PG") if program not in ours]
-        taken = {program.get("ID") for program in ours}
-        renamed = {p["ID"]: f"{p['ID']}-{len(ours)}" for p in programs if p.get("ID") in taken}
-        programs = [
-            {
-                key: renamed.get(value, value) if key in ("ID", "PP") else value
-                for key, value in p.items()
-            }
-            for p in programs
-        ]
-        comments = (
-            line for line in other.lines if line.startswith("@CO") and line not in self.lines
-        )
+        programs = _new_programs(self.records("PG"), other.records("PG"))
+        rest = (line for line in other.lines if line[:3] not in ("@HD", "@SQ", "@RG", "@PG"))
         header = self.with_records("RG", groups).with_records("PG", programs)
-        return SamHeader((*header.lines, *comments))
+        return SamHeader((*header.lines, *(line for line in rest if line not in self.lines)))
 
     def with_records(self, kind: str, records: Iterable[Mapping[str, object]]) -> "SamHeader":
         return SamHeader((*self.lines, *(_line(kind, record) for record in records)))
@@ -106,6 +96,15 @@ class SamHeader:
         record = {"ID": next(free for free in names if free not in taken), "PN": "gpfdask"}
         record |= {"PP": taken[-1]} if taken and taken[-1] else {}
         return self.with_records("PG", [record | {"VN": version("gpfdask"), "DS": description}])
+
+
+def _new_programs(ours: list[dict[str, str]], theirs: list[dict[str, str]]) -> list[dict[str, str]]:
+    new = [program for program in theirs if program not in ours]
+    taken = {program["ID"] for program in ours if "ID" in program}
+    renamed = {p["ID"]: f"{p['ID']}-{len(ours)}" for p in new if p.get("ID") in taken}
+    return [
+        p | {key: renamed[p[key]] for key in ("ID", "PP") if p.get(key) in renamed} for p in new
+    ]
 
 
 def _line(kind: str, record: Mapping[str, object]) -> str:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gpfdask.bundles.partition_process import Paths
-from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
+from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.workflows.samples import find_samples, load_alignments
+from gpfdask.workflows.samples import find_samples, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
@@ -46,11 +46,11 @@ def germline(
     if keep and not folder:
         raise InputError("the reads can be kept only in an output folder")
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
-    sexes = {sample.name: sample.sex for sample in samples if sample.sex}
+    sexes = known_sexes(samples)
 
     reads = []
     for sample, tag in zip(samples, tags, strict=True):
-        aligned = _aligned(wiring, sample, tag, remap, rename=bool(samplesheet or options.sample))
+        aligned = _aligned(wiring, sample, tag, remap, is_listed=samplesheet is not None)
         metrics = _file(folder, sample, "duplicates.txt")
         reads.append(wiring.markdup(aligned, tag, metrics) if options.runs("markdup") else aligned)
     wiring.partition(reads)
@@ -76,24 +76,20 @@ def germline(
     return wiring.pipeline
 
 
-def _aligned(wiring: Wiring, sample: Sample, tag: str, remap: bool, rename: bool) -> SAMBundle:
+def _aligned(wiring: Wiring, sample: Sample, tag: str, remap: bool, is_listed: bool) -> SAMBundle:
+    """A sample that `is_listed` in a sheet takes its name from there, whatever its files say."""
     if sample.lanes:
-        return wiring.align(FASTQPairBundle.defined(f"reads{tag}", sample.lanes), tag)
-    reads = load_alignments(sample, f"reads{tag}", wiring.reference, wiring.settings, rename)
-    return wiring.align(reads, tag) if remap or not reads.header.contigs.names else reads
+        return wiring.align(wiring.load_lanes(sample, tag), tag)
+    reads = wiring.load(sample.alignments, tag, sample.name if is_listed else None)
+    if remap or any(is_unaligned(path, wiring.reference) for path in sample.alignments):
+        return wiring.align(reads, tag)
+    return reads
 
 
 def _file(folder: Path | None, sample: Sample, suffix: str) -> Path | None:
     """A sample's name stays a name, whatever slashes and dots it has."""
-    return (
-        folder / f"{re.sub(r'^[.-]|[^A-Za-z0-9_.+-]', _safe, sample.name)}.{suffix}"
-        if folder
-        else None
-    )
-
-
-def _safe(match: re.Match[str]) -> str:
-    return match[0] if match[0].isalnum() else "_"
+    stem = re.sub(r"^[.-]|[^\w.+-]", "_", sample.name)
+    return folder / f"{stem}.{suffix}" if folder else None
 
 
 def _identify(reference: PathLike, samples: Sequence[Sample]) -> list[dict[str, object]]:

@@ -14,7 +14,7 @@ OPTIONAL_STAGES = ("markdup", "realign", "recalibrate")
 @dataclass(frozen=True)
 class Settings(CallSettings):
     known_sites: Paths = ()  # VCF files, for realignment, recalibration and the ID column
-    sample: str | None = None  # names FASTQ reads, and records without a read group
+    sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
 
@@ -31,10 +31,13 @@ class Settings(CallSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # Several processes read these, so they must outlast one pass, as a glob does not.
+        object.__setattr__(self, "known_sites", tuple(as_list(self.known_sites)))
         if unknown := set(as_list(self.skip)) - set(OPTIONAL_STAGES):
-            raise InputError(
-                f"'{min(unknown)}' cannot be skipped; {', '.join(OPTIONAL_STAGES)} can"
-            )
+            stages = ", ".join(OPTIONAL_STAGES)
+            raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")
+        if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
+            raise InputError("quality bins and original qualities need recalibration")
 
     def runs(self, stage: str) -> bool:
         return stage not in as_list(self.skip)

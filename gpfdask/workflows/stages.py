@@ -4,21 +4,21 @@ Each function but `index` returns a pipeline to `run()`. Reads are written sorte
 BAM, CRAM or SAM by the output's suffix.
 """
 
+from pathlib import Path
 from typing import Any
 
 from dask.system import CPU_COUNT
 
 from gpfdask.aligner.process import ALIGNERS, check_aligner
-from gpfdask.bundles.loader import FileLoader
 from gpfdask.bundles.partition_process import Paths
-from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle, VCFBundle
+from gpfdask.bundles.resources import VCFBundle
 from gpfdask.caller.joining.process import GenotypeGVCFsProcess
 from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats.fasta import Reference
-from gpfdask.workflows.samples import find_samples, load_alignments
+from gpfdask.workflows.samples import find_samples, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
@@ -28,13 +28,11 @@ def index(
     aligner: str = "minibwa",
     cores: int | None = None,
     memory: int | str | None = None,
-) -> PathLike:
+) -> Path:
     """Check the reference and build its index now, not in the first run. Return the folder."""
     check_aligner(aligner)
-    opened = ALIGNERS[aligner].open(
-        Reference.open(reference), cores or CPU_COUNT, memory_limit(memory)
-    )
-    return opened.prefix.parent
+    threads, limit = cores or CPU_COUNT, memory_limit(memory)
+    return ALIGNERS[aligner].open(Reference.open(reference), threads, limit).prefix.parent
 
 
 def align(
@@ -50,12 +48,8 @@ def align(
     wiring = Wiring("align", reference, options := Settings(**settings))
     sample, *others = find_samples((first, second), bam, None, options)
     if others:
-        raise InputError(
-            f"align takes one sample, but the files hold {sample.name} and {others[0].name}"
-        )
-    reads: FASTQPairBundle | SAMBundle = FASTQPairBundle.defined("reads", sample.lanes)
-    if sample.alignments:
-        reads = load_alignments(sample, "reads", reference, options, rename=bool(options.sample))
+        raise InputError(f"align takes one sample, not both {sample.name} and {others[0].name}")
+    reads = wiring.load_lanes(sample) if sample.lanes else wiring.load(sample.alignments)
     wiring.partition([aligned := wiring.align(reads)])
     wiring.write_reads(aligned, output)
     return wiring.pipeline
@@ -69,16 +63,17 @@ def markdup(
     reference: PathLike | None = None,
     **settings: Any,
 ) -> Pipeline:
-    """Only CRAM needs the reference."""
+    """Flag duplicates, and write Picard's `metrics` if asked. Only CRAM needs the reference."""
     wiring = Wiring("markdup", reference, Settings(**settings))
-    wiring.partition([marked := wiring.markdup(_load(wiring, reads), metrics=metrics)])
+    wiring.partition([marked := wiring.markdup(wiring.load(reads), metrics=metrics)])
     wiring.write_reads(marked, output)
     return wiring.pipeline
 
 
 def realign(reference: PathLike, reads: Paths, output: PathLike, **settings: Any) -> Pipeline:
+    """Realign around the indels of `known_sites`, and those that the reads show."""
     wiring = Wiring("realign", reference, Settings(**settings))
-    wiring.partition([loaded := _load(wiring, reads)])
+    wiring.partition([loaded := wiring.load(reads)])
     wiring.write_reads(wiring.realign(loaded), output)
     return wiring.pipeline
 
@@ -92,13 +87,16 @@ def recalibrate(
     apply_table: PathLike | None = None,
     **settings: Any,
 ) -> Pipeline:
-    """Learn from `known_sites`, and write the `table` if asked; or `apply_table`, which needs no reference."""
+    """Learn from `known_sites`, and write the `table` if asked.
+
+    Or learn nothing, and use `apply_table`, which needs no reference.
+    """
     wiring = Wiring("recalibrate", reference, options := Settings(**settings))
     if bool(options.known_sites) == bool(apply_table):
         raise InputError("recalibration needs either --known-sites to learn from, or --apply-table")
     if options.known_sites and not reference:
         raise InputError("learning from known sites needs the reference (-r)")
-    wiring.partition([loaded := _load(wiring, reads)])
+    wiring.partition([loaded := wiring.load(reads)])
     wiring.write_reads(wiring.recalibrate(loaded, table=table, apply_table=apply_table), output)
     return wiring.pipeline
 
@@ -114,16 +112,9 @@ def call(
     """Call all samples jointly into `pipeline["variants"]`, or one into `pipeline["gvcf"]`."""
     wiring = Wiring("call", reference, options := Settings(**settings))
     samples = find_samples((None, None), reads, None, options)
-    loaded = [
-        load_alignments(
-            sample, f"reads {sample.name}", reference, options, rename=bool(options.sample)
-        )
-        for sample in samples
-    ]
+    loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded)
-    variants = wiring.call(
-        loaded, {sample.name: sample.sex for sample in samples if sample.sex}, gvcf
-    )
+    variants = wiring.call(loaded, known_sexes(samples), gvcf)
     if output:
         wiring.write_variants(variants, output)
     return wiring.pipeline
@@ -147,8 +138,3 @@ def genotype(
     if output:
         wiring.write_variants(process.output, output)
     return wiring.pipeline
-
-
-def _load(wiring: Wiring, paths: Paths) -> SAMBundle:
-    reads = FileLoader.load_sam(paths, wiring.reference, packing=wiring.settings.packing)
-    return SAMBundle.defined("reads", reads)

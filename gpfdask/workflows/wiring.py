@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpfdask.aligner.process import BwaMemProcess
+from gpfdask.bundles.loader import FileLoader
+from gpfdask.bundles.partition_process import Paths
 from gpfdask.bundles.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.bundles.writers import SAMWriterProcess, VCFWriterProcess
@@ -14,6 +16,7 @@ from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
 from gpfdask.files import PathLike
+from gpfdask.formats.samplesheet import Sample
 from gpfdask.workflows.settings import Settings
 
 
@@ -25,29 +28,37 @@ class Wiring:
         self.reference: Any = reference  # None only for the stages that can do without
         self.partitions = PartitionInfoBundle("partitions")
 
+    def load(self, paths: Paths, tag: str = "", sample: str | None = None) -> SAMBundle:
+        sample, packing = sample or self.settings.sample, self.settings.packing
+        reads = FileLoader.load_sam(paths, self.reference, sample=sample, packing=packing)
+        return SAMBundle.defined(f"reads{tag}", reads)
+
+    def load_lanes(self, sample: Sample, tag: str = "") -> FASTQPairBundle:
+        return FASTQPairBundle.defined(f"reads{tag}", sample.lanes)
+
     def align(self, reads: FASTQPairBundle | SAMBundle, tag: str = "") -> SAMBundle:
-        settings, output = self.settings, SAMBundle(f"aligned{tag}")
-        return self._add(
-            BwaMemProcess(
-                f"align{tag}",
-                self.reference,
-                reads,
-                output,
-                aligner=settings.aligner,
-                chunk_bases=settings.chunk_bases,
-                packing=settings.packing,
-            )
+        process = BwaMemProcess(
+            f"align{tag}",
+            self.reference,
+            reads,
+            SAMBundle(f"aligned{tag}"),
+            aligner=self.settings.aligner,
+            chunk_bases=self.settings.chunk_bases,
+            packing=self.settings.packing,
         )
+        return self._add(process)
 
     def markdup(
         self, reads: SAMBundle, tag: str = "", metrics: PathLike | None = None
     ) -> SAMBundle:
-        output, distance = SAMBundle(f"deduplicated{tag}"), self.settings.optical_distance
-        return self._add(
-            MarkDuplicateProcess(
-                f"markdup{tag}", reads, output, metrics=metrics, optical_distance=distance
-            )
+        process = MarkDuplicateProcess(
+            f"markdup{tag}",
+            reads,
+            SAMBundle(f"deduplicated{tag}"),
+            metrics=metrics,
+            optical_distance=self.settings.optical_distance,
         )
+        return self._add(process)
 
     def partition(self, reads: Sequence[SAMBundle]) -> None:
         length = self.settings.partition_length
@@ -55,26 +66,36 @@ class Wiring:
         self._add(ReadRepartitioner("partition", reads, self.partitions, partition_length=length))
 
     def realign(self, reads: SAMBundle, tag: str = "") -> SAMBundle:
-        wires = self.reference, reads, self.partitions, SAMBundle(f"realigned{tag}")
-        return self._add(
-            IndelRealignProcess(f"realign{tag}", *wires, known_sites=self.settings.known_sites)
+        process = IndelRealignProcess(
+            f"realign{tag}",
+            self.reference,
+            reads,
+            self.partitions,
+            SAMBundle(f"realigned{tag}"),
+            known_sites=self.settings.known_sites,
         )
+        return self._add(process)
 
-    def recalibrate(self, reads: SAMBundle, tag: str = "", **tables: PathLike | None) -> SAMBundle:
-        return self._add(
-            BaseRecalibrationProcess(
-                f"recalibrate{tag}",
-                self.reference,
-                reads,
-                self.partitions,
-                SAMBundle(f"recalibrated{tag}"),
-                known_sites=self.settings.known_sites,
-                table=tables.get("table"),
-                apply_table=tables.get("apply_table"),
-                bins=self.settings.quality_bins,
-                keep_original=self.settings.keep_original_qualities,
-            )
+    def recalibrate(
+        self,
+        reads: SAMBundle,
+        tag: str = "",
+        table: PathLike | None = None,
+        apply_table: PathLike | None = None,
+    ) -> SAMBundle:
+        process = BaseRecalibrationProcess(
+            f"recalibrate{tag}",
+            self.reference,
+            reads,
+            self.partitions,
+            SAMBundle(f"recalibrated{tag}"),
+            known_sites=self.settings.known_sites,
+            table=table,
+            apply_table=apply_table,
+            bins=self.settings.quality_bins,
+            keep_original=self.settings.keep_original_qualities,
         )
+        return self._add(process)
 
     def call(
         self,
@@ -83,27 +104,22 @@ class Wiring:
         gvcf: bool = False,
         tag: str = "",
     ) -> VCFBundle:
-        return self._add(
-            HaplotypeCallerProcess(
-                f"call gvcf{tag}" if gvcf else "call",
-                self.reference,
-                reads,
-                self.partitions,
-                VCFBundle(f"gvcf{tag}" if gvcf else "variants").keep(),
-                known_sites=self.settings.known_sites,
-                settings=self.settings,
-                gvcf=gvcf,
-                sample=self.settings.sample,
-                sexes=sexes,
-            )
+        process = HaplotypeCallerProcess(
+            f"call gvcf{tag}" if gvcf else "call",
+            self.reference,
+            reads,
+            self.partitions,
+            VCFBundle(f"gvcf{tag}" if gvcf else "variants").keep(),
+            known_sites=self.settings.known_sites,
+            settings=self.settings,
+            gvcf=gvcf,
+            sexes=sexes,
         )
+        return self._add(process)
 
     def write_reads(self, reads: SAMBundle, path: PathLike) -> None:
-        self._add(
-            SAMWriterProcess(
-                f"write {reads.name}", reads, self.partitions, path, reference=self.reference
-            )
-        )
+        name = f"write {reads.name}"
+        self._add(SAMWriterProcess(name, reads, self.partitions, path, reference=self.reference))
 
     def write_variants(self, variants: VCFBundle, path: PathLike) -> None:
         self._add(VCFWriterProcess(f"write {variants.name}", variants, path))

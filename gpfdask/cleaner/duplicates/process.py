@@ -16,7 +16,7 @@ from gpfdask.cleaner.duplicates.verdicts import VERDICTS, flag_duplicates, judge
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import items, shared, tasks, total
+from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.reads.blocks import FIELDS, repack, unpack
@@ -30,12 +30,14 @@ class Job(NamedTuple):
     packing: Packing
     buckets: int
     optical_distance: int
-    by_name: bool
-    whole_templates: bool
+    from_aligner: bool  # mates share a chunk, and the order of the records means nothing
+    is_grouped: bool
 
     @property
     def key_schema(self) -> pa.Schema:
-        return TEMPLATES if self.by_name else TEMPLATES.remove(TEMPLATES.get_field_index("name"))
+        """Names travel only where they break ties."""
+        nameless = TEMPLATES.remove(TEMPLATES.get_field_index("name"))
+        return TEMPLATES if self.from_aligner else nameless
 
 
 class MarkDuplicateProcess(Process):
@@ -60,46 +62,48 @@ class MarkDuplicateProcess(Process):
 
     def run(self, run: Run) -> None:
         reads = self.reads.loaded(run)
-        chunks, groups = len(reads.chunks), Groups.of(reads.header)
-        buckets = -(-chunks // CHUNKS_PER_BUCKET)
-        job = shared(
-            settings := Job(
-                groups,
-                reads.packing,
-                buckets,
-                self.optical_distance,
-                reads.from_aligner,
-                reads.is_grouped,
-            )
+        job = Job(
+            Groups.of(reads.header),
+            reads.packing,
+            -(-len(reads.chunks) // CHUNKS_PER_BUCKET),
+            self.optical_distance,
+            reads.from_aligner,
+            reads.is_grouped,
         )
-        keyed = tasks(f"{self.name}: keys", _keys, job, reads.chunks, range(chunks))
-        templates = items(keyed, 0)
-        if not reads.is_grouped:
-            strays = shuffle(items(keyed, 1), ENDS, buckets)
-            templates += tasks(f"{self.name}: mates", _meet_mates, job, strays)
-        judged = tasks(
-            f"{self.name}: judge", _judge, job, shuffle(templates, settings.key_schema, buckets)
-        )
-        verdicts, (counts,) = run.compute(
-            self.name,
-            shuffle(items(judged, 0), VERDICTS, chunks),
-            [total([*items(keyed, 2), *items(judged, 1)])],
-        )
-        counts = counts.result()
+        verdicts, counts = self._find_duplicates(job, reads.chunks, run)
         run.record.counts[self.name].update(counts.summary())
         if self.staged:
-            self.staged.write_text(metrics_text(counts, groups), encoding="utf-8")
+            self.staged.write_text(metrics_text(counts, job.groups), encoding="utf-8")
         # Left lazy: the flags are set on the way to the next process, and nothing is kept twice.
-        flagged = tasks(f"{self.name}: flag", _flag, job, reads.chunks, verdicts)
+        flagged = tasks(f"{self.name}: flag", _flag, shared(job), reads.chunks, verdicts)
         header = reads.header.with_program("markdup", "Duplicates flagged by Picard's rules")
         self.output.define(dataclasses.replace(reads, header=header, chunks=flagged))
 
+    def _find_duplicates(
+        self, job: Job, chunks: Sequence[Task], run: Run
+    ) -> tuple[Sequence[Task], DuplicateCounts]:
+        """The verdicts for each chunk, and the counts of all."""
+        jobs = shared(job)
+        keyed = tasks(f"{self.name}: keys", _keys, jobs, chunks, range(len(chunks)))
+        templates = items(keyed, 0)
+        if not job.from_aligner:
+            strays = shuffle(items(keyed, 1), ENDS, job.buckets)
+            templates += tasks(f"{self.name}: mates", _meet_mates, jobs, strays)
+        rivals = shuffle(templates, job.key_schema, job.buckets)
+        judged = tasks(f"{self.name}: judge", _judge, jobs, rivals)
+        verdicts, (counts,) = run.compute(
+            self.name,
+            shuffle(items(judged, 0), VERDICTS, len(chunks)),
+            [total([*items(keyed, 2), *items(judged, 1)])],
+        )
+        return verdicts, counts.result()
+
 
 def _keys(job: Job, chunk: pa.Table, number: int) -> tuple[pa.Table, pa.Table, DuplicateCounts]:
+    """The chunk's templates, the ends whose mates are elsewhere, and the counts of its records."""
     reads = unpack(chunk, job.packing, ["name", "cigar", "qual"])
-    templates, strays = pair_up(
-        read_ends(reads, number, job.groups), job.groups, job.whole_templates
-    )
+    ends = read_ends(reads, number, job.groups)
+    templates, strays = pair_up(ends, job.groups, final=job.from_aligner)
     strays = addressed(strays, name_bucket(strays, job.buckets))
     return _to_rivals(job, templates), strays, count_records(reads, job.groups)
 
@@ -113,14 +117,14 @@ def _to_rivals(job: Job, templates: pa.Table) -> pa.Table:
 
 
 def _judge(job: Job, templates: pa.Table) -> tuple[pa.Table, DuplicateCounts]:
-    verdicts, counts = judge(templates, job.groups, job.optical_distance, job.by_name)
+    verdicts, counts = judge(templates, job.groups, job.optical_distance, job.from_aligner)
     return addressed(verdicts, verdicts["chunk"].to_numpy()), counts
 
 
 def _flag(job: Job, chunk: pa.Table, verdicts: pa.Table) -> pa.Table:
-    columns: Sequence[str] = ["name"] * job.whole_templates + ["tags"] * (not job.by_name)
-    reads = unpack(chunk, job.packing, columns)
-    flagged = flag_duplicates(reads, verdicts["row"].to_numpy(), job.whole_templates)
-    return repack(
-        chunk, flagged, job.packing, [FIELDS, *["tags"] * (flagged.tags is not reads.tags)]
-    )
+    # Only a file can have the tag DT of an earlier marking.
+    needed = {"name": job.is_grouped, "tags": not job.from_aligner}
+    reads = unpack(chunk, job.packing, [column for column in needed if needed[column]])
+    flagged = flag_duplicates(reads, verdicts["row"].to_numpy(), job.is_grouped)
+    changed = [FIELDS] if flagged.tags is reads.tags else [FIELDS, "tags"]
+    return repack(chunk, flagged, job.packing, changed)

@@ -47,10 +47,11 @@ class BaseRecalibrationProcess(PartitionProcess):
         self.table, self.bins, self.keep_original = table, tuple(bins), keep_original
         self.apply_table = existing(apply_table) if apply_table else None
         self.surveys = bool(self.known_sites) and not apply_table
+        self.rewrites = self.surveys or bool(apply_table)
         if table and not (self.surveys and len(self.reads) == 1):
-            raise InputError(
-                f"{table}: a table is written only if it is learnt, from one sample and known sites"
-            )
+            raise InputError(f"{table}: a table is learnt from one sample and its known sites")
+        if (bins or keep_original) and not self.rewrites:
+            raise InputError("quality bins and original qualities need known sites, or a table")
         if not all(MIN_QUALITY <= level <= MAX_QUALITY for level in bins):
             raise InputError(f"quality bins must lie between {MIN_QUALITY} and {MAX_QUALITY}")
 
@@ -59,24 +60,22 @@ class BaseRecalibrationProcess(PartitionProcess):
         self.staged = run.staged(Path(self.table)) if self.table else None
         if self.apply_table:
             run.protect(self.apply_table)
-            self._read_table(run)
-        elif not self.surveys:
+            _read_table(self.apply_table, run)  # a bad one is refused now
+        if not self.rewrites:
             run.note("Base recalibration was skipped: it needs known sites")
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        self.given = {
-            h: _lookup(self._read_table(run), h, run) for h in headers if self.apply_table
-        }
+        self.given: dict[SamHeader, Lookup] = {}
+        if self.apply_table:
+            table = _read_table(self.apply_table, run)
+            self.given = {header: _lookup(table, header, run) for header in headers}
 
     def describe(self, header: SamHeader) -> SamHeader:
-        if not (self.surveys or self.apply_table):
+        if not self.rewrites:
             return header
-        originals = (
-            "the original ones are in OQ"
-            if self.keep_original
-            else "the original ones are not kept"
-        )
-        return header.with_program("recalibrate", f"QUAL holds recalibrated qualities; {originals}")
+        fate = "in OQ" if self.keep_original else "not kept"
+        description = f"QUAL holds recalibrated qualities; the original ones are {fate}"
+        return header.with_program("recalibrate", description)
 
     def survey(self, partition: Partition) -> ErrorCounts:
         return count_errors(
@@ -93,15 +92,14 @@ class BaseRecalibrationProcess(PartitionProcess):
             return [_lookup(*pair, run) for pair in zip(tables, headers, strict=True)]
 
     def transform(self, partition: Partition) -> Reads:
-        lookup = partition.summary or self.given.get(partition.header)
-        if lookup is None:
+        if not self.rewrites:
             return partition.reads
+        lookup = partition.summary if self.surveys else self.given[partition.header]
         return recalibrate(partition.reads, lookup, self.bins, self.keep_original)
 
-    def _read_table(self, run: Run) -> RecalibrationTable:
-        path = self.apply_table
-        assert path
-        return run.once(("table", path), lambda: RecalibrationTable.read(path))
+
+def _read_table(path: Path, run: Run) -> RecalibrationTable:
+    return run.once(("table", path), lambda: RecalibrationTable.read(path))
 
 
 def _lookup(table: RecalibrationTable, header: SamHeader, run: Run) -> Lookup:
