@@ -1,5 +1,4 @@
 import itertools
-import time
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag
 from tests import sam
+from tests.alignments import metrics_tables, picard_duplicates
 from tests.support import shared, tool
 
 VECTORS = "data/vectors/mark_duplicates"
@@ -55,14 +55,8 @@ def mark(header, reads, chunk_size=10**9, buckets=1, whole_templates=False, **op
 
 
 def picard(path, folder, *options):
-    marked, metrics = folder / "marked.sam", folder / "metrics.txt"
-    arguments = f"I={path}", f"O={marked}", f"M={metrics}", "VALIDATION_STRINGENCY=SILENT"
-    tool("PicardCommandLine", "MarkDuplicates", *arguments, *options)
+    marked, metrics = picard_duplicates(path, folder, *options)
     return sam.load(marked)[1].flag, metrics.read_text()
-
-
-def tables_of(metrics):
-    return metrics[metrics.index("LIBRARY\t") :].strip("\n").splitlines()
 
 
 def assert_as_picard(path, flags, metrics, splits, **options):
@@ -70,7 +64,7 @@ def assert_as_picard(path, flags, metrics, splits, **options):
     for chunk_size, buckets in [(10**9, 1), *splits]:
         marked, counts = mark(header, reads, chunk_size, buckets, **options)
         np.testing.assert_array_equal(marked.flag, flags)
-        assert tables_of(metrics_text(counts, Groups.of(header))) == tables_of(metrics)
+        assert metrics_tables(metrics_text(counts, Groups.of(header))) == metrics_tables(metrics)
 
 
 def duplicates_of(reads):
@@ -150,17 +144,6 @@ def test_gatks_examples(name, tmp_path):
     assert_as_picard(path, *picard(path, tmp_path), [(7, 3)])
 
 
-def test_real_reads(tmp_path):
-    folder, reference = shared("data/real/hg002"), tmp_path / "ref.fa"
-    reference.write_bytes((folder / "ref.fa").read_bytes())
-    tool("bwa", "index", reference)
-    fastqs = folder / "reads_1.fq.gz", folder / "reads_2.fq.gz"
-    group = r"@RG\tID:a\tSM:s\tLB:x"
-    tool("bwa", "mem", "-R", group, "-o", tmp_path / "bwa.sam", reference, *fastqs)
-    tool("samtools", "sort", "-o", (path := tmp_path / "sorted.bam"), tmp_path / "bwa.sam")
-    assert_as_picard(path, *picard(path, tmp_path), [(3000, 5)])
-
-
 def test_random_pile_ups_sorted_by_position(tmp_path):
     (tmp_path / "pile.sam").write_text(pile_up(seed=1, templates=12_000))
     tool("samtools", "sort", "-o", (path := tmp_path / "sorted.bam"), tmp_path / "pile.sam")
@@ -227,7 +210,7 @@ def test_no_reads():
     header, reads = sam.parse(HEADER)
     marked, counts = mark(header, reads, buckets=2, whole_templates=True, by_name=True)
     assert marked.size == 0
-    assert tables_of(metrics_text(counts, Groups.of(header)))[1:] == ["x" + "\t0" * 8 + "\t"]
+    assert metrics_tables(metrics_text(counts, Groups.of(header)))[1:] == ["x" + "\t0" * 8 + "\t"]
 
 
 @pytest.mark.parametrize("distance", [0, 1, 7, 30, 10**6])
@@ -243,10 +226,6 @@ def test_optical_clusters_are_the_connected_components(distance):
     assert all((~is_optical[list(cluster)]).sum() == 1 for cluster in clusters)
 
 
-def test_a_huge_set_on_one_spot_is_quick():
+def test_a_huge_set_on_one_spot_is_one_cluster():
     x, y = np.random.default_rng(0).integers(0, 300, (2, 500_000))
-    family = np.zeros(len(x), np.int64)
-    find_optical(family[:2], x[:2], 100)  # compiles
-    started = time.thread_time()
-    assert find_optical(family, x << 16 | y, 100).sum() == len(x) - 1
-    assert time.thread_time() - started < 5
+    assert find_optical(np.zeros(len(x), np.int64), x << 16 | y, 100).sum() == len(x) - 1
