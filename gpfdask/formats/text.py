@@ -1,20 +1,21 @@
 """Text files, compressed or not, that many tasks can enter in the middle after a first scan."""
 
 import codecs
+import functools
 import io
 import lzma
 import shutil
 import sys
 import uuid
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
-from isal.igzip_lib import IsalError
+from isal import isal_zlib
 from rapidgzip import RapidgzipFile
 from xopen import xopen
 
@@ -27,12 +28,18 @@ else:
     from backports.zstd import ZstdError
 
 BLOCK = 1 << 22
-STEP = 1 << 16  # a decompressor that fails drops what it had made for that call
+PIECE = 1 << 16
 LONGEST_LINE = 1 << 26
-GZIP = b"\x1f\x8b"
-COMPRESSIONS = (GZIP, b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-DAMAGE: tuple[type[Exception], ...]
-DAMAGE = (EOFError, OSError, IsalError, ZstdError, lzma.LZMAError, zlib.error)
+GZIP_FORMAT = 31  # zlib's code for it
+MAGIC = {"gz": b"\x1f\x8b", "bz2": b"BZh", "xz": b"\xfd7zXZ", "zst": b"\x28\xb5\x2f\xfd"}
+DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    OSError,
+    isal_zlib.error,
+    ZstdError,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 class Consumer(Protocol):
@@ -77,13 +84,11 @@ def scan(path: Path, consumer: Consumer, scratch: Path, threads: int = 1) -> Tex
 
     rapidgzip sees only files that have passed: it takes some that are cut short for whole ones.
     """
-    with open_binary(path) as file:
-        _feed(file, consumer, path)
-    with path.open("rb") as raw:
-        magic = raw.read(8)
-    if not magic.startswith(COMPRESSIONS):
+    with closing(_pieces(path)) as pieces:
+        _feed(pieces, consumer, path)
+    if (compression := _compression(path)) is None:
         return TextFile(path, None)
-    if magic.startswith(GZIP):
+    if compression == "gz":
         with suppress(ValueError, RuntimeError):  # it refuses some valid files, such as padded ones
             return _with_access_points(path, threads)
     return _with_access_points(_gzip_copy(path, scratch), threads)
@@ -93,41 +98,74 @@ def scan(path: Path, consumer: Consumer, scratch: Path, threads: int = 1) -> Tex
 def open_binary(path: Path) -> Iterator[io.BufferedReader]:
     """Read a file from its start, whatever its compression and whatever its name claims."""
     try:
-        with path.open("rb") as raw, xopen(raw, "rb", threads=0) as file:
-            yield cast(io.BufferedReader, file)
+        with _open(path) as file:
+            yield file
     except DAMAGE as error:
         if getattr(error, "errno", None):  # the system's fault, such as a full disk
             raise
         raise InputError(f"{path}: the file is cut short or damaged ({error})") from None
 
 
-def _feed(file: io.BufferedReader, consumer: Consumer, path: Path) -> None:
-    rest, offset, is_last = np.empty(0, np.uint8), 0, False
+def _compression(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(8)
+    return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
+
+
+def _open(path: Path) -> io.BufferedReader:
+    if compression := _compression(path):
+        return cast(io.BufferedReader, xopen(path, "rb", threads=0, format=compression))
+    return path.open("rb")
+
+
+def _pieces(path: Path) -> Generator[bytes, None, None]:
+    is_gzip = _compression(path) == "gz"
+    with path.open("rb") if is_gzip else _open(path) as file:
+        pieces = iter(functools.partial(file.read1, PIECE), b"")
+        yield from _inflated(pieces) if is_gzip else pieces
+
+
+def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Unlike ISA-L's file object, this gives all the text up to a cut before it fails."""
+    member = isal_zlib.decompressobj(GZIP_FORMAT)
+    for piece in pieces:
+        while piece := piece.lstrip(b"\0") if member.eof else piece:  # zeros may pad a member
+            if member.eof:
+                member = isal_zlib.decompressobj(GZIP_FORMAT)
+            yield member.decompress(piece)
+            piece = member.unused_data
+    if not member.eof:
+        raise EOFError("it ends in the middle of its compressed data")
+
+
+def _feed(pieces: Iterator[bytes], consumer: Consumer, path: Path) -> None:
+    rest, offset, is_last = bytearray(), 0, False
     while not is_last:
         if len(rest) > LONGEST_LINE:
             raise InputError(f"{path}: a line or a record is longer than {LONGEST_LINE:,} bytes")
-        block, damage = _read_block(file)
-        text, is_last = np.concatenate([rest, block]), len(block) < BLOCK and not damage
-        if offset == 0 and text[:3].tobytes() == codecs.BOM_UTF8:
+        text, damage = rest, None
+        try:
+            is_last = not _extend(text, pieces)
+        except DAMAGE as error:
+            damage = error
+        if offset == 0 and text.startswith(codecs.BOM_UTF8):
             text, offset = text[3:], 3
-        used = consumer.consume(text, offset, is_last)
+        used = consumer.consume(np.frombuffer(text, np.uint8), offset, is_last)
         if damage:
             raise InputError(
-                f"{path}: the file is cut short or damaged, and could be read only up to"
-                f" {consumer.place} ({damage})"
+                f"{path}: the file is cut short or damaged after {consumer.place} ({damage})"
             )
         rest, offset = text[used:], offset + used
 
 
-def _read_block(file: io.BufferedReader) -> tuple[Array, Exception | None]:
-    """It is short where the file ends, or where an error stopped the reading."""
-    block, filled = np.empty(BLOCK, np.uint8), 0
-    try:
-        while filled < BLOCK and (count := file.readinto1(block[filled : filled + STEP].data)):
-            filled += count
-    except DAMAGE as error:
-        return block[:filled], error
-    return block[:filled], None
+def _extend(text: bytearray, pieces: Iterator[bytes]) -> bool:
+    """Add a block to the text. Return whether there was that much."""
+    goal = len(text) + BLOCK
+    for piece in pieces:
+        text += piece
+        if len(text) >= goal:
+            return True
+    return False
 
 
 def _with_access_points(path: Path, threads: int) -> TextFile:

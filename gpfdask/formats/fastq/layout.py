@@ -159,11 +159,11 @@ class Layout:
         if lowest == highest:
             self.notes.append(f"{path.name}: all base qualities are equal, so are placeholders")
         elif not given and ord(";") <= lowest < highest:
-            if ord("Z") <= highest <= ord("j"):
+            if ord("K") < highest <= ord("j"):  # as Phred+33, none under 26 and some over 42
                 likely = "phred64" if lowest >= ord("@") else "solexa"
                 raise InputError(
                     f"{path}: {seen}, as in the old {likely} encoding. To have them converted,"
-                    f" give --quality-encoding {likely}"
+                    f" give --quality-encoding {likely} (or phred33, to keep them as they are)"
                 )
             self.notes.append(f"{path.name}: {seen}; they were taken as Phred+33")
         return given or "phred33"
