@@ -8,8 +8,21 @@ import click
 
 Decorator = Callable[[Any], Any]
 
+
+class AtLeast(click.ParamType):
+    """As click.IntRange, but without its "[x>=1]" in the help."""
+
+    name = "integer"
+
+    def __init__(self, least: int) -> None:
+        self.range = click.IntRange(min=least)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return self.range.convert(value, param, ctx)
+
+
 PATH = click.Path(readable=False)  # the API checks files, and words the faults
-POSITIVE = click.IntRange(min=1)
+POSITIVE = AtLeast(1)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -74,7 +87,7 @@ partition_length = click.option(
     "--partition-length",
     type=POSITIVE,
     metavar="BASES",
-    help="Of a partition, before dense ones are split.",
+    help="The length of a partition; dense ones are split.  [default: 1000000]",
 )
 
 aligning = together(
@@ -89,14 +102,16 @@ aligning = together(
     click.option(
         "--quality-encoding",
         type=click.Choice(["phred33", "phred64", "solexa"]),
-        help="Of old FASTQ.",
+        help="How old FASTQ files spell their qualities.",
     ),
     aligner,
-    click.option("--chunk-bases", type=POSITIVE, metavar="BASES", help="Of FASTQ, in one task."),
+    click.option(
+        "--chunk-bases", type=POSITIVE, metavar="BASES", help="How much to align in one task."
+    ),
 )
 marking = click.option(
     "--optical-distance",
-    type=click.IntRange(min=0),
+    type=AtLeast(0),
     default=100,
     show_default=True,
     metavar="PIXELS",
@@ -109,13 +124,13 @@ recalibrating = together(
         callback=_levels,
         help="Round recalibrated qualities to these.",
     ),
-    click.option("--keep-original-qualities", is_flag=True, help="Keep them in the tag OQ."),
+    click.option("--keep-original-qualities", is_flag=True, help="Keep the old ones, as OQ."),
 )
 calling = together(
     click.option("--intervals", type=PATH, help="Call only here: BED, or an interval list."),
     click.option(
         "--padding",
-        type=click.IntRange(min=0),
+        type=AtLeast(0),
         default=0,
         metavar="BASES",
         help="Widen each interval.",
@@ -124,24 +139,20 @@ calling = together(
         "--ploidy",
         type=POSITIVE,
         metavar="N",
-        help="Of all contigs.  [default: 2; by sex on human X and Y]",
+        help="The ploidy of all contigs.  [default: 2; by sex on human X and Y]",
     ),
     click.option("--ploidy-regions", type=PATH, help="BED with a ploidy in its fourth column."),
     click.option(
         "--sex",
         type=click.Choice(["XX", "XY"], case_sensitive=False),
-        help="[default: from the depth of X and Y]",
+        help="For the ploidy of X and Y.  [default: from their depth]",
     ),
     click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
     hard_filters,
 )
 machine = together(
-    click.option(
-        "--cores", type=POSITIVE, metavar="N", help="[default: those this process may use]"
-    ),
-    click.option(
-        "--memory", metavar="SIZE", help="Such as 16GB.  [default: what this process may use]"
-    ),
+    click.option("--cores", type=POSITIVE, metavar="N", help="Cores to use.  [default: all]"),
+    click.option("--memory", metavar="SIZE", help="Memory to use, such as 16GB.  [default: all]"),
 )
 cluster = together(
     machine,

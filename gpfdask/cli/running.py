@@ -1,10 +1,8 @@
-"""Runs a pipeline for a command: its cluster, its progress bars, and how it ends."""
+"""Runs a pipeline for a command: its cluster, and how it ends."""
 
 import contextlib
 import errno
-import logging
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -43,11 +41,13 @@ def finished(
     make: Callable[..., "gpfdask.Pipeline"], **options: Any
 ) -> Iterator["gpfdask.Pipeline"]:
     """Make a pipeline of a command's options, run it, and yield it while its results are there."""
+    from gpfdask.cli.progress import shown_progress  # too slow an import for --help
+
     cluster = {name: options.pop(name) for name in CLUSTER_OPTIONS}
     fuse = not options.pop("no_fuse", False)
     pipeline = make(**options)
     with _client(**cluster) as client:
-        with _progress() as progress:
+        with shown_progress() as progress:
             pipeline.run(client, fuse=fuse, progress=progress, scratch=cluster["scratch"])
         yield pipeline
 
@@ -66,38 +66,3 @@ def _client(scheduler: str | None, **local: Any) -> Any:
         return Client(scheduler)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal; in a log, one line for each finished step."""
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True, markup=False, highlight=False)
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    bars = progress.Progress(
-        *columns, console=console, refresh_per_second=2, disable=not console.is_terminal
-    )
-    steps: dict[str, progress.TaskID] = {}
-
-    def show(step: str, done: int, total: int) -> None:
-        if done == 0:
-            steps[step] = bars.add_task(step, total=total)
-        bars.update(steps[step], completed=done)
-        if done == total and bars.disable:
-            click.echo(f"{step}: {bars.tasks[steps[step]].elapsed:.1f} s", err=True)
-
-    with bars:
-        notes = logging.StreamHandler(sys.stderr)  # rich's, which prints above the bars
-        notes.setFormatter(logging.Formatter("Note: %(message)s"))
-        logging.getLogger("gpfdask").addHandler(notes)
-        try:
-            yield show
-        finally:
-            logging.getLogger("gpfdask").removeHandler(notes)

@@ -1,0 +1,70 @@
+"""What a command shows while it runs: bars on a terminal; in a log, a line for each step."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from numba.core import event
+from rich import progress
+from rich.console import Console
+from rich.table import Column
+
+from gpfdask.engine.run import Progress
+
+logger = logging.getLogger("gpfdask")
+
+
+@contextmanager
+def shown_progress() -> Iterator[Progress]:
+    bars = _bars(Console(stderr=True, markup=False, highlight=False))
+    steps: dict[str, progress.TaskID] = {}
+
+    def show(step: str, done: int, total: int) -> None:
+        if done == 0:
+            steps[step] = bars.add_task(step, total=total)
+        bars.update(steps[step], completed=done)
+        if done == total and bars.disable:
+            print(f"{step}: {bars.tasks[steps[step]].elapsed:.1f} s", file=sys.stderr)
+
+    with bars, _notes(), event.install_listener("numba:compile", _CompileNote()):
+        yield show
+
+
+def _bars(console: Console) -> progress.Progress:
+    # The name of a fused step grows with the number of samples.
+    names = Column(max_width=max(console.width - 30, 20), no_wrap=True, overflow="ellipsis")
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False, table_column=names),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        console=console,
+        refresh_per_second=2,
+        disable=not console.is_terminal,
+    )
+
+
+@contextmanager
+def _notes() -> Iterator[None]:
+    handler = logging.StreamHandler(sys.stderr)  # by now rich's, which prints above the bars
+    handler.setFormatter(logging.Formatter("Note: %(message)s"))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _CompileNote(event.Listener):
+    """Explains why the first run is slow."""
+
+    is_given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.is_given:
+            self.is_given = True
+            logger.warning("Compiling for this machine, for up to a minute. Later runs need not.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
