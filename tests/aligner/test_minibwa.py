@@ -1,0 +1,196 @@
+"""The records that are made of minibwa's hits, against samtools and bwa; and its index."""
+
+import gzip
+import shutil
+from collections import defaultdict
+
+import numpy as np
+import pysam
+import pytest
+
+import gpfdask as gpf
+from gpfdask.workflows import simulation
+from tests.sam import random_bases
+from tests.support import bam_records, copy_reference, shared, tool
+
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def reverse_complement(bases):
+    return bases.translate(COMPLEMENT)[::-1]
+
+
+def write_fastq(path, reads):
+    """Qualities rise along each read, so that they show its direction."""
+    qualities = "".join(chr(35 + at // 4) for at in range(200))
+    path.write_text("".join(f"@{n}\n{seq}\n+\n{qualities[: len(seq)]}\n" for n, seq in reads))
+    return path
+
+
+def records_of(path):
+    with pysam.AlignmentFile(str(path)) as file:
+        return list(file)
+
+
+@pytest.fixture
+def align(client, tmp_path):
+    def align(reference, *fastqs, **settings):
+        gpf.align(reference, *fastqs, output=tmp_path / "out.bam", **settings).run(client)
+        return tmp_path / "out.bam"
+
+    return align
+
+
+@pytest.fixture(scope="module")
+def real(client, tmp_path_factory):
+    """The reference, the FASTQ files and the alignments of real reads."""
+    folder = tmp_path_factory.mktemp("real")
+    reference = copy_reference("data/real/hg002/ref.fa", folder)
+    fastqs = [shared(f"data/real/hg002/reads_{mate}.fq.gz") for mate in (1, 2)]
+    gpf.align(reference, *fastqs, output=folder / "out.bam").run(client)
+    return reference, fastqs, folder / "out.bam"
+
+
+@pytest.fixture
+def odd(tmp_path):
+    """A reference with unknown bases, and interleaved pairs of each awkward kind."""
+    rng = np.random.default_rng(3)
+    a, b = random_bases(rng, 3000), random_bases(rng, 3000)
+    contigs = {"a": f"{a[:2050]}NNR{a[2053:]}".encode(), "b": b.encode()}
+    pairs = {
+        "chimera": (a[100:190] + reverse_complement(b[500:560]), reverse_complement(a[300:450])),
+        "three": (reverse_complement(a[700:760] + b[900:950] + a[1500:1545]), a[500:650]),
+        "indels": (a[1000:1060] + a[1065:1110] + "GG" + a[1110:1150], b[2000:2150]),
+        "unknown": (a[2000:2100] + "N" + a[2101:2150], reverse_complement(a[2200:2350])),
+        "overhang": (b[2900:] + "ACGT" * 5, reverse_complement(b[2850:])),
+        "half": (random_bases(rng, 150), reverse_complement(b[1200:1350])),
+        "empty": (b[1500:1650], ""),
+        "lost": (random_bases(rng, 150), "N" * 150),
+    }
+    reads = [(name, seq) for name, mates in pairs.items() for seq in mates]
+    reference = simulation.write_fasta(tmp_path / "odd.fa", contigs)
+    return reference, [write_fastq(tmp_path / "odd.fq", reads)]
+
+
+@pytest.fixture(params=["real", "odd"])
+def aligned(request, align):
+    reference, fastqs, *bam = request.getfixturevalue(request.param)
+    return reference, fastqs, bam[0] if bam else align(reference, *fastqs)
+
+
+def test_every_read_comes_out_once_as_it_went_in(aligned):
+    _, fastqs, bam = aligned
+    given = [(r.name, r.sequence, r.quality or "") for f in fastqs for r in pysam.FastxFile(str(f))]
+    lines = tool("samtools", "view", "-F", "0x900", bam).splitlines()
+    rows = [line.replace("\t*", "\t").split("\t") for line in lines]
+    found = [
+        (r[0], reverse_complement(r[9]), r[10][::-1]) if int(r[1]) & 16 else (r[0], r[9], r[10])
+        for r in rows
+    ]
+    assert sorted(found) == sorted(given)
+
+
+def test_nm_and_md_are_those_of_calmd(aligned, tmp_path):
+    reference, _, bam = aligned
+    tool("samtools", "view", "-x", "NM,MD", "-o", bare := tmp_path / "bare.bam", bam)
+    (theirs := tmp_path / "calmd.sam").write_text(tool("samtools", "calmd", bare, reference))
+
+    def edits(path):
+        return [(r.get_tag("NM"), r.get_tag("MD")) for r in records_of(path) if not r.is_unmapped]
+
+    assert edits(bam) == edits(theirs)
+
+
+def test_mate_fields_are_those_of_fixmate(aligned, tmp_path):
+    tool("samtools", "sort", "-n", "-o", by_name := tmp_path / "by_name.bam", aligned[2])
+    tool("samtools", "fixmate", "-p", by_name, fixed := tmp_path / "fixed.bam")
+
+    def mate_fields(read):
+        tags = {} if read.mate_is_unmapped else dict(read.get_tags())
+        # Where mates do not face each other, fixmate's TLEN is a base or two from bwa's and ours.
+        length = read.template_length if read.is_proper_pair else None
+        return *read.to_string().split("\t")[:8], length, tags.get("MC"), tags.get("MQ")
+
+    assert set(map(mate_fields, records_of(by_name))) == set(map(mate_fields, records_of(fixed)))
+
+
+def test_the_parts_of_a_chimera_name_each_other(odd, align):
+    parts = defaultdict(list)
+    for read in records_of(align(odd[0], *odd[1])):
+        parts[read.query_name, read.is_read1].append(read)
+    chimeras = {name: reads for (name, _), reads in parts.items() if len(reads) > 1}
+    assert {name: len(reads) for name, reads in chimeras.items()} == {"chimera": 2, "three": 3}
+
+    def entry(read):
+        place = read.reference_name, read.reference_start + 1, "+-"[read.is_reverse]
+        rest = read.cigarstring.replace("H", "S"), read.mapping_quality, read.get_tag("NM")
+        return ",".join(map(str, (*place, *rest)))
+
+    for reads in chimeras.values():
+        (primary,) = (read for read in reads if not read.is_supplementary)
+        for read in reads:
+            listed = read.get_tag("SA").removesuffix(";").split(";")
+            assert sorted(listed) == sorted(entry(other) for other in reads if other is not read)
+            assert read is primary or listed[0] == entry(primary)
+            assert read.get_forward_sequence() in primary.get_forward_sequence()
+    assert not any(reads[0].has_tag("SA") for reads in parts.values() if len(reads) == 1)
+
+
+def test_interleaved_pairs_give_what_two_files_give(real, align, tmp_path):
+    reference, fastqs, bam = real
+    first, second = (gzip.decompress(path.read_bytes()).splitlines(True) for path in fastqs)
+    in_turn = (b"".join(first[at : at + 4] + second[at : at + 4]) for at in range(0, len(first), 4))
+    (tmp_path / "reads.fq").write_bytes(b"".join(in_turn))
+    assert bam_records(align(reference, tmp_path / "reads.fq")) == bam_records(bam)
+
+
+def test_single_reads_lie_where_bwa_puts_them(real, align, tmp_path):
+    reference, (fastq, _), _ = real
+    tool("bwa", "index", "-p", tmp_path / "bwa", reference)
+    tool("bwa", "mem", "-o", tmp_path / "bwa.sam", tmp_path / "bwa", fastq)
+    ours, theirs = (
+        {(read.query_name, read.flag, read.reference_start) for read in records_of(path)}
+        for path in (align(reference, fastq), tmp_path / "bwa.sam")
+    )
+    assert len(ours & theirs) > 0.99 * len(ours | theirs)
+
+
+def test_the_insert_size_is_the_simulated_one(client, sample, tmp_path):
+    pipeline = gpf.align(sample.reference, sample.first, sample.second, output=tmp_path / "a.bam")
+    (size,) = pipeline.run(client).counts["align"]["insert_sizes"].values()
+    assert (size["mean"], size["sd"]) == pytest.approx((400, 70), abs=5)
+
+
+def cut_short(content):
+    return content[: len(content) * 9 // 10]
+
+
+def zeroed(content):
+    return bytes(len(content))
+
+
+@pytest.mark.parametrize("damage", [cut_short, zeroed])
+def test_a_damaged_index_is_built_anew(odd, damage):
+    folder = gpf.index(odd[0])
+    whole = {path: path.read_bytes() for path in folder.iterdir() if path.name != "lock"}
+    data = [path for path in whole if "manifest" not in path.name]
+    assert {".l2b", ".mbw", ".fa"} <= {path.suffix for path in data}
+    for path in whole:
+        path.with_name("damaged").write_bytes(damage(whole[path]))
+        path.with_name("damaged").replace(path)
+        gpf.index(odd[0])
+        assert all(path.read_bytes() == whole[path] for path in data)
+
+
+def test_the_index_of_an_earlier_reference_is_not_used(odd, align, tmp_path):
+    reference, fastqs = odd
+    expected = bam_records(align(reference, *fastqs))
+    (tmp_path / "changed.fa").write_text(reference.read_text().translate(COMPLEMENT))
+    gpf.index(tmp_path / "changed.fa")
+    shutil.copyfile(reference, tmp_path / "changed.fa")
+    assert bam_records(align(tmp_path / "changed.fa", *fastqs)) == expected
+
+
+def test_too_little_memory_for_the_index_is_said_at_once(real, tmp_path):
+    with pytest.raises(gpf.InputError, match=r"takes 1\.\d+ MiB of memory.*--aligner bwa-mem"):
+        gpf.index(shutil.copy(real[0], tmp_path), memory="1MB")

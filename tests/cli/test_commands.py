@@ -1,0 +1,143 @@
+"""The command line, as a user meets it."""
+
+import gzip
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from gpfdask.cli import main
+from tests.support import GPFDASK, ROOT, cli, tool, vcf_records
+
+
+def flags_for(sample, **changes):
+    flags = {"-r": sample.reference, "-1": sample.first, "-2": sample.second, "-o": "out"}
+    flags |= {"--known-sites": sample.known_sites} | changes
+    return [str(word) for pair in flags.items() if pair[1] for word in pair]
+
+
+def scores_in(printed):
+    """Right, missed and false, over SNPs and indels."""
+    rows = [line.split()[1:] for line in printed.splitlines() if line.startswith(("SNP", "indel"))]
+    return [sum(map(int, column)) for column in zip(*rows, strict=True)]
+
+
+def messages_in(stderr):
+    """All but the reports of progress."""
+    return [line for line in stderr.splitlines() if not re.search("^Note: Compiling| s$", line)]
+
+
+def test_help_imports_nothing_heavy():
+    done = cli("run", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "--known-sites" in done.stdout and "click" in imported
+    assert not imported & {"numba", "dask", "numpy", "pandas", "pysam"}
+
+
+def test_the_demo_calls_its_sample_and_can_be_run_again(tmp_path):
+    first, second = (cli("demo", "-o", "kept", cwd=tmp_path) for _ in range(2))
+    right, missed, false = scores_in(first.stdout)
+    assert right + missed == len(vcf_records(tmp_path / "kept" / "demo.truth.vcf"))
+    assert missed + false <= 3
+    assert second.stdout == first.stdout and "Compiling" not in second.stderr
+
+
+def test_without_known_sites_the_run_says_what_it_skips(sample, tmp_path):
+    done = cli("run", *flags_for(sample, **{"--known-sites": None}), "--keep-bam", cwd=tmp_path)
+    (note,) = json.loads((tmp_path / "out" / "run.json").read_text())["notes"]
+    assert "known sites" in note and f"Note: {note}" in done.stderr
+    written = {"demo.bam", "demo.bam.bai", "variants.vcf.gz", "variants.vcf.gz.tbi", "run.json"}
+    assert written <= {path.name for path in (tmp_path / "out").iterdir()}
+    assert len(vcf_records(tmp_path / "out" / "variants.vcf.gz")) > 50
+
+
+def recompressed(change):
+    return lambda content: gzip.compress(change(gzip.decompress(content).splitlines(True)), 1)
+
+
+BAD_INPUTS = {
+    "missing": ("-2", None, "no such file"),
+    "cut": ("-1", lambda content: content[:70_000], "cut short or damaged after record"),
+    "shorter": ("-2", recompressed(lambda lines: b"".join(lines[:-4])), "ends after 6,299 reads"),
+    "rotated": ("-2", recompressed(lambda x: b"".join(x[4:] + x[:4])), "mates are out of step"),
+    "not FASTA": ("-r", lambda content: b"Dear reader,\n", "line 1: not a FASTA file"),
+    "other names": ("--known-sites", lambda text: text.replace(b"chr", b""), "prefix 'chr'"),
+    "other lengths": ("--known-sites", lambda text: text.replace(b"=36000", b"=9"), "has 9 bases"),
+}
+
+
+@pytest.mark.parametrize(("flag", "spoil", "cause"), BAD_INPUTS.values(), ids=BAD_INPUTS)
+def test_bad_input_gives_one_message_and_no_output(sample, tmp_path, flag, spoil, cause):
+    flags = flags_for(sample)
+    if spoil:
+        (tmp_path / "bad").write_bytes(spoil(Path(flags[flags.index(flag) + 1]).read_bytes()))
+    done = cli("run", *flags_for(sample, **{flag: "bad"}), status=2, cwd=tmp_path)
+    (message,) = messages_in(done.stderr)
+    assert message.startswith("Error: ") and str(tmp_path / "bad") in message and cause in message
+    assert "align:" not in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} <= {"bad"}
+
+
+@pytest.mark.parametrize(
+    ("number", "after", "processes"),
+    [
+        (signal.SIGINT, "align: insert sizes", 1),
+        (signal.SIGTERM, "realign", 1),
+        pytest.param(signal.SIGINT, "partition", 2, marks=pytest.mark.full),
+    ],
+)
+def test_an_interrupted_run_leaves_nothing(sample, tmp_path, number, after, processes):
+    (scratch := tmp_path / "scratch").mkdir()
+    flags = "--keep-bam", "--partition-length=1000", "--cores=2", f"--processes={processes}"
+    with subprocess.Popen(
+        [*GPFDASK, "run", *flags_for(sample), *flags, f"--scratch={scratch}"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as run:
+        assert any(line.startswith(after) for line in run.stderr)
+        os.killpg(run.pid, number)  # as a terminal or a batch system does
+        said = messages_in(run.stderr.read())
+    assert (run.returncode, said) == (130, ["Interrupted. No unfinished output was left."])
+    assert list(tmp_path.iterdir()) == [scratch]
+    assert not [path for path in scratch.rglob("*") if path.is_file() and path.stat().st_size]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "run --bam a b --skip realign markdup",
+            {"bam": ("a", "b"), "skip": ("realign", "markdup")},
+        ),
+        ("call --known-sites a.vcf b.vcf.gz c.bam", {"known_sites": ("a.vcf", "b.vcf.gz")}),
+        ("genotype --known-sites a.vcf b.g.vcf.gz", {"gvcfs": ("b.g.vcf.gz",)}),
+    ],
+)
+def test_a_flag_may_take_several_values(line, expected):
+    name, *words = f"{line} -r ref -o out".split()
+    parsed = main.get_command(click.Context(main), name).make_context(name, words).params
+    assert {key: parsed[key] for key in expected} == expected
+
+
+@pytest.mark.full
+def test_the_demo_runs_from_a_wheel_in_any_folder(tmp_path):
+    tool(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    tool(sys.executable, "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv" / "bin"
+    tool(programs / "pip", "install", "--no-compile", *tmp_path.glob("gpfdask-*.whl"))
+    (empty := tmp_path / "empty").mkdir()
+    bare = {"PATH": "", "GPFDASK_CACHE": str(tmp_path / "cache")}  # no compiler, no other tool
+    printed = subprocess.check_output(
+        [programs / "gpfdask", "demo"], cwd=empty, env=bare, text=True
+    )
+    right, missed, false = scores_in(printed)
+    assert right > 300 and missed + false <= 3
+    assert not list(empty.iterdir())

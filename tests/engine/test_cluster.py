@@ -1,0 +1,63 @@
+"""A local cluster has no port that takes work from a stranger, or shows a run to one."""
+
+import http.client
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+import psutil
+import pytest
+
+import gpfdask as gpf
+
+HOLD_A_CLUSTER = """
+import sys, gpfdask
+with gpfdask.local_client(cores=2, processes=int(sys.argv[1])) as client:
+    held = client.submit(str, "private")
+    held.result()
+    nannies = [worker["nanny"] for worker in client.scheduler_info()["workers"].values()]
+    print(client.scheduler.address, *client.nthreads(), *filter(None, nannies), flush=True)
+    sys.stdin.read()
+"""
+DASK_PAGES = "/", "/status", "/health", "/metrics", "/json/counts.json", "/info/main/workers.html"
+
+
+@contextmanager
+def cluster_process(processes):
+    """Yield the addresses at which it takes work, and all that its processes listen on."""
+    command = [sys.executable, "-c", HOLD_A_CLUSTER, str(processes)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as own:
+        addresses = own.stdout.readline().split()
+        root = psutil.Process(own.pid)
+        sockets = [s for p in (root, *root.children(recursive=True)) for s in p.net_connections()]
+        yield addresses, [s.laddr for s in sockets if s.status == psutil.CONN_LISTEN]
+    assert own.returncode == 0
+
+
+def status_of(address, page):
+    with closing(http.client.HTTPConnection(*address, timeout=30)) as connection:
+        connection.request("GET", page)
+        return connection.getresponse().status
+
+
+@pytest.mark.parametrize(("processes", "protocol"), [(1, "inproc"), (2, "tls")])
+def test_no_door_is_open(processes, protocol):
+    with cluster_process(processes) as (addresses, listening):
+        assert {address.split("://")[0] for address in addresses} == {protocol}
+        assert {address.ip for address in listening} == {"127.0.0.1"}
+        plain = [one for one in listening if f"tls://{one.ip}:{one.port}" not in addresses]
+        assert {status_of(address, page) for address in plain for page in DASK_PAGES} == {404}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cores": 1, "processes": 2}, "1 cores cannot be divided among 2 processes"),
+        ({"memory": "plenty"}, "'plenty' is not a usable amount of memory"),
+        ({"memory": "8"}, "'8' is not a usable amount of memory, such as 8GB"),
+        ({"scratch": "no/such/folder"}, "the scratch folder must exist"),
+    ],
+)
+def test_bad_settings_are_refused(options, message):
+    with pytest.raises(gpf.InputError, match=message):
+        gpf.local_client(**options)

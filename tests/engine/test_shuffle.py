@@ -1,0 +1,21 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpfdask.engine.shuffle import addressed, shuffle
+from gpfdask.engine.tasks import opaque, total
+
+
+@pytest.mark.parametrize("count", [1, 2, 9])
+def test_each_row_arrives_in_exactly_its_part(client, count):
+    schema = pa.schema({"number": pa.int64()})
+    chunks = np.split(np.arange(0, 300, 3), [0, 40, 41])  # some chunks and parts stay empty
+    tables = [opaque(addressed(pa.table([chunk], schema), chunk % count)) for chunk in chunks]
+    arrived = client.gather(client.compute(shuffle(tables, schema, count)))
+    expected = [[n for n in range(0, 300, 3) if n % count == part] for part in range(count)]
+    assert [sorted(table["number"].to_pylist()) for table in arrived] == expected
+
+
+def test_a_total_keeps_the_order_of_its_parts(client):
+    parts = [opaque([number]) for number in range(40)]
+    assert client.compute(total(parts)).result() == list(range(40))

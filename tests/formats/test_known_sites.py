@@ -1,0 +1,75 @@
+import numpy as np
+import pysam
+import pytest
+
+from gpfdask import InputError
+from gpfdask.formats import bgzf, known_sites, text, vcf_text
+from gpfdask.formats.fasta import Reference
+from gpfdask.reads.genome import Spans
+
+COLUMNS = "#CHROM POS ID REF ALT\n"
+
+
+def load(path, reference):
+    """The tables of a file's chunks, and the note on it."""
+    survey, file = vcf_text.survey(path, path.parent)
+    known_sites.check_header(survey, reference)
+    chunks = [known_sites.read_chunk(chunk, file, reference) for chunk in survey.chunks]
+    summaries, tables = zip(*chunks, strict=True)
+    return tables, known_sites.check_sites(path, summaries, reference)
+
+
+@pytest.fixture
+def load_text(tmp_path):
+    def load_text(content, store=bytes):
+        (tmp_path / "ref.fa").write_text(">chr1\nACGTACGTAC\n")
+        (tmp_path / "sites.vcf").write_bytes(store(content.replace(" ", "\t").encode()))
+        return load(tmp_path / "sites.vcf", Reference.open(tmp_path / "ref.fa"))
+
+    return load_text
+
+
+def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 500)
+    monkeypatch.setattr(text, "PIECE", 100)
+    monkeypatch.setattr(vcf_text, "CHUNK_BYTES", 900)
+    reference = Reference.open(sample.reference)
+    tables, note = load(sample.known_sites, reference)
+    spans = {"chr1": (9_000, 36_000), "chr2": (0, 7_000)}
+    edges = np.array(list(spans.values())).T
+    sites = known_sites.select(tables, reference.genome, Spans(np.arange(2), *edges))
+    with pysam.VariantFile(str(sample.known_sites)) as file:
+        near = [r for r in file if r.chrom in spans]
+    near = [r for r in near if r.stop > spans[r.chrom][0] and r.start < spans[r.chrom][1]]
+    found = sites.contig, sites.start, sites.end, sites.alt.to_strings().to_pylist()
+    assert list(zip(*found, strict=True)) == [(r.rid, r.start, r.stop, r.alts[0]) for r in near]
+    assert len(near) > 20 and len(tables) > 2 and note is None
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (COLUMNS + "1 1 . A C\n", "'1' and 'chr1' differ only by the prefix 'chr'"),
+        (COLUMNS + "X 1 . A C\n", "its contigs are 'X', against 'chr1'"),
+        (COLUMNS + "chr1 1 . G C\n", "REF differs from it at 1 of 1 sites, first on line 2"),
+        (COLUMNS + "chr1 99 . G C\n", "line 2 .*: the site lies past its contig's end"),
+        ("##contig=<ID=chr1,length=9>\n" + COLUMNS, "'chr1' has 9 bases there, against 10"),
+        (COLUMNS + "chr1 one . A C\n", "line 2 .*: POS is not a position"),
+        (COLUMNS + "chr1 1\n", "should have 5 columns"),
+        (COLUMNS, "holds no sites"),
+        ("chr1 0 10\n", "not a VCF file"),
+    ],
+)
+def test_unusable_sites_are_refused(load_text, content, message):
+    with pytest.raises(InputError, match=message):
+        load_text(content)
+
+
+def test_bgzf_that_is_cut_between_blocks_is_refused(load_text):
+    with pytest.raises(InputError, match="cut short"):
+        load_text(COLUMNS + "chr1 1 . A C\n", bgzf.compress)
+
+
+def test_sites_on_further_contigs_are_noted(load_text):
+    _, note = load_text(COLUMNS + "chr1 1 . A C\ndecoy 1 . A C\n")
+    assert note == "sites.vcf: 1 sites are on contigs that the reference lacks: 'decoy'"
