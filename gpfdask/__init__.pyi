@@ -7,7 +7,8 @@ from .bundles.repartitioner import ReadRepartitioner
 from .bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
 from .bundles.writers import SAMWriterProcess, VCFWriterProcess
 from .caller.joining.process import GenotypeGVCFsProcess
-from .caller.process import CallSettings, HaplotypeCallerProcess
+from .caller.process import HaplotypeCallerProcess
+from .caller.settings import CallSettings
 from .cleaner.duplicates.process import MarkDuplicateProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess

@@ -38,7 +38,7 @@ def tally(
     depth = squares = 0
     for sample in range(samples):
         for number in range(witnesses.bounds[sample], witnesses.bounds[sample + 1]):
-            read = pile.reads[witnesses.index[number]]
+            read = pile.reads[witnesses.in_pile[number]]
             allele, best, margin = _best_allele(logs[:, number])
             if best < outlier or (
                 margin <= INFORMATIVE and not (read.first < site[1] and site[0] < read.last)

@@ -54,18 +54,8 @@ def gvcf_lines(
     """Cover each position of the spans once, by a site or a block, but where the ploidy is 0."""
     pieces, copies = _pieces(spans, sites, ploidy)
     origins = genome.starts[pieces.contig]
-    most = int((pieces.end - pieces.start).sum())
-    empty = Blocks(
-        *np.empty((5, most), np.int64), np.empty((most, copies.max(initial=1) + 1), np.int32)
-    )
-    count = _find_blocks(
-        pile,
-        genome.bases,
-        Spans(pieces.contig, origins + pieces.start, origins + pieces.end),
-        copies,
-        empty,
-    )
-    blocks = Blocks(*(column[:count] for column in empty))
+    places = Spans(pieces.contig, origins + pieces.start, origins + pieces.end)
+    blocks = _blocks(pile, genome.bases, places, copies)
     contig, origin = pieces.contig[blocks.piece], origins[blocks.piece]
     names = pa.array(formatter.contigs, pa.string()).take(contig)
     block_lines = _lines(blocks, names, origin, copies[blocks.piece], genome.bases)
@@ -93,6 +83,14 @@ def _pieces(spans: Spans, sites: Sequence[Site], ploidy: Ploidy) -> tuple[Spans,
     copies = np.array(ploidy.copies)[np.searchsorted(ploidy.starts, cuts[:-1], "right") - 1]
     free = spans.contain(contig, start) & ~taken.contain(contig, start) & (copies > 0)
     return Spans(contig[free], start[free], (start + length)[free]), copies[free]
+
+
+def _blocks(pile: Pile, bases: Array, pieces: Spans, copies: Array) -> Blocks:
+    most = int((pieces.end - pieces.start).sum())  # few of its pages are ever touched
+    pl = np.empty((most, copies.max(initial=1) + 1), np.int32)
+    blocks = Blocks._make([*np.empty((5, most), np.int64), pl])
+    count = _find_blocks(pile, bases, pieces, copies, blocks)
+    return Blocks._make(column[:count] for column in blocks)
 
 
 def _lines(
@@ -130,7 +128,7 @@ def _lines(
 
 @kernel
 def _find_blocks(pile: Pile, bases: Array, pieces: Spans, copies: Array, blocks: Blocks) -> int:
-    """Join neighbouring positions whose GQ is 0, in the same ten, or in the top band. Count the blocks."""
+    """Join neighbours whose GQ is 0, in the same ten, or in the top band. Count the blocks."""
     count = 0
     for piece in range(len(copies)):
         stretch = Stretch(pieces.contig[piece], pieces.start[piece], pieces.end[piece])
@@ -157,7 +155,7 @@ def _find_blocks(pile: Pile, bases: Array, pieces: Spans, copies: Array, blocks:
 
 @helper
 def _confidence(pl: Array, counts: Array, spanning: int, shares: Array) -> None:
-    """PL against a SNP or against an indel, whichever is less. `shares` are log shares of copies."""
+    """PL against a SNP or an indel, whichever is less. `shares` are log shares of copies."""
     alts, refs = counts[ALT_READS], counts[READS] - counts[ALT_READS]
     for_alt = counts[ALT_QUALITIES] + ONE_OF_THREE * alts
     for_ref = counts[QUALITIES] - counts[ALT_QUALITIES] + ONE_OF_THREE * refs

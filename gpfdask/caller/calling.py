@@ -20,10 +20,11 @@ class Sample(NamedTuple):
     name: str
     ploidy: Ploidy
     slippage: Array  # its model
+    uses_duplicates: bool
 
 
 class Calls(NamedTuple):
-    sites: list[Site]  # in order; some lie just outside the spans
+    sites: list[Site]  # in order
     thinned: Spans  # the loci where only some of the reads were used
 
 
@@ -45,7 +46,7 @@ def call(
         carried = search(locus, pool, witnesses, ploidy)
         sites += Genotyper(locus, pool, pile, witnesses, ploidy).sites(carried, for_gvcf)
     sites.sort(key=lambda site: (site.contig, site.pos))
-    return Calls(sites, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
+    return Calls(within(sites, spans), Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 
 
 def within(sites: Sequence[Site], spans: Spans) -> list[Site]:

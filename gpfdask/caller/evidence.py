@@ -21,7 +21,7 @@ NO_MATE, COUNTED_BY_MATE = -1, -2
 class Witnesses(NamedTuple):
     """The reads at a locus, by sample."""
 
-    index: Array  # in the pile
+    in_pile: Array
     bounds: Array
     mate: Array  # where both mates are here, the first points to the second
     trust: Array
@@ -114,7 +114,7 @@ def _segments(
     penalties = Penalties(columns[2], columns[3], columns[4])
     for sample in range(len(models)):
         for number in range(witnesses.bounds[sample], witnesses.bounds[sample + 1]):
-            source = pile.seq.offsets[pile.reads[witnesses.index[number]].row] + lows[number]
+            source = pile.seq.offsets[pile.reads[witnesses.in_pile[number]].row] + lows[number]
             seq, qual = pile.seq.values[source:], pile.qual.values[source:]
             codes, phreds = row(bases, number), row(quality, number)
             for at in range(len(codes)):

@@ -19,7 +19,8 @@ MOST_TRUST = 45  # no read is surer than this, on the Phred scale
 STRAY_TRUST = 10  # of a read whose mate is on another contig
 LEAST_END_QUALITY = 10
 LONGEST_SPAN = 1500
-UNUSED = flags.UNMAPPED | flags.SECONDARY | flags.DUPLICATE | flags.QC_FAIL
+# A supplementary record's bases are already there, as the soft clip of its primary.
+UNUSED = flags.UNMAPPED | flags.NOT_PRIMARY | flags.QC_FAIL
 
 READ = np.dtype(
     [
@@ -52,10 +53,14 @@ class Pile(NamedTuple):
         return self.reads[self.bounds[sample] : self.bounds[sample + 1]]
 
 
-def pile_up(reads: Reads, sample_of: Array, samples: int, genome: Genome) -> Pile:
-    """Order by content alone, so that calls never depend on the order of the input."""
+def pile_up(reads: Reads, sample_of: Array, uses_duplicates: Array, genome: Genome) -> Pile:
+    """Order by content alone, so that calls never depend on the order of the input.
+
+    `sample_of` is by read, and `uses_duplicates` by sample.
+    """
     spans = cigar.reference_lengths(reads.cigar)
     is_used = (reads.flag & UNUSED == 0) & (reads.mapq >= LEAST_MAPQ) & (reads.seq.lengths > 0)
+    is_used &= (reads.flag & flags.DUPLICATE == 0) | uses_duplicates[sample_of]
     rows = np.flatnonzero(is_used & (spans > 0) & (spans <= LONGEST_SPAN))
     rows = rows[reads.qual.values[reads.qual.offsets[rows]] != NO_QUALITY]
     starts, templates = genome.starts[reads.contig[rows]] + reads.pos[rows], hash_rows(reads.name)
@@ -73,7 +78,7 @@ def pile_up(reads: Reads, sample_of: Array, samples: int, genome: Genome) -> Pil
     used["trust"] = np.minimum(mapq, np.where(is_stray, STRAY_TRUST, MOST_TRUST))
     mate_distance = reads.mate_pos[rows] - reads.pos[rows]
     overhang = _trim(used, reads.cigar, reads.qual, flag, mate_distance, reads.tlen[rows])
-    bounds = np.searchsorted(sample_of[rows], np.arange(samples + 1))
+    bounds = np.searchsorted(sample_of[rows], np.arange(len(uses_duplicates) + 1))
     return Pile(used, bounds, reads.cigar, reads.seq, reads.qual, overhang)
 
 

@@ -18,7 +18,6 @@ from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 
 SEXES = ("XX", "XY")
-SURE_MAPQ = 30
 FEWEST_READS = 1000  # on X and on the autosomes, to tell the sex
 ONE_X_BELOW = 0.75  # of the autosomes' depth
 Y_ABOVE = 0.01  # of the reads on X

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpfdask.caller.annotations import RANK_SUMS
 from gpfdask.caller.events import trimmed
-from gpfdask.caller.sample_columns import call_samples
-from gpfdask.caller.sites import NON_REF, Site
+from gpfdask.caller.sample_columns import Called, call_samples
+from gpfdask.caller.sites import DELETED, NON_REF, Site
 from gpfdask.formats.header import Contigs
 from gpfdask.formats.vcf import Field, VcfHeader
 from gpfdask.reads.genome import Sites, coordinate
@@ -102,34 +102,27 @@ class Formatter:
 
     def line(self, site: Site) -> str:
         """Empty if no sample's genotype has a variant, unless it is for a gVCF."""
-        is_gvcf = site.alleles[-1] == NON_REF
-        columns, is_phased, copies, variant_depth, strand_bias = call_samples(
-            site.ploidy, site.pl, site.tallies, site.phase, is_gvcf
-        )
-        _, _, _, depth, squares, reads, rank_sums = site.tallies
-        values = {
-            key: z
-            for key, z in zip(RANK_SUMS, rank_sums.tolist(), strict=True)
-            if not math.isnan(z)
-        }
+        (ref, *alts), tallies = site.alleles, site.tallies
+        is_gvcf = alts[-1] == NON_REF
+        called = call_samples(site.ploidy, site.pl, tallies, site.phase, is_gvcf)
+        ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
+        values, verdict = {key: z for key, z in ranks if not math.isnan(z)}, "."
         if is_gvcf:
-            info, verdict = f"DP={depth};RAW_MQandDP={squares},{reads}", "."
+            info = f"DP={tallies.depth};RAW_MQandDP={tallies.mapq_squares},{tallies.mapq_reads}"
         else:
-            counts, total = copies.tolist()[1:], int(copies.sum())
-            if not any(n for n, alt in zip(counts, site.alleles[1:], strict=True) if alt != "*"):
+            copies = called.copies.tolist()
+            if not any(copies[1 : len(copies) - (alts[-1] == DELETED)]):
                 return ""
-            frequencies = ",".join(f"{count / total:.3g}" for count in counts)
-            info = f"AC={','.join(map(str, counts))};AF={frequencies};AN={total};DP={depth}"
-            values |= zip(("FS", "SOR"), strand_bias, strict=True)
-            values |= {"MQ": math.sqrt(squares / reads)} if reads else {}
-            values |= {"QD": site.qual / variant_depth} if variant_depth else {}
-            verdict = _verdict(site, values) if self.hard_filters else "."
-        info += "".join(f";{key}={value:z.3f}" for key, value in sorted(values.items()))
-        keys = "GT:AD:DP:GQ:PL" + ":PS" * is_phased + ":SB" * is_gvcf
-        return (
-            f"{self.contigs[site.contig]}\t{site.pos + 1}\t{self._identifiers(site)}\t{site.alleles[0]}\t"
-            f"{','.join(site.alleles[1:])}\t{site.qual:.2f}\t{verdict}\t{info}\t{keys}{columns.tobytes().decode()}\n"
-        )
+            info, values = (
+                f"{_allele_counts(copies)};DP={tallies.depth}",
+                values | _values(site, called),
+            )
+            verdict = _verdict(site, values) if self.hard_filters else verdict
+        info += "".join([f";{key}={value:z.3f}" for key, value in sorted(values.items())])
+        keys = "GT:AD:DP:GQ:PL" + ":PS" * called.is_phased + ":SB" * is_gvcf
+        fixed = self.contigs[site.contig], str(site.pos + 1), self._identifiers(site), ref
+        judged = ",".join(alts), f"{site.qual:.2f}", verdict, info, keys
+        return "\t".join([*fixed, *judged]) + called.columns.tobytes().decode() + "\n"
 
     def _identifiers(self, site: Site) -> str:
         if not len(self.named):
@@ -145,8 +138,25 @@ class Formatter:
         return b";".join(dict.fromkeys(found)).decode() or "."
 
 
+def _allele_counts(copies: list[int]) -> str:
+    counts = ",".join(map(str, copies[1:]))
+    frequencies = ",".join([f"{count / sum(copies):.3g}" for count in copies[1:]])
+    return f"AC={counts};AF={frequencies};AN={sum(copies)}"
+
+
+def _values(site: Site, called: Called) -> dict[str, float]:
+    values = dict(zip(("FS", "SOR"), called.strand_bias, strict=True))
+    if site.tallies.mapq_reads:
+        values["MQ"] = math.sqrt(site.tallies.mapq_squares / site.tallies.mapq_reads)
+    if called.variant_depth:
+        values["QD"] = site.qual / called.variant_depth
+    return values
+
+
 def _verdict(site: Site, values: dict[str, float]) -> str:
-    is_snp = all(len(allele) == len(site.alleles[0]) for allele in site.alleles if allele != "*")
+    is_snp = all(
+        len(allele) == len(site.alleles[0]) for allele in site.alleles if allele != DELETED
+    )
     values = values | {"QUAL": site.qual}
     failed = [
         rule.name

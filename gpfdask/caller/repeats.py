@@ -1,4 +1,4 @@
-"""Tandem repeats. A *tract* is a stretch that repeats one short unit, its last copy perhaps in part."""
+"""Tandem repeats. A *tract* repeats one short unit, the last copy perhaps in part."""
 
 import numpy as np
 

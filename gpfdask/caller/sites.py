@@ -107,7 +107,7 @@ class Genotyper:
         ), alleles
 
     def _logs(self, place: int, allele: Allele, allele_of: dict[Haplotype, Allele]) -> Array:
-        """Each read's likelihood for an allele: the best, over the backgrounds that it could be on."""
+        """Each read's likelihood for an allele: the best, over the backgrounds."""
         if allele.is_deleted:
             haplotypes = [haplotype for haplotype, own in allele_of.items() if own.is_deleted]
         else:
@@ -138,7 +138,7 @@ def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
 
 
 def _non_ref(logs: Array) -> Array:
-    """An allele that was not seen fits a read as the middle one of those that it does not favour."""
+    """An unseen allele fits a read as the middle one of those that it does not favour."""
     return np.median(np.sort(logs, axis=0)[:-1], axis=0)
 
 

@@ -37,7 +37,7 @@ class SlipCounts:
 
     def model(self) -> Array:
         """The Phred cost of opening a gap at one base of a tract: by kind, period and length."""
-        period, length = np.maximum(np.indices(self.counts.shape[1:]), 1)
+        period, length = np.indices((PERIODS + 1, LONGEST + 1)).clip(1)
         usual = np.minimum(5e-5 * 1.8 ** (length / period - np.where(period == 1, 6, 3)), 0.02)
         padded = np.pad(self.counts, [(0, 0), (0, 0), (1, 1)])
         pooled = self.counts + (padded[..., :-2] + padded[..., 2:]) / 2

@@ -59,7 +59,7 @@ def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
     from_one = path.name.lower().removesuffix(".gz").endswith(FROM_ONE)
     with open_binary(path) as file:
         for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig", "replace"), 1):
-            fields = re.findall(r'[^\s";]+' if re.search(r"\s\S|:", line) else r'[^\s";,]+', line)
+            fields = _fields(line)
             if not fields or PREAMBLE.match(line.lstrip('" ')):
                 from_one |= line.startswith("@")  # a SAM header makes it Picard's list
             elif len(fields) == 1 and fields[0] in reference.contigs:
@@ -82,3 +82,9 @@ def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
                     "expected a contig, a start and an end in whole numbers, or contig:start-end"
                 )
                 raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
+
+
+def _fields(line: str) -> list[str]:
+    """Commas separate only where they cannot be marks of thousands: right after the contig."""
+    is_csv = re.match(r"[^\s:;,]*,", line)
+    return re.findall(r'[^\s";,]+' if is_csv else r'[^\s";]+', line)

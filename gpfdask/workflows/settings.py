@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from gpfdask.bundles.partition_process import Paths, as_list
-from gpfdask.caller.process import CallSettings
+from gpfdask.caller.settings import CallSettings
 from gpfdask.errors import InputError
 from gpfdask.reads.codecs import Packing
 

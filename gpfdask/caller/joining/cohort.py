@@ -56,7 +56,7 @@ class Cohort:
                 yield site
 
     def _covering(self, places: Array) -> Array:
-        """By place and sample: the record that starts there, or else the one that reaches farthest."""
+        """By place and sample: the record that starts there, or else reaches farthest."""
         found = np.full((len(places), self.samples), NO_RECORD)
         ends = coordinate(self.column["contig"], self.column["end"])
         bounds = np.searchsorted(self.column["sample"][:-1], np.arange(self.samples + 1))

@@ -1,6 +1,7 @@
 """Joining gVCFs as a process: their records are shuffled to partitions, and genotyped there."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ class GenotypeGVCFsProcess(Process):
 
 
 def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> list[str]:
-    files = {}
+    files: dict[str, Path] = {}
     for survey in surveys:
         known_sites.check_header(survey, reference)
         if (sample := gvcf.sample_of(survey)) in files:

@@ -1,0 +1,22 @@
+"""What the caller can be told."""
+
+from dataclasses import dataclass
+
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike
+from gpfdask.formats.gvcf import MOST_PLOIDY
+
+
+@dataclass(frozen=True)
+class CallSettings:
+    ploidy: int | None = None  # of all contigs. By default 2, but by sex on a human X and Y
+    ploidy_regions: PathLike | None = None  # BED with a ploidy in its fourth column, which prevails
+    intervals: PathLike | None = None  # BED or an interval list: where to call
+    padding: int = 0  # around each interval
+    hard_filters: bool = False  # fill FILTER by GATK's thresholds
+
+    def __post_init__(self) -> None:
+        if self.ploidy is not None and not 1 <= self.ploidy <= MOST_PLOIDY:
+            raise InputError(f"the ploidy must lie between 1 and {MOST_PLOIDY}")
+        if self.padding < 0 or (self.padding and not self.intervals):
+            raise InputError("padding needs intervals, and cannot be negative")

@@ -1,0 +1,155 @@
+"""Families, gVCFs, and joining them."""
+
+import itertools
+import re
+
+import numpy as np
+import pysam
+import pytest
+
+import gpfdask as gpf
+from gpfdask.workflows import simulation
+from tests.caller.people import genotypes, records, sequence
+from tests.support import copy_reference, shared, tool, vcf_records
+
+TRIO = "NA12877", "NA12878", "NA12882"
+
+
+def run_family(client, reference, rows, output, **settings):
+    sheet = output.with_suffix(".csv")
+    sheet.write_text("sample,fastq_1,fastq_2\n" + "".join("{},{},{}\n".format(*r) for r in rows))
+    gpf.germline(reference, samplesheet=sheet, gvcf=True, output=output, **settings).run(client)
+    return reference, output, [output / f"{name}.g.vcf.gz" for name, *_ in rows]
+
+
+def run_trio(client, folder, **settings):
+    data = shared("data/real/trio")
+    rows = [(name, data / f"{name}_1.fq.gz", data / f"{name}_2.fq.gz") for name in TRIO]
+    reference = copy_reference("data/real/trio/ref.fa", folder)
+    known = data / "known.vcf.gz"
+    return run_family(client, reference, rows, folder / "out", known_sites=known, **settings)
+
+
+@pytest.fixture(scope="module")
+def trio(client, tmp_path_factory):
+    return run_trio(client, tmp_path_factory.mktemp("trio"))
+
+
+@pytest.fixture(scope="module")
+def family(client, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("family"), np.random.default_rng(5)
+    contigs = simulation.random_genome(rng, {"a": 50_000, "b": 20_000})
+    variants = simulation.random_variants(rng, contigs, spacing=100)
+    mother, father = (
+        [variant._replace(genotype=tuple(rng.integers(0, 2, 2))) for variant in variants]
+        for _ in range(2)
+    )
+    people = {"father": father, "mother": mother, "son": simulation.child_of(mother, father)}
+    rows = [
+        (name, *sequence(folder, contigs, own, name, seed)[1:])
+        for seed, (name, own) in enumerate(people.items())
+    ]
+    return run_family(client, folder / "ref.fa", rows, folder / "out")
+
+
+@pytest.fixture(params=["trio", "family"])
+def cohort(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_there_is_no_mendelian_error(cohort):
+    calls = genotypes(cohort[1] / "variants.vcf.gz")
+    assert len(calls) > 30
+    for place, (_, (father, mother, son)) in calls.items():
+        assert son in map(sorted, itertools.product(father, mother)), place
+
+
+def test_a_gvcf_covers_every_base_once(cohort):
+    for path in cohort[2]:
+        with pysam.VariantFile(str(path)) as file:
+            covered = {name: np.zeros(c.length, int) for name, c in file.header.contigs.items()}
+            for record in file:
+                covered[record.contig][record.start : record.stop] += 1
+        assert all((counts == 1).all() for counts in covered.values())
+
+
+def test_a_gvcf_passes_through_bcftools(trio):
+    reference, _, (path, *_) = trio
+    lines = tool("bcftools", "convert", "--gvcf2vcf", "-f", reference, path).splitlines()
+    assert len([line for line in lines if not line.startswith("#")]) > 29_000
+
+
+def test_gvcfs_and_joint_calls_are_the_same_for_any_partition_length(client, trio, tmp_path):
+    _, output, gvcfs = run_trio(client, tmp_path, partition_length=1000)
+    assert list(map(vcf_records, gvcfs)) == list(map(vcf_records, trio[2]))
+    assert vcf_records(output / "variants.vcf.gz") == vcf_records(trio[1] / "variants.vcf.gz")
+
+
+def test_blocks_are_sure_only_where_reads_are(trio):
+    blocks = [r.samples[0] for r in records(trio[2][0]).values() if r.alts == ("<NON_REF>",)]
+    assert all(block["GQ"] <= 3.1 * block["MIN_DP"] for block in blocks)
+    assert {0, 60} <= {min(block["GQ"], 60) for block in blocks}
+
+
+def test_joining_gives_the_genotypes_of_joint_calling(client, cohort, tmp_path):
+    reference, output, gvcfs = cohort
+    gpf.genotype(reference, gvcfs, tmp_path / "a.vcf.gz").run(client)
+    joined, joint = genotypes(tmp_path / "a.vcf.gz"), genotypes(output / "variants.vcf.gz")
+    assert np.mean([joined.get(place) == joint.get(place) for place in joined | joint]) >= 0.99
+    gpf.genotype(reference, gvcfs, tmp_path / "b.vcf.gz", partition_length=1000).run(client)
+    assert vcf_records(tmp_path / "a.vcf.gz") == vcf_records(tmp_path / "b.vcf.gz")
+
+
+def test_gatks_gvcfs_give_gatks_joint_genotypes(client, tmp_path):
+    reference = copy_reference("data/vectors/haplotype_caller/ref.fa", tmp_path)
+    data = shared("data/vectors/haplotype_caller")
+    gpf.genotype(reference, sorted(data.glob("*.g.vcf.gz")), tmp_path / "joint.vcf").run(client)
+    assert genotypes(tmp_path / "joint.vcf") == genotypes(data / "joint.expected.vcf")
+    expected = records(data / "joint.expected.vcf")
+    for place, ours in records(tmp_path / "joint.vcf").items():
+        for key in ("AC", "AN", "DP", "MQ", "FS", "SOR", "ReadPosRankSum"):
+            assert ours.info.get(key) == pytest.approx(expected[place].info.get(key), abs=0.01)
+        for name, key in itertools.product(ours.samples, ("AD", "DP", "GQ", "PL")):
+            assert ours.samples[name][key] == expected[place].samples[name][key]
+
+
+HEADER = "##fileformat=VCFv4.2\n#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {}\n"
+BLOCK = "c 1 . G <NON_REF> . . END=12 GT:DP:GQ:MIN_DP:PL 0/0:30:60:28:0,60,900\n"
+DELETION = "c 2 . ATTC A,<NON_REF> 500 . DP=30 GT:AD:DP:PL 0/1:15,15,0:30:500,0,500,545,545,999\n"
+SNP = "c {} . {} G,<NON_REF> 900 . DP=30 GT:AD:DP:PL 1/1:0,30,0:30:900,90,0,900,90,900\n"
+
+
+def join(client, folder, **bodies):
+    (folder / "ref.fa").write_text(">c\nGATTCAGGCATC\n")
+    for name, body in bodies.items():
+        (folder / f"{name}.g.vcf").write_text((HEADER.format(name) + body).replace(" ", "\t"))
+    paths = [folder / f"{name}.g.vcf" for name in bodies]
+    gpf.genotype(folder / "ref.fa", paths, folder / "joint.vcf").run(client)
+    return genotypes(folder / "joint.vcf")
+
+
+def test_alleles_are_merged_and_deletions_give_stars(client, tmp_path):
+    found = join(
+        client, tmp_path, a=DELETION, b=SNP.format(2, "A") + SNP.format(4, "T"), c=BLOCK, d=""
+    )
+    assert found == {
+        ("c", 1): ("ATTC", [["A", "ATTC"], ["GTTC", "GTTC"], ["ATTC", "ATTC"], [None]]),
+        ("c", 3): ("T", [["*", "T"], ["G", "G"], ["T", "T"], [None]]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (DELETION.replace(",<NON_REF>", ""), "not a gVCF"),
+        (DELETION.replace(",999", ""), "PL does not fit"),
+        (DELETION.replace("ATTC", "CTTC"), "REF differs"),
+        (BLOCK.replace("END=12", "END=13"), "outside its contig"),
+        (BLOCK.replace("c 1", "chrc 1"), "no such contig"),
+        (BLOCK.replace(":28:", ":many:"), "many"),
+    ],
+)
+def test_a_bad_gvcf_is_refused_with_its_place(client, tmp_path, body, cause):
+    with pytest.raises(gpf.InputError, match=rf"a\.g\.vcf, .*line \d.*{re.escape(cause)}"):
+        join(client, tmp_path, a=body)
+    assert not (tmp_path / "joint.vcf").exists()

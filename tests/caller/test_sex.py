@@ -1,0 +1,81 @@
+"""A human reference, that is mostly N, with reads on a few stretches."""
+
+import numpy as np
+import pysam
+import pytest
+
+import gpfdask as gpf
+from gpfdask.formats.human import ASSEMBLIES
+from tests.caller.people import genome, records, snp
+
+GRCH38 = ASSEMBLIES[1]
+LENGTHS = {"chr1": 20_000, "chrX": GRCH38.x_length, "chrY": GRCH38.y_length, "chrM": 16_569}
+PLACES = {
+    "autosome": ("chr1", 0),
+    "par": ("chrX", 1_000_000),
+    "x": ("chrX", 50_000_000),
+    "y": ("chrY", 10_000_000),
+    "mitochondrion": ("chrM", 0),
+}
+STRETCHES = genome(**dict.fromkeys(PLACES, 16_000))
+COPIES = {"XX": (2, 2, 2, 0, 2), "XY": (2, 2, 1, 1, 2), "XXY": (2, 2, 2, 1, 2)}
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    contigs = {name: bytearray(b"N") * length for name, length in LENGTHS.items()}
+    for name, (contig, start) in PLACES.items():
+        contigs[contig][start : start + 16_000] = STRETCHES[name]
+    path = tmp_path_factory.mktemp("human") / "ref.fa"
+    with path.open("wb") as fasta:
+        for name, bases in contigs.items():
+            fasta.writelines([f">{name}\n".encode(), bases, b"\n"])
+    return path
+
+
+def call(client, reference, folder, karyotype, **settings):
+    """The ploidy of the call in each stretch, and the record of the run."""
+    contigs = [{"SN": name, "LN": length} for name, length in LENGTHS.items()]
+    header = pysam.AlignmentHeader.from_dict({"SQ": contigs, "RG": [{"ID": "a", "SM": "p"}]})
+    with (folder / "reads.sam").open("w") as sam:
+        sam.write(str(header))
+        for (name, (contig, start)), copies in zip(PLACES.items(), COPIES[karyotype], strict=True):
+            bases = STRETCHES[name]
+            bases = (bases[:5000] + snp(STRETCHES, name, 5000).event.bases + bases[5001:]).decode()
+            for number, at in enumerate(np.linspace(0, 15_900, 1500 * copies, dtype=int)):
+                fields = f"{name}{number}", 16 * (number % 2), contig, start + at + 1, 60, "100M"
+                print(
+                    *fields,
+                    "*",
+                    0,
+                    0,
+                    bases[at : at + 100],
+                    "F" * 100,
+                    "RG:Z:a",
+                    sep="\t",
+                    file=sam,
+                )
+    settings["partition_length"] = 100_000_000
+    record = gpf.call(reference, folder / "reads.sam", folder / "out.vcf", **settings).run(client)
+    found = records(folder / "out.vcf")
+    calls = [found.get((contig, start + 5000)) for contig, start in PLACES.values()]
+    return [len(call.samples[0]["GT"]) if call else 0 for call in calls], record
+
+
+@pytest.mark.parametrize(("sex", "expected"), [("XX", [2, 2, 2, 0, 1]), ("XY", [2, 2, 1, 1, 1])])
+def test_sex_is_inferred_and_sets_the_ploidy(client, reference, tmp_path, sex, expected):
+    ploidies, record = call(client, reference, tmp_path, sex)
+    assert ploidies == expected
+    assert (record.counts["sex"]["p"]["inferred"], record.notes) == (sex, [])
+
+
+def test_a_wrong_sex_is_reported_and_loses_no_variant(client, reference, tmp_path):
+    ploidies, record = call(client, reference, tmp_path, "XY", sex="XX")
+    assert ploidies == [2, 2, 2, 1, 1]
+    assert "given as XX, but the depth of X and Y says XY" in record.notes[0]
+
+
+def test_an_unusual_karyotype_is_not_forced_into_a_sex(client, reference, tmp_path):
+    ploidies, record = call(client, reference, tmp_path, "XXY")
+    assert ploidies == [2, 2, 2, 1, 1]
+    assert "cannot be told" in record.notes[0]

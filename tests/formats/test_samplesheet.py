@@ -1,0 +1,67 @@
+import pytest
+
+from gpfdask.errors import InputError
+from gpfdask.formats.samplesheet import read_samplesheet
+
+SHEET = """patient,sex,status,sample,lane,library,fastq_1,fastq_2
+p1,XX,0,007,1,a,1.fq,2.fq
+p1,XX,0,007,2,b,3.fq,4.fq
+p2,NA,0,NA,1,,é 5.fq,
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        for name in ("1", "2", "3", "4", "é 5"):
+            (tmp_path / f"{name}.fq").touch()
+        (tmp_path / "sheet.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_samplesheet(tmp_path / "sheet.csv")
+
+    return read
+
+
+def test_every_cell_is_text(read):
+    first, second = read(SHEET)
+    assert (first.name, first.sex, second.name, second.sex) == ("007", "XX", "NA", None)
+    assert [(lane.name, lane.library) for lane in first.lanes] == [("1", "a"), ("2", "b")]
+    assert [path.name for path in second.paths] == ["é 5.fq"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + SHEET.replace("\n", "\r\n"),
+        SHEET.replace("\n", "\r"),
+        SHEET.replace(",", ";"),
+        SHEET.replace(",", "\t"),
+        SHEET.replace(",", " , "),
+        "Run 12,,,\n\n" + SHEET.replace("\n", ",,\n") + ",,,,\n",
+        SHEET.replace("sample", '"Sample"').replace("fastq_1", "FASTQ 1").replace("XX", "female"),
+    ],
+)
+def test_a_sheet_as_a_spreadsheet_saves_it_reads_the_same(read, saved):
+    assert read(saved) == read(SHEET)
+
+
+def test_all_bad_rows_are_listed_at_once(read):
+    rows = "p3,XY,1,t,1,,1.fq,\np1,XX,0,007,2,b,1.fq,\np4,?,0,u,1,,1.fq,\np5,XX,0,v,1,,6.fq,\n"
+    with pytest.raises(InputError) as caught:
+        read(SHEET + rows)
+    causes = "5: t is a tumour", "6: 007 has lane '2' twice", "7: the sex must", "6.fq: no such"
+    lines = str(caught.value).splitlines()
+    assert all(cause in line for cause, line in zip(causes, lines, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (SHEET.encode("utf-16"), "CSV UTF-8"),
+        (SHEET.replace("sample", "name"), "no line names the columns"),
+        (SHEET.splitlines()[0], "lists no samples"),
+        (SHEET.replace("2.fq", "2.fq,x"), "line 2: the row has more cells"),
+    ],
+)
+def test_an_unusable_sheet_is_refused(read, saved, cause):
+    with pytest.raises(InputError, match=cause):
+        read(saved)
