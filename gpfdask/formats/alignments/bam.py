@@ -1,5 +1,6 @@
 """BAM files. They are read and written without htslib, and with no Python for each read."""
 
+import functools
 import struct
 from functools import partial
 from pathlib import Path
@@ -64,6 +65,7 @@ def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
         _notes(part).unlink()
 
 
+@functools.lru_cache(2)  # each part of a SAM or CRAM file asks
 def header_bytes(header: SamHeader) -> bytes:
     """The text, and then the contigs once more."""
     names, lengths = header.contigs

@@ -1,5 +1,6 @@
 """Headers as bytes, and the checks that a file's header must pass."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ def checked(header: SamHeader, path: Path) -> SamHeader:
     return header
 
 
+@functools.lru_cache(2)  # each chunk and part asks, and there may be 100,000 contigs
 def bare(header: SamHeader, **contig_fields: str) -> SamHeader:
     """All that htslib needs to convert records: the contigs and the read groups, by name.
 
