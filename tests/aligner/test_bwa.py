@@ -32,6 +32,7 @@ def test_one_batch_is_aligned_as_by_the_program(client, tmp_path, mates):
     assert not list(tmp_path.rglob("bwa.bwt"))  # the user's index served
 
 
+@pytest.mark.full
 def test_a_missing_index_is_built(sample, reference, tmp_path):
     expected = bwa_mem(tmp_path / "bwa.bam", reference, sample.first, sample.second)
     bare = reference.rename(tmp_path / "bare.fa")

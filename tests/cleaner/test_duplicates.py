@@ -139,6 +139,7 @@ def test_picards_edge_cases(name):
 @pytest.mark.parametrize(
     "name", ["example.chr1.1-1K.unmarkedDups", "inputSingleLibrarySolexa16404", "optical_dupes"]
 )
+@pytest.mark.full
 def test_gatks_examples(name, tmp_path):
     path = shared(f"{VECTORS}/gatk/{name}.bam")
     assert_as_picard(path, *picard(path, tmp_path), [(7, 3)])

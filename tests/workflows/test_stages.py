@@ -215,6 +215,21 @@ def test_a_file_without_read_groups_needs_a_name_and_gets_a_group(run, sample, f
     assert sites(folder) == sites(fused)
 
 
+def test_a_sample_sheet_renames_its_files(run, aligned, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text(f"sample,bam\n../t,{aligned}\n")
+    folder = run(samplesheet=sheet, skip=["realign", "recalibrate"])
+    assert any("\tSM:../t" in line for line in header_lines(folder / "_._t.bam"))
+
+
+def test_a_contig_too_long_for_bai_gets_a_csi(client, tmp_path):
+    source, output = tmp_path / "in.sam", tmp_path / "out.bam"
+    record = "r\t0\tlong\t600000000\t60\t4M\t*\t0\t0\tACGT\tIIII\n"
+    source.write_text(f"@SQ\tSN:long\tLN:672000000\n{record}")
+    gpf.markdup(source, output, partition_length=100_000_000).run(client)
+    assert [path.name for path in tmp_path.glob("out.bam.*")] == ["out.bam.csi"]
+    assert tool("samtools", "view", output, "long:599999000") == record
+
+
 def test_one_name_for_several_samples_is_refused(run, aligned, tmp_path):
     header = [*header_lines(aligned), "@RG\tID:other\tSM:t"]
     path = rewritten(aligned, tmp_path / "two.bam", header=header)
