@@ -1,0 +1,90 @@
+"""Duplicate marking from file to file: python benchmarks/markdup.py SAMPLE [--cores N]
+
+SAMPLE is a folder with ref.fa, reads_1.fq.gz and reads_2.fq.gz, and is only read. Its reads are
+aligned and sorted once. Each program then turns that BAM file into a marked and indexed one, on
+the same cores. samtools is given the mate scores that it needs, outside the timing.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+GPFDASK = [sys.executable, "-m", "gpfdask"]
+
+
+class Timing(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def run(*words: object) -> Timing:
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            log.seek(0)
+            sys.exit(f"{words[0]} failed:\n{log.read()[-2000:]}")
+    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def prepare(sample: Path, folder: Path, cores: int) -> Path:
+    reference = shutil.copyfile(sample / "ref.fa", folder / "ref.fa")
+    aligned, by_name, scored, ready = (folder / f"{n}.bam" for n in ("a", "b", "c", "input"))
+    reads = "-1", sample / "reads_1.fq.gz", "-2", sample / "reads_2.fq.gz"
+    run(*GPFDASK, "align", "-r", reference, *reads, "-o", aligned, "--cores", cores)
+    run("samtools", "collate", "-@", cores, "-o", by_name, aligned, folder / "collate")
+    run("samtools", "fixmate", "-@", cores, "-m", by_name, scored)
+    run("samtools", "sort", "-@", cores, "-o", ready, scored)
+    return ready
+
+
+def commands(reads: Path, output: Path, cores: int) -> dict[str, list[object]]:
+    metrics = output.with_suffix(".txt")
+    picard = [f"I={reads}", f"O={output}", f"M={metrics}", "CREATE_INDEX=true"]
+    return {
+        "gpfdask": [*GPFDASK, "markdup", reads, "-o", output, "--metrics", metrics],
+        "Picard": ["PicardCommandLine", "MarkDuplicates", *picard],
+        "samtools": ["samtools", "markdup", "-@", cores, "--write-index", reads, output],
+        "sambamba": ["sambamba", "markdup", "-t", cores, reads, output],
+    }
+
+
+def count(path: Path, *filters: str) -> int:
+    return int(subprocess.check_output(["samtools", "view", "-c", *filters, path]))
+
+
+def main() -> None:
+    allowed = sorted(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", type=Path)
+    parser.add_argument("--cores", type=int, default=len(allowed))
+    parser.add_argument("--repeats", type=int, default=3, help="the fastest counts")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, cores := allowed[: options.cores])  # the programs inherit it
+
+    with tempfile.TemporaryDirectory() as name:
+        reads, output = prepare(options.sample, Path(name), len(cores)), Path(name, "marked.bam")
+        print(f"{count(reads):,} records, {len(cores)} cores, the best of {options.repeats}\n")
+        print("| Program | Seconds | CPU seconds | Peak MB | Output MB | Duplicates |")
+        print("|---|--:|--:|--:|--:|--:|")
+        for program, words in commands(reads, output, len(cores)).items():
+            best = min(run(*words) for _ in range(options.repeats))
+            print(
+                f"| {program} | {best.seconds:.1f} | {best.cpu_seconds:.1f}"
+                f" | {best.peak_megabytes:.0f} | {output.stat().st_size / 1e6:.0f}"
+                f" | {count(output, '-f', 'DUP'):,} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
