@@ -17,6 +17,9 @@ from gpfdask.files import PathLike, scratch_folder
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
 
+# Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
+IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+
 SETTINGS = {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
@@ -60,6 +63,8 @@ def local_client(
         "silence_logs": logging.CRITICAL,
     }
     kind = Nanny if processes > 1 else Worker
+    if kind is Nanny:
+        options["preload"] = IGNORE_INTERRUPTS
     workers = {
         number: {"cls": kind, "options": options | {"nthreads": (cores + number) // processes}}
         for number in range(processes)

@@ -90,6 +90,7 @@ def test_bad_input_gives_one_message_and_no_output(sample, tmp_path, flag, spoil
         (signal.SIGINT, "align: insert sizes", 1),
         (signal.SIGTERM, "realign", 1),
         pytest.param(signal.SIGINT, "partition", 2, marks=pytest.mark.full),
+        pytest.param(signal.SIGTERM, "partition", 2, marks=pytest.mark.full),
     ],
 )
 def test_an_interrupted_run_leaves_nothing(sample, tmp_path, number, after, processes):
