@@ -13,7 +13,8 @@ from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa
 from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
 from gpfdask.bundles.inputs import open_reference
-from gpfdask.bundles.resources import FASTQPairBundle, ReadSet, SAMBundle
+from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque, shared, tasks, total
@@ -32,7 +33,8 @@ Source = FastqSource | RecordSource
 Inserts = Mapping[int, InsertSize | None]  # by read group
 
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
-BYTES_PER_BASE = 40  # a task's working copies, with room for what else the worker holds
+BYTES_PER_BASE = 25  # a task's working copies
+INDEX_BYTES_PER_BASE = 2.7
 
 _whole_worker = threading.Lock()
 
@@ -76,6 +78,10 @@ class BwaMemProcess(Process):
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
+        run.memory.reserve(
+            "the index", int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
+        )
+        run.memory.check()  # before the FASTQ files take their time
         if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
             self._source(run)
 
@@ -147,7 +153,7 @@ def check_aligner(name: str) -> None:
 def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
         with run.step("check or build the index"):
-            aligner = ALIGNERS[name].open(reference, max(run.threads), run.memory)
+            aligner = ALIGNERS[name].open(reference, max(run.threads), run.memory.largest)
         if alts := aligner.left_out:
             run.note(
                 "Reads go to the primary assembly rather than to ALT contigs, such as"
@@ -160,7 +166,7 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
 
 def _chunk_bases(bases: int, run: Run) -> int:
     fair_share = -(-bases // (16 * sum(run.threads)))
-    fits = int(run.memory_per_thread // BYTES_PER_BASE)
+    fits = int(run.memory.for_a_task // BYTES_PER_BASE)
     return max(min(fair_share, fits, 75_000_000), 1_000_000)
 
 

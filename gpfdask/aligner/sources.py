@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from distributed import Future
 
 from gpfdask.aligner.hits import turn_around
-from gpfdask.bundles.resources import ReadSet
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
@@ -124,7 +124,8 @@ class RecordSource:
         if not reads.is_grouped:
             count = len(reads.chunks)
             outgoing = tasks("collate", self.piece.by_name, reads.chunks, shared(count))
-            (self.chunks,) = run.compute("collate the mates", shuffle(outgoing, BLOCKS, count))
+            collated = shuffle(outgoing, BLOCKS, count, "reads")
+            (self.chunks,) = run.compute("collate the mates", collated)
 
     def samples(self, run: Run) -> dict[int, fastq.Templates]:
         parts = tasks("sample", self.piece.sample, self.chunks)

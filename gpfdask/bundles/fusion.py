@@ -8,8 +8,9 @@ from distributed import Future
 
 from gpfdask.bundles.inputs import load_known_sites
 from gpfdask.bundles.partition_info import PartitionInfo
-from gpfdask.bundles.repartitioner import check_contigs
-from gpfdask.bundles.resources import ReadSet, SAMBundle
+from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.repartitioner import check_contigs, report_capped
+from gpfdask.bundles.resources import SAMBundle
 from gpfdask.bundles.routing import route
 from gpfdask.bundles.schedule import Member, Pass, schedule
 from gpfdask.bundles.worker import Outcome, Setting, Tally, run_pass
@@ -28,8 +29,7 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
     setting = Setting(
         info,
         halo,
-        {name: reads.header for name, reads in read_sets.items()},
-        {name: reads.packing for name, reads in read_sets.items()},
+        read_sets,
         wanted={output.name for output in made - run.unneeded},
     )
     sites = _sites_by_partition(processes, setting, run)
@@ -38,7 +38,7 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
     totals: Totals = {}
     for one_pass in schedule(processes):
         setting = _with_summaries(setting, one_pass, totals, run)
-        held, surveyed = _run_pass(one_pass, setting, held, sites, read_sets, run)
+        held, surveyed = _run_pass(one_pass, setting, held, sites, run)
         totals |= surveyed
         for root in run.unneeded.intersection(roots):  # what came of it is safe by now
             root.free()
@@ -86,7 +86,6 @@ def _run_pass(
     setting: Setting,
     held: Sequence[Task],
     sites: Sequence[dict[str, list[Future]]],
-    read_sets: dict[str, ReadSet],
     run: Run,
 ) -> tuple[list[Future], Totals]:
     """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
@@ -108,7 +107,7 @@ def _run_pass(
     _record(tally, setting.info, run)
     for (process, output), futures in zip(outputs, results, strict=True):
         if process.makes_reads:
-            output.define(dataclasses.replace(read_sets[output.name], chunks=futures))
+            output.define(dataclasses.replace(setting.read_sets[output.name], chunks=futures))
         else:
             process.finish(futures, run)
     surveys = zip(one_pass.surveys, tally.surveys, strict=True)
@@ -120,7 +119,7 @@ def _with_summaries(setting: Setting, one_pass: Pass, totals: Totals, run: Run) 
     for process in one_pass.processes:
         if process.surveys:
             keys = [(process.name, sample) for sample in range(len(process.reads))]
-            headers = [setting.headers[bundle.name] for bundle in process.reads]
+            headers = [setting.read_sets[bundle.name].header for bundle in process.reads]
             made = process.summarize([totals[key] for key in keys], headers, run)
             summaries |= zip(keys, made, strict=True)
     return dataclasses.replace(setting, summaries=summaries)
@@ -130,11 +129,7 @@ def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
     for (name, key), count in sorted(tally.counts.items()):
         run.record.counts[name][key] = run.record.counts[name].get(key, 0) + count
     for name in dict.fromkeys(name for name, *_ in tally.capped):
-        places = [
-            f"{info.contigs.names[contig]}:{start + 1}-{end}"
-            for process, contig, start, end in tally.capped
-            if process == name
-        ]
-        run.record.capped[name] = places
-        where = f"{len(places):,} very deep places, first at {places[0]}"
-        run.note(f"{name}: the work was bounded at {where}")
+        places = [place for process, *place in tally.capped if process == name]
+        report_capped(name, info.contigs, places, run)
+    reads = [tally.reads[rank] for rank in range(len(info))]
+    run.record.tables.setdefault("partitions", info.to_pandas().assign(reads=reads))

@@ -33,7 +33,9 @@ def open_reference(path: Path, run: Run) -> Reference:
     def make() -> Reference:
         run.protect(path)
         with run.step("check the reference"):
-            return Reference.open(path)
+            reference = Reference.open(path)
+        run.memory.reserve("the reference", len(reference.genome.bases))
+        return reference
 
     return run.once(("reference", path), make)
 

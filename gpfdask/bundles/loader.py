@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpfdask.bundles import storage
 from gpfdask.bundles.partition_process import Paths, as_list
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.repartitioner import check_contigs
-from gpfdask.bundles.resources import ReadSet
 from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, refuse_repeats
@@ -21,7 +22,7 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.blocks import pack
-from gpfdask.reads.codecs import Packing
+from gpfdask.reads.codecs import Codec, Packing
 from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import text_tag, with_tags
@@ -69,6 +70,11 @@ class FileLoader:
         inputs = (*found, existing(reference)) if reference else found
         origin = ", ".join(map(str, found))
         return ReadSet(merged, chunks, packing, origin, is_grouped=is_grouped, files=inputs)
+
+    @staticmethod
+    def load_bundle(folder: PathLike, codecs: Sequence[Codec] = ()) -> ReadSet:
+        """What `SAMBundle.save` wrote. `codecs` are those of your own that it was packed by."""
+        return storage.load(Path(folder).expanduser(), codecs)
 
 
 @dataclass(frozen=True)

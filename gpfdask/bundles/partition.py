@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.genome import Genome, Sites, Spans
@@ -48,5 +46,4 @@ class Partition:
         return self.load_sites()
 
     def owned_reads(self) -> Reads:
-        rows = np.flatnonzero(self.owned)  # adjacent, since the reads are sorted
-        return self.reads.slice(rows[0], rows[-1] + 1) if len(rows) else Reads.empty()
+        return self.info.owned_by(self.rank, self.reads)

@@ -2,42 +2,30 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
+from gpfdask.bundles.census import UNPLACED_STRIDE, Census
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.bundles.thinning import CELL, Thinning
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks, total
+from gpfdask.engine.tasks import Task, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs
-from gpfdask.reads.blocks import unpack
-from gpfdask.reads.cigar import reference_lengths
-from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array
 
 PARTITION_LENGTH = 1_000_000
-SHORTEST_SPLIT = 25_000  # a few halos: shorter parts would mostly hold each other's reads
-BYTES_PER_READ = 4_000  # a task's working copies, with room for what else the worker holds
-UNPLACED_STRIDE = 256
-
-
-@dataclass(frozen=True)
-class Census:
-    counts: Array  # of each base partition
-    longest_span: int
-    unplaced: Array  # the `order` of every 256th unplaced read
-
-    def __add__(self, other: "Census") -> "Census":
-        longest = max(self.longest_span, other.longest_span)
-        return Census(self.counts + other.counts, longest, np.r_[self.unplaced, other.unplaced])
+SHORTEST_PART = 25_000  # a few halos; only a lack of memory makes parts shorter
+BYTES_PER_READ = 2_000  # a task's working copies, with its halo
+FEWEST_READS, MOST_READS = 10_000, 400_000
+SPARSE_BELOW = 1 / 200  # reads a base
+LONGEST_JOIN = 30_000_000
 
 
 class ReadRepartitioner(Process):
-    """Counts the reads of each partition, and splits those that have over `most_reads`.
+    """Counts the reads, splits partitions that have over `most_reads`, and joins empty ones.
 
     By default that limit gives each thread several partitions, and fits the workers' memory.
     """
@@ -57,20 +45,33 @@ class ReadRepartitioner(Process):
         super().__init__(name, self.reads, [output or PartitionInfoBundle(name)])
 
     def run(self, run: Run) -> None:
-        info = PartitionInfo.of(self.reads[0].header.contigs, self.partition_length)
-        parts = []
+        base = PartitionInfo.of(self.reads[0].header.contigs, self.partition_length)
+        parts: list[Task] = []
+        sums: list[Task] = []
         for reads in (bundle.loaded(run) for bundle in self.reads):
-            check_contigs(reads.header.contigs, info.contigs, reads.origin)
-            parts += tasks("count", _count, reads.chunks, shared(reads.packing), shared(info))
-        (census,) = run.gather(self.name, [total(parts)], watch=parts)
+            check_contigs(reads.header.contigs, base.contigs, reads.origin)
+            own = tasks("count", Census.of, reads.chunks, shared(reads.packing), shared(base))
+            parts += own
+            sums.append(total(own))
+        # Each input is thinned by its own depth, so that a cohort is no reason to.
+        depths = tasks("depths", _thinning, sums)
+        census, *thinnings = run.gather(self.name, [total(sums), *depths], watch=parts)
 
-        most = self.most_reads or _most_reads(int(census.counts.sum()), run)
-        wanted = np.minimum(-(-census.counts // most), max(info.length // SHORTEST_SPLIT, 1))
-        info = info.split({int(base): int(wanted[base]) for base in np.flatnonzero(wanted > 1)})
+        fits = min(int(run.memory.for_a_task // BYTES_PER_READ), MOST_READS)
+        fair_share = int(census.counts.sum()) // (12 * sum(run.threads))
+        most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
-        starts = tuple(unplaced.tolist()) or ((0,) if not len(info) else ())
-        info = dataclasses.replace(info, unplaced_starts=starts, longest_span=census.longest_span)
+        info = dataclasses.replace(
+            base.split_at(_cuts(base, census, most, max(fits, most))),
+            joined=_sparse(base, census.counts),
+            unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
+            longest_span=census.longest_span,
+            thinnings={b.value.origin: own for b, own in zip(self.reads, thinnings, strict=True)},
+        )
         run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
+        run.record.tables["base_partitions"] = base.to_pandas().assign(reads=census.counts)
+        deep = Thinning(np.concatenate([own.cells for own in thinnings])).spans
+        report_capped(self.name, info.contigs, np.column_stack(deep).tolist(), run)
         self.output.define(info)
 
 
@@ -79,17 +80,57 @@ def check_contigs(contigs: Contigs, expected: Contigs, origin: str) -> None:
         raise InputError(f"{origin}: its contigs, or their order, differ from the other inputs'")
 
 
-def _most_reads(reads: int, run: Run) -> int:
-    fair_share = reads // (12 * sum(run.threads))
-    fits = int(run.memory_per_thread // BYTES_PER_READ)
-    return max(min(fair_share, fits, 400_000), 10_000)
+def report_capped(name: str, contigs: Contigs, places: Sequence[Sequence[int]], run: Run) -> None:
+    """List where a process used only some of the reads: rows of contig, start and end."""
+    if places:
+        labels = [f"{contigs.names[contig]}:{start + 1}-{end}" for contig, start, end in places]
+        run.record.capped[name] = labels
+        where = f"very deep places: {len(labels):,}, first {labels[0]}"
+        run.note(f"{name}: only a sample of the reads is used at {where}")
 
 
-def _count(chunk: pa.Table, packing: Packing, info: PartitionInfo) -> Census:
-    reads = unpack(chunk, packing, ["cigar"])
-    placed = reads.contig >= 0
-    return Census(
-        np.bincount(info.owners(reads)[placed], minlength=len(info)),
-        int(reference_lengths(reads.cigar).max(initial=0)),
-        reads.order[~placed][::UNPLACED_STRIDE].copy(),
-    )
+def _thinning(census: Census) -> Thinning:
+    return Thinning.of(census.cells, census.estimates[0])
+
+
+def _cuts(base: PartitionInfo, census: Census, most: int, fits: int) -> dict[int, list[int]]:
+    """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
+    places = census.cells >> 32 << 32 | (census.cells & 0xFFFFFFFF) // CELL * CELL
+    bounds = np.searchsorted(places, base.base_starts)
+    cuts = {}
+    for base_id in np.flatnonzero(census.counts > most).tolist():
+        own = slice(*bounds[base_id : base_id + 2])
+        reads, costs = census.estimates[:, own]
+        parts = -(-census.counts[base_id] // most)
+        firsts = _apart(_even_firsts(costs, parts), places[own])
+        extra = [
+            first + _even_firsts(part, -(-part.sum() // fits))
+            for first, part in zip([0, *firsts], np.split(reads, firsts), strict=True)
+        ]
+        cuts[base_id] = places[own][np.concatenate([firsts, *extra]).astype(int)].tolist()
+    return cuts
+
+
+def _even_firsts(weights: Array, parts: int) -> Array:
+    """The first cell of each part but the first."""
+    before = np.cumsum(weights) - weights
+    firsts = np.searchsorted(before, weights.sum() * np.arange(1, parts) / parts)
+    return np.unique(firsts[firsts < len(weights)])
+
+
+def _apart(firsts: Array, places: Array) -> list[int]:
+    """Drop the cuts that would leave a part mostly of halo."""
+    kept: list[int] = []
+    for first in firsts.tolist():
+        before, after = places[kept[-1] if kept else 0], places[-1]
+        if min(places[first] - before, after - places[first]) >= SHORTEST_PART:
+            kept.append(first)
+    return kept
+
+
+def _sparse(base: PartitionInfo, counts: Array) -> frozenset[int]:
+    """The partitions that are too empty to be worth tasks of their own, as around a gene panel."""
+    is_sparse = counts < SPARSE_BELOW * base.length
+    starts_anew = np.arange(len(counts)) % max(LONGEST_JOIN // base.length, 1) == 0
+    is_sparse &= counts < FEWEST_READS
+    return frozenset(np.flatnonzero(is_sparse & np.roll(is_sparse, 1) & ~starts_anew).tolist())

@@ -10,28 +10,20 @@ import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
+from gpfdask.bundles import storage
 from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import as_dataframe
 from gpfdask.engine.tasks import Task, shared, tasks
+from gpfdask.files import PathLike
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.reads.blocks import BLOCKS, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import SCHEMA
-
-
-@dataclass(frozen=True)
-class ReadSet:
-    header: SamHeader
-    chunks: Sequence[Task]  # each a table of packed blocks
-    packing: Packing
-    origin: str  # for messages
-    from_aligner: bool = False
-    is_grouped: bool = False  # the records of a template are adjacent, in one chunk
-    files: tuple[Path, ...] = ()  # which the chunks have yet to be read from
 
 
 @dataclass(frozen=True)
@@ -65,6 +57,10 @@ class SAMBundle(Resource[ReadSet]):
             return dataclasses.replace(self.value, chunks=chunks, files=())
 
         return run.once(self, load) if self.value.files else self.value
+
+    def save(self, folder: PathLike) -> None:
+        """Write the reads as they are packed, for `FileLoader.load_bundle`."""
+        storage.save(self.value, Path(folder).expanduser().absolute())
 
     def to_dask(self, packed: bool = False) -> dd.DataFrame:
         """One row for each record or, if `packed`, for each block as it is kept."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from gpfdask.bundles.partition_info import PartitionInfo
-from gpfdask.bundles.resources import ReadSet
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.reads.blocks import BLOCKS, pack, unpack
@@ -25,7 +25,8 @@ ROUTED = BLOCKS.append(pa.field(SOURCE, pa.large_string()))
 class Source(NamedTuple):
     name: str
     packing: Packing
-    origin: str | None  # set if the reads are to be checked
+    origin: str
+    is_trusted: bool  # else its reads are checked
 
 
 def route(
@@ -34,19 +35,18 @@ def route(
     """For each partition, by rank, the packed blocks of each set of reads, by its name."""
     outgoing, partitions = [], shared(info)
     for name, reads in read_sets.items():
-        origin = reads.origin if check and not reads.from_aligner else None
-        source = shared(Source(name, reads.packing, origin))
+        source = shared(Source(name, reads.packing, reads.origin, reads.from_aligner or not check))
         outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
     names = shared(list(read_sets))
-    return tasks("arrive", _by_source, shuffle(outgoing, ROUTED, len(info)), names)
+    return tasks("arrive", _by_source, shuffle(outgoing, ROUTED, len(info), "reads"), names)
 
 
-def destinations(reads: Reads, info: PartitionInfo, halo: int) -> tuple[Array, Array]:
+def destinations(reads: Reads, info: PartitionInfo, halo: int, origin: str) -> tuple[Array, Array]:
     """Rows and the ranks that they go to, by rank."""
     first = info.owners(reads)
     last = first.copy()
     if halo:
-        placed = np.flatnonzero(reads.contig >= 0)
+        placed = np.flatnonzero((reads.contig >= 0) & info.sampled(reads, origin))
         contig, pos = reads.contig[placed], reads.pos[placed].astype(np.int64)
         first[placed] = info.rank_at(contig, pos - halo)
         last[placed] = info.rank_at(contig, pos + reference_lengths(reads.cigar)[placed] + halo)
@@ -64,9 +64,9 @@ def fan_out(first: Array, last: Array) -> tuple[Array, Array]:
 
 def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: int) -> pa.Table:
     reads = unpack(chunk, source.packing)
-    if source.origin:
+    if not source.is_trusted:
         checked(reads, info.contigs.lengths, source.origin)
-    rows, ranks = destinations(reads, info, halo)
+    rows, ranks = destinations(reads, info, halo, source.origin)
     parts, starts = np.unique(ranks, return_index=True)
     blocks = pack(reads.take(rows), source.packing, [*starts, len(rows)])
     names = pa.array([source.name] * len(parts), pa.large_string())

@@ -14,6 +14,8 @@ from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
 
+MOST_NAMED = 4
+
 
 class Member(Process):
     """What a fused stage asks of its processes. The methods that take a Run run on the client."""
@@ -29,7 +31,10 @@ class Member(Process):
     surveys_alignments = False  # its survey may come before a process that keeps them
 
     def reach(self, longest_span: int) -> int:
-        """How many bases beyond a partition it must see, for its results there to be final."""
+        """How many bases beyond a partition it must see, for its results there to be final.
+
+        With a reach, it is shown only a sample of the reads where the depth is extreme.
+        """
         return 0
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
@@ -71,8 +76,11 @@ class Pass:
 
     @property
     def name(self) -> str:
-        surveys = (f"survey for {survey.process.name}" for survey in self.surveys)
-        return " + ".join([*(process.name for process in self.processes), *dict.fromkeys(surveys)])
+        """Of a cohort's many processes, only the first word of each is given, and only once."""
+        names = [process.name for process in self.processes]
+        if len(names) > MOST_NAMED:
+            names = list(dict.fromkeys(name.split(" ")[0] for name in names))
+        return " + ".join([*names, *["survey"] * bool(self.surveys)])
 
 
 def schedule(processes: Sequence[Member]) -> list[Pass]:

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpfdask import waits
 from gpfdask.bundles.partition import Partition
 from gpfdask.bundles.partition_info import PartitionInfo
-from gpfdask.bundles.schedule import Member, Pass
+from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.schedule import Member, Pass, Survey
 from gpfdask.formats import known_sites
-from gpfdask.formats.header import SamHeader
 from gpfdask.reads.blocks import pack, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.flags import NOT_PRIMARY
 from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
 
@@ -35,8 +37,7 @@ class Setting:
 
     info: PartitionInfo
     halo: int
-    headers: Mapping[str, SamHeader]  # by resource
-    packings: Mapping[str, Packing]
+    read_sets: Mapping[str, ReadSet]  # by resource, without their data
     wanted: set[str]  # the outputs that outlive the stage
     summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
 
@@ -52,12 +53,13 @@ class Tally:
     surveys: list[Any] = field(default_factory=list)
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     capped: list[tuple[str, int, int, int]] = field(default_factory=list)
+    reads: Counter[int] = field(default_factory=Counter)  # that each partition owns, by rank
 
     def __add__(self, other: "Tally") -> "Tally":
         surveys = [mine + theirs for mine, theirs in zip(self.surveys, other.surveys, strict=True)]
         counts = self.counts.copy()
         counts.update(other.counts)  # + would drop the zeros
-        return Tally(surveys, counts, self.capped + other.capped)
+        return Tally(surveys, counts, self.capped + other.capped, self.reads + other.reads)
 
     def enter(self, process: Member, partition: Partition) -> None:
         self.counts.update({(process.name, key): int(n) for key, n in partition.counts.items()})
@@ -74,31 +76,16 @@ def run_pass(
     held: Mapping[str, pa.Table],
     sites: Mapping[str, Sequence[pa.Table]],
 ) -> dict[Outcome | str, Any]:
-    bench, tally = _Bench(setting, rank, held, sites), Tally()
-    outcome: dict[Outcome | str, Any] = {Outcome.TALLY: tally}
+    waits.on_partition(rank)
+    bench = _Bench(setting, rank, held, sites)
+    outcome: dict[Outcome | str, Any] = {Outcome.TALLY: bench.tally}
     for process in one_pass.processes:
-        inputs = enumerate(process.reads)
-        partitions = [bench.partition(process, sample, bundle.name) for sample, bundle in inputs]
-        result = process.work(partitions)
-        for partition in partitions:
-            partition.counts["primary_reads_in"] += _primary_reads(partition)
-            tally.enter(process, partition)
-        if not process.makes_reads:
-            outcome[process.output.name] = result
-            continue
-        for sample, (output, reads) in enumerate(zip(process.outputs, result, strict=True)):
-            bench.reads[output.name] = reads
-            after = bench.partition(process, sample, output.name)
-            tally.counts[process.name, "primary_reads_out"] += _primary_reads(after)
-            if output.name in setting.wanted:
-                outcome[output.name] = pack(after.owned_reads(), setting.packings[output.name])
-    for process, sample, source in one_pass.surveys:
-        tally.surveys.append(process.survey(partition := bench.partition(process, sample, source)))
-        tally.enter(process, partition)
-    outcome[Outcome.KEPT] = {
-        name: held[name] if name in held else pack(bench.reads[name], setting.packings[name])
-        for name in one_pass.kept
-    }
+        with waits.section(process.name):
+            outcome.update(bench.work(process).items())
+    for survey in one_pass.surveys:
+        with waits.section(survey.process.name):
+            bench.survey(survey)
+    outcome[Outcome.KEPT] = {name: bench.packed(name) for name in one_pass.kept}
     return outcome
 
 
@@ -110,25 +97,71 @@ class _Bench:
     rank: int
     held: Mapping[str, pa.Table]
     sites: Mapping[str, Sequence[pa.Table]]
-    reads: dict[str, Reads] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+    _reads: dict[str, Reads] = field(default_factory=dict)
 
-    def partition(self, process: Member, sample: int, name: str) -> Partition:
-        setting = self.setting
-        if name not in self.reads:
-            self.reads[name] = unpack(self.held[name], setting.packings[name]).sorted()
+    def work(self, process: Member) -> dict[str, Any]:
+        """Run a process, and return those of its results that leave the task."""
+        names = [bundle.name for bundle in process.reads]
+        partitions = [self._shown(process, sample, name) for sample, name in enumerate(names)]
+        result = process.work(partitions)
+        for name, partition in zip(names, partitions, strict=True):
+            self.tally.counts[process.name, "primary_reads_in"] += self._primary_reads(name)
+            self.tally.enter(process, partition)
+        if not process.makes_reads:
+            return {process.output.name: result}
+        for name, output, reads in zip(names, process.outputs, result, strict=True):
+            if (sampled := self._sampled(process, name)) is not None:
+                reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
+            self._reads[output.name] = reads
+            self.tally.counts[process.name, "primary_reads_out"] += self._primary_reads(output.name)
+        wanted = self.setting.wanted.intersection(output.name for output in process.outputs)
+        return {name: pack(self._owned(name), self._packing(name)) for name in wanted}
+
+    def survey(self, survey: Survey) -> None:
+        partition = self._shown(*survey)
+        self.tally.surveys.append(survey.process.survey(partition))
+        self.tally.enter(survey.process, partition)
+
+    def packed(self, name: str) -> pa.Table:
+        return (
+            self.held[name] if name in self.held else pack(self._reads[name], self._packing(name))
+        )
+
+    def _packing(self, name: str) -> Packing:
+        return self.setting.read_sets[name].packing
+
+    def _whole(self, name: str) -> Reads:
+        if name not in self._reads:
+            self._reads[name] = unpack(self.held[name], self._packing(name)).sorted()
+            self.tally.reads[self.rank] += self._owned(name).size
+        return self._reads[name]
+
+    def _owned(self, name: str) -> Reads:
+        return self.setting.info.owned_by(self.rank, self._whole(name))
+
+    def _primary_reads(self, name: str) -> int:
+        return int(np.count_nonzero(self._owned(name).flag & NOT_PRIMARY == 0))
+
+    def _sampled(self, process: Member, name: str) -> Array | None:
+        """Which reads the process is shown; None for all."""
+        info = self.setting.info
+        if not process.reach(info.longest_span):
+            return None
+        sampled = info.sampled(self._whole(name), self.setting.read_sets[name].origin)
+        return None if sampled.all() else sampled
+
+    def _shown(self, process: Member, sample: int, name: str) -> Partition:
+        setting, reads, sampled = self.setting, self._whole(name), self._sampled(process, name)
         reference = process.reference
         genome = reference.genome_for(setting.info.contigs) if reference else Genome.of()
         near = self.sites.get(process.name, ()), genome, setting.surroundings(self.rank)
         return Partition(
             setting.info,
             self.rank,
-            setting.headers[name],
-            self.reads[name],
+            setting.read_sets[name].header,
+            reads if sampled is None else reads.take(sampled),
             genome,
             functools.partial(known_sites.select, *near),
             setting.summaries.get((process.name, sample)),
         )
-
-
-def _primary_reads(partition: Partition) -> int:
-    return int(np.count_nonzero(partition.reads.flag[partition.owned] & NOT_PRIMARY == 0))

@@ -14,7 +14,7 @@ from gpfdask.caller import calling, ploidy
 from gpfdask.caller.blocks import gvcf_lines
 from gpfdask.caller.candidates import REACH
 from gpfdask.caller.events import LONGEST_INDEL
-from gpfdask.caller.pile import pile_up
+from gpfdask.caller.pile import LONGEST_SPAN, pile_up
 from gpfdask.caller.records import Formatter, header
 from gpfdask.caller.repeats import tracts_in
 from gpfdask.caller.settings import CallSettings
@@ -25,7 +25,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats import human, intervals
 from gpfdask.formats.header import SamHeader
-from gpfdask.reads.genome import Spans
+from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 
@@ -33,8 +33,8 @@ from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 class HaplotypeCallerProcess(PartitionCollector):
     """Calls its samples jointly or, with `gvcf`, writes one sample's reference blocks too.
 
-    Samples are named by SM in their read groups; `sample` names reads that have none. `sexes`
-    gives "XX" or "XY" by sample. Known sites fill the ID column, and have no other effect.
+    Samples are named by SM in their read groups. `sexes` gives "XX" or "XY" by sample.
+    Known sites fill the ID column, and have no other effect.
     """
 
     surveys = surveys_alignments = True
@@ -50,21 +50,20 @@ class HaplotypeCallerProcess(PartitionCollector):
         known_sites: Paths = (),
         settings: CallSettings | None = None,
         gvcf: bool = False,
-        sample: str | None = None,
         sexes: Mapping[str, str] | None = None,
     ) -> None:
         output = output or VCFBundle(name)
         super().__init__(
             name, reads, partition_info, output, reference=reference, known_sites=known_sites
         )
-        self.settings, self.gvcf, self.sample = settings or CallSettings(), gvcf, sample
+        self.settings, self.gvcf = settings or CallSettings(), gvcf
         self.sexes = dict(sexes or {})
         if not set(self.sexes.values()) <= set(ploidy.SEXES):
             raise InputError(f"a sample's sex must be {' or '.join(ploidy.SEXES)}")
 
     def reach(self, longest_span: int) -> int:
-        # A gVCF looks back by a deletion, and a read's soft clip reaches beyond its alignment.
-        return REACH + LONGEST_INDEL + MAX_READ_LENGTH
+        # A gVCF goes on to the grid, and a read's soft clip reaches beyond its alignment.
+        return REACH + GRID * self.gvcf + LONGEST_INDEL + MAX_READ_LENGTH
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -83,7 +82,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.contigs = headers[0].contigs
         self.human = human.recognize(self.contigs)
         self.targets = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
-        by_group = [header.samples_by_group(self.sample) for header in headers]
+        by_group = [header.samples_by_group() for header in headers]
         self.names = list(dict.fromkeys(name for names in by_group for name in names if name))
         if not all(map(any, by_group)):
             cause = "an input has no read group (@RG) with a sample (SM)"
@@ -93,7 +92,7 @@ class HaplotypeCallerProcess(PartitionCollector):
 
     def survey(self, partition: Partition) -> Array:
         """The findings of each sample, in an array so that they add up one by one."""
-        reads, genome, spans = partition.reads, partition.genome, partition.spans
+        reads, genome, spans = partition.reads, partition.genome, _covered(partition)
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
         sample_of = self._sample_of(partition)
@@ -119,14 +118,18 @@ class HaplotypeCallerProcess(PartitionCollector):
 
     def collect(self, *partitions: Partition) -> bytes:
         first = partitions[0]
-        genome, samples, spans = first.genome, first.summary, self._targeted(first.spans)
+        genome, samples, spans = first.genome, first.summary, first.spans
+        # A block of a gVCF ends only at the grid, so a cell goes with the partition of its start.
+        spans = self._targeted(_on_grid(spans, genome, 0) if self.gvcf else spans)
         if not len(spans.contig):
             return b""
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
         pile = pile_up(reads, sample_of, np.array([s.uses_duplicates for s in samples]), genome)
         # A gVCF's blocks resume where a deletion ends, which may begin in the partition before.
-        around = self._targeted(first.info.spans(first.rank, LONGEST_INDEL * self.gvcf))
+        around = (
+            self._targeted(_on_grid(first.spans, genome, LONGEST_INDEL)) if self.gvcf else spans
+        )
         sites, thinned = calling.call(pile, genome, around, samples, self.gvcf)
         first.capped.append(thinned)
         formatter = Formatter(self.contigs.names, first.known_sites, self.settings.hard_filters)
@@ -146,9 +149,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     def _sample_of(self, partition: Partition) -> Array:
         """The number of each read's sample."""
         numbers = {name: number for number, name in enumerate(self.names)}
-        by_group = [
-            numbers.get(name, -1) for name in partition.header.samples_by_group(self.sample)
-        ]
+        by_group = [numbers.get(name, -1) for name in partition.header.samples_by_group()]
         sample_of = np.array(by_group)[partition.reads.read_group]
         if (sample_of < 0).any():
             name = partition.reads.name.to_strings()[int(sample_of.argmin())]
@@ -181,3 +182,23 @@ class HaplotypeCallerProcess(PartitionCollector):
         if not given and not seen:
             run.note(f"The sex of {name} cannot be told: X is called as diploid and Y as haploid")
         return given or seen
+
+
+def _on_grid(spans: Spans, genome: Genome, lead: int) -> Spans:
+    """The cells of the grid that start in the spans, and some bases before them."""
+    start, end = (
+        np.minimum(-(-edge // GRID) * GRID, genome.lengths[spans.contig]) for edge in spans[1:]
+    )
+    return Spans(spans.contig, np.maximum(start - lead * (start < end), 0), end).merged()
+
+
+def _covered(partition: Partition) -> Spans:
+    """What it owns, less the long stretches that no read touches."""
+    reads = partition.reads
+    cells = np.unique(coordinate(reads.contig, reads.pos.clip(0) // GRID)[reads.contig >= 0])
+    start = (cells & 0xFFFFFFFF) * GRID
+    return (
+        Spans(cells >> 32, start, start + GRID + LONGEST_SPAN)
+        .merged()
+        .intersection(partition.spans)
+    )

@@ -37,7 +37,7 @@ class SlipCounts:
 
     def model(self) -> Array:
         """The Phred cost of opening a gap at one base of a tract: by kind, period and length."""
-        period, length = np.indices((PERIODS + 1, LONGEST + 1)).clip(1)
+        period, length = np.mgrid[: PERIODS + 1, : LONGEST + 1].clip(1)
         usual = np.minimum(5e-5 * 1.8 ** (length / period - np.where(period == 1, 6, 3)), 0.02)
         padded = np.pad(self.counts, [(0, 0), (0, 0), (1, 1)])
         pooled = self.counts + (padded[..., :-2] + padded[..., 2:]) / 2
@@ -46,7 +46,7 @@ class SlipCounts:
         # The pair-HMM adds up all places in the tract, and pays for the unit's other bases.
         extend = 10 ** (-EXTEND[period].astype(float) / 10)
         per_base = rate / length / (extend ** (period - 1) * (1 - extend))
-        return np.clip(np.round(-10 * np.log10(per_base)), 13, PLAIN_OPEN).astype(np.uint8)
+        return np.round(-10 * np.log10(per_base)).clip(13, PLAIN_OPEN).astype(np.uint8)
 
 
 def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
@@ -60,7 +60,8 @@ def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
     is_plain = (depth >= LEAST_DEPTH) & (insertions + deletions <= VARIANT_SHARE * depth)
     cell = (period * (LONGEST + 1) + np.minimum(end - start, LONGEST))[is_plain]
     cells = (PERIODS + 1) * (LONGEST + 1)
-    sums = [np.bincount(cell, column[is_plain], cells) for column in (insertions, deletions, depth)]
+    columns = np.array([insertions, deletions, depth])[:, is_plain]
+    sums = [np.bincount(cell, column, cells) for column in columns]
     return SlipCounts(np.array(sums, np.int64).reshape(3, PERIODS + 1, LONGEST + 1))
 
 

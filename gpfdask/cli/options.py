@@ -163,6 +163,13 @@ cluster = together(
     click.option("--scratch", type=PATH, help="For temporary files.  [default: TMPDIR]"),
 )
 engine = together(
+    click.option(
+        "--quality-codec",
+        type=click.Choice(["context-ans", "delta-huffman", "zstd"]),
+        default="context-ans",
+        show_default=True,
+        help="How qualities are packed between stages.",
+    ),
     partition_length,
     click.option(
         "--no-fuse", is_flag=True, help="Shuffle the reads anew for each stage, to measure fusion."

@@ -45,6 +45,8 @@ def finished(
 
     cluster = {name: options.pop(name) for name in CLUSTER_OPTIONS}
     fuse = not options.pop("no_fuse", False)
+    if codec := options.pop("quality_codec", None):
+        options["packing"] = gpfdask.Packing.named(qualities=codec)
     pipeline = make(**options)
     with _client(**cluster) as client:
         with shown_progress() as progress:

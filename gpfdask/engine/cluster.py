@@ -11,6 +11,7 @@ from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
 from distributed.system import MEMORY_LIMIT
 
+from gpfdask.engine.memory import dask_settings, most_threads
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, scratch_folder
 
@@ -24,9 +25,6 @@ SETTINGS = {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # An index is memory that cannot spill, so a worker that paused for it would never resume.
-    "distributed.worker.memory.pause": False,
-    "distributed.worker.memory.terminate": False,
     # Sampling stacks takes the GIL from the aligner.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -52,13 +50,13 @@ def local_client(
     One worker lives in this process, and talks without sockets. Several talk over TLS, with a
     key that is made for them and never stored.
     """
-    cores = CPU_COUNT if cores is None else cores
+    cores = min(CPU_COUNT, most_threads(memory_limit(memory))) if cores is None else cores
     processes = processes or 1
     if not 1 <= processes <= cores:
         raise InputError(f"{cores} cores cannot be divided among {processes} processes")
-    network = _network(processes)
+    network, limit = _network(processes), memory_limit(memory) // processes
     options = network | {
-        "memory_limit": memory_limit(memory) // processes,
+        "memory_limit": limit,
         "local_directory": str(scratch_folder(scratch)),
         "silence_logs": logging.CRITICAL,
     }
@@ -69,7 +67,7 @@ def local_client(
         number: {"cls": kind, "options": options | {"nthreads": (cores + number) // processes}}
         for number in range(processes)
     }
-    with dask.config.set(SETTINGS):
+    with dask.config.set(SETTINGS | dask_settings(limit)):
         cluster = SpecCluster(
             workers,
             {"cls": Scheduler, "options": network | {"port": 0}},

@@ -1,5 +1,6 @@
 """Processes that are wired together by their resources."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -7,7 +8,10 @@ from typing import Any, TypeVar
 
 from distributed import Client
 
+from gpfdask.engine import record_files
+from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.cluster import current_client
+from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.optimizer import optimize, order
 from gpfdask.engine.plan import Plan
 from gpfdask.engine.process import Process, State
@@ -27,6 +31,7 @@ class Pipeline:
         self.name = name
         self.record_path: Path | None = None  # where a run saves its record, as JSON
         self.about: dict[str, Any] = {}  # what else to save with it
+        self.handle: RunHandle | None = None  # of the last run that was started in the background
         self.processes: dict[str, Process] = {}
         self.resources: dict[str, Resource] = {}
 
@@ -70,24 +75,53 @@ class Pipeline:
         stays open for the results. `progress(step, done, total)` is called as tasks finish.
         `scratch` is a folder that all workers see; the default suits workers on this machine.
         """
-        plan = self.plan(fuse)
-        stages = [[self.processes[name] for name in names] for names in plan.names]
+        record = self._new_record(fuse)
+        self._run(client or current_client(), record, scratch, progress)
+        return record
+
+    def start(
+        self, client: Client | None = None, *, fuse: bool = True, scratch: PathLike | None = None
+    ) -> RunHandle:
+        """As `run`, but in a thread: it returns at once, with a handle to watch or cancel it by."""
+        record = self._new_record(fuse)
+        work = functools.partial(self._run, client or current_client(), record, scratch)
+        self.handle = RunHandle(record, list(self.processes.values()), work)
+        return self.handle
+
+    def _new_record(self, fuse: bool) -> RunRecord:
+        if self.handle and not self.handle.is_done:
+            raise PipelineError(f"'{self.name}' is still running; wait for it, or cancel it")
         _set_state(self.processes.values(), None)
-        with Run.started(client or current_client(), RunRecord(plan), scratch, progress) as run:
+        about = {"versions": record_files.versions(), **self.about}
+        return RunRecord(self.plan(fuse), self.plan(fuse=False), about)
+
+    def _run(
+        self,
+        client: Client,
+        record: RunRecord,
+        scratch: PathLike | None,
+        progress: Progress | None,
+        cancellation: Cancellation | None = None,
+    ) -> None:
+        stages = [[self.processes[name] for name in names] for names in record.plan.names]
+        with Run.started(client, record, scratch, progress, cancellation) as run:
             staged = run.staged(self.record_path) if self.record_path else None
             for process in self.processes.values():
+                run.process = process.name
                 process.prepare(run)
+            run.memory.check()
             for place, stage in enumerate(stages):
                 self._run_stage(stage, list(chain.from_iterable(stages[place + 1 :])), run)
-            run.record.seconds = run.elapsed
+            with run.timed("collect the record"):
+                record.log.rows()
             if staged:
-                run.record.save(staged, self.about)
-        return run.record
+                record_files.save(record, staged)
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
         made = {resource for process in self.processes.values() for resource in process.outputs}
         read_now, read_later = _inputs(stage), _inputs(later)
         run.unneeded = {one for one in (made & read_now) - read_later if not one.is_kept}
+        run.process = " + ".join(process.name for process in stage)
         _set_state(stage, State.RUNNING)
         try:
             if len(stage) == 1:

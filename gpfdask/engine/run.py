@@ -9,9 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from dask.typing import Key
 from distributed import Client, Future, as_completed
 
-from gpfdask.engine.record import RunRecord, Step
+from gpfdask import waits
+from gpfdask.engine.cancellation import Cancellation
+from gpfdask.engine.memory import Budget
+from gpfdask.engine.profiling.blocked_time import Step
+from gpfdask.engine.profiling.profiler import Profiler
+from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.tasks import Task
 from gpfdask.errors import InputError
@@ -23,12 +29,21 @@ Result = TypeVar("Result")
 
 class Run:
     def __init__(
-        self, client: Client, record: RunRecord, scratch: Path, progress: Progress | None
+        self,
+        client: Client,
+        record: RunRecord,
+        scratch: Path,
+        progress: Progress | None,
+        cancellation: Cancellation | None = None,
     ) -> None:
         self.client = client
         self.record = record
         self.scratch = scratch
+        self.memory = Budget(client)
         self.unneeded: set[Resource] = set()  # what nothing reads after the present stage
+        self.process = ""  # whose work the tasks are recorded as
+        self._cancellation = cancellation or Cancellation()
+        self._profiler = Profiler(client)
         self._cleanup = ExitStack()
         self._inputs: list[Path] = []
         self._outputs: list[Path] = []
@@ -39,14 +54,20 @@ class Run:
     @staticmethod
     @contextmanager
     def started(
-        client: Client, record: RunRecord, scratch: PathLike | None, progress: Progress | None
+        client: Client,
+        record: RunRecord,
+        scratch: PathLike | None,
+        progress: Progress | None,
+        cancellation: Cancellation | None = None,
     ) -> Iterator["Run"]:
         """When the block ends, its scratch files go, and its outputs appear unless it failed."""
         parent = scratch_folder(scratch)
         with TemporaryDirectory(prefix="gpfdask-", dir=parent, ignore_cleanup_errors=True) as own:
-            run = Run(client, record, Path(own), progress)
-            with run._cleanup, client.as_current():
+            run = Run(client, record, Path(own), progress, cancellation)
+            profiling = run._profiler.filling(record.log, lambda: run.elapsed)
+            with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
                 yield run
+                run._cancellation.check()
 
     @property
     def elapsed(self) -> float:
@@ -56,17 +77,6 @@ class Run:
     def threads(self) -> list[int]:
         """The threads of each worker. A cluster that is still starting counts as one thread."""
         return list(self.client.nthreads().values()) or [1]
-
-    @property
-    def memory_per_thread(self) -> float:
-        workers = self.client.scheduler_info(-1)["workers"].values()
-        shares = (w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"])
-        return min(shares, default=2e9)
-
-    @property
-    def memory(self) -> int:
-        """Of the largest worker."""
-        return int(self.memory_per_thread * max(self.threads))
 
     def note(self, text: str) -> None:
         """Tell the user that something was skipped, assumed or capped."""
@@ -108,7 +118,7 @@ class Run:
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         """Show and time work that the client does itself."""
-        with self._timed(name):
+        with self.timed(name):
             self._progress(name, 0, 1)
             yield
             self._progress(name, 1, 1)
@@ -118,29 +128,38 @@ class Run:
 
         Progress is that of the first group. The first failure cancels the rest, and is raised.
         """
-        flat = self.client.compute(list(chain.from_iterable(groups)), optimize_graph=False)
-        remaining = iter(flat)
-        futures = [[next(remaining) for _ in group] for group in groups]
-        shown = {future.key for future in futures[0]}
-        with self._timed(name):
+        with self.timed(name):
+            with self._profiler.marking(len(self.record.steps), name, self.process):
+                flat = self.client.compute(list(chain.from_iterable(groups)), optimize_graph=False)
+            remaining = iter(flat)
+            futures = [[next(remaining) for _ in group] for group in groups]
             try:
-                self._progress(name, done := 0, len(shown))
-                for future in as_completed(set(flat), loop=self.client.loop):
-                    if future.status != "finished":
-                        future.result()
-                    if future.key in shown:
-                        self._progress(name, done := done + 1, len(shown))
+                with self._cancellation.waking(lambda: self.client.cancel(flat)):
+                    self._wait(name, flat, shown={future.key for future in futures[0]})
             except BaseException:
                 self.client.cancel(flat)
                 raise
         return futures
+
+    def _wait(self, name: str, futures: Sequence[Future], shown: set[Key]) -> None:
+        self._progress(name, done := 0, len(shown))
+        for future in as_completed(set(futures), loop=self.client.loop):
+            self._cancellation.check()
+            if future.status != "finished":
+                future.result()
+            if future.key in shown:
+                self._progress(name, done := done + 1, len(shown))
 
     def gather(self, name: str, tasks: Sequence[Task], watch: Sequence[Task] = ()) -> list[Any]:
         """Fetch small results. Progress is that of the tasks to `watch`, if there are any."""
         return self.client.gather(self.compute(name, watch or tasks, tasks)[1])
 
     @contextmanager
-    def _timed(self, name: str) -> Iterator[None]:
+    def timed(self, name: str) -> Iterator[None]:
+        """Record a step, without showing it."""
+        self._cancellation.check()
         start = self.elapsed
         yield
-        self.record.steps.append(Step(name, start, self.elapsed))
+        watch, self.record.seconds = waits.current(), self.elapsed
+        self.record.steps.append(Step(name, start, self.record.seconds, max(watch.disk, 0.0)))
+        watch.disk = 0.0

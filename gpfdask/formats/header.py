@@ -51,9 +51,9 @@ class SamHeader:
     def samples(self) -> list[str]:
         return sorted({group["SM"] for group in self.read_groups if group.get("SM")})
 
-    def samples_by_group(self, default: str | None = None) -> list[str]:
+    def samples_by_group(self) -> list[str]:
         """The sample of each read group, and last that of reads without one; "" if unknown."""
-        default = default or (self.samples[0] if len(self.samples) == 1 else "")
+        default = self.samples[0] if len(self.samples) == 1 else ""
         return [group.get("SM") or default for group in (*self.read_groups, {})]
 
     @property

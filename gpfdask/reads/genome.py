@@ -7,7 +7,7 @@ import numpy as np
 from gpfdask.jit import helper
 from gpfdask.reads.ragged import Array, Ragged
 
-GRID = 1000  # state that runs along a contig restarts at its multiples, where partitions may end
+GRID = 1000  # state that runs along a contig restarts at its multiples
 
 OTHER_BASE = 4
 BASE_LETTERS = np.frombuffer(b"ACGTN", np.uint8)

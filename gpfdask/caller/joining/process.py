@@ -24,7 +24,7 @@ from gpfdask.formats import gvcf, known_sites, vcf_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
 
-BYTES_PER_TEXT_BYTE = 30  # a task's working copies, with room for what else the worker holds
+BYTES_PER_TEXT_BYTE = 16  # a task's working copies
 MOST_TEXT = 64_000_000  # in one partition
 BLOCKS = pa.schema({"records": pa.large_binary()})  # a chunk's records for one partition
 
@@ -81,7 +81,7 @@ class GenotypeGVCFsProcess(Process):
             [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
             for rank in ranks
         ]
-        arrived = shuffle(outgoing, BLOCKS, len(ranks))
+        arrived = shuffle(outgoing, BLOCKS, len(ranks), "gVCF records")
         (parts,) = run.compute(
             self.name, tasks(self.name, _genotype, shared(job), ranks, arrived, near)
         )
@@ -103,7 +103,7 @@ def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> lis
 def _partition_length(surveys: Sequence[vcf_text.VcfSurvey], bases: int, run: Run) -> int:
     text = sum(survey.chunks[-1].end for survey in surveys)
     fair_share = text / (4 * sum(run.threads))
-    most = max(min(fair_share, run.memory_per_thread / BYTES_PER_TEXT_BYTE, MOST_TEXT), 1e6)
+    most = max(min(fair_share, run.memory.for_a_task / BYTES_PER_TEXT_BYTE, MOST_TEXT), 1e6)
     return int(min(bases * most / text, 5_000_000)) + 1
 
 

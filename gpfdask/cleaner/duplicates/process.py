@@ -11,7 +11,7 @@ from gpfdask.bundles.resources import SAMBundle
 from gpfdask.cleaner.duplicates.ends import ENDS, read_ends
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_records, metrics_text
-from gpfdask.cleaner.duplicates.templates import TEMPLATES, key_bucket, name_bucket, pair_up
+from gpfdask.cleaner.duplicates.templates import TEMPLATES, WINDOW, key_bucket, name_bucket, pair_up
 from gpfdask.cleaner.duplicates.verdicts import VERDICTS, flag_duplicates, judge
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
@@ -29,6 +29,7 @@ class Job(NamedTuple):
     groups: Groups
     packing: Packing
     buckets: int
+    window: int  # of the genome, whose templates go to one bucket
     optical_distance: int
     from_aligner: bool  # mates share a chunk, and the order of the records means nothing
     is_grouped: bool
@@ -62,10 +63,12 @@ class MarkDuplicateProcess(Process):
 
     def run(self, run: Run) -> None:
         reads = self.reads.loaded(run)
+        buckets = -(-len(reads.chunks) // CHUNKS_PER_BUCKET)
         job = Job(
             Groups.of(reads.header),
             reads.packing,
-            -(-len(reads.chunks) // CHUNKS_PER_BUCKET),
+            buckets,
+            min(WINDOW, int(reads.header.contigs.lengths.sum()) // (16 * buckets) + 1),
             self.optical_distance,
             reads.from_aligner,
             reads.is_grouped,
@@ -87,13 +90,13 @@ class MarkDuplicateProcess(Process):
         keyed = tasks(f"{self.name}: keys", _keys, jobs, chunks, range(len(chunks)))
         templates = items(keyed, 0)
         if not job.from_aligner:
-            strays = shuffle(items(keyed, 1), ENDS, job.buckets)
+            strays = shuffle(items(keyed, 1), ENDS, job.buckets, "mates' keys")
             templates += tasks(f"{self.name}: mates", _meet_mates, jobs, strays)
-        rivals = shuffle(templates, job.key_schema, job.buckets)
+        rivals = shuffle(templates, job.key_schema, job.buckets, "duplicate keys")
         judged = tasks(f"{self.name}: judge", _judge, jobs, rivals)
         verdicts, (counts,) = run.compute(
             self.name,
-            shuffle(items(judged, 0), VERDICTS, len(chunks)),
+            shuffle(items(judged, 0), VERDICTS, len(chunks), "verdicts"),
             [total([*items(keyed, 2), *items(judged, 1)])],
         )
         return verdicts, counts.result()
@@ -103,17 +106,19 @@ def _keys(job: Job, chunk: pa.Table, number: int) -> tuple[pa.Table, pa.Table, D
     """The chunk's templates, the ends whose mates are elsewhere, and the counts of its records."""
     reads = unpack(chunk, job.packing, ["name", "cigar", "qual"])
     ends = read_ends(reads, number, job.groups)
-    templates, strays = pair_up(ends, job.groups, final=job.from_aligner)
+    templates, strays = pair_up(ends, job.groups, job.from_aligner, job.window)
     strays = addressed(strays, name_bucket(strays, job.buckets))
     return _to_rivals(job, templates), strays, count_records(reads, job.groups)
 
 
 def _meet_mates(job: Job, ends: pa.Table) -> pa.Table:
-    return _to_rivals(job, pair_up(ends, job.groups, final=True)[0])
+    return _to_rivals(job, pair_up(ends, job.groups, True, job.window)[0])
 
 
 def _to_rivals(job: Job, templates: pa.Table) -> pa.Table:
-    return addressed(templates.select(job.key_schema.names), key_bucket(templates, job.buckets))
+    return addressed(
+        templates.select(job.key_schema.names), key_bucket(templates, job.buckets, job.window)
+    )
 
 
 def _judge(job: Job, templates: pa.Table) -> tuple[pa.Table, DuplicateCounts]:

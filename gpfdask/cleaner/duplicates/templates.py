@@ -40,7 +40,9 @@ TEMPLATES = pa.schema(
 )
 
 
-def pair_up(ends: pa.Table, groups: Groups, final: bool = False) -> tuple[pa.Table, pa.Table]:
+def pair_up(
+    ends: pa.Table, groups: Groups, final: bool = False, window: int = WINDOW
+) -> tuple[pa.Table, pa.Table]:
     """The `TEMPLATES` that `ends` make, and the ends whose mates are elsewhere.
 
     With `final`, there is nowhere else to look, and no end is left over.
@@ -51,7 +53,7 @@ def pair_up(ends: pa.Table, groups: Groups, final: bool = False) -> tuple[pa.Tab
     is_waiting[one] = is_waiting[other] = False
 
     pairs = _pairs(ends, one, other)
-    strays = pairs.filter(_window(pairs["end"]) != _window(pairs["mate_end"]))
+    strays = pairs.filter(_window(pairs["end"], window) != _window(pairs["mate_end"], window))
     orphans = ends.filter(is_waiting & final)
     templates = [
         pairs,
@@ -67,15 +69,17 @@ def name_bucket(ends: pa.Table, buckets: int) -> Array:
     return (hash_rows(Ragged.from_arrow(ends["name"])) % buckets).astype(np.int32)
 
 
-def key_bucket(templates: pa.Table, buckets: int) -> Array:
+def key_bucket(templates: pa.Table, buckets: int, window: int = WINDOW) -> Array:
     """Where each template goes to meet its rivals."""
-    key = _window(templates["end"]) + (templates["library"].to_numpy().astype(np.int64) << 48)
+    key = _window(templates["end"], window) + (
+        templates["library"].to_numpy().astype(np.int64) << 48
+    )
     mixed = key.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
     return (mixed % np.uint64(buckets)).astype(np.int32)
 
 
-def _window(end: pa.ChunkedArray) -> Array:
-    return place_of(end.to_numpy()) // WINDOW
+def _window(end: pa.ChunkedArray, window: int) -> Array:
+    return place_of(end.to_numpy()) // window
 
 
 def _find_mates(ends: pa.Table, rows: Array, groups: Groups) -> tuple[Array, Array]:

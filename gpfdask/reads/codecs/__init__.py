@@ -22,6 +22,11 @@ class Packing:
     bases: Codec = BUILT_IN[TwoBit.name]
     qualities: Codec = BUILT_IN[ContextAns.name]
 
+    @staticmethod
+    def named(**codecs: str) -> "Packing":
+        """With built-in codecs for some columns, as in `Packing.named(qualities="zstd")`."""
+        return Packing(**{column: codec_named(name) for column, name in codecs.items()})
+
 
 def codec_named(name: str) -> Codec:
     if name not in BUILT_IN:

@@ -1,0 +1,92 @@
+"""Time and memory under skew, tight memory, a larger genome, and very many contigs.
+
+scaling.py hotspot PLAIN HOTSPOT    samples of make_sample.py, without and with --hotspot
+scaling.py size SMALL LARGE         samples of make_sample.py, run with --memory 2GB
+scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000 contigs
+scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pysam
+from common import GPFDASK, errors, link_inputs, measure, print_table
+
+from gpfdask.workflows import simulation
+
+READS = "-1", "reads_1.fq.gz", "-2", "reads_2.fq.gz"
+KNOWN = "--known-sites", "known.vcf.gz"
+TIGHT = "--memory", "2GB"
+COLUMNS = ["Run", "Reads", "Seconds", "After alignment", "µs a read", "Peak GB", "Splits", "Errors"]
+
+
+def run(name, folder, *flags, mistakes=lambda calls: ""):
+    measure(*GPFDASK, "index", "ref.fa", folder=folder)
+    cost = measure(*GPFDASK, "run", "-r", "ref.fa", *READS, "-o", "out", *flags, folder=folder)
+    record = json.loads((folder / "out/run.json").read_text())
+    aligned = max(step["end"] for step in record["steps"] if step["name"] == "align")
+    reads = record["counts"]["align"]["primary_reads_in"]
+    figures = cost.seconds, record["seconds"] - aligned, 1e6 * cost.seconds / reads
+    splits, calls = record["counts"]["partition"]["split"], folder / "out/variants.vcf.gz"
+    times = (f"{figure:.1f}" for figure in figures)
+    return [name, f"{reads:,}", *times, f"{cost.peak_bytes / 1e9:.2f}", splits, mistakes(calls)]
+
+
+def run_sample(sample, folder, *flags, bed=None):
+    """Errors count within `bed`, if it is given."""
+    (own := folder / sample.name).mkdir()
+    link_inputs(sample, own)
+    (own / "truth.vcf.gz").symlink_to((sample / "truth.vcf.gz").resolve())
+    (own / "confident.bed").write_text(bed or (sample / "confident.bed").read_text())
+    return run(sample.name, own, *flags, mistakes=lambda calls: sum(errors(own, calls)))
+
+
+def hotspot(folder, *samples):
+    return [run_sample(sample, folder, *KNOWN, bed="chr2 10000 15000") for sample in samples]
+
+
+def size(folder, *samples):
+    return [run_sample(sample, folder, *KNOWN, *TIGHT) for sample in samples]
+
+
+def contigs(folder, sample):
+    link_inputs(sample, folder)
+    (folder / "ref.fa").unlink()
+    with pysam.FastxFile(str(sample / "ref.fa")) as fasta:
+        bases = "".join(contig.sequence for contig in fasta).encode()
+    rows = []
+    for count in (3, 100_000):
+        pieces = np.array_split(np.frombuffer(bases, np.uint8), count)
+        simulation.write_fasta(
+            folder / "ref.fa", {f"s{n}": p.tobytes() for n, p in enumerate(pieces)}
+        )
+        rows.append(run(f"{count:,} contigs", folder, "--force"))
+    return rows
+
+
+def depth(folder):
+    rng = np.random.default_rng(0)
+    genome = simulation.random_genome(rng, {"ring": 16_000})
+    variants = simulation.random_variants(rng, genome)
+    simulation.write_fasta(folder / "ref.fa", genome)
+    simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
+    (folder / "truth.vcf.gz").symlink_to("known.vcf.gz")
+    (folder / "confident.bed").write_text("ring 0 16000")
+    parts = [folder / f"part_{side}.fq.gz" for side in (1, 2)]
+    for _ in range(20):
+        simulation.write_reads(rng, parts, genome, variants, depth=5000 / 1.05)
+        for part, name in zip(parts, READS[1::2], strict=True):
+            with (folder / name).open("ab") as whole:
+                whole.write(part.read_bytes())
+    return [run("100,000x", folder, *KNOWN, *TIGHT, mistakes=lambda c: sum(errors(folder, c)))]
+
+
+if __name__ == "__main__":
+    cases = {case.__name__: case for case in (hotspot, size, contigs, depth)}
+    if len(sys.argv) < 2 or sys.argv[1] not in cases:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as name:
+        print_table(COLUMNS, *cases[sys.argv[1]](Path(name), *map(Path, sys.argv[2:])))
