@@ -12,9 +12,12 @@ from .caller.settings import CallSettings
 from .cleaner.duplicates.process import MarkDuplicateProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
+from .engine.cancellation import RunCancelledError
 from .engine.cluster import local_client
+from .engine.handle import RunHandle
 from .engine.pipeline import Pipeline
 from .engine.process import Process
+from .engine.record import RunRecord
 from .engine.resource import Resource
 from .errors import GpfdaskError, InputError, PipelineError
 from .reads.codecs import Codec, Packing
@@ -50,6 +53,9 @@ __all__ = [
     "ReadRepartitioner",
     "Reads",
     "Resource",
+    "RunCancelledError",
+    "RunHandle",
+    "RunRecord",
     "SAMBundle",
     "SAMWriterProcess",
     "Settings",

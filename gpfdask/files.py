@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gpfdask.errors import InputError
+from gpfdask.waits import disk_wait
 
 PathLike = str | os.PathLike[str]
 
@@ -75,6 +76,7 @@ def staging(folder: Path) -> Iterator[Path]:
                 path.rmdir()
 
 
+@disk_wait()
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file in one step, so that a task that runs twice at once does no harm."""
     unfinished = path.with_name(f".{uuid.uuid4().hex}")
@@ -87,7 +89,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:
     """Join bytes and files into one file. The files are used up, to spare the disk."""
-    with path.open("wb") as whole:
+    with disk_wait(), path.open("wb") as whole:
         for piece in pieces:
             if isinstance(piece, Path):
                 with piece.open("rb") as part:

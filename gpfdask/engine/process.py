@@ -21,6 +21,7 @@ class Process:
 
     # Processes that work on the same partitioning can share one shuffle, and so be fused.
     partitioning: Resource | None = None
+    cost = 1.0  # its time against that of other processes, for the estimate of the time left
 
     def __init__(self, name: str, inputs: Iterable[Resource], outputs: Iterable[Resource]) -> None:
         self.name = name

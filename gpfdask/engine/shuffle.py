@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
+from gpfdask.engine.profiling.summaries import RECEIVE, SEND
 from gpfdask.engine.tasks import Task, tasks
 
 PART = "part"
@@ -19,20 +20,25 @@ def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
     return table.append_column(PART, pa.array(parts, pa.int32()))
 
 
-def shuffle(tables: Sequence[Task], schema: pa.Schema, count: int) -> list[Delayed]:
-    """Deal `addressed` rows into `count` tables. Their order within a table is not fixed."""
-    frame = as_dataframe(tables, schema.append(pa.field(PART, pa.int32())))
+def shuffle(
+    tables: Sequence[Task], schema: pa.Schema, count: int, name: str = "rows"
+) -> list[Delayed]:
+    """Deal `addressed` rows into `count` tables. Their order within a table is not fixed.
+
+    The run's record lists the shuffle under its `name`.
+    """
+    frame = as_dataframe(tables, schema.append(pa.field(PART, pa.int32())), SEND + name)
     with dask.config.set({"dataframe.convert-string": False}):
         # `frame.shuffle` would hash the parts; divisions place them exactly.
         divisions = [*range(count), count - 1]
         frames = frame.set_index(PART, divisions=divisions, shuffle_method="p2p").to_delayed()
-    return tasks("to_arrow", lambda frame: pa.Table.from_pandas(frame, schema, False), frames)
+    return tasks(RECEIVE + name, lambda frame: pa.Table.from_pandas(frame, schema, False), frames)
 
 
-def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> dd.DataFrame:
+def as_dataframe(tables: Sequence[Task], schema: pa.Schema, name: str = "frame") -> dd.DataFrame:
     """A Dask dataframe whose partitions are views of the tables."""
     with dask.config.set({"dataframe.convert-string": False}):
-        frames = tasks("to_pandas", _to_pandas, tables)
+        frames = tasks(name, _to_pandas, tables)
         return dd.from_delayed(frames, _to_pandas(schema.empty_table()), verify_meta=False)
 
 

@@ -14,6 +14,7 @@ import deflate
 
 from gpfdask.errors import InputError
 from gpfdask.reads.ragged import Array
+from gpfdask.waits import open_metered
 
 # On real reads, level 1 is 2.5 times as fast as samtools' level 6, for 4 to 8% more bytes.
 LEVEL = 1
@@ -57,7 +58,7 @@ def check_complete(path: Path) -> None:
 
 def blocks(path: Path, start: int = 0) -> Iterator[Block]:
     """The blocks from byte `start` on, each tested against its checksum."""
-    with path.open("rb", buffering=1 << 18) as file:
+    with open_metered(path, buffering=1 << 18) as file:
         file.seek(start)
         while head := file.read(_HEAD_SIZE):
             size = int.from_bytes(head[-2:], "little") + 1

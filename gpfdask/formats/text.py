@@ -21,6 +21,7 @@ from xopen import xopen
 
 from gpfdask.errors import InputError
 from gpfdask.reads.ragged import Array
+from gpfdask.waits import disk_wait, open_metered
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -59,7 +60,7 @@ class TextFile:
     def read(self, start: int, end: int) -> Array:
         """The uncompressed bytes between two offsets."""
         text = np.empty(end - start, np.uint8)
-        with suppress(OSError, ValueError, RuntimeError), self._open() as file:
+        with suppress(OSError, ValueError, RuntimeError), disk_wait(), self._open() as file:
             file.seek(start)
             rest = text.data
             while rest and (count := file.readinto(rest)):
@@ -115,12 +116,12 @@ def _compression(path: Path) -> str | None:
 def _open(path: Path) -> io.BufferedReader:
     if compression := _compression(path):
         return cast(io.BufferedReader, xopen(path, "rb", threads=0, format=compression))
-    return path.open("rb")
+    return open_metered(path)
 
 
 def _pieces(path: Path) -> Generator[bytes, None, None]:
     is_gzip = _compression(path) == "gz"
-    with path.open("rb") if is_gzip else _open(path) as file:
+    with open_metered(path) if is_gzip else _open(path) as file:
         pieces = iter(functools.partial(file.read1, PIECE), b"")
         yield from _inflated(pieces) if is_gzip else pieces
 

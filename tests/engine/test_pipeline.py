@@ -126,7 +126,11 @@ def test_a_run_reports_its_progress_and_saves_its_record(client, tmp_path):
     assert seen == [("write", done, 3) for done in range(4)]
     assert pipeline["write"].value == ["0", "1", "2"]
     assert json.loads(pipeline.record_path.read_text())["plan"] == [["write"]]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.txt", "run.json"]
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "out.txt",
+        "run.json",
+        "run.tasks.parquet",
+    }
 
 
 def test_a_failed_task_leaves_no_output_of_any_process(client, tmp_path):

@@ -20,6 +20,7 @@ from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.ragged import Ragged, join, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag, integer_tag
+from gpfdask.waits import open_metered
 
 _BYTES_PER_RECORD = 120  # in BAM, roughly, besides bases and qualities
 _OPTIONS = ("version=3.0", "store_md=1", "store_nm=1", "slices_per_container=1", "ignore_md5=1")
@@ -52,7 +53,7 @@ def split(path: Path, first: int, chunk_bytes: int) -> list[Chunk]:
 
 def read_records(path: Path, header: SamHeader, chunk: Chunk, reference: Path | None) -> bytearray:
     """The chunk's containers as BAM's records."""
-    with path.open("rb") as file:
+    with open_metered(path) as file:
         minor_version = file.read(containers.DEFINITION_SIZE)[5]
         file.seek(chunk.start)
         body = file.read(chunk.end - chunk.start)

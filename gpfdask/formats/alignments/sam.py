@@ -15,6 +15,7 @@ from gpfdask.formats.alignments import headers, htslib
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.schema import Reads
+from gpfdask.waits import open_metered
 
 # Plain gzip cannot be entered in the middle, so each task inflates all that precedes its chunk.
 MAX_GZIP_CONTENT = 4 << 30
@@ -26,7 +27,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 def open_content(path: Path) -> Iterator[io.BufferedIOBase]:
     """A file's bytes, inflated if they are gzip."""
     try:
-        with gzip.open(path) if _is_gzip(path) else path.open("rb") as content:
+        with gzip.open(path) if _is_gzip(path) else open_metered(path) as content:
             yield content
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the compressed file is damaged or cut short ({error})") from None

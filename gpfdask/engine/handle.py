@@ -1,0 +1,126 @@
+"""A run in the background."""
+
+import atexit
+import enum
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gpfdask.engine.cancellation import Cancellation, RunCancelledError
+from gpfdask.engine.process import Process, State
+from gpfdask.engine.record import RunRecord
+from gpfdask.engine.run import Progress
+
+EXIT_PATIENCE = 10  # seconds for which Python's exit waits until a run has tidied up
+
+
+class RunState(enum.StrEnum):
+    RUNNING = enum.auto()
+    CANCELLING = enum.auto()
+    CANCELLED = enum.auto()
+    FINISHED = enum.auto()
+    FAILED = enum.auto()
+
+
+class StepProgress(NamedTuple):
+    step: str
+    done: int
+    total: int
+
+
+class RunHandle:
+    """What `Pipeline.start` returns. Reading it never waits for the run, and suits any thread."""
+
+    def __init__(
+        self,
+        record: RunRecord,
+        processes: Sequence[Process],
+        work: Callable[[Progress, Cancellation], None],
+    ) -> None:
+        self.record = record  # grows as the run goes on
+        self.progress = StepProgress("start", 0, 1)
+        self.error: BaseException | None = None
+        self._processes = processes
+        self._cancellation = Cancellation()
+        self._over = threading.Event()
+        self._start = self._step_start = self._reported = time.monotonic()
+        self._end: float | None = None
+        atexit.register(self._abandon)
+        threading.Thread(target=self._run, args=[work], name="gpfdask-run", daemon=True).start()
+
+    @property
+    def is_done(self) -> bool:
+        return self._over.is_set()
+
+    @property
+    def state(self) -> RunState:
+        if not self.is_done:
+            return RunState.CANCELLING if self._cancellation.is_asked else RunState.RUNNING
+        if self.error is None:
+            return RunState.FINISHED
+        return RunState.CANCELLED if isinstance(self.error, RunCancelledError) else RunState.FAILED
+
+    @property
+    def elapsed(self) -> float:
+        return (self._end or time.monotonic()) - self._start
+
+    @property
+    def seconds_left(self) -> float | None:
+        """A rough estimate, or None before the first process runs.
+
+        The present step keeps its pace. Processes to come take as long, for their `cost`, as those
+        so far.
+        """
+        if self.is_done:
+            return 0.0
+        _, done, total = self.progress
+        begun = sum(p.cost for p in self._processes if p.state in (State.RUNNING, State.FINISHED))
+        if not begun:
+            return None
+        step_end = self._step_start + (self._reported - self._step_start) * total / max(done, 1)
+        in_step = max(step_end - time.monotonic(), 0.0)
+        to_come = sum(process.cost for process in self._processes) - begun
+        return in_step + (self.elapsed + in_step) * to_come / begun
+
+    def wait(self, timeout: float | None = None) -> RunRecord:
+        """Return the record, or raise what ended the run. Interrupting it cancels the run."""
+        try:
+            if not self._over.wait(timeout):
+                raise TimeoutError(f"the run is still going after {timeout} seconds")
+        except KeyboardInterrupt:
+            self.cancel()
+            self._over.wait()
+            raise
+        if self.error:
+            raise self.error
+        return self.record
+
+    def cancel(self) -> None:
+        """Stop the work, and leave no output. It returns at once; `wait` sees the run out."""
+        self._cancellation.ask()
+
+    def _run(self, work: Callable[[Progress, Cancellation], None]) -> None:
+        try:
+            work(self._report, self._cancellation)
+        except BaseException as error:
+            self.error = error
+        finally:
+            atexit.unregister(self._abandon)
+            self._end = time.monotonic()
+            self._over.set()
+
+    def _report(self, step: str, done: int, total: int) -> None:
+        self._reported = time.monotonic()
+        if done == 0:
+            self._step_start = self._reported
+        self.progress = StepProgress(step, done, total)
+
+    def _abandon(self) -> None:
+        self.cancel()
+        self._over.wait(EXIT_PATIENCE)
+
+    def __repr__(self) -> str:
+        step, done, total = self.progress
+        place = "" if self.is_done else f": {step}, {done} of {total}"
+        return f"<RunHandle {self.state} after {self.elapsed:.0f} s{place}>"

@@ -1,0 +1,1 @@
+"""Measures every task of a run, and explains where the time went."""

@@ -1,0 +1,95 @@
+"""Measures tasks on the workers. The figures travel in the message that says a task is done."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from dask.typing import Key
+from distributed import Worker, WorkerPlugin
+from distributed.metrics import context_meter
+from distributed.shuffle._core import P2PBarrierTask
+
+from gpfdask import waits
+
+MARK = "gpfdask"  # the annotation of the tasks to measure, and the name of their figures
+
+
+class Probe(WorkerPlugin):
+    name = "gpfdask-probe"
+
+    def setup(self, worker: Worker) -> None:
+        self.worker = worker
+        # Dask estimates this anew at each heartbeat, which would make a thread's tasks overlap.
+        self.clock_offset = worker.scheduler_delay
+        self.spilled = self._spilled()
+
+    def transition(self, key: Key, start: str, finish: str, **_: Any) -> None:
+        task = self.worker.state.tasks.get(key)
+        if task is None or MARK not in (task.annotations or ()):
+            return
+        spec: Any = task.run_spec
+        if finish == "executing" and not (spec.is_coro or isinstance(spec, _Measured)):
+            task.run_spec = cast(Any, _Measured(spec, task.metadata, self.clock_offset))
+        elif finish == "memory" and MARK in task.metadata:
+            # The worker's event loop spills between tasks. The next task to end is charged.
+            before, self.spilled = self.spilled, self._spilled()
+            task.metadata[MARK]["spill"] = self.spilled[0] - before[0]
+            task.metadata[MARK]["spilled_bytes"] = self.spilled[1] - before[1]
+
+    def _spilled(self) -> tuple[float, int]:
+        """The seconds spent on spilling and reading back so far, and the bytes written."""
+        totals = getattr(self.worker.data, "cumulative_metrics", {})
+        seconds = sum(totals.get((way, "seconds"), 0.0) for way in ("disk-read", "disk-write"))
+        return seconds, int(totals.get(("disk-write", "bytes"), 0))
+
+
+@dataclass
+class _Measured:
+    """Stands in for a task, to run it in its thread under a stopwatch."""
+
+    task: Any
+    metadata: dict[str, Any]
+    clock_offset: float
+
+    is_coro = False
+
+    def __call__(self, inputs: dict[Key, Any]) -> Any:
+        shuffle = _ShuffleMeter()
+        with waits.stopwatch() as watch, context_meter.add_callback(shuffle.hear):
+            start, cpu_start = time.time(), time.thread_time()
+            result = self.task(inputs)
+            cpu, end = time.thread_time() - cpu_start, time.time()
+        seconds = max(end - start, 0.0)
+        if isinstance(self.task, P2PBarrierTask):  # it waits until all that was sent has arrived
+            shuffle.network = seconds - cpu
+        disk = min(max(watch.disk + shuffle.disk, 0.0), seconds)
+        self.metadata[MARK] = {
+            "start": start + self.clock_offset,
+            "end": start + seconds + self.clock_offset,
+            "cpu": cpu,
+            "disk": disk,
+            "network": min(max(shuffle.network, 0.0), seconds - disk),
+            "shuffled_bytes": shuffle.sent_bytes,
+            "partition": watch.partition,
+            "sections": list(watch.sections.items()),
+        }
+        return result
+
+
+@dataclass
+class _ShuffleMeter:
+    """Picks the waits of Dask's shuffle from its fine performance metrics."""
+
+    disk: float = 0.0
+    network: float = 0.0
+    sent_bytes: int = 0
+
+    def hear(self, label: Hashable, value: float, unit: str) -> None:
+        match label, unit:
+            case "p2p-shards", "bytes":
+                self.sent_bytes += int(value)
+            case "p2p-comms-limiter", "seconds":  # the send buffer was full
+                self.network += value
+            case "p2p-get-output-noncpu", "seconds":  # what arrived is read from files
+                self.disk += value

@@ -1,0 +1,63 @@
+"""The rows of a run's tasks. docs/profiling.md describes the columns."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NAME = pa.dictionary(pa.int32(), pa.string())
+MEASURED = pa.schema(
+    {
+        "step_number": pa.int32(),
+        "group": NAME,
+        "number": pa.int64(),
+        "partition": pa.int64(),
+        "worker": NAME,
+        "thread": pa.int32(),
+        "cores": pa.int32(),
+        **dict.fromkeys(["start", "end", "cpu", "disk", "network", "fetch", "spill"], pa.float64()),
+        **dict.fromkeys(["output_bytes", "shuffled_bytes", "spilled_bytes"], pa.int64()),
+        "dependencies": pa.list_(pa.int32()),
+        "sections": pa.list_(pa.struct({"section": pa.string(), "seconds": pa.float64()})),
+    }
+)
+COLUMNS = pa.schema([("step", NAME), ("process", NAME), *MEASURED])
+
+
+class TaskLog:
+    """While the run goes on, each look at it fetches the rows that are new. Any thread may look."""
+
+    def __init__(self, rows: pa.Table | None = None) -> None:
+        self._rows = COLUMNS.empty_table() if rows is None else rows
+        self._fetch: Callable[[], Sequence[pa.Table]] | None = None
+        self._lock = threading.RLock()
+
+    def follow(self, fetch: Callable[[], Sequence[pa.Table]] | None) -> None:
+        with self._lock:
+            self._fetch = fetch
+
+    def rows(self) -> pa.Table:
+        with self._lock:
+            if self._fetch and (new := self._fetch()):
+                self._rows = pa.concat_tables([self._rows, *new]).combine_chunks()
+            return self._rows
+
+    def tasks(self) -> pd.DataFrame:
+        rows = self.rows().drop_columns("sections")
+        frame = rows.to_pandas(types_mapper=_lists_stay_in_arrow).rename_axis("task")
+        frame.insert(list(frame).index("cpu"), "seconds", frame["end"] - frame["start"])
+        return frame.astype({"number": "Int64", "partition": "Int64"})
+
+    def sections(self) -> pd.DataFrame:
+        lists = self.rows()["sections"].combine_chunks()
+        table = pa.Table.from_struct_array(lists.flatten())
+        return table.add_column(0, "task", pc.list_parent_indices(lists)).to_pandas()
+
+    def __reduce__(self) -> tuple[type, tuple[pa.Table]]:
+        return TaskLog, (self.rows(),)
+
+
+def _lists_stay_in_arrow(kind: pa.DataType) -> pd.ArrowDtype | None:
+    return pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
