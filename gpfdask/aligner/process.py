@@ -51,6 +51,8 @@ class BwaMemProcess(Process):
     `aligner` is "minibwa" or "bwa-mem". `chunk_bases` is the size of a task on FASTQ.
     """
 
+    cost = 6.0
+
     def __init__(
         self,
         name: str,
