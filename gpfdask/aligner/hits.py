@@ -44,6 +44,9 @@ class Hits(NamedTuple):
     is_primary: Array
     is_proper: Array
 
+    def take(self, rows: Array) -> "Hits":
+        return Hits._make(column.take(rows) for column in self)
+
 
 def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence[str]) -> Reads:
     """Records in the order of the reads, each primary before its supplementaries. No RG yet."""
@@ -103,8 +106,7 @@ def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
     empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, zero, no, ~no, no)
     both = Hits._make(concat_columns([hits, empty]))
-    rows = np.argsort(2 * both.read + ~both.is_primary, kind="stable")
-    return Hits._make(column.take(rows) for column in both)
+    return both.take(np.argsort(2 * both.read + ~both.is_primary, kind="stable"))
 
 
 def _flags(hits: Hits, is_paired: bool) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpfdask.aligner.hits import Hits
 from gpfdask.reads import cigar
+from gpfdask.reads.ragged import Array
 
 FEWEST_PAIRS = 20
 SURE_MAPQ = 20
@@ -20,18 +21,27 @@ class InsertSize(NamedTuple):
     pairs: int = 0  # that it was estimated from
 
 
-def estimate(hits: Hits, reads: int) -> InsertSize:
-    """From the hits of mates that were aligned each alone. Too few give a broad default."""
-    sure = np.flatnonzero(hits.is_primary & (hits.mapq >= SURE_MAPQ))
+def fragment_sizes(hits: Hits, reads: int, least_mapq: int) -> Array:
+    """For each pair whose mates have one sure hit each, and face each other. Else 0."""
+    is_only = np.bincount(hits.read, minlength=reads)[hits.read] == 1
+    sure = np.flatnonzero(is_only & hits.is_primary & (hits.mapq >= least_mapq))
     hit_of = np.full(reads, -1)
     hit_of[hits.read[sure]] = sure
-    pairs = hit_of.reshape(-1, 2)
-    one, other = pairs[(pairs >= 0).all(axis=1)].T
+    pairs = np.flatnonzero((hit_of[::2] >= 0) & (hit_of[1::2] >= 0))
+    one, other = hit_of[2 * pairs], hit_of[2 * pairs + 1]
     forward, reverse = np.where(hits.is_reverse[one], [other, one], [one, other])
-    sizes = (hits.pos + cigar.reference_lengths(hits.cigar))[reverse] - hits.pos[forward]
     facing = hits.is_reverse[one] != hits.is_reverse[other]
     facing &= hits.contig[one] == hits.contig[other]
-    sizes = np.sort(sizes[facing & (sizes > 0) & (sizes <= LONGEST_INSERT)])
+    ends = hits.pos + cigar.reference_lengths(hits.cigar)
+    sizes = np.zeros(reads // 2, np.int64)
+    sizes[pairs] = np.maximum(ends[reverse] - hits.pos[forward], 0) * facing
+    return sizes
+
+
+def estimate(hits: Hits, reads: int) -> InsertSize:
+    """From the hits of mates that were aligned each alone. Too few give a broad default."""
+    sizes = fragment_sizes(hits, reads, SURE_MAPQ)
+    sizes = np.sort(sizes[(sizes > 0) & (sizes <= LONGEST_INSERT)])
     if len(sizes) < FEWEST_PAIRS:
         return InsertSize()
     lower, upper = np.percentile(sizes, [25, 75])

@@ -20,14 +20,16 @@ from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.hits import Hits, to_reads
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.errors import InputError
+from gpfdask.formats import human
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
 from gpfdask.reads import cigar
-from gpfdask.reads.ragged import Ragged
+from gpfdask.reads.ragged import Ragged, concat_columns
 from gpfdask.reads.schema import Reads
 
 BYTES_TO_BUILD = 18  # for each base
+HIGHEST_MAPQ = 60
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
 # In the order of the fields of Hits.
@@ -59,24 +61,45 @@ class Minibwa:
         """What `align` has to know about a read group."""
         if not sample.is_paired:
             return None
-        return insert_size.estimate(self._hits(sample, None), sample.name.size)
+        return insert_size.estimate(self._hits(sample.name, sample.seq, None), sample.name.size)
 
     def align(self, templates: Templates, insert: InsertSize | None) -> Reads:
-        hits = self._hits(templates, (insert or InsertSize()) if templates.is_paired else None)
+        hits = self._hits(templates.name, templates.seq, None)
+        if templates.is_paired:
+            hits = self._paired(hits, templates, insert or InsertSize())
         return to_reads(hits, templates, self.reference.genome, list(self.reference.contigs))
 
-    def _hits(self, templates: Templates, insert: InsertSize | None) -> Hits:
+    def _paired(self, alone: Hits, templates: Templates, insert: InsertSize) -> Hits:
+        """Align again, as pairs, the mates that pairing could change.
+
+        Only single reads can be aligned in batches, which takes a third less time.
+        """
+        sizes = insert_size.fragment_sizes(alone, templates.name.size, HIGHEST_MAPQ)
+        is_settled = np.repeat((insert.low < sizes) & (sizes < insert.high), 2)
+        rows = np.flatnonzero(~is_settled)
+        again = self._hits(templates.name.take(rows), templates.seq.take(rows), insert)
+        settled = alone.take(np.flatnonzero(is_settled[alone.read]))
+        settled = settled._replace(is_proper=np.ones_like(settled.is_proper))
+        return Hits._make(concat_columns([settled, again._replace(read=rows[again.read])]))
+
+    def _hits(self, names: Ragged, seqs: Ragged, insert: InsertSize | None) -> Hits:
+        """Of pairs, if there is an insert size."""
         with _loading:
             index = _load(self)
         options = minibwa.Opts()
         options.set_paired(insert is not None)
-        names, seqs = templates.name.to_strings(), templates.seq.to_strings()
-        seqs = pc.if_else(pc.equal(seqs, ""), "N", seqs)  # minibwa refuses an empty read
         if insert:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
+        letters = seqs.to_strings()
+        letters = pc.if_else(pc.equal(letters, ""), "N", letters)  # minibwa refuses an empty read
         align = functools.partial(_map_pairs if insert else minibwa.map_many, index, options)
-        batches = map(align, _batches(names), _batches(seqs))
+        batches = map(align, _batches(names.to_strings()), _batches(letters))
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
+
+
+def unload() -> None:
+    """Give this process's index back to the later stages."""
+    _load.cache_clear()
 
 
 def _batches(strings: pa.Array) -> Iterator[list[str]]:
@@ -128,7 +151,9 @@ def _build(
     primary = folder / "primary.fa"
     with primary.open("wb") as fasta:
         for contig in contigs:
-            bases = reference.genome.bases[contig.offset :][: contig.length]
+            bases = reference.genome.bases[contig.offset :][: contig.length].copy()
+            for start, end in human.copies_of_x(contig.length):
+                bases[start:end] = ord("N")
             fasta.writelines([f">{contig.name}\n".encode(), bases.data, b"\n"])
     minibwa.Index.build(primary, folder / "minibwa", threads=threads)
     primary.unlink()

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.insert_size import InsertSize
-from gpfdask.aligner.minibwa import Minibwa
+from gpfdask.aligner.minibwa import Minibwa, unload
 from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
 from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.read_set import ReadSet
@@ -97,6 +97,7 @@ class BwaMemProcess(Process):
         results = tasks(self.name, _align, shared(job), map(opaque, pieces), data)
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
 
+        run.client.run(unload)
         header = SamHeader(self.reference.header.lines + source.header.lines)
         header = header.with_program("align", f"Aligned with {aligner.name}")
         self._report(source, inserts, counts.result(), run)

@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import gc
+import os
 import signal
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,6 +24,7 @@ class Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job tidies up
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin
         try:
             return super().invoke(ctx)
         except GpfdaskError as error:
@@ -47,8 +50,11 @@ def finished(
     fuse = not options.pop("no_fuse", False)
     if codec := options.pop("quality_codec", None):
         options["packing"] = gpfdask.Packing.named(qualities=codec)
+    gc.disable()  # importing makes a million objects, none of them garbage
     pipeline = make(**options)
-    with _client(**cluster) as client:
+    gc.freeze()
+    gc.enable()
+    with _client(options.get("reference"), **cluster) as client:
         with shown_progress() as progress:
             pipeline.run(client, fuse=fuse, progress=progress, scratch=cluster["scratch"])
         yield pipeline
@@ -59,11 +65,16 @@ def run(make: Callable[..., "gpfdask.Pipeline"], **options: Any) -> None:
         click.echo(f"Wrote {options['output']}", err=True)
 
 
-def _client(scheduler: str | None, **local: Any) -> Any:
-    if not scheduler:
-        return gpfdask.local_client(**local)
+def _client(reference: str | None, scheduler: str | None, **local: Any) -> Any:
     from distributed import Client
 
+    from gpfdask.workflows.machine import processes_for
+
+    if not scheduler:
+        local["processes"] = local["processes"] or processes_for(
+            reference, local["cores"], local["memory"]
+        )
+        return gpfdask.local_client(**local)
     try:
         return Client(scheduler)
     except (OSError, ValueError, TypeError) as error:

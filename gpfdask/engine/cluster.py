@@ -11,12 +11,13 @@ from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
 from distributed.system import MEMORY_LIMIT
 
-from gpfdask.engine.memory import dask_settings, most_threads
+from gpfdask.engine.memory import LEAST_FOR_A_THREAD, PROGRAM, dask_settings, most_threads
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
+THREADS_PER_PROCESS = 4  # half of 1/g, where g is the share of CPU time that holds the GIL
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -75,6 +76,13 @@ def local_client(
             silence_logs=logging.CRITICAL,
         )
         return _OwningClient(cluster)
+
+
+def best_processes(cores: int | None, memory: int | str | None, footprint: int) -> int:
+    """Enough that the GIL holds no thread back, as far as memory holds a `footprint` for each."""
+    cores = cores or CPU_COUNT
+    room = memory_limit(memory) - cores * 2 * LEAST_FOR_A_THREAD
+    return max(min(-(-cores // THREADS_PER_PROCESS), room // (PROGRAM + footprint)), 1)
 
 
 def _network(processes: int) -> dict[str, Any]:

@@ -97,6 +97,14 @@ class Reference:
         return ""
 
 
+def most_bases(path: PathLike) -> int:
+    """A bound from the file's size, for planning before it is read."""
+    path = existing(path)
+    return path.stat().st_size * (
+        4 if path.suffix.lower() in (".gz", ".bgz", ".bz2", ".xz", ".zst") else 1
+    )
+
+
 @functools.lru_cache(4)
 def _load(reference: Reference) -> tuple[dict[str, Contig], Genome]:
     contigs = [Contig(*row) for row in json.loads((reference.folder / "contigs.json").read_bytes())]

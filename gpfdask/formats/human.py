@@ -57,3 +57,8 @@ def recognize(contigs: Contigs) -> Human | None:
             )
             return Human(assembly, lengths.index(assembly.x_length), y, next(mitochondria, -1))
     return None
+
+
+def copies_of_x(contig_length: int) -> Stretches:
+    """The stretches of a Y that X has too. Unless they are masked, no read there can be placed."""
+    return next((one.y_par for one in ASSEMBLIES if one.y_length == contig_length), ())

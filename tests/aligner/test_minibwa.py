@@ -4,6 +4,7 @@ import gzip
 import shutil
 from collections import defaultdict
 
+import minibwa
 import numpy as np
 import pysam
 import pytest
@@ -194,3 +195,26 @@ def test_the_index_of_an_earlier_reference_is_not_used(odd, align, tmp_path):
 def test_too_little_memory_for_the_index_is_said_at_once(real, tmp_path):
     with pytest.raises(gpf.InputError, match=r"takes 1\.\d+ MiB of memory.*--aligner bwa-mem"):
         gpf.index(shutil.copy(real[0], tmp_path), memory="1MB")
+
+
+@pytest.mark.parametrize("name", ["hg002", "na12878"])
+def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, name):
+    reference = copy_reference(f"data/real/{name}/ref.fa", tmp_path)
+    paths = [shared(f"data/real/{name}/reads_{side}.fq.gz") for side in (1, 2)]
+    record = gpf.align(reference, *paths, output=tmp_path / "a.bam").run(client)
+    (insert,) = record.counts["align"]["insert_sizes"].values()
+    index, options = minibwa.Index.load(f"{reference}.gpfdask/minibwa"), minibwa.Opts()
+    options.set_paired(True)
+    options.set_pe_insert_size(*list(insert.values())[:4])
+    expected = []
+    for one, other in zip(*map(pysam.FastxFile, map(str, paths)), strict=True):
+        sides = minibwa.map_pair(index, options, one.name, one.sequence, one.name, other.sequence)
+        hits = [hit for side in sides for hit in side if hit.is_primary]
+        expected += [(one.name, h.ref_start, h.ref_end, h.mapq, h.proper_pair) for h in hits]
+    with pysam.AlignmentFile(tmp_path / "a.bam") as file:
+        found = [
+            (r.query_name, r.reference_start, r.reference_end, r.mapq, r.is_proper_pair)
+            for r in file
+            if not r.flag & 0x804
+        ]
+    assert sorted(found) == sorted(expected)

@@ -1,0 +1,12 @@
+"""How one machine is best divided for a reference."""
+
+from gpfdask.aligner.process import INDEX_BYTES_PER_BASE
+from gpfdask.engine.cluster import best_processes
+from gpfdask.files import PathLike
+from gpfdask.formats.fasta import most_bases
+
+
+def processes_for(reference: PathLike | None, cores: int | None, memory: int | str | None) -> int:
+    """Each worker process holds its own copy of the index, and maps the bases."""
+    bases = most_bases(reference) if reference else 0
+    return best_processes(cores, memory, int((INDEX_BYTES_PER_BASE + 1) * bases))
