@@ -11,7 +11,9 @@ import gpfdask as gpf
 
 def germline(folder):
     reads = folder / "reads_1.fq.gz", folder / "reads_2.fq.gz"
-    return gpf.germline(folder / "ref.fa", *reads, known_sites=[folder / "known.vcf.gz"])
+    # Unfused, the quality measures would shuffle too, and flatter fusion.
+    options = {"known_sites": [folder / "known.vcf.gz"], "skip": ["quality"]}
+    return gpf.germline(folder / "ref.fa", *reads, **options)
 
 
 def figures(record):

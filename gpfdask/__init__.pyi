@@ -20,6 +20,7 @@ from .engine.process import Process
 from .engine.record import RunRecord
 from .engine.resource import Resource
 from .errors import GpfdaskError, InputError, PipelineError
+from .quality.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
 from .workflows.demo import DemoSample
@@ -50,6 +51,7 @@ __all__ = [
     "Pipeline",
     "PipelineError",
     "Process",
+    "ReadQualityProcess",
     "ReadRepartitioner",
     "Reads",
     "Resource",
@@ -61,6 +63,7 @@ __all__ = [
     "Settings",
     "VCFBundle",
     "VCFWriterProcess",
+    "VariantQualityProcess",
     "align",
     "call",
     "genotype",

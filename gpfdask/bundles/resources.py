@@ -35,9 +35,17 @@ class VariantSet:
 class FASTQPairBundle(Resource[Sequence[Lane]]):
     """The lanes of one sample: paired, interleaved or single reads."""
 
+    def facts(self) -> dict[str, object]:
+        files = ", ".join(path.name for lane in self.value for path in lane.paths)
+        return {"Sample": self.value[0].sample, "Lanes": len(self.value), "Files": files}
+
 
 class PartitionInfoBundle(Resource[PartitionInfo]):
     """How the genome is partitioned."""
+
+    def facts(self) -> dict[str, object]:
+        info = self.value
+        return {"Partitions": len(info), "Length": info.length, "Split": len(info.splits)}
 
 
 class SAMBundle(Resource[ReadSet]):
@@ -46,6 +54,14 @@ class SAMBundle(Resource[ReadSet]):
     @property
     def header(self) -> SamHeader:
         return self.value.header
+
+    def facts(self) -> dict[str, object]:
+        return {
+            "Samples": ", ".join(self.header.samples),
+            "Contigs": len(self.header.contigs.names),
+            "Order": self.header.sort_order,
+            "Chunks": len(self.value.chunks),
+        }
 
     def loaded(self, run: Run) -> ReadSet:
         """Its value. Files are read only once, for all processes of a run."""
@@ -79,6 +95,13 @@ class VCFBundle(Resource[VariantSet]):
     @property
     def header(self) -> VcfHeader:
         return self.value.header
+
+    def facts(self) -> dict[str, object]:
+        return {
+            "Samples": ", ".join(self.header.samples),
+            "Contigs": len(self.header.contigs.names),
+            "Parts": len(self.value.parts),
+        }
 
     def to_dask(self) -> dd.DataFrame:
         """One row for each record, with a column for each INFO key and each sample's fields."""

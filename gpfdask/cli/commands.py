@@ -1,11 +1,13 @@
 """The commands."""
 
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import click
 
 import gpfdask
+import gpfdask_widgets
 from gpfdask.cli import options, running
 from gpfdask.cli.options import PATH
 
@@ -29,7 +31,7 @@ def demo(output: str | None, **flags: Any) -> None:
         sample = gpfdask.DemoSample.simulate(folder)
         reads = {"reference": sample.reference, "first": sample.first, "second": sample.second}
         flags |= {"known_sites": [sample.known_sites], "output": folder, "keep": "bam"}
-        with running.finished(gpfdask.germline, **reads, **flags) as pipeline:
+        with running.finished(_reported_germline, **reads, **flags) as pipeline:
             scores = sample.compare(pipeline["variants"].to_pandas())
     click.echo(f"\nThe calls, against the sample's true variants:\n{scores.to_string()}")
     click.echo(f"\nThe files are in {output}" if output else "\nTo keep the files, give -o FOLDER")
@@ -56,7 +58,7 @@ def index(**flags: Any) -> None:
 @click.option("--remap", is_flag=True, help="Align the reads of --bam anew.")
 @click.option(
     "--skip",
-    type=click.Choice(["markdup", "realign", "recalibrate"]),
+    type=click.Choice(["markdup", "realign", "recalibrate", "quality"]),
     multiple=True,
     help="Stages to leave out.",
 )
@@ -74,7 +76,7 @@ def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
     if keep_bam and keep_cram:
         raise click.UsageError("give --keep-bam or --keep-cram, not both")
     keep = "bam" if keep_bam else "cram" if keep_cram else None
-    running.run(gpfdask.germline, keep=keep, **flags)
+    running.run(_reported_germline, keep=keep, **flags)
 
 
 @main.command()
@@ -149,3 +151,8 @@ def call(**flags: Any) -> None:
 def genotype(**flags: Any) -> None:
     """Join gVCFs, ours or GATK's, into joint genotypes."""
     running.run(gpfdask.genotype, **flags)
+
+
+def _reported_germline(output: str, **flags: Any) -> "gpfdask.Pipeline":
+    pipeline = gpfdask.germline(output=output, **flags)
+    return gpfdask_widgets.add_report(pipeline, Path(output, "report.html"))

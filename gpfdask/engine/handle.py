@@ -41,7 +41,7 @@ class RunHandle:
         self.record = record  # grows as the run goes on
         self.progress = StepProgress("start", 0, 1)
         self.error: BaseException | None = None
-        self._processes = processes
+        self.processes = processes
         self._cancellation = Cancellation()
         self._over = threading.Event()
         self._start = self._step_start = self._reported = time.monotonic()
@@ -75,12 +75,12 @@ class RunHandle:
         if self.is_done:
             return 0.0
         _, done, total = self.progress
-        begun = sum(p.cost for p in self._processes if p.state in (State.RUNNING, State.FINISHED))
+        begun = sum(p.cost for p in self.processes if p.state in (State.RUNNING, State.FINISHED))
         if not begun:
             return None
         step_end = self._step_start + (self._reported - self._step_start) * total / max(done, 1)
         in_step = max(step_end - time.monotonic(), 0.0)
-        to_come = sum(process.cost for process in self._processes) - begun
+        to_come = sum(process.cost for process in self.processes) - begun
         return in_step + (self.elapsed + in_step) * to_come / begun
 
     def wait(self, timeout: float | None = None) -> RunRecord:

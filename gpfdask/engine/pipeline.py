@@ -1,7 +1,7 @@
 """Processes that are wired together by their resources."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from distributed import Client
 from gpfdask.engine import record_files
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.cluster import current_client
+from gpfdask.engine.display import html_table
 from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.optimizer import optimize, order
 from gpfdask.engine.plan import Plan
@@ -31,6 +32,8 @@ class Pipeline:
         self.name = name
         self.record_path: Path | None = None  # where a run saves its record, as JSON
         self.about: dict[str, Any] = {}  # what else to save with it
+        self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
+        self.record: RunRecord | None = None  # of the last run
         self.handle: RunHandle | None = None  # of the last run that was started in the background
         self.processes: dict[str, Process] = {}
         self.resources: dict[str, Resource] = {}
@@ -93,7 +96,8 @@ class Pipeline:
             raise PipelineError(f"'{self.name}' is still running; wait for it, or cancel it")
         _set_state(self.processes.values(), None)
         about = {"versions": record_files.versions(), **self.about}
-        return RunRecord(self.plan(fuse), self.plan(fuse=False), about)
+        self.record = RunRecord(self.plan(fuse), self.plan(fuse=False), about)
+        return self.record
 
     def _run(
         self,
@@ -106,6 +110,7 @@ class Pipeline:
         stages = [[self.processes[name] for name in names] for names in record.plan.names]
         with Run.started(client, record, scratch, progress, cancellation) as run:
             staged = run.staged(self.record_path) if self.record_path else None
+            reports = {run.staged(path): report for path, report in self.reports.items()}
             for process in self.processes.values():
                 run.process = process.name
                 process.prepare(run)
@@ -116,6 +121,8 @@ class Pipeline:
                 record.log.rows()
             if staged:
                 record_files.save(record, staged)
+            for path, report in reports.items():
+                path.write_text(report(self), encoding="utf-8")
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
         made = {resource for process in self.processes.values() for resource in process.outputs}
@@ -139,6 +146,24 @@ class Pipeline:
 
     def __repr__(self) -> str:
         return f"<Pipeline '{self.name}': {', '.join(self.processes)}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                name,
+                type(process).__name__,
+                _names(process.inputs),
+                _names(process.outputs),
+                process.state,
+            )
+            for name, process in self.processes.items()
+        ]
+        columns = "Process", "Kind", "Reads", "Fills", "State"
+        return html_table(f"Pipeline '{self.name}'", rows, columns)
+
+
+def _names(resources: Iterable[Resource]) -> str:
+    return ", ".join(resource.name for resource in resources)
 
 
 def _inputs(processes: Iterable[Process]) -> set[Resource]:

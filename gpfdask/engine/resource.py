@@ -2,6 +2,7 @@
 
 from typing import Any, Generic, Self, TypeVar
 
+from gpfdask.engine.display import html_table
 from gpfdask.errors import PipelineError
 
 Value = TypeVar("Value")
@@ -55,3 +56,11 @@ class Resource(Generic[Value]):
     def __repr__(self) -> str:
         state = "defined" if self.is_defined else "undefined"
         return f"<{type(self).__name__} '{self.name}', {state}>"
+
+    def facts(self) -> dict[str, object]:
+        """What a notebook shows of its value, without computing anything."""
+        return {"Value": type(self.value).__name__}
+
+    def _repr_html_(self) -> str:
+        facts = self.facts() if self.is_defined else {"Undefined": self._why_undefined}
+        return html_table(f"{type(self).__name__} '{self.name}'", facts.items())

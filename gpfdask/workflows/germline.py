@@ -56,9 +56,12 @@ def germline(
     wiring.partition(reads)
     if options.runs("realign"):
         reads = list(map(wiring.realign, reads, tags))
+    before = reads if options.runs("recalibrate") and options.known_sites else []
     if options.runs("recalibrate"):
         reads = list(map(wiring.recalibrate, reads, tags))
     variants = wiring.call(reads, sexes)
+    if options.runs("quality"):
+        wiring.measure(reads, before, variants, folder)
 
     for sample, own, tag in zip(samples, reads, tags, strict=True):
         blocks = wiring.call([own], sexes, gvcf=True, tag=tag) if gvcf else None

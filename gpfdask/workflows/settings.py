@@ -8,7 +8,7 @@ from gpfdask.caller.settings import CallSettings
 from gpfdask.errors import InputError
 from gpfdask.reads.codecs import Packing
 
-OPTIONAL_STAGES = ("markdup", "realign", "recalibrate")
+OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "quality")
 
 
 @dataclass(frozen=True)

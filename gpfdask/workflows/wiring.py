@@ -17,6 +17,7 @@ from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
 from gpfdask.files import PathLike
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.quality.process import ReadQualityProcess, VariantQualityProcess
 from gpfdask.workflows.settings import Settings
 
 
@@ -116,6 +117,18 @@ class Wiring:
             sexes=sexes,
         )
         return self._add(process)
+
+    def measure(
+        self,
+        reads: Sequence[SAMBundle],
+        before: Sequence[SAMBundle],
+        variants: VCFBundle,
+        folder: PathLike | None,
+    ) -> None:
+        self._add(
+            ReadQualityProcess("read quality", reads, self.partitions, before=before, folder=folder)
+        )
+        self._add(VariantQualityProcess("variant quality", variants, folder=folder))
 
     def write_reads(self, reads: SAMBundle, path: PathLike) -> None:
         name = f"write {reads.name}"

@@ -1,0 +1,91 @@
+"""Depth, from the edges of the aligned blocks, so that its cost does not grow with the genome.
+
+Places are offsets in the genome, with the contigs laid end to end. Blocks are an array of two
+rows: their starts and their ends.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.formats.header import Contigs
+from gpfdask.jit import kernel
+from gpfdask.reads.cigar import is_aligned, split, uses_reference
+from gpfdask.reads.flags import DUPLICATE, QC_FAIL, SECONDARY, UNMAPPED
+from gpfdask.reads.genome import GRID
+from gpfdask.reads.ragged import Array, Ragged, offsets_of, row
+
+UNCOUNTED = UNMAPPED | SECONDARY | QC_FAIL | DUPLICATE  # as in `samtools depth`
+MOST_WINDOWS = 100_000  # and one more for each contig
+
+
+def round_lengths() -> Iterator[int]:
+    """1, 2, 5, 10, 20 ... kb."""
+    return (GRID * first * 10**power for power in itertools.count() for first in (1, 2, 5))
+
+
+class Windows(NamedTuple):
+    """Equal stretches of each contig, in which depth is averaged."""
+
+    origins: Array  # where each contig starts, and where the last one ends
+    edges: Array  # the same for the windows
+
+    @staticmethod
+    def of(contigs: Contigs) -> "Windows":
+        origins = offsets_of(contigs.lengths)
+        length = next(one for one in round_lengths() if one * MOST_WINDOWS >= origins[-1])
+        counts = -(-contigs.lengths // length)
+        steps = np.arange(counts.sum()) - np.repeat(offsets_of(counts)[:-1], counts)
+        starts = np.repeat(origins[:-1], counts) + steps * length
+        return Windows(origins, np.append(starts, origins[-1]))
+
+    def sums(self, reads: Array, blocks: Array) -> Array:
+        """Rows of the windows' numbers, the `reads` that start in each, and its aligned bases."""
+        if not len(reads):
+            return np.empty((3, 0), np.int64)
+        first, last = self.edges.searchsorted(
+            [reads.min(), blocks.max(initial=reads.max())], "right"
+        )
+        edges = self.edges[first - 1 : last + 1]
+        bases = np.diff(_distances(blocks[0], edges) - _distances(blocks[1], edges))
+        return np.stack([first - 1 + np.arange(len(bases)), np.histogram(reads, edges)[0], bases])
+
+
+def depth_histogram(blocks: Array) -> Array:
+    """How many places have each depth. Those without a read are not counted."""
+    order = np.argsort(blocks.ravel(), kind="stable")  # which is quick on runs that are sorted
+    depths = np.cumsum(np.where(order < blocks.shape[1], 1, -1))[:-1]
+    lengths = np.diff(blocks.ravel()[order])
+    counted = (lengths > 0) & (depths > 0)
+    return np.bincount(depths[counted], lengths[counted]).astype(np.int64)
+
+
+def outside(blocks: Array, first: int, last: int) -> Array:
+    """The parts of the blocks that lie before `first`, or from `last` on."""
+    before, after = blocks[:, blocks[0] < first], blocks[:, blocks[1] > last]
+    return np.hstack([before.clip(max=first), after.clip(min=last)])
+
+
+@kernel
+def aligned_blocks(flag: Array, contig: Array, pos: Array, cigars: Ragged, origins: Array) -> Array:
+    blocks, count = np.empty((2, len(cigars.values)), np.int64), 0
+    for index in range(len(flag)):
+        if flag[index] & UNCOUNTED or contig[index] < 0:
+            continue
+        at, end = origins[contig[index]] + pos[index], origins[contig[index] + 1]
+        for element in row(cigars, index):
+            operation, length = split(element)
+            if is_aligned(operation) and 0 <= at < end:
+                blocks[0, count], blocks[1, count] = at, min(at + length, end)
+                count += 1
+            at += length * uses_reference(operation)
+    return blocks[:, :count]
+
+
+def _distances(places: Array, edges: Array) -> Array:
+    """For each edge, the sum of its distances from the places before it."""
+    places = np.sort(places, kind="stable")
+    before = places.searchsorted(edges)
+    return before * edges - offsets_of(places)[before]

@@ -1,0 +1,5 @@
+from .dashboard import Dashboard
+from .report import add_report
+from .views import BlockedTimeView, PlanView, ResultsView, SkewView
+
+__all__ = ["BlockedTimeView", "Dashboard", "PlanView", "ResultsView", "SkewView", "add_report"]

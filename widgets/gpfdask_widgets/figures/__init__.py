@@ -1,0 +1,1 @@
+"""The figures, as functions from a run to blocks. They know no widgets."""

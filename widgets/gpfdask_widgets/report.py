@@ -1,0 +1,41 @@
+"""The figures of a run as one HTML file, which needs no network and no kernel."""
+
+from pathlib import Path
+
+from gpfdask.engine.pipeline import Pipeline
+from gpfdask.files import PathLike
+from gpfdask_widgets.assets import bokeh_js, render, static
+from gpfdask_widgets.blocks import Block
+from gpfdask_widgets.figures import variants
+from gpfdask_widgets.figures.blocked_time import blocked_time
+from gpfdask_widgets.figures.plan import plan
+from gpfdask_widgets.figures.results import results
+from gpfdask_widgets.figures.skew import skew
+from gpfdask_widgets.figures.status import status
+from gpfdask_widgets.subject import Subject
+
+
+def add_report(pipeline: Pipeline, path: PathLike) -> Pipeline:
+    """Have each run of the pipeline write a report, which appears with its other outputs."""
+    pipeline.reports[Path(path)] = report
+    return pipeline
+
+
+def report(pipeline: Pipeline) -> str:
+    assert pipeline.record
+    subject = Subject(pipeline.record, list(pipeline.processes.values()), is_staged=True)
+    sections = {
+        "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
+        "Plan": plan(subject),
+        "Partition skew": skew(subject.record),
+        "Blocked time": blocked_time(subject),
+    }
+    page = {"script": static("draw.js"), "style": static("style.css"), "bokeh": bokeh_js()}
+    return render("report.html", title=f"gpfdask: {pipeline.name}", sections=sections, **page)
+
+
+def _first_variants(subject: Subject) -> list[Block]:
+    if not (calls := subject.calls):
+        return []
+    found, _ = variants.search(calls, variants.Filter())
+    return [variants.calls_table("Variants", found, calls.samples)]

@@ -1,0 +1,87 @@
+"""What the figures show: a run that is planned, under way, over or saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from gpfdask.bundles.resources import VCFBundle
+from gpfdask.bundles.writers import SAMWriterProcess, VCFWriterProcess
+from gpfdask.engine.handle import RunHandle
+from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.process import Process, State
+from gpfdask.engine.record import RunRecord
+from gpfdask.files import PathLike
+from gpfdask.workflows.germline import VARIANTS
+from gpfdask_widgets.calls import Calls
+
+Viewable = RunHandle | RunRecord | Pipeline | PathLike
+
+
+@dataclass
+class Subject:
+    record: RunRecord
+    processes: Sequence[Process] = ()  # unless it is known only by its record
+    handle: RunHandle | None = None
+    folder: Path | None = None  # of a saved run
+    is_staged: bool = False  # files of its outputs' names are still those of an earlier run
+
+    @staticmethod
+    def of(run: "Viewable | Subject") -> "Subject":
+        match run:
+            case Subject():
+                return run
+            case RunHandle():
+                return Subject(run.record, run.processes, run)
+            case RunRecord():
+                return Subject(run)
+            case Pipeline():
+                record = run.record or RunRecord(run.plan(), run.plan(fuse=False))
+                handle = run.handle if run.handle and run.handle.record is record else None
+                return Subject(record, list(run.processes.values()), handle)
+        path = Path(run).expanduser().absolute()
+        return Subject(RunRecord.load(path), folder=path if path.is_dir() else path.parent)
+
+    @property
+    def is_live(self) -> bool:
+        return self.handle is not None and not self.handle.is_done
+
+    @property
+    def states(self) -> dict[str, State]:
+        names = (name for stage in self.record.plan.names for name in stage)
+        return dict.fromkeys(names, State.FINISHED) | {p.name: p.state for p in self.processes}
+
+    @cached_property
+    def blocked_time(self) -> pd.DataFrame:
+        """A replay of all tasks, which is worth its time only once, when the run is over."""
+        return self.record.blocked_time()
+
+    @property
+    def calls(self) -> Calls | None:
+        """The first output of variants: from its indexed file if it has one, else from memory."""
+        if self.folder:
+            return Calls.in_file(self.folder / VARIANTS)
+        outputs = (output for process in self.processes for output in process.outputs)
+        bundle = next((one for one in outputs if isinstance(one, VCFBundle)), None)
+        if bundle is None or set(self.states.values()) != {State.FINISHED} or self.is_live:
+            return None
+        writers = (one for one in self.processes if isinstance(one, VCFWriterProcess))
+        path = next((writer.path for writer in writers if writer.variants is bundle), None)
+        if path and not self.is_staged and (file := Calls.in_file(path)):
+            return file
+        return Calls.in_memory(bundle.value) if bundle.is_defined else None
+
+    @property
+    def read_files(self) -> list[Path]:
+        if self.folder:
+            return sorted([*self.folder.glob("*.bam"), *self.folder.glob("*.cram")])
+        return [process.path for process in self.processes if isinstance(process, SAMWriterProcess)]
+
+    @property
+    def reference(self) -> Path | None:
+        if inputs := self.record.about.get("inputs"):
+            return Path(inputs[0]["path"])
+        paths = (getattr(process, "reference_path", None) for process in self.processes)
+        return next(filter(None, paths), None)
