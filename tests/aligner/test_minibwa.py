@@ -210,7 +210,8 @@ def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, nam
     for one, other in zip(*map(pysam.FastxFile, map(str, paths)), strict=True):
         sides = minibwa.map_pair(index, options, one.name, one.sequence, one.name, other.sequence)
         hits = [hit for side in sides for hit in side if hit.is_primary]
-        expected += [(one.name, h.ref_start, h.ref_end, h.mapq, h.proper_pair) for h in hits]
+        is_proper = [hit.proper_pair for hit in hits] == [True, True]
+        expected += [(one.name, hit.ref_start, hit.ref_end, hit.mapq, is_proper) for hit in hits]
     with pysam.AlignmentFile(tmp_path / "a.bam") as file:
         found = [
             (r.query_name, r.reference_start, r.reference_end, r.mapq, r.is_proper_pair)
