@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 
-.PHONY: demo test test-full lint
+.PHONY: demo lab test test-full lint
 
 demo: $(INSTALLED)
 	$(BIN)/gpfdask demo
+
+lab: $(INSTALLED)
+	$(BIN)/jupyter lab notebooks
 
 test: lint
 	$(BIN)/pytest
