@@ -1,6 +1,6 @@
 """Moves the rows of Arrow tables between tasks, through Dask's peer-to-peer dataframe shuffle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import dask
 import dask.dataframe as dd
@@ -27,7 +27,7 @@ def shuffle(
 
     The run's record lists the shuffle under its `name`.
     """
-    frame = as_dataframe(tables, schema.append(pa.field(PART, pa.int32())), SEND + name)
+    frame = _frame(SEND + name, _to_send, tables, schema.append(pa.field(PART, pa.int32())))
     with dask.config.set({"dataframe.convert-string": False}):
         # `frame.shuffle` would hash the parts; divisions place them exactly.
         divisions = [*range(count), count - 1]
@@ -35,11 +35,25 @@ def shuffle(
     return tasks(RECEIVE + name, lambda frame: pa.Table.from_pandas(frame, schema, False), frames)
 
 
-def as_dataframe(tables: Sequence[Task], schema: pa.Schema, name: str = "frame") -> dd.DataFrame:
+def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> dd.DataFrame:
     """A Dask dataframe whose partitions are views of the tables."""
+    return _frame("to_pandas", _to_pandas, tables, schema)
+
+
+def _frame(
+    name: str,
+    convert: Callable[[pa.Table], pd.DataFrame],
+    tables: Sequence[Task],
+    schema: pa.Schema,
+) -> dd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):
-        frames = tasks(name, _to_pandas, tables)
-        return dd.from_delayed(frames, _to_pandas(schema.empty_table()), verify_meta=False)
+        frames = tasks(name, convert, tables)
+        return dd.from_delayed(frames, convert(schema.empty_table()), verify_meta=False)
+
+
+def _to_send(table: pa.Table) -> pd.DataFrame:
+    # Dask sends the index along. The usual one would take eight bytes a row.
+    return _to_pandas(table).set_axis(np.zeros(len(table), np.int8))
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
