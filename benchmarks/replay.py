@@ -17,7 +17,7 @@ from fusion import germline
 import gpfdask as gpf
 from gpfdask.formats.text import TextFile
 
-REPEATS = 3
+REPEATS = 5
 
 
 def slow_disk(delay):
@@ -50,9 +50,10 @@ def checks(folder, delay):
     for name, runs in {"plain": plain, "delayed": delayed, "two processes": [apart]}.items():
         for run in runs:
             yield f"Replay: {name}", run["seconds"], run["replayed"], 0.10
+    # These are different runs, so the machine's noise counts against the analysis. Hence medians.
     undelayed = statistics.median(run["seconds"] for run in plain)
-    for run in delayed:
-        yield "Delayed, with the disk's waits taken out", undelayed, run["without_disk"], 0.15
+    predicted = statistics.median(run["without_disk"] for run in delayed)
+    yield "Delayed, with the disk's waits taken out", undelayed, predicted, 0.15
 
 
 def main(sample, delay=0.2):
