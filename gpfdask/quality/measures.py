@@ -56,11 +56,11 @@ class Measures:
         }
         return {
             "read_summary": pd.DataFrame([summary]),
-            "depth": self._depth(contigs),
+            "depth": self.depth(contigs),
             "histograms": pd.concat(map(_histogram, counts, counts.values())),
         }
 
-    def _depth(self, contigs: Contigs) -> pd.DataFrame:
+    def depth(self, contigs: Contigs) -> pd.DataFrame:
         origins, edges = Windows.of(contigs)
         contig = origins.searchsorted(edges[:-1], "right") - 1
         numbers, *sums = self.windows

@@ -70,6 +70,7 @@ class Board {
     const view = this.Bokeh.Plotting.show(figure, box);
     box.figure = figure; // for the browser's console, and for tests
     return {
+      view,
       update: ({ layers }) => layers.forEach(({ data }, place) => (sources[place].data = data)),
       remove() {
         box.remove();

@@ -1,0 +1,146 @@
+"""What the views cost.
+
+python benchmarks/widgets.py views               # with 5,000 partitions and 100,000 tasks
+python benchmarks/widgets.py live SAMPLE [PAIRS]  # runs with and without a dashboard, in turn
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbclient
+import nbformat
+import numpy as np
+import pyarrow as pa
+from common import link_inputs, print_table
+from playwright.sync_api import sync_playwright
+
+import gpfdask as gpf
+from gpfdask.engine.profiling.blocked_time import Step
+from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
+from gpfdask.formats.header import Contigs
+from gpfdask.quality.measures import Measures
+from gpfdask_widgets.assets import bokeh_js, static
+from gpfdask_widgets.figures.blocked_time import blocked_time
+from gpfdask_widgets.figures.partition import partition
+from gpfdask_widgets.figures.plan import plan
+from gpfdask_widgets.figures.results import results
+from gpfdask_widgets.figures.skew import skew
+from gpfdask_widgets.subject import Subject
+
+PARTITIONS, TASKS, WORKERS, THREADS = 5000, 100_000, 16, 16
+STEPS = ["align", "markdup", "realign", "call"]
+FIGURES = {
+    "plan": plan,
+    "skew": lambda subject: skew(subject.record),
+    "skew, slider moved": lambda subject: skew(subject.record, 500_000),
+    "skew, partition clicked": lambda subject: partition(subject, 2500),
+    "blocked time, with the replay": blocked_time,
+    "results": lambda subject: results(subject.record),
+}
+DRAW = """async text => {
+  const start = performance.now();
+  board.show(JSON.parse(text));
+  await Promise.all(board.drawn.map((drawn) => drawn.view));
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return (performance.now() - start) / 1000;
+}"""
+LIVE = """
+import json, time
+import gpfdask as gpf
+from gpfdask_widgets import Dashboard
+
+def cost(tab):
+    reads = "reads_1.fq.gz", "reads_2.fq.gz"
+    pipeline = gpf.germline("ref.fa", *reads, known_sites="known.vcf.gz")
+    cpu, run = time.process_time(), pipeline.start()
+    if tab is not None:
+        display(dashboard := Dashboard(run))
+        dashboard.tabs.selected_index = tab
+    run.wait()
+    return run.elapsed, time.process_time() - cpu
+
+cost(0)  # builds the index, and loads the kernels
+print(json.dumps([[cost(None), cost(2)] for _ in range({pairs})]))  # the busiest tab
+"""
+
+
+def made_up_tasks(rng):
+    """Each step works through the partitions several times over, on all threads."""
+    number, cores = np.arange(TASKS), WORKERS * THREADS
+    step, start = number * len(STEPS) // TASKS, number // cores * 1.0
+    seconds = rng.beta(2, 8, TASKS)
+    names = np.array(STEPS)[step]
+    columns = dict.fromkeys(COLUMNS.names, np.zeros(TASKS, int)) | {
+        **dict.fromkeys(["step", "process", "group"], names),
+        **dict.fromkeys(["number", "partition"], number % PARTITIONS),
+        **dict.fromkeys(["disk", "network"], seconds / 20),
+        "step_number": step,
+        "worker": (number % WORKERS).astype(str),
+        "thread": number // WORKERS % THREADS,
+        "cores": np.full(TASKS, cores),
+        "start": start,
+        "end": start + seconds,
+        "dependencies": [[task - cores] if task >= cores else [] for task in range(TASKS)],
+        "sections": [[{"section": name, "seconds": 0.1}] for name in names],
+    }
+    table = pa.table({name: pa.array(values) for name, values in columns.items()}).cast(COLUMNS)
+    spans = (start[step == place] for place in range(len(STEPS)))
+    return table, [Step(name, own[0], own[-1] + 1) for name, own in zip(STEPS, spans, strict=True)]
+
+
+def made_up_record():
+    """A small real run, whose tasks and partitions are replaced by those of a human's size."""
+    with tempfile.TemporaryDirectory() as folder, gpf.local_client() as client:
+        sample = gpf.DemoSample.simulate(folder, scale=0.2)
+        record = gpf.germline(sample.reference, sample.first, sample.second).run(client)
+    rng = np.random.default_rng(1)
+    contigs = Contigs(tuple(f"chr{n}" for n in range(1, 26)), np.full(25, 120_000_000))
+    partitions = gpf.PartitionInfo.of(contigs, 3_000_000_000 // PARTITIONS).to_pandas()
+    partitions["reads"] = rng.poisson(120_000, PARTITIONS)
+    depth = Measures({}, np.empty((3, 0), int), np.empty((2, 0), int)).depth(contigs)
+    depth = depth.assign(sample="demo", reads=10_000, depth=rng.normal(30, 3, len(depth)))
+    record.tables |= {"partitions": partitions, "base_partitions": partitions, "depth": depth}
+    rows, record.steps = made_up_tasks(rng)
+    record.log, record.seconds = TaskLog(rows), record.steps[-1].end
+    return record
+
+
+def views():
+    record, rows = made_up_record(), []
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page()
+        page.add_style_tag(content=static("style.css"))
+        board = f"board = new Board(loadBokeh({json.dumps(bokeh_js())}), document.body)"
+        page.add_script_tag(content=f"{static('draw.js')}\n{board}")
+        for name, figure in FIGURES.items():
+            start = time.perf_counter()
+            text = json.dumps(figure(Subject(record)))
+            kernel = time.perf_counter() - start
+            first, again = (page.evaluate(DRAW, text) for _ in range(2))
+            rows.append([name, len(text) // 1000, *(f"{t:.2f}" for t in (kernel, first, again))])
+    print_table(["View", "kB", "Kernel (s)", "First drawing (s)", "New data (s)"], *rows)
+
+
+def live(sample, pairs=5):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(LIVE.format(pairs=pairs))])
+    with tempfile.TemporaryDirectory() as folder:
+        link_inputs(Path(sample), Path(folder))
+        nbclient.execute(notebook, cwd=folder, timeout=None, store_widget_state=False)
+    costs = np.array(json.loads(notebook.cells[0].outputs[-1].text))
+    rows = []
+    for name, (alone, watched) in zip(["Seconds", "CPU seconds"], costs.T, strict=True):
+        spreads = (
+            f"{np.median(one):.1f} ({min(one):.1f} to {max(one):.1f})" for one in (alone, watched)
+        )
+        rows.append([name, *spreads, f"{np.median(watched / alone) - 1:+.1%}"])
+    print_table(["Median", "Alone", "With a dashboard", "Added"], *rows)
+
+
+if __name__ == "__main__":
+    {"views": views, "live": live}[sys.argv[1]](*sys.argv[2:])
