@@ -82,7 +82,10 @@ class DuplicateCounts:
     def summary(self) -> dict[str, int | float | str]:
         """The headline figures, over all libraries."""
         totals = self.within(*{library for library, _ in self.totals})
+        primary = totals.unpaired + totals.paired + totals.unmapped
         return {
+            "primary_reads_in": primary,
+            "primary_reads_out": primary,  # only their flags are written anew
             "reads_examined": totals.unpaired + totals.paired,
             "duplicate_reads": totals.unpaired_duplicates + 2 * totals.pair_duplicates,
             "duplicate_fraction": round(totals.duplicate_fraction, 6),

@@ -36,9 +36,8 @@ class Job(NamedTuple):
 
     @property
     def key_schema(self) -> pa.Schema:
-        """Names travel only where they break ties."""
-        nameless = TEMPLATES.remove(TEMPLATES.get_field_index("name"))
-        return TEMPLATES if self.from_aligner else nameless
+        """Of the name and the order, only the one that breaks ties travels."""
+        return TEMPLATES.remove(TEMPLATES.get_field_index("order" if self.from_aligner else "name"))
 
 
 class MarkDuplicateProcess(Process):

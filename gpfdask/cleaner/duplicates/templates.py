@@ -28,7 +28,7 @@ TEMPLATES = pa.schema(
         "end": pa.int64(),  # of a pair, the lower
         "score": pa.int16(),
         "location": pa.int64(),
-        "name": pa.large_string(),  # needed only to break ties by name
+        "name": pa.string(),  # needed only to break ties by name
         "order": pa.int64(),
         "chunk": pa.int32(),
         "row": pa.int32(),
@@ -78,6 +78,15 @@ def key_bucket(templates: pa.Table, buckets: int, window: int = WINDOW) -> Array
     return (mixed % np.uint64(buckets)).astype(np.int32)
 
 
+def refuse_copies(table: pa.Table, rows: Array, groups: Groups) -> None:
+    for read in table.take(rows[:1]).to_pylist():
+        group = (*groups.ids, "(none)")[read["read_group"]]
+        raise InputError(
+            f"read {read['name']} of read group {group} is in the input twice; "
+            "remove the copy, or give reads of different runs different read groups"
+        )
+
+
 def _window(end: pa.ChunkedArray, window: int) -> Array:
     return place_of(end.to_numpy()) // window
 
@@ -93,13 +102,7 @@ def _find_mates(ends: pa.Table, rows: Array, groups: Groups) -> tuple[Array, Arr
     side = ends["flag"].to_numpy() & (FIRST | SECOND)
     is_repeat = (side[one] == side[other]) & np.isin(side[one], (FIRST, SECOND))
     is_repeat[1:] |= one[1:] == other[:-1]
-    if is_repeat.any():
-        [read] = ends.take(one[is_repeat][:1]).to_pylist()
-        group = (*groups.ids, "(none)")[read["read_group"]]
-        raise InputError(
-            f"read {read['name']} of read group {group} is in the input twice; "
-            "remove the copy, or give reads of different runs different read groups"
-        )
+    refuse_copies(ends, one[is_repeat], groups)
     return one, other
 
 

@@ -10,7 +10,7 @@ from gpfdask.cleaner.duplicates.ends import takes_part
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_sets
 from gpfdask.cleaner.duplicates.optical import as_picard_reads, find_optical, is_located
-from gpfdask.cleaner.duplicates.templates import FRAGMENT, PAIR
+from gpfdask.cleaner.duplicates.templates import FRAGMENT, PAIR, refuse_copies
 from gpfdask.reads.flags import DUPLICATE
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
@@ -25,14 +25,14 @@ def judge(
     """The primary records to flag among one bucket of `TEMPLATES`, and their counts.
 
     The last tie is broken by order in the file or, with `by_name`, by the read's name.
-    Without `by_name`, the column of names may be left out.
+    The column of the other may be left out.
     """
-    tie_breaks = ["name", "read_group", "order"] if by_name else ["order"]
+    tie_breaks = ["name", "read_group"] if by_name else ["order"]
     verdicts, counts = [VERDICTS.empty_table()], DuplicateCounts()
     for number in pc.unique(templates["library"]).to_pylist():
         library = templates.filter(pc.equal(templates["library"], number))
         fragments = _duplicate_fragments(library, tie_breaks)
-        pairs, totals, sets = _duplicate_pairs(library, tie_breaks, optical_distance)
+        pairs, totals, sets = _duplicate_pairs(library, groups, tie_breaks, optical_distance)
         verdicts += [
             fragments.select(VERDICTS.names),
             pairs.select(VERDICTS.names),
@@ -74,10 +74,14 @@ def _duplicate_fragments(library: pa.Table, tie_breaks: list[str]) -> pa.Table:
 
 
 def _duplicate_pairs(
-    library: pa.Table, tie_breaks: list[str], optical_distance: int
+    library: pa.Table, groups: Groups, tie_breaks: list[str], optical_distance: int
 ) -> tuple[pa.Table, dict[str, int], Counter[tuple[str, int]]]:
     rows = np.flatnonzero(library["kind"].to_numpy() == PAIR)
     rivals, is_best = _rank(library, rows, tie_breaks)
+    if "name" in tie_breaks:  # the copies of a pair that lay in two chunks meet only here
+        is_alike = np.array(pc.equal(rivals["name"][1:], rivals["name"][:-1]), bool)
+        is_alike &= np.diff(rivals["read_group"]) == 0
+        refuse_copies(rivals, np.flatnonzero(is_alike), groups)
     duplicate_set = np.cumsum(is_best) - 1
     is_optical = _find_optical(rivals, duplicate_set, optical_distance)
     totals = {
