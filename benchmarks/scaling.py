@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pysam
 from common import GPFDASK, errors, link_inputs, measure, print_table
+from xopen import xopen
 
 from gpfdask.workflows import simulation
 
@@ -75,12 +76,12 @@ def depth(folder):
     simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
     (folder / "truth.vcf.gz").symlink_to("known.vcf.gz")
     (folder / "confident.bed").write_text("ring 0 16000")
-    parts = [folder / f"part_{side}.fq.gz" for side in (1, 2)]
-    for _ in range(20):
+    parts = [folder / f"part_{side}.fq" for side in (1, 2)]
+    for lane in range(20):
         simulation.write_reads(rng, parts, genome, variants, depth=5000 / 1.05)
         for part, name in zip(parts, READS[1::2], strict=True):
-            with (folder / name).open("ab") as whole:
-                whole.write(part.read_bytes())
+            with xopen(folder / name, "ab", threads=0) as whole:
+                whole.write(part.read_bytes().replace(b"DEMO:1:", b"DEMO:%d:" % lane))
     return [run("100,000x", folder, *KNOWN, *TIGHT, mistakes=lambda c: sum(errors(folder, c)))]
 
 
