@@ -83,7 +83,11 @@ class Calls:
             return Calls(file.header[-1].split("\t")[len(COLUMNS) :], lines)
 
     @staticmethod
-    def in_memory(variants: VariantSet) -> "Calls":
+    def in_memory(variants: VariantSet) -> "Calls | None":
+        """None once the cluster that held them is closed."""
+        if any(isinstance(part, Future) and part.cancelled() for part in variants.parts):
+            return None
+
         def lines(region: Region | None) -> Iterator[str]:
             for part in variants.parts:
                 text = part.result() if isinstance(part, Future) else part.compute()

@@ -98,7 +98,7 @@ class ResultsView(View):
             description="Region", placeholder="chr1:1,000-20,000", continuous_update=False
         )
         self.kind = widgets.Dropdown(
-            description="Kind", options={"all": None, "SNPs": "SNP", "indels": "indel"}.items()
+            description="Kind", options=[("all", ""), ("SNPs", "SNP"), ("indels", "indel")]
         )
         self.least_quality = widgets.FloatText(description="Least QUAL", step=10)
         self.filters = widgets.HBox([self.region, self.kind, self.least_quality])

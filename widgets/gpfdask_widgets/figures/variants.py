@@ -15,11 +15,11 @@ MOST_SEARCHED = 100_000  # variants, so that a filter that none passes answers a
 
 class Filter(NamedTuple):
     region: str = ""
-    kind: str | None = None
+    kind: str = ""
     least_quality: float = 0
 
     def passes(self, call: Call) -> bool:
-        return call.quality >= self.least_quality and self.kind in (None, call.kind)
+        return call.quality >= self.least_quality and self.kind in ("", call.kind)
 
 
 def search(calls: Calls, wanted: Filter) -> tuple[list[Call], str]:
