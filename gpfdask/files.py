@@ -18,9 +18,13 @@ PathLike = str | os.PathLike[str]
 
 def existing(path: PathLike) -> Path:
     """Check an input, and make its path absolute: workers have their own working folders."""
-    path = Path(path).expanduser().absolute()
-    if not path.exists():
-        raise InputError(f"{path}: no such file")
+    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on "~$a.csv")
+    try:
+        path.stat()
+    except (FileNotFoundError, ValueError):
+        raise InputError(f"{path}: no such file") from None
+    except OSError as error:  # such as a folder above it that is closed to us
+        raise InputError(f"{path}: cannot be reached ({error.strerror})") from None
     if path.is_dir():
         raise InputError(f"{path}: this is a folder, not a file")
     if not path.is_file():

@@ -50,10 +50,12 @@ class FastqPiece(NamedTuple):
     read_group_id: str
 
     def batches(self, files: Sequence[TextFile]) -> list[Batch]:
-        templates = self.chunk.read(files)
+        return [self._batch(templates) for templates in self.chunk.batches(files)]
+
+    def _batch(self, templates: fastq.Templates) -> Batch:
         zeros = np.zeros(templates.name.size, np.uint16)
         tag = tags.text_tag("RG", Ragged.of([self.read_group_id])).take(zeros)
-        return [Batch(templates, self.read_group, tag, zeros)]
+        return Batch(templates, self.read_group, tag, zeros)
 
 
 class FastqSource:
@@ -75,6 +77,7 @@ class FastqSource:
                 run.gather("compare the mates", tasks("read", chunk.read, [own]))
             for note in layout.notes:
                 run.note(note)
+        fastq.refuse_repeated_reads(self.layouts)
         self.origin = str(paths[0])
         self.header = SamHeader().with_records("RG", (layout.read_group for layout in self.layouts))
         identifiers = [group["ID"] for group in self.header.read_groups]

@@ -96,15 +96,15 @@ def virtual_offset(path: Path, distance: int) -> int:
 
 def cuts(
     path: Path, first: int, spacing: int, find_record: Callable[[bytearray], int]
-) -> list[int]:
+) -> Iterator[int]:
     """Virtual offsets about `spacing` bytes of content apart, from `first` to the file's end.
 
     Only a few blocks are inflated for each. `find_record` is given their content, and returns
     where a record starts in it, or -1. Blocks are found by their looks, but a false one cannot do
     harm: `read_between` would fail to arrive at it.
     """
-    size = path.stat().st_size
-    found, start = [first], first >> 16
+    yield first
+    size, start = path.stat().st_size, first >> 16
     sample = list(islice(blocks(path, start), _SAMPLE_BLOCKS))
     while sample:
         content_size = sum(len(block.content) for block in sample)
@@ -113,8 +113,8 @@ def cuts(
         sample = list(islice(blocks(path, start), _SAMPLE_BLOCKS))
         within = find_record(bytearray().join(block.content for block in sample))
         if sample and 0 <= within < len(sample[0].content):
-            found.append(start << 16 | within)
-    return [*found, size << 16]
+            yield start << 16 | within
+    yield size << 16
 
 
 def _find_block(path: Path, start: int) -> int:

@@ -3,13 +3,15 @@
 import codecs
 import functools
 import hashlib
+import itertools
 import json
 import mmap
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -17,12 +19,13 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.header import Contigs, SamHeader
-from gpfdask.formats.text import open_binary
+from gpfdask.formats.text import BLOCK, open_binary
 from gpfdask.reads.genome import Genome
 
 LONGEST_CONTIG = 2**31 - 1  # SAM's limit
 NUCLEOTIDES = b"ACGTNMRWSYKVHDB"
 UPPER_CASE = bytes.maketrans(NUCLEOTIDES.lower() + b"Uu", NUCLEOTIDES + b"TT")
+TITLE = re.compile(rb">(?<![^\n]>)(.*)")  # as ^>, but found many times faster
 CONTIG_NAME = re.compile(r"(?![*=])[!-+\--;=?-~]+")  # what both SAM and VCF can hold
 
 
@@ -118,14 +121,14 @@ def _load(reference: Reference) -> tuple[dict[str, Contig], Genome]:
 def _write_copy(path: Path, folder: Path) -> None:
     contigs: dict[str, Contig] = {}
     with (folder / "genome.fa").open("wb") as copy:
-        for line_number, title, bases in _entries(path):
+        for (line, title), pieces in itertools.groupby(_pieces(path), operator.itemgetter(0)):
             name, description = [*title.split(maxsplit=1), "", ""][:2]
-            if cause := _fault(name, bases, contigs):
-                raise InputError(f"{path}, line {line_number}: {cause}")
+            place = f"{path}, line {line}"
+            _check_name(name, contigs, place)
             copy.write(f">{name}\n".encode())
-            md5 = hashlib.md5(bases, usedforsecurity=False).hexdigest()
-            contigs[name] = Contig(name, description, len(bases), copy.tell(), md5)
-            copy.writelines([bases, b"\n"])
+            offset, bases = copy.tell(), (bases for _, bases in pieces)
+            length, md5 = _copy_bases(bases, copy, f"{place}: contig '{name}'")
+            contigs[name] = Contig(name, description, length, offset, md5)
     if not contigs:
         raise InputError(f"{path}: not a FASTA file: it is empty")
     (folder / "genome.fa.fai").write_text("".join(map(_index_line, contigs.values())))
@@ -137,35 +140,49 @@ def _index_line(contig: Contig) -> str:
     return f"{name}\t{length}\t{contig.offset}\t{length}\t{length + 1}\n"
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str, bytearray]]:
-    """The line number, title and upper-case bases of each contig."""
-    start, title, bases = 0, "", bytearray()
+def _pieces(path: Path) -> Iterator[tuple[tuple[int, str], bytes]]:
+    """Upper-case bases, a block at most, with the line number and the text of their title."""
+    entry, line = None, 1
+    for title, text in _titles_and_texts(path):
+        if title is not None:
+            entry = line, title.decode(errors="replace").strip()
+        if entry:
+            yield entry, text.translate(UPPER_CASE, b" \t\r\n")
+        elif start := text.lstrip()[:1]:
+            guess = "it looks like FASTQ" if start == b"@" else "it should start with '>'"
+            line += text.count(b"\n", 0, text.index(start))
+            raise InputError(f"{path}, line {line}: not a FASTA file: {guess}")
+        line += text.count(b"\n")
+
+
+def _titles_and_texts(path: Path) -> Iterator[tuple[bytes | None, bytes]]:
+    """The text at the start of a block has no title of its own."""
     with open_binary(path) as file:
-        for number, line in enumerate(file, 1):
-            line = line.removeprefix(codecs.BOM_UTF8) if number == 1 else line
-            if line.startswith(b">"):
-                if start:
-                    yield start, title, bases.translate(UPPER_CASE, b" \t\r\n")
-                start, title, bases = number, line[1:].decode(errors="replace").strip(), bytearray()
-            elif start:
-                bases += line
-            elif line.strip():
-                guess = "it looks like FASTQ" if line[:1] == b"@" else "it should start with '>'"
-                raise InputError(f"{path}, line {number}: not a FASTA file: {guess}")
-    if start:
-        yield start, title, bases.translate(UPPER_CASE, b" \t\r\n")
+        while block := file.read(BLOCK) + file.readline(BLOCK):
+            parts = TITLE.split(block.removeprefix(codecs.BOM_UTF8))
+            yield from zip([None, *parts[1::2]], parts[::2], strict=True)
 
 
-def _fault(name: str, bases: bytearray, earlier: dict[str, Contig]) -> str | None:
+def _check_name(name: str, earlier: dict[str, Contig], place: str) -> None:
     if not CONTIG_NAME.fullmatch(name):
-        return f"{name[:80]!r} cannot name a contig in SAM and VCF; use ASCII without , < or >"
+        cause = "cannot name a contig in SAM and VCF; use ASCII without , < or >"
+        raise InputError(f"{place}: {name[:80]!r} {cause}")
     if name in earlier:
-        return f"a second contig is named '{name}'"
-    if not bases:
-        return f"contig '{name}' has no bases"
-    if strange := bases.translate(None, NUCLEOTIDES):
-        place = bases.index(strange[0]) + 1
-        return f"contig '{name}' has {chr(strange[0])!r} at position {place:,}, which is not a base"
-    if len(bases) > LONGEST_CONTIG:
-        return f"contig '{name}' is longer than {LONGEST_CONTIG:,} bases, the limit of SAM"
-    return None
+        raise InputError(f"{place}: a second contig is named '{name}'")
+
+
+def _copy_bases(pieces: Iterable[bytes], copy: BinaryIO, contig: str) -> tuple[int, str]:
+    """Write one line. Return its length and its checksum."""
+    length, md5 = 0, hashlib.md5(usedforsecurity=False)
+    for bases in pieces:
+        if strange := bases.translate(None, NUCLEOTIDES):
+            letter, at = chr(strange[0]), length + bases.index(strange[0]) + 1
+            raise InputError(f"{contig} has {letter!r} at position {at:,}, which is not a base")
+        if (length := length + len(bases)) > LONGEST_CONTIG:
+            raise InputError(f"{contig} is longer than {LONGEST_CONTIG:,} bases, the limit of SAM")
+        md5.update(bases)
+        copy.write(bases)
+    if not length:
+        raise InputError(f"{contig} has no bases")
+    copy.write(b"\n")
+    return length, md5.hexdigest()

@@ -32,6 +32,7 @@ ASSEMBLIES = (
         ((10_000, 2_781_479), (56_887_902, 57_217_415)),
     ),
 )
+CHROMOSOMES = {f"NC_{n:06}": str(name) for n, name in enumerate([*range(1, 23), "X", "Y"], 1)}
 MITOCHONDRION = re.compile(r"(chr)?(M|MT)|NC_012920\.\d", re.IGNORECASE)
 MITOCHONDRION_LENGTHS = (16_569, 16_571)
 
@@ -57,6 +58,11 @@ def recognize(contigs: Contigs) -> Human | None:
             )
             return Human(assembly, lengths.index(assembly.x_length), y, next(mitochondria, -1))
     return None
+
+
+def chromosome_of(accession: str) -> str | None:
+    """NCBI's files name chromosome 1 NC_000001.11, and so on to X and Y."""
+    return CHROMOSOMES.get(accession.partition(".")[0])
 
 
 def copies_of_x(contig_length: int) -> Stretches:

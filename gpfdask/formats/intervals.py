@@ -1,5 +1,6 @@
 """Regions from BED files (from 0), and from Picard's and GATK's interval lists (from 1)."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator
@@ -10,13 +11,15 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
-from gpfdask.formats.header import Contigs
+from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import open_binary
 from gpfdask.reads.genome import Spans
 
 PREAMBLE = re.compile(r"#|@|(track|browser)\s|chr(om(osome)?)?\W+(chrom)?start\W", re.IGNORECASE)
-GATK_INTERVAL = re.compile(r"(.+):([\d,]+)(?:-([\d,]+))?")
+GATK_INTERVAL = re.compile(r"(.+):([0-9,]{1,16})(?:-([0-9,]{1,16}))?")
+PICARD_CONTIG = re.compile(r"@SQ\tSN:([^\t]+)\tLN:([0-9]{1,12})")
 FROM_ONE = (".interval_list", ".intervals", ".list")
+LONGEST_LINE = 10_000  # that is looked at; long lists of genes may follow the fields that count
 
 
 class Interval(NamedTuple):
@@ -36,6 +39,8 @@ def read_intervals(path: Path, reference: Reference) -> list[Interval]:
             cause = f"the reference has no contig '{contig}'{reference.naming_hint([contig])}"
         elif not 0 <= start <= end:
             cause = "the interval starts before its contig does, or after its own end"
+        elif start == end:
+            cause = "the interval is empty; BED counts from 0, so base N alone is N-1 to N"
         elif end > (length := reference.contigs[contig].length):
             cause = (
                 f"the interval ends past '{contig}', which has {length:,} bases in the reference"
@@ -62,6 +67,7 @@ def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
             fields = _fields(line)
             if not fields or PREAMBLE.match(line.lstrip('" ')):
                 from_one |= line.startswith("@")  # a SAM header makes it Picard's list
+                _check_length(line, path, reference)
             elif len(fields) == 1 and fields[0] in reference.contigs:
                 yield Interval(fields[0], 0, reference.contigs[fields[0]].length, "", number)
             elif len(fields) == 1 and (match := GATK_INTERVAL.fullmatch(fields[0])):
@@ -84,7 +90,15 @@ def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
                 raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
 
 
+def _check_length(line: str, path: Path, reference: Reference) -> None:
+    """Another assembly's intervals may all lie within our contigs, and so pass for ours."""
+    if (match := PICARD_CONTIG.match(line)) and match[1] in reference.contigs:
+        reference.check(SamHeader((match[0],)), path)
+
+
 def _fields(line: str) -> list[str]:
-    """Commas separate only where they cannot be marks of thousands: right after the contig."""
-    is_csv = re.match(r"[^\s:;,]*,", line)
-    return re.findall(r'[^\s";,]+' if is_csv else r'[^\s";]+', line)
+    """Only what follows the contig separates, so that marks of thousands split no number."""
+    match = re.match(r" *[^\s:;,]* *([\t;,])", line)
+    separator = match[1] if match else "\t" if "\t" in line else " "
+    cells = csv.reader([line[:LONGEST_LINE]], delimiter=separator)
+    return list(filter(None, (cell.strip('" \t\n') for cell in next(cells, []))))

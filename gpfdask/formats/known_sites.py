@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.formats.fasta import Reference
+from gpfdask.formats import human
+from gpfdask.formats.fasta import Contig, Reference
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfSurvey
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, Genome, Sites, Spans
@@ -34,7 +35,7 @@ def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[S
     lines = chunk.read(file)
     chrom, pos, identifier, ref, alt = lines.columns(5)
     names = chrom.dictionary_encode()
-    contigs = [reference.contigs.get(name) for name in names.dictionary.to_pylist()]
+    contigs = [_contig(name, reference) for name in names.dictionary.to_pylist()]
     places = np.array([(c.offset, c.length) if c else (-1, 0) for c in contigs], np.int64)
     offset, length = places.reshape(-1, 2)[names.indices.to_numpy()].T
     start, width = pos.to_numpy() - 1, pc.binary_length(ref).to_numpy()
@@ -69,8 +70,8 @@ def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[S
 
 def check_header(survey: VcfSurvey, reference: Reference) -> None:
     for name, length in survey.contig_lengths.items():
-        if name in reference.contigs and length != (ours := reference.contigs[name].length):
-            cause = f"'{name}' has {length:,} bases there, against {ours:,}"
+        if (contig := _contig(name, reference)) and length != contig.length:
+            cause = f"'{name}' has {length:,} bases there, against {contig.length:,}"
             raise _other_reference(survey.path, reference, cause)
 
 
@@ -114,6 +115,13 @@ def select(tables: Sequence[pa.Table], genome: Genome, spans: Spans) -> Sites:
     rows = np.lexsort((start, contig[place]))
     texts = (Ragged.from_arrow(table[name].take(rows)) for name in ("ref", "alt", "id"))
     return Sites(contig[place][rows], start[rows], end[rows], *texts)
+
+
+def _contig(name: str, reference: Reference) -> Contig | None:
+    """dbSNP comes with accessions for names. Its REF bases show whether the assembly is ours."""
+    chromosome = human.chromosome_of(name)
+    names = [name, f"chr{chromosome}", chromosome] if chromosome else [name]
+    return next(filter(None, map(reference.contigs.get, names)), None)
 
 
 def _contradicts(genome: Genome, starts: Array, refs: Ragged) -> Array:

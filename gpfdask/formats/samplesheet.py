@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,9 +20,11 @@ SEXES = {
     "m": "XY",
     "male": "XY",
     "na": None,
+    "unknown": None,
     "": None,
 }
 FILE_COLUMNS = ("fastq_1", "bam", "cram")
+FASTQ_NAME = re.compile(r".*\.(fastq|fq)(\.\w+)?", re.IGNORECASE)
 
 
 @dataclass
@@ -72,7 +76,8 @@ def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
 
 
 def _column(cell: str) -> str:
-    return "_".join(cell.strip().strip('"').lower().split())
+    """FASTQ 1, fastq-1 and Fastq1 are all fastq_1."""
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", cell.lower()))
 
 
 def _table(
@@ -80,26 +85,42 @@ def _table(
 ) -> list[tuple[int, dict[str, str]]]:
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise InputError(f"{path}: two columns are named '{min(repeated)}'")
-    reader, rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), []
+    # Unless it is strict, a quote that is never closed swallows all rows below it.
+    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    rows = []
     try:
         for cells in ([cell.strip() for cell in row] for row in reader):
             if any(cells[len(names) :]):
                 raise csv.Error("the row has more cells than there are columns")
-            if any(cells) and not cells[0].startswith("#"):
-                rows.append((start + 1 + reader.line_num, dict(zip(names, cells, strict=False))))
+            row = dict(zip(names, cells, strict=False))
+            if any(cells) and not _is_comment(cells[0], row):
+                rows.append((start + 1 + reader.line_num, row))
     except csv.Error as error:
         raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
     return rows
+
+
+def _is_comment(first_cell: str, row: dict[str, str]) -> bool:
+    if first_cell.startswith("#") and any(row.get(column) for column in FILE_COLUMNS):
+        raise csv.Error(f"is {first_cell!r} a name or a comment? Remove the '#', or the row")
+    return first_cell.startswith("#")
+
+
+def _refuse_stray_mates(row: dict[str, str]) -> None:
+    """Under a misspelt heading, the second file would be left out and the reads taken as single."""
+    for column, cell in row.items():
+        if column != "fastq_1" and FASTQ_NAME.fullmatch(cell):
+            raise InputError(f"{cell} is in the column '{column}'; mates belong in 'fastq_2'")
 
 
 def _add_row(
     samples: dict[str, Sample], row: dict[str, str], folder: Path, encoding: str | None
 ) -> None:
     def located(column: str) -> Path:
-        given = Path(row[column]).expanduser()
-        return existing(
-            given if given.exists() and not (folder / given).exists() else folder / given
-        )
+        for path in (folder / row[column], row[column]):
+            with suppress(InputError):
+                return existing(path)
+        return existing(folder / row[column])  # for its message
 
     if not (name := row.get("sample")):
         raise InputError("the sample has no name")
@@ -124,6 +145,8 @@ def _add_row(
         raise InputError("a row needs exactly one of fastq_1, bam and cram")
     if given == ["fastq_1"]:
         second = located("fastq_2") if row.get("fastq_2") else None
+        if not second:
+            _refuse_stray_mates(row)
         lane_name, library = (
             row.get("lane") or str(len(sample.lanes) + 1),
             row.get("library") or name,

@@ -14,7 +14,7 @@ from gpfdask.formats import bgzf, text
 from gpfdask.reads.ragged import Array, Ragged
 
 CHUNK_BYTES = 1 << 25
-CONTIG_LINE = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:.*,)?length=(\d+)")
+CONTIG_LINE = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:.*,)?length=([0-9]{1,12})")
 
 
 @dataclass(frozen=True)

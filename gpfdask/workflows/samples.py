@@ -11,10 +11,12 @@ from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.samplesheet import Sample, read_samplesheet
+from gpfdask.reads.checks import require_short
 from gpfdask.reads.flags import UNMAPPED
+from gpfdask.reads.schema import Reads
 from gpfdask.workflows.settings import Settings
 
-GLANCE_BYTES = 24_000_000
+GLANCE_BYTES = 2_000_000
 
 
 def find_samples(
@@ -51,8 +53,16 @@ def is_unaligned(path: Path, reference: PathLike) -> bool:
     header = AlignmentFile.read_header(path)
     if not header.contigs.names or header.sort_order == "coordinate":
         return not header.contigs.names
-    file = AlignmentFile.open(path, Reference.open(reference).fasta)
-    return bool((file.read(file.split(GLANCE_BYTES)[0]).flag & UNMAPPED).all())
+    return bool((_first_reads(path, reference).flag & UNMAPPED).all())
+
+
+def refuse_long_reads(path: Path, reference: PathLike) -> None:
+    """Every read is checked later, but only when all of them have been read once."""
+    require_short(_first_reads(path, reference), str(path))
+
+
+def _first_reads(path: Path, reference: PathLike) -> Reads:
+    return AlignmentFile.open(path, Reference.open(reference).fasta).first_reads(GLANCE_BYTES)
 
 
 def _by_sample(paths: Sequence[Path], given: str | None) -> list[Sample]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpfdask.aligner.process import BwaMemProcess
 from gpfdask.bundles.loader import FileLoader
-from gpfdask.bundles.partition_process import Paths
+from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.bundles.writers import SAMWriterProcess, VCFWriterProcess
@@ -15,9 +15,10 @@ from gpfdask.cleaner.realignment.process import IndelRealignProcess
 from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
-from gpfdask.files import PathLike
+from gpfdask.files import PathLike, existing
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.quality.process import ReadQualityProcess, VariantQualityProcess
+from gpfdask.workflows.samples import refuse_long_reads
 from gpfdask.workflows.settings import Settings
 
 
@@ -30,8 +31,11 @@ class Wiring:
         self.partitions = PartitionInfoBundle("partitions")
 
     def load(self, paths: Paths, tag: str = "", sample: str | None = None) -> SAMBundle:
+        files = list(map(existing, as_list(paths)))
+        for path in files if self.reference else ():  # marking duplicates suits any length
+            refuse_long_reads(path, self.reference)
         sample, packing = sample or self.settings.sample, self.settings.packing
-        reads = FileLoader.load_sam(paths, self.reference, sample=sample, packing=packing)
+        reads = FileLoader.load_sam(files, self.reference, sample=sample, packing=packing)
         return SAMBundle.defined(f"reads{tag}", reads)
 
     def load_lanes(self, sample: Sample, tag: str = "") -> FASTQPairBundle:

@@ -29,8 +29,10 @@ def test_contigs_are_described_as_by_samtools(tmp_path):
     assert ours == [line.split("\tUR:")[0] for line in lines]
 
 
+@pytest.mark.parametrize("block", [20, 1000])
 @pytest.mark.parametrize("store", [bytes, gzip.compress])
-def test_untidy_fasta_is_read(fasta, store):
+def test_untidy_fasta_is_read(fasta, store, block, monkeypatch):
+    monkeypatch.setattr("gpfdask.formats.fasta.BLOCK", block)
     fasta.write_bytes(store(b"\xef\xbb\xbf\n>HLA-A*01:01 text\r\nacg\r\n\r\nTN ry\r\n>b\nU"))
     reference = Reference.open(fasta)
     assert list(reference.contigs) == ["HLA-A*01:01", "b"]
@@ -48,8 +50,9 @@ def test_untidy_fasta_is_read(fasta, store):
         (b">p\nMKLE\n", "'L' at position 3, which is not a base"),
         (b">a,b\nAC\n", "'a,b' cannot name a contig"),
         (gzip.compress(b">a\nACGT\n")[:-3], "cut short"),
+        (b">a\nAC>b\nAC\n", "contig 'a' has '>' at position 3"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_not_fasta_is_refused_without_a_trace(fasta, content, message):
     fasta.write_bytes(content)

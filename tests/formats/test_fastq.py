@@ -73,7 +73,7 @@ def records(count, first=0, name="r{}"):
 
 PLAIN = """crlf.fastq crlf_miseq.fastq.gz empty_reads.fastq interleaved.fq interleaved_casava.fq
     multiline.fq multimember.fastq.gz multistream.fastq.bz2 nextseq_poly_g.fastq
-    novaseqx_binned.fastq.gz novaseqx_umi_names.fastq.gz small.fastq
+    novaseq6000_hg003.fq.gz novaseqx_binned.fastq.gz novaseqx_umi_names.fastq.gz small.fastq
     small.fastq.bz2 small.fastq.xz sra_names.fastq suffix_1.fq,suffix_2.fq"""
 OLD = {
     "phred64.fastq": "phred64",
@@ -83,7 +83,6 @@ OLD = {
 }
 REFUSED = {
     "sra_colorspace.fastq": "record 1 .*colour space is not supported",
-    "novaseq6000_hg003.fq.gz": "record 1,644: .* or whole pairs in turn, but not a mix",
     "unequal_1.fq,unequal_2.fq": r"unequal_2.fq ends after 2 reads, but \S*unequal_1.fq has 3",
 } | {names: f"give --quality-encoding {encoding}" for names, encoding in OLD.items()}
 
@@ -191,9 +190,8 @@ def test_a_wrong_checksum_is_refused(load, write):
         (b"@\nAC\n+\nII\n", "a read's name must be"),
         (b"@a\nA\xc3\xa9\n+\nIII\n", "not a base"),
         (b"@a\n" + b"A" * 1001 + b"\n+\n" + b"I" * 1001, "gpfdask is for short reads"),
-        (records(3) + records(2, 2), "record 4: the read is named as the one before it"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_malformed_records_are_named(content, message, load, write):
     with pytest.raises(InputError, match=message):
@@ -211,6 +209,35 @@ def test_mates_may_be_numbered_as_sra_does(load, write):
     assert [name for name, *_ in rows] == ["S.0", "S.0", "S.1", "S.1"]
 
 
-def test_placeholder_qualities_are_noted(load, write):
-    layout, _ = load(write(b"@a\nACGT\n+\n????\n"))
+def test_interleaved_mates_may_be_numbered_so_too(load, write):
+    mates = b"".join(records(1, spot, f"S.{{}}.{n}") for spot in (1, 2) for n in (1, 2))
+    layout, rows = load(write(mates))
+    assert layout.dialect.is_paired
+    assert [name for name, *_ in rows] == ["S.1", "S.1", "S.2", "S.2"]
+    assert not load(write(records(4, 1, "S.{}")))[0].dialect.is_paired
+
+
+def test_an_interleaved_file_is_no_mate_of_another(load, write):
+    with pytest.raises(InputError, match="record 4: the read is named as the one before it"):
+        load(*(write(records(3) + records(2, 2), name) for name in ("1.fq", "2.fq")))
+
+
+def test_no_chunk_starts_between_mates_that_lie_among_single_reads(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 1)  # so that each mate is in a block of its own
+    monkeypatch.setattr(text, "PIECE", 30)
+    path = write(records(1) + b"".join(records(1, number) * 2 for number in range(1, 251)))
+    survey, file = fastq.survey(path, tmp_path)
+    chunks = fastq.Layout(fastq.Lane.of(path), [survey]).chunks(1)
+    kinds = [(one.is_paired, one.name.size) for chunk in chunks for one in chunk.batches([file])]
+    assert kinds == [(True, 498), (False, 1), (True, 2)]
+
+
+def test_mates_that_are_not_in_turn_are_noted(load, write):
+    layout, _ = load(write(records(3, name="r{}/1") + records(3, name="r{}/2")))
+    assert "holds mates, but 6 of its 6 reads have none beside them" in layout.notes[0]
+
+
+@pytest.mark.parametrize("failed", [b"", b"@b\nACGT\n+\n$$$$\n"])
+def test_placeholder_qualities_are_noted(load, write, failed):
+    layout, _ = load(write(b"@a\nACGT\n+\n????\n" + failed))
     assert "placeholders" in layout.notes[0]

@@ -6,6 +6,7 @@ from gpfdask import InputError
 from gpfdask.formats import bgzf, known_sites, text, vcf_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.reads.genome import Spans
+from tests.support import shared
 
 COLUMNS = "#CHROM POS ID REF ALT\n"
 
@@ -54,6 +55,7 @@ def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
         (COLUMNS + "chr1 1 . G C\n", "REF differs from it at 1 of 1 sites, first on line 2"),
         (COLUMNS + "chr1 99 . G C\n", "line 2 .*: the site lies past its contig's end"),
         ("##contig=<ID=chr1,length=9>\n" + COLUMNS, "'chr1' has 9 bases there, against 10"),
+        (f"##contig=<ID=chr1,length={'9' * 5000}>\n" + COLUMNS, "bases there, against 10"),
         (COLUMNS + "chr1 one . A C\n", "line 2 .*: POS is not a position"),
         (COLUMNS + "chr1 1\n", "should have 5 columns"),
         (COLUMNS, "holds no sites"),
@@ -68,6 +70,25 @@ def test_unusable_sites_are_refused(load_text, content, message):
 def test_bgzf_that_is_cut_between_blocks_is_refused(load_text):
     with pytest.raises(InputError, match="cut short"):
         load_text(COLUMNS + "chr1 1 . A C\n", bgzf.compress)
+
+
+def by_htslib(path):
+    try:
+        with pysam.VariantFile(str(path)) as file:
+            return [(r.chrom, r.pos, r.id or ".", r.ref, ",".join(r.alts or ".")) for r in file]
+    except (OSError, ValueError):
+        return None
+
+
+def test_valid_files_are_parsed_as_by_htslib(tmp_path):
+    files = {path: by_htslib(path) for path in shared("data/formats/vcf").glob("*/passed/*.vcf")}
+    parsed = {path: records for path, records in files.items() if records is not None}
+    assert len(parsed) > 60
+    for path, records in parsed.items():
+        survey, file = vcf_text.survey(path, tmp_path)
+        chunks = [chunk.read(file).columns(5) for chunk in survey.chunks]
+        rows = [zip(*(column.to_pylist() for column in chunk), strict=True) for chunk in chunks]
+        assert [row for some in rows for row in some] == records, path
 
 
 def test_sites_on_further_contigs_are_noted(load_text):

@@ -36,6 +36,7 @@ def test_every_cell_is_text(read):
         SHEET.replace(",", ";"),
         SHEET.replace(",", "\t"),
         SHEET.replace(",", " , "),
+        SHEET.replace("fastq_2", "Fastq2") + "# sequenced again in May\n",
         "Run 12,,,\n\n" + SHEET.replace("\n", ",,\n") + ",,,,\n",
         SHEET.replace("sample", '"Sample"').replace("fastq_1", "FASTQ 1").replace("XX", "female"),
     ],
@@ -60,6 +61,11 @@ def test_all_bad_rows_are_listed_at_once(read):
         (SHEET.replace("sample", "name"), "no line names the columns"),
         (SHEET.splitlines()[0], "lists no samples"),
         (SHEET.replace("2.fq", "2.fq,x"), "line 2: the row has more cells"),
+        (SHEET.replace("fastq_2", "R2"), "line 2: 2.fq is in the column 'r_2'; mates belong in"),
+        (SHEET.replace("2.fq", "~nobody-here/2.fq"), "line 2: .*no such file"),
+        (SHEET.replace("2.fq", "2" * 300), "line 2: .*cannot be reached"),
+        (SHEET.replace("p2", "#2"), "line 4: is '#2' a name or a comment"),
+        ('sample,fastq_1,note\na,1.fq,"5 ng\nb,2.fq,\n', "line 3: unexpected end of data"),
     ],
 )
 def test_an_unusable_sheet_is_refused(read, saved, cause):

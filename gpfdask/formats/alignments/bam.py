@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def read_header(path: Path) -> tuple[SamHeader, int]:
     return _with_contigs(header, contigs, path), bgzf.virtual_offset(path, fields.at)
 
 
-def split(path: Path, header: SamHeader, first: int, chunk_bytes: int) -> list[Chunk]:
+def split(path: Path, header: SamHeader, first: int, chunk_bytes: int) -> Iterator[Chunk]:
     """Nothing marks where a record starts, so the cuts are guesses, and reading proves them.
 
     The first chunk starts at a true record, and a chunk is decoded only if its last record ends

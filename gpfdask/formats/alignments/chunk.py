@@ -1,6 +1,6 @@
 """The piece of a file that one task reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +13,6 @@ class Chunk(NamedTuple):
     end: int
 
 
-def chunks_between(cuts: Iterable[int]) -> list[Chunk]:
+def chunks_between(cuts: Iterable[int]) -> Iterator[Chunk]:
     """At least one chunk, even if it is empty."""
-    return [Chunk(number, start, end) for number, (start, end) in enumerate(pairwise(cuts))]
+    return (Chunk(number, start, end) for number, (start, end) in enumerate(pairwise(cuts)))

@@ -6,6 +6,7 @@ unmapped read has no CIGAR or mapping quality, and an unpaired read no mate's co
 
 import gzip
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,14 +42,19 @@ def read_header(path: Path, reference: Path | None) -> tuple[SamHeader, int]:
     return header, first
 
 
-def split(path: Path, first: int, chunk_bytes: int) -> list[Chunk]:
-    cuts, gathered, size = [first], 0, path.stat().st_size
+def split(path: Path, first: int, chunk_bytes: int) -> Iterator[Chunk]:
+    return chunks_between(_cuts(path, first, chunk_bytes))
+
+
+def _cuts(path: Path, first: int, chunk_bytes: int) -> Iterator[int]:
+    yield first
+    gathered, size = 0, path.stat().st_size
     for container in containers.containers(path, first, size):
         if gathered >= chunk_bytes and container.records:
-            cuts.append(container.start)
+            yield container.start
             gathered = 0
         gathered += container.records * _BYTES_PER_RECORD + container.bases * 3 // 2
-    return chunks_between([*cuts, size])
+    yield size
 
 
 def read_records(path: Path, header: SamHeader, chunk: Chunk, reference: Path | None) -> bytearray:

@@ -1,5 +1,6 @@
 """Reading: a file is split into chunks, which tasks turn into `Reads` in parallel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +49,13 @@ class AlignmentFile:
 
         In BAM, reading a chunk is what proves that the next one starts at a record.
         """
+        return list(self._chunks(chunk_bytes))
+
+    def first_reads(self, chunk_bytes: int) -> Reads:
+        """Those of the first chunk, as soon from a huge file as from a small one."""
+        return self.read(next(self._chunks(chunk_bytes)))
+
+    def _chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         match self.kind:
             case "bam":
                 return bam.split(self.path, self.header, self.first, chunk_bytes)

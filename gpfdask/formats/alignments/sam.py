@@ -43,7 +43,7 @@ def read_header(path: Path) -> tuple[SamHeader, int]:
     return headers.parse(text, path), bgzf.virtual_offset(path, len(text))
 
 
-def split(path: Path, first: int, chunk_bytes: int) -> list[Chunk]:
+def split(path: Path, first: int, chunk_bytes: int) -> Iterator[Chunk]:
     if bgzf.is_bgzf(path):
         return chunks_between(bgzf.cuts(path, first, chunk_bytes, _second_line))
     size, cuts = _content_size(path), [first]

@@ -3,6 +3,17 @@
 from gpfdask.formats.fastq.lane import Lane
 from gpfdask.formats.fastq.layout import Chunk, Layout, Templates
 from gpfdask.formats.fastq.parser import to_text
+from gpfdask.formats.fastq.repeats import refuse_repeated_reads
 from gpfdask.formats.fastq.survey import Survey, choose_sample, survey
 
-__all__ = ["Chunk", "Lane", "Layout", "Survey", "Templates", "choose_sample", "survey", "to_text"]
+__all__ = [
+    "Chunk",
+    "Lane",
+    "Layout",
+    "Survey",
+    "Templates",
+    "choose_sample",
+    "refuse_repeated_reads",
+    "survey",
+    "to_text",
+]

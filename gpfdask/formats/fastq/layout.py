@@ -19,6 +19,7 @@ from gpfdask.formats.text import TextFile
 from gpfdask.reads.ragged import Array, Ragged, gather
 
 MATE_SUFFIXES = re.compile(r"(.+)([._:])1 \1\2[23]")  # as SRA's tools number mates
+SRA_LITE = set(b"?$")  # 30 throughout a read that passed the filter, and 3 throughout the others
 
 
 class Templates(NamedTuple):
@@ -29,6 +30,24 @@ class Templates(NamedTuple):
     qual: Ragged
     is_paired: bool
 
+    def take(self, rows: Array, is_paired: bool) -> "Templates":
+        return Templates(self.name.take(rows), self.seq.take(rows), self.qual.take(rows), is_paired)
+
+    def pairs_and_singles(self) -> tuple["Templates", "Templates"]:
+        """Two reads in turn that have one name are mates, as for `bwa mem -p`."""
+        names = self.name.to_binary()
+        is_tied = np.r_[False, np.array(pc.equal(names[1:], names[:-1]), bool), False]
+        run_lengths = np.diff(np.flatnonzero(~is_tied))
+        has_mate = np.repeat(run_lengths == 2, run_lengths)
+        pairs, singles = np.flatnonzero(has_mate), np.flatnonzero(~has_mate)
+        return self.take(pairs, True), self.take(singles, False)
+
+
+class Pairing(NamedTuple):
+    is_paired: bool
+    is_mixed: bool = False  # pairs among single reads
+    suffix_length: int = 0  # of the names, in which mates differ
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -36,6 +55,7 @@ class Dialect:
 
     paths: tuple[Path, ...]
     is_paired: bool
+    is_mixed: bool
     suffix_length: int
     quality_encoding: str
 
@@ -77,6 +97,12 @@ class Chunk:
         ]
         return self.dialect.templates(records, self.before)
 
+    def batches(self, files: Sequence[TextFile]) -> list[Templates]:
+        """Each is all pairs, or all single reads."""
+        templates = self.read(files)
+        kinds = templates.pairs_and_singles() if self.dialect.is_mixed else [templates]
+        return [kind for kind in kinds if kind.name.size]
+
 
 class Layout:
     """Raises InputError for files that do not belong together, or whose qualities are in doubt."""
@@ -88,8 +114,8 @@ class Layout:
         self._check_endings()
         names = [survey.sample.name.slice(0, 1).to_strings()[0].as_py() for survey in surveys]
         self.read_group = lane.read_group(names[0])
-        suffix_length = 2 if MATE_SUFFIXES.fullmatch(" ".join(names)) else 0
-        self.dialect = Dialect(lane.paths, self._is_paired(), suffix_length, self._encoding())
+        pairing = self._two_files(names) if len(surveys) == 2 else self._one_file()
+        self.dialect = Dialect(lane.paths, *pairing, self._encoding())
 
     @property
     def reads(self) -> int:
@@ -113,7 +139,8 @@ class Layout:
 
     def sample(self) -> Templates:
         """Some thousands of templates, which do not depend on the order of the files."""
-        return self.dialect.templates([survey.sample for survey in self.surveys])
+        templates = self.dialect.templates([survey.sample for survey in self.surveys])
+        return templates.pairs_and_singles()[0] if self.dialect.is_mixed else templates
 
     def _chunk(self, first: int, last: int) -> Chunk:
         ranges = tuple((survey.marks[first], survey.marks[last]) for survey in self.surveys)
@@ -139,15 +166,27 @@ class Layout:
             except InputError:
                 self.notes.append(f"{path.name} lacks BGZF's end-of-file mark: is it complete?")
 
-    def _is_paired(self) -> bool:
-        first = self.surveys[0]
-        is_interleaved = len(self.surveys) == 1 and 2 * first.repeated_names == first.records
-        if first.repeated_names and not is_interleaved:
+    def _two_files(self, names: Sequence[str]) -> Pairing:
+        if (first := self.surveys[0]).repeated_names:
             raise InputError(
                 f"{first.path}, record {first.first_repeat + 1:,}: the read is named as the one"
-                " before it. A file holds single reads, or whole pairs in turn, but not a mix"
+                " before it. If the file is interleaved, give it alone"
             )
-        return is_interleaved or len(self.surveys) == 2
+        return Pairing(True, suffix_length=2 if MATE_SUFFIXES.fullmatch(" ".join(names)) else 0)
+
+    def _one_file(self) -> Pairing:
+        (survey,) = self.surveys
+        if 2 * survey.numbered_mates == survey.records > 2:  # SRA's first two reads look so too
+            return Pairing(True, suffix_length=2)
+        if not (singles := survey.records - 2 * survey.repeated_names):
+            return Pairing(True)
+        names = survey.sample.name.to_binary()
+        if survey.repeated_names or len(names.unique()) < len(names):
+            self.notes.append(
+                f"{survey.path.name} holds mates, but {singles:,} of its {survey.records:,} reads"
+                " have none beside them, and are aligned alone"
+            )
+        return Pairing(False, is_mixed=survey.repeated_names > 0)
 
     def _encoding(self) -> str:
         lowest = min(survey.lowest_quality for survey in self.surveys)
@@ -156,7 +195,7 @@ class Layout:
         seen = f"its qualities run from {chr(lowest)!r} to {chr(highest)!r}"
         if given and lowest < ord({"phred33": "!", "phred64": "@", "solexa": ";"}[given]):
             raise InputError(f"{path} is not {given}: {seen}")
-        if lowest == highest:
+        if lowest == highest or set(np.unique(self.surveys[0].sample.qual.values)) == SRA_LITE:
             self.notes.append(f"{path.name}: all base qualities are equal, so are placeholders")
         elif not given and ord(";") <= lowest < highest:
             if ord("K") < highest <= ord("j"):  # as Phred+33, none under 26 and some over 42

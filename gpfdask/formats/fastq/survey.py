@@ -25,9 +25,12 @@ class Survey:
     name_sums: list[int] = field(default_factory=list)  # of the names between two marks
     repeated_names: int = 0  # records that are named as the one before
     first_repeat: int = 0
+    numbered_mates: int = 0  # pairs of records in turn, whose names differ only as .1 and .2 do
     # The reads whose names hash lowest: the same in both mates' files, and in any order of them.
     sample: Records = field(default_factory=lambda: Records(*[Ragged.of([])] * 3))
     _last_name: int = -1
+    _last_stem: int = -1
+    _last_start: int = 0
     _limit: int = NO_LIMIT
 
     @property
@@ -37,24 +40,37 @@ class Survey:
     def consume(self, block: Array, offset: int, is_last: bool) -> int:
         records, starts = parse(block, is_last, self.path, self.records)
         numbers = self.records + np.arange(records.name.size)
-        self.marks += (offset + starts[:-1][numbers % MARK_EVERY == 0]).tolist()
-        self.marks += [offset + len(block)] if is_last else []
         if len(numbers):
             stems = _hash_stems(records.name)
-            self._add_names(hash_rows(records.name), stems, numbers)
+            is_repeat = self._add_repeats(hash_rows(records.name), stems, numbers)
+            self._add_marks(offset + starts[:-1], is_repeat, numbers)
+            self._add_name_sums(stems, numbers)
             self._add_to_sample(records, stems)
+        self.marks += [offset + len(block)] if is_last else []
         self.records += len(numbers)
         self.bases += len(records.seq.values)
         self.lowest_quality = int(records.qual.values.min(initial=self.lowest_quality))
         self.highest_quality = int(records.qual.values.max(initial=self.highest_quality))
         return int(starts[-1])
 
-    def _add_names(self, names: Array, stems: Array, numbers: Array) -> None:
-        repeats = numbers[names == np.r_[self._last_name, names[:-1]]]
-        if len(repeats) and not self.repeated_names:
-            self.first_repeat = int(repeats[0])
-        self.repeated_names += len(repeats)
-        self._last_name = int(names[-1])
+    def _add_repeats(self, names: Array, stems: Array, numbers: Array) -> Array:
+        """Return a mask of the records that are named as the one before."""
+        is_repeat = names == np.r_[self._last_name, names[:-1]]
+        is_alike = stems == np.r_[self._last_stem, stems[:-1]]
+        if is_repeat.any() and not self.repeated_names:
+            self.first_repeat = int(numbers[is_repeat][0])
+        self.repeated_names += int(is_repeat.sum())
+        self.numbered_mates += int((is_alike & ~is_repeat & (numbers % 2 == 1)).sum())
+        self._last_name, self._last_stem = int(names[-1]), int(stems[-1])
+        return is_repeat
+
+    def _add_marks(self, starts: Array, is_repeat: Array, numbers: Array) -> None:
+        """Among single reads, a mark may fall between mates. It moves before the first."""
+        template_starts = np.where(is_repeat, np.r_[self._last_start, starts[:-1]], starts)
+        self.marks += template_starts[numbers % MARK_EVERY == 0].tolist()
+        self._last_start = int(starts[-1])
+
+    def _add_name_sums(self, stems: Array, numbers: Array) -> None:
         weighted = (stems >> 24) * (1 + numbers % MARK_EVERY)
         sums = np.add.reduceat(weighted, np.unique(numbers // MARK_EVERY, return_index=True)[1])
         if self.records % MARK_EVERY:
