@@ -125,7 +125,7 @@ class BwaMemProcess(Process):
         return dict(zip(samples, sizes, strict=True))
 
     def _report(self, source: Source, inserts: Inserts, counts: Array, run: Run) -> None:
-        given, widowed, primary, unmapped, supplementary = counts.tolist()
+        given, widowed, primary, unmapped, supplementary, read_through = counts.tolist()
         groups = [*(group["ID"] for group in source.header.read_groups), ""]
         run.record.counts[self.name].update(
             reads_in_files=source.counts,
@@ -133,6 +133,7 @@ class BwaMemProcess(Process):
             primary_reads_out=primary,
             unmapped=unmapped,
             supplementary=supplementary,
+            read_through_fraction=round(read_through / max(primary, 1), 6),
             insert_sizes={
                 groups[number]: size._asdict() for number, size in inserts.items() if size
             },
@@ -180,9 +181,17 @@ def _align(job: Job, piece: FastqPiece | RecordPiece, data: Any) -> tuple[pa.Tab
         reads = Reads.concat([_align_batch(job, batch) for batch in batches])
     flag = reads.flag
     kinds = [flag & flags.NOT_PRIMARY == 0, flag & flags.UNMAPPED, flag & flags.SUPPLEMENTARY]
+    kinds.append(_reads_through(reads))
     given = sum(len(batch.flag) for batch in batches)
     widowed = sum(batch.widowed for batch in batches)
     return pack(reads, job.packing), np.r_[given, widowed, np.count_nonzero(kinds, axis=1)]
+
+
+def _reads_through(reads: Reads) -> Array:
+    """A mask of the primary reads that are longer than their fragments, so end in adapter."""
+    strands = reads.flag & (flags.NOT_PRIMARY | flags.REVERSE | flags.MATE_REVERSE)
+    is_facing = (strands == flags.REVERSE) | (strands == flags.MATE_REVERSE)
+    return is_facing & (reads.tlen != 0) & (abs(reads.tlen) < reads.seq.lengths)
 
 
 def _align_batch(job: Job, batch: Batch) -> Reads:

@@ -32,6 +32,7 @@ class Pipeline:
         self.name = name
         self.record_path: Path | None = None  # where a run saves its record, as JSON
         self.about: dict[str, Any] = {}  # what else to save with it
+        self.notes: list[str] = []  # what to tell the user as a run starts
         self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
         self.record: RunRecord | None = None  # of the last run
         self.handle: RunHandle | None = None  # of the last run that was started in the background
@@ -111,6 +112,8 @@ class Pipeline:
         with Run.started(client, record, scratch, progress, cancellation) as run:
             staged = run.staged(self.record_path) if self.record_path else None
             reports = {run.staged(path): report for path, report in self.reports.items()}
+            for note in self.notes:
+                run.note(note)
             for process in self.processes.values():
                 run.process = process.name
                 process.prepare(run)

@@ -16,7 +16,7 @@ from gpfdask.workflows.samples import find_samples, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
-VARIANTS, RECORD = "variants.vcf.gz", "run.json"
+VARIANTS, RECORD, CAPPED = "variants.vcf.gz", "run.json", "capped.bed"
 
 
 def germline(
@@ -47,6 +47,7 @@ def germline(
         raise InputError("the reads can be kept only in an output folder")
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
     sexes = known_sexes(samples)
+    wiring.pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
 
     reads = []
     for sample, tag in zip(samples, tags, strict=True):
@@ -75,6 +76,7 @@ def germline(
         if not force:
             _refuse_other_results(folder, inputs)
         wiring.pipeline.record_path = folder / RECORD
+        wiring.pipeline.reports[folder / CAPPED] = _capped_places
         wiring.pipeline.about = {"inputs": inputs, "settings": vars(options) | {"remap": remap}}
     return wiring.pipeline
 
@@ -93,6 +95,18 @@ def _file(folder: Path | None, sample: Sample, suffix: str) -> Path | None:
     """A sample's name stays a name, whatever slashes and dots it has."""
     stem = re.sub(r"^[.-]|[^\w.+-]", "_", sample.name)
     return folder / f"{stem}.{suffix}" if folder else None
+
+
+def _capped_places(pipeline: Pipeline) -> str:
+    """BED of where only some of the reads were used, and by which process."""
+    assert pipeline.record
+    lines = []
+    for process, places in pipeline.record.capped.items():
+        for place in places:
+            contig, _, span = place.rpartition(":")
+            first, last = map(int, span.split("-"))
+            lines.append(f"{contig}\t{first - 1}\t{last}\t{process}\n")
+    return "".join(lines)
 
 
 def _identify(reference: PathLike, samples: Sequence[Sample]) -> list[dict[str, object]]:

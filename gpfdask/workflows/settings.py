@@ -39,5 +39,9 @@ class Settings(CallSettings):
         if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
             raise InputError("quality bins and original qualities need recalibration")
 
+    @property
+    def skipped(self) -> list[str]:
+        return [stage for stage in OPTIONAL_STAGES if not self.runs(stage)]
+
     def runs(self, stage: str) -> bool:
         return stage not in as_list(self.skip)

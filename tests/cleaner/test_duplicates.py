@@ -177,6 +177,8 @@ def test_a_umi_in_the_name_hides_no_optical_duplicate_and_breaks_no_tie():
     marked, counts = mark(header, reads)
     assert duplicates_of(marked) == [False, False, True, True]
     assert counts.summary() == {
+        "primary_reads_in": 4,
+        "primary_reads_out": 4,
         "reads_examined": 4,
         "duplicate_reads": 2,
         "duplicate_fraction": 0.5,

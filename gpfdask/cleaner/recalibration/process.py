@@ -78,9 +78,9 @@ class BaseRecalibrationProcess(PartitionProcess):
         return header.with_program("recalibrate", description)
 
     def survey(self, partition: Partition) -> ErrorCounts:
-        return count_errors(
-            partition.reads, partition.owned, partition.genome, partition.known_sites
-        )
+        sites = partition.known_sites
+        partition.counts["sites_masked"] += partition.spans.contain(sites.contig, sites.start).sum()
+        return count_errors(partition.reads, partition.owned, partition.genome, sites)
 
     def summarize(
         self, totals: Sequence[ErrorCounts], headers: Sequence[SamHeader], run: Run
