@@ -1,0 +1,208 @@
+"""A target takes a scratch folder, and returns sound inputs and a function that reads any input."""
+
+import contextlib
+import gzip
+import zlib
+
+import numpy as np
+
+from gpfdask.cleaner.recalibration.counting import count_errors
+from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
+from gpfdask.cleaner.recalibration.table import RecalibrationTable
+from gpfdask.errors import InputError
+from gpfdask.formats import alignments, bgzf, fastq, gvcf, intervals, known_sites, vcf_text
+from gpfdask.formats.alignments import AlignmentFile, containers
+from gpfdask.formats.alignments.encode import encode
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.samplesheet import read_samplesheet
+from gpfdask.reads import codecs
+from gpfdask.reads.checks import checked
+from gpfdask.reads.genome import Sites, Spans
+from gpfdask.reads.ragged import Ragged
+
+TARGETS = {}
+FASTA = b">c1 first\n" + b"ACGTTGCAAC\n" * 6 + b">c2\r\nacgtnRY\r\nAC"
+VCF = b"""##fileformat=VCFv4.2
+##contig=<ID=c1,length=60>
+#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT s
+c1 1 . A <NON_REF> . . END=4 GT:DP:GQ:MIN_DP:PL 0/0:9:21:7:0,21,99
+c1 5 rs1 T C,<NON_REF> 50.2 . DP=9;MQRankSum=0.5;RAW_MQandDP=81,9 GT:PL:PS 0|1:9,0,9,9,9,9:5
+c2 2 . CG C,*,<NON_REF> 9 . . GT:AD:PL:SB 1:0,3,0,0:9,0,9,9:0,0,1,2
+""".replace(b" ", b"\t")
+SAM = b"""@HD VN:1.6 SO:coordinate
+@SQ SN:c1 LN:60
+@SQ SN:c2 LN:9
+@RG ID:g SM:s PU:u
+a 99 c1 1 60 1S4M1I2M1D2M = 21 26 GACGTATGAA IIII5IIII5 RG:Z:g NM:i:2 XB:B:s,1,2
+a 147 c1 21 60 6M = 1 -26 ACGTTG IIIIII RG:Z:g OQ:Z:555555 XF:f:0.5
+b 4 * 0 0 * * 0 0 ACN ###
+""".replace(b" ", b"\t")
+
+
+def target(make):
+    TARGETS[make.__name__.removesuffix("_target")] = make
+    return make
+
+
+def saved(path, content):
+    path.write_bytes(content)
+    return path
+
+
+def reference_in(folder):
+    return Reference.open(saved(folder / "ref.fa", FASTA))
+
+
+def alignments_in(folder):
+    file = AlignmentFile.open(saved(folder / "sound.sam", SAM))
+    return file.header, file.read(file.split(1 << 20)[0])
+
+
+def written_as(kind, folder, fasta=None):
+    (header, reads), path = alignments_in(folder), folder / f"sound.{kind}"
+    alignments.write_part(reads, header, folder / "part", kind, fasta)
+    alignments.join_parts([folder / "part"], header, path, kind, fasta)
+    return path
+
+
+def read_alignments(path, fasta=None):
+    file = AlignmentFile.open(path, fasta)
+    for chunk in file.split(100):
+        encode(checked(file.read(chunk), file.header.contigs.lengths, str(path)))
+
+
+@target
+def fastq_target(folder):
+    def read(content):
+        survey, file = fastq.survey(path := saved(folder / "reads.fq", content), folder)
+        layout = fastq.Layout(fastq.Lane.of(path), [survey])
+        layout.sample()
+        assert sum(chunk.read([file]).name.size for chunk in layout.chunks(1)) == layout.reads
+
+    pairs = b"@M:1:F:1:2:3:4/1 x\nACGTn\n+\n#5?II\n@M:1:F:1:2:3:4/2\r\nAC\nGT\n+\n@+\nII\n"
+    singles = b"@S.1.1\n\n+\n\n@S.2.1\nAC.\n+S.2\n!!~"
+    return [pairs, singles, pairs + singles, gzip.compress(pairs, mtime=0)], read
+
+
+@target
+def fasta_target(folder):
+    def read(content):
+        reference = Reference.open(saved(folder / "ref.fa", content))
+        assert reference.header.contigs.names == tuple(reference.contigs)
+
+    return [FASTA, gzip.compress(FASTA, mtime=0)], read
+
+
+@target
+def known_sites_target(folder):
+    def read(content):
+        survey, file = vcf_text.survey(path := saved(folder / "sites.vcf", content), folder)
+        known_sites.check_header(survey, reference)
+        chunks = [known_sites.read_chunk(chunk, file, reference) for chunk in survey.chunks]
+        summaries, tables = zip(*chunks, strict=True)
+        known_sites.check_sites(path, summaries, reference)
+        sites = known_sites.select(tables, reference.genome, everywhere)
+        assert ((sites.start >= 0) & (sites.end <= everywhere.end[sites.contig])).all()
+
+    reference = reference_in(folder)
+    everywhere = Spans(np.arange(2), np.zeros(2, np.int64), reference.genome.lengths)
+    return [VCF], read
+
+
+@target
+def gvcf_target(folder):
+    def read(content):
+        survey, file = vcf_text.survey(saved(folder / "s.g.vcf", content), folder)
+        gvcf.sample_of(survey)
+        for chunk in survey.chunks:
+            gvcf.read_records(chunk, file, reference, 0).validate(full=True)
+
+    reference = reference_in(folder)
+    return [VCF], read
+
+
+@target
+def intervals_target(folder):
+    def read(content):
+        found = intervals.read_intervals(saved(folder / "targets.bed", content), reference)
+        spans = intervals.to_spans(found, reference.header.contigs, padding=2)
+        assert ((spans.start >= 0) & (spans.end <= reference.genome.lengths[spans.contig])).all()
+
+    reference = reference_in(folder)
+    forms = b"track name=x\nc1\t0\t9\tgene\nc2,1,3\n", b"c1:1,0-20\nc2\n", b"@HD\nc1\t1\t5\t+\tx\n"
+    return forms, read
+
+
+@target
+def samplesheet_target(folder):
+    def read(content):
+        assert read_samplesheet(saved(folder / "sheet.csv", content))
+
+    for name in "ab":
+        (folder / name).touch()
+    sheet = b'patient,sex,status,sample,lane,fastq_1,fastq_2,bam\np,XX,0,"s",1,a,b,\nq,,,t,,,,a\n'
+    return [sheet, b"Title\r\n" + sheet.replace(b",", b";")], read
+
+
+@target
+def recalibration_table_target(folder):
+    def read(content):
+        recalibrate(reads, Lookup.of(RecalibrationTable.read(saved(path, content)), header))
+
+    (header, reads), path = alignments_in(folder), folder / "table.txt"
+    genome = reference_in(folder).genome
+    counts = count_errors(reads, np.ones(reads.size, bool), genome, Sites.empty())
+    for _ in range(12):  # until there are enough observations to use
+        counts = counts + counts
+    return [RecalibrationTable.of(counts, header).to_report().encode()], read
+
+
+@target
+def bam_target(folder):
+    """The damage lies under the compression, whose checksums would catch all of it."""
+
+    def read(content):
+        read_alignments(saved(folder / "reads.bam", bgzf.compress(content) + bgzf.EOF))
+
+    return [gzip.decompress(written_as("bam", folder).read_bytes())], read
+
+
+@target
+def bgzf_target(folder):
+    def read(content):
+        read_alignments(saved(folder / "reads.bam", content))
+
+    return [written_as("bam", folder).read_bytes(), bgzf.compress(SAM) + bgzf.EOF], read
+
+
+@target
+def sam_target(folder):
+    return [SAM], lambda content: read_alignments(saved(folder / "reads.sam", content))
+
+
+@target
+def cram_target(folder):
+    """The containers' heads get right checksums again, so that their damage is seen."""
+
+    def read(content):
+        content = bytearray(content)
+        for start, end in heads:
+            content[end : end + 4] = zlib.crc32(content[start:end]).to_bytes(4, "little")
+        read_alignments(saved(folder / "reads.cram", content), fasta)
+
+    fasta = reference_in(folder).fasta
+    sound = written_as("cram", folder, fasta)
+    every = containers.containers(sound, containers.DEFINITION_SIZE, sound.stat().st_size)
+    heads = [(container.start, container.body_start - 4) for container in every]
+    return [sound.read_bytes()], read
+
+
+@target
+def codecs_target(folder):
+    def read(content):
+        for codec in codecs.BUILT_IN.values():
+            with contextlib.suppress(InputError):
+                assert len(codec.decode(content, column.offsets)) == len(column.values)
+
+    column = Ragged.of(["ACGTTGCANNAC" * 20, "", "GATTACA" * 9])
+    return [codec.encode(column) for codec in codecs.BUILT_IN.values()], read
