@@ -19,7 +19,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.header import Contigs, SamHeader
-from gpfdask.formats.text import BLOCK, open_binary
+from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
 from gpfdask.reads.genome import Genome
 
 LONGEST_CONTIG = 2**31 - 1  # SAM's limit
@@ -158,6 +158,7 @@ def _pieces(path: Path) -> Iterator[tuple[tuple[int, str], bytes]]:
 def _titles_and_texts(path: Path) -> Iterator[tuple[bytes | None, bytes]]:
     """The text at the start of a block has no title of its own."""
     with open_binary(path) as file:
+        check_line_ends(file.peek(BLOCK), path)
         while block := file.read(BLOCK) + file.readline(BLOCK):
             parts = TITLE.split(block.removeprefix(codecs.BOM_UTF8))
             yield from zip([None, *parts[1::2]], parts[::2], strict=True)

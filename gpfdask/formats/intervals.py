@@ -101,4 +101,6 @@ def _fields(line: str) -> list[str]:
     match = re.match(r" *[^\s:;,]* *([\t;,])", line)
     separator = match[1] if match else "\t" if "\t" in line else " "
     cells = csv.reader([line[:LONGEST_LINE]], delimiter=separator)
-    return list(filter(None, (cell.strip('" \t\n') for cell in next(cells, []))))
+    fields = [cell.strip('" \t\n') for cell in next(cells, [])]
+    # An empty cell keeps its place, lest a later number be taken for the end.
+    return fields if separator != " " and any(fields[1:]) else list(filter(None, fields))

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -124,7 +125,7 @@ def _add_row(
 
     if not (name := row.get("sample")):
         raise InputError("the sample has no name")
-    if (status := row.get("status") or "0") != "0":
+    if (status := row.get("status", "").removesuffix(".0")) not in ("", "0"):
         cause = (
             "is a tumour, and gpfdask calls germline variants"
             if status == "1"
@@ -133,7 +134,10 @@ def _add_row(
         raise InputError(f"{name} {cause}")
     if (sex := row.get("sex", row.get("gender", "")).lower()) not in SEXES:
         raise InputError(f"the sex must be XX, XY or NA, not '{sex}'")
-    sample = samples.setdefault(name, Sample(name, patient=row.get("patient", "")))
+    key = unicodedata.normalize("NFC", name).casefold()
+    sample = samples.setdefault(key, Sample(name, patient=row.get("patient", "")))
+    if sample.name != name:
+        raise InputError(f"is {name} the same as {sample.name}? Spell them alike, or apart")
     if sample.patient != row.get("patient", ""):
         raise InputError(f"{name} is listed for two patients")
     if sample.sex and SEXES[sex] not in (None, sample.sex):

@@ -107,6 +107,13 @@ def open_binary(path: Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"{path}: the file is cut short or damaged ({error})") from None
 
 
+def check_line_ends(start: bytes | bytearray, path: Path) -> None:
+    if b"\n" not in start and b"\r" in start[:-1]:
+        raise InputError(
+            f"{path}: its lines end in CR alone, as on old Macs; convert it with mac2unix"
+        )
+
+
 def _compression(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(8)
@@ -149,6 +156,8 @@ def _feed(pieces: Iterator[bytes], consumer: Consumer, path: Path) -> None:
             is_last = not _extend(text, pieces)
         except DAMAGE as error:
             damage = error
+        if offset == 0:
+            check_line_ends(text, path)
         if offset == 0 and text.startswith(codecs.BOM_UTF8):
             text, offset = text[3:], 3
         used = consumer.consume(np.frombuffer(text, np.uint8), offset, is_last)

@@ -51,8 +51,9 @@ def test_untidy_fasta_is_read(fasta, store, block, monkeypatch):
         (b">a,b\nAC\n", "'a,b' cannot name a contig"),
         (gzip.compress(b">a\nACGT\n")[:-3], "cut short"),
         (b">a\nAC>b\nAC\n", "contig 'a' has '>' at position 3"),
+        (b">a\rAC\r", "its lines end in CR alone"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_not_fasta_is_refused_without_a_trace(fasta, content, message):
     fasta.write_bytes(content)

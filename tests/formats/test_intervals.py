@@ -51,6 +51,7 @@ def test_padding_stops_at_the_ends_of_a_contig(read):
         ("chr1\t10\t5", "after its own end"),
         ("chr1\t1,000\t1,200", "whole numbers"),
         ('chr1,"1,100","1,200"', "whole numbers"),
+        ("chr1,,100,200", "whole numbers"),
         ("chr1;1 100;1 200", "whole numbers"),
         ("chr1:1-" + "9" * 5000, "whole numbers"),
         ("chr1\t7\t7", "the interval is empty; BED counts from 0"),

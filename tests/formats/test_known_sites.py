@@ -59,6 +59,7 @@ def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
         (COLUMNS + "chr1 one . A C\n", "line 2 .*: POS is not a position"),
         (COLUMNS + "chr1 1\n", "should have 5 columns"),
         (COLUMNS, "holds no sites"),
+        (COLUMNS.replace("\n", "\r") + "chr1 1 . A C\r", "its lines end in CR alone"),
         ("chr1 0 10\n", "not a VCF file"),
     ],
 )
