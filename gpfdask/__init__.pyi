@@ -12,6 +12,7 @@ from .caller.settings import CallSettings
 from .cleaner.duplicates.process import MarkDuplicateProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
+from .engine.batch import batch_client, job_script
 from .engine.cancellation import RunCancelledError
 from .engine.cluster import local_client
 from .engine.handle import RunHandle
@@ -19,7 +20,7 @@ from .engine.pipeline import Pipeline
 from .engine.process import Process
 from .engine.record import RunRecord
 from .engine.resource import Resource
-from .errors import GpfdaskError, InputError, PipelineError
+from .errors import GpfdaskError, InputError, PipelineError, WorkerLostError
 from .quality.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
@@ -64,11 +65,14 @@ __all__ = [
     "VCFBundle",
     "VCFWriterProcess",
     "VariantQualityProcess",
+    "WorkerLostError",
     "align",
+    "batch_client",
     "call",
     "genotype",
     "germline",
     "index",
+    "job_script",
     "local_client",
     "markdup",
     "realign",

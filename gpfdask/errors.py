@@ -9,5 +9,9 @@ class InputError(GpfdaskError):
     """A file or a setting is unusable. The message names the file, the place and the cause."""
 
 
+class WorkerLostError(GpfdaskError):
+    """Workers keep dying in the same task."""
+
+
 class PipelineError(GpfdaskError):
     """The processes cannot run as they are wired."""

@@ -34,6 +34,12 @@ def existing(path: PathLike) -> Path:
     return path
 
 
+def fingerprint(path: Path) -> dict[str, object]:
+    """Tells whether a file is still the same, without reading it."""
+    status = path.stat()
+    return {"path": str(path.resolve()), "bytes": status.st_size, "modified": status.st_mtime}
+
+
 def scratch_folder(path: PathLike | None) -> Path:
     folder = Path(path or tempfile.gettempdir()).expanduser().absolute()
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -55,37 +61,54 @@ def refuse_repeats(paths: Sequence[Path]) -> None:
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder whose files move into `folder` if the block succeeds.
-
-    Folders made inside it are scratch space, and are dropped. A failure leaves nothing behind,
-    not even `folder` if it was made here.
-    """
+def made_if_needed(folder: Path) -> Iterator[None]:
+    """Folders that are made here are removed again if they stay empty."""
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
+    with writing_in(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        hidden = Path(tempfile.mkdtemp(prefix=".gpfdask-", dir=folder))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write there ({error.strerror})") from None
     try:
-        yield hidden
-        for path in sorted(hidden.iterdir()):
-            if path.is_file():
-                path.replace(folder / path.name)
+        yield
     finally:
-        # Under a new name, so that tasks that are still running cannot add to it.
-        shutil.rmtree(hidden.rename(f"{hidden}-dropped"), ignore_errors=True)
         for path in made:
             if not any(path.iterdir()):
                 path.rmdir()
 
 
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write there ({error.strerror})") from None
+
+
+@contextmanager
+def staging(folder: Path, within: Path | None = None) -> Iterator[Path]:
+    """Yield a hidden folder whose files move into `folder` if the block succeeds.
+
+    Folders made inside it are scratch space, and are dropped. A failure leaves nothing behind,
+    not even `folder` if it was made here.
+    """
+    with made_if_needed(folder):
+        with writing_in(folder):
+            hidden = Path(tempfile.mkdtemp(prefix=".gpfdask-", dir=within or folder))
+        try:
+            yield hidden
+            for path in sorted(hidden.iterdir()):
+                if path.is_file():
+                    path.replace(folder / path.name)
+        finally:
+            # Under a new name, so that tasks that are still running cannot add to it.
+            shutil.rmtree(hidden.rename(f"{hidden}-dropped"), ignore_errors=True)
+
+
 @disk_wait()
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, *content: bytes) -> None:
     """Write a file in one step, so that a task that runs twice at once does no harm."""
     unfinished = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        unfinished.write_bytes(content)
+        with unfinished.open("wb") as file:
+            file.writelines(content)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from dask.delayed import Delayed
 
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.insert_size import InsertSize
@@ -15,11 +16,13 @@ from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece,
 from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
+from gpfdask.bundles.storage import codec_names
+from gpfdask.engine.checkpoints import Facts
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
+from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads import flags
@@ -91,19 +94,49 @@ class BwaMemProcess(Process):
         aligner = open_aligner(self.aligner_name, self.reference, run)
         source = self._source(run)
         inserts = self._insert_sizes(aligner, source, run)
-        size = aligner.batch_bases or self.chunk_bases or _chunk_bases(source.bases, run)
-        pieces, data = zip(*source.pieces(size), strict=True)
-        job = Job(aligner, inserts, self.packing)
-        results = tasks(self.name, _align, shared(job), map(opaque, pieces), data)
+        results = self._tasks(Job(aligner, inserts, self.packing), source, run)
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
 
-        run.client.run(unload)
+        run.client.run(unload, on_error="ignore")  # a worker may be leaving
         header = SamHeader(self.reference.header.lines + source.header.lines)
         header = header.with_program("align", f"Aligned with {aligner.name}")
         self._report(source, inserts, counts.result(), run)
         self.output.define(
             ReadSet(header, chunks, self.packing, source.origin, from_aligner=True, is_grouped=True)
         )
+
+    def _tasks(self, job: Job, source: Source, run: Run) -> list[Delayed]:
+        """One for each chunk, which aligns it unless that has been done before."""
+        checkpoint = run.checkpoint(self.name, self._facts())
+        size = job.aligner.batch_bases or self.chunk_bases or _chunk_bases(source.bases, run)
+        size = checkpoint.recall("chunk-bases", int, size)  # as before, whatever the cores are now
+        pieces, data = zip(*source.pieces(size), strict=True)
+        names = [f"{size}-{number}" for number in range(len(pieces))]
+        if found := checkpoint.count(names):
+            run.note(f"Resuming '{self.name}': {found} of {len(names)} chunks have checkpoints")
+        return checkpoint.tasks(self.name, _align, names, shared(job), map(opaque, pieces), data)
+
+    def _facts(self) -> Facts | None:
+        """All that the aligned chunks depend on; None for reads that come from no file."""
+        if isinstance(self.reads, FASTQPairBundle):
+            paths = [path for lane in self.reads.value for path in lane.paths]
+            groups: object = [(x.sample, x.library, x.name) for x in self.reads.value]
+            encodings = [lane.quality_encoding for lane in self.reads.value]
+        else:
+            reads = self.reads.value
+            paths, encodings = list(reads.files), []
+            groups = reads.header.read_groups, len(reads.chunks)
+        if not paths:
+            return None
+        return {
+            "the reads": list(map(fingerprint, paths)),
+            "the read groups": groups,
+            "the quality encoding": encodings,
+            "the reference": fingerprint(self.reference_path),
+            "the aligner": self.aligner_name,
+            "the size of a chunk": self.chunk_bases,
+            "the codecs": codec_names(self.packing),
+        }
 
     def _source(self, run: Run) -> Source:
         if isinstance(self.reads, SAMBundle):
@@ -156,8 +189,15 @@ def check_aligner(name: str) -> None:
 
 def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
-        with run.step("check or build the index"):
-            aligner = ALIGNERS[name].open(reference, max(run.threads), run.memory.largest)
+        step, arguments = (
+            "check or build the index",
+            (reference, max(run.threads), run.memory.largest),
+        )
+        if run.is_local:
+            with run.step(step):
+                aligner = ALIGNERS[name].open(*arguments)
+        else:  # a login node is no place to build it
+            (aligner,) = run.gather(step, tasks("index", ALIGNERS[name].open, *zip(arguments)))
         if alts := aligner.left_out:
             run.note(
                 "Reads go to the primary assembly rather than to ALT contigs, such as"

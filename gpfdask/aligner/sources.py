@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import refuse_repeats
+from gpfdask.files import fingerprint, refuse_repeats
 from gpfdask.formats import fastq
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.text import TextFile
@@ -66,8 +67,7 @@ class FastqSource:
         refuse_repeats(paths)
         for path in paths:
             run.protect(path)
-        threads = shared(max(max(run.threads) // len(paths), 1))
-        scans = tasks("scan_fastq", fastq.survey, paths, shared(run.scratch), threads)
+        scans = [_scan(path, max(max(run.threads) // len(paths), 1), run) for path in paths]
         found, opened = run.compute("check the FASTQ files", items(scans, 0), items(scans, 1))
         surveys, files = iter(run.client.gather(found)), iter(opened)
         self.layouts = [fastq.Layout(lane, [next(surveys) for _ in lane.paths]) for lane in lanes]
@@ -94,6 +94,12 @@ class FastqSource:
         for number, (layout, files) in enumerate(zip(self.layouts, self.files, strict=True)):
             for chunk in layout.chunks(bases):
                 yield FastqPiece(chunk, number, layout.read_group["ID"]), files
+
+
+def _scan(path: Path, threads: int, run: Run) -> Task:
+    checkpoint = run.checkpoint(f"check {path}", {"the file": fingerprint(path)})
+    arguments = [path], [checkpoint.folder or run.scratch], [threads]
+    return checkpoint.tasks("scan_fastq", fastq.survey, ["survey"], *arguments)[0]
 
 
 class RecordPiece(NamedTuple):

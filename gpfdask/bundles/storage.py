@@ -49,10 +49,14 @@ def save(reads: ReadSet, folder: Path) -> None:
         own.rename(folder)
 
 
+def codec_names(packing: Packing) -> dict[str, str]:
+    return {column: codec.name for column, codec in vars(packing).items()}
+
+
 def write_manifest(reads: ReadSet, checksums: Sequence[int], folder: Path) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
-        "codecs": {column: codec.name for column, codec in vars(reads.packing).items()},
+        "codecs": codec_names(reads.packing),
         "from_aligner": reads.from_aligner,
         "is_grouped": reads.is_grouped,
         "checksums": checksums,

@@ -66,7 +66,10 @@ def index(**flags: Any) -> None:
     "--keep-bam", is_flag=True, help="Write the cleaned reads too, with recalibrated qualities."
 )
 @click.option("--keep-cram", is_flag=True, help="The same, as CRAM.")
-@click.option("--force", is_flag=True, help="Replace the results of other inputs.")
+@click.option("--force", is_flag=True, help="Replace the results of other inputs, or run again.")
+@click.option(
+    "--keep-checkpoints", is_flag=True, help="Keep the alignments, for runs with other settings."
+)
 @options.marking
 @options.recalibrating
 @options.calling
@@ -76,7 +79,7 @@ def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
     if keep_bam and keep_cram:
         raise click.UsageError("give --keep-bam or --keep-cram, not both")
     keep = "bam" if keep_bam else "cram" if keep_cram else None
-    running.run(_reported_germline, keep=keep, **flags)
+    running.run(_reported_germline, keep=keep, unless_written=not flags["force"], **flags)
 
 
 @main.command()

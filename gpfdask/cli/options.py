@@ -160,7 +160,18 @@ cluster = together(
         "--processes", type=POSITIVE, metavar="N", help="Worker processes that share the cores."
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead."),
-    click.option("--scratch", type=PATH, help="For temporary files.  [default: TMPDIR]"),
+    click.option(
+        "--cluster",
+        type=click.Choice(["slurm", "pbs", "sge", "lsf", "moab", "oar", "htcondor"]),
+        help="Run in batch jobs; --cores, --memory and --processes are then those of each job.",
+    ),
+    click.option("--jobs", type=POSITIVE, metavar="N", help="Jobs at a time.  [default: 8]"),
+    click.option("--dry-run", is_flag=True, help="Print the job script, and submit nothing."),
+    click.option(
+        "--scratch",
+        type=PATH,
+        help="For temporary files.  [default: TMPDIR; on a cluster, a hidden folder]",
+    ),
 )
 engine = together(
     click.option(

@@ -6,11 +6,11 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from dask.typing import no_default
 from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
 from distributed.system import MEMORY_LIMIT
 
+from gpfdask.engine.capacity import PlannedClient, WorkerSize
 from gpfdask.engine.memory import LEAST_FOR_A_THREAD, PROGRAM, dask_settings, most_threads
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, scratch_folder
@@ -22,6 +22,7 @@ THREADS_PER_PROCESS = 4  # half of 1/g, where g is the share of CPU time that ho
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
+NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
 SETTINGS = {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
@@ -64,9 +65,10 @@ def local_client(
     kind = Nanny if processes > 1 else Worker
     if kind is Nanny:
         options["preload"] = IGNORE_INTERRUPTS
+    sizes = [WorkerSize(limit, (cores + number) // processes) for number in range(processes)]
     workers = {
-        number: {"cls": kind, "options": options | {"nthreads": (cores + number) // processes}}
-        for number in range(processes)
+        number: {"cls": kind, "options": options | {"nthreads": size.threads}}
+        for number, size in enumerate(sizes)
     }
     with dask.config.set(SETTINGS | dask_settings(limit)):
         cluster = SpecCluster(
@@ -75,29 +77,23 @@ def local_client(
             security=network.get("security"),
             silence_logs=logging.CRITICAL,
         )
-        return _OwningClient(cluster)
+        return PlannedClient(cluster, sizes, is_local=True)
 
 
 def best_processes(cores: int | None, memory: int | str | None, footprint: int) -> int:
+    return processes_within(cores or CPU_COUNT, memory_limit(memory), footprint)
+
+
+def processes_within(cores: int, limit: int, footprint: int) -> int:
     """Enough that the GIL holds no thread back, as far as memory holds a `footprint` for each."""
-    cores = cores or CPU_COUNT
-    room = memory_limit(memory) - cores * 2 * LEAST_FOR_A_THREAD
+    room = limit - cores * 2 * LEAST_FOR_A_THREAD
     return max(min(-(-cores // THREADS_PER_PROCESS), room // (PROGRAM + footprint)), 1)
 
 
 def _network(processes: int) -> dict[str, Any]:
-    http = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     if processes == 1:
-        return http | {"protocol": "inproc://"}
-    return http | {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
-
-
-class _OwningClient(Client):
-    def close(self, timeout: Any = no_default) -> None:
-        cluster = self.cluster
-        super().close(timeout)
-        if cluster is not None:
-            cluster.close()
+        return NO_HTTP | {"protocol": "inproc://"}
+    return NO_HTTP | {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
 
 
 def memory_limit(memory: int | str | None) -> int:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from distributed import Client
 
+from gpfdask.engine.capacity import worker_sizes
 from gpfdask.errors import InputError
 
 PROGRAM = 500_000_000  # Python, its libraries and the compiled kernels
@@ -51,11 +52,10 @@ class Budget:
 
     def _workers(self) -> list[tuple[int, int]]:
         """Limits and threads. A cluster that is still starting counts as one ample worker."""
-        workers = self.client.scheduler_info(-1)["workers"].values()
         ample = sum(self.reserved.values())
         return [
-            (w["memory_limit"] or ample + UNKNOWN_LIMIT * w["nthreads"], w["nthreads"])
-            for w in workers
+            (limit or ample + UNKNOWN_LIMIT * threads, threads)
+            for limit, threads in worker_sizes(self.client)
         ] or [(ample + UNKNOWN_LIMIT, 1)]
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from distributed import Client
 
-from gpfdask.engine import record_files
+from gpfdask.engine import preflight, record_files
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.cluster import current_client
 from gpfdask.engine.display import html_table
@@ -19,6 +19,7 @@ from gpfdask.engine.process import Process, State
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Progress, Run
+from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
 from gpfdask.files import PathLike
 
@@ -34,6 +35,8 @@ class Pipeline:
         self.about: dict[str, Any] = {}  # what else to save with it
         self.notes: list[str] = []  # what to tell the user as a run starts
         self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
+        self.workspace: Workspace | None = None  # which lets a run go on where another stopped
+        self.needs = preflight.Needs()
         self.record: RunRecord | None = None  # of the last run
         self.handle: RunHandle | None = None  # of the last run that was started in the background
         self.processes: dict[str, Process] = {}
@@ -77,7 +80,8 @@ class Pipeline:
 
         Without a `client` it uses the current one, or starts one on this machine's cores, which
         stays open for the results. `progress(step, done, total)` is called as tasks finish.
-        `scratch` is a folder that all workers see; the default suits workers on this machine.
+        `scratch` is a folder that all workers see; by default TMPDIR or, for workers on other
+        machines, a hidden folder in the output folder or else in the working folder.
         """
         record = self._new_record(fuse)
         self._run(client or current_client(), record, scratch, progress)
@@ -92,13 +96,21 @@ class Pipeline:
         self.handle = RunHandle(record, list(self.processes.values()), work)
         return self.handle
 
+    def is_written(self, fuse: bool = True) -> bool:
+        """Whether a run just like this one has left its files, and they are untouched."""
+        path = self.record_path
+        return path is not None and record_files.is_of(self._blank_record(fuse), path)
+
     def _new_record(self, fuse: bool) -> RunRecord:
         if self.handle and not self.handle.is_done:
             raise PipelineError(f"'{self.name}' is still running; wait for it, or cancel it")
         _set_state(self.processes.values(), None)
-        about = {"versions": record_files.versions(), **self.about}
-        self.record = RunRecord(self.plan(fuse), self.plan(fuse=False), about)
+        self.record = self._blank_record(fuse)
         return self.record
+
+    def _blank_record(self, fuse: bool) -> RunRecord:
+        about = {"versions": record_files.versions(), **self.about}
+        return RunRecord(self.plan(fuse), self.plan(fuse=False), about)
 
     def _run(
         self,
@@ -109,7 +121,8 @@ class Pipeline:
         cancellation: Cancellation | None = None,
     ) -> None:
         stages = [[self.processes[name] for name in names] for names in record.plan.names]
-        with Run.started(client, record, scratch, progress, cancellation) as run:
+        with Run.started(client, record, scratch, progress, cancellation, self.workspace) as run:
+            self._check(run)
             staged = run.staged(self.record_path) if self.record_path else None
             reports = {run.staged(path): report for path, report in self.reports.items()}
             for note in self.notes:
@@ -120,12 +133,22 @@ class Pipeline:
             run.memory.check()
             for place, stage in enumerate(stages):
                 self._run_stage(stage, list(chain.from_iterable(stages[place + 1 :])), run)
+                if self.workspace:
+                    self.workspace.has_finished_work = True
             with run.timed("collect the record"):
                 record.log.rows()
-            if staged:
-                record_files.save(record, staged)
             for path, report in reports.items():
                 path.write_text(report(self), encoding="utf-8")
+            if staged:
+                record_files.save(record, staged)
+
+    def _check(self, run: Run) -> None:
+        if not run.is_local:
+            if self.needs.core_hours:
+                run.note(self.needs.estimate)
+            run.wait_for_a_worker()
+        checkpoints = self.workspace.checkpoints if self.workspace else None
+        preflight.check(run.client, self.needs, run.scratch, checkpoints)
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
         made = {resource for process in self.processes.values() for resource in process.outputs}

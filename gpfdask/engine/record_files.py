@@ -48,12 +48,30 @@ def save(record: "RunRecord", path: Path) -> None:
         "counts": dict(record.counts),
         "capped": record.capped,
         "tables": list(record.tables),
+        "outputs": {
+            one.name: _stamp(one) for one in sorted(path.parent.iterdir()) if one.is_file()
+        },
         "plans": {
             "as_written": dataclasses.asdict(record.plan_as_written),
             "as_run": dataclasses.asdict(record.plan),
         },
     }
     path.write_text(json.dumps(saved, indent=2, default=str) + "\n", encoding="utf-8")
+
+
+def is_of(record: "RunRecord", path: Path) -> bool:
+    """Whether the saved run had the same plan and settings, and its outputs are as it left them."""
+    wanted = json.loads(json.dumps(record.about | {"plan": record.plan.names}, default=str))
+    try:
+        saved = json.loads(path.read_bytes())
+        stamps = {name: _stamp(path.parent / name) for name in saved["outputs"]}
+        return stamps == saved["outputs"] and all(saved[key] == wanted[key] for key in wanted)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _stamp(path: Path) -> dict[str, float]:
+    return {"bytes": path.stat().st_size, "modified": path.stat().st_mtime}
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -63,6 +81,7 @@ def load(path: Path) -> dict[str, Any]:
         saved = json.loads(path.read_bytes())
         _check_version(saved.pop("format_version"), path)
         del saved["plan"]
+        saved.pop("outputs", None)
         plans = saved.pop("plans")
         return {
             "plan": _plan(plans["as_run"]),

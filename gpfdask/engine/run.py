@@ -3,24 +3,29 @@
 import logging
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from dask.typing import Key
-from distributed import Client, Future, as_completed
+from dask.utils import key_split
+from distributed import Client, Future, KilledWorker, as_completed
 
 from gpfdask import waits
+from gpfdask.engine import file_shuffle
 from gpfdask.engine.cancellation import Cancellation
+from gpfdask.engine.capacity import is_local, worker_sizes
+from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.memory import Budget
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
-from gpfdask.engine.tasks import Task
-from gpfdask.errors import InputError
+from gpfdask.engine.tasks import Task, tasks
+from gpfdask.engine.workspace import Workspace
+from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.files import PathLike, scratch_folder, staging
 
 Progress = Callable[[str, int, int], None]
@@ -35,8 +40,11 @@ class Run:
         scratch: Path,
         progress: Progress | None,
         cancellation: Cancellation | None = None,
+        workspace: Workspace | None = None,
     ) -> None:
         self.client = client
+        self.is_local = is_local(client)
+        self.workspace = workspace
         self.record = record
         self.scratch = scratch
         self.memory = Budget(client)
@@ -59,13 +67,14 @@ class Run:
         scratch: PathLike | None,
         progress: Progress | None,
         cancellation: Cancellation | None = None,
+        workspace: Workspace | None = None,
     ) -> Iterator["Run"]:
         """When the block ends, its scratch files go, and its outputs appear unless it failed."""
-        parent = scratch_folder(scratch)
-        with TemporaryDirectory(prefix="gpfdask-", dir=parent, ignore_cleanup_errors=True) as own:
-            run = Run(client, record, Path(own), progress, cancellation)
+        with _own_scratch(scratch, workspace, is_local(client)) as own, _explaining_deaths():
+            run = Run(client, record, own, progress, cancellation, workspace)
             profiling = run._profiler.filling(record.log, lambda: run.elapsed)
-            with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
+            shuffling = file_shuffle.using(None if run.is_local else own)
+            with run._cleanup, client.as_current(), waits.stopwatch(), profiling, shuffling:
                 yield run
                 run._cancellation.check()
 
@@ -75,8 +84,20 @@ class Run:
 
     @property
     def threads(self) -> list[int]:
-        """The threads of each worker. A cluster that is still starting counts as one thread."""
-        return list(self.client.nthreads().values()) or [1]
+        """The threads of each worker. An empty cluster of unknown size counts as one thread."""
+        return [size.threads for size in worker_sizes(self.client)] or [1]
+
+    def wait_for_a_worker(self) -> None:
+        if not self.client.nthreads():
+            self.compute("wait for the first worker", tasks("arrive", bool, [None]))
+
+    def checkpoint(self, step: str, facts: Facts | None) -> Checkpoint:
+        """Where a step keeps its results. Without `facts`, they are of no use to a later run."""
+        if self.workspace and facts is not None:
+            return Checkpoint.open(self.workspace.checkpoints, step, facts, self.note)
+        if self.is_local and len(self.threads) == 1:  # such a worker is lost only with the client
+            return Checkpoint()
+        return Checkpoint.open(self.scratch, step, {}, self.note)
 
     def note(self, text: str) -> None:
         """Tell the user that something was skipped, assumed or capped."""
@@ -105,8 +126,12 @@ class Run:
             raise InputError(f"{path}: two outputs have this name")
         self._outputs.append(path)
         self._check_paths()
-        folder = path.parent
-        return self.once(folder, lambda: self._cleanup.enter_context(staging(folder))) / path.name
+        return self.once(path.parent, lambda: self._stage(path.parent)) / path.name
+
+    def _stage(self, folder: Path) -> Path:
+        own = self.workspace
+        within = own.temporary if own and own.folder == folder else None
+        return self._cleanup.enter_context(staging(folder, within))
 
     def _check_paths(self) -> None:
         for output in filter(Path.exists, self._outputs):
@@ -163,3 +188,28 @@ class Run:
         watch, self.record.seconds = waits.current(), self.elapsed
         self.record.steps.append(Step(name, start, self.record.seconds, max(watch.disk, 0.0)))
         watch.disk = 0.0
+
+
+@contextmanager
+def _own_scratch(
+    scratch: PathLike | None, workspace: Workspace | None, is_local: bool
+) -> Iterator[Path]:
+    """Workers elsewhere do not see this machine's TMPDIR, so for them it lies with the outputs."""
+    parent = scratch_folder(scratch) if scratch or is_local else None
+    with workspace.claimed(parent) if workspace else nullcontext():
+        prefix = workspace.scratch_prefix if workspace else ".gpfdask-"
+        parent = parent or (workspace.temporary if workspace else scratch_folder(Path.cwd()))
+        with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as own:
+            yield Path(own)
+
+
+@contextmanager
+def _explaining_deaths() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise WorkerLostError(
+            f"{error.allowed_failures + 1} workers died in a task of '{key_split(error.task)}'."
+            " Most likely they ran out of memory or of walltime: give them more, or make the tasks"
+            " smaller with --chunk-bases or --partition-length. Their logs say which"
+        ) from None

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
+from gpfdask.engine import file_shuffle
+from gpfdask.engine.file_shuffle import PART
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
 from gpfdask.engine.tasks import Task, tasks
-
-PART = "part"
 
 
 def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
@@ -27,6 +27,8 @@ def shuffle(
 
     The run's record lists the shuffle under its `name`.
     """
+    if folder := file_shuffle.folder_in_use.get():
+        return file_shuffle.shuffle(folder, tables, schema, count, name)
     frame = _frame(SEND + name, _to_send, tables, schema.append(pa.field(PART, pa.int32())))
     with dask.config.set({"dataframe.convert-string": False}):
         # `frame.shuffle` would hash the parts; divisions place them exactly.

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from gpfdask.bundles.partition_process import Paths
+from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.resources import SAMBundle
+from gpfdask.bundles.storage import codec_names
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
+from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.workflows.needs import needs_of
 from gpfdask.workflows.samples import find_samples, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
@@ -31,20 +34,26 @@ def germline(
     output: PathLike | None = None,
     keep: Literal["bam", "cram"] | None = None,
     force: bool = False,
+    keep_checkpoints: bool = False,
     **settings: Any,
 ) -> Pipeline:
     """A pipeline that aligns, cleans and jointly calls its samples, into `pipeline["variants"]`.
 
     The reads are FASTQ files, `bam` files (whose alignments are kept, unless `remap`), or those
     of a `samplesheet`. With an `output` folder the results are written there too, with the reads
-    if `keep` names a format; results of other inputs are replaced only with `force`. Further
+    if `keep` names a format; results of other inputs are replaced only with `force`. A run that
+    fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Further
     keywords are those of `Settings`.
     """
     wiring = Wiring("germline", reference, options := Settings(**settings))
     samples = find_samples((first, second), bam, samplesheet, options)
-    folder = None if output is None else Path(output).expanduser()
+    folder = None if output is None else Path(output).expanduser().absolute()
     if keep and not folder:
         raise InputError("the reads can be kept only in an output folder")
+    if keep_checkpoints and not folder:
+        raise InputError("checkpoints can be kept only in an output folder")
+    others = _other_files(options, samplesheet)
+    wiring.pipeline.needs = needs_of(existing(reference), samples, others)
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
     sexes = known_sexes(samples)
     wiring.pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
@@ -77,7 +86,14 @@ def germline(
             _refuse_other_results(folder, inputs)
         wiring.pipeline.record_path = folder / RECORD
         wiring.pipeline.reports[folder / CAPPED] = _capped_places
-        wiring.pipeline.about = {"inputs": inputs, "settings": vars(options) | {"remap": remap}}
+        wiring.pipeline.workspace = Workspace(folder, keep_checkpoints)
+        choices = {"remap": remap, "gvcf": gvcf, "keep": keep}
+        wiring.pipeline.about = {
+            "inputs": inputs,
+            "other_inputs": list(map(fingerprint, others)),
+            "samples": [sample.name for sample in samples],
+            "settings": vars(options) | choices | {"packing": codec_names(options.packing)},
+        }
     return wiring.pipeline
 
 
@@ -111,14 +127,12 @@ def _capped_places(pipeline: Pipeline) -> str:
 
 def _identify(reference: PathLike, samples: Sequence[Sample]) -> list[dict[str, object]]:
     paths = [existing(reference), *(path for sample in samples for path in sample.paths)]
-    return [
-        {
-            "path": str(path.resolve()),
-            "bytes": path.stat().st_size,
-            "modified": path.stat().st_mtime,
-        }
-        for path in paths
-    ]
+    return list(map(fingerprint, paths))
+
+
+def _other_files(options: Settings, samplesheet: PathLike | None) -> list[Path]:
+    paths = *as_list(options.known_sites), options.intervals, options.ploidy_regions, samplesheet
+    return [existing(path) for path in paths if path]
 
 
 def _refuse_other_results(folder: Path, inputs: list[dict[str, object]]) -> None:

@@ -7,6 +7,9 @@ from gpfdask.formats.fasta import most_bases
 
 
 def processes_for(reference: PathLike | None, cores: int | None, memory: int | str | None) -> int:
+    return best_processes(cores, memory, footprint(reference))
+
+
+def footprint(reference: PathLike | None) -> int:
     """Each worker process holds its own copy of the index, and maps the bases."""
-    bases = most_bases(reference) if reference else 0
-    return best_processes(cores, memory, int((INDEX_BYTES_PER_BASE + 1) * bases))
+    return int((INDEX_BYTES_PER_BASE + 1) * most_bases(reference)) if reference else 0

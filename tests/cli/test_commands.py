@@ -93,7 +93,7 @@ def test_bad_input_gives_one_message_and_no_output(sample, tmp_path, flag, spoil
         pytest.param(signal.SIGTERM, "partition", 2, marks=pytest.mark.full),
     ],
 )
-def test_an_interrupted_run_leaves_nothing(sample, tmp_path, number, after, processes):
+def test_an_interrupted_run_leaves_only_checkpoints(sample, tmp_path, number, after, processes):
     (scratch := tmp_path / "scratch").mkdir()
     flags = "--keep-bam", "--partition-length=1000", "--cores=2", f"--processes={processes}"
     with subprocess.Popen(
@@ -107,7 +107,8 @@ def test_an_interrupted_run_leaves_nothing(sample, tmp_path, number, after, proc
         os.killpg(run.pid, number)  # as a terminal or a batch system does
         said = messages_in(run.stderr.read())
     assert (run.returncode, said) == (130, ["Interrupted. No unfinished output was left."])
-    assert list(tmp_path.iterdir()) == [scratch]
+    left = {path.name for pattern in ("out/*", "out/*/*") for path in tmp_path.glob(pattern)}
+    assert left - {"lock"} == {".gpfdask", "checkpoints"}
     assert not [path for path in scratch.rglob("*") if path.is_file() and path.stat().st_size]
 
 

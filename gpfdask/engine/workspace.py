@@ -1,0 +1,78 @@
+"""The hidden folder among a run's outputs: its lock, its checkpoints and its unfinished files."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gpfdask.errors import InputError
+from gpfdask.files import made_if_needed, writing_in
+
+HIDDEN = ".gpfdask"
+
+
+@dataclass
+class Workspace:
+    folder: Path  # of the outputs
+    keeps_checkpoints: bool = False  # also when the run succeeds
+    has_finished_work: bool = False  # until then, bad input leaves nothing behind
+
+    @property
+    def hidden(self) -> Path:
+        return self.folder / HIDDEN
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.hidden / "checkpoints"
+
+    @property
+    def temporary(self) -> Path:
+        """For what is of no use after the run."""
+        return self.hidden / "temporary"
+
+    @property
+    def scratch_prefix(self) -> str:
+        """Of its runs' folders in a scratch folder elsewhere, so that leftovers can be found."""
+        return f"gpfdask-{hashlib.sha256(os.fsencode(self.folder.resolve())).hexdigest()[:12]}-"
+
+    @contextmanager
+    def claimed(self, scratch: Path | None) -> Iterator[None]:
+        with made_if_needed(self.folder), self._locked():
+            elsewhere = scratch.glob(f"{self.scratch_prefix}*") if scratch else ()
+            for leftover in (self.temporary, *elsewhere):  # of a run that was killed
+                shutil.rmtree(leftover, ignore_errors=True)
+            self.temporary.mkdir(exist_ok=True)
+            self.has_finished_work, keep = self.checkpoints.exists(), True
+            try:
+                yield
+                keep = self.keeps_checkpoints
+            except InputError:
+                keep = self.has_finished_work
+                raise
+            finally:
+                self._tidy(keep)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with writing_in(self.folder):
+            self.hidden.mkdir(mode=0o700, exist_ok=True)
+            # Checkpoints are pickles, so whoever can write them can run code as this user.
+            if self.hidden.stat().st_uid != os.getuid():
+                raise InputError(f"{self.hidden} is another user's; remove it, or write elsewhere")
+            try:
+                held = FileLock(self.hidden / "lock").acquire(blocking=False)
+            except Timeout:
+                raise InputError(f"{self.folder}: another run is writing there") from None
+        with held:
+            yield
+
+    def _tidy(self, keep: bool) -> None:
+        if not keep and self.checkpoints.exists():
+            self.checkpoints.rename(self.temporary / "dropped")  # out of running tasks' reach
+        is_needed = self.checkpoints.exists()
+        shutil.rmtree(self.temporary if is_needed else self.hidden, ignore_errors=True)

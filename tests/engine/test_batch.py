@@ -1,0 +1,169 @@
+"""Batch clusters, with a stand-in for SLURM that starts each job at once on this machine."""
+
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import dask
+import psutil
+import pytest
+from distributed import Client, Security
+
+import gpfdask as gpf
+from gpfdask.engine import preflight
+from gpfdask.engine.run import Run
+from gpfdask.engine.succession import Lifetime
+from tests.engine.test_cluster import DASK_PAGES, status_of
+from tests.support import cli, vcf_records
+
+JOB = {"cores": 2, "memory": "3GB", "scheduler_options": {"host": "127.0.0.1"}}
+SBATCH = 'script=$(cat "$1"); setsid bash -c "$script" &> "$0.log" & echo $! | tee -a "$0.jobs"'
+SCANCEL = 'kill -- "-$1" || true'
+
+
+def install(folder, patch, **programs):
+    for name, text in programs.items():
+        (folder / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
+        (folder / name).chmod(0o755)
+    patch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A client with one job running, and that job's processes."""
+    folder = tmp_path_factory.mktemp("batch")
+    options = JOB | {"worker_extra_args": ["--host=127.0.0.1"], "shared_temp_directory": folder}
+    with pytest.MonkeyPatch.context() as patch:
+        install(folder, patch, sbatch=SBATCH, scancel=SCANCEL)
+        with gpf.batch_client("slurm", 1, **options) as client:
+            client.wait_for_workers(1, timeout=120)
+            job = psutil.Process(int((folder / "sbatch.jobs").read_text()))
+            processes = [job, *job.children(recursive=True)]
+            (worker,) = client.run(os.getpid).values()
+            yield client, processes
+        psutil.wait_procs([p for p in processes if p.pid == worker], timeout=60)
+        assert not psutil.pid_exists(worker)
+
+
+def test_all_ports_need_the_key_or_serve_nothing(cluster):
+    client, processes = cluster
+    (worker,) = client.scheduler_info()["workers"].values()
+    guarded = {client.scheduler.address, worker["nanny"], *client.nthreads()}
+    assert {address.split("://")[0] for address in guarded} == {"tls"}
+    sockets = [s for process in processes for s in process.net_connections()]
+    listening = [s.laddr for s in sockets if s.status == psutil.CONN_LISTEN]
+    plain = [one for one in listening if f"tls://{one.ip}:{one.port}" not in guarded]
+    plain += [s.getsockname() for s in client.cluster.scheduler.http_server._sockets.values()]
+    assert len(plain) == 2 and {host for host, _ in plain} == {"127.0.0.1"}
+    assert {status_of(address, page) for address in plain for page in DASK_PAGES} == {404}
+
+
+def test_a_client_without_the_key_is_refused(cluster):
+    client, _ = cluster
+    stranger = Security.temporary()
+    stranger.tls_ca_file = client.security.tls_ca_file  # it trusts us, but we do not know it
+    address, known = client.scheduler.address, set(client.cluster.scheduler.clients)
+    for way, security in (address, stranger), (address.replace("tls", "tcp"), None):
+        with pytest.raises(OSError):
+            Client(way, security=security, timeout=1, set_as_default=False)
+    assert set(client.cluster.scheduler.clients) == known
+
+
+def test_only_the_user_can_read_the_key(cluster):
+    words = cluster[0].cluster.job_script().split()
+    assert stat.S_IMODE(Path(words[words.index("--tls-key") + 1]).stat().st_mode) == 0o600
+
+
+def test_workers_get_the_memory_settings(cluster):
+    found = cluster[0].run(lambda: dask.config.get("distributed.worker.memory.pause"))
+    assert list(found.values()) == [False]
+
+
+def test_the_records_are_those_of_a_local_run(cluster, client, sample, tmp_path):
+    reads = sample.reference, sample.first, sample.second
+    for name, own in ("local", client), ("batch", cluster[0]):
+        record = gpf.germline(*reads, output=tmp_path / name).run(own)
+    local, batch = (vcf_records(tmp_path / name / "variants.vcf.gz") for name in ("local", "batch"))
+    assert batch == local and len(local) > 50
+    assert record.shuffles.set_index("name").bytes["reads"] > 0
+    assert not list((tmp_path / "batch").glob(".*"))
+
+
+def test_the_check_lists_all_problems(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("unshared.fq").touch()  # a relative path is elsewhere for the worker
+    ours = preflight.versions() | {"gpfdask": "0.0.0"}
+    monkeypatch.setattr(preflight, "versions", lambda: ours)
+    pipeline = gpf.Pipeline()
+    pipeline.needs = preflight.Needs([Path("unshared.fq")], {"the index": 10**10}, 10**18, 14.2)
+    with pytest.raises(gpf.InputError) as refusal:
+        pipeline.run(cluster[0])
+    _, version, file, memory, disk = str(refusal.value).splitlines()
+    assert "not 0.0.0, on 1 of 1 workers" in version and "unshared.fq cannot be read" in file
+    assert "10 GB for the index" in memory and "of disk" in disk
+    assert pipeline.record.notes == ["The run should take about 14 core-hours"]
+    assert os.listdir() == ["unshared.fq"]
+
+
+def test_tasks_are_sized_for_jobs_that_are_still_queued(tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, sbatch="echo 7", scancel=f"echo $1 > {tmp_path}/cancelled")
+    with gpf.batch_client("slurm", 3, **JOB | {"cores": 8, "memory": "16GB"}) as client:
+        run = Run(client, None, tmp_path, None)
+        assert (run.threads, run.memory.largest) == ([4] * 6, 8_000_000_000)
+    assert (tmp_path / "cancelled").read_text() == "7\n"
+
+
+def test_a_refused_job_is_reported(tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, sbatch="echo 'invalid partition' >&2; exit 1")
+    with pytest.raises(gpf.InputError, match=r"(?s)slurm took no job.*invalid partition"):
+        gpf.batch_client("slurm", **JOB)
+
+
+def test_a_dry_run_prints_the_script(sample, tmp_path):
+    settings = {"DASK_JOBQUEUE__SLURM__QUEUE": "long", "DASK_JOBQUEUE__SLURM__CORES": "8"}
+    flags = "-o", "out", "--cluster=slurm", "--memory=16GB", "--dry-run"
+    reads = "-r", sample.reference, "-1", sample.first
+    done = cli("run", *reads, *flags, cwd=tmp_path, env=os.environ | settings)
+    assert "#SBATCH -p long" in done.stdout and "--nworkers 2" in done.stdout
+    assert "--lifetime 1440s" in done.stdout and "core-hours" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["slurm", "pbs", "sge", "moab", "oar", "lsf", "htcondor"])
+def test_each_kind_has_a_script(kind, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, lsid="echo 'IBM Spectrum LSF 10.1'")
+    script = gpf.job_script(kind, **JOB, **{"disk": "1GB"} if kind == "htcondor" else {})
+    assert "--tls-key" in script and "127.0.0.1:0" in script
+    exports = "\n".join(line for line in script.splitlines() if line.startswith("export"))
+    subprocess.run(["bash", "-ec", exports], check=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "walltime", "seconds"),
+    [
+        ("slurm", "30", 1800),
+        ("slurm", "30:10", 1810),
+        ("slurm", "1-12", 129_600),
+        ("pbs", 90, 90),
+        ("pbs", "02:00:01", 7201),
+        ("lsf", "01:30", 5400),
+        ("oar", "2", 7200),
+    ],
+)
+def test_walltimes_are_read_as_each_system_does(kind, walltime, seconds):
+    assert Lifetime.within(walltime, kind) == Lifetime(seconds)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("slurm", {"cores": 2}, "give the cores and the memory of one job"),
+        ("slurm", JOB | {"walltime": "soon"}, "'soon' is not a walltime"),
+        ("slurm", JOB | {"qeueu": "long"}, "unexpected keyword argument 'qeueu'"),
+        ("cloud", JOB, "there is no cluster 'cloud'"),
+    ],
+)
+def test_bad_settings_are_refused(kind, options, message):
+    with pytest.raises(gpf.InputError, match=message):
+        gpf.job_script(kind, **options)
