@@ -12,14 +12,14 @@ import numpy as np
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import Contigs, SamHeader
-from gpfdask.formats.text import open_binary
+from gpfdask.formats.text import LONGEST_LINE, open_binary
 from gpfdask.reads.genome import Spans
 
 PREAMBLE = re.compile(r"#|@|(track|browser)\s|chr(om(osome)?)?\W+(chrom)?start\W", re.IGNORECASE)
 GATK_INTERVAL = re.compile(r"(.+):([0-9,]{1,16})(?:-([0-9,]{1,16}))?")
 PICARD_CONTIG = re.compile(r"@SQ\tSN:([^\t]+)\tLN:([0-9]{1,12})")
 FROM_ONE = (".interval_list", ".intervals", ".list")
-LONGEST_LINE = 10_000  # that is looked at; long lists of genes may follow the fields that count
+FIELDS_LENGTH = 10_000  # of a line that is looked at; a long list of genes may follow
 
 
 class Interval(NamedTuple):
@@ -63,8 +63,9 @@ def to_spans(intervals: list[Interval], contigs: Contigs, padding: int = 0) -> S
 def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
     from_one = path.name.lower().removesuffix(".gz").endswith(FROM_ONE)
     with open_binary(path) as file:
-        for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig", "replace"), 1):
-            fields = _fields(line)
+        lines = io.TextIOWrapper(file, "utf-8-sig", "replace")
+        for number, line in enumerate(iter(lambda: lines.readline(LONGEST_LINE), ""), 1):
+            fields = _fields(line[:FIELDS_LENGTH])
             if not fields or PREAMBLE.match(line.lstrip('" ')):
                 from_one |= line.startswith("@")  # a SAM header makes it Picard's list
                 _check_length(line, path, reference)
@@ -100,7 +101,7 @@ def _fields(line: str) -> list[str]:
     """Only what follows the contig separates, so that marks of thousands split no number."""
     match = re.match(r" *[^\s:;,]* *([\t;,])", line)
     separator = match[1] if match else "\t" if "\t" in line else " "
-    cells = csv.reader([line[:LONGEST_LINE]], delimiter=separator)
+    cells = csv.reader([line], delimiter=separator)
     fields = [cell.strip('" \t\n') for cell in next(cells, [])]
     # An empty cell keeps its place, lest a later number be taken for the end.
     return fields if separator != " " and any(fields[1:]) else list(filter(None, fields))

@@ -24,6 +24,7 @@ SEXES = {
     "unknown": None,
     "": None,
 }
+LONGEST_SHEET = 16_000_000
 FILE_COLUMNS = ("fastq_1", "bam", "cram")
 FASTQ_NAME = re.compile(r".*\.(fastq|fq)(\.\w+)?", re.IGNORECASE)
 
@@ -61,9 +62,12 @@ def read_samplesheet(path: PathLike, quality_encoding: str | None = None) -> lis
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     with open_binary(path) as file:
         try:
-            lines = io.TextIOWrapper(file, "utf-8-sig").readlines()
+            text = io.TextIOWrapper(file, "utf-8-sig").read(LONGEST_SHEET + 1)
         except UnicodeDecodeError:
             raise InputError(f"{path}: not UTF-8 text; save the sheet as 'CSV UTF-8'") from None
+    if len(text) > LONGEST_SHEET:
+        raise InputError(f"{path}: not a sample sheet: it has over {LONGEST_SHEET:,} characters")
+    lines = io.StringIO(text).readlines()
     for start, line in enumerate(lines):
         for separator in ",;\t":
             names = [

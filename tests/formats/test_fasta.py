@@ -62,6 +62,12 @@ def test_what_is_not_fasta_is_refused_without_a_trace(fasta, content, message):
     assert list(fasta.parent.iterdir()) == [fasta]
 
 
+def test_a_contig_too_long_for_sam_is_refused(fasta, monkeypatch):
+    monkeypatch.setattr("gpfdask.formats.fasta.LONGEST_CONTIG", 3)
+    with pytest.raises(InputError, match="contig 'a' is longer than 3 bases"):
+        Reference.open(fasta)
+
+
 def test_a_change_is_seen_though_size_and_time_are_kept(fasta):
     assert bases_of(Reference.open(fasta)) == [b"ACGT"]
     before = fasta.stat()
