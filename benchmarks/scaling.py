@@ -1,4 +1,4 @@
-"""Time and memory under skew, tight memory, a larger genome, and very many contigs.
+"""CPU time and memory under skew, tight memory, a larger genome, and very many contigs.
 
 scaling.py hotspot PLAIN HOTSPOT    samples of make_sample.py, without and with --hotspot
 scaling.py size SMALL LARGE         samples of make_sample.py, run with --memory 2GB
@@ -6,7 +6,6 @@ scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000
 scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -16,22 +15,33 @@ import pysam
 from common import GPFDASK, errors, link_inputs, measure, print_table
 from xopen import xopen
 
+import gpfdask as gpf
 from gpfdask.workflows import simulation
 
 READS = "-1", "reads_1.fq.gz", "-2", "reads_2.fq.gz"
 KNOWN = "--known-sites", "known.vcf.gz"
 TIGHT = "--memory", "2GB"
-COLUMNS = ["Run", "Reads", "Seconds", "After alignment", "µs a read", "Peak GB", "Splits", "Errors"]
+COLUMNS = [
+    "Run",
+    "Reads",
+    "CPU s",
+    "Tasks after alignment",
+    "µs a read",
+    "Peak GB",
+    "Splits",
+    "Errors",
+]
 
 
 def run(name, folder, *flags, mistakes=lambda calls: ""):
     measure(*GPFDASK, "index", "ref.fa", folder=folder)
     cost = measure(*GPFDASK, "run", "-r", "ref.fa", *READS, "-o", "out", *flags, folder=folder)
-    record = json.loads((folder / "out/run.json").read_text())
-    aligned = max(step["end"] for step in record["steps"] if step["name"] == "align")
-    reads = record["counts"]["align"]["primary_reads_in"]
-    figures = cost.seconds, record["seconds"] - aligned, 1e6 * cost.seconds / reads
-    splits, calls = record["counts"]["partition"]["split"], folder / "out/variants.vcf.gz"
+    record = gpf.RunRecord.load(folder / "out")
+    aligned = max(step.end for step in record.steps if step.name == "align")
+    later = record.tasks.cpu[record.tasks.start > aligned].sum()
+    reads = record.counts["align"]["primary_reads_in"]
+    figures = cost.cpu_seconds, later, 1e6 * cost.cpu_seconds / reads
+    splits, calls = record.counts["partition"]["split"], folder / "out/variants.vcf.gz"
     times = (f"{figure:.1f}" for figure in figures)
     return [name, f"{reads:,}", *times, f"{cost.peak_bytes / 1e9:.2f}", splits, mistakes(calls)]
 
