@@ -16,6 +16,7 @@ from .engine.batch import batch_client, job_script
 from .engine.cancellation import RunCancelledError
 from .engine.cluster import local_client
 from .engine.handle import RunHandle
+from .engine.mirror import Mirror
 from .engine.pipeline import Pipeline
 from .engine.process import Process
 from .engine.record import RunRecord
@@ -43,6 +44,7 @@ __all__ = [
     "IndelRealignProcess",
     "InputError",
     "MarkDuplicateProcess",
+    "Mirror",
     "Packing",
     "Partition",
     "PartitionCollector",

@@ -11,10 +11,14 @@ from typing import Any
 import click
 
 import gpfdask
+from gpfdask.cli import urls
 from gpfdask.cli.options import Command
 from gpfdask.errors import GpfdaskError, InputError, WorkerLostError
 
 CLUSTER_OPTIONS = ("cores", "memory", "processes", "scheduler", "cluster", "jobs", "scratch")
+RUN_OPTIONS = (*CLUSTER_OPTIONS, "dry_run", "no_fuse")  # the others describe the pipeline
+
+Maker = Callable[..., "gpfdask.Pipeline"]
 
 
 class Group(click.Group):
@@ -40,45 +44,61 @@ class Group(click.Group):
 
 
 @contextlib.contextmanager
-def finished(
-    make: Callable[..., "gpfdask.Pipeline"], unless_written: bool = False, **options: Any
-) -> Iterator["gpfdask.Pipeline"]:
+def finished(make: Maker, **options: Any) -> Iterator["gpfdask.Pipeline"]:
     """Make a pipeline of a command's options, run it, and yield it while its results are there."""
-    from gpfdask.cli.progress import shown_progress  # too slow an import for --help
-
-    cluster = {name: options.pop(name) for name in CLUSTER_OPTIONS}
-    if not cluster["cluster"] and (cluster["jobs"] or options["dry_run"]):
-        raise click.UsageError("--jobs and --dry-run need --cluster")
-    if cluster["cluster"] and cluster["scheduler"]:
-        raise click.UsageError("give --cluster or --scheduler, not both")
-    is_dry, fuse = options.pop("dry_run"), not options.pop("no_fuse", False)
-    if codec := options.pop("quality_codec", None):
-        options["packing"] = gpfdask.Packing.named(qualities=codec)
-    gc.disable()  # importing makes a million objects, none of them garbage
-    pipeline = make(**options)
-    gc.freeze()
-    gc.enable()
-    if is_dry:
-        _rehearse(pipeline, options.get("reference"), cluster)
-        raise click.exceptions.Exit
-    if unless_written and pipeline.is_written(fuse):
-        click.echo(f"{options['output']} is up to date; --force would run again", err=True)
-        raise click.exceptions.Exit
-    with _client(options.get("reference"), **cluster) as client:
-        with shown_progress() as progress:
-            pipeline.run(client, fuse=fuse, progress=progress, scratch=cluster["scratch"])
+    _check_cluster(make, options)
+    with _running(pipeline := _made(make, options), options):
         yield pipeline
 
 
-def run(make: Callable[..., "gpfdask.Pipeline"], **options: Any) -> None:
-    with finished(make, **options):
-        click.echo(f"Wrote {options['output']}", err=True)
+def run(make: Maker, unless_written: bool = False, **options: Any) -> None:
+    _check_cluster(make, options)
+    message = f"Wrote {options['output']}"
+    with urls.mirrored(options) as local:
+        pipeline = _made(make, local)
+        if unless_written and pipeline.is_written(fuse=not local.get("no_fuse")):
+            message = f"{options['output']} is up to date; --force would run again"
+        else:
+            with _running(pipeline, local):
+                pass
+    click.echo(message, err=True)
 
 
-def _rehearse(pipeline: "gpfdask.Pipeline", reference: str | None, flags: dict[str, Any]) -> None:
-    click.echo(gpfdask.job_script(flags["cluster"], **_job(reference, flags)))
-    if pipeline.needs.core_hours:
-        click.echo(pipeline.needs.estimate, err=True)
+def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":
+    own = {name: value for name, value in options.items() if name not in RUN_OPTIONS}
+    if codec := own.pop("quality_codec", None):
+        own["packing"] = gpfdask.Packing.named(qualities=codec)
+    gc.disable()  # importing makes a million objects, none of them garbage
+    pipeline = make(**own)
+    gc.freeze()
+    gc.enable()
+    return pipeline
+
+
+@contextlib.contextmanager
+def _running(pipeline: "gpfdask.Pipeline", options: dict[str, Any]) -> Iterator[None]:
+    from gpfdask.cli.progress import shown_progress  # too slow an import for --help
+
+    cluster, fuse = {name: options[name] for name in CLUSTER_OPTIONS}, not options.get("no_fuse")
+    with _client(options.get("reference"), **cluster) as client:
+        with shown_progress() as progress:
+            pipeline.run(client, fuse=fuse, progress=progress, scratch=cluster["scratch"])
+        yield
+
+
+def _check_cluster(make: Maker, options: dict[str, Any]) -> None:
+    """A dry run ends here."""
+    if not options["cluster"] and (options["jobs"] or options["dry_run"]):
+        raise click.UsageError("--jobs and --dry-run need --cluster")
+    if options["cluster"] and options["scheduler"]:
+        raise click.UsageError("give --cluster or --scheduler, not both")
+    if options["dry_run"]:
+        is_at_hand = not urls.any_among(options)  # nothing is to be fetched
+        if is_at_hand and (needs := _made(make, options).needs).core_hours:
+            click.echo(needs.estimate, err=True)
+        reference = options.get("reference") if is_at_hand else None
+        click.echo(gpfdask.job_script(options["cluster"], **_job(reference, options)))
+        raise click.exceptions.Exit
 
 
 def _job(reference: str | None, flags: dict[str, Any]) -> dict[str, Any]:

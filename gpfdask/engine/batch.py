@@ -8,6 +8,7 @@ from typing import Any
 import dask
 import dask_jobqueue
 from dask.utils import parse_bytes
+from distributed.core import Status
 
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
 from gpfdask.engine.cluster import LOOPBACK, NO_HTTP, SETTINGS, processes_within
@@ -16,7 +17,7 @@ from gpfdask.engine.succession import Lifetime, Succession
 from gpfdask.errors import InputError
 from gpfdask.jit import cache_folder
 
-CLUSTERS = {
+CLUSTERS: dict[str, Any] = {
     "slurm": dask_jobqueue.SLURMCluster,
     "pbs": dask_jobqueue.PBSCluster,
     "sge": dask_jobqueue.SGECluster,
@@ -83,6 +84,7 @@ class _Job:
     def cluster(self) -> dask_jobqueue.JobQueueCluster:
         """With a scheduler, but no job yet."""
         ours = {
+            "job_cls": _with_status(CLUSTERS[self.kind].job_cls),
             "processes": self.processes,
             "security": self._setting("security") or True,
             "shared_temp_directory": self._setting("shared_temp_directory") or _key_folder(),
@@ -122,6 +124,17 @@ class _Job:
         return [
             f"export {_variable(key)}={shlex.quote(repr(value))}" for key, value in settings.items()
         ]
+
+
+def _with_status(job_class: Any) -> type:
+    """Dask asserts that jobs are marked as closed, and dask-jobqueue does not mark them."""
+
+    class Job(job_class):
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed
+
+    return Job
 
 
 def _variable(setting: str) -> str:

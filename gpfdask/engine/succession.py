@@ -60,6 +60,8 @@ class Succession(Adaptive):
     Dask's own class waits until a job has gone, and never replaces one of several processes.
     """
 
+    cluster: Any
+
     def __init__(self, cluster: Any, lifetime: Lifetime | None, **options: Any) -> None:
         self.lifetime = lifetime
         self.processes = len(next(iter(cluster.worker_spec.values())).get("group", [""]))
@@ -76,6 +78,9 @@ class Succession(Adaptive):
             job = _job_of(name) if self.processes > 1 else name
             self.first_seen.setdefault(job, now)
             self.last_seen[job] = now
+        for job, submitted in self.cluster.workers.items():
+            if submitted.job_id is None:  # refused, as over a quota: another try in a while
+                self.last_seen.setdefault(job, now)
         await self._drop([job for job, seen in self.last_seen.items() if now - seen > LOST_AFTER])
         ages = [now - seen for seen in self.first_seen.values()]
         ending = sum(age > self.lifetime.prime for age in ages) if self.lifetime else 0
@@ -83,7 +88,8 @@ class Succession(Adaptive):
 
     async def _drop(self, jobs: list[str]) -> None:
         for job in jobs:
-            del self.first_seen[job], self.last_seen[job]
+            del self.last_seen[job]
+            self.first_seen.pop(job, None)
         if jobs:
             await self.cluster.scale_down(jobs)
 

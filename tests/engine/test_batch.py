@@ -103,7 +103,7 @@ def test_the_check_lists_all_problems(cluster, tmp_path, monkeypatch):
     assert "not 0.0.0, on 1 of 1 workers" in version and "unshared.fq cannot be read" in file
     assert "10 GB for the index" in memory and "of disk" in disk
     assert pipeline.record.notes == ["The run should take about 14 core-hours"]
-    assert os.listdir() == ["unshared.fq"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "unshared.fq"]
 
 
 def test_tasks_are_sized_for_jobs_that_are_still_queued(tmp_path, monkeypatch):

@@ -36,6 +36,10 @@ def records(folder):
     return vcf_records(folder / "variants.vcf.gz"), bam_records(folder / "demo.bam")
 
 
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
 def chunks(folder):
     """The checkpoints of aligned chunks, each with what changes if it is written again."""
     paths = folder.glob(".gpfdask/checkpoints/*/[0-9]*.kept")
@@ -72,7 +76,7 @@ def interrupt(pipeline, client):
 
 def test_only_damaged_checkpoints_are_aligned_again(sample, client, expected, aligned, tmp_path):
     interrupt(germline(sample, tmp_path), client)
-    assert os.listdir(tmp_path) == [".gpfdask"] and len(aligned) == CHUNKS
+    assert names_in(tmp_path) == {".gpfdask"} and len(aligned) == CHUNKS
     flipped, cut, emptied, lost, *_ = chunks(tmp_path)
     content = bytearray(flipped.read_bytes())
     content[len(content) // 2] ^= 1
@@ -155,7 +159,7 @@ def test_a_run_goes_on_after_a_full_disk(sample, client, expected, aligned, tmp_
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
         patch.setattr(checkpoints, "write_whole", write_until_full)
         germline(sample, tmp_path).run(client)
-    assert os.listdir(tmp_path) == [".gpfdask"] and len(before := chunks(tmp_path)) >= CHUNKS // 2
+    assert names_in(tmp_path) == {".gpfdask"} and len(before := chunks(tmp_path)) >= CHUNKS // 2
     germline(sample, tmp_path, keep_checkpoints=True).run(client)
     assert records(tmp_path) == expected and before.items() <= chunks(tmp_path).items()
 
@@ -166,7 +170,7 @@ def test_the_same_command_goes_on_after_sigkill(sample, expected, tmp_path):
     with subprocess.Popen([*GPFDASK, *words], stderr=subprocess.PIPE, text=True) as run:
         assert any(line.startswith("align: ") and "insert" not in line for line in run.stderr)
         run.kill()
-    assert os.listdir(out) == [".gpfdask"] and list(scratch.glob("gpfdask-*"))
+    assert names_in(out) == {".gpfdask"} and list(scratch.glob("gpfdask-*"))
     assert "10 of 10 chunks have checkpoints" in cli(*words).stderr
     assert records(out) == expected
     assert not [*out.glob(".*"), *scratch.glob("gpfdask-*")]
@@ -203,7 +207,7 @@ def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path, shuffle):
         client.cluster.scheduler.allowed_failures = len(kinds)  # the same tasks are rerun each time
         client.register_plugin(Assassin(kinds, tmp_path))
         germline(sample, out, keep_checkpoints=True).run(client, progress=watch)
-    assert set(os.listdir(tmp_path)) == {*kinds, "out"}
+    assert names_in(tmp_path) == {*kinds, "out"}
     assert records(out) == expected
     assert chunks(out) == after_alignment and len(after_alignment) == CHUNKS
 
