@@ -22,6 +22,12 @@ def random_contig(rng):
     return bases[: rng.choice([1, 40, 1000, 2001, None, None, None, None])]
 
 
+def random_reference(folder, count, rng):
+    contigs = {f"c{number}": random_contig(rng) for number in range(count)}
+    encoded = {name: bases.encode() for name, bases in contigs.items()}
+    return contigs, simulation.write_fasta(folder / "ref.fa", encoded)
+
+
 def varied(bases, rng, spacing):
     """With changes of any size, anywhere: the contig's ends are not spared."""
     letters = list(bases)
@@ -63,30 +69,29 @@ def write_sites(path, contigs, rng):
     return path
 
 
+def results(client, folder, length, *files, **settings):
+    """The records of the BAM, the VCF and the gVCF, with partitions and chunks of this length."""
+    out = folder / str(length)
+    options = {"output": out, "keep": "bam", "partition_length": length, "chunk_bases": length}
+    gpf.germline(*files, **options, **settings).run(client)
+    calls, blocks = (vcf_records(out / name) for name in ("variants.vcf.gz", "s.g.vcf.gz"))
+    return bam_records(out / "s.bam"), calls, blocks
+
+
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(3, 12))]
 )
 def test_no_read_is_lost_and_partitions_change_nothing(seed, client, tmp_path):
     rng = Random(seed)
-    contigs = {f"c{number}": random_contig(rng) for number in range(rng.randint(1, 5))}
-    reference = simulation.write_fasta(
-        tmp_path / "ref.fa", {name: bases.encode() for name, bases in contigs.items()}
-    )
+    contigs, reference = random_reference(tmp_path, rng.randint(1, 5), rng)
     sides = list(zip(*random_pairs(list(contigs.values()), rng), strict=True))
     sides = sides[: rng.choice([1, 2, 2])]
     files = [write_fastq(tmp_path / f"s_{n}.fq", reads, rng) for n, reads in enumerate(sides, 1)]
     sites = write_sites(tmp_path / "sites.vcf", contigs, rng)
     settings = {"known_sites": sites, "ploidy": rng.choice([1, 2, 2, 4]), "gvcf": True}
-
-    def results(length):
-        out = tmp_path / str(length)
-        options = {"output": out, "keep": "bam", "partition_length": length, "chunk_bases": length}
-        gpf.germline(reference, *files, **options, **settings).run(client)
-        calls, blocks = (vcf_records(out / name) for name in ("variants.vcf.gz", "s.g.vcf.gz"))
-        return bam_records(out / "s.bam"), calls, blocks
-
-    records, calls, _ = whole = results(1_000_000)
-    assert results(rng.randint(1000, 3000)) == whole
+    records, calls, _ = whole = results(client, tmp_path, 1_000_000, reference, *files, **settings)
+    length = rng.randint(1000, 3000)
+    assert results(client, tmp_path, length, reference, *files, **settings) == whole
 
     rows = [record.split("\t") for record in records]
     lengths = [len(row[9].strip("*")) for row in rows if not int(row[1]) & 0x900]
@@ -94,3 +99,41 @@ def test_no_read_is_lost_and_partitions_change_nothing(seed, client, tmp_path):
     for contig, pos, _, ref, *_ in (call.split("\t") for call in calls):
         bases = contigs[contig][int(pos) - 1 :][: len(ref)]
         assert ref == bases.replace("R", "N").replace("Y", "N")
+
+
+def odd_record(number, name, bases, rng):
+    """Valid SAM that no aligner would write, or None if it runs past the contig."""
+    start = at = rng.choice([0, rng.randrange(len(bases)), max(len(bases) - 60, 0)])
+    cigar = seq = ""
+    for kind in rng.choices("MMMMM=XIDNPSH", k=rng.choice([1, 1, 3, 6])):
+        size = rng.choice([0, 1, 2, 30, 60, 60, 150 if kind in "MIS" else 700])
+        size = min(size, 150) if kind in "=X" else size
+        cigar += f"{size}{kind}"
+        seq += bases[at : at + size] if kind in "M=" else ""
+        seq += "".join(rng.choices("ACGTN=", k=size)) if kind in "XIS" else ""
+        at += size * (kind in "M=XDN")
+    qual = "".join(rng.choices("!5I~", [1, 2, 30, 1], k=len(seq)))
+    cigar, seq, qual = rng.choice(
+        [(cigar, seq, qual)] * 20 + [("*", seq, qual), (cigar, "", ""), (cigar, seq, "")]
+    )
+    flag = rng.choice([0, 16, 99, 147, 83, 163, 73, 4, 256, 2064, rng.randrange(4096)])
+    mate = rng.choice([start + 1, 1, 2**31 - 1]), rng.choice([0, 20, -20, 300, 2**31 - 1])
+    fields = f"r{number}", flag, name, start + 1, rng.choice([0, 60, 60, 255]), cigar, "=", *mate
+    return "\t".join(map(str, [*fields, seq or "*", qual or "*"])) if at <= len(bases) else None
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 6))]
+)
+def test_odd_alignments_pass_all_stages(seed, client, tmp_path):
+    rng = Random(seed)
+    contigs, reference = random_reference(tmp_path, 3, rng)
+    places = enumerate(rng.choices(list(contigs.items()), k=3000))
+    records = list(filter(None, (odd_record(number, *place, rng) for number, place in places)))
+    header = [f"@SQ\tSN:{name}\tLN:{len(bases)}" for name, bases in contigs.items()]
+    (sam := tmp_path / "odd.sam").write_text("\n".join([*header, *records, ""]))
+    sites = write_sites(tmp_path / "sites.vcf", contigs, rng)
+    settings = {"bam": sam, "sample": "s", "known_sites": sites, "gvcf": True}
+    whole = results(client, tmp_path, 1_000_000, reference, **settings)
+    assert results(client, tmp_path, 1000, reference, **settings) == whole
+    assert len(whole[0]) == len(records)
