@@ -24,9 +24,9 @@ def slow_disk(delay):
     """It delays the opening of the file, and tells the analysis nothing."""
     open_file = TextFile._open
 
-    def open_slowly(file):
+    def open_slowly(*arguments):
         time.sleep(delay)
-        return open_file(file)
+        return open_file(*arguments)
 
     return mock.patch.object(TextFile, "_open", open_slowly)
 

@@ -1,7 +1,8 @@
 """Where the reads to align come from: FASTQ lanes, or records that are stripped of alignments."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from distributed import Future
 
 from gpfdask.aligner.hits import turn_around
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.engine.checkpoints import Checkpoint
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
@@ -26,6 +28,8 @@ from gpfdask.reads.checks import require_short
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
+
+Scanned = tuple[fastq.Survey, TextFile]
 
 ALIGNMENT_TAGS = "AS DT MC MD MQ NM OA OC OP OQ SA UQ XA XS ms pa".split()  # noqa: SIM905
 BASES_PER_CHUNK = 10_000_000  # of a BAM file, roughly
@@ -98,8 +102,16 @@ class FastqSource:
 
 def _scan(path: Path, threads: int, run: Run) -> Task:
     checkpoint = run.checkpoint(f"check {path}", {"the file": fingerprint(path)})
-    arguments = [path], [checkpoint.folder or run.scratch], [threads]
-    return checkpoint.tasks("scan_fastq", fastq.survey, ["survey"], *arguments)[0]
+    survey = functools.partial(fastq.survey, path, checkpoint.folder or run.scratch, threads)
+    return tasks("scan_fastq", _recalled, [checkpoint], [survey])[0]
+
+
+def _recalled(checkpoint: Checkpoint, survey: Callable[[], Scanned]) -> Scanned:
+    found, file = checkpoint.recall("survey", survey)
+    if file.is_whole():
+        return found, file
+    checkpoint.forget("survey")
+    return checkpoint.recall("survey", survey)
 
 
 class RecordPiece(NamedTuple):

@@ -57,6 +57,10 @@ class Checkpoint:
         _write(path, pickle.dumps(result := make(*arguments), pickle.HIGHEST_PROTOCOL))
         return result
 
+    def forget(self, name: str) -> None:
+        if self.folder:
+            (self.folder / f"{name}{SUFFIX}").unlink(missing_ok=True)
+
     def tasks(
         self, name: str, function: Callable[..., Any], names: Iterable[str], *columns: Iterable[Any]
     ) -> list[Delayed]:

@@ -20,6 +20,7 @@ from rapidgzip import RapidgzipFile
 from xopen import xopen
 
 from gpfdask.errors import InputError
+from gpfdask.formats.access_points import AccessPoints
 from gpfdask.reads.ragged import Array
 from gpfdask.waits import disk_wait, open_metered
 
@@ -55,12 +56,16 @@ class Consumer(Protocol):
 @dataclass(frozen=True)
 class TextFile:
     path: Path
-    access_points: bytes | None  # rapidgzip's index, if the file is gzip
+    access_points: AccessPoints | None  # if the file is gzip
 
     def read(self, start: int, end: int) -> Array:
         """The uncompressed bytes between two offsets."""
         text = np.empty(end - start, np.uint8)
-        with suppress(OSError, ValueError, RuntimeError), disk_wait(), self._open() as file:
+        with (
+            suppress(OSError, ValueError, RuntimeError),
+            disk_wait(),
+            self._open(start, end) as file,
+        ):
             file.seek(start)
             rest = text.data
             while rest and (count := file.readinto(rest)):
@@ -69,14 +74,18 @@ class TextFile:
                 return text
         raise InputError(f"{self.path}: the file was changed or lost while it was being read")
 
+    def is_whole(self) -> bool:
+        """Whether what the scan left in the scratch folder is still there."""
+        return self.path.exists() and (not self.access_points or self.access_points.is_whole())
+
     @contextmanager
-    def _open(self) -> Iterator[io.BufferedReader]:
+    def _open(self, start: int, end: int) -> Iterator[io.BufferedReader]:
         if self.access_points is None:
             with self.path.open("rb") as plain:
                 yield plain
         else:
             with RapidgzipFile(str(self.path), 1) as file:
-                file.import_index(io.BytesIO(self.access_points))
+                file.import_index(io.BytesIO(self.access_points.index_for(start, end)))
                 yield file
 
 
@@ -91,8 +100,9 @@ def scan(path: Path, consumer: Consumer, scratch: Path, threads: int = 1) -> Tex
         return TextFile(path, None)
     if compression == "gz":
         with suppress(ValueError, RuntimeError):  # it refuses some valid files, such as padded ones
-            return _with_access_points(path, threads)
-    return _with_access_points(_gzip_copy(path, scratch), threads)
+            return TextFile(path, AccessPoints.of(path, scratch, threads))
+    copy = _gzip_copy(path, scratch)
+    return TextFile(copy, AccessPoints.of(copy, scratch, threads))
 
 
 @contextmanager
@@ -176,12 +186,6 @@ def _extend(text: bytearray, pieces: Iterator[bytes]) -> bool:
         if len(text) >= goal:
             return True
     return False
-
-
-def _with_access_points(path: Path, threads: int) -> TextFile:
-    with RapidgzipFile(str(path), threads) as file:
-        file.export_index(index := io.BytesIO())
-    return TextFile(path, index.getvalue())
 
 
 def _gzip_copy(path: Path, scratch: Path) -> Path:

@@ -84,6 +84,7 @@ def test_only_damaged_checkpoints_are_aligned_again(sample, client, expected, al
     os.truncate(cut, 1000)
     os.truncate(emptied, 0)
     lost.unlink()
+    next(tmp_path.rglob("*.gzindex")).unlink()
     record = germline(sample, tmp_path).run(client)
     assert records(tmp_path) == expected and len(aligned) == CHUNKS + 4
     assert record.notes == ["Resuming 'align': 9 of 10 chunks have checkpoints"]
