@@ -8,6 +8,7 @@ import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
+from distributed.deploy import Cluster
 from distributed.system import MEMORY_LIMIT
 
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
@@ -71,7 +72,7 @@ def local_client(
         for number, size in enumerate(sizes)
     }
     with dask.config.set(SETTINGS | dask_settings(limit)):
-        cluster = SpecCluster(
+        cluster = _PatientCluster(
             workers,
             {"cls": Scheduler, "options": network | {"port": 0}},
             security=network.get("security"),
@@ -94,6 +95,13 @@ def _network(processes: int) -> dict[str, Any]:
     if processes == 1:
         return NO_HTTP | {"protocol": "inproc://"}
     return NO_HTTP | {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
+
+
+class _PatientCluster(SpecCluster):
+    """Dask's own gives up, for good, a worker that is not back 15 seconds after it died."""
+
+    def _update_worker_status(self, op: str, msg: Any) -> None:
+        Cluster._update_worker_status(self, op, msg)
 
 
 def memory_limit(memory: int | str | None) -> int:
