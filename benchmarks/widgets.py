@@ -1,6 +1,6 @@
 """What the views cost.
 
-python benchmarks/widgets.py views               # with 5,000 partitions and 100,000 tasks
+python benchmarks/widgets.py views                # CPU seconds, at 100,000 tasks
 python benchmarks/widgets.py live SAMPLE [PAIRS]  # runs with and without a dashboard, in turn
 """
 
@@ -38,15 +38,14 @@ FIGURES = {
     "skew": lambda subject: skew(subject.record),
     "skew, slider moved": lambda subject: skew(subject.record, 500_000),
     "skew, partition clicked": lambda subject: partition(subject, 2500),
-    "blocked time, with the replay": blocked_time,
+    "blocked time, live": lambda subject: blocked_time(Live(subject.record)),
+    "blocked time, with the final replay": blocked_time,
     "results": lambda subject: results(subject.record),
 }
 DRAW = """async text => {
-  const start = performance.now();
   board.show(JSON.parse(text));
   await Promise.all(board.drawn.map((drawn) => drawn.view));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return (performance.now() - start) / 1000;
 }"""
 LIVE = """
 import json, time
@@ -66,6 +65,10 @@ def cost(tab):
 cost(0)  # builds the index, and loads the kernels
 print(json.dumps([[cost(None), cost(2)] for _ in range({pairs})]))  # the busiest tab
 """
+
+
+class Live(Subject):
+    is_live = True
 
 
 def made_up_tasks(rng):
@@ -109,6 +112,16 @@ def made_up_record():
     return record
 
 
+def drawing_seconds(page, text):
+    """The CPU time of the page's main thread, which other jobs disturb less than the clock's."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    page.evaluate(DRAW, text)
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    session.detach()
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+
 def views():
     record, rows = made_up_record(), []
     with sync_playwright() as playwright:
@@ -119,12 +132,12 @@ def views():
         board = f"board = new Board(loadBokeh({json.dumps(bokeh_js())}), document.body)"
         page.add_script_tag(content=f"{static('draw.js')}\n{board}")
         for name, figure in FIGURES.items():
-            start = time.perf_counter()
+            start = time.process_time()
             text = json.dumps(figure(Subject(record)))
-            kernel = time.perf_counter() - start
-            first, again = (page.evaluate(DRAW, text) for _ in range(2))
+            kernel = time.process_time() - start
+            first, again = (drawing_seconds(page, text) for _ in range(2))
             rows.append([name, len(text) // 1000, *(f"{t:.2f}" for t in (kernel, first, again))])
-    print_table(["View", "kB", "Kernel (s)", "First drawing (s)", "New data (s)"], *rows)
+    print_table(["View", "kB", "Kernel", "Browser, first", "Browser, update"], *rows)
 
 
 def live(sample, pairs=5):

@@ -46,6 +46,7 @@ class RunHandle:
         self._over = threading.Event()
         self._start = self._step_start = self._reported = time.monotonic()
         self._end: float | None = None
+        self._finished = 0.0, 0.0  # the cost of the finished processes, and their seconds
         atexit.register(self._abandon)
         threading.Thread(target=self._run, args=[work], name="gpfdask-run", daemon=True).start()
 
@@ -81,7 +82,11 @@ class RunHandle:
         step_end = self._step_start + (self._reported - self._step_start) * total / max(done, 1)
         in_step = max(step_end - time.monotonic(), 0.0)
         to_come = sum(process.cost for process in self.processes) - begun
-        return in_step + (self.elapsed + in_step) * to_come / begun
+        by_step = in_step + (self.elapsed + in_step) * to_come / begun
+        # A fused stage has several steps, of which the present one knows nothing.
+        finished, seconds = self._finished
+        by_process = seconds * (begun + to_come) / finished - self.elapsed if finished else 0.0
+        return max(by_step, by_process)
 
     def wait(self, timeout: float | None = None) -> RunRecord:
         """Return the record, or raise what ended the run. Interrupting it cancels the run."""
@@ -114,6 +119,9 @@ class RunHandle:
         self._reported = time.monotonic()
         if done == 0:
             self._step_start = self._reported
+            finished = sum(p.cost for p in self.processes if p.state is State.FINISHED)
+            if finished > self._finished[0]:
+                self._finished = finished, self.elapsed
         self.progress = StepProgress(step, done, total)
 
     def _abandon(self) -> None:

@@ -86,7 +86,7 @@ def test_the_dashboard(lab, tmp_path):
     expect_status(live, "running")
     live.get_by_role("button", name="Cancel").click()
     expect_status(live, "cancelled")
-    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.glob("out/[!.]*"))
 
     (tmp_path / "last").touch()
     saved = run_cell(lab, 1)

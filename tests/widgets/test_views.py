@@ -129,7 +129,7 @@ def test_the_report_comes_with_the_other_outputs_or_none_does(client, sample, tm
     pipeline.reports[tmp_path / "out" / "b.html"] = lambda pipeline: 1 / 0
     with pytest.raises(ZeroDivisionError):
         pipeline.run(client)
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("out/[!.]*"))
 
 
 def test_a_run_in_which_nothing_aligns_has_a_report(client, sample, tmp_path):

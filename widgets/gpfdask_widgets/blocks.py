@@ -12,12 +12,6 @@ import pandas as pd
 
 from gpfdask_widgets.assets import render
 
-# Okabe and Ito's colours, which the colour-blind can tell apart, on light and on dark.
-BLUE, ORANGE, GREEN, PURPLE = "#1f86c4", "#e69f00", "#009e73", "#cc79a7"
-SKY, RED, GREY = "#56b4e9", "#d55e00", "#999999"
-INK = "ink"  # the colour of the theme's text
-SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
-
 CENTRED = {"text_align": "center", "text_baseline": "middle", "text_font_size": "10px"}
 
 Block = dict[str, Any]

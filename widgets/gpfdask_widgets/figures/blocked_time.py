@@ -8,20 +8,8 @@ import pandas as pd
 from gpfdask.engine.profiling.blocked_time import WHOLE_RUN, Step
 from gpfdask.engine.profiling.summaries import utilization
 from gpfdask_widgets.assets import duration
-from gpfdask_widgets.blocks import (
-    BLUE,
-    CENTRED,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PURPLE,
-    Axis,
-    Block,
-    chart,
-    marks,
-    remark,
-)
+from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark
+from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
 from gpfdask_widgets.subject import Subject
 
 STATES = {"computing": BLUE, "disk": ORANGE, "network": PURPLE, "idle": f"{GREY}40"}

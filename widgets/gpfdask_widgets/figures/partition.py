@@ -4,8 +4,9 @@ import itertools
 
 import pandas as pd
 
-from gpfdask_widgets.blocks import ORANGE, SERIES, Axis, Block, chart, line, marks, remark
+from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark
 from gpfdask_widgets.calls import Region
+from gpfdask_widgets.colors import ORANGE, SERIES
 from gpfdask_widgets.figures.variants import calls_table
 from gpfdask_widgets.subject import Subject
 

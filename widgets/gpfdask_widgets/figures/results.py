@@ -5,19 +5,8 @@ import pandas as pd
 
 from gpfdask.engine.record import RunRecord
 from gpfdask.quality.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY
-from gpfdask_widgets.blocks import (
-    BLUE,
-    GREY,
-    ORANGE,
-    SERIES,
-    Axis,
-    Block,
-    chart,
-    line,
-    marks,
-    remark,
-    table,
-)
+from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
+from gpfdask_widgets.colors import BLUE, GREY, ORANGE, SERIES
 from gpfdask_widgets.figures.genome import genome_axis, laid_out
 
 POINTS = 600  # along the genome
@@ -37,9 +26,11 @@ def results(record: RunRecord) -> list[Block]:
         blocks.append(_variants(tables["variant_summary"]))
     if "read_summary" in tables and len(tables["depth"]):
         histograms = tables["histograms"]
+        # Bases without reads would dwarf all others, in an exome.
+        histograms = histograms[(histograms.value > 0) | (histograms.measure != DEPTH)]
         blocks += [
             _along_the_genome(tables["depth"], samples),
-            _histogram(histograms, samples, DEPTH, "Depth (reads)", "Genome (%)"),
+            _histogram(histograms, samples, DEPTH, "Depth (reads)", "Covered bases (%)"),
             _histogram(histograms, samples, INSERT_SIZE, "Insert size (bases)", "Pairs (%)"),
             _qualities(histograms),
             _duplicates(summary.head(len(SERIES))),
