@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -50,7 +50,8 @@ class Mirror:
         self._check_urls()
         path = self._copy_of(url, "outputs")
         with _reaching(url) as (store, key):
-            store.ls(key.partition("/")[0] or "/")  # a missing bucket is to fail now
+            with suppress(PermissionError):  # keys may be good for only a part of the bucket
+                store.ls(key.partition("/")[0] or "/")  # a missing bucket is to fail now
             if marker and not (path / marker).exists() and store.exists(f"{key}/{marker}"):
                 _fetch(store, f"{key}/{marker}", path / marker)
         return str(path)

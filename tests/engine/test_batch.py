@@ -3,12 +3,14 @@
 import os
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import dask
 import psutil
 import pytest
 from distributed import Client, Security
+from distributed.utils import Deadline
 
 import gpfdask as gpf
 from gpfdask.engine import preflight
@@ -118,6 +120,19 @@ def test_a_refused_job_is_reported(tmp_path, monkeypatch):
     install(tmp_path, monkeypatch, sbatch="echo 'invalid partition' >&2; exit 1")
     with pytest.raises(gpf.InputError, match=r"(?s)slurm took no job.*invalid partition"):
         gpf.batch_client("slurm", **JOB)
+
+
+def test_a_job_that_is_refused_later_is_submitted_again(tmp_path, monkeypatch):
+    (calls := tmp_path / "calls").touch()
+    all_but_the_second = f"echo >> {calls}; n=$(wc -l < {calls}); ((n != 2)) && echo $n"
+    install(tmp_path, monkeypatch, sbatch=all_but_the_second, scancel="true")
+    monkeypatch.setattr("gpfdask.engine.succession.LOST_AFTER", 0)
+    with gpf.batch_client("slurm", 2, **JOB) as client:
+        _work = client.map(abs, range(100))
+        deadline = Deadline.after(60)
+        while {job.job_id for job in list(client.cluster.workers.values())} != {"1", "3"}:
+            assert not deadline.expired
+            time.sleep(0.1)
 
 
 def test_a_dry_run_prints_the_script(sample, tmp_path):

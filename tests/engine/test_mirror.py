@@ -40,6 +40,7 @@ def store(sample):
     server.stop()
 
 
+@pytest.mark.full
 def test_a_run_goes_from_and_to_a_bucket(store, sample, client, tmp_path):
     files = sample.reference, sample.first, sample.second
     reference, first, second = (f"s3://lab/{path.name}" for path in files)
@@ -72,7 +73,7 @@ def test_a_failure_uploads_nothing_and_keeps_the_copies(store, sample, tmp_path)
 
 def test_bad_urls_are_refused(store, sample, tmp_path):
     mirror, url = gpf.Mirror(tmp_path), f"s3://lab/{sample.first.name}"
-    with pytest.raises(gpf.InputError, match="s3://lab/absent: no such file"):
+    with pytest.raises(gpf.InputError, match=r"s3://lab/absent: no such file"):
         mirror.input("s3://lab/absent")
     with pytest.raises(gpf.InputError, match="s3://other/results: no such file or bucket"):
         mirror.output("s3://other/results")
