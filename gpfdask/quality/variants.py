@@ -17,10 +17,12 @@ def count_variants(lines: bytes, header: VcfHeader) -> np.ndarray:
     table = to_table(lines, dataclasses.replace(header, info=(), formats=genotype_only))
     counts = np.zeros((len(header.samples), len(KINDS)), np.int64)
     for own, sample in zip(counts, header.samples, strict=True):
+        # Renamed, since Arrow takes a name that starts with a dot for a path.
+        calls = table.select(["ref", "alt", f"{sample}.GT"]).rename_columns(["ref", "alt", "gt"])
         # Most variants are SNPs, of which there are few sorts, so little is left for Python.
-        alike = table.group_by(["ref", "alt", f"{sample}.GT"], use_threads=False)
+        alike = calls.group_by(calls.column_names, use_threads=False)
         for sort in alike.aggregate([([], "count_all")]).to_pylist():
-            for kind in _kinds(sort["ref"], sort["alt"] or "", sort[f"{sample}.GT"] or "."):
+            for kind in _kinds(sort["ref"], sort["alt"] or "", sort["gt"] or "."):
                 own[KINDS.index(kind)] += sort["count_all"]
     return counts
 
