@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.bundles.census import UNPLACED_STRIDE, Census
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
-from gpfdask.bundles.thinning import CELL, Thinning
+from gpfdask.bundles.thinning import CELL, KEPT_STARTS, MOST_STARTS, Thinning
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, shared, tasks, total
@@ -17,8 +17,9 @@ from gpfdask.formats.header import Contigs
 from gpfdask.reads.ragged import Array
 
 PARTITION_LENGTH = 1_000_000
-SHORTEST_PART = 25_000  # a few halos; only a lack of memory makes parts shorter
-BYTES_PER_READ = 2_000  # a task's working copies, with its halo
+USUAL_HALO = 8_500
+SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
+BYTES_PER_READ = 2_000  # a task's working copies
 FEWEST_READS, MOST_READS = 10_000, 400_000
 SPARSE_BELOW = 1 / 200  # reads a base
 LONGEST_JOIN = 30_000_000
@@ -62,7 +63,7 @@ class ReadRepartitioner(Process):
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
         info = dataclasses.replace(
-            base.split_at(_cuts(base, census, most, max(fits, most))),
+            base.split_at(_cuts(base, census, most, fits, len(self.reads))),
             joined=_sparse(base, census.counts),
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=census.longest_span,
@@ -93,7 +94,9 @@ def _thinning(census: Census) -> Thinning:
     return Thinning.of(census.cells, census.estimates[0])
 
 
-def _cuts(base: PartitionInfo, census: Census, most: int, fits: int) -> dict[int, list[int]]:
+def _cuts(
+    base: PartitionInfo, census: Census, most: int, fits: int, inputs: int
+) -> dict[int, list[int]]:
     """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
     places = census.cells >> 32 << 32 | (census.cells & 0xFFFFFFFF) // CELL * CELL
     bounds = np.searchsorted(places, base.base_starts)
@@ -102,13 +105,23 @@ def _cuts(base: PartitionInfo, census: Census, most: int, fits: int) -> dict[int
         own = slice(*bounds[base_id : base_id + 2])
         reads, costs = census.estimates[:, own]
         parts = -(-census.counts[base_id] // most)
+        room = max(fits - _halo_reads(places[own], reads, inputs), fits // 4)
         firsts = _apart(_even_firsts(costs, parts), places[own])
         extra = [
-            first + _even_firsts(part, -(-part.sum() // fits))
+            first + _even_firsts(part, -(-part.sum() // room))
             for first, part in zip([0, *firsts], np.split(reads, firsts), strict=True)
         ]
         cuts[base_id] = places[own][np.concatenate([firsts, *extra]).astype(int)].tolist()
     return cuts
+
+
+def _halo_reads(places: Array, reads: Array, inputs: int) -> int:
+    """About the most that a part's two halos hold."""
+    copied = np.where(reads > MOST_STARTS * inputs, KEPT_STARTS * inputs, reads)
+    before = np.r_[0, np.cumsum(copied)]
+    return int(
+        (before[np.searchsorted(places, places + 2 * USUAL_HALO)] - before[:-1]).max(initial=0)
+    )
 
 
 def _even_firsts(weights: Array, parts: int) -> Array:

@@ -16,7 +16,7 @@ from gpfdask.reads.schema import Reads
 
 CELL = 100  # bases
 MOST_STARTS = 1200  # in a cell: a depth of 1,800, with reads of 150 bases
-KEPT_STARTS = 600
+KEPT_STARTS = 300
 
 
 def cells_of(contig: Array, pos: Array, flag: Array) -> Array:
