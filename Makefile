@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
+PYTEST = $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo lab test test-full lint
 
@@ -11,12 +12,12 @@ lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 # Kernels check no bounds unless they are told to, so the quick tests run again with checks.
 test-full: lint
-	$(BIN)/pytest -m "full or not full"
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest
+	$(PYTEST) -m "full or not full"
+	NUMBA_BOUNDSCHECK=1 $(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -104,7 +104,8 @@ def _cuts(
     for base_id in np.flatnonzero(census.counts > most).tolist():
         own = slice(*bounds[base_id : base_id + 2])
         reads, costs = census.estimates[:, own]
-        parts = -(-census.counts[base_id] // most)
+        extent = np.ptp(places[own]) if len(reads) else 0
+        parts = min(-(-census.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
         room = max(fits - _halo_reads(places[own], reads, inputs), fits // 4)
         firsts = _apart(_even_firsts(costs, parts), places[own])
         extra = [
@@ -136,7 +137,7 @@ def _apart(firsts: Array, places: Array) -> list[int]:
     kept: list[int] = []
     for first in firsts.tolist():
         before, after = places[kept[-1] if kept else 0], places[-1]
-        if min(places[first] - before, after - places[first]) >= SHORTEST_PART:
+        if min(places[first] - before, after - places[first]) >= SHORTEST_PART // 2:
             kept.append(first)
     return kept
 
