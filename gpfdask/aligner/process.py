@@ -38,6 +38,7 @@ Inserts = Mapping[int, InsertSize | None]  # by read group
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
 BYTES_PER_BASE = 25  # a task's working copies
 INDEX_BYTES_PER_BASE = 2.7
+ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 
 _whole_worker = threading.Lock()
 
@@ -209,7 +210,7 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
 
 
 def _chunk_bases(bases: int, run: Run) -> int:
-    fair_share = -(-bases // (16 * sum(run.threads)))
+    fair_share = -(-bases // min(16 * sum(run.threads), ENOUGH_CHUNKS))
     fits = int(run.memory.for_a_task // BYTES_PER_BASE)
     return max(min(fair_share, fits, 75_000_000), 1_000_000)
 
