@@ -10,7 +10,7 @@ from gpfdask.formats.samplesheet import Sample
 BASES_PER_BYTE_OF_TEXT, BASES_PER_COMPRESSED_BYTE = 0.4, 1.3  # binned qualities give more
 PACKED_BYTES_PER_BASE = 0.35  # at least
 BASES_PER_BYTE_OF_FASTA = 0.95  # at least
-CORE_HOURS_PER_GIGABASE = 0.1  # on small references
+CORE_HOURS_PER_GIGABASE = 0.1  # by benchmarks/scale_model.py
 TEXT_SUFFIXES = (".fq", ".fastq", ".txt", ".sam")
 
 
