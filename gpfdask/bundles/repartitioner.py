@@ -21,6 +21,7 @@ USUAL_HALO = 8_500
 SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
 BYTES_PER_READ = 2_000  # a task's working copies
 FEWEST_READS, MOST_READS = 10_000, 400_000
+MOST_FOR_BALANCE = 4096  # partitions; more would make the blocks of the shuffle too small
 SPARSE_BELOW = 1 / 200  # reads a base
 LONGEST_JOIN = 30_000_000
 
@@ -59,7 +60,7 @@ class ReadRepartitioner(Process):
         census, *thinnings = run.gather(self.name, [total(sums), *depths], watch=parts)
 
         fits = min(int(run.memory.for_a_task // BYTES_PER_READ), MOST_READS)
-        fair_share = int(census.counts.sum()) // (12 * sum(run.threads))
+        fair_share = int(census.counts.sum()) // min(12 * sum(run.threads), MOST_FOR_BALANCE)
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
         info = dataclasses.replace(
