@@ -17,7 +17,7 @@ from common import GPFDASK, link_inputs, measure, print_table
 
 import gpfdask as gpf
 from gpfdask.aligner.process import ENOUGH_CHUNKS
-from gpfdask.bundles.repartitioner import MOST_READS, PARTITION_LENGTH
+from gpfdask.bundles.repartitioner import MOST_FOR_BALANCE, MOST_READS, PARTITION_LENGTH
 from gpfdask.engine.cluster import THREADS_PER_PROCESS
 from gpfdask.engine.profiling.replay import replay
 from gpfdask.engine.tasks import tasks
@@ -112,7 +112,9 @@ def phases(costs, genome, cores):
     """The seconds of each."""
     chunk = min(max(genome.bases / min(16 * cores, ENOUGH_CHUNKS), SMALLEST_CHUNK), LARGEST_CHUNK)
     parts = max(
-        genome.length / PARTITION_LENGTH, genome.bases / READ_LENGTH / MOST_READS, 12 * cores
+        genome.length / PARTITION_LENGTH,
+        genome.bases / READ_LENGTH / MOST_READS,
+        min(12 * cores, MOST_FOR_BALANCE),
     )
     files = 2 * genome.lanes
     threads = max(min(cores, THREADS_PER_PROCESS) // files, 1)

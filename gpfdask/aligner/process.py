@@ -190,10 +190,8 @@ def check_aligner(name: str) -> None:
 
 def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
-        step, arguments = (
-            "check or build the index",
-            (reference, max(run.threads), run.memory.largest),
-        )
+        step = "check or build the index"
+        arguments = reference, max(run.threads), run.memory.largest
         if run.is_local:
             with run.step(step):
                 aligner = ALIGNERS[name].open(*arguments)

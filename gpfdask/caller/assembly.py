@@ -171,9 +171,7 @@ def _ranked_base(graph: Graph, node: int, rank: int) -> int:
     for base in range(4):
         heavier = 0
         for other in range(4):
-            heavier += weights[other] > weights[base] or (
-                weights[other] == weights[base] and other < base
-            )
+            heavier += (weights[other], base) > (weights[base], other)
         if heavier == rank and weights[base] and (rank == 0 or _is_solid(graph, node, base)):
             return base
     return NONE
@@ -199,12 +197,8 @@ def _follow(
             copy(bubbles.letters[count], lead)
             copy(bubbles.letters[count][len(lead) :], path[: depth + 1])
             span = bubbles.spans[count]
-            span[0], span[1], span[2], span[3] = (
-                min(source, node),
-                node + K,
-                len(lead) + depth + 1,
-                support,
-            )
+            span[0], span[1] = min(source, node), node + K
+            span[2], span[3] = len(lead) + depth + 1, support
             count, depth = count + 1, depth - 1
             continue
         base = _ranked_base(graph, node, tried[depth])
@@ -213,9 +207,6 @@ def _follow(
             depth -= 1
         else:
             depth += 1
-            nodes[depth], path[depth], tried[depth] = (
-                graph.successor[node, base],
-                BASE_LETTERS[base],
-                0,
-            )
+            nodes[depth], path[depth] = graph.successor[node, base], BASE_LETTERS[base]
+            tried[depth] = 0
     return count

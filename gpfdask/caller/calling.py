@@ -44,7 +44,7 @@ def call(
             thinned.append((contig, start - locus.origin, end - locus.origin))
         pool = Pool(locus, candidates.genome, segments)
         carried = search(locus, pool, witnesses, ploidy)
-        sites += Genotyper(locus, pool, pile, witnesses, ploidy).sites(carried, for_gvcf)
+        sites += Genotyper(locus, pool, pile, witnesses, ploidy, for_gvcf).sites(carried)
     sites.sort(key=lambda site: (site.contig, site.pos))
     return Calls(within(sites, spans), Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 

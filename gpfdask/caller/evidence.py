@@ -78,9 +78,8 @@ def chances(logs: Array, witnesses: Witnesses, outlier: float) -> Array:
             best, joint_spread = _best_and_spread(own)
             scale = min(max(spread, mate_spread) / (joint_spread + 1e-9), 1.0)
         for hypothesis in range(len(logs)):
-            result[hypothesis, read] = (
-                np.exp((own[hypothesis] - best) * scale * np.log(10)) + floor
-            ) / (1 + floor)
+            chance = np.exp((own[hypothesis] - best) * scale * np.log(10))
+            result[hypothesis, read] = (chance + floor) / (1 + floor)
     return result
 
 

@@ -45,9 +45,8 @@ class Ploidy(NamedTuple):
         starts = sorted({0, *(place for pair in bounds for place in pair)})
         copies = np.full(len(starts), default)
         for (first, last), rule in zip(bounds, rules, strict=True):
-            copies[bisect.bisect_left(starts, first) : bisect.bisect_left(starts, last)] = (
-                rule.ploidy
-            )
+            steps = slice(bisect.bisect_left(starts, first), bisect.bisect_left(starts, last))
+            copies[steps] = rule.ploidy
         return Ploidy(starts, copies.tolist())
 
     def at(self, contig: int, pos: int) -> int:

@@ -113,10 +113,8 @@ class Formatter:
             copies = called.copies.tolist()
             if not any(copies[1 : len(copies) - (alts[-1] == DELETED)]):
                 return ""
-            info, values = (
-                f"{_allele_counts(copies)};DP={tallies.depth}",
-                values | _values(site, called),
-            )
+            info = f"{_allele_counts(copies)};DP={tallies.depth}"
+            values |= _values(site, called)
             verdict = _verdict(site, values) if self.hard_filters else verdict
         info += "".join([f";{key}={value:z.3f}" for key, value in sorted(values.items())])
         keys = "GT:AD:DP:GQ:PL" + ":PS" * called.is_phased + ":SB" * is_gvcf

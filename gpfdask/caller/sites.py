@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,88 +35,82 @@ class Allele(NamedTuple):
     events: Haplotype  # those that start at the site, or the deletion that covers it
     is_deleted: bool = False
 
+    def odds(self, genome: memoryview) -> float:
+        return 0.0 if self.is_deleted else sum(odds_against(e, genome) for e in self.events)
+
+    def text(self, genome: memoryview, start: int, end: int) -> str:
+        return DELETED if self.is_deleted else spell(self.events, genome, start, end).decode()
+
 
 REFERENCE = Allele(())
+Backgrounds = dict[Haplotype, Allele]  # the haplotypes found, with their alleles at one site
 
 
+@dataclass
 class Genotyper:
     """Judges each site of a locus against the background of the haplotypes that were found."""
 
-    def __init__(
-        self, locus: Locus, pool: Pool, pile: Pile, witnesses: Witnesses, ploidy: Array
-    ) -> None:
-        self.locus, self.pool, self.pile, self.witnesses, self.ploidy = (
-            locus,
-            pool,
-            pile,
-            witnesses,
-            ploidy,
-        )
+    locus: Locus
+    pool: Pool
+    pile: Pile
+    witnesses: Witnesses
+    ploidy: Array
+    for_gvcf: bool
 
-    def sites(self, carried: Sequence[Sequence[Haplotype]], for_gvcf: bool) -> list[Site]:
-        backgrounds = list(dict.fromkeys(itertools.chain(*carried)))
+    def sites(self, carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
+        haplotypes = list(dict.fromkeys(itertools.chain(*carried)))
         called: list[tuple[Site, list[list[int]]]] = []
         written: Haplotype = ()
-        for place in sorted({event.anchor for haplotype in backgrounds for event in haplotype}):
-            allele_of = {haplotype: _allele(haplotype, place, written) for haplotype in backgrounds}
-            site, alleles = self._site(place, allele_of, for_gvcf)
-            if site:
+        for place in sorted({event.anchor for haplotype in haplotypes for event in haplotype}):
+            allele_of = {haplotype: _allele(haplotype, place, written) for haplotype in haplotypes}
+            alleles, logs, pl, qual = self._judge(allele_of)
+            if any(allele.events and not allele.is_deleted for allele in alleles):
                 written += tuple(event for allele in alleles for event in allele.events)
                 copies = [[_number(allele_of[h], alleles) for h in own] for own in carried]
-                called.append((site, copies))
+                called.append((self._site(place, alleles, logs, pl, qual), copies))
         if len(called) > 1:
             _phase(called)
         return [site for site, _ in called]
 
-    def _site(
-        self, place: int, allele_of: dict[Haplotype, Allele], for_gvcf: bool
-    ) -> tuple[Site | None, list[Allele]]:
-        genome = self.pool.genome
-        highest = max(self.ploidy.tolist())
-        alts = [a for a in dict.fromkeys(allele_of.values()) if a.events and not a.is_deleted]
+    def _judge(self, backgrounds: Backgrounds) -> tuple[list[Allele], Array, Array, float]:
+        """The alleles that the reads bear out, with the reads' log likelihoods, PL and QUAL."""
+        highest, seen = max(self.ploidy.tolist()), dict.fromkeys(backgrounds.values())
+        alts = [allele for allele in seen if allele.events and not allele.is_deleted]
         alleles = [REFERENCE, *sorted(alts[: genotypes.most_candidates(highest)], key=_by_length)]
-        alleles += [allele for allele in allele_of.values() if allele.is_deleted][:1]
-        logs = np.array([self._logs(place, allele, allele_of) for allele in alleles])
-        odds = [
-            0.0 if a.is_deleted else sum(odds_against(e, genome) for e in a.events) for a in alleles
-        ]
+        alleles += [allele for allele in seen if allele.is_deleted][:1]
+        logs = np.array([self._logs(allele, backgrounds) for allele in alleles])
         pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
-        least = 0.0 if for_gvcf else genotypes.LEAST_QUALITY
-        most = genotypes.most_alleles(highest)
-        kept, qual = genotypes.borne_out(pl, self.ploidy, np.array(odds, float), least, most)
-        alleles = list(itertools.compress(alleles, kept.tolist()))
-        ends = [event.end for allele in alleles if not allele.is_deleted for event in allele.events]
-        if not ends:
-            return None, []
+        odds = np.array([allele.odds(self.pool.genome) for allele in alleles], float)
+        least = 0.0 if self.for_gvcf else genotypes.LEAST_QUALITY
+        kept, qual = genotypes.borne_out(
+            pl, self.ploidy, odds, least, genotypes.most_alleles(highest)
+        )
+        if not kept.all():
+            alleles, logs = list(itertools.compress(alleles, kept)), logs[kept]
+            pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
+        return alleles, logs, pl, qual
 
+    def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
+        ends = (event.end for allele in alleles if not allele.is_deleted for event in allele.events)
         end = max(place + 1, *ends)
-        texts = [
-            DELETED if a.is_deleted else spell(a.events, genome, place, end).decode()
-            for a in alleles
-        ]
-        is_changed = for_gvcf or len(alleles) < len(logs)
-        logs = logs[kept]
-        if for_gvcf:
+        texts = [allele.text(self.pool.genome, place, end) for allele in alleles]
+        if self.for_gvcf:
             texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
-        if is_changed:
             pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
         tallies = tally(self.pile, self.witnesses, logs, (place, end), OUTLIER)
+        contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase = np.zeros((len(self.ploidy), 2), np.int64)
-        pos = place - self.locus.origin
-        return Site(
-            self.locus.extent.contig, pos, texts, qual, self.ploidy, pl, tallies, phase
-        ), alleles
+        return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
 
-    def _logs(self, place: int, allele: Allele, allele_of: dict[Haplotype, Allele]) -> Array:
+    def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""
         if allele.is_deleted:
-            haplotypes = [haplotype for haplotype, own in allele_of.items() if own.is_deleted]
+            haplotypes = [haplotype for haplotype, own in backgrounds.items() if own.is_deleted]
         else:
-            bare = (
-                tuple(e for e in haplotype if e not in own.events)
-                for haplotype, own in allele_of.items()
-            )
-            haplotypes = [with_events(haplotype, allele.events) for haplotype in bare]
+            haplotypes = [
+                with_events(tuple(e for e in haplotype if e not in own.events), allele.events)
+                for haplotype, own in backgrounds.items()
+            ]
         first, *others = numbers = list(set(self.pool.numbers(haplotypes)))
         return self.pool.logs[numbers].max(axis=0) if others else self.pool.logs[first]
 
@@ -139,7 +134,8 @@ def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
 
 def _non_ref(logs: Array) -> Array:
     """An unseen allele fits a read as the middle one of those that it does not favour."""
-    return np.median(np.sort(logs, axis=0)[:-1], axis=0)
+    ranked, others = np.sort(logs, axis=0), len(logs) - 1
+    return (ranked[(others - 1) // 2] + ranked[others // 2]) / 2
 
 
 def _phase(called: Sequence[tuple[Site, list[list[int]]]]) -> None:

@@ -29,10 +29,8 @@ class Territory(NamedTuple):
         """For each place, a stretch that it is near and on the same contig as; else -1."""
         if not len(self.start):
             return np.full(len(places), -1)
-        starts, ends = (
-            np.maximum(self.start - margin, self.origin),
-            np.minimum(self.end + margin, self.limit),
-        )
+        starts = np.maximum(self.start - margin, self.origin)
+        ends = np.minimum(self.end + margin, self.limit)
         found = np.searchsorted(starts, places, "right") - 1
         return np.where(places < ends[found], found, -1)
 

@@ -55,19 +55,7 @@ def read_records(chunk: VcfChunk, file: TextFile, reference: Reference, sample: 
 
 def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     chrom, pos, _, ref, alt, qual, _, info, keys, values = lines.columns(10)
-    lines.require(
-        pc.match_substring_regex(alt, r"(^|,)<(NON_REF|\*)>$"),
-        "not a gVCF: ALT does not end in <NON_REF>",
-    )
-    alleles = pc.ascii_upper(
-        pc.replace_substring_regex(
-            pc.binary_join_element_wise(ref, alt, _text(",")), ",<[^,]*$", ""
-        )
-    )
-    lines.require(
-        pc.match_substring_regex(alleles, r"^[A-Z]+(,([A-Z]+|\*))*$"),
-        "an allele is not made of bases",
-    )
+    alleles = _alleles(lines, ref, alt)
     counts = pc.count_substring(alleles, ",").to_numpy() + 2
     lines.require(counts <= MOST_ALLELES, f"the record has over {MOST_ALLELES} alleles")
 
@@ -88,9 +76,8 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         (given == np.round(expected)) | (given == 0), "PL does not fit the alleles and the ploidy"
     )
     dp = pc.coalesce(fields["MIN_DP"], fields["DP"]).cast(pa.int64()).fill_null(0)
-    first = pc.struct_field(pc.extract_regex(genotype, r"^(?P<first>\d{1,3})\|"), "first").cast(
-        pa.int64()
-    )
+    phased = pc.extract_regex(genotype, r"^(?P<first>\d{1,3})\|")
+    first = pc.struct_field(phased, "first").cast(pa.int64())
     columns = {
         "sample": np.full(len(start), sample, np.int32),
         "contig": contig,
@@ -109,6 +96,17 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         "first_allele": first.fill_null(0),
     } | {key: _info(info, key).cast(pa.float64()).fill_null(np.nan) for key in RANK_SUMS}
     return pa.table(columns).cast(RECORDS)
+
+
+def _alleles(lines: VcfLines, ref: pa.Array, alt: pa.Array) -> pa.Array:
+    """REF and ALT, joined by commas, without <NON_REF>."""
+    is_open = pc.match_substring_regex(alt, r"(^|,)<(NON_REF|\*)>$")
+    lines.require(is_open, "not a gVCF: ALT does not end in <NON_REF>")
+    joined = pc.binary_join_element_wise(ref, alt, _text(","))
+    alleles = pc.ascii_upper(pc.replace_substring_regex(joined, ",<[^,]*$", ""))
+    is_spelled = pc.match_substring_regex(alleles, r"^[A-Z]+(,([A-Z]+|\*))*$")
+    lines.require(is_spelled, "an allele is not made of bases")
+    return alleles
 
 
 def _place(

@@ -74,23 +74,15 @@ class Cohort:
 
     def _site(self, place: int, rows: Array) -> Site | None:
         contig, pos = place >> 32, place & 0xFFFFFFFF
-        ploidy, is_here = (
-            self.column["ploidy"][rows],
-            self.is_variant[rows] & (self.start[rows] == place),
-        )
+        ploidy = self.column["ploidy"][rows]
+        is_here = self.is_variant[rows] & (self.start[rows] == place)
         if not ploidy.any():
             return None
         alleles, sources = self._merge(place, rows, is_here)
-        at, bases = int(self.genome.starts[contig]) + pos, self.genome.bases.data
-        odds = [
-            0.0
-            if alt in (alleles[0], DELETED)
-            else odds_against(trimmed(at, alleles[0].encode(), alt.encode()), bases)
-            for alt in alleles
-        ]
+        odds = _odds(alleles, int(self.genome.starts[contig]) + pos, self.genome.bases.data)
         pl = genotypes.remap(self.pl.values, self.pl.offsets[:-1][rows], ploidy, sources)
         most = genotypes.most_alleles(int(ploidy.max()))
-        kept, qual = genotypes.borne_out(pl, ploidy, np.array(odds), genotypes.LEAST_QUALITY, most)
+        kept, qual = genotypes.borne_out(pl, ploidy, odds, genotypes.LEAST_QUALITY, most)
         alleles = [allele for allele, is_kept in zip(alleles, kept, strict=True) if is_kept]
         if not set(alleles[1:]) - {DELETED}:
             return None
@@ -98,22 +90,13 @@ class Cohort:
         pl = genotypes.remap(self.pl.values, self.pl.offsets[:-1][rows], ploidy, sources)
         first = (sources == self.column["first_allele"][rows, None]).argmax(axis=1)
         phase = np.column_stack([self.column["phase_set"][rows] * is_here, first])
-        return Site(
-            contig,
-            pos,
-            _shortest(alleles),
-            qual,
-            ploidy,
-            pl,
-            self._tallies(rows, is_here, sources),
-            phase,
-        )
+        tallies = self._tallies(rows, is_here, sources)
+        return Site(contig, pos, _shortest(alleles), qual, ploidy, pl, tallies, phase)
 
     def _merge(self, place: int, rows: Array, is_here: Array) -> Merged:
         """Extend the alleles to the longest REF. A sample's <NON_REF> stands for those it lacks."""
-        kinds, kind_of = np.unique(
-            np.where(is_here, self.kind[rows], self.kind[NO_RECORD]), return_inverse=True
-        )
+        kind = self.kind[np.where(is_here, rows, NO_RECORD)]
+        kinds, kind_of = np.unique(kind, return_inverse=True)
         lists = [self.kinds[kind] for kind in kinds.tolist()]
         ref = max((alleles[0] for alleles in lists), key=len)
         extended = [[a if a == DELETED else a + ref[len(own[0]) :] for a in own] for own in lists]
@@ -126,9 +109,8 @@ class Cohort:
         deletions = {sample: self._deletion(rows[sample], place) for sample in upstream}
         has_deleted = DELETED in carriers or any(deletions.values())
         alleles = [ref, *sorted(alts, key=lambda alt: (len(alt), alt)), *[DELETED] * has_deleted]
-        sources = np.array(
-            [[own.index(a) if a in own else len(own) for a in alleles] for own in extended]
-        )[kind_of]
+        by_kind = [[own.index(a) if a in own else len(own) for a in alleles] for own in extended]
+        sources = np.array(by_kind)[kind_of]
         for sample, deletion in deletions.items():
             sources[sample, 1:] = len(self.kinds[self.kind[rows[sample]]])
             sources[sample, -1] = deletion or sources[sample, -1]
@@ -159,6 +141,14 @@ class Cohort:
         )
 
 
+def _odds(alleles: list[str], place: int, genome: memoryview) -> Array:
+    odds = np.zeros(len(alleles))
+    for number, alt in enumerate(alleles):
+        if number and alt != DELETED:
+            odds[number] = odds_against(trimmed(place, alleles[0].encode(), alt.encode()), genome)
+    return odds
+
+
 def _with_nothing(column: Ragged) -> Ragged:
     return Ragged(np.append(column.values, 0), np.append(column.offsets, column.offsets[-1]))
 
@@ -166,10 +156,8 @@ def _with_nothing(column: Ragged) -> Ragged:
 def _matrix(lists: pa.ChunkedArray, width: int) -> Array:
     """Zeros where a list is not as long as it should be."""
     column = Ragged.from_arrow(lists)
-    matrix, whole = (
-        np.zeros((column.size + 1, width), np.int64),
-        np.flatnonzero(column.lengths == width),
-    )
+    matrix = np.zeros((column.size + 1, width), np.int64)
+    whole = np.flatnonzero(column.lengths == width)
     matrix[whole] = column.values[column.offsets[whole, None] + np.arange(width)]
     return matrix
 
