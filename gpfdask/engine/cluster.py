@@ -18,7 +18,7 @@ from gpfdask.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
-THREADS_PER_PROCESS = 4  # half of 1/g, where g is the share of CPU time that holds the GIL
+THREADS_PER_PROCESS = 4  # Python's own code, which holds the GIL, is about an eighth of a run
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"

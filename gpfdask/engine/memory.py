@@ -1,7 +1,7 @@
 """How a worker's memory is shared out, so that its limit bounds all of it.
 
 What cannot spill comes first: the program, and what processes reserve, such as an index. Of the
-rest, running tasks get most. Results and shuffle buffers get the remainder, and spill beyond it.
+rest, running tasks get half. Results and shuffle buffers get a share, and spill beyond it.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from gpfdask.errors import InputError
 
 PROGRAM = 500_000_000  # Python, its libraries and the compiled kernels
 LEAST_FOR_A_THREAD = 150_000_000
-TASKS, RESULTS, BUFFERS = 0.6, 0.12, 0.02  # the first of what is left, the others of the limit
+TASKS, RESULTS, BUFFERS = 0.5, 0.1, 0.02  # the first of what is left, the others of the limit
 UNKNOWN_LIMIT = 2_000_000_000  # for each thread of a worker that states none
 
 
