@@ -102,6 +102,7 @@ def test_samtools_reads_real_reads_through_the_index(tmp_path, real, loaded, ref
 def test_a_region_gives_the_reads_that_overlap_it(tmp_path, name, length, index):
     path = write(tmp_path / name, *scattered(length))
     assert {path.name for path in tmp_path.iterdir()} == {name, index}
+    assert (tmp_path / index).stat().st_mtime_ns >= path.stat().st_mtime_ns
     assert tool("samtools", "view", "-c", path, "*") == "5\n"
     with pysam.AlignmentFile(str(path)) as file:
         spans = [

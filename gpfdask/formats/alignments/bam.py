@@ -55,13 +55,13 @@ def write_part(reads: Reads, path: Path) -> None:
 
 def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
     head = bgzf.compress(header_bytes(header))
-    if header.sort_order == "coordinate":
-        runs, start = [np.empty(0, index.RUN)], len(head)
-        for part in parts:
-            runs.append(index.moved(np.fromfile(_notes(part), index.RUN), start))
-            start += part.stat().st_size
-        index.write_index(path, np.concatenate(runs), header.contigs.lengths)
+    runs, start = [np.empty(0, index.RUN)], len(head)
+    for part in parts:
+        runs.append(index.moved(np.fromfile(_notes(part), index.RUN), start))
+        start += part.stat().st_size
     concatenate(path, [head, *parts, bgzf.EOF])
+    if header.sort_order == "coordinate":  # last, since htslib warns of an index that is older
+        index.write_index(path, np.concatenate(runs), header.contigs.lengths)
     for part in parts:
         _notes(part).unlink()
 
