@@ -9,41 +9,20 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-GPFDASK = [sys.executable, "-m", "gpfdask"]
-
-
-class Timing(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    peak_megabytes: float
-
-
-def run(*words: object) -> Timing:
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            log.seek(0)
-            sys.exit(f"{words[0]} failed:\n{log.read()[-2000:]}")
-    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+from common import GPFDASK, measure
 
 
 def prepare(sample: Path, folder: Path, cores: int) -> Path:
     reference = shutil.copyfile(sample / "ref.fa", folder / "ref.fa")
     aligned, by_name, scored, ready = (folder / f"{n}.bam" for n in ("a", "b", "c", "input"))
     reads = "-1", sample / "reads_1.fq.gz", "-2", sample / "reads_2.fq.gz"
-    run(*GPFDASK, "align", "-r", reference, *reads, "-o", aligned, "--cores", cores)
-    run("samtools", "collate", "-@", cores, "-o", by_name, aligned, folder / "collate")
-    run("samtools", "fixmate", "-@", cores, "-m", by_name, scored)
-    run("samtools", "sort", "-@", cores, "-o", ready, scored)
+    measure(*GPFDASK, "align", "-r", reference, *reads, "-o", aligned, "--cores", cores)
+    measure("samtools", "collate", "-@", cores, "-o", by_name, aligned, folder / "collate")
+    measure("samtools", "fixmate", "-@", cores, "-m", by_name, scored)
+    measure("samtools", "sort", "-@", cores, "-o", ready, scored)
     return ready
 
 
@@ -77,10 +56,10 @@ def main() -> None:
         print("| Program | Seconds | CPU seconds | Peak MB | Output MB | Duplicates |")
         print("|---|--:|--:|--:|--:|--:|")
         for program, words in commands(reads, output, len(cores)).items():
-            best = min(run(*words) for _ in range(options.repeats))
+            best = min(measure(*words) for _ in range(options.repeats))
             print(
                 f"| {program} | {best.seconds:.1f} | {best.cpu_seconds:.1f}"
-                f" | {best.peak_megabytes:.0f} | {output.stat().st_size / 1e6:.0f}"
+                f" | {best.peak_bytes / 2**20:.0f} | {output.stat().st_size / 1e6:.0f}"
                 f" | {count(output, '-f', 'DUP'):,} |",
                 flush=True,
             )
