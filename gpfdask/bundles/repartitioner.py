@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.bundles.census import UNPLACED_STRIDE, Census
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
-from gpfdask.bundles.thinning import CELL, KEPT_STARTS, MOST_STARTS, Thinning
+from gpfdask.bundles.thinning import KEPT_STARTS, MOST_STARTS, Thinning, starts_of
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, shared, tasks, total
@@ -99,7 +99,7 @@ def _cuts(
     base: PartitionInfo, census: Census, most: int, fits: int, inputs: int
 ) -> dict[int, list[int]]:
     """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
-    places = census.cells >> 32 << 32 | (census.cells & 0xFFFFFFFF) // CELL * CELL
+    places = starts_of(census.cells)
     bounds = np.searchsorted(places, base.base_starts)
     cuts = {}
     for base_id in np.flatnonzero(census.counts > most).tolist():

@@ -14,7 +14,7 @@ from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array, hash_rows
 from gpfdask.reads.schema import Reads
 
-CELL = 100  # bases
+CELL = 100  # bases; even, which leaves a bit to mark duplicates
 MOST_STARTS = 1200  # in a cell: a depth of 1,800, with reads of 150 bases
 KEPT_STARTS = 300
 
@@ -22,6 +22,11 @@ KEPT_STARTS = 300
 def cells_of(contig: Array, pos: Array, flag: Array) -> Array:
     """The coordinate of each read's cell, plus 1 for a duplicate: those are thinned apart."""
     return coordinate(contig, np.maximum(pos, 0) // CELL * CELL) + (flag & flags.DUPLICATE != 0)
+
+
+def starts_of(cells: Array) -> Array:
+    """The coordinates at which cells begin, without the mark of duplicates."""
+    return cells & ~1
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Thinning:
 
     @property
     def spans(self) -> Spans:
-        start = (self.cells & 0xFFFFFFFF) // CELL * CELL
+        start = starts_of(self.cells) & 0xFFFFFFFF
         return Spans(self.cells >> 32, start, start + CELL).merged()
 
     def sampled(self, reads: Reads) -> Array:
