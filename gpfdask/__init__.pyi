@@ -1,4 +1,5 @@
 from .aligner.process import BwaMemProcess
+from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
 from .bundles.partition import Partition
 from .bundles.partition_info import PartitionInfo
@@ -32,6 +33,7 @@ from .workflows.stages import align, call, genotype, index, markdup, realign, re
 
 __all__ = [
     "BaseRecalibrationProcess",
+    "BlastProcess",
     "BwaMemProcess",
     "CallSettings",
     "Codec",

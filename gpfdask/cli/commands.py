@@ -9,6 +9,7 @@ import click
 import gpfdask
 import gpfdask_widgets
 from gpfdask.cli import options, running
+from gpfdask.cli.blast import blast
 from gpfdask.cli.options import PATH
 
 
@@ -154,6 +155,9 @@ def call(**flags: Any) -> None:
 def genotype(**flags: Any) -> None:
     """Join gVCFs, ours or GATK's, into joint genotypes."""
     running.run(gpfdask.genotype, **flags)
+
+
+main.add_command(blast)
 
 
 def _reported_germline(output: str, **flags: Any) -> "gpfdask.Pipeline":

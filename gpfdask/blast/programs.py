@@ -1,0 +1,94 @@
+"""Runs the programs of BLAST+, and leaves none running when its task is given up."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from distributed import Status, Worker, get_worker
+
+from gpfdask.engine.cancellation import RunCancelledError
+from gpfdask.errors import InputError, WorkerLostError
+
+ATTEMPTS = 3
+WATCH_SECONDS = 0.2
+OFFLINE = {"BLAST_USAGE_REPORT": "false", "NCBI_CONFIG__BLAST__DATA_LOADERS": "blastdb"}
+REASON = re.compile(r"^.*error:.*", re.IGNORECASE | re.MULTILINE)  # its usage text comes before
+
+
+def require(program: str) -> None:
+    if not shutil.which(program):
+        raise InputError(
+            f"{program} is not on the PATH. Install NCBI BLAST+ here and on every worker:"
+            " `apt install ncbi-blast+`, `conda install -c bioconda blast` or `brew install blast`"
+        )
+
+
+@contextlib.contextmanager
+def workplace() -> Iterator[Path]:
+    """A folder to run in. There all names are plain: BLAST+ splits paths at spaces and quotes."""
+    worker = _worker()
+    with TemporaryDirectory(prefix="blast-", dir=worker and worker.local_directory) as folder:
+        yield Path(folder)
+
+
+def run(command: Sequence[str], output: Path, search_path: str = "") -> list[str]:
+    """Run in the folder of `output`, which gets what it prints. Return its warnings.
+
+    A program that is killed is run again. `search_path` is its BLASTDB.
+    """
+    require(program := command[0])
+    environment = os.environ | OFFLINE | {"BLASTDB": search_path}
+    for _ in range(ATTEMPTS):
+        status, messages = _attempt(command, output, environment)
+        if status == 0:
+            return [line.strip() for line in messages.splitlines() if line.strip()]
+        if status > 0:
+            reason = REASON.search(messages)
+            raise InputError(f"{program}: {reason[0].strip() if reason else messages[-500:]}")
+    raise WorkerLostError(
+        f"{program} died {ATTEMPTS} times in one task ({signal.strsignal(-status)})."
+        " If it ran out of memory, use fewer cores or a smaller -max_target_seqs"
+    )
+
+
+def _attempt(command: Sequence[str], output: Path, environment: dict[str, str]) -> tuple[int, str]:
+    with (
+        output.open("wb") as file,
+        subprocess.Popen(
+            command,
+            cwd=output.parent,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=subprocess.PIPE,
+        ) as process,
+    ):
+        try:
+            while not _is_given_up():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    _, messages = process.communicate(timeout=WATCH_SECONDS)
+                    return process.returncode, messages.decode(errors="replace")
+            raise RunCancelledError("the search was cancelled")
+        finally:
+            process.kill()
+
+
+def _worker() -> Worker | None:
+    try:
+        return get_worker()
+    except ValueError:
+        return None
+
+
+def _is_given_up() -> bool:
+    """Dask cannot stop a running task; it only marks it."""
+    if not (worker := _worker()):
+        return False
+    is_closing = worker.status in (Status.closing, Status.closed)
+    return is_closing or worker.state.tasks[worker.get_current_task()].state == "cancelled"

@@ -1,0 +1,52 @@
+"""The index of one volume of a BLAST database, which tells where its sequences lie."""
+
+import struct
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from gpfdask.errors import InputError
+from gpfdask.reads.ragged import Array
+
+INTEGER = np.dtype(">u4")
+
+
+class Volume(NamedTuple):
+    index_file: Path  # .nin or .pin
+    sequences: int
+    longest: int
+    size: int  # in bytes: one for a residue, or for four bases
+    offsets_at: int
+
+    @staticmethod
+    def open(path: Path) -> "Volume":
+        try:
+            with path.open("rb") as file:
+                sequences, longest = _read_head(file, path)
+                offsets_at = file.tell() + (sequences + 1) * INTEGER.itemsize  # after the titles'
+            volume = Volume(path, sequences, longest, 0, offsets_at)
+            return volume._replace(size=int(volume.offsets()[-1]))
+        except (struct.error, ValueError):
+            raise InputError(f"{path}: the index of the database is cut short or damaged") from None
+
+    def offsets(self) -> Array:
+        """The first byte of each sequence, and the end of the last."""
+        return np.memmap(self.index_file, INTEGER, "r", self.offsets_at, self.sequences + 1)
+
+
+def _read_head(file: BinaryIO, path: Path) -> tuple[int, int]:
+    """Return the number of sequences, and the length of the longest."""
+    version, _is_protein = _unpack(file, ">II")
+    if version not in (4, 5):
+        raise InputError(f"{path}: only databases of versions 4 and 5 can be read, not {version}")
+    if version == 5:
+        _unpack(file, ">I")  # the number of the volume
+    for _ in range(3 if version == 5 else 2):  # the title, the file of names, and the date
+        file.seek(_unpack(file, ">I")[0], 1)
+    sequences, _letters, longest = _unpack(file, ">IQI")
+    return sequences, longest
+
+
+def _unpack(file: BinaryIO, layout: str) -> tuple[int, ...]:
+    return struct.unpack(layout, file.read(struct.calcsize(layout)))
