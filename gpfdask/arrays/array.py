@@ -1,0 +1,327 @@
+"""The array that users hold: a tree of delayed operations, and the names of its axes."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from html import escape
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+import scipy.sparse as sp
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from gpfdask.arrays import display, gathering, reductions, running
+from gpfdask.arrays.block import Array, Block, Shape, in_words
+from gpfdask.arrays.elementwise import cast, elementwise
+from gpfdask.arrays.grids import ArbitraryGrid, plan
+from gpfdask.arrays.joining import assign, bind
+from gpfdask.arrays.products import product
+from gpfdask.arrays.seeds import NumpySeed, as_seed
+from gpfdask.arrays.selection import Axes, Names, Selection, checked_names, taken
+from gpfdask.arrays.tree import Node, Operand, Source
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def method(self: "DelayedArray", axis: Any = None, **options: Any) -> Any:
+        return reductions.reduce(name, self.tree, axis, options)
+
+    method.__name__, method.__doc__ = name, f"As `numpy.{name}`. It is computed at once."
+    return method
+
+
+class DelayedArray(NDArrayOperatorsMixin):
+    """An array whose values are read, block by block, only when they are asked for.
+
+    `data` is a NumPy, SciPy or Dask array, a data frame, or a `Seed`. It is not copied, and is
+    never written to. Two index lists select their cross product; all else follows NumPy.
+    """
+
+    __array_priority__ = __pandas_priority__ = 5000  # in `frame + x`, it is x that answers
+    tree: Node
+
+    def __init__(self, data: Any, dimnames: Sequence[Any] | None = None) -> None:
+        if isinstance(data, DelayedArray):
+            self.tree = data.tree
+        else:
+            self.tree = data if isinstance(data, Node) else Source(data := as_seed(data))
+        if not self.ndim:
+            raise ValueError("a DelayedArray needs at least one dimension")
+        self.dimnames = getattr(data, "dimnames", None) if dimnames is None else dimnames
+
+    @property
+    def dimnames(self) -> Names:
+        """The names along each axis, or None."""
+        return self._dimnames
+
+    @dimnames.setter
+    def dimnames(self, names: Sequence[Any] | None) -> None:
+        self._dimnames = checked_names(names, self.shape)
+
+    @property
+    def shape(self) -> Shape:
+        return self.tree.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.tree.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self.tree.ndim
+
+    @property
+    def size(self) -> int:
+        return self.tree.size
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it is worked on without its zeros."""
+        return self.tree.is_sparse
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    # Delayed operations
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.ndim > 1 and self._is_mask(key):
+            return gathering.masked(self.tree, DelayedArray(key).tree)
+        positions, axes = Selection.parse(key, self.shape, self.dimnames)
+        tree = self.tree.subset(positions)
+        if not axes:
+            return gathering.to_numpy(tree).flat[0]
+        return DelayedArray(tree, list(map(taken, self.dimnames, positions)))._arranged(axes)
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        """Changes this array alone: not its seed, nor the arrays that were made from it."""
+        if not isinstance(values, DelayedArray) and not sp.issparse(values):
+            values = np.array(values, self.dtype)
+        if self._is_mask(key) and (self.ndim > 1 or not np.ndim(values)):
+            if np.ndim(values):
+                raise ValueError("cells under a mask take one value; for more, use numpy.where")
+            self.tree = apply("where", np.where, key, values, self).tree
+            return
+        node = Operand(values) if isinstance(values, np.ndarray) else DelayedArray(values).tree
+        self.tree = assign(self.tree, Selection.parse(key, self.shape, self.dimnames), node)
+
+    def transpose(self, *axes: Any) -> "DelayedArray":
+        order = axes[0] if len(axes) == 1 else axes or None
+        order = normalize_axis_tuple(range(self.ndim)[::-1] if order is None else order, self.ndim)
+        if len(order) != self.ndim:
+            raise ValueError(f"a transpose needs all {self.ndim} axes")
+        return self._arranged(order)
+
+    T = property(transpose)
+
+    def astype(self, dtype: npt.DTypeLike) -> "DelayedArray":
+        return DelayedArray(cast(self.tree, np.dtype(dtype)), self.dimnames)
+
+    def copy(self) -> "DelayedArray":
+        """One that later assignments to this one do not change. No data is copied."""
+        return DelayedArray(self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        out = options.pop("out", None)
+        if method != "__call__" or "where" in options or (out and out[0] is not self):
+            return NotImplemented
+        if ufunc is np.matmul:
+            return product(*(DelayedArray(given).tree for given in inputs))
+        if ufunc.signature:
+            return NotImplemented
+        function = functools.partial(ufunc, **options)
+        if ufunc.nout > 1:
+            outputs = (functools.partial(_output, function, at) for at in range(ufunc.nout))
+            return tuple(apply(ufunc.__name__, output, *inputs) for output in outputs)
+        result = apply(ufunc.__name__, function, *inputs)
+        return self._become(result) if out else result
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        """The functions that have no delayed form get the values."""
+        if function in _NUMPY_FUNCTIONS:
+            return _NUMPY_FUNCTIONS[function](*arguments, **options)
+        options = {name: _computed(value) for name, value in options.items()}
+        return function(*_computed(arguments), **options)
+
+    # Reading
+
+    sum, prod, mean, var, std = map(_reduction, ["sum", "prod", "mean", "var", "std"])
+    min, max, any, all = map(_reduction, ["min", "max", "any", "all"])
+
+    def compute(self) -> Array:
+        return gathering.to_numpy(self.tree)
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a DelayedArray cannot be viewed without reading it")
+        return (self if dtype is None else self.astype(dtype)).compute()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.compute()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError("the truth of several values is ambiguous; use any() or all()")
+        return bool(self.compute().item())
+
+    def to_scipy(self) -> Block:
+        """A sparse matrix in memory."""
+        return gathering.to_sparse(as_matrix(self).tree)
+
+    def to_pandas(self) -> pd.DataFrame | pd.Series:
+        if self.ndim == 1:
+            return pd.Series(self.compute(), *self.dimnames, copy=False)
+        return pd.DataFrame(as_matrix(self).compute(), *self.dimnames, copy=False)
+
+    def to_dask(self, grid: ArbitraryGrid | None = None, sparse: bool = False) -> da.Array:
+        """One chunk for each block. With `sparse`, those of a sparse matrix are SciPy's."""
+        return running.to_dask(self.tree, self.checked_grid(grid, sparse), sparse)
+
+    def checked_grid(self, grid: ArbitraryGrid | None, sparse: bool) -> ArbitraryGrid:
+        """The grid if it fits this array, or else for None one that suits it."""
+        if grid and grid.array_shape != self.shape:
+            raise ValueError(f"{grid} does not fit an array of {in_words(self.shape)}")
+        return grid or plan(self.tree, sparse=sparse)
+
+    # Showing
+
+    def showtree(self) -> None:
+        """Print the operations that reading will do, down to the seeds."""
+        print(*display.tree_lines(self.tree), sep="\n")
+
+    def __repr__(self) -> str:
+        table = [display.corners(self.tree, self.dimnames).to_string()] if self.size else []
+        return "\n".join([self._title(), *table])
+
+    def _repr_html_(self) -> str:
+        table = display.corners(self.tree, self.dimnames).to_html() if self.size else ""
+        return f"<p>{escape(self._title())}</p>{table}"
+
+    def _title(self) -> str:
+        shown = f", showing [:, :{', 0' * (self.ndim - 2)}]" * (self.ndim > 2)
+        return f"<DelayedArray {display.summary(self.tree)}{shown}>"
+
+    def _arranged(self, axes: Axes) -> "DelayedArray":
+        names = [None if axis is None else self.dimnames[axis] for axis in axes]
+        return DelayedArray(self.tree.arranged(axes), names)
+
+    def _become(self, result: "DelayedArray") -> "DelayedArray":
+        if result.shape != self.shape:
+            raise ValueError(f"a result of {in_words(result.shape)} does not fit in place")
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"a result of {result.dtype} cannot be kept in place as {self.dtype}")
+        self.tree = cast(result.tree, self.dtype)
+        return self
+
+    def _is_mask(self, key: Any) -> bool:
+        return getattr(key, "shape", None) == self.shape and DelayedArray(key).dtype == bool
+
+
+def as_matrix(data: Any) -> DelayedArray:
+    if (x := DelayedArray(data)).ndim != 2:
+        raise ValueError(f"this needs a matrix, not an array of {in_words(x.shape)}")
+    return x
+
+
+def apply(name: str, function: Callable[..., Array], *arguments: Any) -> DelayedArray:
+    """An element-wise function. Each axis takes its names from the first array that has some."""
+    operands = [_as_operand(given) for given in arguments]
+    trees = [given.tree if isinstance(given, DelayedArray) else given for given in operands]
+    tree = elementwise(name, function, *trees)
+    arrays = [given for given in operands if isinstance(given, DelayedArray)]
+    return DelayedArray(tree, _first_names(arrays, tree.shape))
+
+
+def concatenate(arrays: Sequence[Any], axis: int = 0) -> DelayedArray:
+    if not (parts := [DelayedArray(part) for part in arrays]):
+        raise ValueError("there is nothing to bind")
+    axis = normalize_axis_index(axis, parts[0].ndim)
+    tree = bind([part.tree for part in parts], axis)
+    names = _first_names(parts, tree.shape)
+    if any(part.dimnames[axis] is not None for part in parts):
+        first, *others = (_names_or_blanks(part, axis) for part in parts)
+        names[axis] = first.append(others)
+    return DelayedArray(tree, names)
+
+
+def rbind(arrays: Sequence[Any]) -> DelayedArray:
+    """One below the other. A vector is one row."""
+    parts = map(DelayedArray, arrays)
+    return concatenate([part[None] if part.ndim == 1 else part for part in parts], 0)
+
+
+def cbind(arrays: Sequence[Any]) -> DelayedArray:
+    """Side by side. A vector is one column."""
+    parts = map(DelayedArray, arrays)
+    return concatenate([part[:, None] if part.ndim == 1 else part for part in parts], 1)
+
+
+def _names_or_blanks(x: DelayedArray, axis: int) -> pd.Index:
+    names = x.dimnames[axis]
+    return pd.Index([""]).repeat(x.shape[axis]) if names is None else names
+
+
+def _first_names(arrays: Sequence[DelayedArray], shape: Shape) -> list[pd.Index | None]:
+    names: list[pd.Index | None] = [None] * len(shape)
+    for x in reversed(arrays):
+        for axis, own in enumerate(x.dimnames, len(shape) - x.ndim):
+            if own is not None and len(own) == shape[axis]:
+                names[axis] = own
+    return names
+
+
+def _as_operand(given: Any) -> Any:
+    """A scalar stays one. An array in memory is copied, so that later changes to it do no harm."""
+    if isinstance(given, DelayedArray):
+        return given
+    if not np.ndim(given):
+        return given[()] if isinstance(given, np.ndarray) else given
+    x = DelayedArray(given)
+    if isinstance(x.tree, Source) and isinstance(x.tree.seed, NumpySeed):
+        return DelayedArray(Operand(x.tree.seed.values.copy()))
+    return x
+
+
+def _output(function: Callable[..., Sequence[Array]], number: int, *arguments: Any) -> Array:
+    return function(*arguments)[number]
+
+
+def _computed(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_computed, value))
+    return value.compute() if isinstance(value, DelayedArray) else value
+
+
+def _stack(arrays: Sequence[Any], axis: int = 0) -> DelayedArray:
+    parts = [DelayedArray(part) for part in arrays]
+    axis = normalize_axis_index(axis, parts[0].ndim + 1)
+    return concatenate([part[(*[slice(None)] * axis, None)] for part in parts], axis)
+
+
+def _delayed(function: Callable[..., Array]) -> Callable[..., DelayedArray]:
+    def delayed(*arguments: Any, **options: Any) -> DelayedArray:
+        return apply(function.__name__, functools.partial(function, **options), *arguments)
+
+    return delayed
+
+
+def _where(condition: Any, *choices: Any) -> Any:
+    return apply("where", np.where, condition, *choices) if choices else np.nonzero(condition)
+
+
+_NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
+    np.size: lambda x, axis=None: x.size if axis is None else x.shape[axis],
+    np.transpose: lambda x, axes=None: x.transpose(axes),
+    np.concatenate: concatenate,
+    np.vstack: rbind,
+    np.hstack: lambda arrays: concatenate(arrays, min(np.ndim(arrays[0]) - 1, 1)),
+    np.column_stack: cbind,
+    np.stack: _stack,
+    np.where: _where,
+    **{function: _delayed(function) for function in (np.clip, np.round, np.nan_to_num)},
+    **{getattr(np, name): getattr(DelayedArray, name) for name in reductions.NAMES},
+}

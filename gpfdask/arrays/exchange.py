@@ -1,0 +1,123 @@
+"""An experiment's parts to and from a file, AnnData and xarray.
+
+Those two libraries are slow to import, so they are imported when they are needed.
+"""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpfdask.arrays.array import DelayedArray
+from gpfdask.arrays.sinks import store
+from gpfdask.arrays.storage import layouts
+from gpfdask.arrays.storage.creating import new_file
+from gpfdask.arrays.storage.location import Location
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike
+
+DOCUMENTS = ".experiment/contents.json", ".experiment/rows.parquet", ".experiment/columns.parquet"
+DIMS = "feature", "sample"
+
+
+class Parts(NamedTuple):
+    assays: Mapping[str, Any]
+    row_data: pd.DataFrame
+    col_data: pd.DataFrame
+    metadata: Mapping[str, Any]
+
+
+def save(parts: Parts, path: PathLike, overwrite: bool) -> None:
+    for name in parts.assays:
+        if not isinstance(name, str) or name[:1] in ("", ".") or {"/", "\\"} & set(name):
+            raise InputError(f"{path}: an assay cannot be saved under the name {name!r}")
+    try:  # first, so that no assay is computed in vain
+        contents = json.dumps({"assays": list(parts.assays), "metadata": parts.metadata})
+        documents = contents.encode(), parts.row_data.to_parquet(), parts.col_data.to_parquet()
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{path}: the metadata or a data frame cannot be saved: {error}") from None
+    with new_file(path, overwrite) as root:
+        root.attrs[layouts.VERSION_KEY] = layouts.VERSION
+        for place, document in zip(DOCUMENTS, documents, strict=True):
+            root[place] = np.frombuffer(document, np.uint8)
+        for name, x in parts.assays.items():
+            store(x, root, f"assays/{name}", x.is_sparse)
+
+
+def load(path: PathLike, storage_options: dict[str, Any] | None) -> Parts:
+    location = Location.of(path, storage_options)
+    with location.open() as root:
+        layouts.check_version(root, location)
+        if hasattr(root, "shape") or DOCUMENTS[0] not in root:
+            raise InputError(f"{path}: not a saved experiment; try gpfdask.arrays.open")
+        text, *tables = (root[place][:].tobytes() for place in DOCUMENTS)
+        contents = json.loads(text)
+        assays = {
+            name: layouts.array_in(root, location, f"assays/{name}") for name in contents["assays"]
+        }
+        rows, columns = (pd.read_parquet(io.BytesIO(table)) for table in tables)
+    return Parts(assays, rows, columns, contents["metadata"])
+
+
+def to_anndata(parts: Parts, x: str, lazy: bool) -> Any:
+    import anndata
+
+    def transposed(name: str) -> Any:
+        matrix = parts.assays[name].T
+        if lazy:
+            return matrix.to_dask(sparse=True)
+        return matrix.to_scipy() if matrix.is_sparse else matrix.compute()
+
+    obs, var = (
+        frame.set_axis(frame.index.astype(str)) for frame in (parts.col_data, parts.row_data)
+    )
+    main = transposed(x)
+    layers = {name: transposed(name) for name in parts.assays if name != x}
+    return anndata.AnnData(main, obs, var, dict(parts.metadata), layers=layers)
+
+
+def from_anndata(data: Any, x: str) -> Parts:
+    assays = {name: DelayedArray(layer).T for name, layer in data.layers.items() if name}
+    if data.isbacked and data.is_view:
+        raise ValueError("this is a view of a file; convert the whole, and then take the subset")
+    if data.X is not None:
+        if x in assays:
+            raise ValueError(f"a layer has the name '{x}' too; give X another with x=")
+        main = layouts.open(data.filename, "X") if data.isbacked else DelayedArray(data.X).T
+        assays = {x: DelayedArray(main, (None, None)), **assays}
+    return Parts(assays, data.var, data.obs, data.uns)
+
+
+def to_xarray(parts: Parts) -> Any:
+    import xarray
+
+    variables = {name: (DIMS, x.to_dask()) for name, x in parts.assays.items()}
+    for dim, frame in zip(DIMS, (parts.row_data, parts.col_data), strict=True):
+        variables[dim] = dim, frame.index.to_numpy()
+    coordinates: dict[str, Any] = {}
+    for dim, frame in zip(DIMS, (parts.row_data, parts.col_data), strict=True):
+        for name, column in frame.items():
+            is_taken = name in variables or name in coordinates
+            coordinates[f"{dim}_{name}" if is_taken else name] = dim, column.to_numpy()
+    return xarray.Dataset(variables, coordinates, dict(parts.metadata))
+
+
+def from_xarray(data: Any, dims: tuple[str, str]) -> Parts:
+    if not set(dims) <= set(data.dims):
+        raise ValueError(f"give two of the dimensions {', '.join(map(str, data.dims))} as dims=")
+
+    def frame(dim: str) -> pd.DataFrame:
+        along = {name: own for name, own in data.variables.items() if own.dims == (dim,)}
+        columns = {name: own.to_numpy() for name, own in along.items() if name != dim}
+        return pd.DataFrame(columns, data.get_index(dim).rename(None))
+
+    assays = {
+        name: (own if own.chunks else own.chunk("auto")).transpose(*dims).data
+        for name, own in data.data_vars.items()
+        if set(own.dims) == set(dims)
+    }
+    return Parts(assays, frame(dims[0]), frame(dims[1]), data.attrs)

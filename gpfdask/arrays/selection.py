@@ -1,0 +1,129 @@
+"""What users write between brackets, as positions along each axis."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpfdask.arrays.block import Array, Shape
+
+Positions = range | Array  # in any order, perhaps with repeats
+Names = tuple[pd.Index | None, ...]
+Axes = tuple[int | None, ...]  # the old axis of each new one; None for an added one of length 1
+
+
+class Selection(NamedTuple):
+    positions: tuple[Positions, ...]
+    axes: Axes  # without those that an integer or a name has dropped
+
+    @staticmethod
+    def parse(key: Any, shape: Shape, names: Names) -> "Selection":
+        chosen: list[Positions] = []
+        axes: list[int | None] = []
+        for part in _spelled_out(key, len(shape)):
+            if part is None:
+                axes.append(None)
+                continue
+            axis = len(chosen)
+            chosen.append(positions_of(part, shape[axis], names[axis]))
+            if isinstance(part, slice) or np.ndim(part):
+                axes.append(axis)
+        return Selection(tuple(chosen), tuple(axes))
+
+
+def positions_of(key: Any, length: int, names: pd.Index | None) -> Positions:
+    """From a slice, a mask, or one or several positions or names."""
+    if isinstance(key, slice):
+        return range(length)[key]
+    if np.ndim(key) > 1 or isinstance(key, bool | np.bool_):
+        raise IndexError("an axis takes a slice, a mask, positions or names, in one dimension")
+    keys = np.atleast_1d(key)
+    if keys.dtype == bool:
+        if len(keys) != length:
+            raise IndexError(f"a mask of {len(keys):,} does not fit an axis of {length:,}")
+        return compact(np.flatnonzero(keys))
+    if not len(keys):
+        return range(0)
+    if pd.api.types.infer_dtype(keys, skipna=False) == "string":
+        return compact(_look_up(keys, names))
+    if keys.dtype.kind not in "iu":
+        raise IndexError(f"an index holds integers, booleans or names, not {keys.dtype}")
+    if len(outside := keys[(keys < -length) | (keys >= length)]):
+        raise IndexError(f"position {outside[0]:,} is outside an axis of {length:,}")
+    return compact(keys.astype(np.int64) % length)
+
+
+def compact(positions: Array) -> Positions:
+    is_run = len(positions) and (np.diff(positions) == 1).all()
+    return range(positions[0], positions[-1] + 1) if is_run else positions
+
+
+def within(outer: Positions, inner: Positions) -> Positions:
+    """`outer[inner]`"""
+    if isinstance(outer, range) and isinstance(inner, range):
+        first, step = outer.start + inner.start * outer.step, outer.step * inner.step
+        return range(first, first + len(inner) * step, step)
+    return compact(looked_up(outer, as_array(inner)))
+
+
+def looked_up(positions: Positions, places: Array) -> Array:
+    if isinstance(positions, range):
+        return positions.start + places * positions.step
+    return positions[places]
+
+
+def as_array(positions: Positions) -> Array:
+    if isinstance(positions, range):
+        return np.arange(positions.start, positions.stop, positions.step)
+    return positions
+
+
+def is_whole(positions: Positions, length: int) -> bool:
+    return isinstance(positions, range) and positions == range(length)
+
+
+def checked_names(names: Sequence[Any] | None, shape: Shape) -> Names:
+    if names is None:
+        return (None,) * len(shape)
+    if len(names) != len(shape):
+        raise ValueError(f"dimnames needs names or None for each of the {len(shape)} axes")
+    for axis, (own, length) in enumerate(zip(names, shape, strict=True)):
+        if own is not None and len(own) != length:
+            raise ValueError(f"axis {axis} has a length of {length:,}, but {len(own):,} names")
+    return tuple(None if own is None else pd.Index(own, dtype="str") for own in names)
+
+
+def names_of(index: pd.Index) -> pd.Index | None:
+    """A frame that only numbers its rows has no names for them."""
+    return None if pd.api.types.is_integer_dtype(index) else index.to_flat_index().astype("str")
+
+
+def taken(names: pd.Index | None, positions: Positions) -> pd.Index | None:
+    if names is None or is_whole(positions, len(names)):
+        return names
+    return names[as_array(positions)]
+
+
+def _spelled_out(key: Any, ndim: int) -> list[Any]:
+    """With a part for every axis."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    if not any(part is ... for part in parts):
+        parts.append(...)
+    gap, *more = (place for place, part in enumerate(parts) if part is ...)
+    given = sum(part is not None and part is not ... for part in parts)
+    if more or given > ndim:
+        raise IndexError(f"too many indices for an array of {ndim} dimensions")
+    return [*parts[:gap], *[slice(None)] * (ndim - given), *parts[gap + 1 :]]
+
+
+def _look_up(keys: Array, names: pd.Index | None) -> Array:
+    if names is None:
+        raise KeyError(f"'{keys[0]}' is asked of an axis without names")
+    found = names.get_indexer_for(keys)
+    if (found < 0).any():
+        raise KeyError(f"'{keys[~pd.Index(keys).isin(names)][0]}' is not among the names")
+    if len(found) > len(keys):
+        repeated = names[names.duplicated() & names.isin(keys)][0]
+        raise KeyError(f"'{repeated}' is the name of several; choose by position or by a mask")
+    return found

@@ -1,0 +1,193 @@
+"""Realization: a delayed array is computed block by block, into a sink that gives a new seed."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from gpfdask.arrays import running
+from gpfdask.arrays.array import DelayedArray
+from gpfdask.arrays.block import Array, Block, Shape, allocate, dense
+from gpfdask.arrays.grids import ArbitraryGrid, RegularGrid, Viewport, block_shape, plan
+from gpfdask.arrays.lines import row_bands
+from gpfdask.arrays.seeds import RleSeed
+from gpfdask.arrays.selection import checked_names
+from gpfdask.arrays.storage import layouts
+from gpfdask.arrays.storage.creating import new_file
+from gpfdask.arrays.storage.writers import CHUNK_CELLS, DenseWriter, SparseWriter
+from gpfdask.files import PathLike
+
+NAME = "matrix"
+
+
+class Sink:
+    """Takes each block of an array once, inside `with`. Afterwards, the array is its `result`."""
+
+    result: DelayedArray
+
+    def __init__(
+        self, shape: Shape, dtype: npt.DTypeLike = float, dimnames: Sequence[Any] | None = None
+    ) -> None:
+        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self.dimnames = checked_names(dimnames, self.shape)
+        self._written = 0
+        self._resources = contextlib.ExitStack()
+
+    def write_block(self, viewport: Viewport, block: Block) -> None:
+        viewport.check(self.shape)
+        if block.shape != viewport.shape:
+            raise ValueError(f"a block of the shape {block.shape} does not fit {viewport}")
+        self._write(viewport, block.astype(self.dtype, casting="same_kind", copy=False))
+        self._written += math.prod(viewport.shape)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind:
+            self._resources.__exit__(kind, error, traceback)
+            return
+        with self._resources:
+            if self._written != (size := math.prod(self.shape)):
+                raise ValueError(f"{self._written:,} cells were written, but it has {size:,}")
+        self.result = DelayedArray(self._finish(), self.dimnames)
+
+    def _write(self, viewport: Viewport, block: Block) -> None:
+        raise NotImplementedError
+
+    def _finish(self) -> Any:
+        raise NotImplementedError
+
+
+class MemorySink(Sink):
+    def __enter__(self) -> Self:
+        self._values = allocate(self.shape, self.dtype)
+        return self
+
+    def _write(self, viewport: Viewport, block: Block) -> None:
+        self._values[viewport.slices] = dense(block)
+
+    def _finish(self) -> Array:
+        return self._values
+
+
+class RleSink(Sink):
+    """Keeps runs of equal values down the columns, as suits coverage."""
+
+    def __enter__(self) -> Self:
+        self._starts, self._values = [np.empty(0, np.int64)], [np.empty(0, self.dtype)]
+        return self
+
+    def _write(self, viewport: Viewport, block: Block) -> None:
+        columns = dense(block).T
+        cells = _starts_a_run(columns).nonzero()
+        in_whole = [own + start for own, start in zip(cells, viewport.start[::-1], strict=True)]
+        if columns.size:
+            self._starts.append(np.ravel_multi_index(in_whole, self.shape[::-1]))
+            self._values.append(columns[cells])
+
+    def _finish(self) -> RleSeed:
+        order = np.argsort(starts := np.concatenate(self._starts))
+        values = np.concatenate(self._values)[order]
+        is_new = _starts_a_run(values)
+        lengths = np.diff(starts[order][is_new], append=math.prod(self.shape))
+        return RleSeed(values[is_new], lengths, self.shape)
+
+
+def _starts_a_run(values: Array) -> Array:
+    """Along the last axis. NaNs make one run."""
+    earlier, later = values[..., :-1], values[..., 1:]
+    is_new = np.ones(values.shape, bool)
+    is_new[..., 1:] = (later != earlier) & ((later == later) | (earlier == earlier))
+    return is_new
+
+
+class FileSink(Sink):
+    """A new HDF5 file or Zarr store, by the suffix. It appears only when it is complete.
+
+    A `sparse` one has 10x's layout, and takes blocks of whole columns from left to right. For a
+    dense one, blocks of whole `chunks` are fastest.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        shape: Shape,
+        dtype: npt.DTypeLike = float,
+        dimnames: Sequence[Any] | None = None,
+        *,
+        name: str = NAME,
+        sparse: bool = False,
+        chunks: Shape | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        super().__init__(shape, dtype, dimnames)
+        self.path, self.name, self.sparse, self.overwrite = path, name, sparse, overwrite
+        self.chunks = chunks or block_shape(self.shape, CHUNK_CELLS, "hypercube")
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            root = stack.enter_context(new_file(self.path, self.overwrite))
+            layout = root, self.name, self.shape, self.dtype, self.dimnames
+            self._writer = (
+                SparseWriter(*layout) if self.sparse else DenseWriter(*layout, self.chunks)
+            )
+            self._resources = stack.pop_all()
+        return self
+
+    def _write(self, viewport: Viewport, block: Block) -> None:
+        self._writer.write(viewport, block)
+
+    def _finish(self) -> DelayedArray:
+        return layouts.open(self.path, self.name)
+
+
+def realize(
+    x: Any,
+    to: PathLike = "memory",
+    name: str = NAME,
+    *,
+    sparse: bool | None = None,
+    overwrite: bool = False,
+) -> DelayedArray:
+    """Do the delayed operations once, into "memory", "rle", or a path to a .h5 or .zarr file.
+
+    A sparse matrix stays sparse, unless `sparse` is False.
+    """
+    x = DelayedArray(x)
+    sparse = x.is_sparse if sparse is None else sparse
+    if to == "memory":
+        return DelayedArray(x.to_scipy() if sparse else x.compute(), x.dimnames)
+    if to == "rle":
+        with RleSink(x.shape, x.dtype, x.dimnames) as sink:
+            for viewport, block in running.blocks(x.tree, sparse=False):
+                sink.write_block(viewport, block)
+        return sink.result
+    with new_file(to, overwrite) as root:
+        store(x, root, name, sparse)
+    return layouts.open(to, name)
+
+
+def store(x: DelayedArray, root: Any, name: str, sparse: bool) -> None:
+    """Into an open file. The tasks compute, and this process alone writes."""
+    layout = root, name, x.shape, x.dtype, x.dimnames
+    writer: SparseWriter | DenseWriter
+    if sparse:
+        writer = SparseWriter(*layout)
+        grid = ArbitraryGrid([[len(x)], np.cumsum(row_bands(x.T.tree).chunks[0])])
+    else:
+        chunk, grid = _chunks_and_grid(x)
+        writer = DenseWriter(*layout, chunk)
+    for viewport, block in running.blocks(x.tree, grid, sparse):
+        writer.write(viewport, block)
+
+
+def _chunks_and_grid(x: DelayedArray) -> tuple[Shape, RegularGrid]:
+    """Blocks much like those that are best read, each cut evenly into the chunks to be written."""
+    block = np.array([max(*lengths, 1) for lengths in plan(x.tree, sparse=False).chunks])
+    counts = -(-block // block_shape(block, CHUNK_CELLS, "hypercube"))
+    chunk = -(-block // counts)
+    return tuple(chunk.tolist()), RegularGrid(x.shape, tuple(chunk * counts))

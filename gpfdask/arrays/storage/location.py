@@ -1,0 +1,68 @@
+"""Where a stored array is. It travels to the workers in place of an open file."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import deflate
+import fsspec
+import h5py
+
+from gpfdask.engine.mirror import is_url
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, existing, fingerprint
+
+ZARR_MARKERS = "zarr.json", ".zgroup", ".zarray"
+REMOTE_BLOCK = 1 << 18  # small, since HDF5 reads a few bytes here and there
+DAMAGE = OSError, RuntimeError, KeyError, ValueError, deflate.DeflateError
+
+
+@dataclass(frozen=True)
+class Location:
+    path: str
+    is_zarr: bool
+    version: dict[str, object] | None = None  # of a local file, when it was opened
+    options: dict[str, Any] = field(default_factory=dict, repr=False)  # may hold keys
+
+    @staticmethod
+    def of(path: PathLike, options: dict[str, Any] | None = None) -> "Location":
+        if is_url(path):
+            is_zarr = str(path).partition("?")[0].rstrip("/").lower().endswith(".zarr")
+            return Location(str(path), is_zarr, options=options or {})
+        if is_zarr_store(folder := Path(path).expanduser().absolute()):
+            return Location(str(folder), True, fingerprint(folder))
+        if not h5py.is_hdf5(file := existing(path)):
+            raise InputError(f"{file}: not an HDF5 file, such as .h5 or .h5ad")
+        return Location(str(file), False, fingerprint(file))
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Any]:
+        """The root of the file: a group of h5py's or Zarr's, which are used alike."""
+        try:
+            if self.version and fingerprint(Path(self.path)) != self.version:
+                raise InputError(f"{self.path}: it has changed since it was opened; open it again")
+            with contextlib.ExitStack() as stack:
+                yield self._root(stack)
+        except FileNotFoundError:
+            raise InputError(f"{self.path}: no such file") from None
+        except DAMAGE as error:
+            raise InputError(f"{self.path}: it cannot be read, or is damaged ({error})") from None
+
+    def _root(self, stack: contextlib.ExitStack) -> Any:
+        if self.is_zarr:
+            import zarr  # slow to import, and often not needed
+
+            return zarr.open(self.path, mode="r", storage_options=self.options or None)
+        if not is_url(self.path):
+            return stack.enter_context(h5py.File(self.path, "r"))
+        store, key = fsspec.url_to_fs(self.path, **self.options)
+        file = stack.enter_context(
+            store.open(key, block_size=REMOTE_BLOCK, cache_type="blockcache")
+        )
+        return stack.enter_context(h5py.File(file, "r"))
+
+
+def is_zarr_store(path: Path) -> bool:
+    return any((path / marker).is_file() for marker in ZARR_MARKERS)
