@@ -60,6 +60,11 @@ class Matches(NamedTuple):
     def counts(self) -> Array:
         return np.diff(self.offsets)
 
+    @property
+    def owners(self) -> Array:
+        """For each of the others, its i."""
+        return owners_of(self.offsets)
+
 
 class _Ends(NamedTuple):
     """The others again, each run sorted by end."""
@@ -83,6 +88,15 @@ def matches(
     while pair < len(pairing.first_anchor):
         found, pair, skipped = _sweep(anchors, others, ends, pairing, search, pair, skipped, room)
         yield found
+
+
+@kernel
+def owners_of(offsets: Array) -> Array:
+    """As `np.repeat` of 0, 1, 2 ... by the gaps between the offsets, but without branches."""
+    owners = np.zeros(offsets[-1] + 1, np.int64)
+    for offset in offsets[1:]:
+        owners[offset] += 1
+    return np.cumsum(owners[:-1])
 
 
 def _bounds(runs: Array, labels: Array) -> tuple[Array, Array]:

@@ -1,0 +1,82 @@
+"""Regions and metadata as the pandas frames of a GDataframe, and back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpfdask.intervals.frames import chromosomes_of, intervals_of
+from gpfdask.intervals.places import Array
+from gpfdask.regions.data.columns import TEXT, are_whole, numbers, texts
+from gpfdask.regions.data.metadata import Metadata
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import ALIASES, Kind, Schema, free_name
+
+SAMPLE = "id_sample"
+STRING = pd.StringDtype("pyarrow", na_value=np.nan)
+
+
+def to_table(regions: Regions) -> pa.Table:
+    coordinates = regions.column("chr"), regions.left, regions.right, regions.column("strand")
+    return pa.table(dict(zip(ALIASES, coordinates, strict=True)) | regions.values)
+
+
+def regions_frame(samples: Sequence[Sequence[pa.Table]], schema: Schema) -> pd.DataFrame:
+    """From the tables of each sample. The samples are numbered from 0."""
+    types = dict(zip(ALIASES, (TEXT, pa.int64(), pa.int64(), TEXT), strict=True))
+    types |= {name: TEXT if kind is Kind.TEXT else pa.float64() for name, kind in schema.items()}
+    tables = [table for own in samples for table in own]
+    whole = pa.concat_tables(tables or [pa.schema(types).empty_table()])
+    sizes = [sum(map(len, own)) for own in samples]
+    index = pd.Index(np.repeat(np.arange(len(samples)), sizes), name=SAMPLE, copy=False)
+    columns = {name: _for_pandas(whole[name], schema.get(name)) for name in types}
+    return pd.DataFrame(columns, index, copy=False)
+
+
+def metadata_frame(samples: Sequence[Metadata]) -> pd.DataFrame:
+    attributes = sorted(set().union(*samples))
+    columns = {name: [list(sample.get(name, ())) for sample in samples] for name in attributes}
+    return pd.DataFrame(columns, pd.Index(np.arange(len(samples)), name=SAMPLE), dtype=object)
+
+
+def regions_of(frame: pd.DataFrame, sample: Array) -> tuple[Regions, Schema]:
+    """A copy, which later changes to the frame do not reach."""
+    chromosomes = chromosomes_of(frame)
+    schema: Schema = {}
+    values = {}
+    for label, column in frame.items():
+        if label not in ALIASES:
+            name = free_name(str(label), schema)
+            schema[name], values[name] = _from_pandas(column)
+    places = intervals_of(frame, chromosomes)
+    return Regions(texts(list(chromosomes)), sample.astype(np.int32), *places, values), schema
+
+
+def metadata_of(frame: pd.DataFrame) -> list[Metadata]:
+    names = list(map(str, frame.columns))
+    rows = (zip(names, map(cell_texts, row), strict=True) for row in frame.to_numpy(object))
+    return [{name: tuple(values) for name, values in row if values} for row in rows]
+
+
+def cell_texts(cell: object) -> list[str]:
+    """A cell of metadata may hold a value, several, or none."""
+    values = cell if isinstance(cell, list | tuple | set | np.ndarray) else [cell]
+    return [str(value) for value in values if isinstance(value, str) or not pd.isna(value)]
+
+
+def _for_pandas(column: pa.ChunkedArray, kind: Kind | None) -> object:
+    if column.type == TEXT:
+        return STRING.__from_arrow__(column)
+    values = np.require(column.to_numpy(), requirements="W")
+    if kind is Kind.TRUTH:
+        return pd.arrays.BooleanArray(values == 1, np.isnan(values))
+    return values.astype(np.int64) if kind is Kind.WHOLE and are_whole(values) else values
+
+
+def _from_pandas(column: pd.Series) -> tuple[Kind, pa.Array]:
+    column = column.infer_objects()
+    kinds = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.REAL}
+    if kind := kinds.get(column.dtype.kind):
+        return kind, numbers(column.to_numpy(np.float64, copy=True, na_value=np.nan))
+    return Kind.TEXT, column.astype(STRING).array.__arrow_array__().combine_chunks().cast(TEXT)

@@ -1,0 +1,157 @@
+"""A block of regions, of any number of samples: what tasks pass to each other."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.intervals.places import (
+    POSITION_BITS,
+    POSITION_MASK,
+    REVERSE,
+    Array,
+    Intervals,
+    origins,
+)
+from gpfdask.intervals.sorting import is_sorted, sort_order
+from gpfdask.regions.data.columns import numbers, texts
+
+STRANDS = texts(["-", "*", "+"])  # by strand + 1
+
+
+@dataclass(frozen=True)
+class Regions:
+    chromosomes: pa.Array  # the names of the numbers in its places
+    sample: Array  # int32
+    start: Array  # the places of the left and the right end
+    end: Array
+    strand: Array
+    values: dict[str, pa.Array] = field(default_factory=dict)
+
+    @staticmethod
+    def at(
+        names: pa.Array, left: Array, right: Array, strand: Array, sample: Array | int
+    ) -> "Regions":
+        """From a chromosome's name and two checked positions for each."""
+        encoded = names.dictionary_encode()
+        origin = origins(encoded.indices.to_numpy())
+        samples = np.full(len(left), sample, np.int32)
+        return Regions(encoded.dictionary, samples, origin + left, origin + right, strand)
+
+    @staticmethod
+    def concat(blocks: Sequence["Regions"]) -> "Regions":
+        """Of one or more, with the same fields."""
+        if len(blocks) == 1:
+            return blocks[0]
+        names = blocks[0].chromosomes
+        if not all(block.chromosomes.equals(names) for block in blocks):
+            names = chromosome_order(block.chromosomes for block in blocks)
+            blocks = [block.numbered_by(names) for block in blocks]
+        columns = zip(*((block.sample, *block.intervals) for block in blocks), strict=True)
+        sample, start, end, strand = map(np.concatenate, columns)
+        values = {
+            name: pa.concat_arrays([block.values[name] for block in blocks])
+            for name in blocks[0].values
+        }
+        return Regions(names, sample, start, end, strand, values)
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def __sizeof__(self) -> int:
+        """By which Dask decides what to spill."""
+        columns = self.chromosomes, self.sample, *self.intervals, *self.values.values()
+        return sum(column.nbytes for column in columns)
+
+    def __getitem__(self, rows: Array | slice) -> "Regions":
+        """By a slice, a mask or the numbers of rows."""
+        if isinstance(rows, slice):
+            values = {name: column[rows] for name, column in self.values.items()}
+        else:
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            values = {name: column.take(rows) for name, column in self.values.items()}
+        columns = self.sample[rows], self.start[rows], self.end[rows], self.strand[rows]
+        return Regions(self.chromosomes, *columns, values)
+
+    @property
+    def intervals(self) -> Intervals:
+        return Intervals(self.start, self.end, self.strand)
+
+    @property
+    def left(self) -> Array:
+        return self.start & POSITION_MASK
+
+    @property
+    def right(self) -> Array:
+        return self.end & POSITION_MASK
+
+    def column(self, name: str) -> pa.Array:
+        """A value or a coordinate. A region starts on its right if it is on the reverse strand."""
+        match name:
+            case "chr":
+                return self.chromosomes.take(self.start >> POSITION_BITS)
+            case "strand":
+                return STRANDS.take(self.strand + 1)
+            case "left" | "right":
+                return numbers(getattr(self, name))
+            case "start" | "stop":
+                is_right = (self.strand == REVERSE) == (name == "start")
+                return numbers(np.where(is_right, self.end, self.start) & POSITION_MASK)
+        return self.values[name]
+
+    def holding(self, values: dict[str, pa.Array]) -> "Regions":
+        return replace(self, values=values)
+
+    def only(self, fields: Iterable[str]) -> "Regions":
+        return self.holding({name: self.values[name] for name in fields})
+
+    def relabelled(self, labels: Array) -> "Regions":
+        """`labels` has the new number for each sample's present one."""
+        return replace(self, sample=labels[self.sample])
+
+    def numbered_by(self, chromosomes: pa.Array) -> "Regions":
+        """The same regions, with places that go by a list which has all their chromosomes."""
+        if self.chromosomes.equals(chromosomes):
+            return self
+        new = pc.index_in(self.chromosomes, chromosomes).to_numpy()
+        shift = origins(new - np.arange(len(new)))[self.start >> POSITION_BITS]
+        return replace(
+            self, chromosomes=chromosomes, start=self.start + shift, end=self.end + shift
+        )
+
+    def sorted(self) -> "Regions":
+        """By sample and start. Ties keep their order."""
+        return self[sort_order(self.sample, self.start)]
+
+    def by_sample(self) -> "Regions":
+        return self if is_sorted(self.sample) else self[sort_order(self.sample)]
+
+    def sample_offsets(self) -> Array:
+        """Where each run of one sample's rows begins, and where the last one ends."""
+        changes = np.flatnonzero(self.sample[1:] != self.sample[:-1]) + 1
+        return np.concatenate([[0], changes, [len(self)]]) if len(self) else np.zeros(1, np.int64)
+
+    def sample_runs(self) -> Iterator[tuple[int, slice]]:
+        for first, end in itertools.pairwise(self.sample_offsets().tolist()):
+            yield int(self.sample[first]), slice(first, end)
+
+
+def label_table(labels: dict[int, int], size: int = 0) -> Array:
+    """For `Regions.relabelled`. Samples without a label get -1."""
+    table = np.full(max(size, max(labels, default=-1) + 1), -1, np.int32)
+    table[list(labels)] = list(labels.values())
+    return table
+
+
+def chromosome_order(lists: Iterable[pa.Array]) -> pa.Array:
+    """All their names, with chr2 before chr10."""
+    names = pc.unique(pa.concat_arrays([texts([]), *lists])).to_pylist()
+    return texts(sorted(names, key=lambda name: (re.sub(r"\d+", _padded, name), name)))
+
+
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)

@@ -1,0 +1,182 @@
+"""A dataset in memory, as two pandas frames."""
+
+# ruff: noqa: N802 (the names are PyGMQL's)
+
+import itertools
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike
+from gpfdask.intervals.frames import chromosomes_of, intervals_of
+from gpfdask.intervals.places import Array
+from gpfdask.regions.data.frames import SAMPLE, cell_texts, metadata_of, regions_of
+from gpfdask.regions.data.schema import ALIASES, free_name
+from gpfdask.regions.errors import QueryError, names_in
+from gpfdask.regions.operators.sources import InMemory
+from gpfdask.regions.repository import get_remote_manager
+from gpfdask.regions.storage import gdm, stores
+from gpfdask.regions.storage.writing import sample_texts
+
+if TYPE_CHECKING:
+    from gpfdask.regions.dataset import GMQLDataset
+
+Names = Sequence[str] | None
+
+
+class GDataframe:
+    """`regs` has a row for each region, and `meta` one for each sample, with lists of texts.
+
+    Both are indexed by sample. In `regs`, start and stop are the left and the right end.
+    """
+
+    def __init__(self, regs: pd.DataFrame | None = None, meta: pd.DataFrame | None = None) -> None:
+        if not all(isinstance(frame, pd.DataFrame | None) for frame in (regs, meta)):
+            raise QueryError("regs and meta must be pandas DataFrames")
+        self.regs = pd.DataFrame(columns=list(ALIASES)) if regs is None else regs
+        if meta is None:
+            samples = self.regs.index.unique()
+            meta = pd.DataFrame({"file": [[str(sample)] for sample in samples]}, samples)
+        self.meta = meta
+
+    def project_meta(self, attributes: Sequence[str]) -> "GDataframe":
+        """With these attributes as columns of the regions. Several values are joined by ", "."""
+        names = _columns_of(self.meta, attributes, "attribute")
+        texts = self.meta[names].map(lambda cell: ", ".join(cell_texts(cell)))
+        rows = self._sample_rows()
+        columns = {name: texts[name].to_numpy()[rows] for name in names}
+        return GDataframe(self.regs.assign(**columns), self.meta)
+
+    def to_matrix(
+        self,
+        index_regs: Names = None,
+        index_meta: Names = None,
+        columns_regs: Names = None,
+        columns_meta: Names = None,
+        values_regs: Names = None,
+        values_meta: Names = None,
+        **kwargs: Any,
+    ) -> pd.DataFrame:
+        """A pivot table of fields and attributes. Further keywords go to pandas' `pivot_table`."""
+        of_meta = [
+            _columns_of(self.meta, one, "attribute")
+            for one in (index_meta, columns_meta, values_meta)
+        ]
+        of_regs = [
+            _columns_of(self.regs, one, "field") for one in (index_regs, columns_regs, values_regs)
+        ]
+        regions = self.project_meta(list(dict.fromkeys(itertools.chain(*of_meta)))).regs
+        index, columns = of_meta[0] + of_regs[0], of_meta[1] + of_regs[1]
+        return regions.pivot_table(of_regs[2] + of_meta[2], index, columns, **kwargs)
+
+    def to_dataset_files(
+        self, local_path: PathLike | None = None, remote_path: str | None = None
+    ) -> None:
+        """Write a new flat GDM folder, with files named as the samples; or upload it by a name."""
+        if local_path is None and remote_path is None:
+            raise QueryError("give a local_path or a remote_path")
+        if local_path is not None:
+            address = stores.address_of(local_path)
+            with stores.new_folder(address) as folder:
+                self._write(folder, stores.name_of(address))
+        if remote_path is not None:
+            get_remote_manager().upload_dataset(self, remote_path)
+
+    def to_GMQLDataset(
+        self, local_path: PathLike | None = None, remote_path: str | None = None
+    ) -> "GMQLDataset":
+        """A dataset of what the frames hold now. It is written only if a path is given."""
+        from gpfdask.regions.dataset import GMQLDataset  # each of the two makes the other
+
+        if local_path is not None or remote_path is not None:
+            self.to_dataset_files(local_path, remote_path)
+        return GMQLDataset(self._source())
+
+    def __repr__(self) -> str:
+        return f"<GDataframe of {len(self.regs):,} regions in {len(self.meta):,} samples>"
+
+    def _source(self) -> InMemory:
+        return InMemory(*regions_of(self.regs, self._sample_rows()), metadata_of(self.meta))
+
+    def _sample_rows(self) -> Array:
+        """For each region, the row of its metadata."""
+        if not self.meta.index.is_unique:
+            twice = self.meta.index[self.meta.index.duplicated()][0]
+            raise InputError(f"the metadata has two rows for sample '{twice}'")
+        rows = self.meta.index.get_indexer(self.regs.index)
+        if (rows < 0).any():
+            raise InputError(
+                f"the metadata has no row for sample '{self.regs.index[rows.argmin()]}'"
+            )
+        return rows
+
+    def _write(self, folder: Path, name: str) -> None:
+        source, names = self._source(), list(map(str, self.meta.index))
+        for sample, metadata in zip(names, source.samples.values(), strict=True):
+            if not gdm.is_sample_name(sample) or (folder / sample).exists():
+                raise InputError(f"sample {sample!r} cannot be the name of a file; rename it")
+            (folder / sample).touch()
+            (folder / f"{sample}{gdm.META}").write_bytes(gdm.metadata_text(metadata))
+        for number, text in sample_texts(source.regions):
+            (folder / names[number]).write_bytes(text)
+        (folder / gdm.SCHEMA).write_bytes(gdm.schema_text(source.schema, name))
+
+
+def from_pandas(
+    regs: pd.DataFrame,
+    meta: pd.DataFrame | None = None,
+    chr_name: str | None = None,
+    start_name: str | None = None,
+    stop_name: str | None = None,
+    strand_name: str | None = None,
+    sample_name: str | None = None,
+) -> GDataframe:
+    """Coordinates count from 0, and are found by their usual names unless these are given.
+
+    `sample_name` is the column of each region's sample, by which `meta` is indexed. Without it,
+    all regions are of one sample, "sample".
+    """
+    if not isinstance(regs, pd.DataFrame):
+        raise QueryError(f"regs must be a pandas DataFrame, not {type(regs).__name__}")
+    given = zip(ALIASES, (chr_name, start_name, stop_name, strand_name), strict=True)
+    found = {name: _coordinate(regs, name, label) for name, label in given}
+    columns = {name: regs[label] for name, label in found.items() if label is not None}
+    strand = columns.get("strand", pd.Series("*", regs.index))
+    columns["strand"] = strand.astype(str).where(strand.isin(["+", "-"]), "*")
+    for label, column in regs.items():
+        if label != sample_name and label not in found.values():
+            columns[free_name(str(label), columns)] = column
+    frame = pd.DataFrame({name: column.array for name, column in columns.items()})
+    intervals_of(frame, chromosomes_of(frame))  # so that wrong coordinates fail here
+    is_one = sample_name is None
+    samples = ["sample"] * len(regs) if is_one else regs[_label(regs, sample_name, "column")]
+    frame.index = pd.Index(samples, name=SAMPLE)
+    result = GDataframe(frame, meta)
+    result.meta = result.meta.astype(object).map(cell_texts).rename_axis(SAMPLE)
+    result._sample_rows()
+    return result
+
+
+def _coordinate(regs: pd.DataFrame, name: str, label: str | None) -> Hashable | None:
+    if label is not None:
+        return _label(regs, label, "column")
+    labels = {str(label).strip(" #").lower(): label for label in reversed(regs.columns)}
+    found = next((labels[alias] for alias in ALIASES[name] if alias in labels), None)
+    if found is None and name != "strand":
+        there = ", ".join(map(str, regs.columns))
+        usual = " or ".join(ALIASES[name])
+        raise QueryError(f"no column is named {usual}; give {name}_name, one of {there}")
+    return found
+
+
+def _label(frame: pd.DataFrame, label: Hashable, what: str) -> Hashable:
+    if label not in frame.columns:
+        raise QueryError(f"there is no {what} {label!r}; there are {', '.join(map(str, frame))}")
+    return label
+
+
+def _columns_of(frame: pd.DataFrame, names: Names, what: str) -> list[str]:
+    return [str(_label(frame, name, what)) for name in names_in(names, f"the {what}s")]

@@ -1,0 +1,169 @@
+"""One run of a query: its cluster, and what it has worked out so far."""
+
+import functools
+import operator
+import sys
+import uuid
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+from distributed import Client, Future
+
+from gpfdask.engine.capacity import worker_sizes
+from gpfdask.engine.memory import Budget
+from gpfdask.regions.data.metadata import Samples
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.execution.census import Census, count_regions
+from gpfdask.regions.execution.plan import Node, Piece, as_blocks
+from gpfdask.regions.storage.stores import identity
+
+Result = TypeVar("Result")
+
+SMALLEST_PARTITION, LARGEST_PARTITION = 50_000, 1_000_000  # regions
+BYTES_FOR_A_REGION = 200  # with its values, and the copies that a task makes
+MARKS = 250  # in a full partition, to place the cuts by
+TASKS_FOR_A_THREAD = 3
+
+
+class Kept(NamedTuple):
+    """Regions on the workers, in no order, and perhaps of more samples than were asked for."""
+
+    pieces: list[tuple[Future, Census]]  # a future holds a list of blocks, and that census
+    counts: dict[int, int]  # of each sample that was asked for
+    fields: list[str]
+
+    @property
+    def largest_sample(self) -> int:
+        return max(self.counts.values(), default=0)
+
+    @property
+    def has_unstranded(self) -> bool:
+        return any(one in self.counts for _, census in self.pieces for one in census.unstranded)
+
+    @property
+    def longest(self) -> int:
+        return max((census.longest for _, census in self.pieces), default=0)
+
+
+class Execution:
+    def __init__(self, client: Client, partition_size: int | None, shows_progress: bool) -> None:
+        self.client = client
+        self.threads = sum(size.threads for size in worker_sizes(client)) or 1
+        affordable = int(Budget(client).for_a_task) // BYTES_FOR_A_REGION
+        self._partition_size = partition_size or min(affordable, LARGEST_PARTITION)
+        self._shows_progress = shows_progress
+        self._memo: dict[Hashable, Any] = {}
+        self._counts = defaultdict[Node, dict[int, int]](dict)
+        self._kept = defaultdict[Node, list[Kept]](list)
+
+    def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def fair_share(self, total: int, scale: int = 1) -> int:
+        """A task's part of so many regions, or of a measure that has `scale` for each region."""
+        even = max(-(-total // (TASKS_FOR_A_THREAD * self.threads)), SMALLEST_PARTITION * scale)
+        return min(even, self._partition_size * scale)
+
+    def metadata(self, node: Node) -> Samples:
+        return self.once(node, lambda: node.metadata(self))
+
+    def samples(self, node: Node) -> Samples:
+        """Without those that are dropped, which may take a pass over the regions to tell."""
+        candidates = self.metadata(node)
+        dropped = self.dropped(node, list(candidates))
+        return {number: own for number, own in candidates.items() if number not in dropped}
+
+    def dropped(self, node: Node, samples: Iterable[int]) -> set[int]:
+        doubtful = [sample for sample in samples if not self._counts[node].get(sample)]
+        return node.dropped(self, doubtful) if doubtful else set()
+
+    def counts(self, node: Node, samples: list[int]) -> dict[int, int]:
+        """Of each sample's regions."""
+        if unknown := [sample for sample in samples if sample not in self._counts[node]]:
+            counted = self.results(node.pieces(self, unknown, []), count_regions)
+            self.record_counts(node, unknown, counted)
+        return {sample: self._counts[node][sample] for sample in samples}
+
+    def record_counts(self, node: Node, samples: list[int], parts: Iterable[Counter[int]]) -> None:
+        total = Counter[int]()
+        for counts in parts:
+            total.update(counts)
+        self._counts[node].update({sample: total[sample] for sample in samples})
+
+    def keep(self, node: Node, samples: list[int], fields: list[str]) -> Kept:
+        """Compute regions, and leave them on the workers until the query ends."""
+        for kept in self._kept[node]:
+            if kept.counts.keys() >= set(samples) and set(kept.fields) >= set(fields):
+                return Kept(kept.pieces, self.counts(node, samples), fields)
+        pieces = node.pieces(self, samples, fields) if samples else []
+        stride = max(self._partition_size // MARKS, 1)
+        hold = functools.partial(_hold, fields, stride)
+        futures = [self.start(piece, hold) for piece in pieces]
+        small = [self.submit("census", operator.itemgetter(1), one) for one in futures]
+        censuses = [future.result() for future in self._tracked(small, pieces)]
+        self.record_counts(node, samples, (census.counts for census in censuses))
+        kept = Kept(list(zip(futures, censuses, strict=True)), self.counts(node, samples), fields)
+        self._kept[node].append(kept)
+        return kept
+
+    def results(
+        self, pieces: Sequence[Piece], consume: Callable[[Iterator[Regions]], Result]
+    ) -> Iterator[Result]:
+        """In order. Only a few are computed ahead, so that they do not pile up."""
+
+        def futures() -> Iterator[Future]:
+            ahead = deque[Future]()
+            for piece in pieces:
+                ahead.append(self.start(piece, consume))
+                if len(ahead) >= TASKS_FOR_A_THREAD * self.threads:
+                    yield ahead.popleft()
+            yield from ahead
+
+        return (future.result() for future in self._tracked(futures(), pieces))
+
+    def start(self, piece: Piece, consume: Callable[[Iterator[Regions]], Any]) -> Future:
+        work = functools.partial(_flow, replace(piece, inputs=()), consume)
+        return self.submit(piece.name, work, *piece.inputs)
+
+    def submit(self, name: str, function: Callable[..., Any], *inputs: Future | None) -> Future:
+        return self.client.submit(function, *inputs, key=f"{name}-{uuid.uuid4().hex}")
+
+    def sent(self, name: str, blocks: Iterable[Regions]) -> Piece:
+        """A piece of regions that only the client has."""
+        self._wait_for_a_worker()
+        futures = [self.client.scatter(block, hash=False) for block in blocks]
+        return Piece(name, as_blocks, futures)
+
+    def workers_see(self, address: str) -> bool:
+        """Whether they all find at this address the file that the client finds."""
+        self._wait_for_a_worker()
+        return set(self.client.run(identity, address).values()) == {identity(address)}
+
+    def _wait_for_a_worker(self) -> None:
+        """A cluster that adapts starts one only when there is a task."""
+        if not self.client.nthreads():
+            self.submit("arrive", bool).result()
+
+    def _tracked(self, futures: Iterable[Future], pieces: Sequence[Piece]) -> Iterable[Future]:
+        if not (self._shows_progress and pieces and sys.stderr.isatty()):
+            return futures
+        from rich.console import Console  # only a terminal pays for the import
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        return track(futures, pieces[0].name, len(pieces), console=console, transient=True)
+
+
+def _hold(
+    fields: list[str], stride: int, blocks: Iterator[Regions]
+) -> tuple[list[Regions], Census]:
+    narrow = [block.only(fields) for block in blocks]
+    return narrow, Census.of(narrow, stride)
+
+
+def _flow(piece: Piece, consume: Callable[[Iterator[Regions]], Result], *inputs: Any) -> Result:
+    return consume(piece.blocks(*inputs))

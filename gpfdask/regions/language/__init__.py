@@ -1,0 +1,1 @@
+"""What queries are written with: expressions, aggregates and distances."""

@@ -1,0 +1,156 @@
+"""Expressions and conditions, worked out for a block of regions."""
+
+import enum
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.intervals.places import REVERSE, Array
+from gpfdask.regions.data.columns import TEXT, numbers, texts
+from gpfdask.regions.data.metadata import Samples, as_number
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import Kind
+from gpfdask.regions.language.expressions import (
+    Arithmetic,
+    Attribute,
+    Comparison,
+    Condition,
+    Constant,
+    Field,
+    Logic,
+    Membership,
+    Term,
+    Value,
+)
+from gpfdask.regions.language.operations import COMPARISONS, compute
+
+
+class Role(enum.IntEnum):
+    """What a number means, which decides whether a sum follows the strand."""
+
+    AMOUNT = 0
+    POSITION = 1
+    STRANDED_POSITION = 2
+
+
+ROLES = {
+    **dict.fromkeys(["left", "right"], Role.POSITION),
+    **dict.fromkeys(["start", "stop"], Role.STRANDED_POSITION),
+}
+
+
+class FirstValues(NamedTuple):
+    """Of one attribute, by sample."""
+
+    as_text: pa.Array
+    as_number: Array
+
+
+class Evaluator(NamedTuple):
+    """Carries to the workers what its expressions need of the metadata."""
+
+    attributes: dict[str, FirstValues]
+
+    @staticmethod
+    def of(terms: Iterable[Term], samples: Samples) -> "Evaluator":
+        names = {name for term in terms for name in term.attributes}
+        return Evaluator({name: _first_values(name, samples) for name in names})
+
+    def mask(self, condition: Condition, regions: Regions) -> Array:
+        """No comparison with null holds."""
+        match condition:
+            case Logic("~", (negated,)):
+                return ~self.mask(negated, regions)
+            case Logic(operator, operands):
+                masks = (self.mask(operand, regions) for operand in operands)
+                return functools.reduce(np.logical_and if operator == "&" else np.logical_or, masks)
+            case Membership((value,), choices) if value.is_text:
+                return _as_mask(pc.is_in(self.text(value, regions), texts(choices)))
+            case Membership((value,), choices):
+                return np.isin(self.number(value, regions), choices)
+            case Comparison(operator, (first, second)) if first.is_text or second.is_text:
+                compare = pc.equal if operator == "==" else pc.not_equal
+                return _as_mask(compare(self.text(first, regions), self.text(second, regions)))
+            case Comparison(operator, (first, second)):
+                one, other = self.number(first, regions), self.number(second, regions)
+                return COMPARISONS[operator](one, other) & ~np.isnan(one) & ~np.isnan(other)
+        raise AssertionError(condition)
+
+    def column(self, value: Value, regions: Regions) -> pa.Array:
+        if stored_kind(value) is Kind.TEXT:
+            return self.text(value, regions)
+        return numbers(self.number(value, regions))
+
+    def text(self, value: Value, regions: Regions) -> pa.Array:
+        match value:
+            case Constant(constant):
+                return pa.repeat(pa.scalar(constant, TEXT), len(regions))
+            case Field(name):
+                return regions.column(name)
+            case Attribute(name):
+                return self.attributes[name].as_text.take(regions.sample)
+        raise AssertionError(value)
+
+    def number(self, value: Value, regions: Regions) -> Array:
+        return np.broadcast_to(self._with_role(value, regions)[0], len(regions))
+
+    def _with_role(self, value: Value, regions: Regions) -> tuple[Array | float, Role]:
+        match value:
+            case Constant(constant):
+                return float(constant), Role.AMOUNT
+            case Field(name):
+                return regions.column(name).to_numpy(), ROLES.get(name, Role.AMOUNT)
+            case Attribute(name):
+                return self.attributes[name].as_number[regions.sample], Role.AMOUNT
+            case Arithmetic("+" | "-" as operator, (first, second)):
+                operands = self._with_role(first, regions), self._with_role(second, regions)
+                return _along_strand(operator, *operands[0], *operands[1], regions.strand)
+            case Arithmetic(operator, terms):
+                inputs, roles = zip(*(self._with_role(one, regions) for one in terms), strict=True)
+                is_scaled = operator == "*" or (operator == "/" and roles[1] is Role.AMOUNT)
+                return compute(operator, *inputs), max(roles) if is_scaled else Role.AMOUNT
+        raise AssertionError(value)
+
+
+def stored_kind(value: Value) -> Kind:
+    """Of a new field."""
+    return Kind.TEXT if value.kind in (None, Kind.TEXT) else Kind.REAL
+
+
+def _along_strand(
+    operator: str,
+    first: Array | float,
+    first_role: Role,
+    second: Array | float,
+    second_role: Role,
+    strand: Array,
+) -> tuple[Array, Role]:
+    """start - 100 lies upstream, and stop - start is the length, on either strand."""
+
+    def turned(amount: Array | float) -> Array:
+        return np.where(strand == REVERSE, -amount, amount)
+
+    match first_role, operator, second_role:
+        case Role.STRANDED_POSITION, _, Role.AMOUNT:
+            return compute(operator, first, turned(second)), first_role
+        case Role.AMOUNT, "+", Role.STRANDED_POSITION:
+            return compute(operator, turned(first), second), second_role
+        case Role.STRANDED_POSITION, "-", Role.STRANDED_POSITION:
+            return turned(compute(operator, first, second)), Role.AMOUNT
+        case _, "-", Role.POSITION | Role.STRANDED_POSITION:
+            return compute(operator, first, second), Role.AMOUNT
+    return compute(operator, first, second), max(first_role, second_role)
+
+
+def _first_values(name: str, samples: Samples) -> FirstValues:
+    numbers = range(max(samples, default=-1) + 1)
+    values = [next(iter(samples.get(number, {}).get(name, ())), None) for number in numbers]
+    return FirstValues(texts(values), np.array([as_number(one or "") for one in values], float))
+
+
+def _as_mask(truths: pa.Array) -> Array:
+    return truths.fill_null(False).to_numpy(zero_copy_only=False)

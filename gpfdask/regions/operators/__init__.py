@@ -1,0 +1,1 @@
+"""The nodes of a plan. Each checks its arguments as it is made, and reads nothing then."""

@@ -1,0 +1,153 @@
+"""The stretches that a group's regions cover to some depth."""
+
+import functools
+import numbers
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpfdask.intervals import depth
+from gpfdask.intervals.neighbours import Pairing, matches
+from gpfdask.intervals.places import FORWARD, REVERSE, UNSTRANDED, Array
+from gpfdask.regions.data import columns
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import Kind, joined, values_among
+from gpfdask.regions.errors import QueryError, one_of
+from gpfdask.regions.execution.plan import Node, Piece
+from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.tiling import Grid, label_counts, tiled
+from gpfdask.regions.language.aggregates import (
+    COUNTSAMP,
+    Aggregates,
+    arguments_of,
+    checked,
+    schema_of,
+    those_in,
+)
+from gpfdask.regions.language.reductions import Groups, Reducer
+from gpfdask.regions.operators.combine import PerGroup
+
+SHAPES = {
+    "normal": depth.WHOLE_RUNS,
+    "flat": depth.WHOLE_RUNS,
+    "histogram": depth.EACH_DEPTH,
+    "summit": depth.SUMMITS,
+}
+FIELDS = {"AccIndex": Kind.WHOLE, "JaccardIntersect": Kind.REAL, "JaccardResult": Kind.REAL}
+DEEPEST = sys.maxsize
+
+
+class Cover(PerGroup):
+    def __init__(
+        self, source: Node, least: object, most: object, keys: list[str], new: object, kind: object
+    ) -> None:
+        self.kind = one_of(kind, SHAPES, "cover_type")
+        self.least, self.most = _depth(least, "minAcc", 1), _depth(most, "maxAcc", DEEPEST)
+        if self.least is not None and self.most is not None and self.least > self.most:
+            raise QueryError(f"minAcc ({least}) is above maxAcc ({most})")
+        self.aggregates = checked(new, refused=COUNTSAMP)
+        super().__init__(source, keys, joined(FIELDS, schema_of(self.aggregates, source.schema)))
+
+    def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
+        """Regions that are chained to a cut are handed on to the next stretch, so no run is cut."""
+        labels, aggregates = self.labels(run, samples), those_in(fields, self.aggregates)
+        kept = run.keep(self.source, list(labels), values_among(arguments_of(aggregates)))
+        grid = Grid.of(run, [kept], max(label_counts(kept, labels).values()))
+        is_stranded = not kept.has_unstranded and not self._has_unstranded(run, labels)
+        pieces = []
+        for batch in tiled(run, self.source, kept, grid, labels):
+            depths = {group: self._depths(run, group) for group in batch.samples}
+            work = _Work(self.kind, depths, is_stranded, aggregates, fields)
+            handed = None
+            for tile, cut in zip(batch.tiles, [*grid.cuts.tolist(), sys.maxsize], strict=True):
+                pieces.append(Piece("cover", functools.partial(work.cover, cut), [handed, tile]))
+                if cut < sys.maxsize:
+                    handed = run.submit("hand on", functools.partial(_hand_on, cut), handed, tile)
+        return pieces
+
+    def _has_unstranded(self, run: Execution, seen: dict[int, int]) -> bool:
+        """One such region anywhere makes the whole cover unstranded, even in a dropped group."""
+        others = [sample for sample in run.metadata(self.source) if sample not in seen]
+        return run.keep(self.source, others, []).has_unstranded
+
+    def _depths(self, run: Execution, group: int) -> tuple[int, int]:
+        members = self.groups(run)[group]
+        if not self.keys:
+            members = [
+                sample for sample, count in run.counts(self.source, members).items() if count
+            ]
+        least, most = (len(members) if one is None else one for one in (self.least, self.most))
+        return max(least, 1), most
+
+
+@dataclass(frozen=True)
+class _Work:
+    kind: str
+    depths: dict[int, tuple[int, int]]  # the least and the most, for each group
+    is_stranded: bool
+    aggregates: Aggregates
+    fields: list[str]
+
+    def cover(self, cut: int, handed: Regions | None, tile: Regions) -> Iterator[Regions]:
+        regions, is_chained = _chains(cut, handed, tile)
+        regions = regions[~is_chained] if is_chained.any() else regions
+        if not len(regions):
+            return
+        if not self.is_stranded:
+            regions = replace(regions, strand=np.zeros_like(regions.strand))
+        runs = Regions.concat(list(self._runs(regions)))
+        runs = runs.sorted() if self.is_stranded else runs
+        if self.kind != "flat" and set(self.fields) <= {"AccIndex"}:
+            yield runs
+            return
+        groups, reducer = np.array(list(self.depths)), Reducer(self.aggregates, regions)
+        pairing = Pairing.of_runs(runs.sample, groups, regions.sample, groups)
+        for found in matches(runs.intervals, regions.intervals, regions.sample, pairing):
+            contributors = Groups(found.offsets, found.others)
+            block = self._measured(runs[found.anchors], regions, contributors)
+            yield block.holding(block.values | reducer(contributors))
+
+    def _runs(self, regions: Regions) -> Iterator[Regions]:
+        for group, rows in regions.sample_runs():
+            own = regions.only([])[rows]
+            for strand in (FORWARD, REVERSE) if self.is_stranded else (UNSTRANDED,):
+                lane = own[own.strand == strand] if self.is_stranded else own
+                start, end, top = depth.covered_runs(
+                    lane.start, np.sort(lane.end), *self.depths[group], SHAPES[self.kind]
+                )
+                labels = np.full(len(top), group, np.int32)
+                strands = np.full(len(top), strand, np.int8)
+                values = {"AccIndex": columns.numbers(top)}
+                yield Regions(regions.chromosomes, labels, start, end, strands, values)
+
+    def _measured(self, runs: Regions, regions: Regions, contributors: Groups) -> Regions:
+        first, last, common = depth.extents(regions.start, regions.end, *contributors)
+        if self.kind == "flat":
+            runs = replace(runs, start=first, end=last)
+        shares = {
+            "JaccardIntersect": columns.numbers((runs.end - runs.start) / (last - first)),
+            "JaccardResult": columns.numbers(common / (last - first)),
+        }
+        return runs.holding(runs.values | shares)
+
+
+def _chains(cut: int, handed: Regions | None, tile: Regions) -> tuple[Regions, Array]:
+    """A stretch's regions with those that were handed to it, and which are to be handed on."""
+    regions = Regions.concat([handed, tile]).by_sample() if handed else tile
+    return regions, depth.chained_to(cut, regions.sample, regions.start, regions.end)
+
+
+def _hand_on(cut: int, handed: Regions | None, tile: Regions) -> Regions:
+    regions, is_chained = _chains(cut, handed, tile)
+    return regions[is_chained]
+
+
+def _depth(bound: object, what: str, any_depth: int) -> int | None:
+    """None stands for ALL."""
+    if isinstance(bound, str) and bound.upper() in ("ANY", "ALL"):
+        return any_depth if bound.upper() == "ANY" else None
+    if not isinstance(bound, numbers.Integral) or int(bound) < 0:
+        raise QueryError(f'{what} must be a whole number from 0 up, "ANY" or "ALL", not {bound!r}')
+    return min(int(bound), DEEPEST)

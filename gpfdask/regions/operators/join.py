@@ -1,0 +1,119 @@
+"""A region for each anchor and experiment region that lie as a predicate asks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpfdask.intervals.neighbours import Pairing, Search, matches
+from gpfdask.intervals.places import UNSTRANDED, Array
+from gpfdask.regions.data.metadata import Samples
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import ALIASES, joined, kind_of
+from gpfdask.regions.errors import one_of
+from gpfdask.regions.execution.plan import Node, Piece
+from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.language.distances import Atom, search_for
+from gpfdask.regions.operators.equality import check_equal_fields, split_by_value
+from gpfdask.regions.operators.group import GroupRegions
+from gpfdask.regions.operators.pairs import Pairs, PerPair, Sides
+
+OUTPUTS = (
+    "LEFT",
+    "RIGHT",
+    "INT",
+    "INTERSECTION",
+    "CONTIG",
+    "BOTH",
+    "LEFT_DISTINCT",
+    "RIGHT_DISTINCT",
+)
+PLAIN_ENDS = {"start": "left", "stop": "right"}
+
+Sources = dict[str, str]  # fields of the result, each with the field that it is a copy of
+
+
+def join(
+    sides: Sides, atoms: Sequence[Atom], output: object, left_on: list[str], right_on: list[str]
+) -> Node:
+    kind = one_of(output, OUTPUTS, "output")
+    node = Join(sides, search_for(atoms), kind, (left_on, right_on))
+    return GroupRegions(node, list(node.schema)) if kind.endswith("_DISTINCT") else node
+
+
+class Join(PerPair):
+    def __init__(
+        self, sides: Sides, search: Search, output: str, equal: tuple[list[str], list[str]]
+    ) -> None:
+        check_equal_fields(sides, *equal)
+        self.search, self.output, self.equal = search, output, equal
+        self.sources = _sources(sides, output)
+        schemas = (
+            {name: kind_of(old, node.schema) for name, old in sources.items()}
+            for node, sources in zip(sides[:2], self.sources, strict=True)
+        )
+        super().__init__(joined(*schemas), sides)
+
+    def metadata(self, run: Execution) -> Samples:
+        if not self.output.endswith("_DISTINCT"):
+            return super().metadata(run)
+        side = int(self.output == "RIGHT_DISTINCT")
+        samples = run.metadata(self.sides[:2][side])
+        return dict(enumerate(samples[pair[side]] for pair in self.pairs(run)))
+
+    def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
+        first, second = ({n: own[n] for n in fields if n in own} for own in self.sources)
+        needed = [*first.values(), *self.equal[0]], [*second.values(), *self.equal[1]]
+        work = _Work(self.search, self.output, self.equal, (first, second))
+        return self.swept(run, samples, needed, max(self.search.among.most, 0), work)
+
+
+@dataclass(frozen=True)
+class _Work:
+    search: Search
+    output: str
+    equal: tuple[list[str], list[str]]
+    sources: tuple[Sources, Sources]
+
+    def __call__(self, pairs: Pairs, anchors: Regions, others: Regions) -> Iterator[Regions]:
+        if self.equal[0]:
+            pairs, anchors, others = split_by_value(pairs, anchors, others, *self.equal)
+        anchors, others = map(_with_fields, (anchors, others), self.sources)
+        pairing = Pairing.of_runs(anchors.sample, pairs.anchors, others.sample, pairs.experiments)
+        for found in matches(
+            anchors.intervals, others.intervals, others.sample, pairing, self.search
+        ):
+            owners = found.owners
+            one, other = anchors[found.anchors[owners]], others[found.others]
+            yield self._combined(one, other, pairs.samples[found.pairs[owners]])
+
+    def _combined(self, one: Regions, other: Regions, samples: Array) -> Regions:
+        base = other if self.output.startswith("RIGHT") else one
+        both = replace(base, sample=samples, values=one.values | other.values)
+        if self.output == "CONTIG":
+            start, end = np.minimum(one.start, other.start), np.maximum(one.end, other.end)
+            return replace(both, start=start, end=end)
+        if self.output.startswith("INT"):
+            start, end = np.maximum(one.start, other.start), np.minimum(one.end, other.end)
+            strand = np.where(one.strand == other.strand, one.strand, np.int8(UNSTRANDED))
+            overlaps = (one.start < other.end) & (other.start < one.end)
+            return replace(both, start=start, end=end, strand=strand)[overlaps]
+        return both
+
+
+def _sources(sides: Sides, output: str) -> tuple[Sources, Sources]:
+    first, second = list(sides.anchor.schema), list(sides.experiment.schema)
+    if output == "LEFT_DISTINCT":
+        return {name: name for name in first}, {}
+    if output == "RIGHT_DISTINCT":
+        return {}, {name: name for name in second}
+    if output == "BOTH":
+        second = [*ALIASES, *second]
+    return (
+        {f"{sides.anchor_name}.{name}": name for name in first},
+        {f"{sides.experiment_name}.{name}": PLAIN_ENDS.get(name, name) for name in second},
+    )
+
+
+def _with_fields(regions: Regions, sources: Sources) -> Regions:
+    return regions.holding({name: regions.column(old) for name, old in sources.items()})

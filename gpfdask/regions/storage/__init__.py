@@ -1,0 +1,1 @@
+"""Datasets as files, in local folders or at the URLs of fsspec."""

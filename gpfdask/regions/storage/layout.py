@@ -1,0 +1,22 @@
+"""Where a text file has the coordinates and the values of its regions."""
+
+from typing import NamedTuple
+
+from gpfdask.regions.data.schema import Kind, Schema
+from gpfdask.regions.storage.lines import Columns
+
+
+class Column(NamedTuple):
+    position: int
+    kind: Kind
+    key: str | None = None  # if the value is one of the attributes in a column of GTF
+    is_optional: bool = False  # null in lines that end before it
+
+
+class Layout(NamedTuple):
+    coordinates: Columns
+    fields: dict[str, Column]
+
+    @property
+    def schema(self) -> Schema:
+        return {name: column.kind for name, column in self.fields.items()}

@@ -1,0 +1,205 @@
+"""Regions from text, a block at a time. Only the columns that are asked for are parsed."""
+
+import codecs
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.errors import InputError
+from gpfdask.formats.text import LONGEST_LINE, check_line_ends
+from gpfdask.intervals.places import FURTHEST, Array
+from gpfdask.reads.ragged import gather
+from gpfdask.regions.data.columns import TEXT, numbers, texts
+from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import Kind
+from gpfdask.regions.storage.layout import Column, Layout
+from gpfdask.regions.storage.lines import NEWLINE, split_lines
+from gpfdask.regions.storage.stores import open_text
+
+BLOCK = 1 << 22
+FIRST_BYTES = 1 << 19
+NULLS = ("", ".", "null", "na", "nan")
+NO_REGION = re.compile(r"[\s,;\"]*$|\s*(#|(track|browser)(\s|$))", re.IGNORECASE)
+SHOWN = 80  # letters of a line, in a message
+
+
+class Stretch(NamedTuple):
+    """The lines of a sample's file that begin between two offsets."""
+
+    address: str
+    sample: int
+    start: int = 0
+    end: int = sys.maxsize
+
+
+class _LineError(Exception):
+    def __init__(self, offset: int, cause: str) -> None:
+        self.offset, self.cause = offset, cause
+
+
+def read(stretches: Sequence[Stretch], layout: Layout, fields: Sequence[str]) -> Iterator[Regions]:
+    for stretch in stretches:
+        for offset, text in _blocks(stretch):
+            try:
+                yield _parse(text, offset == 0, stretch.sample, layout, fields)
+            except _LineError as error:
+                number = _line_number(stretch.address, offset)
+                number += text.count(b"\n", 0, error.offset)
+                line = _line_at(text, text.rfind(b"\n", 0, error.offset) + 1)[:SHOWN]
+                place = f"{stretch.address}, line {number:,} ({line!r})"
+                raise InputError(f"{place}: {error.cause}") from None
+
+
+def first_lines(address: str) -> list[str]:
+    """Those that hold more than comments, from which to tell its columns."""
+    _, text = next(_blocks(Stretch(address, 0, 0, FIRST_BYTES)), (0, bytearray()))
+    return [line for line in text.decode(errors="replace").split("\n") if not NO_REGION.match(line)]
+
+
+def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
+    """Whole lines, each with a newline, and the offset of the first."""
+    with open_text(stretch.address) as file:
+        offset = stretch.start
+        if offset:
+            file.seek(offset - 1)
+            offset += len(file.readline(LONGEST_LINE)) - 1
+        while offset < stretch.end:
+            text = bytearray(file.read(min(BLOCK, stretch.end - offset)))
+            if not text:
+                return
+            if offset == 0:
+                _check_start(text, stretch.address)
+            if not text.endswith(b"\n"):
+                text += (rest := file.readline(LONGEST_LINE))
+                if len(rest) == LONGEST_LINE:
+                    raise InputError(f"{stretch.address}: a line is over {LONGEST_LINE:,} bytes")
+            size = len(text)
+            if not text.endswith(b"\n"):
+                text += b"\n"
+            if offset == 0:
+                text = text.removeprefix(codecs.BOM_UTF8)
+            yield offset, text
+            offset += size
+
+
+def _check_start(text: bytearray, address: str) -> None:
+    check_line_ends(text, Path(address))
+    if b"\0" in text[:SHOWN]:
+        raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
+
+
+def _parse(
+    text: bytearray, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
+) -> Regions:
+    view, where = np.frombuffer(text, np.uint8), layout.coordinates
+    columns = [layout.fields[name] for name in fields]
+    positions = list(dict.fromkeys([where.chromosome, *(column.position for column in columns)]))
+    needed = 1 + max([*where[:3], *(one.position for one in columns if not one.is_optional)])
+    lines = int(np.count_nonzero(view == NEWLINE))
+    cells = split_lines(view, lines, where, np.array(positions), needed)
+
+    first_region = cells.starts[0, 0] if len(cells.left) else len(text)
+    may_be_header = is_first
+    for offset in cells.odd_lines.tolist():
+        if not NO_REGION.match(line := _line_at(text, offset)):
+            if not (may_be_header and offset < first_region and _is_header(line, layout)):
+                raise _LineError(offset, _what_is_wrong(line, layout, needed))
+            may_be_header = False
+
+    texts_at = {
+        position: _texts(view, starts, lengths)
+        for position, starts, lengths in zip(positions, cells.starts, cells.lengths, strict=True)
+    }
+    values = {
+        name: _values(texts_at[column.position], name, column, cells.starts[0])
+        for name, column in zip(fields, columns, strict=True)
+    }
+    regions = Regions.at(texts_at[where.chromosome], cells.left, cells.right, cells.strand, sample)
+    return regions.holding(values)
+
+
+def _texts(view: Array, starts: Array, lengths: Array) -> pa.Array:
+    cells = gather(view, starts, lengths)
+    if cells.values.max(initial=0) < 0x80:  # ASCII, which is far quicker to tell
+        return cells.to_binary().view(TEXT)
+    return _cast(cells.to_binary(), TEXT, starts, lambda _: "this is not UTF-8; save it as that")
+
+
+def _values(cells: pa.Array, name: str, column: Column, offsets: Array) -> pa.Array:
+    if column.key is not None:
+        pattern = rf'(?i)(?:^|;)\s*{re.escape(column.key)}[ =]+(?P<value>"[^"]*"|[^;]*)'
+        cells = pc.utf8_trim(pc.struct_field(pc.extract_regex(cells, pattern), "value"), '" ')
+    elif column.is_optional:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    if column.kind is Kind.TEXT:
+        return cells
+    cells = pc.ascii_lower(cells)
+    cells = pc.if_else(pc.is_in(cells, texts(NULLS)), None, cells)
+    type_ = pa.bool_() if column.kind is Kind.TRUTH else pa.float64()
+    cause = f"{name} (column {column.position + 1}) is to be of type {column.kind}, but is"
+    parsed = _cast(cells, type_, offsets, lambda cell: f"{cause} {cell[:SHOWN]!r}")
+    return numbers(parsed.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _cast(
+    cells: pa.Array, type_: pa.DataType, offsets: Array, cause: Callable[[str], str]
+) -> pa.Array:
+    """Arrow does not say which cell it refuses, so that is found by halving."""
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(type_)
+    first, end = 0, len(cells)
+    while end - first > 1:
+        middle = (first + end) // 2
+        try:
+            cells[first:middle].cast(type_)
+            first = middle
+        except pa.ArrowInvalid:
+            end = middle
+    raise _LineError(offsets[first], cause(cells[first].as_py()))
+
+
+def _cells_of(line: str, layout: Layout) -> list[str]:
+    delimiter = chr(layout.coordinates.delimiter)
+    is_words = delimiter == " " or (delimiter == "\t" and delimiter not in line)
+    return [cell.strip('" ') for cell in line.split(None if is_words else delimiter)]
+
+
+def _is_header(line: str, layout: Layout) -> bool:
+    """It has words where both positions belong."""
+    cells, where = dict(enumerate(_cells_of(line, layout))), layout.coordinates
+    words = [cells.get(position, "").lower() for position in (where.start, where.stop)]
+    return all(word[:1].isalpha() and word not in NULLS for word in words)
+
+
+def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:
+    cells, where = _cells_of(line, layout), layout.coordinates
+    if len(cells) < needed:
+        delimiter = chr(where.delimiter)
+        return f"expected {needed} or more columns, parted by {delimiter!r}, but found {len(cells)}"
+    if not cells[where.chromosome]:
+        return f"the chromosome (column {where.chromosome + 1}) is empty"
+    start, stop = cells[where.start][:SHOWN], cells[where.stop][:SHOWN]
+    return (
+        f"the start and the stop (columns {where.start + 1} and {where.stop + 1}) are to be whole"
+        f" numbers from {where.first_position} to {FURTHEST:,}, in that order, but are {start!r}"
+        f" and {stop!r}"
+    )
+
+
+def _line_at(text: bytearray, offset: int) -> str:
+    return text[offset : text.index(b"\n", offset)].decode(errors="replace").rstrip("\r")
+
+
+def _line_number(address: str, offset: int) -> int:
+    number = 1
+    with open_text(address) as file:
+        while offset and (text := file.read(min(offset, BLOCK))):
+            number, offset = number + text.count(b"\n"), offset - len(text)
+    return number

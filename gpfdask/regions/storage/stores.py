@@ -1,0 +1,181 @@
+"""Files and folders by their address: an absolute path, or a URL of fsspec."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fsspec
+from xopen import xopen
+
+from gpfdask.engine.mirror import is_url
+from gpfdask.errors import InputError
+from gpfdask.files import PathLike, staging, writing_in
+from gpfdask.formats.text import DAMAGE, MAGIC
+
+Store = fsspec.AbstractFileSystem
+
+
+class StoredFile(NamedTuple):
+    address: str
+    size: int
+
+    @property
+    def name(self) -> str:
+        return name_of(self.address)
+
+    def copy_to(self, path: Path) -> None:
+        with reaching(self.address) as (store, key):
+            store.get_file(key, str(path))
+
+
+class Listing(NamedTuple):
+    files: dict[str, StoredFile]  # by name, in order
+    folders: list[str]
+
+
+def address_of(path: PathLike) -> str:
+    """Paths become absolute, since workers have their own working folders."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected a path or a URL, not {path!r}")
+    path = os.fspath(path).removeprefix("file://")
+    return path.rstrip("/") if is_url(path) else str(Path(path).expanduser().absolute())
+
+
+def name_of(address: str) -> str:
+    return address.partition("?")[0].rpartition("/")[2] if is_url(address) else Path(address).name
+
+
+@contextmanager
+def reaching(address: str) -> Iterator[tuple[Store, str]]:
+    """The store and the key. Whatever goes wrong with them is the user's to mend."""
+    try:
+        yield fsspec.url_to_fs(address) if is_url(address) else (fsspec.filesystem("file"), address)
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{address}: no such file or folder") from None
+    except Exception as error:  # each store has its own, for keys, networks and missing packages
+        raise InputError(f"{address}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def is_folder(address: str) -> bool:
+    with reaching(address) as (store, key):
+        store.invalidate_cache()
+        return bool(store.isdir(key))
+
+
+def file_at(address: str) -> StoredFile:
+    with reaching(address) as (store, key):
+        facts = store.info(key)
+    if facts["type"] == "directory":
+        raise InputError(f"{address}: this is a folder, not a file")
+    if facts["type"] != "file":
+        raise InputError(f"{address}: a pipe cannot be read in parallel; save it to a file first")
+    return StoredFile(address, facts["size"] or 0)
+
+
+def listing(folder: str) -> Listing:
+    """Empty if there is no such folder, as object stores have no empty ones."""
+    found = Listing({}, [])
+    with reaching(folder) as (store, key), suppress(FileNotFoundError):
+        store.invalidate_cache()
+        if not is_url(folder):  # fsspec would skip a broken link, and so lose a sample
+            for path in sorted(Path(folder).iterdir()):
+                if path.is_dir():
+                    found.folders.append(path.name)
+                elif not path.name.startswith("."):
+                    found.files[path.name] = file_at(str(path))
+            return found
+        for entry in sorted(store.ls(key, detail=True), key=lambda entry: entry["name"]):
+            name = entry["name"].rstrip("/").rpartition("/")[2]
+            if entry["name"].strip("/") == key.strip("/"):
+                continue
+            if entry["type"] == "directory":
+                found.folders.append(name)
+            else:
+                found.files[name] = StoredFile(f"{folder}/{name}", entry["size"] or 0)
+    return found
+
+
+def read_bytes(address: str) -> bytes:
+    with reaching(address) as (store, key):
+        return bytes(store.cat_file(key))
+
+
+def identity(address: str) -> str | None:
+    """Equal on two machines if both see the same file."""
+    with suppress(InputError), reaching(address) as (store, key):
+        facts = store.info(key)
+        return repr([facts.get(name) for name in ("size", "mtime", "ETag")])
+    return None
+
+
+def is_compressed(address: str) -> bool:
+    with reaching(address) as (store, key):
+        return _compression(store.cat_file(key, 0, 8)) is not None
+
+
+@contextmanager
+def open_text(address: str) -> Iterator[io.BufferedReader]:
+    """Its bytes, whatever its compression and whatever its name claims."""
+    with reaching(address) as (store, key):
+        raw: Any = store.open(key, "rb")
+    with raw, io.BufferedReader(raw) as file:
+        compression = _compression(file.peek(8))
+        try:
+            with xopen(file, "rb", threads=0, format=compression) if compression else file as text:
+                yield text  # type: ignore[misc]
+        except DAMAGE as error:
+            raise InputError(f"{address}: the file is cut short or damaged ({error})") from None
+
+
+def refuse_filled(folder: str) -> None:
+    if not is_url(folder) and Path(folder).is_file():
+        raise InputError(f"{folder}: this is a file, not a folder")
+    if any(not name.startswith(".") for names in listing(folder) for name in names):
+        raise InputError(
+            f"{folder}: the folder is not empty, and nothing is ever overwritten; choose another,"
+            " or remove it first"
+        )
+
+
+@contextmanager
+def new_folder(folder: str) -> Iterator[Path]:
+    """Yield a hidden local folder, whose content appears at the address if the block succeeds."""
+    refuse_filled(folder)
+    if is_url(folder):
+        with tempfile.TemporaryDirectory(prefix=".gpfdask-") as hidden:
+            yield Path(hidden)
+            refuse_filled(folder)
+            _upload(Path(hidden), folder)
+    else:
+        with staging(Path(folder)) as staged, writing_in(Path(folder)):
+            yield staged
+            refuse_filled(folder)
+            for inner in filter(Path.is_dir, list(staged.iterdir())):
+                inner.rename(Path(folder, inner.name))
+
+
+def _upload(local: Path, folder: str) -> None:
+    """The schema goes last, since a dataset is not whole without it."""
+    paths = sorted(filter(Path.is_file, local.rglob("*")), key=lambda path: path.suffix == ".xml")
+    with reaching(folder) as (store, key):
+        keys = [f"{key}/{path.relative_to(local)}" for path in paths]
+        try:
+            for path, target in zip(paths, keys, strict=True):
+                if "s3" not in store.protocol:  # where it would make a bucket of a misspelling
+                    store.makedirs(target.rpartition("/")[0], exist_ok=True)
+                store.put_file(str(path), target)
+        except BaseException:
+            with suppress(Exception):
+                for target in keys:
+                    store.rm_file(target)
+            raise
+
+
+def _compression(start: bytes) -> str | None:
+    return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
