@@ -1,6 +1,6 @@
 """Checks the blocked-time analysis on real runs: python benchmarks/replay.py SAMPLE_FOLDER [DELAY]
 
-The replay is to come within 10% of each run's time. From a run in which each read of a FASTQ chunk
+The replay is to come within 10% of each run's time. From a run in which the opening of each file
 is delayed, it is to predict the time of the undelayed runs within 15%.
 """
 
@@ -15,20 +15,20 @@ from common import link_inputs, print_table
 from fusion import germline
 
 import gpfdask as gpf
-from gpfdask.formats.text import TextFile
+from gpfdask import waits
 
 REPEATS = 5
 
 
 def slow_disk(delay):
     """It delays the opening of the file, and tells the analysis nothing."""
-    open_file = TextFile._open
+    open_file = waits._MeteredFile
 
     def open_slowly(*arguments):
         time.sleep(delay)
         return open_file(*arguments)
 
-    return mock.patch.object(TextFile, "_open", open_slowly)
+    return mock.patch.object(waits, "_MeteredFile", open_slowly)
 
 
 def whole_run(folder):

@@ -17,6 +17,8 @@ from typing import Any
 @dataclass
 class Stopwatch:
     disk: float = 0.0  # seconds
+    network: float = 0.0
+    shuffled_bytes: int = 0
     sections: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     partition: int | None = None
 
@@ -47,6 +49,17 @@ def disk_wait() -> Iterator[None]:
         yield
     finally:
         watch.disk = before + _off_cpu() - start  # which covers the waits nested in it
+
+
+@contextmanager
+def network_wait() -> Iterator[None]:
+    """Count the block's time off the CPU as a wait for another machine."""
+    watch, start = current(), _off_cpu()
+    before = watch.network
+    try:
+        yield
+    finally:
+        watch.network = before + _off_cpu() - start
 
 
 @contextmanager

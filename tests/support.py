@@ -10,6 +10,8 @@ from pathlib import Path
 import pysam
 import pytest
 
+from gpfdask.formats import text
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 GPFDASK = [sys.executable, "-m", "gpfdask"]
@@ -35,6 +37,11 @@ def tool(name, *arguments):
     done = subprocess.run([name, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
+
+
+def scanned(survey, scratch):
+    """A blank survey once its file has passed through it, and that file."""
+    return survey, text.scan(survey.path, survey, scratch)
 
 
 def copy_reference(path, folder):

@@ -1,12 +1,11 @@
-"""Input past each stated limit is refused with its cause, in little memory."""
+"""Input past each stated limit is refused with its cause, under a cap on memory."""
 
 import gzip
-import os
-import subprocess
+import resource
 
 import pytest
 
-from tests.support import GPFDASK
+from tests.support import cli
 
 GVCF = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT s\nc 1 . A {}<NON_REF> . . . GT {}\n"
 RUN = "run -r ref.fa -o out"
@@ -16,6 +15,10 @@ GENOTYPE = "genotype -r ref.fa -o out.vcf bad"
 def endless(start):
     """A line of four gigabytes, in a file of four megabytes."""
     return gzip.compress(start) + gzip.compress(b"A" * (1 << 22)) * 1000
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (2_000_000_000, 2_000_000_000))
 
 
 def gvcf(alts="", genotype="0/0"):
@@ -28,6 +31,16 @@ CASES = {
     "VCF line": (f"{RUN} -1 s.fq --known-sites bad", lambda: endless(gvcf()), "is longer than"),
     "BED line": (f"{RUN} -1 s.fq --intervals bad", lambda: endless(b""), "expected a contig"),
     "sheet": (f"{RUN} --samplesheet bad", lambda: endless(b""), "not a sample sheet"),
+    "contigs": (
+        "run -r bad -1 s.fq -o out",
+        lambda: b"".join(b">%d\nA\n" % number for number in range(2_000_001)),
+        "over 2,000,000 contigs",
+    ),
+    "samples": (
+        f"{RUN} --samplesheet bad",
+        lambda: b"sample,fastq_1\n" + b"".join(b"s%d,s.fq\n" % n for n in range(10_001)),
+        "takes 10,000 at most",
+    ),
     "alleles": (GENOTYPE, lambda: gvcf(alts="C," * 99), "over 100 alleles"),
     "ploidy": (GENOTYPE, lambda: gvcf(genotype="0" + "/0" * 16), "the ploidy is over 16"),
 }
@@ -40,10 +53,5 @@ def test_input_past_a_limit_is_refused(limit, tmp_path):
     (tmp_path / "ref.fa").write_text(">c\nACGT\n")
     (tmp_path / "s.fq").write_text("@a\nACGT\n+\n#5II\n")
     (tmp_path / "bad").write_bytes(content())
-    words = [*GPFDASK, *command.split(), "--cores", "2"]
-    with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        message = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 2, message
-    assert cause in message
-    assert usage.ru_maxrss < 2_000_000  # kilobytes
+    done = cli(*command.split(), "--cores=2", status=2, cwd=tmp_path, preexec_fn=cap_memory)
+    assert cause in done.stderr

@@ -179,6 +179,24 @@ def test_one_stray_copy_is_named_in_any_chunks(person, tmp_path, monkeypatch, ch
         person.run(tmp_path, *files, chunk_bases=chunk_bases)
 
 
+def test_a_stage_that_loses_a_read_stops_the_run(client, sample, tmp_path, monkeypatch):
+    def lossy(process, partition):
+        return partition.reads.slice(0, partition.reads.size // 2)
+
+    monkeypatch.setattr(gpf.IndelRealignProcess, "transform", lossy)
+    with pytest.raises(RuntimeError, match="'realign' was given"):
+        gpf.germline(sample.reference, sample.first, sample.second, output=tmp_path).run(client)
+    assert not (tmp_path / "variants.vcf.gz").exists()
+
+
+def test_bad_intervals_are_named_before_the_reads_are_scanned(client, sample, tmp_path):
+    (bed := tmp_path / "a.bed").write_text("nowhere 1 2")
+    pipeline = gpf.germline(sample.reference, sample.first, sample.second, intervals=bed)
+    with pytest.raises(gpf.InputError, match="no contig 'nowhere'"):
+        pipeline.run(client)
+    assert not any("FASTQ" in step.name for step in pipeline.record.steps)
+
+
 def test_the_ledger_follows_every_read_though_intervals_limit_the_calls(person, tmp_path):
     contig, pos, *_ = target = person.truth[1]
     after = person.truth[2][1]  # BED's start is the base before the first

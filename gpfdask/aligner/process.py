@@ -87,7 +87,8 @@ class BwaMemProcess(Process):
         run.memory.reserve(
             "the index", int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
         )
-        run.memory.check()  # before the FASTQ files take their time
+
+    def scan(self, run: Run) -> None:
         if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
             self._source(run)
 

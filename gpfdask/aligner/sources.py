@@ -1,24 +1,21 @@
 """Where the reads to align come from: FASTQ lanes, or records that are stripped of alignments."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from distributed import Future
 
 from gpfdask.aligner.hits import turn_around
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.engine.checkpoints import Checkpoint
+from gpfdask.bundles.scanning import scan_files
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.engine.tasks import Task, opaque, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import fingerprint, refuse_repeats
+from gpfdask.files import refuse_repeats
 from gpfdask.formats import fastq
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.text import TextFile
@@ -28,8 +25,6 @@ from gpfdask.reads.checks import require_short
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
-
-Scanned = tuple[fastq.Survey, TextFile]
 
 ALIGNMENT_TAGS = "AS DT MC MD MQ NM OA OC OP OQ SA UQ XA XS ms pa".split()  # noqa: SIM905
 BASES_PER_CHUNK = 10_000_000  # of a BAM file, roughly
@@ -69,13 +64,10 @@ class FastqSource:
     def __init__(self, lanes: Sequence[fastq.Lane], run: Run) -> None:
         paths = [path for lane in lanes for path in lane.paths]
         refuse_repeats(paths)
-        for path in paths:
-            run.protect(path)
-        scans = [_scan(path, max(max(run.threads) // len(paths), 1), run) for path in paths]
-        found, opened = run.compute("check the FASTQ files", items(scans, 0), items(scans, 1))
-        surveys, files = iter(run.client.gather(found)), iter(opened)
+        scans = scan_files("check the FASTQ files", list(map(fastq.Survey, paths)), run)
+        surveys, files = (scan.survey for scan in scans), (opaque(scan.file) for scan in scans)
         self.layouts = [fastq.Layout(lane, [next(surveys) for _ in lane.paths]) for lane in lanes]
-        self.files: list[list[Future]] = [[next(files) for _ in lane.paths] for lane in lanes]
+        self.files = [[next(files) for _ in lane.paths] for lane in lanes]
         for layout, own in zip(self.layouts, self.files, strict=True):
             for chunk in layout.suspect_chunks():
                 run.gather("compare the mates", tasks("read", chunk.read, [own]))
@@ -94,24 +86,10 @@ class FastqSource:
         """Some templates of each read group."""
         return {number: layout.sample() for number, layout in enumerate(self.layouts)}
 
-    def pieces(self, bases: int) -> Iterator[tuple[FastqPiece, list[Future]]]:
+    def pieces(self, bases: int) -> Iterator[tuple[FastqPiece, Sequence[Task]]]:
         for number, (layout, files) in enumerate(zip(self.layouts, self.files, strict=True)):
             for chunk in layout.chunks(bases):
                 yield FastqPiece(chunk, number, layout.read_group["ID"]), files
-
-
-def _scan(path: Path, threads: int, run: Run) -> Task:
-    checkpoint = run.checkpoint(f"check {path}", {"the file": fingerprint(path)})
-    survey = functools.partial(fastq.survey, path, checkpoint.folder or run.scratch, threads)
-    return tasks("scan_fastq", _recalled, [checkpoint], [survey])[0]
-
-
-def _recalled(checkpoint: Checkpoint, survey: Callable[[], Scanned]) -> Scanned:
-    found, file = checkpoint.recall("survey", survey)
-    if file.is_whole():
-        return found, file
-    checkpoint.forget("survey")
-    return checkpoint.recall("survey", survey)
 
 
 class RecordPiece(NamedTuple):
@@ -145,7 +123,7 @@ class RecordSource:
         if not reads.is_grouped:
             count = len(reads.chunks)
             outgoing = tasks("collate", self.piece.by_name, reads.chunks, shared(count))
-            collated = shuffle(outgoing, BLOCKS, count, "reads")
+            collated = shuffle("reads", outgoing, BLOCKS, count, run.scratch)
             (self.chunks,) = run.compute("collate the mates", collated)
 
     def samples(self, run: Run) -> dict[int, fastq.Templates]:

@@ -34,7 +34,9 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
     )
     sites = _sites_by_partition(processes, setting, run)
     check = any(process.reference for process in processes)
-    held: Sequence[Task] = route({root.name: root.loaded(run) for root in roots}, info, halo, check)
+    held: Sequence[Task] = route(
+        {root.name: root.loaded(run) for root in roots}, info, halo, check, run.scratch
+    )
     totals: Totals = {}
     for one_pass in schedule(processes):
         setting = _with_summaries(setting, one_pass, totals, run)
@@ -104,6 +106,7 @@ def _run_pass(
         *(items(outcomes, output.name) for _, output in outputs),
     )
     tally = tally.result()
+    _check_ledger(tally, one_pass.processes)
     _record(tally, setting.info, run)
     for (process, output), futures in zip(outputs, results, strict=True):
         if process.makes_reads:
@@ -123,6 +126,13 @@ def _with_summaries(setting: Setting, one_pass: Pass, totals: Totals, run: Run) 
             made = process.summarize([totals[key] for key in keys], headers, run)
             summaries |= zip(keys, made, strict=True)
     return dataclasses.replace(setting, summaries=summaries)
+
+
+def _check_ledger(tally: Tally, processes: Sequence[Member]) -> None:
+    for process in processes:
+        given, made = (tally.counts[process.name, f"primary_reads_{way}"] for way in ("in", "out"))
+        if process.keeps_reads and given != made:
+            raise RuntimeError(f"'{process.name}' was given {given:,} reads, and gave {made:,}")
 
 
 def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:

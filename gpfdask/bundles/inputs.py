@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from distributed import Future
 
+from gpfdask.bundles.scanning import scan_files
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks
 from gpfdask.formats import known_sites, vcf_text
@@ -45,12 +46,9 @@ def load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
 
 
 def _load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
-    run.protect(path)
-    scanned = tasks("scan_vcf", vcf_text.survey, [path], [run.scratch])
-    (survey,), (file,) = run.compute(f"scan {path.name}", items(scanned, 0), items(scanned, 1))
-    survey = survey.result()
+    ((survey, file),) = scan_files(f"scan {path.name}", [vcf_text.VcfSurvey(path)], run)
     known_sites.check_header(survey, reference)
-    arguments = survey.chunks, itertools.repeat(file), shared(reference)
+    arguments = survey.chunks, shared(file), shared(reference)
     read = tasks("read_sites", known_sites.read_chunk, *arguments)
     summaries, tables = run.compute(f"read {path.name}", items(read, 0), items(read, 1))
     found = run.client.gather(summaries)

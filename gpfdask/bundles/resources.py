@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import dask
-import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
@@ -24,6 +24,9 @@ from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.reads.blocks import BLOCKS, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import SCHEMA
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class SAMBundle(Resource[ReadSet]):
         """Write the reads as they are packed, for `FileLoader.load_bundle`."""
         storage.save(self.value, Path(folder).expanduser().absolute())
 
-    def to_dask(self, packed: bool = False) -> dd.DataFrame:
+    def to_dask(self, packed: bool = False) -> "dd.DataFrame":
         """One row for each record or, if `packed`, for each block as it is kept."""
         reads = self.value
         if packed:
@@ -103,7 +106,7 @@ class VCFBundle(Resource[VariantSet]):
             "Parts": len(self.value.parts),
         }
 
-    def to_dask(self) -> dd.DataFrame:
+    def to_dask(self) -> "dd.DataFrame":
         """One row for each record, with a column for each INFO key and each sample's fields."""
         tables = tasks("parse_vcf", to_table, self.value.parts, shared(self.header))
         return as_dataframe(tables, to_table(b"", self.header).schema)
@@ -116,6 +119,6 @@ def _to_arrow(chunk: pa.Table, packing: Packing) -> pa.Table:
     return unpack(chunk, packing).to_arrow()
 
 
-def _whole(frame: dd.DataFrame) -> pd.DataFrame:
+def _whole(frame: "dd.DataFrame") -> pd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):
         return frame.compute().reset_index(drop=True)

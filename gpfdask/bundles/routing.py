@@ -1,6 +1,7 @@
 """The shuffle of the reads: each goes to its partition, and as a halo copy to those near it."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +31,15 @@ class Source(NamedTuple):
 
 
 def route(
-    read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: int, check: bool
+    read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: int, check: bool, scratch: Path
 ) -> list[Delayed]:
     """For each partition, by rank, the packed blocks of each set of reads, by its name."""
     outgoing, partitions = [], shared(info)
     for name, reads in read_sets.items():
         source = shared(Source(name, reads.packing, reads.origin, reads.from_aligner or not check))
         outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
-    names = shared(list(read_sets))
-    return tasks("arrive", _by_source, shuffle(outgoing, ROUTED, len(info), "reads"), names)
+    incoming = shuffle("reads", outgoing, ROUTED, len(info), scratch)
+    return tasks("arrive", _by_source, incoming, shared(list(read_sets)))
 
 
 def destinations(reads: Reads, info: PartitionInfo, halo: int, origin: str) -> tuple[Array, Array]:

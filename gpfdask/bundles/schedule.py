@@ -27,6 +27,7 @@ class Member(Process):
 
     makes_reads = True
     surveys = False  # it needs a sum over all partitions before it can work on any
+    keeps_reads = False  # it neither drops nor adds any, which the run then checks
     keeps_alignments = False  # it changes only qualities and tags
     surveys_alignments = False  # its survey may come before a process that keeps them
 

@@ -12,7 +12,6 @@ from distributed.core import Status
 
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
 from gpfdask.engine.cluster import LOOPBACK, NO_HTTP, SETTINGS, processes_within
-from gpfdask.engine.memory import dask_settings
 from gpfdask.engine.succession import Lifetime, Succession
 from gpfdask.errors import InputError
 from gpfdask.jit import cache_folder
@@ -120,9 +119,8 @@ class _Job:
         return http + (self.lifetime.flags if self.lifetime else [])
 
     def _exports(self) -> list[str]:
-        settings = SETTINGS | dask_settings(self.worker.memory)
         return [
-            f"export {_variable(key)}={shlex.quote(repr(value))}" for key, value in settings.items()
+            f"export {_variable(key)}={shlex.quote(repr(value))}" for key, value in SETTINGS.items()
         ]
 
 

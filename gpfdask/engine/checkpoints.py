@@ -49,17 +49,18 @@ class Checkpoint:
 
     def recall(self, name: str, make: Callable[..., Result], *arguments: Any) -> Result:
         """The value that was kept under the name. If it is absent or damaged, it is made anew."""
-        if self.folder is None:
-            return make(*arguments)
-        path = self.folder / f"{name}{SUFFIX}"
-        if content := _read(path):
-            return pickle.loads(content)
-        _write(path, pickle.dumps(result := make(*arguments), pickle.HIGHEST_PROTOCOL))
-        return result
+        kept = self.find(name)
+        return self.keep(name, make(*arguments)) if kept is None else kept
 
-    def forget(self, name: str) -> None:
+    def find(self, name: str) -> Any:
+        """None if it is absent or damaged."""
+        content = _read(self.folder / f"{name}{SUFFIX}") if self.folder else None
+        return pickle.loads(content) if content else None
+
+    def keep(self, name: str, value: Result) -> Result:
         if self.folder:
-            (self.folder / f"{name}{SUFFIX}").unlink(missing_ok=True)
+            _write(self.folder / f"{name}{SUFFIX}", pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return value
 
     def tasks(
         self, name: str, function: Callable[..., Any], names: Iterable[str], *columns: Iterable[Any]

@@ -12,7 +12,7 @@ from distributed.deploy import Cluster
 from distributed.system import MEMORY_LIMIT
 
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
-from gpfdask.engine.memory import LEAST_FOR_A_THREAD, PROGRAM, dask_settings, most_threads
+from gpfdask.engine.memory import LEAST_FOR_A_THREAD, MEMORY_SETTINGS, PROGRAM, most_threads
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, scratch_folder
 
@@ -24,11 +24,12 @@ THREADS_PER_PROCESS = 4  # Python's own code, which holds the GIL, is about an e
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-SETTINGS = {
+SETTINGS = MEMORY_SETTINGS | {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # Sampling stacks takes the GIL from the aligner.
+    # Sampling stacks, and checking the event loop fifty times a second, take the GIL from tasks.
+    "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
 }
@@ -71,7 +72,7 @@ def local_client(
         number: {"cls": kind, "options": options | {"nthreads": size.threads}}
         for number, size in enumerate(sizes)
     }
-    with dask.config.set(SETTINGS | dask_settings(limit)):
+    with dask.config.set(SETTINGS):
         cluster = _PatientCluster(
             workers,
             {"cls": Scheduler, "options": network | {"port": 0}},

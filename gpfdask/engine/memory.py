@@ -1,7 +1,7 @@
 """How a worker's memory is shared out, so that its limit bounds all of it.
 
 What cannot spill comes first: the program, and what processes reserve, such as an index. Of the
-rest, running tasks get half. Results and shuffle buffers get a share, and spill beyond it.
+rest, running tasks get half. Results get a share, and spill beyond it.
 """
 
 from dataclasses import dataclass, field
@@ -13,8 +13,16 @@ from gpfdask.errors import InputError
 
 PROGRAM = 500_000_000  # Python, its libraries and the compiled kernels
 LEAST_FOR_A_THREAD = 150_000_000
-TASKS, RESULTS, BUFFERS = 0.5, 0.1, 0.02  # the first of what is left, the others of the limit
+TASKS, RESULTS = 0.5, 0.1  # the first of what is left, the second of the limit
 UNKNOWN_LIMIT = 2_000_000_000  # for each thread of a worker that states none
+
+MEMORY_SETTINGS = {
+    "distributed.worker.memory.target": RESULTS,
+    "distributed.worker.memory.spill": 0.75,
+    # An index is memory that cannot spill, so a worker that paused for it would never resume.
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+}
 
 
 @dataclass
@@ -62,19 +70,6 @@ class Budget:
 def most_threads(limit: int) -> int:
     """That a limit suits, as in a small container on a large machine."""
     return max((limit - PROGRAM) // (2 * LEAST_FOR_A_THREAD), 1)
-
-
-def dask_settings(limit: int) -> dict[str, object]:
-    """For a worker with this limit."""
-    return {
-        "distributed.worker.memory.target": RESULTS,
-        "distributed.worker.memory.spill": 0.75,
-        # An index is memory that cannot spill, so a worker that paused for it would never resume.
-        "distributed.worker.memory.pause": False,
-        "distributed.worker.memory.terminate": False,
-        "distributed.p2p.comm.buffer": int(BUFFERS * limit),
-        "distributed.p2p.storage.buffer": int(BUFFERS * limit),
-    }
 
 
 def _gigabytes(size: int) -> str:

@@ -127,10 +127,7 @@ class Pipeline:
             reports = {run.staged(path): report for path, report in self.reports.items()}
             for note in self.notes:
                 run.note(note)
-            for process in self.processes.values():
-                run.process = process.name
-                process.prepare(run)
-            run.memory.check()
+            self._prepare(run)
             for place, stage in enumerate(stages):
                 self._run_stage(stage, list(chain.from_iterable(stages[place + 1 :])), run)
                 if self.workspace:
@@ -149,6 +146,15 @@ class Pipeline:
             run.wait_for_a_worker()
         checkpoints = self.workspace.checkpoints if self.workspace else None
         preflight.check(run.client, self.needs, run.scratch, checkpoints)
+
+    def _prepare(self, run: Run) -> None:
+        for process in self.processes.values():
+            run.process = process.name
+            process.prepare(run)
+            run.memory.check()
+        for process in self.processes.values():
+            run.process = process.name
+            process.scan(run)
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
         made = {resource for process in self.processes.values() for resource in process.outputs}

@@ -32,15 +32,12 @@ class Needs:
 
 def check(client: Client, needs: Needs, scratch: Path, checkpoints: Path | None) -> None:
     folders = [checkpoints] if checkpoints and not checkpoints.exists() else []
-    if is_local(client):  # its memory is checked later, against exact figures
-        problems = list(_disk_problems(folders, needs.data_bytes))
-    else:
+    problems: list[str] = []
+    if not is_local(client):  # a local run's memory is checked later, against exact figures
         shared = [scratch, checkpoints.parent] if checkpoints else [scratch]
-        problems = [
-            *_worker_problems(client, needs.inputs, shared),
-            *_memory_problems(client, needs),
-            *_disk_problems([*folders, scratch], needs.data_bytes),
-        ]
+        problems += _worker_problems(client, needs.inputs, shared)
+        problems += _memory_problems(client, needs)
+    problems += _disk_problems([*folders, scratch], needs.data_bytes)
     if problems:
         lines = "".join(f"\n- {problem}" for problem in problems)
         raise InputError(f"the run cannot start:{lines}")

@@ -42,6 +42,9 @@ class Process:
     def prepare(self, run: Run) -> None:
         """Check files and settings. All processes do so before the first one runs."""
 
+    def scan(self, run: Run) -> None:
+        """Check inputs that take long to read. This follows every process's `prepare`."""
+
     def run(self, run: Run) -> None:
         raise NotImplementedError
 

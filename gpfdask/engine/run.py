@@ -14,7 +14,6 @@ from dask.utils import key_split
 from distributed import Client, Future, KilledWorker, as_completed
 
 from gpfdask import waits
-from gpfdask.engine import file_shuffle
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.capacity import is_local, worker_sizes
 from gpfdask.engine.checkpoints import Checkpoint, Facts
@@ -73,8 +72,7 @@ class Run:
         with _own_scratch(scratch, workspace, is_local(client)) as own, _explaining_deaths():
             run = Run(client, record, own, progress, cancellation, workspace)
             profiling = run._profiler.filling(record.log, lambda: run.elapsed)
-            shuffling = file_shuffle.using(None if run.is_local else own)
-            with run._cleanup, client.as_current(), waits.stopwatch(), profiling, shuffling:
+            with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
                 yield run
                 run._cancellation.check()
 

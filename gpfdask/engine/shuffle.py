@@ -1,18 +1,33 @@
-"""Moves the rows of Arrow tables between tasks, through Dask's peer-to-peer dataframe shuffle."""
+"""Moves the rows of Arrow tables between tasks, through files on scratch.
 
-from collections.abc import Callable, Sequence
+Dask's own shuffle starts again whenever a worker leaves. Here only that worker's tasks do.
+A file holds the offsets of its parts, and then an Arrow record batch for each part that has rows.
+"""
+
+import itertools
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import dask
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
-from gpfdask.engine import file_shuffle
-from gpfdask.engine.file_shuffle import PART
+from gpfdask import waits
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
-from gpfdask.engine.tasks import Task, tasks
+from gpfdask.engine.tasks import Task, shared, tasks
+from gpfdask.files import write_whole
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+PART = "part"
+MOST_TABLES_PER_FILE = 8  # every part is read from every file, so they had better be few
+FEWEST_FILES = 128  # but not so few that writing them leaves cores idle
+OFFSET = np.dtype("<i8")
 
 
 def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
@@ -21,42 +36,54 @@ def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
 
 
 def shuffle(
-    tables: Sequence[Task], schema: pa.Schema, count: int, name: str = "rows"
+    name: str, tables: Sequence[Task], schema: pa.Schema, count: int, scratch: Path
 ) -> list[Delayed]:
-    """Deal `addressed` rows into `count` tables. Their order within a table is not fixed.
-
-    The run's record lists the shuffle under its `name`.
-    """
-    if folder := file_shuffle.folder_in_use.get():
-        return file_shuffle.shuffle(folder, tables, schema, count, name)
-    frame = _frame(SEND + name, _to_send, tables, schema.append(pa.field(PART, pa.int32())))
-    with dask.config.set({"dataframe.convert-string": False}):
-        # `frame.shuffle` would hash the parts; divisions place them exactly.
-        divisions = [*range(count), count - 1]
-        frames = frame.set_index(PART, divisions=divisions, shuffle_method="p2p").to_delayed()
-    return tasks(RECEIVE + name, lambda frame: pa.Table.from_pandas(frame, schema, False), frames)
+    """Deal `addressed` rows into `count` tables. The run's record lists it under its `name`."""
+    step = min(max(len(tables) // FEWEST_FILES, 1), MOST_TABLES_PER_FILE)
+    groups = [list(tables[at : at + step]) for at in range(0, len(tables), step)]
+    paths = [scratch / f"shuffle-{uuid.uuid4().hex}" for _ in groups]
+    written = tasks(SEND + name, _write, groups, paths, shared(schema), shared(count))
+    (barrier,) = tasks("barrier", list, [written])
+    return tasks(RECEIVE + name, _read, itertools.repeat(barrier), shared(schema), range(count))
 
 
-def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> dd.DataFrame:
+def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> "dd.DataFrame":
     """A Dask dataframe whose partitions are views of the tables."""
-    return _frame("to_pandas", _to_pandas, tables, schema)
+    import dask.dataframe as dd  # which takes half a second, and which no run needs
 
-
-def _frame(
-    name: str,
-    convert: Callable[[pa.Table], pd.DataFrame],
-    tables: Sequence[Task],
-    schema: pa.Schema,
-) -> dd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):
-        frames = tasks(name, convert, tables)
-        return dd.from_delayed(frames, convert(schema.empty_table()), verify_meta=False)
-
-
-def _to_send(table: pa.Table) -> pd.DataFrame:
-    # Dask sends the index along. The usual one would take eight bytes a row.
-    return _to_pandas(table).set_axis(np.zeros(len(table), np.int8))
+        frames = tasks("to_pandas", _to_pandas, tables)
+        return dd.from_delayed(frames, _to_pandas(schema.empty_table()), verify_meta=False)
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema, count: int) -> Path:
+    rows = pa.concat_tables(tables).sort_by(PART)
+    edges = np.searchsorted(rows[PART].to_numpy(), np.arange(count + 1))
+    batches = rows.select(schema.names).cast(schema).combine_chunks().to_batches()
+    parts = [
+        batches[0][start:end].serialize() if end > start else b""
+        for start, end in itertools.pairwise(edges)
+    ]
+    offsets = np.cumsum([OFFSET.itemsize * len(edges), *map(len, parts)], dtype=OFFSET)
+    write_whole(path, offsets.tobytes(), *parts)
+    waits.current().shuffled_bytes += int(offsets[-1])
+    return path
+
+
+def _read(paths: Sequence[Path], schema: pa.Schema, part: int) -> pa.Table:
+    with waits.disk_wait():
+        pieces = [_piece(path, part) for path in paths]
+    batches = [pa.ipc.read_record_batch(piece, schema) for piece in pieces if piece]
+    return pa.Table.from_batches(batches, schema).combine_chunks()
+
+
+def _piece(path: Path, part: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(part * OFFSET.itemsize)
+        start, end = np.frombuffer(file.read(2 * OFFSET.itemsize), OFFSET).tolist()
+        file.seek(start)
+        return file.read(end - start)

@@ -1,66 +1,78 @@
-"""The places at which a gzip file can be entered, each with the 32 kB of text before it.
+"""The places at which a gzip file can be entered.
 
-Those texts take over a gigabyte for a genome's FASTQ, so they stay in a file, from which each
-reader takes the few that it needs. rapidgzip reads and writes the index format of indexed_gzip.
+Their windows take hundreds of megabytes for a genome's FASTQ, so they stay in a file, from which
+each reader takes the one that it needs.
 """
 
-import io
-import struct
 import uuid
-import zlib
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from rapidgzip import RapidgzipFile
+from isal import igzip, isal_zlib
 
 from gpfdask.files import write_whole
-from gpfdask.reads.ragged import Array
+from gpfdask.formats.inflate import GZIP, TRIAL_BYTES, Inflater, likely_blocks
+from gpfdask.waits import open_metered
 
-HEADER = struct.Struct("<7sQQIII")  # magic, two sizes of the file, spacing, window, points
-POINT = np.dtype([("byte", "<u8"), ("offset", "<u8"), ("bits", "u1"), ("has_window", "u1")])
-WINDOW = 1 << 15
+LEAST_SPACING = 1 << 20  # compressed bytes
+MOST_POINTS = 8192
 
 
-@dataclass(frozen=True)
-class AccessPoints:
-    path: Path  # of the whole index
-    header: tuple[bytes | int, ...]  # less the number of points
-    points: Array
-    checksums: Array  # of the windows
+class AccessPoint(NamedTuple):
+    byte: int = 0  # of the file
+    offset: int = 0  # in the text
+    store: Path | None = None  # which holds its window; the start of the file needs none
+    place: int = 0  # in the store
+    size: int = 0
 
-    @staticmethod
-    def of(gzip: Path, scratch: Path, threads: int) -> "AccessPoints":
-        path = scratch / f"{uuid.uuid4().hex}.gzindex"
-        with RapidgzipFile(str(gzip), threads) as file:
-            file.export_index(whole := io.BytesIO())
-        write_whole(path, content := whole.getvalue())
-        *header, count = HEADER.unpack_from(content)
-        points = np.frombuffer(content, POINT, count, HEADER.size).copy()
-        starts = range(HEADER.size + points.nbytes, len(content), WINDOW)
-        checksums = [zlib.crc32(content[start : start + WINDOW]) for start in starts]
-        return AccessPoints(path, tuple(header), points, np.array(checksums, np.uint32))
+    def inflater(self) -> Inflater:
+        if self.store is None:
+            return Inflater()
+        with open_metered(self.store) as store:
+            store.seek(self.place)
+            window = isal_zlib.decompress(store.read(self.size), GZIP)
+        return Inflater(window)
 
-    def index_for(self, start: int, end: int) -> bytes:
-        """An index that serves only for the text between two offsets."""
-        offsets = self.points["offset"]
-        first = max(int(np.searchsorted(offsets, start, "right")) - 1, 1)
-        last = int(np.searchsorted(offsets, end, "right")) + 1
-        points = np.concatenate([self.points[:1], self.points[first:last]])
-        windows = np.cumsum(np.r_[0, self.points["has_window"]], dtype=np.int64)
-        numbers = [*range(windows[1]), *range(windows[first], windows[min(last, len(offsets))])]
-        texts = b"".join(map(self._window, numbers))
-        return HEADER.pack(*self.header, len(points)) + points.tobytes() + texts
 
-    def is_whole(self) -> bool:
-        try:
-            return all(map(self._window, range(len(self.checksums))))
-        except OSError:
-            return False
+class Indexer:
+    """Inflates a file from a byte on, and notes access points on the way."""
 
-    def _window(self, number: int) -> bytes:
-        with self.path.open("rb") as index:
-            index.seek(HEADER.size + self.points.nbytes + number * WINDOW)
-            if zlib.crc32(window := index.read(WINDOW)) != self.checksums[number]:
-                raise OSError(f"{self.path} is damaged")
-        return window
+    def __init__(
+        self, path: Path, scratch: Path, byte: int = 0, window: bytes | None = None
+    ) -> None:
+        self.inflater = Inflater(window)
+        self.points: list[AccessPoint] = []  # with offsets from where the indexer began
+        self._byte = byte
+        self._spacing = max(path.stat().st_size // MOST_POINTS, LEAST_SPACING)
+        self._store, self._windows = scratch / f"{uuid.uuid4().hex}.windows", bytearray()
+        if window:
+            self._add(byte, 0, window)
+        else:
+            self.points.append(AccessPoint())
+
+    def inflated(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            is_due = self._byte - self.points[-1].byte >= self._spacing
+            start = next(likely_blocks(piece), len(piece)) if is_due else len(piece)
+            yield from self.inflater.feed(piece[:start])
+            if start < len(piece):
+                yield from self._try_point(self._byte + start, piece[start:])
+            self._byte += len(piece)
+        if self._windows:
+            write_whole(self._store, bytes(self._windows))
+
+    def _try_point(self, byte: int, piece: bytes) -> Iterator[bytes]:
+        """A block is a true one if entering there gives the text that reading on does."""
+        offset, window = self.inflater.size, self.inflater.window
+        yield (text := b"".join(self.inflater.feed(piece)))
+        with suppress(isal_zlib.IsalError):
+            trial = b"".join(Inflater(window).feed(piece[:TRIAL_BYTES]))
+            if len(trial) >= TRIAL_BYTES // 2 and text.startswith(trial):
+                self._add(byte, offset, window)
+
+    def _add(self, byte: int, offset: int, window: bytes) -> None:
+        packed = igzip.compress(window, 1)  # for its checksum too
+        self.points.append(AccessPoint(byte, offset, self._store, len(self._windows), len(packed)))
+        self._windows += packed

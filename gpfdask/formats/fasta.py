@@ -23,6 +23,7 @@ from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
 from gpfdask.reads.genome import Genome
 
 LONGEST_CONTIG = 2**31 - 1  # SAM's limit
+MOST_CONTIGS = 2_000_000
 NUCLEOTIDES = b"ACGTNMRWSYKVHDB"
 UPPER_CASE = bytes.maketrans(NUCLEOTIDES.lower() + b"Uu", NUCLEOTIDES + b"TT")
 TITLE = re.compile(rb">(?<![^\n]>)(.*)")  # as ^>, but found many times faster
@@ -170,6 +171,8 @@ def _check_name(name: str, earlier: dict[str, Contig], place: str) -> None:
         raise InputError(f"{place}: {name[:80]!r} {cause}")
     if name in earlier:
         raise InputError(f"{place}: a second contig is named '{name}'")
+    if len(earlier) == MOST_CONTIGS:
+        raise InputError(f"{place}: there are over {MOST_CONTIGS:,} contigs; is this a reference?")
 
 
 def _copy_bases(pieces: Iterable[bytes], copy: BinaryIO, contig: str) -> tuple[int, str]:

@@ -25,6 +25,7 @@ SEXES = {
     "": None,
 }
 LONGEST_SHEET = 16_000_000
+MOST_SAMPLES = 10_000
 FILE_COLUMNS = ("fastq_1", "bam", "cram")
 FASTQ_NAME = re.compile(r".*\.(fastq|fq)(\.\w+)?", re.IGNORECASE)
 
@@ -48,8 +49,9 @@ def read_samplesheet(path: PathLike, quality_encoding: str | None = None) -> lis
     """Relative paths start at the sheet's folder or, failing that, at the working folder."""
     path = existing(path)
     samples: dict[str, Sample] = {}
-    faults = []
-    for line, row in _rows(path):
+    rows, faults = _rows(path), []
+    check_sample_count(len({row.get("sample") for _, row in rows}))
+    for line, row in rows:
         try:
             _add_row(samples, row, path.parent, quality_encoding)
         except InputError as error:
@@ -57,6 +59,11 @@ def read_samplesheet(path: PathLike, quality_encoding: str | None = None) -> lis
     if faults or not samples:
         raise InputError("\n".join(faults) or f"{path}: the sheet lists no samples")
     return list(samples.values())
+
+
+def check_sample_count(count: int) -> None:
+    if count > MOST_SAMPLES:
+        raise InputError(f"{count:,} samples are given; one run takes {MOST_SAMPLES:,} at most")
 
 
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:

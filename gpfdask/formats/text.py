@@ -1,28 +1,29 @@
 """Text files, compressed or not, that many tasks can enter in the middle after a first scan."""
 
+import bisect
 import codecs
+import collections
 import functools
 import io
+import itertools
 import lzma
-import shutil
 import sys
 import uuid
 import zlib
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, cast
 
 import numpy as np
-from isal import isal_zlib
-from rapidgzip import RapidgzipFile
+from isal import igzip, isal_zlib
 from xopen import xopen
 
 from gpfdask.errors import InputError
-from gpfdask.formats.access_points import AccessPoints
+from gpfdask.formats.access_points import MOST_POINTS, AccessPoint, Indexer
 from gpfdask.reads.ragged import Array
-from gpfdask.waits import disk_wait, open_metered
+from gpfdask.waits import open_metered
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -32,7 +33,7 @@ else:
 BLOCK = 1 << 22
 PIECE = 1 << 16
 LONGEST_LINE = 1 << 26
-GZIP_FORMAT = 31  # zlib's code for it
+LONGEST_GAP = 1 << 25  # compressed bytes that may be searched in vain for an access point
 MAGIC = {"gz": b"\x1f\x8b", "bz2": b"BZh", "xz": b"\xfd7zXZ", "zst": b"\x28\xb5\x2f\xfd"}
 DAMAGE: tuple[Any, ...] = (
     EOFError,
@@ -56,53 +57,68 @@ class Consumer(Protocol):
 @dataclass(frozen=True)
 class TextFile:
     path: Path
-    access_points: AccessPoints | None  # if the file is gzip
+    access_points: tuple[AccessPoint, ...] = ()  # if the file is gzip
 
     def read(self, start: int, end: int) -> Array:
         """The uncompressed bytes between two offsets."""
-        text = np.empty(end - start, np.uint8)
-        with (
-            suppress(OSError, ValueError, RuntimeError),
-            disk_wait(),
-            self._open(start, end) as file,
-        ):
-            file.seek(start)
-            rest = text.data
-            while rest and (count := file.readinto(rest)):
-                rest = rest[count:]
-            if not rest:
-                return text
+        text, filled = np.empty(end - start, np.uint8), 0
+        for piece in self.pieces(start, end):
+            text.data[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        return text
+
+    def pieces(self, start: int, end: int) -> Iterator[bytes]:
+        with suppress(*DAMAGE):
+            offset, pieces = self._enter(start)
+            for piece in pieces:
+                yield piece[max(start - offset, 0) : end - offset]
+                if (offset := offset + len(piece)) >= end:
+                    break
+            if offset >= end:
+                return
         raise InputError(f"{self.path}: the file was changed or lost while it was being read")
 
     def is_whole(self) -> bool:
         """Whether what the scan left in the scratch folder is still there."""
-        return self.path.exists() and (not self.access_points or self.access_points.is_whole())
+        with suppress(*DAMAGE):
+            return all(point.inflater() for point in self.access_points) and self.path.exists()
+        return False
 
-    @contextmanager
-    def _open(self, start: int, end: int) -> Iterator[io.BufferedReader]:
-        if self.access_points is None:
-            with self.path.open("rb") as plain:
-                yield plain
-        else:
-            with RapidgzipFile(str(self.path), 1) as file:
-                file.import_index(io.BytesIO(self.access_points.index_for(start, end)))
-                yield file
+    @property
+    def is_easily_entered(self) -> bool:
+        """Not so gzip without compression, or in one huge block."""
+        points = [point.byte for point in self.access_points] + [self.path.stat().st_size]
+        return bool(np.diff(points).max(initial=0) <= points[-1] // MOST_POINTS + LONGEST_GAP)
+
+    def _enter(self, start: int) -> tuple[int, Iterator[bytes]]:
+        """An offset at or before the start, and the text from there."""
+        if not self.access_points:
+            return start, bytes_of(self.path, start)
+        offsets = [point.offset for point in self.access_points]
+        point = self.access_points[bisect.bisect_right(offsets, start) - 1]
+        texts = map(point.inflater().feed, bytes_of(self.path, point.byte))
+        return point.offset, itertools.chain.from_iterable(texts)
 
 
-def scan(path: Path, consumer: Consumer, scratch: Path, threads: int = 1) -> TextFile:
-    """Pass the whole text, less a byte-order mark, through the consumer.
+def scan(path: Path, consumer: Consumer, scratch: Path) -> TextFile:
+    """Pass the whole text, less a byte-order mark, through the consumer."""
+    if (compression := compression_of(path)) == "gz":
+        indexer = Indexer(path, scratch)
+        feed(_to_the_end(indexer, path), consumer, path)
+        if (file := TextFile(path, tuple(indexer.points))).is_easily_entered:
+            return file
+    else:
+        with _open(path) as source:
+            feed(iter(functools.partial(source.read1, PIECE), b""), consumer, path)
+    return _gzip_copy(path, scratch) if compression else TextFile(path)
 
-    rapidgzip sees only files that have passed: it takes some that are cut short for whole ones.
-    """
-    with closing(_pieces(path)) as pieces:
-        _feed(pieces, consumer, path)
-    if (compression := _compression(path)) is None:
-        return TextFile(path, None)
-    if compression == "gz":
-        with suppress(ValueError, RuntimeError):  # it refuses some valid files, such as padded ones
-            return TextFile(path, AccessPoints.of(path, scratch, threads))
-    copy = _gzip_copy(path, scratch)
-    return TextFile(copy, AccessPoints.of(copy, scratch, threads))
+
+def bytes_of(path: Path, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
+    """A file as it is stored, in pieces."""
+    with open_metered(path) as file:
+        file.seek(start)
+        while piece := file.read(min(PIECE, end - file.tell())):
+            yield piece
 
 
 @contextmanager
@@ -124,40 +140,26 @@ def check_line_ends(start: bytes | bytearray, path: Path) -> None:
         )
 
 
-def _compression(path: Path) -> str | None:
+def compression_of(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(8)
     return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
 
 
 def _open(path: Path) -> io.BufferedReader:
-    if compression := _compression(path):
+    if compression := compression_of(path):
         return cast(io.BufferedReader, xopen(path, "rb", threads=0, format=compression))
     return open_metered(path)
 
 
-def _pieces(path: Path) -> Generator[bytes, None, None]:
-    is_gzip = _compression(path) == "gz"
-    with open_metered(path) if is_gzip else _open(path) as file:
-        pieces = iter(functools.partial(file.read1, PIECE), b"")
-        yield from _inflated(pieces) if is_gzip else pieces
+def _to_the_end(indexer: Indexer, path: Path) -> Iterator[bytes]:
+    yield from indexer.inflated(bytes_of(path))
+    indexer.inflater.check_ended()
 
 
-def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Unlike ISA-L's file object, this gives all the text up to a cut before it fails."""
-    member = isal_zlib.decompressobj(GZIP_FORMAT)
-    for piece in pieces:
-        while piece := piece.lstrip(b"\0") if member.eof else piece:  # zeros may pad a member
-            if member.eof:
-                member = isal_zlib.decompressobj(GZIP_FORMAT)
-            yield member.decompress(piece)
-            piece = member.unused_data
-    if not member.eof:
-        raise EOFError("it ends in the middle of its compressed data")
-
-
-def _feed(pieces: Iterator[bytes], consumer: Consumer, path: Path) -> None:
-    rest, offset, is_last = bytearray(), 0, False
+def feed(pieces: Iterator[bytes], consumer: Consumer, path: Path, offset: int = 0) -> None:
+    """Pass text that starts at an offset through the consumer, in blocks."""
+    rest, is_last = bytearray(), False
     while not is_last:
         if len(rest) > LONGEST_LINE:
             raise InputError(f"{path}: a line or a record is longer than {LONGEST_LINE:,} bytes")
@@ -188,8 +190,12 @@ def _extend(text: bytearray, pieces: Iterator[bytes]) -> bool:
     return False
 
 
-def _gzip_copy(path: Path, scratch: Path) -> Path:
+def _gzip_copy(path: Path, scratch: Path) -> TextFile:
+    """With a member for each block of the text, so that it is easily entered."""
     copy = scratch / f"{uuid.uuid4().hex}.gz"
-    with open_binary(path) as source, xopen(copy, "wb", 1, threads=0) as target:
-        shutil.copyfileobj(source, target, BLOCK)
-    return copy
+    with open_binary(path) as source, copy.open("wb") as target:
+        while block := source.read(BLOCK):
+            target.write(igzip.compress(block, 1))
+    indexer = Indexer(copy, scratch)
+    collections.deque(indexer.inflated(bytes_of(copy)), maxlen=0)
+    return TextFile(copy, tuple(indexer.points))

@@ -66,6 +66,8 @@ class VcfSurvey:
     _cuts: list[tuple[int, int]] = field(default_factory=list)  # offset, line number
     _lines: int = 0
 
+    lines_per_record = 1
+
     @property
     def chunks(self) -> list[VcfChunk]:
         pairs = itertools.pairwise(self._cuts)
@@ -90,7 +92,15 @@ class VcfSurvey:
         self._lines += whole.count(b"\n")
         if is_last:
             self._cuts.append((offset + len(whole), self._lines + 1))
+            if bgzf.is_bgzf(self.path):
+                bgzf.check_complete(self.path)
         return len(whole)
+
+    def resumed(self, record: Array, offset: int, lines: int) -> "VcfSurvey":
+        return VcfSurvey(self.path, ["#CHROM"] if lines else [], _lines=lines)
+
+    def __add__(self, later: "VcfSurvey") -> "VcfSurvey":
+        return VcfSurvey(self.path, self.header, self._cuts[:-1] + later._cuts, later._lines)
 
     def _has_columns(self) -> bool:
         return bool(self.header) and self.header[-1].startswith("#CHROM")
@@ -108,11 +118,3 @@ class VcfSurvey:
             if not is_last:
                 return
         raise InputError(f"{self.path}: not a VCF file: no line '#CHROM' comes before its records")
-
-
-def survey(path: Path, scratch: Path) -> tuple[VcfSurvey, text.TextFile]:
-    found = VcfSurvey(path)
-    file = text.scan(path, found, scratch)
-    if bgzf.is_bgzf(path):
-        bgzf.check_complete(path)
-    return found, file

@@ -14,7 +14,7 @@ from gpfdask.formats.header import Contigs
 from gpfdask.jit import kernel
 from gpfdask.reads.cigar import is_aligned, split, uses_reference
 from gpfdask.reads.flags import DUPLICATE, QC_FAIL, SECONDARY, UNMAPPED
-from gpfdask.reads.genome import GRID
+from gpfdask.reads.genome import GRID, Spans
 from gpfdask.reads.ragged import Array, Ragged, offsets_of, row
 
 UNCOUNTED = UNMAPPED | SECONDARY | QC_FAIL | DUPLICATE  # as in `samtools depth`
@@ -51,6 +51,28 @@ class Windows(NamedTuple):
         edges = self.edges[first - 1 : last + 1]
         bases = np.diff(_distances(blocks[0], edges) - _distances(blocks[1], edges))
         return np.stack([first - 1 + np.arange(len(bases)), np.histogram(reads, edges)[0], bases])
+
+
+class Targets(NamedTuple):
+    """The intervals of an exome or a panel."""
+
+    edges: Array  # each start and end, in order
+    bases: Array  # of the targets, before each edge
+
+    @staticmethod
+    def of(spans: Spans, origins: Array) -> "Targets":
+        edges = (origins[spans.contig] + np.array([spans.start, spans.end])).T.ravel()
+        return Targets(edges, offsets_of(spans.end - spans.start).repeat(2)[1:-1])
+
+    @property
+    def size(self) -> int:
+        return int(self.bases[-1]) if len(self.bases) else 0
+
+    def depth_histogram(self, blocks: Array) -> Array:
+        """Of the blocks on a genome from which all but the targets has been cut out."""
+        if not self.size:
+            return np.zeros(1, np.int64)
+        return depth_histogram(np.interp(blocks, self.edges, self.bases).round().astype(np.int64))
 
 
 def depth_histogram(blocks: Array) -> Array:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from gpfdask.formats.header import Contigs
 from gpfdask.quality import histograms
-from gpfdask.quality.depth import Windows, aligned_blocks, depth_histogram, outside
+from gpfdask.quality.depth import Targets, Windows, aligned_blocks, depth_histogram, outside
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
 DEPTH, INSERT_SIZE, QUALITY, OLD_QUALITY = "depth", "insert size", "quality", "old quality"
-READS = "reads"
+READS, TARGET_DEPTH = "reads", "target depth"
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,18 @@ class Measures:
     seams: Array  # aligned blocks where partitions meet, whose depth is known only in the sum
 
     @staticmethod
-    def of(reads: Reads, old: Reads, spans: Spans, seam: int, windows: Windows) -> "Measures":
+    def of(
+        reads: Reads, old: Reads, spans: Spans, seam: int, windows: Windows, targets: Targets
+    ) -> "Measures":
         """Of a partition's own reads. Those of others reach at most `seam` bases into it."""
         origins, placed = windows.origins, reads.contig >= 0
         blocks = aligned_blocks(reads.flag, reads.contig, reads.pos, reads.cigar, origins)
         first, last = _beyond_the_seam(spans, seam, origins)
+        inside = blocks.clip(first, last)
         counts = {
             READS: histograms.read_counts(reads),
-            DEPTH: depth_histogram(blocks.clip(first, last)),
+            DEPTH: depth_histogram(inside),
+            TARGET_DEPTH: targets.depth_histogram(inside),
             INSERT_SIZE: histograms.insert_sizes(reads),
             QUALITY: histograms.qualities(reads),
             OLD_QUALITY: histograms.qualities(old),
@@ -45,20 +49,31 @@ class Measures:
             np.hstack([self.seams, other.seams]),
         )
 
-    def tables(self, contigs: Contigs) -> dict[str, pd.DataFrame]:
-        covered = histograms.added(self.counts[DEPTH], depth_histogram(self.seams))
-        depths = histograms.added(covered, np.array([contigs.lengths.sum() - covered.sum()]))
-        counts = self.counts | {DEPTH: depths}
+    def tables(self, contigs: Contigs, targets: Targets) -> dict[str, pd.DataFrame]:
+        counts = self.counts | {
+            DEPTH: self._whole(DEPTH, depth_histogram(self.seams), contigs.lengths.sum()),
+            TARGET_DEPTH: self._whole(
+                TARGET_DEPTH, targets.depth_histogram(self.seams), targets.size
+            ),
+        }
         summary = dict(zip(histograms.READ_KINDS, counts.pop(READS), strict=True)) | {
-            "mean_depth": depths @ np.arange(len(depths)) / max(depths.sum(), 1),
-            "median_depth": _median(depths),
+            "mean_depth": _mean(counts[DEPTH]),
+            "median_depth": _median(counts[DEPTH]),
             "median_insert_size": _median(counts[INSERT_SIZE]),
         }
+        if targets.size:
+            summary["mean_target_depth"] = _mean(counts[TARGET_DEPTH])
+            summary["median_target_depth"] = _median(counts[TARGET_DEPTH])
         return {
             "read_summary": pd.DataFrame([summary]),
             "depth": self.depth(contigs),
             "histograms": pd.concat(map(_histogram, counts, counts.values())),
         }
+
+    def _whole(self, measure: str, at_seams: Array, places: int) -> Array:
+        """A histogram of depths, with the seams and with the places that have no reads."""
+        covered = histograms.added(self.counts[measure], at_seams)
+        return histograms.added(covered, np.array([places - covered.sum()]))
 
     def depth(self, contigs: Contigs) -> pd.DataFrame:
         origins, edges = Windows.of(contigs)
@@ -86,6 +101,10 @@ def _beyond_the_seam(spans: Spans, seam: int, origins: Array) -> tuple[int, int]
 def _histogram(measure: str, counts: Array) -> pd.DataFrame:
     seen = np.flatnonzero(counts)
     return pd.DataFrame({"measure": measure, "value": seen, "count": counts[seen]})
+
+
+def _mean(counts: Array) -> float:
+    return counts @ np.arange(len(counts)) / max(counts.sum(), 1)
 
 
 def _median(counts: Array) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpfdask.quality.measures import DEPTH, INSERT_SIZE
+from gpfdask.quality.measures import DEPTH, INSERT_SIZE, TARGET_DEPTH
 
 COVERAGE = "coverage_mqc.json"
 INSERT_SIZES = "insert_sizes_mqc.json"
@@ -14,12 +14,14 @@ DEEPEST = 1000
 
 
 def coverage(histograms: pd.DataFrame) -> str:
-    """The share of the genome that has at least each depth."""
+    """The share of the targets, or else of the genome, that has at least each depth."""
+    targets = _by_sample(histograms, TARGET_DEPTH)
     curves = {
         sample: (100 * bases[::-1].cumsum()[::-1] / bases.sum()).round(3).loc[:DEEPEST]
-        for sample, bases in _by_sample(histograms, DEPTH).items()
+        for sample, bases in (targets or _by_sample(histograms, DEPTH)).items()
     }
-    return _lines("coverage", curves, "Depth (reads)", "Genome at this depth or more (%)")
+    whole = "Targets" if targets else "Genome"
+    return _lines("coverage", curves, "Depth (reads)", f"{whole} at this depth or more (%)")
 
 
 def insert_sizes(histograms: pd.DataFrame) -> str:

@@ -15,10 +15,11 @@ from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import PipelineError
-from gpfdask.files import PathLike
+from gpfdask.files import PathLike, existing
 from gpfdask.formats.header import SamHeader
+from gpfdask.formats.intervals import read_intervals, to_spans
 from gpfdask.quality import multiqc, variants
-from gpfdask.quality.depth import Windows
+from gpfdask.quality.depth import Targets, Windows
 from gpfdask.quality.measures import Measures
 from gpfdask.reads.genome import GRID
 from gpfdask.reads.ragged import Array
@@ -29,6 +30,7 @@ class ReadQualityProcess(PartitionCollector):
     """Measures each sample's depth, insert sizes and qualities. Its output is a dict of tables.
 
     `before` are the same samples before recalibration. MultiQC's files go into `folder`.
+    With `intervals`, which need the `reference`, the depth on them is measured too.
     """
 
     cost = 0.1
@@ -42,19 +44,26 @@ class ReadQualityProcess(PartitionCollector):
         *,
         before: Samples = (),
         folder: PathLike | None = None,
+        reference: PathLike | None = None,
+        intervals: PathLike | None = None,
     ) -> None:
         reads, before = as_list(reads), as_list(before)
         if before and len(before) != len(reads):
             raise PipelineError(f"'{name}' needs the earlier reads of all its samples, or of none")
-        self.sample_count, self.folder = len(reads), folder
-        super().__init__(name, reads + before, partition_info, output)
+        if intervals and not reference:
+            raise PipelineError(f"'{name}' needs a reference, to place its intervals")
+        self.sample_count, self.folder, self.intervals = len(reads), folder, intervals
+        super().__init__(name, reads + before, partition_info, output, reference=reference)
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         self.staged = _staged(self.folder, [multiqc.COVERAGE, multiqc.INSERT_SIZES], run)
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        self.windows = Windows.of(headers[0].contigs)
+        self.windows = Windows.of(contigs := headers[0].contigs)
+        path, reference = self.intervals, self.reference
+        listed = read_intervals(existing(path), reference) if path and reference else []
+        self.targets = Targets.of(to_spans(listed, contigs), self.windows.origins)
         inputs = zip(headers[: self.sample_count], self.reads, strict=False)
         self.names = ["+".join(header.samples) or bundle.name for header, bundle in inputs]
 
@@ -66,11 +75,15 @@ class ReadQualityProcess(PartitionCollector):
         spans = partitions[0].spans
         seam = partitions[0].info.longest_span + GRID  # realignment may have lengthened a read
         pairs = zip(reads, before, strict=True)
-        return np.array([Measures.of(*pair, spans, seam, self.windows) for pair in pairs], object)
+        found = [
+            Measures.of(own, old, spans, seam, self.windows, self.targets) for own, old in pairs
+        ]
+        return np.array(found, object)
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         (sums,) = run.gather(f"{self.name}: sum", [total(results)])
-        samples = [measures.tables(self.partitioning.value.contigs) for measures in sums]
+        contigs = self.partitioning.value.contigs
+        samples = [measures.tables(contigs, self.targets) for measures in sums]
         tables = {name: self._stacked([own[name] for own in samples]) for name in samples[0]}
         for path, text in zip(self.staged, (multiqc.coverage, multiqc.insert_sizes), strict=False):
             path.write_text(text(tables["histograms"]), encoding="utf-8")

@@ -10,7 +10,7 @@ from gpfdask.files import PathLike, existing, refuse_repeats
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
-from gpfdask.formats.samplesheet import Sample, read_samplesheet
+from gpfdask.formats.samplesheet import Sample, check_sample_count, read_samplesheet
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.schema import Reads
@@ -36,6 +36,7 @@ def find_samples(
         samples = [Sample(lane.sample, [lane])]
     else:
         samples = _by_sample(files, settings.sample)
+        check_sample_count(len(samples))
     refuse_repeats([path for sample in samples for path in sample.paths])
     if settings.sex:
         if len(samples) > 1:

@@ -129,9 +129,16 @@ class Wiring:
         variants: VCFBundle,
         folder: PathLike | None,
     ) -> None:
-        self._add(
-            ReadQualityProcess("read quality", reads, self.partitions, before=before, folder=folder)
+        process = ReadQualityProcess(
+            "read quality",
+            reads,
+            self.partitions,
+            before=before,
+            folder=folder,
+            reference=self.reference,
+            intervals=self.settings.intervals,
         )
+        self._add(process)
         self._add(VariantQualityProcess("variant quality", variants, folder=folder))
 
     def write_reads(self, reads: SAMBundle, path: PathLike) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import itertools
 import time
 
 import numpy as np
@@ -43,13 +44,17 @@ def all_kinds(run):
         if rank == 1:
             with waits.disk_wait(), waits.disk_wait():
                 time.sleep(NAP)
+        if rank == 2:
+            with waits.network_wait():
+                time.sleep(NAP)
         return pa.table({"x": np.zeros(10_000, np.int64)})
 
     def address(table):
         return addressed(table, np.arange(len(table)) % 2)
 
     (tables,) = run.compute("make", tasks("make", work, range(3)))
-    moved = shuffle(tasks("address", address, tables), pa.schema({"x": pa.int64()}), 2, "zeros")
+    outgoing, schema = tasks("address", address, tables), pa.schema({"x": pa.int64()})
+    moved = shuffle("zeros", outgoing, schema, 2, run.scratch)
     run.record.tables["partitions"] = pd.DataFrame({"rank": [0, 1, 2], "label": list("abc")})
     with run.step("nap"), waits.disk_wait():
         time.sleep(NAP)
@@ -69,11 +74,11 @@ def record(client, folder):
 def check_waits(record):
     made = record.tasks.query("group == 'make'").set_index("partition").sort_index()
     assert made["number"].tolist() == [0, 1, 2]
-    assert made["disk"][0] == made["disk"][2] == made["network"].sum() == 0
+    assert made["disk"][0] == made["disk"][2] == made["network"][1] == 0
     assert 0.9 * NAP < made["disk"][1] <= made["seconds"][1] - NAP  # and nested waits count once
     assert (made["cpu"] < made["seconds"] - 0.9 * NAP).all()
     assert (made["output_bytes"] >= 80_000).all()
-    assert record.tasks.query("group == 'shuffle-barrier'")["network"].item() > 0
+    assert made["network"][2] > 0.9 * NAP
 
 
 def test_waits_land_in_their_columns(record):
@@ -103,7 +108,7 @@ def test_a_shuffle_reports_what_it_moved(record):
     (moved,) = record.shuffles.itertuples()
     assert (moved.name, moved.step) == ("zeros", "move")
     assert 30_000 * 8 < moved.bytes < 30_000 * 32
-    assert moved.tasks == len(record.tasks.query("group not in ['make','address','count','sum']"))
+    assert moved.tasks == len(["send"] * 3 + ["barrier"] + ["receive"] * 2)
 
 
 def test_time_goes_to_sections_and_partitions(record):
@@ -170,9 +175,10 @@ def test_a_damaged_record_is_named(client, tmp_path, name, content, message):
         gpf.RunRecord.load(tmp_path)
 
 
-def test_files_report_their_waits(tmp_path):
+def test_files_report_their_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr(waits, "_off_cpu", itertools.count().__next__)
     with waits.stopwatch() as writing:
         write_whole(tmp_path / "file", b"content")
     with waits.open_metered(tmp_path / "file") as file, waits.stopwatch() as reading:
         assert file.read(3) + file.read() == b"content"
-    assert writing.disk != 0 != reading.disk
+    assert writing.disk > 0 < reading.disk

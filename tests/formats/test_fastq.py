@@ -12,7 +12,7 @@ from xopen import xopen
 
 from gpfdask import InputError
 from gpfdask.formats import bgzf, fastq, text
-from tests.support import shared
+from tests.support import scanned, shared
 
 
 @pytest.fixture
@@ -20,7 +20,9 @@ def load(tmp_path):
     """Read a lane in the smallest chunks. Return its layout, and name, bases and qualities."""
 
     def load(*paths, encoding=None):
-        surveys, files = zip(*(fastq.survey(path, tmp_path) for path in paths), strict=True)
+        surveys, files = zip(
+            *(scanned(fastq.Survey(path), tmp_path) for path in paths), strict=True
+        )
         layout = fastq.Layout(fastq.Lane.of(*paths, quality_encoding=encoding), surveys)
         for chunk in layout.suspect_chunks():
             chunk.read(files)
@@ -226,7 +228,7 @@ def test_no_chunk_starts_between_mates_that_lie_among_single_reads(write, tmp_pa
     monkeypatch.setattr(text, "BLOCK", 1)  # so that each mate is in a block of its own
     monkeypatch.setattr(text, "PIECE", 30)
     path = write(records(1) + b"".join(records(1, number) * 2 for number in range(1, 251)))
-    survey, file = fastq.survey(path, tmp_path)
+    survey, file = scanned(fastq.Survey(path), tmp_path)
     chunks = fastq.Layout(fastq.Lane.of(path), [survey]).chunks(1)
     kinds = [(one.is_paired, one.name.size) for chunk in chunks for one in chunk.batches([file])]
     assert kinds == [(True, 498), (False, 1), (True, 2)]

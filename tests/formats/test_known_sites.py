@@ -6,14 +6,14 @@ from gpfdask import InputError
 from gpfdask.formats import bgzf, known_sites, text, vcf_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.reads.genome import Spans
-from tests.support import shared
+from tests.support import scanned, shared
 
 COLUMNS = "#CHROM POS ID REF ALT\n"
 
 
 def load(path, reference):
     """The tables of a file's chunks, and the note on it."""
-    survey, file = vcf_text.survey(path, path.parent)
+    survey, file = scanned(vcf_text.VcfSurvey(path), path.parent)
     known_sites.check_header(survey, reference)
     chunks = [known_sites.read_chunk(chunk, file, reference) for chunk in survey.chunks]
     summaries, tables = zip(*chunks, strict=True)
@@ -86,7 +86,7 @@ def test_valid_files_are_parsed_as_by_htslib(tmp_path):
     parsed = {path: records for path, records in files.items() if records is not None}
     assert len(parsed) > 60
     for path, records in parsed.items():
-        survey, file = vcf_text.survey(path, tmp_path)
+        survey, file = scanned(vcf_text.VcfSurvey(path), tmp_path)
         chunks = [chunk.read(file).columns(5) for chunk in survey.chunks]
         rows = [zip(*(column.to_pylist() for column in chunk), strict=True) for chunk in chunks]
         assert [row for some in rows for row in some] == records, path

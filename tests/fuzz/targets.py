@@ -2,7 +2,11 @@
 
 import contextlib
 import gzip
+import itertools
+import tempfile
 import zlib
+from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -10,7 +14,16 @@ from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
 from gpfdask.errors import InputError
-from gpfdask.formats import alignments, bgzf, fastq, gvcf, intervals, known_sites, vcf_text
+from gpfdask.formats import (
+    alignments,
+    bgzf,
+    fastq,
+    gvcf,
+    intervals,
+    known_sites,
+    stretches,
+    vcf_text,
+)
 from gpfdask.formats.alignments import AlignmentFile, containers
 from gpfdask.formats.alignments.encode import encode
 from gpfdask.formats.fasta import Reference
@@ -19,6 +32,7 @@ from gpfdask.reads import codecs
 from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
+from tests.support import scanned
 
 TARGETS = {}
 FASTA = b">c1 first\n" + b"ACGTTGCAAC\n" * 6 + b">c2\r\nacgtnRY\r\nAC"
@@ -74,7 +88,7 @@ def read_alignments(path, fasta=None):
 @target
 def fastq_target(folder):
     def read(content):
-        survey, file = fastq.survey(path := saved(folder / "reads.fq", content), folder)
+        survey, file = scanned(fastq.Survey(path := saved(folder / "reads.fq", content)), folder)
         layout = fastq.Layout(fastq.Lane.of(path), [survey])
         layout.sample()
         assert sum(chunk.read([file]).name.size for chunk in layout.chunks(1)) == layout.reads
@@ -82,6 +96,29 @@ def fastq_target(folder):
     pairs = b"@M:1:F:1:2:3:4/1 x\nACGTn\n+\n#5?II\n@M:1:F:1:2:3:4/2\r\nAC\nGT\n+\n@+\nII\n"
     singles = b"@S.1.1\n\n+\n\n@S.2.1\nAC.\n+S.2\n!!~"
     return [pairs, singles, pairs + singles, gzip.compress(pairs, mtime=0)], read
+
+
+@target
+def gzip_target(folder):
+    """Read in stretches, a file gives the text that zlib finds in it, or is refused."""
+
+    def read(content):
+        path = saved(folder / "a.gz", b"\x1f\x8b" + content[2:])
+        parts = [stretches.Stretch(path, number, 3) for number in range(3)]
+        windows = stretches.windows(list(map(stretches.trace, parts)))
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            pairs = zip(parts, windows, strict=True)
+            indexed = [stretches.index(*pair, Path(scratch)) for pair in pairs]
+            file, cuts = stretches.join(path, indexed, 4)
+            found = [file.read(one.offset, other.offset) for one, other in itertools.pairwise(cuts)]
+        assert b"".join(found) == gzip.decompress(path.read_bytes())
+
+    def packed(text):
+        packer = zlib.compressobj(wbits=31, memLevel=4)
+        return packer.compress(text) + packer.flush()
+
+    text = bytes(Random(0).choices(b"ACGT\n", [9, 9, 9, 9, 1], k=600_000))
+    return [packed(text), packed(text[:250_000]) + packed(text[250_000:])], read
 
 
 @target
@@ -96,7 +133,9 @@ def fasta_target(folder):
 @target
 def known_sites_target(folder):
     def read(content):
-        survey, file = vcf_text.survey(path := saved(folder / "sites.vcf", content), folder)
+        survey, file = scanned(
+            vcf_text.VcfSurvey(path := saved(folder / "sites.vcf", content)), folder
+        )
         known_sites.check_header(survey, reference)
         chunks = [known_sites.read_chunk(chunk, file, reference) for chunk in survey.chunks]
         summaries, tables = zip(*chunks, strict=True)
@@ -112,7 +151,7 @@ def known_sites_target(folder):
 @target
 def gvcf_target(folder):
     def read(content):
-        survey, file = vcf_text.survey(saved(folder / "s.g.vcf", content), folder)
+        survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "s.g.vcf", content)), folder)
         gvcf.sample_of(survey)
         for chunk in survey.chunks:
             gvcf.read_records(chunk, file, reference, 0).validate(full=True)

@@ -52,6 +52,18 @@ def test_depth_is_that_of_samtools(folder, tables):
     assert summary.median_depth == theirs.depth.median()
 
 
+def test_depth_on_targets_is_that_of_samtools(client, sample, tmp_path):
+    (first, second, *_) = pysam.FastaFile(str(sample.reference)).references
+    rows = [(first, 0, 700), (first, 500, 900), (first, 2900, 6100), (second, 4000, 4001)]
+    (bed := tmp_path / "targets.bed").write_text("".join("{}\t{}\t{}\n".format(*r) for r in rows))
+    options = {"output": tmp_path, "keep": "bam", "partition_length": 3000, "intervals": bed}
+    tables = germline(sample, **options).run(client).tables
+    text = tool("samtools", "depth", "-a", "-b", bed, tmp_path / "demo.bam")
+    theirs = pd.read_table(io.StringIO(text), names=["contig", "position", "depth"]).depth
+    assert histogram(tables, "target depth").to_dict() == theirs.value_counts().to_dict()
+    assert tables["read_summary"].mean_target_depth.item() == pytest.approx(theirs.mean())
+
+
 def test_reads_and_insert_sizes_are_those_of_the_bam_file(folder, tables):
     with pysam.AlignmentFile(folder / "demo.bam") as file:
         records = list(file.fetch(until_eof=True))

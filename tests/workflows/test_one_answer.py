@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import pytest
 from distributed import SchedulerPlugin
-from distributed.shuffle._core import P2PBarrierTask
 
 import gpfdask as gpf
 from tests.support import bam_records, copy_reference, shared, tool, vcf_records
@@ -27,21 +26,20 @@ class Case(NamedTuple):
 
 
 class ShuffleWatch(SchedulerPlugin):
-    """Notes each shuffle of rows with bases in them that the scheduler sees through."""
+    """Notes each shuffle of reads that the scheduler sees through."""
 
-    def __init__(self, scheduler):
-        self.scheduler, self.shuffles = scheduler, []
+    def __init__(self):
+        self.shuffles = set()
 
     def transition(self, key, start, finish, *args, **kwargs):
-        task = self.scheduler.tasks[key].run_spec if finish == "memory" else None
-        if isinstance(task, P2PBarrierTask) and "seq" in task.spec.meta.columns:
-            self.shuffles.append(key)
+        if finish == "memory" and key[0].startswith("send: reads"):
+            self.shuffles.add(key[0])
 
 
 @contextmanager
 def read_shuffles(client):
     scheduler = client.cluster.scheduler
-    scheduler.add_plugin(watch := ShuffleWatch(scheduler), name="watch")
+    scheduler.add_plugin(watch := ShuffleWatch(), name="watch")
     try:
         yield watch.shuffles
     finally:

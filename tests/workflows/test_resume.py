@@ -1,6 +1,7 @@
 """Whatever stops a run or its workers, the records come out the same, and no work is lost."""
 
 import errno
+import gzip
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import gpfdask as gpf
 from gpfdask.aligner.minibwa import Minibwa
 from gpfdask.engine import checkpoints
 from gpfdask.engine.tasks import tasks
+from gpfdask.formats import bgzf
 from tests.support import GPFDASK, bam_records, cli, vcf_records
 
 CHUNKS = 10
@@ -84,11 +86,30 @@ def test_only_damaged_checkpoints_are_aligned_again(sample, client, expected, al
     os.truncate(cut, 1000)
     os.truncate(emptied, 0)
     lost.unlink()
-    next(tmp_path.rglob("*.gzindex")).unlink()
+    os.truncate(next(tmp_path.rglob("scan.kept")), 100)
     record = germline(sample, tmp_path).run(client)
     assert records(tmp_path) == expected and len(aligned) == CHUNKS + 4
     assert record.notes == ["Resuming 'align': 9 of 10 chunks have checkpoints"]
     assert not list(tmp_path.glob(".*"))
+
+
+def test_many_threads_share_the_scan(sample, client, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfdask.engine.run.Run.threads", [16])
+    monkeypatch.setattr("gpfdask.bundles.scanning.SHORTEST_STRETCH", 50_000)
+    files = {"first": tmp_path / "1.fq.gz", "second": tmp_path / "2.fq.gz"}
+    for path, source in zip(files.values(), (sample.first, sample.second), strict=True):
+        path.write_bytes(bgzf.compress(gzip.decompress(source.read_bytes())) + bgzf.EOF)
+    interrupt(stopped := germline(sample, tmp_path, sample="demo", **files), client)
+    assert stopped.record.tasks.group.value_counts()["survey"] == 16
+
+    next(tmp_path.rglob("*.windows")).unlink()
+    resumed = germline(sample, tmp_path, sample="demo", **files).run(client)
+    assert 0 < resumed.tasks.group.value_counts()["survey"] < 16
+    assert records(tmp_path) == expected
+
+    files["first"].write_bytes(files["first"].read_bytes()[:-1000])
+    with pytest.raises(gpf.InputError, match="cut short or damaged after record"):
+        germline(sample, None, keep=None, **files).run(client)
 
 
 def test_a_resumed_run_keeps_its_chunks(sample, client, expected, aligned, tmp_path, monkeypatch):
@@ -193,10 +214,9 @@ class Assassin(WorkerPlugin):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("shuffle", ["peer to peer", "files"])
-def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path, shuffle):
+def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path):
     kinds = ["align", "markdup: judge", "count", "route", "arrive", "realign", "recalibrate + call"]
-    kinds += ["write_vcf", "barrier" if shuffle == "files" else "shuffle-barrier"]
+    kinds += ["write_vcf", "send: reads", "barrier", "receive: reads"]
     out, after_alignment = tmp_path / "out", {}
 
     def watch(step, done, total):
@@ -204,7 +224,6 @@ def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path, shuffle):
             after_alignment.update(chunks(out))
 
     with gpf.local_client(cores=2, processes=2) as client:
-        client.is_local = shuffle != "files"
         client.cluster.scheduler.allowed_failures = len(kinds)  # the same tasks are rerun each time
         client.register_plugin(Assassin(kinds, tmp_path))
         germline(sample, out, keep_checkpoints=True).run(client, progress=watch)

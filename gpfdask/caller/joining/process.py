@@ -12,16 +12,18 @@ from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.resources import VariantSet, VCFBundle
 from gpfdask.bundles.routing import fan_out
+from gpfdask.bundles.scanning import scan_files
 from gpfdask.caller import records
 from gpfdask.caller.joining.cohort import Cohort
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
+from gpfdask.engine.tasks import Task, opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats import gvcf, known_sites, vcf_text
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.samplesheet import check_sample_count
 from gpfdask.formats.text import TextFile
 
 BYTES_PER_TEXT_BYTE = 16  # a task's working copies
@@ -51,6 +53,7 @@ class GenotypeGVCFsProcess(Process):
         partition_length: int | None = None,
     ) -> None:
         self.reference_path, self.paths = existing(reference), list(map(existing, as_list(gvcfs)))
+        check_sample_count(len(self.paths))
         self.known_sites = list(map(existing, as_list(known_sites)))
         self.hard_filters, self.partition_length = hard_filters, partition_length
         super().__init__(name, [], [output or VCFBundle(name)])
@@ -63,9 +66,8 @@ class GenotypeGVCFsProcess(Process):
     def run(self, run: Run) -> None:
         reference, contigs = self.reference, self.reference.header.contigs
         known = [load_known_sites(path, reference, run) for path in self.known_sites]
-        scans = tasks("scan_vcf", vcf_text.survey, self.paths, shared(run.scratch))
-        found, files = run.compute("scan the gVCFs", items(scans, 0), items(scans, 1))
-        surveys = run.client.gather(found)
+        scans = scan_files("scan the gVCFs", list(map(vcf_text.VcfSurvey, self.paths)), run)
+        surveys, files = [scan.survey for scan in scans], [opaque(scan.file) for scan in scans]
         samples = _samples(surveys, reference)
         length = self.partition_length or _partition_length(
             surveys, int(contigs.lengths.sum()), run
@@ -81,7 +83,7 @@ class GenotypeGVCFsProcess(Process):
             [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
             for rank in ranks
         ]
-        arrived = shuffle(outgoing, BLOCKS, len(ranks), "gVCF records")
+        arrived = shuffle("gVCF records", outgoing, BLOCKS, len(ranks), run.scratch)
         (parts,) = run.compute(
             self.name, tasks(self.name, _genotype, shared(job), ranks, arrived, near)
         )

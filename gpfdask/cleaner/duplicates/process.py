@@ -89,13 +89,13 @@ class MarkDuplicateProcess(Process):
         keyed = tasks(f"{self.name}: keys", _keys, jobs, chunks, range(len(chunks)))
         templates = items(keyed, 0)
         if not job.from_aligner:
-            strays = shuffle(items(keyed, 1), ENDS, job.buckets, "mates' keys")
+            strays = shuffle("mates' keys", items(keyed, 1), ENDS, job.buckets, run.scratch)
             templates += tasks(f"{self.name}: mates", _meet_mates, jobs, strays)
-        rivals = shuffle(templates, job.key_schema, job.buckets, "duplicate keys")
+        rivals = shuffle("duplicate keys", templates, job.key_schema, job.buckets, run.scratch)
         judged = tasks(f"{self.name}: judge", _judge, jobs, rivals)
         verdicts, (counts,) = run.compute(
             self.name,
-            shuffle(items(judged, 0), VERDICTS, len(chunks), "verdicts"),
+            shuffle("verdicts", items(judged, 0), VERDICTS, len(chunks), run.scratch),
             [total([*items(keyed, 2), *items(judged, 1)])],
         )
         return verdicts, counts.result()

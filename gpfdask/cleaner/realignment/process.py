@@ -12,6 +12,8 @@ from gpfdask.reads.schema import Reads
 class IndelRealignProcess(PartitionProcess):
     """Realigns each sample's reads around known indels, and those that its reads show."""
 
+    keeps_reads = True
+
     def __init__(
         self,
         name: str,

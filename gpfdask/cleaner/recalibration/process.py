@@ -25,7 +25,7 @@ class BaseRecalibrationProcess(PartitionProcess):
     With neither known sites nor a table, the reads pass unchanged, and the run says so.
     """
 
-    keeps_alignments = True
+    keeps_reads = keeps_alignments = True
 
     def __init__(
         self,

@@ -1,14 +1,11 @@
 """Measures tasks on the workers. The figures travel in the message that says a task is done."""
 
 import time
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, cast
 
 from dask.typing import Key
 from distributed import Worker, WorkerPlugin
-from distributed.metrics import context_meter
-from distributed.shuffle._core import P2PBarrierTask
 
 from gpfdask import waits
 
@@ -55,41 +52,20 @@ class _Measured:
     is_coro = False
 
     def __call__(self, inputs: dict[Key, Any]) -> Any:
-        shuffle = _ShuffleMeter()
-        with waits.stopwatch() as watch, context_meter.add_callback(shuffle.hear):
+        with waits.stopwatch() as watch:
             start, cpu_start = time.time(), time.thread_time()
             result = self.task(inputs)
             cpu, end = time.thread_time() - cpu_start, time.time()
         seconds = max(end - start, 0.0)
-        if isinstance(self.task, P2PBarrierTask):  # it waits until all that was sent has arrived
-            shuffle.network = seconds - cpu
-        disk = min(max(watch.disk + shuffle.disk, 0.0), seconds)
+        disk = min(max(watch.disk, 0.0), seconds)
         self.metadata[MARK] = {
             "start": start + self.clock_offset,
             "end": start + seconds + self.clock_offset,
             "cpu": cpu,
             "disk": disk,
-            "network": min(max(shuffle.network, 0.0), seconds - disk),
-            "shuffled_bytes": shuffle.sent_bytes,
+            "network": min(max(watch.network, 0.0), seconds - disk),
+            "shuffled_bytes": watch.shuffled_bytes,
             "partition": watch.partition,
             "sections": list(watch.sections.items()),
         }
         return result
-
-
-@dataclass
-class _ShuffleMeter:
-    """Picks the waits of Dask's shuffle from its fine performance metrics."""
-
-    disk: float = 0.0
-    network: float = 0.0
-    sent_bytes: int = 0
-
-    def hear(self, label: Hashable, value: float, unit: str) -> None:
-        match label, unit:
-            case "p2p-shards", "bytes":
-                self.sent_bytes += int(value)
-            case "p2p-comms-limiter", "seconds":  # the send buffer was full
-                self.network += value
-            case "p2p-get-output-noncpu", "seconds":  # what arrived is read from files
-                self.disk += value

@@ -74,7 +74,7 @@ def shuffles(tasks: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shuffle_names(tasks: pd.DataFrame) -> list[str | None]:
-    """Dask names the tasks between sending and receiving, so they are found through the graph."""
+    """The tasks between sending and receiving are found through the graph."""
     names: list[str | None] = []
     under_way: dict[int, str] = {}
     dependencies = pa.array(tasks["dependencies"]).to_pylist()

@@ -4,7 +4,7 @@ from gpfdask.formats.fastq.lane import Lane
 from gpfdask.formats.fastq.layout import Chunk, Layout, Templates
 from gpfdask.formats.fastq.parser import to_text
 from gpfdask.formats.fastq.repeats import refuse_repeated_reads
-from gpfdask.formats.fastq.survey import Survey, choose_sample, survey
+from gpfdask.formats.fastq.survey import Survey, choose_sample
 
 __all__ = [
     "Chunk",
@@ -14,6 +14,5 @@ __all__ = [
     "Templates",
     "choose_sample",
     "refuse_repeated_reads",
-    "survey",
     "to_text",
 ]

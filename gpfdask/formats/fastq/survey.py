@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpfdask.formats import text
+from gpfdask.errors import InputError
 from gpfdask.formats.fastq.parser import Records, parse
 from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows
 
@@ -28,10 +28,13 @@ class Survey:
     numbered_mates: int = 0  # pairs of records in turn, whose names differ only as .1 and .2 do
     # The reads whose names hash lowest: the same in both mates' files, and in any order of them.
     sample: Records = field(default_factory=lambda: Records(*[Ragged.of([])] * 3))
+    _skipped: int = 0  # the records before a survey that began in the middle
     _last_name: int = -1
     _last_stem: int = -1
     _last_start: int = 0
     _limit: int = NO_LIMIT
+
+    lines_per_record = 4  # as a rule
 
     @property
     def place(self) -> str:
@@ -52,6 +55,41 @@ class Survey:
         self.lowest_quality = int(records.qual.values.min(initial=self.lowest_quality))
         self.highest_quality = int(records.qual.values.max(initial=self.highest_quality))
         return int(starts[-1])
+
+    def resumed(self, record: Array, offset: int, lines: int) -> "Survey":
+        before, records = Survey(self.path), lines // self.lines_per_record
+        before.consume(record, offset, is_last=True)
+        return Survey(
+            self.path,
+            records,
+            name_sums=[0] if records % MARK_EVERY else [],
+            _skipped=records,
+            _last_name=before._last_name,
+            _last_stem=before._last_stem,
+            _last_start=before._last_start,
+        )
+
+    def __add__(self, later: "Survey") -> "Survey":
+        if later._skipped != self.records:
+            raise InputError(f"{self.path}: not every record has four lines")
+        name_sums = self.name_sums + later.name_sums
+        if self.records % MARK_EVERY:  # both have a part of one sum
+            name_sums[len(self.name_sums) - 1] += name_sums.pop(len(self.name_sums))
+        both = Records.concat([self.sample, later.sample])
+        return Survey(
+            self.path,
+            later.records,
+            self.bases + later.bases,
+            min(self.lowest_quality, later.lowest_quality),
+            max(self.highest_quality, later.highest_quality),
+            self.marks[:-1] + later.marks,
+            name_sums,
+            self.repeated_names + later.repeated_names,
+            self.first_repeat if self.repeated_names else later.first_repeat,
+            self.numbered_mates + later.numbered_mates,
+            both.take(choose_sample(both.name)[0]),
+            self._skipped,
+        )
 
     def _add_repeats(self, names: Array, stems: Array, numbers: Array) -> Array:
         """Return a mask of the records that are named as the one before."""
@@ -81,11 +119,6 @@ class Survey:
         both = Records.concat([self.sample, records.take(np.flatnonzero(stems <= self._limit))])
         rows, self._limit = choose_sample(both.name)
         self.sample = both.take(rows)
-
-
-def survey(path: Path, scratch: Path, threads: int = 1) -> tuple[Survey, text.TextFile]:
-    found = Survey(path)
-    return found, text.scan(path, found, scratch, threads)
 
 
 def choose_sample(names: Ragged) -> tuple[Array, int]:

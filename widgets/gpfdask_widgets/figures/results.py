@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.engine.record import RunRecord
-from gpfdask.quality.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY
+from gpfdask.quality.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY, TARGET_DEPTH
 from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
 from gpfdask_widgets.colors import BLUE, GREY, ORANGE, SERIES
 from gpfdask_widgets.figures.genome import genome_axis, laid_out
@@ -27,10 +27,13 @@ def results(record: RunRecord) -> list[Block]:
     if "read_summary" in tables and len(tables["depth"]):
         histograms = tables["histograms"]
         # Bases without reads would dwarf all others, in an exome.
-        histograms = histograms[(histograms.value > 0) | (histograms.measure != DEPTH)]
+        histograms = histograms[(histograms.value > 0) | ~histograms.measure.str.endswith(DEPTH)]
+        depth = TARGET_DEPTH if "mean_target_depth" in summary else DEPTH
         blocks += [
             _along_the_genome(tables["depth"], samples),
-            _histogram(histograms, samples, DEPTH, "Depth (reads)", "Covered bases (%)"),
+            _histogram(
+                histograms, samples, depth, f"{depth.capitalize()} (reads)", "Covered bases (%)"
+            ),
             _histogram(histograms, samples, INSERT_SIZE, "Insert size (bases)", "Pairs (%)"),
             _qualities(histograms),
             _duplicates(summary.head(len(SERIES))),
@@ -39,13 +42,14 @@ def results(record: RunRecord) -> list[Block]:
 
 
 def _reads(summary: pd.DataFrame, drawn: int) -> Block:
+    depth = "target depth" if "mean_target_depth" in summary else "depth"
     rows = {
         "Sample": summary["sample"],
         "Reads": summary.reads,
         "Mapped (%)": 100 * summary.mapped / summary.reads,
         "Duplicates (%)": 100 * summary.duplicates / summary.mapped,
-        "Mean depth": summary.mean_depth,
-        "Median depth": summary.median_depth,
+        f"Mean {depth}": summary[f"mean_{depth.replace(' ', '_')}"],
+        f"Median {depth}": summary[f"median_{depth.replace(' ', '_')}"],
         "Median insert size": summary.median_insert_size,
     }
     note = f"the charts show the first {drawn} samples" if drawn < len(summary) else ""
