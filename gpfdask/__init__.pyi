@@ -26,6 +26,8 @@ from .errors import GpfdaskError, InputError, PipelineError, WorkerLostError
 from .quality.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
+from .workflows.blast import UnmappedReadsProcess, identify_unmapped
+from .workflows.blast_regions import hits_as_regions
 from .workflows.demo import DemoSample
 from .workflows.germline import germline
 from .workflows.settings import Settings
@@ -66,6 +68,7 @@ __all__ = [
     "SAMBundle",
     "SAMWriterProcess",
     "Settings",
+    "UnmappedReadsProcess",
     "VCFBundle",
     "VCFWriterProcess",
     "VariantQualityProcess",
@@ -75,6 +78,8 @@ __all__ = [
     "call",
     "genotype",
     "germline",
+    "hits_as_regions",
+    "identify_unmapped",
     "index",
     "job_script",
     "local_client",

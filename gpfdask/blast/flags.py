@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from gpfdask.errors import InputError
 
 Alphabet = Literal["nucl", "prot"]  # as BLAST+ spells them
-ALPHABET_NAMES = {"nucl": "nucleotide", "prot": "protein"}
+ALPHABET_NAMES: dict[Alphabet, str] = {"nucl": "nucleotide", "prot": "protein"}
 
 
 class Program(NamedTuple):

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import operator
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 from distributed import Future
 
 from gpfdask.blast import outfmt, part
-from gpfdask.blast.merge import Merged
+from gpfdask.blast.merge import Merged, Statistics
 from gpfdask.blast.model import Forecast, Split
 from gpfdask.blast.options import Options
 from gpfdask.engine.display import html_table
@@ -31,11 +30,11 @@ class Hits:
     options: Options
     batches: dict[range, Future]  # by the places of their queries; each a `Merged`
     split: Split
-    statistics: Counter[str]  # summed over all tasks
+    statistics: Statistics  # summed over all tasks
     forecast: Forecast  # fitted to this search, and to earlier ones like it
 
     def __len__(self) -> int:
-        return self.statistics["rows"]
+        return self.statistics.rows
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """The columns of -outfmt, or others: the standard ones, `score` and `query` are kept."""
@@ -53,6 +52,17 @@ class Hits:
         tables = tasks("typed", functools.partial(_typed, empty.column_names), rows or [empty])
         return as_dataframe(tables, empty.schema)
 
+    def best_subjects(self) -> pd.DataFrame:
+        """How many queries have each subject as their best hit, and how many have none."""
+        names = [name for name in ("saccver", "stitle") if name in self.options.output.fetched]
+        best = self.to_pandas(["query", "pident", *names]).drop_duplicates("query")
+        subjects = best.groupby(names).pident.agg(queries="size", median_pident="median")
+        subjects = subjects.sort_values("queries", ascending=False, kind="stable").reset_index()
+        if missed := self.statistics.queries - len(best):
+            rest = pd.DataFrame({"saccver": ["(no hit)"], "queries": [missed]})
+            subjects = pd.concat([subjects, rest], ignore_index=True)
+        return subjects.assign(share=subjects["queries"] / self.statistics.queries)
+
     def text(self) -> Iterator[bytes]:
         """What BLAST+ would print, batch by batch."""
         output, database = self.options.output, self.forecast.database.name
@@ -63,7 +73,7 @@ class Hits:
                 lines = list(_commented(lines, merged, queries, output, database))
             yield "\n".join([*lines, ""]).encode(errors="surrogateescape")
         if output.has_comments and self.batches:
-            yield f"# BLAST processed {self.statistics['queries']} queries\n".encode()
+            yield f"# BLAST processed {self.statistics.queries} queries\n".encode()
 
     def write(self, path: PathLike) -> None:
         path = Path(path).expanduser().absolute()
@@ -80,7 +90,7 @@ class Hits:
         return f"<Hits of {self.options.program}: {len(self):,} rows, {self.split}>"
 
     def _repr_html_(self) -> str:
-        facts = self.split._asdict() | self.statistics
+        facts = self.split._asdict() | self.statistics._asdict()
         return html_table(f"Hits of {self.options.program}", facts.items())
 
 

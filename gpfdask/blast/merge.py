@@ -7,8 +7,7 @@ subjects that it takes are drawn from the parts.
 import heapq
 import itertools
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,10 +56,26 @@ class Merged(NamedTuple):
     comments: Comments
 
 
+class Statistics(NamedTuple):
+    queries: int = 0
+    query_letters: int = 0
+    searches: int = 0  # of a batch in a part
+    search_seconds: float = 0.0
+    subjects_found: int = 0  # by the parts, for each query
+    rows_found: int = 0
+    rows_drawn: int = 0  # from the parts, by the merge
+    second_pass_queries: int = 0
+    rows: int = 0
+
+    @staticmethod
+    def total(each: Iterable["Statistics"]) -> "Statistics":
+        return Statistics._make(map(sum, zip(Statistics(), *each, strict=True)))
+
+
 class Report(NamedTuple):
     """What the client learns of a batch."""
 
-    counts: Counter[str]
+    statistics: Statistics
     warnings: list[str]
     seconds: float  # of the merge
 
@@ -109,19 +124,22 @@ def assemble(
     start = time.perf_counter()
     order = np.concatenate([one.ranks for one in drawn]).argsort(kind="stable")
     rows = pa.concat_tables(one.rows for one in drawn).take(order)
-    counts = Counter(
-        searches=len(summaries),
-        subjects_found=sum(len(summary.subjects) for summary in summaries),
-        rows_found=sum(int(summary.subjects["rows"].to_numpy().sum()) for summary in summaries),
-        rows_drawn=len(rows),
-        second_pass_queries=len(choice.crowded),
-    )
     if choice.crowded:
         rows = pa.concat_tables([rows, _second_pass(options, database, batch, choice)])
         rows = rows.sort_by("query")
-    counts.update(queries=len(batch.queries), rows=len(rows))
+    statistics = Statistics(
+        queries=len(batch.queries),
+        query_letters=batch.letters,
+        searches=len(summaries),
+        search_seconds=sum(summary.seconds for summary in summaries),
+        subjects_found=sum(len(summary.subjects) for summary in summaries),
+        rows_found=sum(int(summary.subjects["rows"].to_numpy().sum()) for summary in summaries),
+        rows_drawn=len(order),
+        second_pass_queries=len(choice.crowded),
+        rows=len(rows),
+    )
     warnings = list(dict.fromkeys(text for summary in summaries for text in summary.warnings))
-    report = Report(counts, warnings, choice.seconds + time.perf_counter() - start)
+    report = Report(statistics, warnings, choice.seconds + time.perf_counter() - start)
     labels = max((one.comments.labels for one in drawn), key=len)
     return Merged(_compact(rows), drawn[0].comments._replace(labels=labels)), report
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpfdask.blast import flags
+from gpfdask.blast.flags import Program
 from gpfdask.blast.outfmt import OutputFormat
 from gpfdask.errors import InputError
 
@@ -37,7 +38,7 @@ class Options:
         return Options(program, output, spelt, min(int(targets), LARGE_TARGETS))
 
     @property
-    def kind(self) -> flags.Program:
+    def kind(self) -> Program:
         return flags.PROGRAMS[self.program]
 
     @property

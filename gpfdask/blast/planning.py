@@ -16,6 +16,7 @@ from gpfdask.engine.tasks import items, opaque, shared, tasks
 REMEMBERED_TASKS = 500
 LONG_SECONDS = 30  # a search that is expected to take longer is worth some trials
 TRIAL_SECONDS = (0.1, 0.5)
+LONGEST_TRIAL = 3  # seconds; a long query against one chromosome cannot be made smaller
 
 # The last tasks of each kind of search that this process has run.
 _timings = defaultdict[Hashable, deque[Timing]](lambda: deque(maxlen=REMEMBERED_TASKS))
@@ -25,7 +26,7 @@ class Planner:
     def __init__(self, options: Options, database: Database, records: Sequence[Record]) -> None:
         self.options, self.database, self.records = options, database, records
         self.rounds = Rounds(records, options.kind)
-        self.timings = _timings[database.sources, options.program, options.words]
+        self.timings = _timings[database.bases, options.program, options.words]
 
     @property
     def forecast(self) -> Forecast:
@@ -68,7 +69,7 @@ class Planner:
             whole = typical.seconds(searching(batch.letters, self.database.letters))
             for seconds in TRIAL_SECONDS:
                 subjects, letters = self.database.first_part(seconds / whole)
-                if typical.seconds(searching(batch.letters, letters)) < LONG_SECONDS / 10:
+                if typical.seconds(searching(batch.letters, letters)) < LONGEST_TRIAL:
                     trials.append((batch, subjects, letters))
         found = tasks(
             "blast_trial",

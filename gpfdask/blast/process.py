@@ -1,6 +1,5 @@
 """A search as a step of a pipeline, and on its own."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from gpfdask.blast.database import Database
 from gpfdask.blast.fasta import Record
 from gpfdask.blast.flags import ALPHABET_NAMES
 from gpfdask.blast.hits import Hits
+from gpfdask.blast.merge import Statistics
 from gpfdask.blast.model import Split
 from gpfdask.blast.options import Options
 from gpfdask.blast.planning import Planner
@@ -56,7 +56,8 @@ class BlastProcess(Process):
                 raise InputError(f"{count} {what}: give a number from 1 to {MOST_PARTS:,}")
         self.query = query if isinstance(query, Resource | Mapping) else existing(query)
         self.db, self.out, self.parts, self.groups = db, out, parts, groups
-        super().__init__(name, [query] * isinstance(query, Resource), [output or Resource(name)])
+        inputs = [query] if isinstance(query, Resource) else []
+        super().__init__(name, inputs, [output or Resource(name)])
 
     def prepare(self, run: Run) -> None:
         programs.require(self.options.program)
@@ -86,8 +87,8 @@ class BlastProcess(Process):
 
         planner.learn(batches, parts.values(), seconds, [report.seconds for report in reports])
         _note_warnings([text for report in reports for text in report.warnings], run)
-        statistics = sum((report.counts for report in reports), Counter[str]())
-        run.record.counts[self.name].update(statistics)
+        statistics = Statistics.total(report.statistics for report in reports)
+        run.record.counts[self.name].update(statistics._asdict())
         rows = dict(zip(cuts, merged, strict=True))
         hits = Hits(self.options, rows, split, statistics, planner.forecast)
         if self.staged:

@@ -32,8 +32,8 @@ def require(program: str) -> None:
 @contextlib.contextmanager
 def workplace() -> Iterator[Path]:
     """A folder to run in. There all names are plain: BLAST+ splits paths at spaces and quotes."""
-    worker = _worker()
-    with TemporaryDirectory(prefix="blast-", dir=worker and worker.local_directory) as folder:
+    parent = worker.local_directory if (worker := _worker()) else None
+    with TemporaryDirectory(prefix="blast-", dir=parent) as folder:
         yield Path(folder)
 
 

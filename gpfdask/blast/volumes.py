@@ -1,5 +1,6 @@
 """The index of one volume of a BLAST database, which tells where its sequences lie."""
 
+import bisect
 import struct
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -26,11 +27,22 @@ class Volume(NamedTuple):
                 sequences, longest = _read_head(file, path)
                 offsets_at = file.tell() + (sequences + 1) * INTEGER.itemsize  # after the titles'
             volume = Volume(path, sequences, longest, 0, offsets_at)
-            return volume._replace(size=int(volume.offsets()[-1]))
-        except (struct.error, ValueError):
-            raise InputError(f"{path}: the index of the database is cut short or damaged") from None
+            first, last = volume._offsets()[[0, -1]].tolist()
+            if first > last:
+                raise ValueError("its sequences end before they start")
+        except (OSError, struct.error, ValueError) as error:
+            raise InputError(f"{path}: the index is missing or damaged ({error})") from None
+        return volume._replace(size=last - first)
 
-    def offsets(self) -> Array:
+    def sequence_near(self, byte: int) -> tuple[int, int]:
+        """The sequence that starts nearest to one of its `size` bytes, and where it starts."""
+        offsets = self._offsets()
+        first = int(offsets[0])
+        after = bisect.bisect_left(offsets, first + byte)  # NumPy's would read all of the file
+        starts = {place: int(offsets[place]) - first for place in (max(after - 1, 0), after)}
+        return min(starts.items(), key=lambda start: abs(start[1] - byte))
+
+    def _offsets(self) -> Array:
         """The first byte of each sequence, and the end of the last."""
         return np.memmap(self.index_file, INTEGER, "r", self.offsets_at, self.sequences + 1)
 

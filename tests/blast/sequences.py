@@ -25,6 +25,7 @@ CODONS = dict(
 
 @functools.cache
 def _read(path, package):
+    tool("blastn", "-version")
     if not path.exists():
         missing(f"the Debian package {package}")
     content = gzip.decompress(path.read_bytes()).decode()

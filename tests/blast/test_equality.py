@@ -53,7 +53,7 @@ def test_a_binding_limit_takes_the_second_pass(client, tmp_path, making, monkeyp
     hits = compare(client, "blastn", *search, [4], max_target_seqs=40, perc_identity=80)
     assert len(hits.forecast.database.volumes) > 1
     hits = compare(client, "blastn", *search, [4], max_target_seqs=5, xdrop_gap=5)
-    assert hits.statistics["second_pass_queries"] == 1
+    assert hits.statistics.second_pass_queries == 1
 
     monkeypatch.setattr(merge, "_needs_second_pass", lambda *_: False)
     with pytest.raises(AssertionError, match="in 4 parts"):
@@ -87,8 +87,8 @@ def test_equal_subjects_with_equal_names_keep_their_order(client, small, tmp_pat
 
 def test_only_the_chosen_rows_are_drawn(client, small):
     hits = compare(client, "blastp", *small.searches["blastp"], [4], max_target_seqs=1, evalue=1000)
-    assert hits.statistics["rows_drawn"] == len(hits) < hits.statistics["rows_found"] / 10
-    assert (hits.statistics["searches"], hits.statistics["queries"]) == (4, 6)
+    assert hits.statistics.rows_drawn == len(hits) < hits.statistics.rows_found / 10
+    assert (hits.statistics.searches, hits.statistics.queries) == (4, 6)
 
 
 def test_groups_equal_blast_on_the_same_batches(client, small, tmp_path):
@@ -143,4 +143,4 @@ def test_a_protein_family_that_overflows_the_shortlist(client, tmp_path, composi
     hits = compare(
         client, "blastp", *search, [2, 7], max_target_seqs=5, comp_based_stats=composition
     )
-    assert hits.statistics["second_pass_queries"] >= 1
+    assert hits.statistics.second_pass_queries >= 1

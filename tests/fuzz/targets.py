@@ -10,6 +10,10 @@ from random import Random
 
 import numpy as np
 
+from gpfdask.blast import archive as blast_archive
+from gpfdask.blast import fasta as blast_fasta
+from gpfdask.blast import sources as blast_sources
+from gpfdask.blast.volumes import Volume
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
@@ -245,3 +249,41 @@ def codecs_target(folder):
 
     column = Ragged.of(["ACGTTGCANNAC" * 20, "", "GATTACA" * 9])
     return [codec.encode(column) for codec in codecs.BUILT_IN.values()], read
+
+
+@target
+def blast_fasta_target(folder):
+    def read(content):
+        list(blast_fasta.checked(blast_fasta.read(saved(folder / "q.fa", content)), "nucl", "q"))
+
+    return [FASTA, gzip.compress(b"; remark\n1 acgt-acgt\n>\n" + FASTA)], read
+
+
+@target
+def blast_index_target(folder):
+    def read(content):
+        volume = Volume.open(saved(folder / "db.pin", content))
+        assert 0 <= volume.sequence_near(volume.size // 2)[0] <= volume.sequences
+
+    numbers = [5, 1, 0, 0, 0, 0, 2, 0, 30, 20, 0, 9, 18, 1, 22, 33]  # two proteins, and no texts
+    return [np.array(numbers, ">u4").tobytes()], read
+
+
+@target
+def blast_alias_target(folder):
+    def read(content):
+        saved(folder / "db.pal", content)
+        blast_sources.volume_indexes([folder / "db"], "prot")
+        blast_sources.lists([folder / "db"], "prot")
+
+    return [b'# remark\nTITLE t\nDBLIST db "a b" ../c\nSEQIDLIST some.bsl\n'], read
+
+
+@target
+def blast_archive_target(folder):
+    def read(content):
+        evalues, oids = blast_archive.evalues_and_oids(saved(folder / "hits", b"{" + content))
+        assert len(evalues) == len(oids)
+
+    row = b'id str "e_value",\n value real { 25, 10, -7 }, db "BL_ORD_ID",\n tag id 4'
+    return [(b"\n      {\n        type partial, " + row) * 2], read

@@ -1,0 +1,149 @@
+"""Databases as users have them."""
+
+import gzip
+import itertools
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpfdask import InputError, blast
+from tests.blast.sequences import compare, make_database, text, theirs, write
+from tests.support import tool
+
+# A late filter sends every query through the second pass, which picks single subjects.
+TWO_PASSES = {"qcov_hsp_perc": 5, "outfmt": "7 std sseqid staxids stitle"}
+
+
+@pytest.fixture(scope="module")
+def query(small):
+    return small.searches["blastp"][0]
+
+
+@pytest.fixture(scope="module")
+def volumes(small, tmp_path_factory):
+    """With parsed names, a taxon for each, and several volumes."""
+    folder = tmp_path_factory.mktemp("volumes")
+    accessions = [title.split("|")[1] for title, _ in small.proteins]
+    (folder / "taxa").write_text(
+        "".join(f"{name} {9 + at % 3}\n" for at, name in enumerate(accessions))
+    )
+    (folder / "some").write_text("\n".join(accessions[1:300:2]))
+    making = "-parse_seqids", "-max_file_sz", "100KB", "-taxid_map", folder / "taxa"
+    return make_database(folder / "uniprot", small.proteins, "prot", *making)
+
+
+def test_volumes_with_taxa(client, query, volumes):
+    hits = compare(client, "blastp", query, volumes, [5], **TWO_PASSES)
+    assert len(hits.forecast.database.volumes) > 2
+    assert set(hits.to_pandas().staxids) == {"9", "10", "11"}
+
+
+def test_version_4(client, small, query, tmp_path):
+    making = "-blastdb_version", "4", "-parse_seqids"
+    old = make_database(tmp_path / "old", small.proteins, "prot", *making)
+    compare(client, "blastp", query, old, [3], **TWO_PASSES)
+
+
+def test_an_alias_of_a_subset(client, query, volumes, monkeypatch):
+    monkeypatch.chdir(volumes.parent)
+    tool("blastdb_aliastool", "-seqid_file_in", "some", "-seqid_file_out", "some.bsl")
+    making = "-dbtype", "prot", "-seqidlist", "some.bsl", "-out", "subset", "-title", "subset"
+    tool("blastdb_aliastool", "-db", "uniprot", *making)
+    hits = compare(client, "blastp", query, "subset", [3], **TWO_PASSES)
+    assert hits.forecast.database.sequences == 150
+    compare(client, "blastp", query, "subset", [1, 3])
+    with pytest.raises(
+        InputError, match="an alias with a SEQIDLIST can be searched only on its own"
+    ):
+        blast.Database.open("subset uniprot", "prot")
+
+
+def test_an_alias_of_a_taxon(client, query, volumes, monkeypatch):
+    monkeypatch.chdir(volumes.parent)
+    volumes.with_name("ten").write_text("10\n")
+    making = "-dbtype", "prot", "-taxidlist", "ten", "-out", "taxon", "-title", "taxon"
+    tool("blastdb_aliastool", "-db", "uniprot", *making)
+    hits = compare(client, "blastp", query, "taxon", [1, 3], **TWO_PASSES)
+    assert set(hits.to_pandas().staxids) == {"10"}
+
+
+def test_several_databases_found_through_blastdb(client, small, query, tmp_path, monkeypatch):
+    for folder, name, records in [
+        ("a", "z", small.proteins[:200]),
+        ("b", "y", small.proteins[150:]),
+    ]:
+        (tmp_path / folder).mkdir()
+        make_database(tmp_path / folder / name, records, "prot")
+    (tmp_path / "a/inner.pal").write_text("TITLE inner\nDBLIST ../b/y\nLAST_OID 300\n")
+    (tmp_path / "both.pal").write_text(f'TITLE both\nDBLIST "{tmp_path}/a/z" a/inner\n')
+    monkeypatch.setenv("BLASTDB", os.pathsep.join([str(tmp_path / "a"), str(tmp_path / "b")]))
+    compare(client, "blastp", query, "z y", [3], **TWO_PASSES)
+    compare(client, "blastp", query, tmp_path / "both", [3], **TWO_PASSES)
+
+
+def test_a_fasta_file_is_built_once_whatever_its_path(client, small, query, tmp_path):
+    (folder := tmp_path / '-it\'s "é" $x').mkdir()
+    plain = write(tmp_path / "plain", small.proteins).read_bytes()
+    (fasta := folder / '-my "db".fa.gz').write_bytes(
+        gzip.compress(b"\xef\xbb\xbf" + plain.replace(b"\n", b"\r\n\r\n"))
+    )
+    hits = blast.search("blastp", query, fasta, parts=2, client=client)
+    assert text(hits) == theirs("blastp", *small.searches["blastp"])
+    (index,) = folder.rglob("*.pin")
+    built = index.stat().st_mtime_ns
+    assert blast.Database.open(fasta, "prot").sequences == 600
+    assert index.stat().st_mtime_ns == built
+    write(fasta, small.proteins[:7])
+    assert blast.Database.open(fasta, "prot").sequences == 7
+
+
+def test_a_read_only_folder(small, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPFDASK_CACHE", str(tmp_path / "cache"))
+    (folder := tmp_path / "closed").mkdir()
+    fasta = write(folder / "db.fa", small.pieces)
+    folder.chmod(0o555)
+    assert blast.Database.open(fasta, "nucl").sequences == len(small.pieces)
+    assert list(folder.iterdir()) == [fasta]
+
+
+@pytest.mark.parametrize(
+    ("content", "alphabet", "message"),
+    [
+        ("", "nucl", "no sequence in it"),
+        (">a\n>b\n", "prot", "no sequence in it"),
+        (">a\nACGT\n>b c\nMKVLEEFFLI\n", "nucl", r"sequence 2 \('b'\): this is a protein"),
+        (">a\n" + "ACGT" * 20, "prot", "these are nucleotides"),
+        ("@read\nACGT\n+\nIIII\n", "nucl", "line 1: not a FASTA file: it looks like FASTQ"),
+    ],
+)
+def test_a_bad_fasta_file_leaves_nothing_behind(tmp_path, content, alphabet, message):
+    (fasta := tmp_path / "db.fa").write_text(content)
+    with pytest.raises(InputError, match=f"db.fa.*{message}"):
+        blast.Database.open(fasta, alphabet)
+    assert list(tmp_path.iterdir()) == [fasta]
+
+
+def test_a_database_that_is_missing_or_of_the_other_alphabet(volumes):
+    with pytest.raises(InputError, match="is a protein database, but the program needs a nucl"):
+        blast.Database.open(volumes, "nucl")
+    with pytest.raises(InputError, match="no such BLAST database or FASTA file"):
+        blast.Database.open(volumes.with_name("other"), "prot")
+
+
+@pytest.fixture(scope="module")
+def opened(volumes):
+    return blast.Database.open(volumes, "prot")
+
+
+@given(st.integers(1, 700))
+def test_parts_cover_the_database_and_are_balanced_by_letters(small, opened, count):
+    lengths = [len(letters) + 1 for _, letters in small.proteins]  # each ends in a zero
+    parts = opened.parts(count)
+    assert list(itertools.chain(*parts)) == list(range(len(lengths)))
+    assert all(parts) and len(parts) <= count
+    for part, letters in parts.items():
+        size = sum(lengths[part.start : part.stop])
+        assert size <= sum(lengths) / count + max(lengths) + 4
+        assert letters == pytest.approx(size, rel=0.01, abs=2)
