@@ -20,7 +20,7 @@ from gpfdask.formats import fastq
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.text import TextFile
 from gpfdask.reads import flags, tags
-from gpfdask.reads.blocks import BLOCKS, pack, unpack
+from gpfdask.reads.blocks import BLOCKS, deal, unpack
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
@@ -107,8 +107,7 @@ class RecordPiece(NamedTuple):
         reads = unpack(chunk, self.packing)
         bucket = hash_rows(reads.name) % buckets
         rows = np.argsort(bucket, kind="stable")
-        parts, starts = np.unique(bucket[rows], return_index=True)
-        return addressed(pack(reads.take(rows), self.packing, [*starts, len(rows)]), parts)
+        return addressed(*deal(reads.take(rows), self.packing, bucket[rows]))
 
 
 class RecordSource:

@@ -21,7 +21,7 @@ USUAL_HALO = 8_500
 SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
 BYTES_PER_READ = 2_000  # a task's working copies
 FEWEST_READS, MOST_READS = 10_000, 400_000
-MOST_FOR_BALANCE = 4096  # partitions; more would make the blocks of the shuffle too small
+MOST_FOR_BALANCE = 2048  # partitions; with more, the scheduler takes longer than the cores gain
 SPARSE_BELOW = 1 / 200  # reads a base
 LONGEST_JOIN = 30_000_000
 

@@ -12,7 +12,7 @@ from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import shared, tasks
-from gpfdask.reads.blocks import BLOCKS, pack, unpack
+from gpfdask.reads.blocks import BLOCKS, deal, unpack
 from gpfdask.reads.checks import checked
 from gpfdask.reads.cigar import reference_lengths
 from gpfdask.reads.codecs import Packing
@@ -68,8 +68,7 @@ def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: int) ->
     if not source.is_trusted:
         checked(reads, info.contigs.lengths, source.origin)
     rows, ranks = destinations(reads, info, halo, source.origin)
-    parts, starts = np.unique(ranks, return_index=True)
-    blocks = pack(reads.take(rows), source.packing, [*starts, len(rows)])
+    blocks, parts = deal(reads.take(rows), source.packing, ranks)
     names = pa.array([source.name] * len(parts), pa.large_string())
     return addressed(blocks.append_column(SOURCE, names), parts)
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from isal import igzip, isal_zlib
 
@@ -67,7 +67,7 @@ class Indexer:
         """A block is a true one if entering there gives the text that reading on does."""
         offset, window = self.inflater.size, self.inflater.window
         yield (text := b"".join(self.inflater.feed(piece)))
-        with suppress(isal_zlib.IsalError):
+        with suppress(cast(type[Exception], isal_zlib.error)):
             trial = b"".join(Inflater(window).feed(piece[:TRIAL_BYTES]))
             if len(trial) >= TRIAL_BYTES // 2 and text.startswith(trial):
                 self._add(byte, offset, window)

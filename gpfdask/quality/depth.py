@@ -1,7 +1,8 @@
 """Depth, from the edges of the aligned blocks, so that its cost does not grow with the genome.
 
 Places are offsets in the genome, with the contigs laid end to end. Blocks are an array of two
-rows: their starts and their ends.
+rows: their starts and their ends. Steps are two rows too: distinct places in order, and how much
+the depth changes at each. They take little room, however deep the reads lie.
 """
 
 import itertools
@@ -68,18 +69,28 @@ class Targets(NamedTuple):
     def size(self) -> int:
         return int(self.bases[-1]) if len(self.bases) else 0
 
-    def depth_histogram(self, blocks: Array) -> Array:
-        """Of the blocks on a genome from which all but the targets has been cut out."""
+    def depth_histogram(self, steps: Array) -> Array:
+        """On a genome from which all but the targets has been cut out."""
         if not self.size:
             return np.zeros(1, np.int64)
-        return depth_histogram(np.interp(blocks, self.edges, self.bases).round().astype(np.int64))
+        places = np.interp(steps[0], self.edges, self.bases).round().astype(np.int64)
+        return depth_histogram(np.array([places, steps[1]]))
 
 
-def depth_histogram(blocks: Array) -> Array:
+def steps_of(blocks: Array) -> Array:
+    return merged(np.array([blocks.ravel(), np.repeat([1, -1], blocks.shape[1])]))
+
+
+def merged(steps: Array) -> Array:
+    """Steps from changes of depth in any order."""
+    places, changes = steps[:, np.argsort(steps[0], kind="stable")]  # quick on sorted runs
+    firsts = np.flatnonzero(np.diff(places, prepend=-1))
+    return np.array([places[firsts], np.add.reduceat(changes, firsts)])
+
+
+def depth_histogram(steps: Array) -> Array:
     """How many places have each depth. Those without a read are not counted."""
-    order = np.argsort(blocks.ravel(), kind="stable")  # which is quick on runs that are sorted
-    depths = np.cumsum(np.where(order < blocks.shape[1], 1, -1))[:-1]
-    lengths = np.diff(blocks.ravel()[order])
+    lengths, depths = np.diff(steps[0]), np.cumsum(steps[1])[:-1]
     counted = (lengths > 0) & (depths > 0)
     return np.bincount(depths[counted], lengths[counted]).astype(np.int64)
 

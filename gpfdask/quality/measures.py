@@ -7,7 +7,15 @@ import pandas as pd
 
 from gpfdask.formats.header import Contigs
 from gpfdask.quality import histograms
-from gpfdask.quality.depth import Targets, Windows, aligned_blocks, depth_histogram, outside
+from gpfdask.quality.depth import (
+    Targets,
+    Windows,
+    aligned_blocks,
+    depth_histogram,
+    merged,
+    outside,
+    steps_of,
+)
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
@@ -20,7 +28,7 @@ READS, TARGET_DEPTH = "reads", "target depth"
 class Measures:
     counts: dict[str, Array]  # histograms
     windows: Array  # as from `Windows.sums`
-    seams: Array  # aligned blocks where partitions meet, whose depth is known only in the sum
+    seams: Array  # the steps where partitions meet, whose depth is known only in the sum
 
     @staticmethod
     def of(
@@ -30,7 +38,7 @@ class Measures:
         origins, placed = windows.origins, reads.contig >= 0
         blocks = aligned_blocks(reads.flag, reads.contig, reads.pos, reads.cigar, origins)
         first, last = _beyond_the_seam(spans, seam, origins)
-        inside = blocks.clip(first, last)
+        inside, seams = steps_of(blocks.clip(first, last)), steps_of(outside(blocks, first, last))
         counts = {
             READS: histograms.read_counts(reads),
             DEPTH: depth_histogram(inside),
@@ -40,13 +48,13 @@ class Measures:
             OLD_QUALITY: histograms.qualities(old),
         }
         starts = (origins[reads.contig] + reads.pos)[placed].clip(0, origins[-1])
-        return Measures(counts, windows.sums(starts, blocks), outside(blocks, first, last))
+        return Measures(counts, windows.sums(starts, blocks), seams)
 
     def __add__(self, other: "Measures") -> "Measures":
         return Measures(
             {key: histograms.added(own, other.counts[key]) for key, own in self.counts.items()},
             np.hstack([self.windows, other.windows]),
-            np.hstack([self.seams, other.seams]),
+            merged(np.hstack([self.seams, other.seams])),
         )
 
     def tables(self, contigs: Contigs, targets: Targets) -> dict[str, pd.DataFrame]:

@@ -66,6 +66,11 @@ class Ragged(NamedTuple):
         sources[rows] = self.size + np.arange(new.size)
         return Ragged.concat([self, new]).take(sources)
 
+    def viewed_as(self, dtype: type[np.generic]) -> "Ragged":
+        """The same memory, as values of another size."""
+        values = self.values.view(dtype)
+        return Ragged(values, self.offsets * self.values.itemsize // values.itemsize)
+
     def to_binary(self) -> pa.Array:
         """A view of the rows as Arrow bytes."""
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.values)]

@@ -30,6 +30,12 @@ SCHEMA = pa.schema(
         "order": pa.int64(),
     }
 )
+RAGGED = ("name", "cigar", "seq", "qual", "tags")
+NUMBERS = {
+    field.name: np.dtype(field.type.to_pandas_dtype())
+    for field in SCHEMA
+    if field.name not in RAGGED
+}
 
 
 class Reads(NamedTuple):

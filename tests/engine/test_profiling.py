@@ -1,8 +1,8 @@
 """What real runs record, and what is saved of it."""
 
+import itertools
 import json
 import threading
-import itertools
 import time
 
 import numpy as np

@@ -122,7 +122,10 @@ def test_depth_from_edges_is_depth_by_counting(stretches):
     counted = np.zeros(5000, int)
     for start, end in blocks.T:
         counted[start:end] += 1
-    assert depth.depth_histogram(blocks).tolist() == np.bincount(counted[counted > 0]).tolist()
+    assert (
+        depth.depth_histogram(depth.steps_of(blocks)).tolist()
+        == np.bincount(counted[counted > 0]).tolist()
+    )
     numbers, _, bases = depth.Windows.of(Contigs(("c",), np.array([5000]))).sums(starts, blocks)
     assert np.bincount(numbers, bases, 5).tolist() == counted.reshape(5, -1).sum(1).tolist()
 

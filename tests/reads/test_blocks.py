@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpfdask.reads.blocks import pack, repack, unpack
+from gpfdask.reads.blocks import deal, pack, repack, unpack
 from gpfdask.reads.codecs import DeltaHuffman, Packing, Zstd
 from gpfdask.reads.schema import SCHEMA, Reads
 from tests import sam
@@ -34,6 +34,8 @@ def test_any_rows_come_back_however_they_are_cut(rows, cuts, packing):
     reads = Reads.from_arrow(pa.Table.from_pylist(rows, SCHEMA))
     bounds = sorted([0, *(min(cut, len(rows)) for cut in cuts), len(rows)])
     assert unpack(pack(reads, packing, bounds), packing).to_arrow().to_pylist() == rows
+    dealt, _ = deal(reads, packing, np.searchsorted(bounds, np.arange(len(rows))))
+    assert unpack(dealt, packing).to_arrow().to_pylist() == rows
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,14 @@ def test_real_reads_come_back_from_half_the_space(reads, packing):
     blocks = pack(reads, packing, [0, 1000, reads.size])
     assert unpack(blocks, packing).to_arrow() == reads.to_arrow()
     assert 2 * blocks.nbytes < reads.to_arrow().nbytes
+
+
+def test_small_and_large_blocks_meet_again(reads):
+    half = reads.size // 2
+    large, _ = deal(reads.slice(0, half), Packing(), np.zeros(half, int))
+    small, parts = deal(reads.slice(half, reads.size), Packing(), np.arange(half, reads.size) // 7)
+    assert len(large) == 1 and parts.tolist() == list(range(half // 7, (reads.size + 6) // 7))
+    assert unpack(pa.concat_tables([large, small]), Packing()).to_arrow() == reads.to_arrow()
 
 
 def test_one_column_can_be_changed_without_unpacking_the_others(reads):
