@@ -53,6 +53,12 @@ def places(matrix: Block, axis: int) -> Array:
     return spread(np.arange(matrix.shape[axis]), matrix, axis)
 
 
+def stored_in_rows(matrix: Block) -> Array:
+    if matrix.format == "csr":
+        return np.diff(matrix.indptr)
+    return np.bincount(matrix.indices, minlength=matrix.shape[0])
+
+
 def as_slice(positions: Array) -> slice | Array:
     """Increasing positions without a gap become a slice."""
     if len(positions) and positions[-1] - positions[0] + 1 == len(positions):

@@ -37,12 +37,12 @@ def save(parts: Parts, path: PathLike, overwrite: bool) -> None:
             raise InputError(f"{path}: an assay cannot be saved under the name {name!r}")
     try:  # first, so that no assay is computed in vain
         contents = json.dumps({"assays": list(parts.assays), "metadata": parts.metadata})
-        documents = contents.encode(), parts.row_data.to_parquet(), parts.col_data.to_parquet()
+        tables = [frame.to_parquet(index=True) for frame in (parts.row_data, parts.col_data)]
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{path}: the metadata or a data frame cannot be saved: {error}") from None
     with new_file(path, overwrite) as root:
         root.attrs[layouts.VERSION_KEY] = layouts.VERSION
-        for place, document in zip(DOCUMENTS, documents, strict=True):
+        for place, document in zip(DOCUMENTS, [contents.encode(), *tables], strict=True):
             root[place] = np.frombuffer(document, np.uint8)
         for name, x in parts.assays.items():
             store(x, root, f"assays/{name}", x.is_sparse)

@@ -3,6 +3,7 @@
 All are of rows, and NaN is the missing value.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 import scipy.sparse as sp
 
-from gpfdask.arrays.block import Array, Block, places, spread
+from gpfdask.arrays.block import Array, Block, places, spread, stored_in_rows, with_values
 from gpfdask.arrays.grids import Viewport, plan
 from gpfdask.arrays.running import block_tasks, each
 from gpfdask.arrays.tree import Node
@@ -66,52 +67,52 @@ class SparseCells:
     """The same for a sparse block, whose zeros are counted and not visited."""
 
     def __init__(self, block: Block, band: slice, na_rm: bool, weights: Array | None) -> None:
-        self.values, self.band, self.rows = block.data, band, places(block, 0)
-        self.stored = np.bincount(self.rows, minlength=block.shape[0])
-        self.zeros = block.shape[1] - self.stored
-        self.weights, self.weight_of_zeros = None, self.zeros
-        if weights is not None:
-            self.weights = spread(weights, block, 1)
-            rest = weights.sum() - np.bincount(self.rows, self.weights, len(self))
-            self.weight_of_zeros = np.where(self.zeros, rest, 0)
-        if (known := _known(self.values, na_rm)) is not None:
-            self.values, self.rows = self.values[known], self.rows[known]
-            self.weights = None if self.weights is None else self.weights[known]
-            self.stored = np.bincount(self.rows, minlength=len(self))
+        self.block, self.values, self.band, self.weights = block, block.data, band, weights
+        self.known = _known(block.data, na_rm)
+
+    @functools.cached_property
+    def zeros(self) -> Array:
+        return self.block.shape[1] - stored_in_rows(self.block)
 
     def reduce(self, ufunc: np.ufunc, dtype: npt.DTypeLike) -> Array:
-        results = np.full(len(self), _start(ufunc, dtype), dtype)
-        ufunc.at(results, self.rows, self.values.astype(dtype, copy=False))
+        results = np.full(len(self.zeros), _start(ufunc, dtype), dtype)
+        known = slice(None) if self.known is None else self.known
+        ufunc.at(results, places(self.block, 0)[known], self.values[known].astype(dtype))
         of_zeros = np.log(self.zeros) if ufunc is np.logaddexp else np.zeros(1, dtype)
         return np.where(self.zeros, ufunc(results, of_zeros), results).astype(dtype)
 
     def count(self) -> Array:
-        return self.stored + self.zeros
+        missing = np.arange(0) if self.known is None else places(self.block, 0)[~self.known]
+        return self.block.shape[1] - np.bincount(missing, minlength=self.block.shape[0])
 
     def weight(self) -> Array:
         if self.weights is None:
             return self.count().astype(float)
-        return np.bincount(self.rows, self.weights, len(self)) + self.weight_of_zeros
+        return self._weighed(np.ones(self.block.nnz)) + self._weight_of_zeros()
 
     def sum(self) -> Array:
         return self._weighed(self.values)
 
     def squares(self, centers: Array) -> Array:
-        deviations = self.values - centers[self.rows]
-        of_zeros = np.where(self.zeros, self.weight_of_zeros * centers**2, 0)
+        deviations = self.values - spread(centers, self.block, 0)
+        of_zeros = np.where(self.zeros, self._weight_of_zeros() * centers**2, 0)
         return self._weighed(np.square(deviations, out=deviations)) + of_zeros
 
     def tally(self, codes: Callable[[Array], Array], count: int) -> Array:
-        table = _tally(self.rows, codes(self.values), len(self), count)
-        table[:, codes(np.zeros(1, self.values.dtype))[0]] += self.zeros
+        table = _tally(places(self.block, 0), codes(self.values), len(self.zeros), count)
+        table[:, codes(np.zeros(1, self.block.dtype))[0]] += self.zeros
         return table
 
-    def __len__(self) -> int:
-        return len(self.zeros)
-
     def _weighed(self, terms: Array) -> Array:
-        terms = terms if self.weights is None else terms * self.weights
-        return np.bincount(self.rows, terms, len(self)).astype(float)
+        terms = terms if self.known is None else np.where(self.known, terms, 0)
+        weights = np.ones(self.block.shape[1]) if self.weights is None else self.weights
+        return with_values(self.block, terms) @ weights
+
+    def _weight_of_zeros(self) -> Array:
+        if self.weights is None:
+            return self.zeros
+        of_stored = with_values(self.block, np.ones(self.block.nnz)) @ self.weights
+        return np.where(self.zeros, self.weights.sum() - of_stored, 0)
 
 
 Cells = DenseCells | SparseCells
@@ -126,16 +127,16 @@ def fold(
 ) -> list[Part]:
     """Measure each block, and merge those of the same rows. One result for each band of rows."""
 
-    @np.errstate(all="ignore")
     def work(block: Block, viewport: Viewport) -> Part:
         kind, (band, columns) = SparseCells if sp.issparse(block) else DenseCells, viewport.slices
-        return measure(kind(block, band, na_rm, None if weights is None else weights[columns]))
+        cells = kind(block, band, na_rm, None if weights is None else weights[columns])
+        return _quietly(measure, cells)
 
     grid = plan(node)
     height, width = grid.shape
     if width == 1:
         return each(work, node, grid)
-    parts, quiet = block_tasks(work, node, grid), np.errstate(all="ignore")(merge)
+    parts, quiet = block_tasks(work, node, grid), functools.partial(_quietly, merge)
     return list(dask.compute(*(total(parts[band::height], quiet) for band in range(height))))
 
 
@@ -173,6 +174,12 @@ def moments(node: Node, na_rm: bool = False, weights: Array | None = None) -> Mo
     return Moments(
         *np.hstack([[band.count, band.weight, band.sum, band.squares] for band in bands])
     )
+
+
+def _quietly(function: Callable[..., Part], *arguments: Any) -> Part:
+    """Rows without values, and infinite ones, give NaN on purpose."""
+    with np.errstate(all="ignore"):
+        return function(*arguments)
 
 
 def _known(values: Array, na_rm: bool) -> Array | None:

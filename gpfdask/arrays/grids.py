@@ -123,21 +123,18 @@ def plan(
 def block_shape(extent: Sequence[int], cells: int, form: BlockShape) -> Shape:
     """The largest of its form that lies in the extent, and has at most so many cells."""
     axes = list(range(len(extent)))
-    shortest_first = sorted(axes, key=lambda axis: extent[axis])
-    orders = {"hypercube": shortest_first, "scale": shortest_first}
-    orders |= {"first": axes, "last": axes[::-1]}
+    by_length = sorted(axes, key=lambda axis: extent[axis])
+    orders = {"hypercube": by_length, "scale": by_length[::-1], "first": axes, "last": axes[::-1]}
     if form not in orders:
         raise ValueError(f"the block shape is one of {', '.join(orders)}, not '{form}'")
-    sides, waiting = [1] * len(extent), list(orders[form])
-    while waiting:
-        axis, room = waiting[0], cells / math.prod(sides)
-        if form == "hypercube":
-            room **= 1 / len(waiting)
-        elif form == "scale":
-            room = extent[axis] * (room / math.prod(extent[at] for at in waiting)) ** (
-                1 / len(waiting)
-            )
-        sides[waiting.pop(0)] = max(min(int(room + 1e-9), extent[axis]), 1)
+    sides, order = [1] * len(extent), orders[form]
+    for done, axis in enumerate(order):
+        room, rest = cells / math.prod(sides), [max(extent[at], 1) for at in order[done:]]
+        share = {
+            "hypercube": room ** (1 / len(rest)),
+            "scale": extent[axis] * (room / math.prod(rest)) ** (1 / len(rest)),
+        }.get(form, room)
+        sides[axis] = max(int(min(share + 1e-9, room, extent[axis])), 1)
     return tuple(sides)
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gpfdask.arrays.block import Array, Block, Index, as_slice, places, take
-from gpfdask.arrays.grids import STORED_BYTES, STRETCH, ArbitraryGrid, Viewport, block_bytes, plan
-from gpfdask.arrays.running import each, in_turn
+from gpfdask.arrays.block import Array, Block, Index, as_slice, take
+from gpfdask.arrays.grids import Viewport, plan
+from gpfdask.arrays.running import each
 from gpfdask.arrays.selection import compact
+from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.tree import Node
 
 STRIP_CELLS = 1 << 18  # so that working copies stay small
@@ -21,13 +22,14 @@ OfRows = Callable[[Any, slice], Array]  # of a strip and its rows, something for
 def by_rows(function: OfRows, node: Node, keep_sparse: bool = False) -> Array:
     """Apply a function to strips of float64: C-ordered NumPy arrays or, if allowed, CSR."""
 
-    @np.errstate(all="ignore")
     def work(block: Block, viewport: Viewport) -> Array:
         top = viewport.start[0]
         parts = strips(block, keep_sparse)
-        return np.concatenate([function(own, slice(top + a, top + b)) for a, b, own in parts])
+        with np.errstate(all="ignore"):
+            return np.concatenate([function(own, slice(top + a, top + b)) for a, b, own in parts])
 
-    return np.concatenate(each(work, node, row_bands(node)))
+    with in_row_bands(node) as (source, grid):
+        return np.concatenate(each(work, source, grid))
 
 
 def strips(block: Block, keep_sparse: bool = False) -> Iterator[tuple[int, int, Block]]:
@@ -39,30 +41,12 @@ def strips(block: Block, keep_sparse: bool = False) -> Iterator[tuple[int, int, 
     step = math.ceil(STRIP_CELLS / max(width, 1))
     for top in range(0, max(height, 1), step):
         strip = block[top : top + step]
-        if not is_sparse:
-            strip = np.ascontiguousarray(strip, float)
-        else:
-            strip = (
-                strip.astype(float, copy=False) if keep_sparse else strip.astype(float).toarray()
-            )
+        if is_sparse:
+            strip = strip.astype(float, copy=False)
+            strip = strip if keep_sparse else strip.toarray()
+        else:  # a transpose is turned five times as fast from a compact copy
+            strip = np.ascontiguousarray(strip.astype(float, order="K"))
         yield top, min(top + step, height), strip
-
-
-def row_bands(node: Node) -> ArbitraryGrid:
-    """Bands of whole rows. Where they cut across sparse storage, they are sized by counting."""
-    grid = plan(node, whole=[1])
-    if not node.is_sparse or len(grid) == 1 or plan(node).shape[0] > 1:
-        return grid
-    # Genes differ a thousandfold in their number of cells, so the average says too little.
-    stored = np.zeros(node.shape[0], np.int64)
-    for _, counts in in_turn(_stored_in_rows, node, plan(node)):
-        stored += counts
-    band = np.cumsum(stored) // max(STRETCH * block_bytes() // STORED_BYTES, 1)
-    return ArbitraryGrid([[*np.flatnonzero(np.diff(band)) + 1, len(band)], [node.shape[1]]])
-
-
-def _stored_in_rows(block: Block, _: Viewport) -> Array:
-    return np.bincount(places(block, 0), minlength=block.shape[0])
 
 
 class AlongRows(Node):

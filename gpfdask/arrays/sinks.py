@@ -11,10 +11,10 @@ import numpy.typing as npt
 from gpfdask.arrays import running
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array, Block, Shape, allocate, dense
-from gpfdask.arrays.grids import ArbitraryGrid, RegularGrid, Viewport, block_shape, plan
-from gpfdask.arrays.lines import row_bands
+from gpfdask.arrays.grids import RegularGrid, Viewport, block_shape, plan
 from gpfdask.arrays.seeds import RleSeed
 from gpfdask.arrays.selection import checked_names
+from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.storage import layouts
 from gpfdask.arrays.storage.creating import new_file
 from gpfdask.arrays.storage.writers import CHUNK_CELLS, DenseWriter, SparseWriter
@@ -174,15 +174,16 @@ def realize(
 def store(x: DelayedArray, root: Any, name: str, sparse: bool) -> None:
     """Into an open file. The tasks compute, and this process alone writes."""
     layout = root, name, x.shape, x.dtype, x.dimnames
-    writer: SparseWriter | DenseWriter
     if sparse:
         writer = SparseWriter(*layout)
-        grid = ArbitraryGrid([[len(x)], np.cumsum(row_bands(x.T.tree).chunks[0])])
+        with in_row_bands(x.T.tree) as (turned, bands):
+            for viewport, block in running.blocks(turned, bands):
+                writer.write(Viewport(viewport.slices[::-1]), block.T)
     else:
         chunk, grid = _chunks_and_grid(x)
-        writer = DenseWriter(*layout, chunk)
-    for viewport, block in running.blocks(x.tree, grid, sparse):
-        writer.write(viewport, block)
+        write = DenseWriter(*layout, chunk).write
+        for viewport, block in running.blocks(x.tree, grid, sparse=False):
+            write(viewport, block)
 
 
 def _chunks_and_grid(x: DelayedArray) -> tuple[Shape, RegularGrid]:

@@ -36,6 +36,7 @@ from gpfdask.reads import codecs
 from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
+from gpfdask.workflows import experiments
 from tests.support import scanned
 
 TARGETS = {}
@@ -161,6 +162,16 @@ def gvcf_target(folder):
             gvcf.read_records(chunk, file, reference, 0).validate(full=True)
 
     reference = reference_in(folder)
+    return [VCF], read
+
+
+@target
+def genotypes_target(folder):
+    def read(content):
+        cohort = experiments.genotypes(saved(folder / "cohort.vcf", content), folder)
+        for assay in cohort.assays.values():
+            assert assay.compute().shape == cohort.shape
+
     return [VCF], read
 
 

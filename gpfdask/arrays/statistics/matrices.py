@@ -8,16 +8,16 @@ import numpy as np
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array
 from gpfdask.arrays.lines import AlongRows
-from gpfdask.arrays.statistics import selecting
+from gpfdask.arrays.statistics import ranking
 
 TIES = {
-    "max": selecting.MAX,
-    "average": selecting.AVERAGE,
-    "min": selecting.MIN,
-    "dense": selecting.DENSE,
-    "first": selecting.FIRST,
-    "last": selecting.LAST,
-    "random": selecting.FIRST,
+    "max": ranking.MAX,
+    "average": ranking.AVERAGE,
+    "min": ranking.MIN,
+    "dense": ranking.DENSE,
+    "first": ranking.FIRST,
+    "last": ranking.LAST,
+    "random": ranking.FIRST,
 }
 
 
@@ -31,12 +31,12 @@ def ranks(x: DelayedArray, *, ties_method: str = "max", seed: int = 0) -> Delaye
         raise ValueError(f"ties_method is one of {', '.join(TIES)}, not '{ties_method}'")
 
     def rank(strip: Array, rows: Array) -> Array:
-        if ties_method == "random":
-            lots = [np.random.default_rng([seed, row]).random(strip.shape[1]) for row in rows]
-            order = np.lexsort((lots, strip))
-        else:
-            order = np.argsort(strip, stable=ties_method in ("first", "last"))
-        return selecting.ranks_from_order(strip, np.ascontiguousarray(order), TIES[ties_method])
+        if ties_method != "random":
+            return ranking.ranks(strip, TIES[ties_method])
+        lots = [np.random.default_rng([seed, row]).permutation(strip.shape[1]) for row in rows]
+        shuffled, found = np.take_along_axis(strip, np.array(lots), 1), np.empty_like(strip)
+        np.put_along_axis(found, np.array(lots), ranking.ranks(shuffled, ranking.FIRST), 1)
+        return found
 
     return _along_rows("Ranks", rank, x)
 

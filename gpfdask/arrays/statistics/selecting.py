@@ -1,4 +1,4 @@
-"""Kernels that find order statistics and ranks."""
+"""Kernels that find order statistics without sorting."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from gpfdask.jit import helper, kernel
 
 Array = np.ndarray
 
-AVERAGE, MAX, MIN, DENSE, FIRST, LAST = range(6)
 FEW = 12  # values, which are sorted by insertion
 
 
@@ -98,34 +97,3 @@ def _move_forward(values: Array, pivot: float, or_equal: bool) -> int:
         values[count] = value
         count += np.uint64(value <= pivot if or_equal else value < pivot)
     return int(count)
-
-
-@kernel
-def ranks_from_order(values: Array, order: Array, ties: int) -> Array:
-    """`order` sorts each row, with NaN last. For FIRST and LAST, it also orders the ties."""
-    ranks = np.full(values.shape, np.nan)
-    for row in range(len(values)):
-        own, places, out = values[row], order[row], ranks[row]
-        start, distinct = 0, 0
-        while start < len(own) and not np.isnan(own[places[start]]):
-            end, value = start + 1, own[places[start]]
-            while end < len(own) and own[places[end]] == value:
-                end += 1
-            distinct += 1
-            for at in range(start, end):
-                out[places[at]] = _rank(ties, start, end, at, distinct)
-            start = end
-    return ranks
-
-
-@helper
-def _rank(ties: int, start: int, end: int, at: int, distinct: int) -> float:
-    if ties == MAX:
-        return end
-    if ties == AVERAGE:
-        return (start + 1 + end) / 2
-    if ties == MIN:
-        return start + 1
-    if ties == DENSE:
-        return distinct
-    return at + 1 if ties == FIRST else start + end - at

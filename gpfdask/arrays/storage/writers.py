@@ -81,7 +81,7 @@ def _create(group: Any, name: str, shape: Shape, dtype: np.dtype, chunk: Shape) 
         name, shape, stored, chunks=chunk, maxshape=tuple(limits), **chunks.FILTERS
     )
     if dtype.kind == "b":
-        dataset.attrs[R_MODE] = np.array([b"logical"])
+        dataset.attrs[R_MODE] = np.array([b"logical"], "S8")  # R reads on to the NUL
     return dataset
 
 
