@@ -10,9 +10,10 @@ import numpy as np
 
 from gpfdask.blast.fasta import Record
 from gpfdask.blast.flags import Program
+from gpfdask.reads.ragged import Array
 
 BATCHES_PER_GROUP = 4  # so that a group which is done early can take work from the others
-MOST_ROUNDS = 8  # in a batch, whose hits are in memory together
+MOST_ROUNDS = 16  # in a batch, whose hits are in memory together
 UNKNOWN = {"nucl": b"N", "prot": b"X"}
 PLAIN = bytes(range(128)).translate(None, b"%\r\n")
 
@@ -39,24 +40,32 @@ class Rounds:
     """The places where BLAST+ itself would cut the queries."""
 
     def __init__(self, records: Sequence[Record], program: Program) -> None:
-        self.before = np.cumsum([0, *(len(record.letters) for record in records)])  # each query
-        self.edges = [0]
-        while self.edges[-1] < len(records):
-            full = self.before[self.edges[-1]] + program.round_letters
-            self.edges.append(min(int(self.before.searchsorted(full)), len(records)))
+        self._before = np.cumsum([0, *(len(record.letters) for record in records)])  # each query
+        edges = [0]
+        while edges[-1] < len(records):
+            full = self._before[edges[-1]] + program.round_letters
+            edges.append(min(int(self._before.searchsorted(full)), len(records)))
+        self._edges = np.array(edges)
 
     def __len__(self) -> int:
-        return len(self.edges) - 1
+        return len(self._edges) - 1
+
+    @property
+    def first(self) -> range:
+        return range(self._edges[1])
 
     def batches(self, groups: int) -> list[range]:
-        """Whole rounds, unless there are too few of them for the groups."""
+        return list(itertools.starmap(range, itertools.pairwise(self._cuts(groups).tolist())))
+
+    def letters(self, groups: int) -> Array:
+        """Of each of those batches."""
+        return np.diff(self._before[self._cuts(groups)])
+
+    def _cuts(self, groups: int) -> Array:
+        """Between whole rounds, unless there are too few of them for the groups."""
         if groups > len(self):
-            shares = np.arange(1, groups) * self.before[-1] / groups
-            edges = [0, *self.before.searchsorted(shares).tolist()]
+            starts = self._before.searchsorted(np.arange(groups) * self._before[-1] / groups)
         else:
             wanted = groups * BATCHES_PER_GROUP if groups > 1 else 1
-            edges = self.edges[:: min(math.ceil(len(self) / wanted), MOST_ROUNDS)]
-        return [range(*pair) for pair in itertools.pairwise(sorted({*edges, self.edges[-1]}))]
-
-    def letters(self, queries: range) -> int:
-        return int(self.before[queries.stop] - self.before[queries.start])
+            starts = self._edges[:: min(math.ceil(len(self) / wanted), MOST_ROUNDS)]
+        return np.union1d(starts, self._edges[-1:])

@@ -62,9 +62,13 @@ class Database:
     def files(self) -> list[Path]:
         """Those that an output must not replace."""
         bases = {*self.bases, *(volume.index_file.with_suffix("") for volume in self.volumes)}
-        paths = itertools.chain(*(folder.iterdir() for folder in {base.parent for base in bases}))
-        own = [path for path in paths if path.with_suffix("") in bases and _is_blast_file(path)]
-        return [*own, *filter(Path.is_file, [Path(self.name).expanduser()])]
+        beside = (path for folder in {base.parent for base in bases} for path in folder.iterdir())
+        own = [
+            path
+            for path in filter(sources.is_database_file, beside)
+            if path.with_suffix("") in bases
+        ]
+        return list(filter(os.path.isfile, [*own, sources.expanded(self.name)]))
 
     def parts(self, count: int) -> dict[range, int]:
         """Up to `count` runs of OIDs, as equal as whole sequences allow, with their letters."""
@@ -152,7 +156,3 @@ def _within(databases: str, oids: range) -> dict[str, object]:
 def _write_alias(base: Path, alphabet: Alphabet, content: dict[str, object]) -> None:
     lines = (f"{key} {value}\n" for key, value in ({"TITLE": base.name} | content).items())
     base.with_suffix(f".{alphabet[0]}al").write_bytes(os.fsencode("".join(lines)))
-
-
-def _is_blast_file(path: Path) -> bool:
-    return bool(re.fullmatch(r"\.[np][a-z]{2}", path.suffix)) and path.is_file()

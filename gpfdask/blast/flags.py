@@ -18,7 +18,7 @@ class Program(NamedTuple):
 
 
 PROGRAMS = {
-    "blastn": Program("nucl", "nucl", 1_000_000),
+    "blastn": Program("nucl", "nucl", 250_000),
     "blastp": Program("prot", "prot", 10_000),
     "blastx": Program("nucl", "prot", 10_002),
     "tblastn": Program("prot", "nucl", 20_000),

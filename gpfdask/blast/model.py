@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,16 @@ import pandas as pd
 from gpfdask.blast.batches import Rounds
 from gpfdask.blast.database import Database
 
-DISPATCH_SECONDS = 0.003  # the scheduler's, for the three tasks of a part; they do not overlap
-WORTHWHILE = 1.05  # more workers are used only if they are faster by this factor
+DISPATCH_SECONDS = 0.003  # the scheduler's, assumed, for the four tasks of a part; these never overlap
+WORTHWHILE = 1.1  # twice the workers are used only if they are faster by this factor
 MANY_WORKERS = 4096
 TRUST_IN_TYPICAL = 0.03  # against one measured task
 FIT_STEPS = 50
 
-# Seconds for a letter of query against a letter of database, on one Neoverse core.
+# Seconds for a letter of query against a letter of database, as measured on one ARM core.
 TYPICAL_PAIRS = {"megablast": 3e-14, "blastn": 1e-12, "blastp": 5e-11, "translated": 1.2e-11}
+
+Amount = Any  # a number, or an array of them
 
 
 class Split(NamedTuple):
@@ -34,15 +36,15 @@ class Split(NamedTuple):
 class Timing(NamedTuple):
     """A measured task, and how often it has paid each cost of a `SpeedModel`."""
 
-    amounts: tuple[float, ...]
+    amounts: tuple[Amount, ...]
     seconds: float
 
 
-def searching(query_letters: float, database_letters: float) -> tuple[float, ...]:
+def searching(query_letters: Amount, database_letters: float) -> tuple[Amount, ...]:
     return 1, query_letters, database_letters, query_letters * database_letters, 0, 0
 
 
-def merging(query_letters: float, parts: int) -> tuple[float, ...]:
+def merging(query_letters: Amount, parts: int) -> tuple[Amount, ...]:
     return 0, 0, 0, 0, parts, query_letters * (parts > 1)
 
 
@@ -77,7 +79,7 @@ class SpeedModel(NamedTuple):
             logs = logs + np.linalg.lstsq(slopes, errors)[0].clip(-1, 1) / 2
         return SpeedModel(*np.exp(logs).tolist())
 
-    def seconds(self, amounts: Iterable[float]) -> float:
+    def seconds(self, amounts: Iterable[Amount]) -> Amount:
         return sum(cost * amount for cost, amount in zip(self, amounts, strict=True))
 
 
@@ -91,26 +93,23 @@ class Forecast:
 
     def seconds(self, split: Split) -> float:
         """With a worker for each part in each group."""
-        whole, loads = self.database, [0.0] * split.groups
+        whole, letters = self.database, self.rounds.letters(split.groups).astype(float)
         parts = min(split.parts, whole.sequences)
         even = math.ceil(whole.sequences / parts) * whole.letters / whole.sequences
-        batches = self.rounds.batches(split.groups)
-        for number, letters in enumerate(map(self.rounds.letters, batches)):
-            tasks = searching(letters, max(even, whole.longest)), merging(letters, parts)
-            loads[number % split.groups] += sum(map(self.model.seconds, tasks))
-        return max(loads) + DISPATCH_SECONDS * parts * len(batches)
+        tasks = searching(letters, max(even, whole.longest)), merging(letters, parts)
+        groups = np.arange(len(letters)) % split.groups
+        loads = np.bincount(groups, sum(map(self.model.seconds, tasks)), minlength=1)
+        return float(loads.max()) + DISPATCH_SECONDS * parts * len(letters)
 
     def best(self, workers: int, most_groups: int = MANY_WORKERS) -> Split:
-        """The smallest split that is about as fast as any. It keeps BLAST+'s rounds whole."""
+        """The fastest split whose workers all pay. It keeps BLAST+'s rounds whole."""
         most_groups = max(min(most_groups, workers, len(self.rounds)), 1)
-        seconds = {
-            split: self.seconds(split)
+        splits = (
+            Split(parts, groups)
             for groups in _some_up_to(most_groups)
-            for split in (Split(parts, groups) for parts in _some_up_to(workers // groups))
-        }
-        enough = WORTHWHILE * min(seconds.values())
-        fast = [split for split in seconds if seconds[split] <= enough]
-        return min(fast, key=lambda split: (split.workers, seconds[split]))
+            for parts in _some_up_to(workers // groups)
+        )
+        return min(splits, key=lambda one: self.seconds(one) * WORTHWHILE ** math.log2(one.workers))
 
     @property
     def limit(self) -> Split:
@@ -125,8 +124,6 @@ class Forecast:
         return curve.assign(speedup=self.seconds(Split(1, 1)) / curve["seconds"])
 
 
-def _some_up_to(most: int) -> set[int]:
-    """Numbers from 1 to `most`, about a tenth apart."""
-    return set(
-        np.geomspace(1, most, 1 + math.ceil(10 * math.log(most))).round().astype(int).tolist()
-    )
+def _some_up_to(most: int) -> list[int]:
+    """1, numbers that are about a tenth apart, and `most`."""
+    return sorted({most, *(round(1.1**power) for power in range(int(math.log(most, 1.1)) + 1))})

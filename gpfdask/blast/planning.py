@@ -64,7 +64,7 @@ class Planner:
     def _run_trials(self, run: Run, typical: SpeedModel) -> None:
         """Time one query and one round, each against two small parts."""
         trials = []
-        for queries in {range(1), range(self.rounds.edges[1])}:
+        for queries in {range(1), self.rounds.first}:
             batch = Batch.of(self.records, queries, self.options.kind)
             whole = typical.seconds(searching(batch.letters, self.database.letters))
             for seconds in TRIAL_SECONDS:

@@ -80,6 +80,7 @@ class BlastProcess(Process):
         batches = [Batch.of(records, queries, self.options.kind) for queries in cuts]
         split = Split(len(parts), max(min(split.groups, len(batches)), 1))
 
+        run.wait_for_a_worker()
         workers = graph.homes(run.client, split)
         work = graph.build(self.options, self.database, list(parts), batches, workers)
         timed, merged, reported = run.compute(f"{self.name}: search", *work)

@@ -13,6 +13,7 @@ from gpfdask.files import existing
 from gpfdask.formats.derived import Derived
 
 NAMES = re.compile(r'"[^"]+"|\S+')
+SUFFIX = re.compile(r"\.[np](al|in|hr|sq|db|os|ot|tf|to|og|js|[ns][id])")
 SETTING = re.compile(r"^[ \t]*(\w+)[ \t]+(.*\S)", re.MULTILINE)
 
 
@@ -26,7 +27,9 @@ def find_or_build(name: str, alphabet: Alphabet) -> tuple[Path, ...]:
     """The paths of the databases, without their suffixes."""
     if found := _find(name, alphabet):
         return (found,)
-    if os.path.lexists(_expanded(name)):
+    if os.path.lexists(expanded(name)):
+        if is_database_file(Path(name)):
+            raise InputError(f"{name}: give the name of the database without this suffix")
         built = Derived(path := existing(name), f"blast-{alphabet}")
         return (built.ensure(functools.partial(_build, path, built.name, alphabet)) / built.name,)
     several = [_find(one, alphabet) for one in _names(name)]
@@ -39,6 +42,14 @@ def find_or_build(name: str, alphabet: Alphabet) -> tuple[Path, ...]:
                 f"{name}: this is a {kind} database, but the program needs a {need} one"
             )
     raise InputError(f"{name}: there is no such BLAST database or FASTA file")
+
+
+def expanded(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's fails on "~$a.fa")
+
+
+def is_database_file(path: Path) -> bool:
+    return bool(SUFFIX.fullmatch(path.suffix))
 
 
 def link(sources: Sequence[Path], folder: Path) -> str:
@@ -90,17 +101,13 @@ def _names(text: str) -> list[str]:
     return [name.strip('"') for name in NAMES.findall(text)]
 
 
-def _expanded(name: str) -> str:
-    return os.path.expanduser(name)  # noqa: PTH111 (Path's fails on "~$a.fa")
-
-
 def _is_database(base: Path, alphabet: Alphabet) -> bool:
     return any(os.path.lexists(f"{base}.{alphabet[0]}{end}") for end in ("al", "in"))
 
 
 def _find(name: str, alphabet: Alphabet) -> Path | None:
     for folder in search_path():
-        base = Path(os.path.normpath(folder / _expanded(name)))
+        base = Path(os.path.normpath(folder / expanded(name)))
         if _is_database(base, alphabet):
             if '"' in base.name:
                 raise InputError(f"{base}: BLAST+ cannot open a database with a quote in its name")
@@ -112,6 +119,8 @@ def _build(path: Path, name: str, alphabet: Alphabet, folder: Path) -> None:
     letters = 0
     with (folder / "clean.fa").open("wb") as clean:
         for record in fasta.checked(fasta.read(path), alphabet, path):
+            if not (letters or record.title):  # so that not every text passes for a protein
+                raise InputError(f"{path}: not a FASTA file: it should start with '>' and a name")
             clean.write(b">%b\n%b\n" % record)
             letters += len(record.letters)
     if not letters:

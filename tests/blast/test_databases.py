@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import os
+import struct
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from tests.blast.sequences import compare, make_database, text, theirs, write
 from tests.support import tool
 
 # A late filter sends every query through the second pass, which picks single subjects.
-TWO_PASSES = {"qcov_hsp_perc": 5, "outfmt": "7 std sseqid staxids stitle"}
+TWO_PASSES = {"qcov_hsp_perc": 5, "outfmt": "7 std sseqid staxids sscinames stitle"}
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +35,20 @@ def volumes(small, tmp_path_factory):
     return make_database(folder / "uniprot", small.proteins, "prot", *making)
 
 
-def test_volumes_with_taxa(client, query, volumes):
+def write_taxdb(folder, names):
+    """The two files in which BLAST+ looks up the names of taxa."""
+    entries = [f"{name}\tcommon\tgroup\tBacteria".encode() for name in names.values()]
+    starts = itertools.accumulate(map(len, entries), initial=0)
+    numbers = [0x8739, len(names), 0, 0, 0, 0, *itertools.chain(*zip(names, starts, strict=False))]
+    (folder / "taxdb.bti").write_bytes(struct.pack(f">{len(numbers)}I", *numbers))
+    (folder / "taxdb.btd").write_bytes(b"".join(entries))
+
+
+def test_volumes_with_taxa(client, query, volumes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_taxdb(tmp_path, names := {9: "Nona una", 10: "Decima", 11: "Undecima"})
     hits = compare(client, "blastp", query, volumes, [5], **TWO_PASSES)
+    assert set(hits.to_pandas().sscinames) == set(names.values())
     assert len(hits.forecast.database.volumes) > 2
     assert set(hits.to_pandas().staxids) == {"9", "10", "11"}
 
@@ -112,6 +125,7 @@ def test_a_read_only_folder(small, tmp_path, monkeypatch):
     ("content", "alphabet", "message"),
     [
         ("", "nucl", "no sequence in it"),
+        ("Some notes\n", "prot", "it should start with '>'"),
         (">a\n>b\n", "prot", "no sequence in it"),
         (">a\nACGT\n>b c\nMKVLEEFFLI\n", "nucl", r"sequence 2 \('b'\): this is a protein"),
         (">a\n" + "ACGT" * 20, "prot", "these are nucleotides"),
@@ -128,6 +142,8 @@ def test_a_bad_fasta_file_leaves_nothing_behind(tmp_path, content, alphabet, mes
 def test_a_database_that_is_missing_or_of_the_other_alphabet(volumes):
     with pytest.raises(InputError, match="is a protein database, but the program needs a nucl"):
         blast.Database.open(volumes, "nucl")
+    with pytest.raises(InputError, match="without this suffix"):
+        blast.Database.open(volumes.with_suffix(".pal"), "prot")
     with pytest.raises(InputError, match="no such BLAST database or FASTA file"):
         blast.Database.open(volumes.with_name("other"), "prot")
 

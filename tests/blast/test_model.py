@@ -49,6 +49,7 @@ def test_splitting_pays_for_longer_with_a_longer_query():
     assert limits == sorted(set(limits)) and {split.groups for split in limits} == {1}
     curve = forecast([1000], 100_000).curve()
     assert curve.speedup[1] == 1 and (curve.speedup <= curve.index).all()
+    assert curve.speedup.is_monotonic_increasing
     assert curve.speedup[64] > 4 and curve.parts[64] <= 1.2 * limits[1].parts < 64
 
 
