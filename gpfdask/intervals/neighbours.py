@@ -148,7 +148,7 @@ def _sweep_pair(
 ) -> int:
     """Add anchors to the `count` that `out` has, until it is full. Return how many.
 
-    The three searches are written out here, since calls that pass arrays cost as much as they do.
+    Its steps are written out here, since a call that passes arrays costs more than a step.
     """
     starts, stops, strands = others
     window, nearest, found = search.among, search.nearest, out.others
@@ -207,41 +207,36 @@ def _sweep_pair(
                     after += 1
 
         if nearest and used > own:
-            used = _keep_nearest(found, own, used, starts, stops, (start, end, strand), search)
+            limit = FURTHEST
+            if nearest == 1:
+                for index in range(own, used):
+                    other = found[index]
+                    limit = min(limit, _distance(start, end, starts[other], stops[other]))
+            elif used - own > nearest:
+                limit = _ranked_distance(start, end, others, found[own:used], nearest)
+            side = -search.then.side if strand == REVERSE else search.then.side
+            candidates, used = range(own, used), own
+            for index in candidates:
+                other = found[used] = found[index]
+                distance = _distance(start, end, starts[other], stops[other])
+                is_wanted = _lies(side, start, end, starts[other], stops[other])
+                used += (distance <= limit) & _holds(search.then, distance) & is_wanted
         out.anchors[count], out.offsets[count + 1] = row, used
         count += 1
     return last - first
 
 
 @helper
-def _keep_nearest(
-    found: Array,
-    first: int,
-    last: int,
-    starts: Array,
-    stops: Array,
-    anchor: tuple[int, int, int],
-    search: Search,
-) -> int:
-    """Thin out `found[first:last]`, and return its new end."""
-    start, end, strand = anchor
-    limit = FURTHEST
-    if search.nearest == 1:
-        for index in range(first, last):
-            limit = min(limit, _distance(start, end, starts[found[index]], stops[found[index]]))
-    elif last - first > search.nearest:
-        distances = np.empty(last - first, np.int64)
-        for index, other in enumerate(found[first:last]):
-            distances[index] = _distance(start, end, starts[other], stops[other])
-        limit = np.sort(distances)[search.nearest - 1]
-    side, used = -search.then.side if strand == REVERSE else search.then.side, first
-    for index in range(first, last):
-        other = found[used] = found[index]
-        distance = _distance(start, end, starts[other], stops[other])
-        is_on_side = stops[other] <= start if side == UPSTREAM else starts[other] >= end
-        is_wanted = _holds(search.then, distance) and (side == ANYWHERE or is_on_side)
-        used += distance <= limit and is_wanted
-    return used
+def _ranked_distance(start: int, end: int, others: Intervals, rows: Array, rank: int) -> int:
+    distances = np.empty(len(rows), np.int64)
+    for index, other in enumerate(rows):
+        distances[index] = _distance(start, end, others.start[other], others.end[other])
+    return np.sort(distances)[rank - 1]
+
+
+@helper
+def _lies(side: int, start: int, end: int, other_start: int, other_end: int) -> bool:
+    return side == ANYWHERE or (other_end <= start if side == UPSTREAM else other_start >= end)
 
 
 @helper
@@ -252,4 +247,4 @@ def _distance(start: int, end: int, other_start: int, other_end: int) -> int:
 
 @helper
 def _holds(window: Window, distance: int) -> bool:
-    return window.least <= distance <= window.most
+    return (window.least <= distance) & (distance <= window.most)

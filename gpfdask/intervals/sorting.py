@@ -1,17 +1,17 @@
-"""Putting intervals into order, and into partitions, in time that grows with their number."""
+"""A stable radix sort, which for places is several times as fast as NumPy's."""
 
 import numpy as np
 
 from gpfdask.intervals.places import Array
 from gpfdask.jit import helper, kernel
 
-DIGIT_BITS = 11
+DIGIT_BITS = 8
 DIGIT_MASK = (1 << DIGIT_BITS) - 1
 
 
 def sort_order(*keys: Array) -> Array:
-    """The stable order of rows by integers from 0 up. The first key counts most."""
-    order = _order_by(keys[-1].astype(np.int64))
+    """The order of rows by integers from 0 up. The first key counts most."""
+    order = _order_by(np.require(keys[-1], np.int64, "CW"))
     for key in reversed(keys[:-1]):
         if len(key) and key.min() != key.max():
             order = order[_order_by(key[order].astype(np.int64, copy=False))]
@@ -23,79 +23,52 @@ def is_sorted(key: Array) -> bool:
 
 
 @kernel
-def deal(
-    labels: Array, firsts: Array, lasts: Array, first_tiles: Array, cuts: Array
-) -> tuple[Array, Array]:
-    """The rows of each tile, and where each tile's begin.
-
-    A row goes to the stretches from that of its first place to that of its last, counted from the
-    first tile of its label; or nowhere, if that is -1.
-    """
-    offsets = np.zeros(first_tiles.max() + len(cuts) + 3, np.int64)
-    tiles = np.zeros((len(labels), 2), np.int32)
-    for row in range(len(labels)):
-        first_tile = first_tiles[labels[row]]
-        if first_tile < 0:
-            continue
-        first = last = _stretch_of(firsts[row], cuts)
-        while last < len(cuts) and cuts[last] <= lasts[row]:
-            last += 1
-        tiles[row, 0], tiles[row, 1] = first_tile + first, first_tile + last + 1
-        for tile in range(tiles[row, 0], tiles[row, 1]):
-            offsets[tile + 1] += 1
-    offsets = np.cumsum(offsets)
-    rows, slots = np.empty(offsets[-1], np.int64), offsets.copy()
-    for row in range(len(labels)):
-        for tile in range(tiles[row, 0], tiles[row, 1]):
-            rows[slots[tile]] = row
-            slots[tile] += 1
-    return rows, offsets
+def _order_by(keys: Array) -> Array:
+    """Each row's number carries some digits of its key above it, so a pass moves one word."""
+    rows, spare, row_bits = np.arange(len(keys)), np.empty_like(keys), 1
+    while len(keys) >> row_bits:
+        row_bits += 1
+    shifts, at_once = _digits_to_sort(keys), (63 - row_bits) // DIGIT_BITS
+    for first in range(0, len(shifts), at_once):
+        digits = shifts[first : first + at_once]
+        for index in range(len(rows)):
+            spare[index] = keys[np.uint64(rows[index])]
+        for number, shift in enumerate(digits):
+            for index in range(len(rows)):
+                rows[index] |= (
+                    spare[index] >> shift & DIGIT_MASK
+                ) << row_bits + number * DIGIT_BITS
+        for number in range(len(digits)):
+            _distribute(rows, row_bits + number * DIGIT_BITS, spare)
+            rows, spare = spare, rows
+        rows &= (1 << row_bits) - 1
+    return rows
 
 
 @helper
-def _stretch_of(place: int, cuts: Array) -> int:
-    """Counting them all has no branch to mispredict, and runs in vectors."""
-    passed = 0
-    for index in range(len(cuts)):
-        passed += cuts[index] <= place
-    return passed
-
-
-@kernel
-def _order_by(keys: Array) -> Array:
-    """A radix sort, which overwrites the keys."""
-    order, varying = np.arange(len(keys)), _bits_to_sort(keys)
-    spare_keys, spare_order = np.empty_like(keys), np.empty_like(order)
-    shift = 0
-    while shift < 63 and varying >> shift:
+def _digits_to_sort(keys: Array) -> Array:
+    """The shifts of digits that hold all bits in which keys differ; none if they are in order."""
+    varying, falls = 0, 0
+    for row in range(len(keys) - 1):
+        varying |= keys[row] ^ keys[row + 1]
+        falls += keys[row] > keys[row + 1]
+    shifts, count, shift = np.empty(64 // DIGIT_BITS, np.int64), 0, 0
+    while falls and shift < 63:
         if varying >> shift & 1:
-            _distribute(keys, order, shift, spare_keys, spare_order)
-            keys, spare_keys = spare_keys, keys
-            order, spare_order = spare_order, order
-            shift += DIGIT_BITS
+            shifts[count] = shift
+            count, shift = count + 1, shift + DIGIT_BITS
         else:
             shift += 1
-    return order
+    return shifts[:count]
 
 
 @helper
-def _bits_to_sort(keys: Array) -> int:
-    """Those in which the keys differ, or none if they are in order."""
-    varying, falls = 0, 0
-    for row in range(1, len(keys)):
-        varying |= keys[row] ^ keys[row - 1]
-        falls += keys[row] < keys[row - 1]
-    return varying if falls else 0
-
-
-@helper
-def _distribute(keys: Array, order: Array, shift: int, new_keys: Array, new_order: Array) -> None:
+def _distribute(words: Array, shift: int, ordered: Array) -> None:
     slots = np.zeros(DIGIT_MASK + 2, np.uint64)  # unsigned indices need no test for wrapping
-    for key in keys:
-        slots[np.uint64((key >> shift & DIGIT_MASK) + 1)] += np.uint64(1)
+    for word in words:
+        slots[(word >> shift & DIGIT_MASK) + 1] += np.uint64(1)
     slots = np.cumsum(slots)
-    for row in range(len(keys)):
-        digit = np.uint64(keys[row] >> shift & DIGIT_MASK)
-        slot = slots[digit]
-        slots[digit] = slot + np.uint64(1)
-        new_keys[slot], new_order[slot] = keys[row], order[row]
+    for word in words:
+        slot = slots[word >> shift & DIGIT_MASK]
+        slots[word >> shift & DIGIT_MASK] = slot + np.uint64(1)
+        ordered[slot] = word

@@ -15,7 +15,7 @@ from gpfdask.regions.data.schema import ALIASES, Kind, free_name
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.storage import gdm, reading
 from gpfdask.regions.storage.layout import Column, Layout
-from gpfdask.regions.storage.lines import ABSENT, Columns
+from gpfdask.regions.storage.splitting import ABSENT, Columns
 from gpfdask.regions.storage.stores import address_of, name_of
 
 Fields = Sequence[tuple[int, str, str]]
@@ -86,7 +86,9 @@ class RegionParser:
     def parse_regions(self, path: PathLike) -> pd.DataFrame:
         schema = self.layout.schema
         blocks = reading.read([reading.Stretch(address_of(path), 0)], self.layout, list(schema))
-        return regions_frame([list(map(to_table, blocks))], schema).reset_index(drop=True)
+        return regions_frame([[to_table(one, schema) for one in blocks]], schema).reset_index(
+            drop=True
+        )
 
     @staticmethod
     def parse_strand(strand: str) -> str:
@@ -213,8 +215,8 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
         case "bed":
             return _bed_parser(lines)
     raise InputError(
-        f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf or"
-        " .vcf, so give a parser that says what its columns are"
+        f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf"
+        " or .vcf, so give a parser that says what its columns are"
     )
 
 

@@ -17,21 +17,21 @@ SAMPLE = "id_sample"
 STRING = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
-def to_table(regions: Regions) -> pa.Table:
+def to_table(regions: Regions, schema: Schema) -> pa.Table:
     coordinates = regions.column("chr"), regions.left, regions.right, regions.column("strand")
-    return pa.table(dict(zip(ALIASES, coordinates, strict=True)) | regions.values)
+    values = {name: _typed(regions.values[name], kind) for name, kind in schema.items()}
+    return pa.table(dict(zip(ALIASES, coordinates, strict=True)) | values)
 
 
 def regions_frame(samples: Sequence[Sequence[pa.Table]], schema: Schema) -> pd.DataFrame:
     """From the tables of each sample. The samples are numbered from 0."""
-    types = dict(zip(ALIASES, (TEXT, pa.int64(), pa.int64(), TEXT), strict=True))
-    types |= {name: TEXT if kind is Kind.TEXT else pa.float64() for name, kind in schema.items()}
     tables = [table for own in samples for table in own]
-    whole = pa.concat_tables(tables or [pa.schema(types).empty_table()])
-    sizes = [sum(map(len, own)) for own in samples]
-    index = pd.Index(np.repeat(np.arange(len(samples)), sizes), name=SAMPLE, copy=False)
-    columns = {name: _for_pandas(whole[name], schema.get(name)) for name in types}
-    return pd.DataFrame(columns, index, copy=False)
+    tables = tables or [to_table(Regions.empty(texts([]), schema), schema)]
+    whole = pa.concat_tables(tables, promote_options="permissive")
+    frame = whole.to_pandas(types_mapper={TEXT: STRING, pa.bool_(): pd.BooleanDtype()}.get)
+    index = np.repeat(np.arange(len(samples)), [sum(map(len, own)) for own in samples])
+    frame.index = pd.Index(index, name=SAMPLE, copy=False)
+    return frame
 
 
 def metadata_frame(samples: Sequence[Metadata]) -> pd.DataFrame:
@@ -65,13 +65,13 @@ def cell_texts(cell: object) -> list[str]:
     return [str(value) for value in values if isinstance(value, str) or not pd.isna(value)]
 
 
-def _for_pandas(column: pa.ChunkedArray, kind: Kind | None) -> object:
-    if column.type == TEXT:
-        return STRING.__from_arrow__(column)
-    values = np.require(column.to_numpy(), requirements="W")
+def _typed(column: pa.Array, kind: Kind) -> pa.Array:
+    """Integers stay doubles if some are null, as pandas has them."""
     if kind is Kind.TRUTH:
-        return pd.arrays.BooleanArray(values == 1, np.isnan(values))
-    return values.astype(np.int64) if kind is Kind.WHOLE and are_whole(values) else values
+        return pa.array(column.to_numpy(), from_pandas=True).cast(pa.bool_())
+    if kind is Kind.WHOLE and are_whole(column.to_numpy()):
+        return column.cast(pa.int64(), safe=False)
+    return column
 
 
 def _from_pandas(column: pd.Series) -> tuple[Kind, pa.Array]:

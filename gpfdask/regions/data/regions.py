@@ -18,7 +18,8 @@ from gpfdask.intervals.places import (
     origins,
 )
 from gpfdask.intervals.sorting import is_sorted, sort_order
-from gpfdask.regions.data.columns import numbers, texts
+from gpfdask.regions.data.columns import nulls, numbers, texts
+from gpfdask.regions.data.schema import Schema
 
 STRANDS = texts(["-", "*", "+"])  # by strand + 1
 
@@ -41,6 +42,15 @@ class Regions:
         origin = origins(encoded.indices.to_numpy())
         samples = np.full(len(left), sample, np.int32)
         return Regions(encoded.dictionary, samples, origin + left, origin + right, strand)
+
+    @staticmethod
+    def empty(chromosomes: pa.Array, schema: Schema) -> "Regions":
+        places, values = (
+            np.zeros(0, np.int64),
+            {key: nulls(kind, 0) for key, kind in schema.items()},
+        )
+        sample, strand = np.zeros(0, np.int32), np.zeros(0, np.int8)
+        return Regions(chromosomes, sample, places, places, strand, values)
 
     @staticmethod
     def concat(blocks: Sequence["Regions"]) -> "Regions":
@@ -69,10 +79,11 @@ class Regions:
 
     def __getitem__(self, rows: Array | slice) -> "Regions":
         """By a slice, a mask or the numbers of rows."""
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = _chosen(rows)
         if isinstance(rows, slice):
             values = {name: column[rows] for name, column in self.values.items()}
         else:
-            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             values = {name: column.take(rows) for name, column in self.values.items()}
         columns = self.sample[rows], self.start[rows], self.end[rows], self.strand[rows]
         return Regions(self.chromosomes, *columns, values)
@@ -151,6 +162,12 @@ def chromosome_order(lists: Iterable[pa.Array]) -> pa.Array:
     """All their names, with chr2 before chr10."""
     names = pc.unique(pa.concat_arrays([texts([]), *lists])).to_pylist()
     return texts(sorted(names, key=lambda name: (re.sub(r"\d+", _padded, name), name)))
+
+
+def _chosen(mask: Array) -> Array | slice:
+    """A slice if it can be, which copies nothing."""
+    count = int(np.count_nonzero(mask))
+    return slice(count) if mask[:count].all() else np.flatnonzero(mask)
 
 
 def _padded(digits: re.Match[str]) -> str:

@@ -1,7 +1,7 @@
 """What the client learns of regions that stay on the workers, to partition them by."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +14,21 @@ class Census(NamedTuple):
     counts: Counter[int]  # of each sample's regions
     unstranded: set[int]  # the samples that have such regions
     longest: int
-    marks: list[Regions]  # every so many, without values
+    size: int  # in bytes
+    marks: Regions  # every so many, without values
 
     @staticmethod
-    def of(blocks: Sequence[Regions], stride: int) -> "Census":
-        census = Census(count_regions(blocks), set(), 0, [])
-        for block in blocks:
-            is_unstranded = block.strand == UNSTRANDED
-            census.unstranded.update(_counts(block.sample[is_unstranded]))
-            census.marks.append(block.only([])[np.arange(0, len(block), stride)])
-        longest = max((int((block.end - block.start).max()) for block in blocks), default=0)
-        marks = [Regions.concat(census.marks)] if blocks else []
-        return census._replace(longest=longest, marks=marks)
+    def of(regions: Regions, stride: int) -> "Census":
+        """Of at least one."""
+        sample = regions.sample
+        unstranded = sample[regions.strand == UNSTRANDED] if regions.strand.any() else sample
+        return Census(
+            _counts(sample),
+            set(_counts(unstranded)),
+            int((regions.end - regions.start).max()),
+            regions.__sizeof__(),
+            regions.only([])[np.arange(0, len(regions), stride)],
+        )
 
 
 def count_regions(blocks: Iterable[Regions]) -> Counter[int]:
@@ -35,10 +38,10 @@ def count_regions(blocks: Iterable[Regions]) -> Counter[int]:
     return counts
 
 
-def _counts(samples: Array) -> dict[int, int]:
+def _counts(samples: Array) -> Counter[int]:
     if not len(samples):
-        return {}
+        return Counter()
     first, last = int(samples.min()), int(samples.max())
     counts = np.bincount(samples - first) if first < last else np.array([len(samples)])
     present = np.flatnonzero(counts)
-    return dict(zip((present + first).tolist(), counts[present].tolist(), strict=True))
+    return Counter(dict(zip((present + first).tolist(), counts[present].tolist(), strict=True)))

@@ -15,6 +15,7 @@ from gpfdask.files import writing_in
 from gpfdask.regions.data.frames import metadata_frame, regions_frame, to_table
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.schema import Schema
 from gpfdask.regions.execution.plan import Node
 from gpfdask.regions.execution.run import Execution
 from gpfdask.regions.storage import gdm
@@ -34,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 class _Request(NamedTuple):
-    fields: list[str]
+    schema: Schema
     wants_tables: bool
     wants_text: bool = False
     scratch: Path | None = None  # where to put the text, if the workers see the client's folder
@@ -48,7 +49,7 @@ class _Delivery(NamedTuple):
 
 
 def load(run: Execution, node: Node) -> Outcome:
-    return _gather(run, node, _Request(list(node.schema), wants_tables=True))
+    return _gather(run, node, _Request(node.schema, wants_tables=True))
 
 
 def load_first(run: Execution, node: Node, count: int) -> Outcome:
@@ -57,7 +58,7 @@ def load_first(run: Execution, node: Node, count: int) -> Outcome:
     pieces = node.pieces(run, list(metadata), list(node.schema)) if metadata and count else []
     for blocks in run.results(pieces, functools.partial(_first, count)):
         for block in _first(count, iter(blocks)):
-            _add_tables(block.only(node.schema), tables)
+            _add_tables(block, node.schema, tables)
             count -= len(block)
         if not count:
             break
@@ -72,7 +73,7 @@ def save(run: Execution, node: Node, address: str, wants_tables: bool) -> Outcom
         scratch.mkdir()
         (folder / gdm.SCHEMA).write_bytes(gdm.schema_text(node.schema, name_of(address)))
         is_shared = run.workers_see(str(folder / gdm.SCHEMA))
-        request = _Request(list(node.schema), wants_tables, True, scratch if is_shared else None)
+        request = _Request(node.schema, wants_tables, True, scratch if is_shared else None)
         outcome = _gather(run, node, request, scratch)
         for number, (sample, metadata) in enumerate(outcome.samples.items()):
             path = folder / gdm.sample_name(number)
@@ -85,7 +86,7 @@ def save(run: Execution, node: Node, address: str, wants_tables: bool) -> Outcom
 
 def _gather(run: Execution, node: Node, request: _Request, scratch: Path = Path()) -> Outcome:
     candidates = list(run.metadata(node))
-    pieces = node.pieces(run, candidates, request.fields) if candidates else []
+    pieces = node.pieces(run, candidates, list(node.schema)) if candidates else []
     counts, tables = Counter[int](), Tables(list)
     for delivery in run.results(pieces, functools.partial(_deliver, request)):
         counts.update(delivery.counts)
@@ -102,10 +103,10 @@ def _deliver(request: _Request, blocks: Iterator[Regions]) -> _Delivery:
     delivery = _Delivery(Counter(), Tables(list), {}, defaultdict(bytearray))
     own = request.scratch and Path(tempfile.mkdtemp(prefix="piece-", dir=request.scratch))
     for block in blocks:
-        block = block.only(request.fields).by_sample()
+        block = block.only(request.schema).by_sample()
         delivery.counts.update({one: rows.stop - rows.start for one, rows in block.sample_runs()})
         if request.wants_tables:
-            _add_tables(block, delivery.tables)
+            _add_tables(block, request.schema, delivery.tables)
         for sample, text in sample_texts(block) if request.wants_text else ():
             if own:
                 path = delivery.files[sample] = own / str(sample)
@@ -116,9 +117,9 @@ def _deliver(request: _Request, blocks: Iterator[Regions]) -> _Delivery:
     return delivery
 
 
-def _add_tables(block: Regions, tables: Tables) -> None:
+def _add_tables(block: Regions, schema: Schema, tables: Tables) -> None:
     block = block.by_sample()
-    table = to_table(block)
+    table = to_table(block, schema)
     for sample, rows in block.sample_runs():
         tables[sample].append(table[rows])
 

@@ -1,7 +1,6 @@
 """One run of a query: its cluster, and what it has worked out so far."""
 
 import functools
-import operator
 import sys
 import uuid
 from collections import Counter, defaultdict, deque
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from distributed import Client, Future
 
 from gpfdask.engine.capacity import worker_sizes
-from gpfdask.engine.memory import Budget
+from gpfdask.engine.memory import RESULTS, Budget
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.execution.census import Census, count_regions
@@ -30,7 +29,7 @@ TASKS_FOR_A_THREAD = 3
 class Kept(NamedTuple):
     """Regions on the workers, in no order, and perhaps of more samples than were asked for."""
 
-    pieces: list[tuple[Future, Census]]  # a future holds a list of blocks, and that census
+    pieces: list[tuple[Future, Census]]
     counts: dict[int, int]  # of each sample that was asked for
     fields: list[str]
 
@@ -50,7 +49,8 @@ class Kept(NamedTuple):
 class Execution:
     def __init__(self, client: Client, partition_size: int | None, shows_progress: bool) -> None:
         self.client = client
-        self.threads = sum(size.threads for size in worker_sizes(client)) or 1
+        self._workers = worker_sizes(client)
+        self.threads = sum(worker.threads for worker in self._workers) or 1
         affordable = int(Budget(client).for_a_task) // BYTES_FOR_A_REGION
         self._partition_size = partition_size or min(affordable, LARGEST_PARTITION)
         self._shows_progress = shows_progress
@@ -67,6 +67,11 @@ class Execution:
         """A task's part of so many regions, or of a measure that has `scale` for each region."""
         even = max(-(-total // (TASKS_FOR_A_THREAD * self.threads)), SMALLEST_PARTITION * scale)
         return min(even, self._partition_size * scale)
+
+    def is_at_hand(self, kept: Kept) -> bool:
+        """Whether any task can use all of it, with nothing to fetch from a worker or a disk."""
+        size = sum(census.size for _, census in kept.pieces)
+        return len(self._workers) == 1 and size < RESULTS * self._workers[0].memory / 2
 
     def metadata(self, node: Node) -> Samples:
         return self.once(node, lambda: node.metadata(self))
@@ -100,13 +105,13 @@ class Execution:
             if kept.counts.keys() >= set(samples) and set(kept.fields) >= set(fields):
                 return Kept(kept.pieces, self.counts(node, samples), fields)
         pieces = node.pieces(self, samples, fields) if samples else []
-        stride = max(self._partition_size // MARKS, 1)
-        hold = functools.partial(_hold, fields, stride)
-        futures = [self.start(piece, hold) for piece in pieces]
-        small = [self.submit("census", operator.itemgetter(1), one) for one in futures]
-        censuses = [future.result() for future in self._tracked(small, pieces)]
-        self.record_counts(node, samples, (census.counts for census in censuses))
-        kept = Kept(list(zip(futures, censuses, strict=True)), self.counts(node, samples), fields)
+        survey = functools.partial(_census, max(self._partition_size // MARKS, 1))
+        futures = [self.start(piece, functools.partial(_hold, fields)) for piece in pieces]
+        surveys = [self.submit("census", survey, future) for future in futures]
+        censuses = [future.result() for future in self._tracked(surveys, pieces)]
+        filled = [(one, census) for one, census in zip(futures, censuses, strict=True) if census]
+        self.record_counts(node, samples, (census.counts for _, census in filled))
+        kept = Kept(filled, self.counts(node, samples), fields)
         self._kept[node].append(kept)
         return kept
 
@@ -158,11 +163,13 @@ class Execution:
         return track(futures, pieces[0].name, len(pieces), console=console, transient=True)
 
 
-def _hold(
-    fields: list[str], stride: int, blocks: Iterator[Regions]
-) -> tuple[list[Regions], Census]:
+def _hold(fields: list[str], blocks: Iterator[Regions]) -> Regions | None:
     narrow = [block.only(fields) for block in blocks]
-    return narrow, Census.of(narrow, stride)
+    return Regions.concat(narrow) if narrow else None
+
+
+def _census(stride: int, regions: Regions | None) -> Census | None:
+    return Census.of(regions, stride) if regions else None
 
 
 def _flow(piece: Piece, consume: Callable[[Iterator[Regions]], Result], *inputs: Any) -> Result:

@@ -4,26 +4,24 @@ A tile is sorted by sample and start. Cuts lie where the regions are, so tiles a
 """
 
 import functools
-import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from distributed import Future
 
+from gpfdask.intervals.dealing import NO_HALO, Halo, deal
 from gpfdask.intervals.places import Array
-from gpfdask.intervals.sorting import deal
-from gpfdask.regions.data.columns import nulls, texts
+from gpfdask.regions.data.columns import texts
 from gpfdask.regions.data.regions import Regions, chromosome_order, label_table
-from gpfdask.regions.data.schema import Schema
-from gpfdask.regions.execution.census import Census
 from gpfdask.regions.execution.plan import Node, Piece, as_blocks
 from gpfdask.regions.execution.run import Execution, Kept
 
 MOST_STRETCHES = 256  # since the shuffle has a task for each stretch of each piece
+
+Shares = dict[int, Regions]  # by tile
 
 
 class Grid(NamedTuple):
@@ -32,7 +30,7 @@ class Grid(NamedTuple):
 
     @staticmethod
     def of(run: Execution, sides: Sequence[Kept], largest_sample: int) -> "Grid":
-        marks = [one for kept in sides for _, census in kept.pieces for one in census.marks]
+        marks = [census.marks for kept in sides for _, census in kept.pieces]
         if not marks:
             return Grid(texts([]), np.zeros(0, np.int64))
         chromosomes = chromosome_order(one.chromosomes for one in marks)
@@ -48,13 +46,6 @@ class Grid(NamedTuple):
 class Batch(NamedTuple):
     samples: list[int]
     tiles: list[Future]  # one for each stretch
-
-
-class Halo(NamedTuple):
-    """A region is copied into every stretch that it comes this near to."""
-
-    before: int
-    after: int
 
 
 def batches(weights: Mapping[int, int], limit: int) -> list[list[int]]:
@@ -87,7 +78,7 @@ def tiled(
     kept: Kept,
     grid: Grid,
     labels: dict[int, int] | None = None,
-    halo: Halo | None = None,
+    halo: Halo = NO_HALO,
 ) -> list[Batch]:
     """Samples that are given one label become one. Without a halo, a start has one stretch."""
     labels = {sample: sample for sample in kept.counts} if labels is None else labels
@@ -95,18 +86,24 @@ def tiled(
     groups = batches(counts, _tile_size(run, kept) * grid.stretches)
     batch_of = {label: number for number, group in enumerate(groups) for label in group}
     shares: list[list[Future]] = [[] for _ in range(len(groups) * grid.stretches)]
+    is_at_hand = run.is_at_hand(kept)
     for future, census in kept.pieces:
         own = {sample: labels[sample] for sample in census.counts if sample in labels}
+        firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
         if not own:
             continue
-        first_tiles = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
-        dealer = _Dealer(grid, halo, kept.fields, own, first_tiles)
-        dealt = run.submit("deal", dealer, future)
-        for first in set(first_tiles.values()):
+        dealt = run.submit(
+            "deal", functools.partial(_deal, grid, halo, kept.fields, own, firsts), future
+        )
+        for first in set(firsts.values()):
             for tile in range(first, first + grid.stretches):
-                shares[tile].append(run.submit("share", operator.itemgetter(tile), dealt))
-    empty = _no_regions(grid, {name: node.schema[name] for name in kept.fields})
-    tiles = [run.submit("sort", functools.partial(_tile, empty), *own) for own in shares]
+                pick = functools.partial(_share, tile)
+                shares[tile].append(dealt if is_at_hand else run.submit("share", pick, dealt))
+    empty = Regions.empty(grid.chromosomes, {name: node.schema[name] for name in kept.fields})
+    tiles = [
+        run.submit("sort", functools.partial(_tile, tile, empty), *own)
+        for tile, own in enumerate(shares)
+    ]
     return [
         Batch(group, tiles[number * grid.stretches :][: grid.stretches])
         for number, group in enumerate(groups)
@@ -137,40 +134,30 @@ def _pieces(name: str, tiling: Sequence[Batch]) -> list[Piece]:
     return [Piece(name, as_blocks, [tile]) for batch in tiling for tile in batch.tiles]
 
 
-@dataclass(frozen=True)
-class _Dealer:
-    grid: Grid
-    halo: Halo | None
-    fields: list[str]
-    labels: dict[int, int]
-    first_tiles: dict[int, int]  # of each sample's batch
-
-    def __call__(self, held: tuple[list[Regions], Census]) -> dict[int, list[Regions]]:
-        blocks, census = held
-        size, cuts = max(census.counts) + 1, self.grid.cuts
-        labels, first_tiles = label_table(self.labels, size), label_table(self.first_tiles, size)
-        shares: dict[int, list[Regions]] = {
-            first + stretch: []
-            for first in set(self.first_tiles.values())
-            for stretch in range(self.grid.stretches)
-        }
-        for block in blocks:
-            block = block.only(self.fields).numbered_by(self.grid.chromosomes)
-            first = last = block.start
-            if self.halo:
-                first, last = block.start - self.halo.before, block.end + self.halo.after
-            rows, offsets = deal(block.sample, first, last, first_tiles, cuts)
-            block = block.relabelled(labels)
-            for tile in np.flatnonzero(np.diff(offsets)).tolist():
-                shares[tile].append(block[rows[offsets[tile] : offsets[tile + 1]]])
-        return shares
+def _deal(
+    grid: Grid,
+    halo: Halo,
+    fields: list[str],
+    labels: dict[int, int],
+    first_tiles: dict[int, int],
+    regions: Regions,
+) -> Shares:
+    regions, size = regions.numbered_by(grid.chromosomes), int(regions.sample.max()) + 1
+    order = deal(regions.sample, regions.intervals, label_table(first_tiles, size), grid.cuts, halo)
+    if any(old != new for old, new in labels.items()):
+        regions = regions.relabelled(label_table(labels, size))
+    rows = order.of(np.arange(len(regions))) if fields else None
+    values = {name: regions.values[name].take(rows) for name in fields}
+    sample, start, end, strand = map(order.of, (regions.sample, *regions.intervals))
+    dealt, offsets = Regions(grid.chromosomes, sample, start, end, strand, values), order.offsets
+    filled = np.flatnonzero(np.diff(offsets)).tolist()
+    return {tile: dealt[offsets[tile] : offsets[tile + 1]] for tile in filled}
 
 
-def _tile(empty: Regions, *shares: list[Regions]) -> Regions:
-    return Regions.concat([block for share in shares for block in share] or [empty]).sorted()
+def _share(tile: int, shares: Shares) -> Shares:
+    """A copy, since a slice would keep, spill and send all that it was cut from."""
+    return {tile: shares[tile][np.arange(len(shares[tile]))]} if tile in shares else {}
 
 
-def _no_regions(grid: Grid, schema: Schema) -> Regions:
-    places, values = np.zeros(0, np.int64), {name: nulls(kind, 0) for name, kind in schema.items()}
-    sample, strand = np.zeros(0, np.int32), np.zeros(0, np.int8)
-    return Regions(grid.chromosomes, sample, places, places, strand, values)
+def _tile(tile: int, empty: Regions, *shares: Shares) -> Regions:
+    return Regions.concat([own[tile] for own in shares if tile in own] or [empty]).sorted()

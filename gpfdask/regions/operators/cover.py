@@ -92,7 +92,7 @@ class _Work:
 
     def cover(self, cut: int, handed: Regions | None, tile: Regions) -> Iterator[Regions]:
         regions, is_chained = _chains(cut, handed, tile)
-        regions = regions[~is_chained] if is_chained.any() else regions
+        regions = regions[~is_chained]
         if not len(regions):
             return
         if not self.is_stranded:
@@ -115,7 +115,10 @@ class _Work:
             for strand in (FORWARD, REVERSE) if self.is_stranded else (UNSTRANDED,):
                 lane = own[own.strand == strand] if self.is_stranded else own
                 start, end, top = depth.covered_runs(
-                    lane.start, np.sort(lane.end), *self.depths[group], SHAPES[self.kind]
+                    lane.start,
+                    np.sort(lane.end, kind="stable"),
+                    *self.depths[group],
+                    SHAPES[self.kind],
                 )
                 labels = np.full(len(top), group, np.int32)
                 strands = np.full(len(top), strand, np.int8)

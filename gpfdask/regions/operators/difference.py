@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpfdask.intervals.dealing import Halo
 from gpfdask.intervals.neighbours import OVERLAP, Matches, Pairing, Search, Window, matches
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.metadata import Samples, groups, partners
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.execution.plan import Node, PerSample, Piece
 from gpfdask.regions.execution.run import Execution
-from gpfdask.regions.execution.tiling import Grid, Halo, batch_numbers, label_counts, tiled
+from gpfdask.regions.execution.tiling import Grid, batch_numbers, label_counts, tiled
 from gpfdask.regions.operators.group import grouped
 
 TOUCH = Search(Window(most=0))  # an empty region does not overlap its equal

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.intervals.dealing import Halo
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.metadata import Samples, added, partners, prefixed
 from gpfdask.regions.data.regions import Regions
@@ -18,7 +19,7 @@ from gpfdask.regions.data.schema import Schema, values_among
 from gpfdask.regions.errors import QueryError
 from gpfdask.regions.execution.plan import Node, Piece
 from gpfdask.regions.execution.run import Execution
-from gpfdask.regions.execution.tiling import Grid, Halo, batch_numbers, batches, tiled
+from gpfdask.regions.execution.tiling import Grid, batch_numbers, batches, tiled
 
 SWEPT_IN_A_TASK = 4  # partitions' worth of regions; they stream, so this only spreads the work
 

@@ -103,8 +103,7 @@ def _projected(
     }
     if moves:
         return _moved(regions, moves, evaluator, values)
-    has_length = regions.start < regions.end
-    return regions.holding(values) if has_length.all() else regions.holding(values)[has_length]
+    return regions.holding(values)[regions.start < regions.end]
 
 
 def _moved(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpfdask.regions.data.schema import Kind, Schema
-from gpfdask.regions.storage.lines import Columns
+from gpfdask.regions.storage.splitting import Columns
 
 
 class Column(NamedTuple):

@@ -20,10 +20,11 @@ from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.storage.layout import Column, Layout
-from gpfdask.regions.storage.lines import NEWLINE, split_lines
+from gpfdask.regions.storage.splitting import split_lines
 from gpfdask.regions.storage.stores import open_text
+from gpfdask.regions.storage.words import Text
 
-BLOCK = 1 << 22
+BLOCK = 1 << 21
 FIRST_BYTES = 1 << 19
 NULLS = ("", ".", "null", "na", "nan")
 NO_REGION = re.compile(r"[\s,;\"]*$|\s*(#|(track|browser)(\s|$))", re.IGNORECASE)
@@ -59,11 +60,11 @@ def read(stretches: Sequence[Stretch], layout: Layout, fields: Sequence[str]) ->
 
 def first_lines(address: str) -> list[str]:
     """Those that hold more than comments, from which to tell its columns."""
-    _, text = next(_blocks(Stretch(address, 0, 0, FIRST_BYTES)), (0, bytearray()))
+    _, text = next(_blocks(Stretch(address, 0, 0, FIRST_BYTES)), (0, b""))
     return [line for line in text.decode(errors="replace").split("\n") if not NO_REGION.match(line)]
 
 
-def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
+def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytes]]:
     """Whole lines, each with a newline, and the offset of the first."""
     with open_text(stretch.address) as file:
         offset = stretch.start
@@ -71,7 +72,7 @@ def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
             file.seek(offset - 1)
             offset += len(file.readline(LONGEST_LINE)) - 1
         while offset < stretch.end:
-            text = bytearray(file.read(min(BLOCK, stretch.end - offset)))
+            text = file.read(min(BLOCK, stretch.end - offset))
             if not text:
                 return
             if offset == 0:
@@ -89,23 +90,22 @@ def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
             offset += size
 
 
-def _check_start(text: bytearray, address: str) -> None:
+def _check_start(text: bytes, address: str) -> None:
     check_line_ends(text, Path(address))
     if b"\0" in text[:SHOWN]:
         raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
 
 
 def _parse(
-    text: bytearray, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
+    text: bytes, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
 ) -> Regions:
-    view, where = np.frombuffer(text, np.uint8), layout.coordinates
+    padded, where = Text.of(text), layout.coordinates
     columns = [layout.fields[name] for name in fields]
-    positions = list(dict.fromkeys([where.chromosome, *(column.position for column in columns)]))
+    positions = list(dict.fromkeys(column.position for column in columns))
     needed = 1 + max([*where[:3], *(one.position for one in columns if not one.is_optional)])
-    lines = int(np.count_nonzero(view == NEWLINE))
-    cells = split_lines(view, lines, where, np.array(positions), needed)
+    cells = split_lines(padded, where, np.array(positions, np.int64), needed)
 
-    first_region = cells.starts[0, 0] if len(cells.left) else len(text)
+    first_region = cells.lines[0] if len(cells.lines) else len(text)
     may_be_header = is_first
     for offset in cells.odd_lines.tolist():
         if not NO_REGION.match(line := _line_at(text, offset)):
@@ -114,15 +114,17 @@ def _parse(
             may_be_header = False
 
     texts_at = {
-        position: _texts(view, starts, lengths)
-        for position, starts, lengths in zip(positions, cells.starts, cells.lengths, strict=True)
+        position: _texts(padded.bytes, starts, lengths)
+        for position, starts, lengths in zip(positions, *cells.wanted, strict=True)
     }
     values = {
-        name: _values(texts_at[column.position], name, column, cells.starts[0])
+        name: _values(texts_at[column.position], name, column, cells.lines)
         for name, column in zip(fields, columns, strict=True)
     }
-    regions = Regions.at(texts_at[where.chromosome], cells.left, cells.right, cells.strand, sample)
-    return regions.holding(values)
+    chromosomes = _texts(padded.bytes, *cells.names)
+    samples = np.full(len(cells.lines), sample, np.int32)
+    regions = Regions(chromosomes, samples, *cells.intervals, values)
+    return regions.numbered_by(chromosomes.unique())
 
 
 def _texts(view: Array, starts: Array, lengths: Array) -> pa.Array:
@@ -193,7 +195,7 @@ def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:
     )
 
 
-def _line_at(text: bytearray, offset: int) -> str:
+def _line_at(text: bytes, offset: int) -> str:
     return text[offset : text.index(b"\n", offset)].decode(errors="replace").rstrip("\r")
 
 

@@ -10,7 +10,7 @@ from gpfdask.errors import InputError
 from gpfdask.reads.ragged import Ragged
 from gpfdask.regions.data.columns import TEXT, are_whole, is_text, texts
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.storage.lines import join_lines
+from gpfdask.regions.storage.joining import join_lines
 
 
 def sample_texts(regions: Regions) -> Iterator[tuple[int, memoryview]]:

@@ -1,0 +1,154 @@
+"""The kernel that splits lines into cells, and reads their coordinates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.intervals.places import FORWARD, FURTHEST, POSITION_BITS, REVERSE, Array, Intervals
+from gpfdask.jit import helper, kernel
+from gpfdask.regions.storage.words import NEWLINE, WORD, Text, find, first_bytes, number_at
+
+TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO = b'\t "#+-.0'
+LOWER_CASE, LETTER_E = 0x20, ord("e")
+ABSENT = -1
+SLOT_BITS = 12  # of a table of the short names that were seen last
+SLOTS = 1 << SLOT_BITS
+MIXER = 0x2545F4914F6CDD1D  # an odd number, which spreads names over the slots
+
+
+class Columns(NamedTuple):
+    """Where a line has its coordinates."""
+
+    chromosome: int
+    start: int
+    stop: int
+    strand: int  # or ABSENT
+    delimiter: int
+    first_position: int  # 0 or 1
+
+
+class Cells(NamedTuple):
+    lines: Array  # where each region's begins
+    intervals: Intervals
+    wanted: Array  # the starts and the lengths of the cells, in each column that was asked for
+    names: Array  # the same for the chromosomes, by their numbers. One may have several
+    odd_lines: Array  # those that are neither regions, comments nor blank
+
+
+@kernel
+def split_lines(text: Text, columns: Columns, wanted: Array, needed: int) -> Cells:
+    """A region's line has at least `needed` cells. Further ones that are wanted may be empty.
+
+    What every line needs is written out here: a call that passes arrays costs as much as a line.
+    """
+    chars, words, room, delimiter = text.bytes, text.words, text.lines, columns.delimiter
+    lines, odd_lines = np.empty(room, np.int64), np.empty(room, np.int64)
+    start, end, strand = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.int8)
+    cells, names = np.empty((2, len(wanted), room), np.int64), np.empty((2, room), np.int64)
+    seen_names, seen_numbers = np.zeros(SLOTS, np.int64), np.zeros(SLOTS, np.int64)
+    width = np.append(wanted + 1, max(needed, columns.strand + 1)).max()
+    firsts, ends = np.zeros(width, np.int64), np.zeros(width, np.int64)
+    chromosome, first, last = np.uint64(columns[0]), np.uint64(columns[1]), np.uint64(columns[2])
+    count = odd_count = name_count = line = 0
+    while line < text.size:
+        found, at, is_tidy = 0, line - 1, True
+        while found == 0 or (found < width and chars[np.uint64(at)] != NEWLINE):
+            cell = at + 1
+            at = find(words, cell, delimiter)
+            firsts[np.uint64(found)], ends[np.uint64(found)] = cell, at
+            is_tidy &= at > cell and min(chars[np.uint64(cell)], chars[np.uint64(at - 1)]) > QUOTE
+            found += 1
+        if not is_tidy or found == 1:
+            found, at = _tidy_cells(chars, words, line, delimiter, firsts, ends)
+        if found == 1 and delimiter == TAB:  # BED may have spaces in place of its tabs
+            found, at = _tidy_cells(chars, words, line, SPACE, firsts, ends)
+
+        left = right = ABSENT
+        is_comment = chars[np.uint64(line)] == HASH
+        if found >= needed and not is_comment:
+            left = number_at(words, firsts[first], ends[first])
+            right = number_at(words, firsts[last], ends[last])
+            if left < 0 or right < 0:
+                left = _written_as_real(chars, firsts[first], ends[first])
+                right = _written_as_real(chars, firsts[last], ends[last])
+            left -= columns.first_position
+        name, name_length = firsts[chromosome], ends[chromosome] - firsts[chromosome]
+        if 0 <= left <= right <= FURTHEST and name_length:
+            key = first_bytes(words[np.uint64(name)], name_length) if name_length <= WORD else 0
+            slot = np.uint64(key * MIXER) >> np.uint64(64 - SLOT_BITS)
+            if not key or seen_names[slot] != key:
+                seen_names[slot], seen_numbers[slot] = key, name_count
+                names[0, name_count], names[1, name_count] = name, name_length
+                name_count += 1
+            row, origin = np.uint64(count), seen_numbers[slot] << POSITION_BITS
+            lines[row], start[row], end[row] = line, origin + left, origin + right
+            if 0 <= columns.strand < found and ends[columns.strand] == firsts[columns.strand] + 1:
+                sign = chars[firsts[columns.strand]]
+                strand[row] = FORWARD * (sign == PLUS) + REVERSE * (sign == MINUS)
+            for index in range(len(wanted)):
+                column = wanted[index]
+                cells[0, index, count] = firsts[column] if column < found else at
+                cells[1, index, count] = ends[column] - firsts[column] if column < found else 0
+            count += 1
+        elif at > line and not is_comment:
+            odd_lines[odd_count] = line
+            odd_count += 1
+        line = (at if chars[np.uint64(at)] == NEWLINE else find(words, at, NEWLINE)) + 1
+    regions = Intervals(start[:count], end[:count], strand[:count])
+    odd = odd_lines[:odd_count]
+    return Cells(lines[:count], regions, cells[:, :, :count], names[:, :name_count], odd)
+
+
+@helper
+def _tidy_cells(
+    chars: Array, words: Array, at: int, delimiter: int, firsts: Array, ends: Array
+) -> tuple[int, int]:
+    """Find cells without their blanks and quotes. Return their number, and where the last ended.
+
+    Quotes are text in a tab-separated file, unless the line begins with one.
+    """
+    has_quotes, found, is_done = delimiter != TAB or chars[at] == QUOTE, 0, False
+    while not is_done:
+        while chars[at] == SPACE:
+            at += 1
+        first, is_quoted = at, has_quotes and chars[at] == QUOTE
+        if is_quoted:
+            at = find(words, at + 1, QUOTE)
+        end = at = find(words, at, delimiter)
+        while end > first and chars[end - 1] <= SPACE:
+            end -= 1
+        if is_quoted and end - first > 1 and chars[end - 1] == QUOTE:
+            first, end = first + 1, end - 1
+        firsts[found], ends[found] = first, end
+        found += 1
+        is_done = found == len(firsts) or chars[at] == NEWLINE
+        at += 1
+    return found, at - 1
+
+
+@helper
+def _written_as_real(chars: Array, at: int, end: int) -> int:
+    """Such as 100.0 or 1e+05, which pandas and R write."""
+    number = digits = exponent = 0
+    point = ABSENT
+    while at < end and digits < 18 and (_is_digit(chars[at]) or (chars[at] == POINT and point < 0)):
+        if chars[at] == POINT:
+            point = digits
+        else:
+            number, digits = 10 * number + chars[at] - ZERO, digits + 1
+        at += 1
+    if at + 1 < end and chars[at] | LOWER_CASE == LETTER_E:
+        at += 2 if chars[at + 1] == PLUS and at + 2 < end else 1
+        while at < end and _is_digit(chars[at]) and exponent < 18:
+            exponent, at = 10 * exponent + chars[at] - ZERO, at + 1
+    exponent -= digits - point if point >= 0 else 0
+    for _ in range(-exponent):
+        number = ABSENT if number % 10 else number // 10
+    for _ in range(exponent):
+        number = 10 * min(number, FURTHEST)
+    return number if digits and at == end else ABSENT
+
+
+@helper
+def _is_digit(char: int) -> bool:
+    return ZERO <= char <= ZERO + 9
