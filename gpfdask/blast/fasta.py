@@ -18,7 +18,7 @@ LETTERS = (string.ascii_letters + "*").encode()
 BASES = NUCLEOTIDES + b"UX" + NUCLEOTIDES.lower() + b"ux"
 PLAIN_BASES = b"ACGTUNacgtun"
 MOST_STRAY = 0.1  # the share of letters that may belie an alphabet; over a third do in proteins
-LEAST_TO_JUDGE, RECORDS_TO_JUDGE = 30, 1000  # a short peptide may look like DNA
+LEAST_TO_JUDGE, ENOUGH_TO_JUDGE = 30, 100_000  # letters
 
 
 class Record(NamedTuple):
@@ -28,22 +28,22 @@ class Record(NamedTuple):
 
 def read(path: Path) -> Iterator[Record]:
     """As for BLAST+, a sequence at the top of the file needs no title."""
-    title, lines = None, list[bytes]()
+    title, letters = None, bytearray()
     with open_binary(path) as file:
         check_line_ends(file.peek(BLOCK), path)
         for number, line in enumerate(file, 1):
             line = line.removeprefix(codecs.BOM_UTF8).strip()
             if line.startswith(b">"):
-                if title is not None or lines:
-                    yield Record(title or b"", b"".join(lines))
-                title, lines = line[1:], []
-            elif line and not line.startswith(COMMENTS):
+                if title is not None or letters:
+                    yield Record(title or b"", bytes(letters))
+                title, letters = line[1:], bytearray()
+            elif not line.startswith(COMMENTS):
                 try:
-                    lines.append(_letters(line))
+                    letters += _letters(line)
                 except ValueError as cause:
                     raise InputError(f"{path}, line {number}: not a FASTA file: {cause}") from None
-    if title is not None or lines:
-        yield Record(title or b"", b"".join(lines))
+    if title is not None or letters:
+        yield Record(title or b"", bytes(letters))
 
 
 def from_mapping(sequences: Mapping[str, str]) -> Iterator[Record]:
@@ -56,17 +56,7 @@ def from_mapping(sequences: Mapping[str, str]) -> Iterator[Record]:
 
 def checked(records: Iterable[Record], alphabet: Alphabet, origin: object) -> Iterator[Record]:
     """BLAST+ would drop the letters of the wrong alphabet, and search with the rest."""
-    records = iter(records)
-    first = list(itertools.islice(records, RECORDS_TO_JUDGE))
-    if alphabet == "prot" and _are_bases(first):
-        raise InputError(f"{origin}: these are nucleotides, but the program needs proteins here")
-    for number, record in enumerate(itertools.chain(first, records), 1):
-        if alphabet == "nucl" and _strays(record, BASES) > MOST_STRAY * len(record.letters):
-            raise InputError(
-                f"{origin}, sequence {number} ('{name(record)}'): this is a protein,"
-                " but the program needs nucleotides here"
-            )
-        yield record
+    return (_as_bases if alphabet == "nucl" else _as_proteins)(iter(records), origin)
 
 
 def name(record: Record) -> str:
@@ -81,10 +71,26 @@ def _letters(line: bytes) -> bytes:
     return letters
 
 
-def _are_bases(records: list[Record]) -> bool:
-    letters = sum(len(record.letters) for record in records)
-    strays = sum(_strays(record, PLAIN_BASES) for record in records)
-    return letters >= LEAST_TO_JUDGE and strays <= MOST_STRAY * letters
+def _as_bases(records: Iterator[Record], origin: object) -> Iterator[Record]:
+    for number, record in enumerate(records, 1):
+        if _strays(record, BASES) > MOST_STRAY * len(record.letters):
+            raise InputError(
+                f"{origin}, sequence {number} ('{name(record)}'): this is a protein,"
+                " but the program needs nucleotides here"
+            )
+        yield record
+
+
+def _as_proteins(records: Iterator[Record], origin: object) -> Iterator[Record]:
+    """One peptide may look like DNA, so the first ones are judged together."""
+    first, letters = [], 0
+    while letters < ENOUGH_TO_JUDGE and (record := next(records, None)):
+        first.append(record)
+        letters += len(record.letters)
+    strays = sum(_strays(record, PLAIN_BASES) for record in first)
+    if letters >= LEAST_TO_JUDGE and strays <= MOST_STRAY * letters:
+        raise InputError(f"{origin}: these are nucleotides, but the program needs proteins here")
+    return itertools.chain(first, records)
 
 
 def _strays(record: Record, alphabet: bytes) -> int:

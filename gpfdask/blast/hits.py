@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from distributed import Future
 
 from gpfdask.blast import outfmt, part
+from gpfdask.blast.database import Database
 from gpfdask.blast.merge import Merged, Statistics
 from gpfdask.blast.model import Forecast, Split
 from gpfdask.blast.options import Options
@@ -35,6 +36,10 @@ class Hits:
 
     def __len__(self) -> int:
         return self.statistics.rows
+
+    @property
+    def database(self) -> Database:
+        return self.forecast.database
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """The columns of -outfmt, or others: the standard ones, `score` and `query` are kept."""
@@ -65,7 +70,7 @@ class Hits:
 
     def text(self) -> Iterator[bytes]:
         """What BLAST+ would print, batch by batch."""
-        output, database = self.options.output, self.forecast.database.name
+        output, database = self.options.output, self.database.name
         for queries, future in self.batches.items():
             merged = future.result()
             lines = _lines(merged.rows, output)

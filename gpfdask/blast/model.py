@@ -11,7 +11,7 @@ import pandas as pd
 from gpfdask.blast.batches import Rounds
 from gpfdask.blast.database import Database
 
-DISPATCH_SECONDS = 0.003  # the scheduler's, assumed, for the four tasks of a part; these never overlap
+DISPATCH_SECONDS = 0.003  # assumed: the scheduler hands out the tasks of one part after another
 WORTHWHILE = 1.1  # twice the workers are used only if they are faster by this factor
 MANY_WORKERS = 4096
 TRUST_IN_TYPICAL = 0.03  # against one measured task

@@ -52,11 +52,11 @@ def is_database_file(path: Path) -> bool:
     return bool(SUFFIX.fullmatch(path.suffix))
 
 
-def link(sources: Sequence[Path], folder: Path) -> str:
+def link(bases: Sequence[Path], folder: Path) -> str:
     """Name the databases through links in the folder, whatever is in their real paths."""
-    for number, source in enumerate(sources):
-        (folder / f"in{number:04}").symlink_to(source.parent)
-    return " ".join(f'"in{number:04}/{source.name}"' for number, source in enumerate(sources))
+    for number, base in enumerate(bases):
+        (folder / f"in{number:04}").symlink_to(base.parent)
+    return " ".join(f'"in{number:04}/{base.name}"' for number, base in enumerate(bases))
 
 
 def volume_indexes(bases: Sequence[Path], alphabet: Alphabet) -> list[Path]:

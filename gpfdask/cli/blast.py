@@ -54,8 +54,12 @@ class Command(click.Command):
 @click.option("-out", type=PATH, default=STANDARD_STREAM, help="The table.  [default: stdout]")
 @click.option("-outfmt", default="6", show_default=True, help="6, 7 or 10, and any columns.")
 @blast_flags
-@click.option("--parts", type=POSITIVE, metavar="N", help="Parts of the database.")
-@click.option("--groups", type=POSITIVE, metavar="N", help="Groups that share the queries.")
+@click.option(
+    "--parts", type=POSITIVE, metavar="N", help="Parts of the database.  [default: chosen]"
+)
+@click.option(
+    "--groups", type=POSITIVE, metavar="N", help="Groups that share the queries.  [default: chosen]"
+)
 @options.cluster
 def blast(query: str, out: str, num_threads: int | None, **given: Any) -> None:
     """Search with BLAST+ on all cores or on a cluster, and get its own rows."""

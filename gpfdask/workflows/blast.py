@@ -26,7 +26,12 @@ from gpfdask.reads.ragged import hash_rows
 
 MOST_READS = 10_000
 MATES = {flags.FIRST: b"/1", flags.SECOND: b"/2"}
-READ_SEARCH = {"outfmt": "6 std stitle", "evalue": 1e-5, "max_target_seqs": 5, "max_hsps": 1}
+READ_SEARCH: dict[str, Any] = {
+    "outfmt": "6 std stitle",
+    "evalue": 1e-5,
+    "max_target_seqs": 5,
+    "max_hsps": 1,
+}
 
 
 class UnmappedReadsProcess(Process):

@@ -49,7 +49,7 @@ def test_volumes_with_taxa(client, query, volumes, tmp_path, monkeypatch):
     write_taxdb(tmp_path, names := {9: "Nona una", 10: "Decima", 11: "Undecima"})
     hits = compare(client, "blastp", query, volumes, [5], **TWO_PASSES)
     assert set(hits.to_pandas().sscinames) == set(names.values())
-    assert len(hits.forecast.database.volumes) > 2
+    assert len(hits.database.volumes) > 2
     assert set(hits.to_pandas().staxids) == {"9", "10", "11"}
 
 
@@ -65,7 +65,7 @@ def test_an_alias_of_a_subset(client, query, volumes, monkeypatch):
     making = "-dbtype", "prot", "-seqidlist", "some.bsl", "-out", "subset", "-title", "subset"
     tool("blastdb_aliastool", "-db", "uniprot", *making)
     hits = compare(client, "blastp", query, "subset", [3], **TWO_PASSES)
-    assert hits.forecast.database.sequences == 150
+    assert hits.database.sequences == 150
     compare(client, "blastp", query, "subset", [1, 3])
     with pytest.raises(
         InputError, match="an alias with a SEQIDLIST can be searched only on its own"

@@ -51,7 +51,7 @@ def test_a_binding_limit_takes_the_second_pass(client, tmp_path, making, monkeyp
     letters = sequences.genome("G27")[5000:6000]
     search = crowd(tmp_path, letters, "nucl", "-max_file_sz", "30KB", *making)
     hits = compare(client, "blastn", *search, [4], max_target_seqs=40, perc_identity=80)
-    assert len(hits.forecast.database.volumes) > 1
+    assert len(hits.database.volumes) > 1
     hits = compare(client, "blastn", *search, [4], max_target_seqs=5, xdrop_gap=5)
     assert hits.statistics.second_pass_queries == 1
 
