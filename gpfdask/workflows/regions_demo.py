@@ -19,7 +19,7 @@ TRAITS = (
 )
 CHROMOSOMES, GENE_SPACING = 22, 140_000
 ENHANCERS_OF_A_CELL = 500
-IN_PROMOTERS = 0.6  # of the peaks of transcription factors
+IN_PROMOTERS = 0.51  # of the peaks of transcription factors
 PARTNERS_GAP = 20
 
 

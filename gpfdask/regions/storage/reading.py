@@ -22,7 +22,7 @@ from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.storage.layout import Column, Layout
 from gpfdask.regions.storage.splitting import split_lines
 from gpfdask.regions.storage.stores import open_text
-from gpfdask.regions.storage.words import Text
+from gpfdask.regions.storage.words import NEWLINE, Text
 
 BLOCK = 1 << 21
 FIRST_BYTES = 1 << 19
@@ -103,7 +103,8 @@ def _parse(
     columns = [layout.fields[name] for name in fields]
     positions = list(dict.fromkeys(column.position for column in columns))
     needed = 1 + max([*where[:3], *(one.position for one in columns if not one.is_optional)])
-    cells = split_lines(padded, where, np.array(positions, np.int64), needed)
+    lines = int(np.count_nonzero(padded.bytes == NEWLINE))
+    cells = split_lines(padded, lines, where, np.array(positions, np.int64), needed)
 
     first_region = cells.lines[0] if len(cells.lines) else len(text)
     may_be_header = is_first

@@ -36,12 +36,12 @@ class Cells(NamedTuple):
 
 
 @kernel
-def split_lines(text: Text, columns: Columns, wanted: Array, needed: int) -> Cells:
-    """A region's line has at least `needed` cells. Further ones that are wanted may be empty.
+def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: int) -> Cells:
+    """Of `room` lines. A region's has at least `needed` cells, and further ones may be absent.
 
     What every line needs is written out here: a call that passes arrays costs as much as a line.
     """
-    chars, words, room, delimiter = text.bytes, text.words, text.lines, columns.delimiter
+    chars, words, delimiter = text.bytes, text.words, columns.delimiter
     lines, odd_lines = np.empty(room, np.int64), np.empty(room, np.int64)
     start, end, strand = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.int8)
     cells, names = np.empty((2, len(wanted), room), np.int64), np.empty((2, room), np.int64)

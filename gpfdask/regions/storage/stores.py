@@ -83,13 +83,8 @@ def listing(folder: str) -> Listing:
     found = Listing({}, [])
     with reaching(folder) as (store, key), suppress(FileNotFoundError):
         store.invalidate_cache()
-        if not is_url(folder):  # fsspec would skip a broken link, and so lose a sample
-            for path in sorted(Path(folder).iterdir()):
-                if path.is_dir():
-                    found.folders.append(path.name)
-                elif not path.name.startswith("."):
-                    found.files[path.name] = file_at(str(path))
-            return found
+        if not is_url(folder):
+            return _local_listing(folder)
         for entry in sorted(store.ls(key, detail=True), key=lambda entry: entry["name"]):
             name = entry["name"].rstrip("/").rpartition("/")[2]
             if entry["name"].strip("/") == key.strip("/"):
@@ -158,6 +153,19 @@ def new_folder(folder: str) -> Iterator[Path]:
             refuse_filled(folder)
             for inner in filter(Path.is_dir, list(staged.iterdir())):
                 inner.rename(Path(folder, inner.name))
+
+
+def _local_listing(folder: str) -> Listing:
+    """fsspec's own is slower, and would pass over a broken link, and so lose a sample."""
+    found = Listing({}, [])
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_dir():
+            found.folders.append(entry.name)
+        elif entry.is_file():
+            found.files[entry.name] = StoredFile(entry.path, entry.stat().st_size)
+        elif not entry.name.startswith("."):
+            raise InputError(f"{entry.path}: this is a broken link, or no ordinary file")
+    return found
 
 
 def _upload(local: Path, folder: str) -> None:

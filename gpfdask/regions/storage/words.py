@@ -1,4 +1,4 @@
-"""Text that kernels read eight bytes at a time, without a branch for each."""
+"""Text that kernels read and write eight bytes at a time, without a branch for each."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ WORD = 8
 ONES = 0x0101010101010101
 HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte, as a signed number
 NOT_DIGITS = -1
+TWO_WORDS = 10**WORD  # the least number that needs them
 TENS = 10 ** np.arange(WORD + 1)
 
 
@@ -20,15 +21,18 @@ class Text(NamedTuple):
     bytes: Array
     words: Array  # word i is the bytes from i on, with the first one lowest
     size: int  # without the padding
-    lines: int
+
+    @staticmethod
+    def blank(size: int) -> "Text":
+        padded = np.empty(size + 2 * WORD, np.uint8)
+        return Text(padded, np.ndarray(size + WORD, "<i8", padded, strides=1), size)
 
     @staticmethod
     def of(lines: bytes) -> "Text":
         """Each line must end in a newline."""
-        padded = np.zeros(len(lines) + 2 * WORD, np.uint8)
-        padded[: len(lines)] = np.frombuffer(lines, np.uint8)
-        words = np.ndarray(len(lines) + WORD, "<i8", padded, strides=1)
-        return Text(padded, words, len(lines), int(np.count_nonzero(padded == NEWLINE)))
+        text = Text.blank(len(lines))
+        text.bytes[: text.size], text.bytes[text.size :] = np.frombuffer(lines, np.uint8), 0
+        return text
 
 
 @helper
@@ -57,6 +61,32 @@ def number_at(words: Array, at: int, end: int) -> int:
     low = _value(words[np.uint64(end - tail)], tail) if tail else 0
     is_number = (high | low) >= 0 and 0 < head <= WORD
     return high * TENS[np.uint64(tail)] + low if is_number else NOT_DIGITS
+
+
+@helper
+def put_number(words: Array, at: int, number: int) -> int:
+    """Write up to sixteen digits, and return their end. Up to a word after it is overwritten."""
+    high = np.int64(np.uint64(number) // np.uint64(TWO_WORDS))
+    low = number - high * TWO_WORDS
+    digits = _digits(high or low)
+    zeros = trailing_zeros(digits | 1 << 56) >> 3
+    words[np.uint64(at)] = digits >> 8 * zeros | ord("0") * ONES
+    at += WORD - zeros
+    if high:
+        words[np.uint64(at)] = _digits(low) | ord("0") * ONES
+        at += WORD
+    return at
+
+
+@helper
+def _digits(number: int) -> int:
+    """Eight, one in each byte. Each multiplication and shift divides all the parts at once."""
+    upper = number * 109_951_163 >> 40
+    fours = upper | (number - upper * 10_000) << 32
+    upper = fours * 10_486 >> 20 & 0x0000007F0000007F
+    pairs = upper | (fours - upper * 100) << 16
+    upper = pairs * 103 >> 10 & 0x000F000F000F000F
+    return upper | (pairs - upper * 10) << 8
 
 
 @helper

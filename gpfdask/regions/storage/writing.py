@@ -10,7 +10,7 @@ from gpfdask.errors import InputError
 from gpfdask.reads.ragged import Ragged
 from gpfdask.regions.data.columns import TEXT, are_whole, is_text, texts
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.storage.joining import join_lines
+from gpfdask.regions.storage.joining import join_lines, spell_numbers
 
 
 def sample_texts(regions: Regions) -> Iterator[tuple[int, memoryview]]:
@@ -30,8 +30,11 @@ def _cells(name: str, column: pa.Array) -> pa.Array:
             _refuse_separators(name, column)
         return column.fill_null("null")
     values = column.to_numpy()
-    if are_whole(values):  # far quicker to spell as integers
-        return pa.array(values.astype(np.int64)).cast(TEXT)
+    if are_whole(values):  # far quicker to spell as integers, and never with an exponent
+        whole = values.astype(np.int64)
+        if whole.min(initial=0) >= 0:
+            return spell_numbers(whole).to_binary().view(TEXT)
+        return pa.array(whole).cast(TEXT)
     return pa.array(values, from_pandas=True).cast(TEXT).fill_null("null")
 
 
