@@ -1,176 +1,212 @@
 """Models a whole genome on many cores: python benchmarks/scale_model.py SAMPLE_FOLDER [--check]
 
-The CPU time of each kind of task is measured on the sample, and scaled by the number of bases.
-The tasks, as many as the pipeline would cut, are replayed phase by phase. With --check, the same
-model of the sample itself is to come within 15% of real runs on one and two cores.
+The pipeline is run twice. On the sample, that gives the CPU time of each kind of task for each
+base. On a few reads that are cut into as many stretches, chunks and partitions as a genome is, it
+gives a genome's task graph, with what each task, the scheduler and the client cost whatever the
+data. The graph is then replayed with both costs. With --check, the same model of the sample itself
+is to come within 15% of real runs on one and two cores.
 """
 
-import math
+import gzip
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pysam
 from common import GPFDASK, link_inputs, measure, print_table
 
 import gpfdask as gpf
 from gpfdask.aligner.process import ENOUGH_CHUNKS
-from gpfdask.bundles.repartitioner import MOST_FOR_BALANCE, MOST_READS, PARTITION_LENGTH
-from gpfdask.engine.cluster import THREADS_PER_PROCESS
+from gpfdask.engine.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
-from gpfdask.engine.tasks import tasks
-from gpfdask.formats import fastq
-from gpfdask.formats.access_points import AccessPoints
+from gpfdask.formats import fastq, stretches
+from gpfdask.reads.blocks import deal, unpack
+from gpfdask.workflows import simulation
 
 CORES = 16, 32, 64, 128, 256, 512, 1024, 2048
-READ_LENGTH = 150
-LARGEST_CHUNK, SMALLEST_CHUNK = 75e6, 1e6
-
-# Each phase ends in a barrier: the groups of tasks in it, and whether they go by chunk.
-PHASES = {
-    "align": (["align"], True),
-    "duplicates": (["markdup: keys", "markdup: judge", "send: duplicate keys"], True),
-    "count": (["count", "markdup: flag"], True),
-    "route": (["route", "send: reads", "shuffle-transfer"], True),
-    "realign": (["realign + survey", "receive: reads", "p2pshuffle"], False),
-    "call": (["recalibrate + call + read quality", "count_variants", "write_vcf"], False),
-}
-TASKS_PER_UNIT = 4  # the work itself, and the tasks that pick its results apart
-
-
-@dataclass(frozen=True)
-class Genome:
-    bases: float  # of reads
-    length: float
-    lanes: int = 1
-    align_slowdown: float = 1.0
-    load_index: float = 0.0  # seconds
-
-
+BASES, READ_LENGTH, PARTITIONS = 147e9, 150, 3100
 # Assumed, not measured: an index that fits no cache, read from a file system at 0.25 GB/s.
-HUMAN = Genome(147e9, 3.1e9, align_slowdown=2.0, load_index=32.0)
+ALIGN_SLOWDOWN, LOAD_INDEX = 2.0, 32.0
+SCAN = "check the FASTQ files"
 
 
-@dataclass(frozen=True)
-class Costs:
-    start: float  # seconds
-    dispatch: float  # for each task
-    scan: float  # for each base of a FASTQ file, in one thread
-    access_points: float  # the same, but shared among a worker's threads
-    per_base: dict[str, float]
-    spread: dict[str, np.ndarray]  # each task's time against the mean
+class Graph(NamedTuple):
+    tasks: pd.DataFrame  # as in a run's record, in the order in which they started
+    steps: pd.Series  # the client's own seconds in each
+    dispatch: float  # the seconds of Dask's own work for each task
 
-
-def germline(folder):
-    files = (folder / name for name in ("ref.fa", "reads_1.fq.gz", "reads_2.fq.gz"))
-    return gpf.germline(*files, known_sites=folder / "known.vcf.gz")
+    def seconds(self, cores, work):
+        """Of each step, with so much `work` added to the tasks."""
+        taken = self.steps.copy()
+        for number, own in self.tasks.assign(cpu=self.tasks.cpu + work).groupby("step_number"):
+            place = {task: place for place, task in enumerate(own.index)}
+            needed = pa.array(own.dependencies).to_pylist()
+            needed = [[place[other] for other in others if other in place] for others in needed]
+            taken.iloc[number] += replay(own.cpu.tolist(), needed, cores, dispatch=self.dispatch)
+        return taken
 
 
 def cpu_seconds(function, *arguments):
     start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
+    result = function(*arguments)
+    return time.process_time() - start, result
 
 
-def fixed_cost(folder):
-    """Imports, the cluster, loading the kernels and the report: a run on next to nothing."""
-    tiny = gpf.DemoSample.simulate(folder, scale=0.1)
-    reads = "-r", tiny.reference, "-1", tiny.first, "-2", tiny.second
-    flags = "--known-sites", tiny.known_sites, "--cores=1", "-o", folder / "out"
-    return measure(*GPFDASK, "run", *reads, *flags).cpu_seconds
+def germline(folder, **options):
+    files = (folder / name for name in ("ref.fa", "reads_1.fq.gz", "reads_2.fq.gz"))
+    known = folder / "known.vcf.gz"
+    return gpf.germline(*files, known_sites=known, output=folder / "out", force=True, **options)
 
 
-def measured(folder):
-    """In CPU time, which other programs disturb the least."""
-    with gpf.local_client(cores=1) as client:
-        germline(folder).run()  # builds the index, and loads the kernels
-        rows = germline(folder).run().tasks
-        idle = tasks("idle", abs, range(2000))
-        dispatch = cpu_seconds(lambda: client.gather(client.compute(idle))) / len(idle)
-    path = folder / "reads_1.fq.gz"
-    bases = fastq.survey(path, folder)[0].bases
-    points = cpu_seconds(AccessPoints.of, path, folder, 1) / bases
-    scan = cpu_seconds(fastq.survey, path, folder) / bases - points
-    cpu = {name: rows.cpu[rows.group == groups[0]] for name, (groups, _) in PHASES.items()}
-    costs = Costs(
-        fixed_cost(folder / "tiny"),
-        dispatch,
-        scan,
-        points,
-        {
-            name: rows.cpu[rows.group.isin(own[0])].sum() / (2 * bases)
-            for name, own in PHASES.items()
-        },
-        {name: (seconds / seconds.mean()).to_numpy() for name, seconds in cpu.items()},
-    )
-    return costs, Genome(2 * bases, (folder / "ref.fa").stat().st_size)
+def graph_of(pipeline, client):
+    cpu, record = cpu_seconds(pipeline.run, client)
+    steps, tasks = record.blocked_time().client.iloc[:-1], record.tasks.sort_values("start")
+    return Graph(tasks, steps, (cpu - tasks.cpu.sum() - steps.sum()) / len(tasks))
 
 
-def phases(costs, genome, cores):
-    """The seconds of each."""
-    chunk = min(max(genome.bases / min(16 * cores, ENOUGH_CHUNKS), SMALLEST_CHUNK), LARGEST_CHUNK)
-    parts = max(
-        genome.length / PARTITION_LENGTH,
-        genome.bases / READ_LENGTH / MOST_READS,
-        min(12 * cores, MOST_FOR_BALANCE),
-    )
-    files = 2 * genome.lanes
-    threads = max(min(cores, THREADS_PER_PROCESS) // files, 1)
-    scan = genome.bases / files * (costs.scan + costs.access_points / threads)
-    seconds = {"start": costs.start + genome.load_index}
-    seconds["scan"] = replay([scan] * files, [[]] * files, cores)
-    for name, (_, by_chunk) in PHASES.items():
-        count = math.ceil(genome.bases / chunk if by_chunk else parts)
-        work = (
-            costs.per_base[name] * genome.bases * (genome.align_slowdown if name == "align" else 1)
-        )
-        each = np.resize(costs.spread[name], count) * work / count
-        dispatch = TASKS_PER_UNIT * costs.dispatch
-        seconds[name] = replay(each.tolist(), [[]] * count, cores, dispatch=dispatch)
-    return seconds
+def write_few_reads(folder, contigs, pairs):
+    """In small members of gzip, so that even this file can be cut into many stretches."""
+    folder.mkdir()
+    rng = np.random.default_rng(0)
+    genome = simulation.random_genome(rng, {f"c{number}": 2000 for number in range(contigs)})
+    variants = simulation.random_variants(rng, genome)
+    simulation.write_fasta(folder / "ref.fa", genome)
+    simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
+    paths = [folder / f"reads_{side}.fq" for side in (1, 2)]
+    simulation.write_reads(rng, paths, genome, variants, depth=pairs * 300 / (2000 * contigs))
+    for path in paths:
+        text = path.read_bytes()
+        members = (gzip.compress(text[at : at + 16_000], 1) for at in range(0, len(text), 16_000))
+        path.with_suffix(".fq.gz").write_bytes(b"".join(members))
+    return folder
 
 
-def print_curve(costs):
-    def minutes(genome, cores):
-        return sum(phases(costs, genome, cores).values()) / 60
+def graph_of_a_genome(folder, client):
+    marks = 10  # records between two places at which a file can be cut
+    write_few_reads(folder, PARTITIONS, pairs := 3 * marks * ENOUGH_CHUNKS)
+    changes = {
+        "gpfdask.formats.fastq.survey.MARK_EVERY": marks,
+        "gpfdask.formats.fastq.layout.MARK_EVERY": marks,
+        "gpfdask.bundles.scanning.SHORTEST_STRETCH": 40_000,
+        "gpfdask.bundles.repartitioner.SPARSE_BELOW": 0,
+    }
+    with ExitStack() as stack:
+        for name, value in changes.items():
+            stack.enter_context(mock.patch(name, value))
+        cluster = [WorkerSize(32 * 10**9, 4)] * (CORES[-1] // 4)
+        stack.enter_context(mock.patch.object(client, "planned_workers", cluster))
+        chunk = int(1.05 * pairs * 2 * READ_LENGTH / ENOUGH_CHUNKS)
+        return graph_of(germline(folder, partition_length=2000, chunk_bases=chunk), client)
 
-    rows, on_one = [], minutes(HUMAN, 1)
-    for cores in CORES:
-        row = [cores]
-        for genome in HUMAN, replace(HUMAN, lanes=16):
-            row += [f"{(taken := minutes(genome, cores)):.0f}", f"{on_one / cores / taken:.0%}"]
-        rows.append(row)
-    print_table(
-        ("Cores", "1 lane: minutes", "Efficiency", "16 lanes: minutes", "Efficiency"), *rows
-    )
-    print(f"\n{on_one / 60:.1f} core-hours; {costs.dispatch * 1000:.2f} ms to schedule a task")
-    for cores in 128, 2048:
-        print(cores, {name: round(taken) for name, taken in phases(costs, HUMAN, cores).items()})
+
+def stretch_costs(path, scratch, count=8):
+    """Of the phases of a scan in stretches, for a pair of such files."""
+    parts = [stretches.Stretch(path, number, count) for number in range(count)]
+    tracing, traces = zip(*(cpu_seconds(stretches.trace, part) for part in parts), strict=True)
+    pairs = zip(parts, stretches.windows(traces), strict=True)
+    timed = [cpu_seconds(stretches.index, *pair, scratch) for pair in pairs]
+    file, cuts = stretches.join(path, [indexed for _, indexed in timed], 4)
+    survey = fastq.Survey(path)
+    surveying = [cpu_seconds(stretches.survey, survey, file, *cuts[n:][:2]) for n in range(count)]
+    return {
+        "trace": 2 * np.resize(tracing[1:-1], count),  # the first and last have less to do
+        "index": 2 * np.array([seconds for seconds, _ in timed]),
+        "survey": 2 * np.array([seconds for seconds, _ in surveying]),
+    }
 
 
-def check(costs, sample, folder):
+def block_costs(reads, packing):
+    """Of packing and unpacking all blocks of a genome's shuffle, beyond the cost of their reads."""
+    blocks = ENOUGH_CHUNKS * PARTITIONS
+    parts = np.arange(reads.size) // int(BASES / READ_LENGTH / blocks)
+    costs = []
+    for own in (parts, 0 * parts):
+        packing_time, (table, _) = cpu_seconds(deal, reads, packing, own)
+        costs.append([packing_time, cpu_seconds(unpack, table, packing)[0]])
+    extra = np.subtract(*costs) * blocks / parts[-1]
+    return dict(zip(("route", "realign + survey"), extra, strict=True))
+
+
+class Model(NamedTuple):
+    graph: Graph
+    work: pd.Series  # for each task
+    start: float
+    one_scan: float  # the seconds of scanning the files without stretches
+    join: float  # the client's, for the VCF
+
+    def seconds(self, cores):
+        steps = self.graph.seconds(cores, self.work)
+        if cores == 1:
+            steps[steps.index.str.startswith(SCAN)] = [0, 0, self.one_scan]
+        extra = {"start": self.start, "load the index": LOAD_INDEX, "index the VCF": self.join}
+        return pd.concat([steps, pd.Series(extra)])
+
+
+def model_of_a_genome(folder, start, client):
+    (pipeline := germline(folder))["aligned"].keep()
+    sample = graph_of(pipeline, client)
+    scale = BASES / (pipeline.record.counts["align"]["primary_reads_in"] * READ_LENGTH)
+    aligned = pipeline["aligned"].value
+    blocks = block_costs(unpack(aligned.chunks[0].result(), aligned.packing), aligned.packing)
+    times = {name: own.to_numpy() for name, own in sample.tasks.groupby("group").cpu}
+    times |= stretch_costs(folder / "reads_1.fq.gz", folder)
+    times["align"] = times["align"] * ALIGN_SLOWDOWN
+    one_scan = times.pop("scan").sum() * scale
+    del times["insert_size"]  # which takes a fixed number of pairs
+
+    graph = graph_of_a_genome(folder / "few", client)
+    work = pd.Series(0.0, graph.tasks.index)
+    for name, own in graph.tasks.groupby("group"):
+        if name in times:
+            shares = np.resize(times[name], len(own))
+            total = times[name].sum() * scale + blocks.get(name, 0)
+            work[own.index] = total * shares / shares.sum()
+    vcf = str(folder / "out/variants.vcf.gz")
+    join = cpu_seconds(lambda: pysam.tabix_index(vcf, preset="vcf", force=True))[0] * scale
+    return Model(graph, work, start, one_scan, join), sample
+
+
+def print_curve(model):
+    on_one = model.seconds(1).sum()
+    taken = {cores: model.seconds(cores) for cores in CORES}
+    rows = [(c, f"{t.sum() / 60:.1f}", f"{on_one / c / t.sum():.0%}") for c, t in taken.items()]
+    print_table(("Cores", "Minutes", "Efficiency"), *rows)
+    tasks, dispatch = len(model.graph.tasks), model.graph.dispatch * 1000
+    print(f"\n{on_one / 3600:.1f} core-hours; {tasks:,} tasks at {dispatch:.2f} ms each")
+    steps = pd.DataFrame({"client": model.graph.steps, 128: taken[128], 2048: taken[2048]})
+    print(steps[steps[128] >= 0.5].round(1))
+
+
+def check(sample, start, folder):
     command = "run -r ref.fa -1 reads_1.fq.gz -2 reads_2.fq.gz --known-sites known.vcf.gz -o out"
     errors = []
     for cores in 1, 2:
         real = measure(*GPFDASK, *command.split(), "--force", f"--cores={cores}", folder=folder)
-        told = sum(phases(costs, sample, cores).values())
+        told = start + sample.seconds(cores, 0).sum()
         errors.append(told / real.seconds - 1)
-        print(
-            f"{cores} cores: {real.seconds:.1f} s ({real.cpu_seconds:.1f} CPU), model {told:.1f} s"
-        )
+        print(f"{cores} cores: {real.seconds:.1f} s, model {told:.1f} s ({errors[-1]:+.1%})")
     if max(map(abs, errors)) > 0.15:
         sys.exit("The model is too far off.")
 
 
 def main(sample_folder, *flags):
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, gpf.local_client(cores=1) as client:
         link_inputs(Path(sample_folder), folder := Path(name))
-        costs, sample = measured(folder)
-        print_curve(costs)
+        germline(tiny := write_few_reads(folder / "tiny", 10, 500)).run(client)
+        reads = "-r ref.fa -1 reads_1.fq.gz -2 reads_2.fq.gz --known-sites known.vcf.gz"
+        start = measure(*GPFDASK, "run", *reads.split(), "-o", "again", folder=tiny).seconds
+        measure(*GPFDASK, "index", "ref.fa", folder=folder)
+        model, sample = model_of_a_genome(folder, start, client)
+        print_curve(model)
         if "--check" in flags:
-            check(costs, sample, folder)
+            check(sample, start, folder)
 
 
 if __name__ == "__main__":

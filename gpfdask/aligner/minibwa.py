@@ -57,6 +57,10 @@ class Minibwa:
         folder = Derived(reference.path, "minibwa", settings).ensure(build)
         return Minibwa(reference, folder / "minibwa", left_out)
 
+    def load(self) -> None:
+        with _loading:
+            _load(self)
+
     def calibrate(self, sample: Templates) -> InsertSize | None:
         """What `align` has to know about a read group."""
         if not sample.is_paired:
@@ -84,15 +88,14 @@ class Minibwa:
 
     def _hits(self, names: Ragged, seqs: Ragged, insert: InsertSize | None) -> Hits:
         """Of pairs, if there is an insert size."""
-        with _loading:
-            index = _load(self)
+        self.load()
         options = minibwa.Opts()
         options.set_paired(insert is not None)
         if insert:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
         letters = seqs.to_strings()
         letters = pc.if_else(pc.equal(letters, ""), "N", letters)  # minibwa refuses an empty read
-        align = functools.partial(_map_pairs if insert else minibwa.map_many, index, options)
+        align = functools.partial(_map_pairs if insert else minibwa.map_many, _load(self), options)
         batches = map(align, _batches(names.to_strings()), _batches(letters))
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
 

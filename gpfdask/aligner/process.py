@@ -20,7 +20,7 @@ from gpfdask.bundles.storage import codec_names
 from gpfdask.engine.checkpoints import Facts
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import items, opaque, shared, tasks, total
+from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.fasta import Reference
@@ -116,7 +116,7 @@ class BwaMemProcess(Process):
         names = [f"{size}-{number}" for number in range(len(pieces))]
         if found := checkpoint.count(names):
             run.note(f"Resuming '{self.name}': {found} of {len(names)} chunks have checkpoints")
-        return checkpoint.tasks(self.name, _align, names, shared(job), map(opaque, pieces), data)
+        return checkpoint.tasks(self.name, _align, names, shared(job), pieces, data)
 
     def _facts(self) -> Facts | None:
         """All that the aligned chunks depend on; None for reads that come from no file."""
@@ -154,8 +154,10 @@ class BwaMemProcess(Process):
 
     def _insert_sizes(self, aligner: Aligner, source: Source, run: Run) -> Inserts:
         samples = source.samples(run)
+        if isinstance(aligner, Minibwa):  # or the other workers would begin only afterwards
+            run.client.run(aligner.load, on_error="ignore")
         calibrate = type(aligner).calibrate
-        measured = tasks("insert_size", calibrate, shared(aligner), map(opaque, samples.values()))
+        measured = tasks("insert_size", calibrate, shared(aligner), samples.values())
         sizes = run.gather(f"{self.name}: insert sizes", measured)
         return dict(zip(samples, sizes, strict=True))
 

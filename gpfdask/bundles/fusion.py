@@ -99,10 +99,12 @@ def _run_pass(
         for output in process.outputs
         if output.name in setting.wanted or not process.makes_reads
     ]
-    kept, (tally,), *results = run.compute(
+    tallies = items(outcomes, Outcome.TALLY)
+    _, (tally,), kept, *results = run.compute(
         one_pass.name,
-        items(outcomes, Outcome.KEPT),
-        [total(items(outcomes, Outcome.TALLY))],
+        tallies,
+        [total(tallies)],
+        items(outcomes, Outcome.KEPT) if one_pass.kept else [],
         *(items(outcomes, output.name) for _, output in outputs),
     )
     tally = tally.result()

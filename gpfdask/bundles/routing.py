@@ -1,11 +1,12 @@
 """The shuffle of the reads: each goes to its partition, and as a halo copy to those near it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from dask.delayed import Delayed
 
 from gpfdask.bundles.partition_info import PartitionInfo
@@ -33,13 +34,12 @@ class Source(NamedTuple):
 def route(
     read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: int, check: bool, scratch: Path
 ) -> list[Delayed]:
-    """For each partition, by rank, the packed blocks of each set of reads, by its name."""
+    """For each partition, by rank, the packed blocks of all sets of reads."""
     outgoing, partitions = [], shared(info)
     for name, reads in read_sets.items():
         source = shared(Source(name, reads.packing, reads.origin, reads.from_aligner or not check))
         outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
-    incoming = shuffle("reads", outgoing, ROUTED, len(info), scratch)
-    return tasks("arrive", _by_source, incoming, shared(list(read_sets)))
+    return shuffle("reads", outgoing, ROUTED, len(info), scratch)
 
 
 def destinations(reads: Reads, info: PartitionInfo, halo: int, origin: str) -> tuple[Array, Array]:
@@ -69,10 +69,14 @@ def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: int) ->
         checked(reads, info.contigs.lengths, source.origin)
     rows, ranks = destinations(reads, info, halo, source.origin)
     blocks, parts = deal(reads.take(rows), source.packing, ranks)
-    names = pa.array([source.name] * len(parts), pa.large_string())
-    return addressed(blocks.append_column(SOURCE, names), parts)
+    return addressed(labelled(blocks, source.name), parts)
 
 
-def _by_source(blocks: pa.Table, names: Sequence[str]) -> dict[str, pa.Table]:
-    sources = blocks[SOURCE].to_numpy()
-    return {name: blocks if len(names) == 1 else blocks.filter(sources == name) for name in names}
+def labelled(blocks: pa.Table, name: str) -> pa.Table:
+    """Say which set of reads the blocks are of."""
+    return blocks.append_column(SOURCE, pa.array([name] * len(blocks), pa.large_string()))
+
+
+def blocks_of(routed: pa.Table, name: str) -> pa.Table:
+    is_own = pc.equal(routed[SOURCE], name)
+    return routed if pc.all(is_own).as_py() else routed.filter(is_own)

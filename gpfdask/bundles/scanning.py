@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 
 from gpfdask.engine.checkpoints import Checkpoint
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import opaque, shared, tasks, total
+from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.files import fingerprint
 from gpfdask.formats import stretches, text
@@ -45,7 +45,7 @@ def scan_files(step: str, surveys: Sequence[AnyDivisible], run: Run) -> list[Sca
         with contextlib.suppress(InputError):
             done |= zip(large, _in_stretches(step, [jobs[n] for n in large], run), strict=True)
     if rest := [number for number in range(len(jobs)) if number not in done]:
-        whole = tasks("scan", _whole, (opaque(jobs[number]) for number in rest))
+        whole = tasks("scan", _whole, (jobs[number] for number in rest))
         done |= zip(rest, run.gather(step, whole), strict=True)
     return [done[number] for number in range(len(jobs))]
 
@@ -76,11 +76,12 @@ def _in_stretches(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:
         results = iter(run.gather(f"{step}: {phase}", list(itertools.chain(*groups))))
         return [[next(results) for _ in group] for group in groups]
 
-    parts = [list(map(opaque, job.stretches)) for job in jobs]
-    traces = gathered("trace", [tasks("trace", stretches.trace, own) for own in parts])
+    traces = gathered("trace", [tasks("trace", stretches.trace, job.stretches) for job in jobs])
     indexing = [
-        tasks("index", stretches.index, own, stretches.windows(traced), shared(job.scratch))
-        for job, own, traced in zip(jobs, parts, traces, strict=True)
+        tasks(
+            "index", stretches.index, job.stretches, stretches.windows(traced), shared(job.scratch)
+        )
+        for job, traced in zip(jobs, traces, strict=True)
     ]
     files, surveying = [], []
     for job, indexed in zip(jobs, gathered("index", indexing), strict=True):

@@ -14,6 +14,7 @@ from gpfdask import waits
 from gpfdask.bundles.partition import Partition
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.routing import blocks_of, labelled
 from gpfdask.bundles.schedule import Member, Pass, Survey
 from gpfdask.formats import known_sites
 from gpfdask.reads.blocks import pack, unpack
@@ -73,7 +74,7 @@ def run_pass(
     one_pass: Pass,
     setting: Setting,
     rank: int,
-    held: Mapping[str, pa.Table],
+    held: pa.Table,
     sites: Mapping[str, Sequence[pa.Table]],
 ) -> dict[Outcome | str, Any]:
     waits.on_partition(rank)
@@ -85,7 +86,8 @@ def run_pass(
     for survey in one_pass.surveys:
         with waits.section(survey.process.name):
             bench.survey(survey)
-    outcome[Outcome.KEPT] = {name: bench.packed(name) for name in one_pass.kept}
+    if one_pass.kept:
+        outcome[Outcome.KEPT] = pa.concat_tables(map(bench.packed, one_pass.kept))
     return outcome
 
 
@@ -95,10 +97,12 @@ class _Bench:
 
     setting: Setting
     rank: int
-    held: Mapping[str, pa.Table]
+    held: pa.Table  # the blocks that were routed here, or that the pass before kept
     sites: Mapping[str, Sequence[pa.Table]]
     tally: Tally = field(default_factory=Tally)
     _reads: dict[str, Reads] = field(default_factory=dict)
+    _made: set[str] = field(default_factory=set)
+    _own: dict[str, Reads] = field(default_factory=dict)
 
     def work(self, process: Member) -> dict[str, Any]:
         """Run a process, and return those of its results that leave the task."""
@@ -114,6 +118,7 @@ class _Bench:
             if (sampled := self._sampled(process, name)) is not None:
                 reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
             self._reads[output.name] = reads
+            self._made.add(output.name)
             self.tally.counts[process.name, "primary_reads_out"] += self._primary_reads(output.name)
         wanted = self.setting.wanted.intersection(output.name for output in process.outputs)
         return {name: pack(self._owned(name), self._packing(name)) for name in wanted}
@@ -124,21 +129,23 @@ class _Bench:
         self.tally.enter(survey.process, partition)
 
     def packed(self, name: str) -> pa.Table:
-        return (
-            self.held[name] if name in self.held else pack(self._reads[name], self._packing(name))
-        )
+        if name in self._made:
+            return labelled(pack(self._reads[name], self._packing(name)), name)
+        return blocks_of(self.held, name)
 
     def _packing(self, name: str) -> Packing:
         return self.setting.read_sets[name].packing
 
     def _whole(self, name: str) -> Reads:
         if name not in self._reads:
-            self._reads[name] = unpack(self.held[name], self._packing(name)).sorted()
+            self._reads[name] = unpack(blocks_of(self.held, name), self._packing(name)).sorted()
             self.tally.reads[self.rank] += self._owned(name).size
         return self._reads[name]
 
     def _owned(self, name: str) -> Reads:
-        return self.setting.info.owned_by(self.rank, self._whole(name))
+        if name not in self._own:
+            self._own[name] = self.setting.info.owned_by(self.rank, self._whole(name))
+        return self._own[name]
 
     def _primary_reads(self, name: str) -> int:
         return int(np.count_nonzero(self._owned(name).flag & NOT_PRIMARY == 0))

@@ -12,7 +12,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks
+from gpfdask.engine.tasks import batches, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats import alignments, vcf
@@ -74,9 +74,10 @@ class VCFWriterProcess(Process):
 
     def run(self, run: Run) -> None:
         variants, folder = self.variants.value, _folder_beside(self.staged)
-        parts = [folder / str(number) for number in range(len(variants.parts))]
+        lines = batches(variants.parts)
+        parts = [folder / str(number) for number in range(len(lines))]
         compress = shared(self.is_compressed)
-        writes = tasks("write_vcf", vcf.write_part, variants.parts, parts, compress)
+        writes = tasks("write_vcf", vcf.write_part, lines, parts, compress)
         run.compute(f"write {self.path.name}", writes)
         vcf.join_parts(parts, variants.header, self.staged)
         self.output.define(self.path)

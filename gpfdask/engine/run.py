@@ -22,7 +22,7 @@ from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
-from gpfdask.engine.tasks import Task, tasks
+from gpfdask.engine.tasks import Task, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.files import PathLike, scratch_folder, staging
@@ -153,16 +153,21 @@ class Run:
         """
         with self.timed(name):
             with self._profiler.marking(len(self.record.steps), name, self.process):
-                flat = self.client.compute(list(chain.from_iterable(groups)), optimize_graph=False)
+                flat = submit(self.client, list(chain.from_iterable(groups)))
             remaining = iter(flat)
             futures = [[next(remaining) for _ in group] for group in groups]
             try:
-                with self._cancellation.waking(lambda: self.client.cancel(flat)):
+                with self._cancellation.waking(lambda: self._cancel(futures)):
                     self._wait(name, flat, shown={future.key for future in futures[0]})
             except BaseException:
-                self.client.cancel(flat)
+                self._cancel(futures)
                 raise
         return futures
+
+    def _cancel(self, groups: Sequence[Sequence[Future]]) -> None:
+        """Last first: Dask's scheduler drops a client that cancels the parts of a tree of sums."""
+        for futures in reversed(groups):
+            self.client.cancel([future for future in futures if not future.cancelled()])
 
     def _wait(self, name: str, futures: Sequence[Future], shown: set[Key]) -> None:
         self._progress(name, done := 0, len(shown))

@@ -18,15 +18,13 @@ from dask.delayed import Delayed
 
 from gpfdask import waits
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
-from gpfdask.engine.tasks import Task, shared, tasks
+from gpfdask.engine.tasks import Task, batches, shared, tasks
 from gpfdask.files import write_whole
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
 PART = "part"
-MOST_TABLES_PER_FILE = 8  # every part is read from every file, so they had better be few
-FEWEST_FILES = 128  # but not so few that writing them leaves cores idle
 OFFSET = np.dtype("<i8")
 
 
@@ -39,8 +37,7 @@ def shuffle(
     name: str, tables: Sequence[Task], schema: pa.Schema, count: int, scratch: Path
 ) -> list[Delayed]:
     """Deal `addressed` rows into `count` tables. The run's record lists it under its `name`."""
-    step = min(max(len(tables) // FEWEST_FILES, 1), MOST_TABLES_PER_FILE)
-    groups = [list(tables[at : at + step]) for at in range(0, len(tables), step)]
+    groups = batches(tables)  # every part is read from every file, so they had better be few
     paths = [scratch / f"shuffle-{uuid.uuid4().hex}" for _ in groups]
     written = tasks(SEND + name, _write, groups, paths, shared(schema), shared(count))
     (barrier,) = tasks("barrier", list, [written])
@@ -63,9 +60,9 @@ def _to_pandas(table: pa.Table) -> pd.DataFrame:
 def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema, count: int) -> Path:
     rows = pa.concat_tables(tables).sort_by(PART)
     edges = np.searchsorted(rows[PART].to_numpy(), np.arange(count + 1))
-    batches = rows.select(schema.names).cast(schema).combine_chunks().to_batches()
+    whole = rows.select(schema.names).cast(schema).combine_chunks().to_batches()
     parts = [
-        batches[0][start:end].serialize() if end > start else b""
+        whole[0][start:end].serialize() if end > start else b""
         for start, end in itertools.pairwise(edges)
     ]
     offsets = np.cumsum([OFFSET.itemsize * len(edges), *map(len, parts)], dtype=OFFSET)
@@ -77,8 +74,8 @@ def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema, count: int
 def _read(paths: Sequence[Path], schema: pa.Schema, part: int) -> pa.Table:
     with waits.disk_wait():
         pieces = [_piece(path, part) for path in paths]
-    batches = [pa.ipc.read_record_batch(piece, schema) for piece in pieces if piece]
-    return pa.Table.from_batches(batches, schema).combine_chunks()
+    rows = [pa.ipc.read_record_batch(piece, schema) for piece in pieces if piece]
+    return pa.Table.from_batches(rows, schema).combine_chunks()
 
 
 def _piece(path: Path, part: int) -> bytes:

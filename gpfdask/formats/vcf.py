@@ -52,7 +52,8 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def write_part(lines: bytes, path: Path, compressed: bool) -> None:
+def write_part(pieces: Sequence[bytes], path: Path, compressed: bool) -> None:
+    lines = b"".join(pieces)
     write_whole(path, bgzf.compress(lines, level=6) if compressed else lines)
 
 

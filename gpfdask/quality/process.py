@@ -13,11 +13,12 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks, total
+from gpfdask.engine.tasks import batches, shared, tasks, total
 from gpfdask.errors import PipelineError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.intervals import read_intervals, to_spans
+from gpfdask.formats.vcf import VcfHeader
 from gpfdask.quality import multiqc, variants
 from gpfdask.quality.depth import Targets, Windows
 from gpfdask.quality.measures import Measures
@@ -116,13 +117,17 @@ class VariantQualityProcess(Process):
 
     def run(self, run: Run) -> None:
         calls = self.calls.value
-        counts = tasks("count_variants", variants.count_variants, calls.parts, shared(calls.header))
+        counts = tasks("count_variants", _count, batches(calls.parts), shared(calls.header))
         (sums,) = run.gather(self.name, [total(counts)], watch=counts)
         table = variants.summary(sums, calls.header.samples)
         for path in self.staged:
             path.write_text(multiqc.variants(table), encoding="utf-8")
         run.record.tables["variant_summary"] = table
         self.output.define(table)
+
+
+def _count(parts: Sequence[bytes], header: VcfHeader) -> Array:
+    return np.sum([variants.count_variants(lines, header) for lines in parts], axis=0)
 
 
 def _staged(folder: PathLike | None, names: Sequence[str], run: Run) -> list[Path]:

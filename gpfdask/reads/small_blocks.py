@@ -6,11 +6,12 @@ row by row at once, and a block is a single call of zstd on its share of the row
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gpfdask.reads.codecs.zstd import compress, decompress
-from gpfdask.reads.ragged import Ragged, gather, join, offsets_of
+from gpfdask.reads.ragged import gather, join, offsets_of
 from gpfdask.reads.schema import NUMBERS, RAGGED, Reads
 
 # A read's numbers, and the bytes in each of its ragged columns.
@@ -41,7 +42,7 @@ def decode(blocks: Sequence[bytes], counts: Sequence[int]) -> Reads:
     heads, values = np.concatenate(all_heads).view(HEAD), np.concatenate(all_rows)
     lengths = np.column_stack([heads[name] for name in RAGGED])
     starts = offsets_of(lengths.ravel())[:-1].reshape(lengths.shape)
-    ragged: dict[str, Ragged] = {
+    ragged: dict[str, Any] = {
         name: gather(values, starts[:, place], lengths[:, place])
         for place, name in enumerate(RAGGED)
     }

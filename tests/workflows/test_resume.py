@@ -215,7 +215,7 @@ class Assassin(WorkerPlugin):
 
 @pytest.mark.full
 def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path):
-    kinds = ["align", "markdup: judge", "count", "route", "arrive", "realign", "recalibrate + call"]
+    kinds = ["align", "markdup: judge", "count", "route", "realign", "recalibrate + call"]
     kinds += ["write_vcf", "send: reads", "barrier", "receive: reads"]
     out, after_alignment = tmp_path / "out", {}
 

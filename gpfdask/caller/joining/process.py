@@ -75,9 +75,7 @@ class GenotypeGVCFsProcess(Process):
         job = Job(reference, PartitionInfo.of(contigs, length), len(samples), self.hard_filters)
 
         chunks = [(n, chunk) for n, survey in enumerate(surveys) for chunk in survey.chunks]
-        outgoing = tasks(
-            "read_gvcf", _read, shared(job), map(opaque, chunks), [files[n] for n, _ in chunks]
-        )
+        outgoing = tasks("read_gvcf", _read, shared(job), chunks, [files[n] for n, _ in chunks])
         ranks = range(len(job.info))
         near: list[list[Task]] = [
             [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
