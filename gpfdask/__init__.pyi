@@ -1,3 +1,4 @@
+from . import arrays
 from .aligner.process import BwaMemProcess
 from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
@@ -30,6 +31,7 @@ from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.demo import DemoSample
 from .workflows.germline import germline
+from .workflows.regions import CoverageRegionsProcess, RegionQueryProcess, variants_as_regions
 from .workflows.settings import Settings
 from .workflows.stages import align, call, genotype, index, markdup, realign, recalibrate
 
@@ -39,6 +41,7 @@ __all__ = [
     "BwaMemProcess",
     "CallSettings",
     "Codec",
+    "CoverageRegionsProcess",
     "DemoSample",
     "FASTQPairBundle",
     "FileLoader",
@@ -61,6 +64,7 @@ __all__ = [
     "ReadQualityProcess",
     "ReadRepartitioner",
     "Reads",
+    "RegionQueryProcess",
     "Resource",
     "RunCancelledError",
     "RunHandle",
@@ -74,6 +78,7 @@ __all__ = [
     "VariantQualityProcess",
     "WorkerLostError",
     "align",
+    "arrays",
     "batch_client",
     "call",
     "genotype",
@@ -86,4 +91,5 @@ __all__ = [
     "markdup",
     "realign",
     "recalibrate",
+    "variants_as_regions",
 ]
