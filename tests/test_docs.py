@@ -1,17 +1,61 @@
 import re
+import shlex
+import shutil
 
 import pytest
 
-from tests.support import ROOT
+import gpfdask as gpf
+from tests.support import ROOT, cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def named_files(client, tmp_path_factory):
+    """The files that the docs' examples take for granted."""
+    folder = tmp_path_factory.mktemp("docs")
+    sample = gpf.DemoSample.simulate(folder / "sample", scale=0.1)
+    for name in ("dbsnp.vcf.gz", "indels.vcf.gz"):
+        shutil.copy(sample.known_sites, folder / name)
+    shutil.copy(sample.reference, folder / "ref.fa")
+    shutil.copy(sample.first, folder / "a_1.fq.gz")
+    shutil.copy(sample.second, folder / "a_2.fq.gz")
+    (folder / "exome.bed").write_text("chr1\t1000\t5000\n")
+    (folder / "family.csv").write_text("sample,fastq_1,fastq_2\nson,a_1.fq.gz,a_2.fq.gz\n")
+    for name in ("father", "mother", "son"):
+        reads = sample.first, sample.second
+        gpf.align(sample.reference, *reads, output=folder / f"{name}.bam", sample=name).run(client)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md"]
+)
+def test_the_commands_of_a_page_run(page, named_files, tmp_path):
+    shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
+    lines = re.findall(r"^gpfdask (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
+    assert lines
+    for words in map(shlex.split, lines):
+        words = [x for word in words for x in (tmp_path.glob(word) if "*" in word else [word])]
+        cli(*words, cwd=tmp_path)
+        assert (tmp_path / words[words.index("-o") + 1]).exists()
+
+
+def test_the_python_of_the_readme_runs(client, named_files, monkeypatch):
+    monkeypatch.chdir(named_files)
+    with client.as_current():
+        exec("\n".join(blocks("README.md", "python")), names := {})
+        assert len(names["pipeline"]["variants"].to_pandas()) > 10
 
 
 def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/pipelines.md").read_text(), re.DOTALL)
     with client.as_current():
-        exec("\n".join(blocks), names := {"__name__": "__main__"})
+        exec("\n".join(blocks("docs/pipelines.md", "python")), names := {"__name__": "__main__"})
         assert names["again"].to_pandas().mapq.min() >= 30
     assert names["record"].plan.shuffles == 1
     assert names["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)

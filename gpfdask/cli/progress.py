@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from rich.console import Console
 from rich.table import Column
 
 from gpfdask.engine.run import Progress
+
+COMPILE = "compile the kernels"
 
 logger = logging.getLogger("gpfdask")
 
@@ -27,8 +30,10 @@ def shown_progress() -> Iterator[Progress]:
         if done == total and bars.disable:
             print(f"{step}: {bars.tasks[steps[step]].elapsed:.1f} s", file=sys.stderr)
 
-    with bars, _notes(), event.install_listener("numba:compile", _CompileNote()):
+    with bars, _notes(), event.install_listener("numba:compile", compiling := _Compiling(bars)):
         yield show
+    if compiling.seconds and bars.disable:
+        print(compiling.line, file=sys.stderr)
 
 
 def _bars(console: Console) -> progress.Progress:
@@ -56,15 +61,29 @@ def _notes() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-class _CompileNote(event.Listener):
-    """Explains why the first run is slow."""
+class _Compiling(event.Listener):
+    """Kernels are compiled when other steps first need them. This shows that time as a step."""
 
-    is_given = False
+    def __init__(self, bars: progress.Progress) -> None:
+        self.bars = bars
+        self.row: progress.TaskID | None = None
+        self.depth = 0  # numba compiles one kernel at a time, and its helpers within it
+        self.started = self.seconds = 0.0
 
     def on_start(self, _: event.Event) -> None:
-        if not self.is_given:
-            self.is_given = True
+        if self.row is None:
             logger.warning("Compiling for this machine, for up to a minute. Later runs need not.")
+            self.row = self.bars.add_task(COMPILE, total=None)
+        if not self.depth:
+            self.started = time.perf_counter()
+        self.depth += 1
 
     def on_end(self, _: event.Event) -> None:
-        pass
+        self.depth -= 1
+        if not self.depth and self.row is not None:
+            self.seconds += time.perf_counter() - self.started
+            self.bars.update(self.row, advance=1, description=self.line)
+
+    @property
+    def line(self) -> str:
+        return f"{COMPILE}: {self.seconds:.1f} s"

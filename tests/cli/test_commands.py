@@ -137,9 +137,9 @@ def test_the_demo_runs_from_a_wheel_in_any_folder(tmp_path):
     tool(programs / "pip", "install", "--no-compile", *tmp_path.glob("gpfdask-*.whl"))
     (empty := tmp_path / "empty").mkdir()
     bare = {"PATH": "", "GPFDASK_CACHE": str(tmp_path / "cache")}  # no compiler, no other tool
-    printed = subprocess.check_output(
-        [programs / "gpfdask", "demo"], cwd=empty, env=bare, text=True
-    )
-    right, missed, false = scores_in(printed)
+    command = [programs / "gpfdask", "demo"]
+    done = subprocess.run(command, cwd=empty, env=bare, text=True, capture_output=True, check=True)
+    assert re.search(r"^compile the kernels: [\d.]+ s$", done.stderr, re.MULTILINE)
+    right, missed, false = scores_in(done.stdout)
     assert right > 300 and missed + false <= 3
     assert not list(empty.iterdir())
