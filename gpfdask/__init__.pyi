@@ -1,4 +1,4 @@
-from . import arrays
+from . import arrays, blast
 from .aligner.process import BwaMemProcess
 from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
@@ -80,6 +80,7 @@ __all__ = [
     "align",
     "arrays",
     "batch_client",
+    "blast",
     "call",
     "genotype",
     "germline",
