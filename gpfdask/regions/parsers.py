@@ -210,8 +210,9 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
             return VCFParser()
         case "gtf":
             rows = (line.split("\t")[GTF_ATTRIBUTES:] for line in lines)
-            keys = {key.lower(): key for row in rows for key in GTF_ATTRIBUTE.findall("".join(row))}
-            return GTFParser(keys.values())
+            keys = [key for row in rows for key in GTF_ATTRIBUTE.findall("".join(row))]
+            spellings = {key.lower(): key for key in reversed(keys)}
+            return GTFParser(spellings[key.lower()] for key in keys)
         case "bed":
             return _bed_parser(lines)
     raise InputError(

@@ -36,6 +36,8 @@ from gpfdask.reads import codecs
 from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
+from gpfdask.regions import parsers as region_parsers
+from gpfdask.regions.storage import gdm, reading, writing
 from gpfdask.workflows import experiments
 from tests.support import scanned
 
@@ -185,6 +187,38 @@ def intervals_target(folder):
     reference = reference_in(folder)
     forms = b"track name=x\nc1\t0\t9\tgene\nc2,1,3\n", b"c1:1,0-20\nc2\n", b"@HD\nc1\t1\t5\t+\tx\n"
     return forms, read
+
+
+@target
+def regions_target(folder):
+    def read(content):
+        path = str(
+            saved(folder / ("regions.gtf" if b"gene_id" in content else "regions.bed"), content)
+        )
+        values = [(3, "name", "string"), (4, "flag", "bool")]
+        with_commas = region_parsers.RegionParser(None, 0, 1, 2, 5, values, ",", "1-based")
+        layout = (with_commas if b'",' in content else region_parsers.parser_for([path])).layout
+        for regions in reading.read([reading.Stretch(path, 0)], layout, list(layout.fields)):
+            assert ((regions.start <= regions.end) & (regions.left <= regions.right)).all()
+            lines = b"".join(text for _, text in writing.sample_texts(regions))
+            assert lines.count(b"\n") == len(regions)
+
+    bed = b"track x\nchrom\ts\te\nc1\t0\t123456789\tg\t1.5\t-\r\na_long_name 1e+02 200.0 h .\n#\n"
+    gtf = b'c1\ts\tgene\t1\t9\t.\t+\t.\tgene_id "a;b"; level 2;\n'
+    return [bed, gtf, b'"c1",1,9,"a,b",true,"+"\n', gzip.compress(bed, mtime=0)], read
+
+
+@target
+def gdm_target(folder):
+    def read(content):
+        if b"<" in content:
+            region_parsers.RegionParser.from_schema_file(saved(folder / "schema.xml", content))
+        else:
+            saved(folder / "s.meta", content)
+            gdm.metadata_text(*gdm.read_metadata(gdm.Folder.at(str(folder)).samples))
+
+    schema = gdm.schema_text(region_parsers.ANNParser().layout.schema, "name")
+    return [schema, schema.replace(b"tab", b"gtf"), b"cell\tK562\r\n\ncell\tb\n"], read
 
 
 @target

@@ -1,0 +1,222 @@
+"""Files as users bring them, and folders as they are written."""
+
+import codecs
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpfdask.regions as gl
+from gpfdask.errors import InputError
+from gpfdask.regions.storage.joining import spell_numbers
+from tests.support import shared
+
+BED = "chr1\t100000\t100500\tgène 1\t0.5\t+\nchrUn_KI270302v1\t0\t7\tb\t.\t.\nchr1\t5\t5\tc\t3\t-\n"
+ROWS = [
+    ["chr1", 100_000, 100_500, "+", "gène 1", 0.5],
+    ["chrUn_KI270302v1", 0, 7, "*", "b", None],
+    ["chr1", 5, 5, "-", "c", 3],
+]
+FORMS = {
+    "clean": BED,
+    "crlf": BED.replace("\n", "\r\n"),
+    "no last newline": BED.rstrip(),
+    "byte-order mark": codecs.BOM_UTF8.decode() + BED,
+    "blank lines": "\n" + BED.replace("\n", "\n \n\t\t\t\t\t\n"),
+    "preamble": 'browser position chr1:1-9\ntrack name="a b c d e f"\n# note\n' + BED,
+    "header": "chrom\tchromStart\tchromEnd\tname\tscore\tstrand\n" + BED,
+    "padding": BED.replace("\t", " \t "),
+    "written by R": BED.replace("100000", "1e+05").replace("\t.\t", "\tNA\t"),
+    "written by pandas": BED.replace("100500", "100500.0").replace("\t.\t", "\t\t"),
+    "quoted": "".join('"' + line.replace("\t", '"\t"') + '"\n' for line in BED.splitlines()),
+    "ragged": BED.replace("b\t.\t.", "b"),
+    "spaces": BED.replace("chr1\t5\t5\tc\t3\t-", "chr1  5 5   c 3 - "),
+}
+
+
+def saved(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def rows(dataset):
+    regs = dataset.materialize().regs
+    return regs.astype(object).where(regs.notna(), None).to_numpy().tolist()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
+    content = FORMS[form].encode()
+    assert rows(gl.load_from_file(saved(tmp_path / "é [1].BED", content))) == ROWS
+    assert rows(gl.load_from_file(saved(tmp_path / "a.bed.gz", gzip.compress(content)))) == ROWS
+    gl.set_partition_size(2)
+    assert rows(gl.load_from_file(saved(tmp_path / "cut.bed", content))) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"chr1\t9\t5", "in that order, but are '9' and '5'"),
+        (b"chr1\t-1\t5", "whole numbers from 0"),
+        (b"chr1\t1.5\t5", "whole numbers"),
+        (b"chr1\t1,000\t5,000", "whole numbers"),
+        (b"chr1\t1\t99999999999999999999", "whole numbers"),
+        (b"chrom\tstart\tend", "whole numbers"),
+        (b"\t1\t5", "chromosome .* is empty"),
+        (b"chr1:1-5", "3 or more columns"),
+        (b"chr1\t1\t5\tx\thigh", r"score \(column 5\) is to be of type double, but is 'high'"),
+        (b"chr1\t1\t5\tg\xe8ne", "not UTF-8"),
+    ],
+)
+def test_a_bad_line_is_named(line, cause, tmp_path):
+    gl.set_partition_size(10)
+    path = saved(tmp_path / "bad.bed", BED.encode() * 20 + line + b"\n" + BED.encode())
+    with pytest.raises(InputError, match=f"bad.bed, line 61 .*{cause}"):
+        gl.load_from_file(path).materialize(tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (gzip.compress(BED.encode() * 99)[:-20], "cut short"),
+        (BED.encode("utf-16"), "not UTF-8"),
+        (BED.replace("\n", "\r"), "CR alone"),
+    ],
+    ids=["cut", "utf-16", "cr"],
+)
+def test_a_bad_file_is_named(content, cause, tmp_path):
+    with pytest.raises(InputError, match=f"bad.bed: .*{cause}"):
+        gl.load_from_file(saved(tmp_path / "bad.bed", content)).materialize()
+
+
+def test_gtf_counts_from_one_and_has_its_attributes_as_fields(tmp_path):
+    text = (
+        "##format: gtf\n"
+        'chr1\tHAVANA\tgene\t11\t20\t.\t-\t.\tmy_gene_id "no"; gene_id "a;b"; level 2;\n'
+        'chr1\tHAVANA\texon\t1\t1\t7\t+\t0\tGene_ID "c"\n'
+    )
+    path = saved(tmp_path / "genes.gtf", text)
+    assert gl.load_from_file(path).schema[4:7] == ["my_gene_id", "gene_id", "level"]
+    assert rows(
+        gl.load_from_file(path, gl.parsers.GTFParser({"gene_id": "string", "level": "int"}))
+    ) == [
+        ["chr1", 10, 20, "-", "HAVANA", "gene", None, ".", "a;b", 2],
+        ["chr1", 0, 1, "+", "HAVANA", "exon", 7, "0", "c", None],
+    ]
+
+
+def test_a_variant_is_the_base_at_its_position(tmp_path):
+    text = "##fileformat=VCFv4.2\n#CHROM\tPOS\n1\t9\t.\tAT\tA\t.\tPASS\tDP=3\n"
+    path = saved(tmp_path / "sites.vcf.gz", gzip.compress(text.encode()))
+    assert rows(gl.load_from_file(path)) == [
+        ["1", 8, 9, "*", ".", "AT", "A", None, "PASS", "DP=3", None]
+    ]
+
+
+def test_a_parser_of_the_users_own(tmp_path):
+    path = saved(
+        tmp_path / "hits.csv", 'trait,ok,chr,pos\n"Height, adult",TRUE,chr2,15\nx,false,X,1\n'
+    )
+    values = [(0, "trait", "string"), (1, "ok", "bool")]
+    parser = gl.parsers.RegionParser(None, 2, 3, 3, None, values, ",", "1-based")
+    dataset = gl.load_from_file(path, parser)
+    assert rows(dataset.reg_select(dataset.ok == np.True_)) == [
+        ["chr2", 14, 15, "*", "Height, adult", True]
+    ]
+    assert parser.parse_regions(path).stop.tolist() == [15, 1]
+    assert parser.get_ordered_attributes() == ["trait", "ok", "chr", "start", "stop"]
+    assert parser.get_ordered_types() == [str, bool, str, int, int]
+
+
+def test_a_folder_without_a_schema_goes_by_its_files_names(tmp_path):
+    line = "chr1\t1\t9\t.\t0\t.\t2.5\t-1\t3\t4\n"
+    for name, text in {"a.narrowPeak": line, "b.narrowPeak": "", "notes.txt": "no peaks"}.items():
+        saved(tmp_path / name, text)
+    saved(tmp_path / "a.narrowPeak.meta", "\ufeffcell\tK562\r\n\r\ncell\tHeLa\r\n")
+    result = gl.load_from_path(tmp_path).materialize()
+    assert result.regs[["signalValue", "peak"]].to_numpy().tolist() == [[2.5, 4]]
+    assert result.meta.to_numpy().tolist() == [[["K562", "HeLa"], []], [[], ["b.narrowPeak"]]]
+    saved(tmp_path / "c.bed", line)
+    with pytest.raises(InputError, match="several formats"):
+        gl.load_from_path(tmp_path)
+
+
+def test_a_schema_may_omit_coordinates_and_reuse_their_names(tmp_path):
+    fields = [("Strand", "char"), ("chrom", "string"), ("chromosome", "string"), ("str", "long")]
+    xml = "".join(f'<field type="{kind}">{name}</field>' for name, kind in fields)
+    saved(
+        tmp_path / "my.schema", f'<a><gmqlSchema coordinate_system="1-based">{xml}</gmqlSchema></a>'
+    )
+    saved(tmp_path / "sample", "-\t5\t9\tchr1\tone\t7\n")
+    assert rows(gl.load_from_path(tmp_path)) == [["chr1", 4, 9, "-", "one", 7]]
+
+
+@pytest.mark.parametrize(
+    ("name", "samples", "regions"),
+    [
+        ("rgmql/DATASET", 3, 60),
+        ("rgmql/EXON", 1, 571),
+        ("rgmql/MUT", 5, 262),
+        ("HG19_ENCODE_BROAD", 16, 59_305),
+    ],
+)
+def test_real_folders_are_read_and_written_without_loss(name, samples, regions, tmp_path):
+    first = gl.load_from_path(shared(f"data/gmql/{name}")).materialize(tmp_path / "copy")
+    assert (len(first.meta), len(first.regs)) == (samples, regions)
+    second = gl.load_from_path(tmp_path / "copy").materialize()
+    pd.testing.assert_frame_equal(first.regs, second.regs)
+    assert first.meta.map(sorted).equals(second.meta.map(sorted))
+
+
+def test_numbers_keep_their_digits(tmp_path):
+    values = [1e-300, 0.1 + 0.2, -7, 2.0**53, np.nan, np.inf]
+    regs = pd.DataFrame(
+        {"chr": "c", "start": 0, "stop": 2**36, "real": values, "whole": range(-3, 3)}
+    )
+    gl.from_pandas(regs).to_dataset_files(tmp_path / "flat")
+    assert sorted(path.name for path in (tmp_path / "flat").iterdir()) == [
+        "sample",
+        "sample.meta",
+        "schema.xml",
+    ]
+    again = gl.load_from_path(tmp_path / "flat").materialize().regs
+    pd.testing.assert_frame_equal(again[regs.columns[1:]].reset_index(drop=True), regs.iloc[:, 1:])
+
+
+@given(st.lists(st.integers(0, 2**53) | st.integers(0, 15).map(lambda power: 10**power - 1)))
+def test_whole_numbers_are_spelled_as_python_does(numbers):
+    spelled = spell_numbers(np.array(numbers, np.int64))
+    assert spelled.to_strings().to_pylist() == list(map(str, numbers))
+
+
+def test_no_folder_is_overwritten_or_half_written(tmp_path):
+    example = gl.get_example_dataset(load=True)
+    notes = saved(tmp_path / "mine/notes.txt", "keep")
+    for write in example.to_dataset_files, example.to_GMQLDataset().materialize:
+        with pytest.raises(InputError, match="not empty"):
+            write(notes.parent)
+    example.regs["name"] = "a\tb"
+    with pytest.raises(InputError, match="has a tab"):
+        example.to_GMQLDataset().materialize(tmp_path / "new")
+    example.regs.index = example.meta.index.map("../{}".format)[example.regs.index]
+    example.meta.index = example.meta.index.map("../{}".format)
+    with pytest.raises(InputError, match="cannot be the name of a file"):
+        example.to_dataset_files(tmp_path / "new")
+    assert list(tmp_path.rglob("*")) == [notes.parent, notes]
+
+
+def test_dropped_samples_and_unused_columns_are_not_read(tmp_path):
+    saved(tmp_path / "good.bed", "chr1\t1\t9\tx\tnot a number\n")
+    saved(tmp_path / "bad.bed", "no regions at all\n")
+    ds = gl.load_from_path(tmp_path, gl.parsers.ANNParser())
+    good, mapped = ds["sampleID"] == "good.bed", ds["REF.sampleID"] == "good.bed"
+    assert len(rows(ds.reg_select(ds.left > 0).extend({"n": gl.COUNT()})[good].project())) == 1
+    assert len(rows(ds.reg_select(ds.name == "x").map(ds[good])[mapped].project())) == 1
+    assert len(rows(ds.cover(1, 2, ["sampleID"], {"top": gl.MAX("score")})[good].project())) == 1
+    with pytest.raises(InputError, match="not a number"):
+        ds[good].materialize()
