@@ -4,6 +4,7 @@ R's HDF5Array writes the file as it does by default, once with counts and once w
 gpfdask, DelayedMatrixStats and plain dask.array then work on it, on the same cores, and must
 agree. R is tried both alone and with a worker for each core, and its faster time counts. The times
 are from the open file to the result in memory, without the start of Python or R.
+It needs the Debian packages r-bioc-delayedmatrixstats, r-bioc-hdf5array and r-bioc-biocparallel.
 """
 
 import argparse
@@ -76,7 +77,7 @@ def compare(path, name, side, cores, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shape", type=int, nargs=2, default=(20_000, 2_500))
+    parser.add_argument("--shape", type=int, nargs=2, default=(10_000, 2_000))
     parser.add_argument("--values", choices=VALUES, nargs="+", default=list(VALUES))
     parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
     options, cores = parser.parse_args(), len(os.sched_getaffinity(0))

@@ -70,7 +70,7 @@ def summarise(path, medians):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--medians", action="store_true", help="by row, they take many passes")
+    parser.add_argument("--medians", action="store_true", help="by row, they take 6 GB of scratch")
     options = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         if not options.path.exists():

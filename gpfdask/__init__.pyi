@@ -78,7 +78,6 @@ __all__ = [
     "VariantQualityProcess",
     "WorkerLostError",
     "align",
-    "arrays",
     "batch_client",
     "blast",
     "call",

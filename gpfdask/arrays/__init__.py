@@ -6,7 +6,9 @@ from importlib.util import find_spec
 if _absent := [n for n in ("anndata", "h5py", "scipy", "xarray", "zarr") if not find_spec(n)]:
     raise ImportError(f"gpfdask.arrays needs {', '.join(_absent)}: pip install 'gpfdask[arrays]'")
 
-from gpfdask.arrays.array import DelayedArray, cbind, rbind
+from gpfdask.arrays import numpy_functions
+from gpfdask.arrays.array import DelayedArray
+from gpfdask.arrays.binding import cbind, rbind
 from gpfdask.arrays.blockwise import (
     auto_grid,
     block_apply,

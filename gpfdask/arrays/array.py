@@ -10,18 +10,20 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 import scipy.sparse as sp
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gpfdask.arrays import display, gathering, reductions, running
 from gpfdask.arrays.block import Array, Block, Shape, in_words
 from gpfdask.arrays.elementwise import cast, elementwise
 from gpfdask.arrays.grids import ArbitraryGrid, plan
-from gpfdask.arrays.joining import assign, bind
+from gpfdask.arrays.joining import assign
 from gpfdask.arrays.products import product
 from gpfdask.arrays.seeds import NumpySeed, as_seed
 from gpfdask.arrays.selection import Axes, Names, Selection, checked_names, taken
 from gpfdask.arrays.tree import Node, Operand, Source
+
+NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # which numpy_functions.py fills
 
 
 def _reduction(name: str) -> Callable[..., Any]:
@@ -45,8 +47,11 @@ class DelayedArray(NDArrayOperatorsMixin):
     def __init__(self, data: Any, dimnames: Sequence[Any] | None = None) -> None:
         if isinstance(data, DelayedArray):
             self.tree = data.tree
+        elif isinstance(data, Node):
+            self.tree = data
         else:
-            self.tree = data if isinstance(data, Node) else Source(data := as_seed(data))
+            data = as_seed(data)
+            self.tree = Source(data)
         if not self.ndim:
             raise ValueError("a DelayedArray needs at least one dimension")
         self.dimnames = getattr(data, "dimnames", None) if dimnames is None else dimnames
@@ -140,8 +145,8 @@ class DelayedArray(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         """The functions that have no delayed form get the values."""
-        if function in _NUMPY_FUNCTIONS:
-            return _NUMPY_FUNCTIONS[function](*arguments, **options)
+        if function in NUMPY_FUNCTIONS:
+            return NUMPY_FUNCTIONS[function](*arguments, **options)
         options = {name: _computed(value) for name, value in options.items()}
         return function(*_computed(arguments), **options)
 
@@ -176,7 +181,7 @@ class DelayedArray(NDArrayOperatorsMixin):
         return pd.DataFrame(as_matrix(self).compute(), *self.dimnames, copy=False)
 
     def to_dask(self, grid: ArbitraryGrid | None = None, sparse: bool = False) -> da.Array:
-        """One chunk for each block. With `sparse`, those of a sparse matrix are SciPy's."""
+        """One chunk for each block. With `sparse`, those of a sparse matrix are CSR."""
         return running.to_dask(self.tree, self.checked_grid(grid, sparse), sparse)
 
     def checked_grid(self, grid: ArbitraryGrid | None, sparse: bool) -> ArbitraryGrid:
@@ -231,39 +236,10 @@ def apply(name: str, function: Callable[..., Array], *arguments: Any) -> Delayed
     trees = [given.tree if isinstance(given, DelayedArray) else given for given in operands]
     tree = elementwise(name, function, *trees)
     arrays = [given for given in operands if isinstance(given, DelayedArray)]
-    return DelayedArray(tree, _first_names(arrays, tree.shape))
+    return DelayedArray(tree, first_names(arrays, tree.shape))
 
 
-def concatenate(arrays: Sequence[Any], axis: int = 0) -> DelayedArray:
-    if not (parts := [DelayedArray(part) for part in arrays]):
-        raise ValueError("there is nothing to bind")
-    axis = normalize_axis_index(axis, parts[0].ndim)
-    tree = bind([part.tree for part in parts], axis)
-    names = _first_names(parts, tree.shape)
-    if any(part.dimnames[axis] is not None for part in parts):
-        first, *others = (_names_or_blanks(part, axis) for part in parts)
-        names[axis] = first.append(others)
-    return DelayedArray(tree, names)
-
-
-def rbind(arrays: Sequence[Any]) -> DelayedArray:
-    """One below the other. A vector is one row."""
-    parts = map(DelayedArray, arrays)
-    return concatenate([part[None] if part.ndim == 1 else part for part in parts], 0)
-
-
-def cbind(arrays: Sequence[Any]) -> DelayedArray:
-    """Side by side. A vector is one column."""
-    parts = map(DelayedArray, arrays)
-    return concatenate([part[:, None] if part.ndim == 1 else part for part in parts], 1)
-
-
-def _names_or_blanks(x: DelayedArray, axis: int) -> pd.Index:
-    names = x.dimnames[axis]
-    return pd.Index([""]).repeat(x.shape[axis]) if names is None else names
-
-
-def _first_names(arrays: Sequence[DelayedArray], shape: Shape) -> list[pd.Index | None]:
+def first_names(arrays: Sequence[DelayedArray], shape: Shape) -> list[pd.Index | None]:
     names: list[pd.Index | None] = [None] * len(shape)
     for x in reversed(arrays):
         for axis, own in enumerate(x.dimnames, len(shape) - x.ndim):
@@ -291,37 +267,7 @@ def _output(function: Callable[..., Sequence[Array]], number: int, *arguments: A
 def _computed(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(map(_computed, value))
-    return value.compute() if isinstance(value, DelayedArray) else value
-
-
-def _stack(arrays: Sequence[Any], axis: int = 0) -> DelayedArray:
-    parts = [DelayedArray(part) for part in arrays]
-    axis = normalize_axis_index(axis, parts[0].ndim + 1)
-    return concatenate([part[(*[slice(None)] * axis, None)] for part in parts], axis)
-
-
-def _delayed(function: Callable[..., Array]) -> Callable[..., DelayedArray]:
-    def delayed(*arguments: Any, **options: Any) -> DelayedArray:
-        return apply(function.__name__, functools.partial(function, **options), *arguments)
-
-    return delayed
-
-
-def _where(condition: Any, *choices: Any) -> Any:
-    return apply("where", np.where, condition, *choices) if choices else np.nonzero(condition)
-
-
-_NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    np.shape: lambda x: x.shape,
-    np.ndim: lambda x: x.ndim,
-    np.size: lambda x, axis=None: x.size if axis is None else x.shape[axis],
-    np.transpose: lambda x, axes=None: x.transpose(axes),
-    np.concatenate: concatenate,
-    np.vstack: rbind,
-    np.hstack: lambda arrays: concatenate(arrays, min(np.ndim(arrays[0]) - 1, 1)),
-    np.column_stack: cbind,
-    np.stack: _stack,
-    np.where: _where,
-    **{function: _delayed(function) for function in (np.clip, np.round, np.nan_to_num)},
-    **{getattr(np, name): getattr(DelayedArray, name) for name in reductions.NAMES},
-}
+    if isinstance(value, DelayedArray):
+        value = value.compute()
+        value.flags.writeable = False  # so that no function changes the copy in vain
+    return value

@@ -72,8 +72,8 @@ def take(block: Block, keys: Sequence[slice | Array]) -> Block:
     slices = [key if isinstance(key, slice) else whole for key in keys]
     if any(len(range(n)[key]) != n for key, n in zip(slices, block.shape, strict=True)):
         block = block[tuple(slices)]
-    lists = [axis for axis, key in enumerate(keys) if not isinstance(key, slice)]
-    for axis in sorted(lists, key=lambda axis: np.size(keys[axis]) / block.shape[axis]):
+    lists = {axis: key for axis, key in enumerate(keys) if not isinstance(key, slice)}
+    for axis in sorted(lists, key=lambda axis: len(lists[axis]) / block.shape[axis]):
         block = block[(*[whole] * axis, keys[axis])]
     return block
 

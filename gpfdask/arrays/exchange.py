@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse as sp
 
 from gpfdask.arrays.array import DelayedArray
+from gpfdask.arrays.blockwise import row_grid
+from gpfdask.arrays.selection import names_of
 from gpfdask.arrays.sinks import store
 from gpfdask.arrays.storage import layouts
 from gpfdask.arrays.storage.creating import new_file
@@ -36,7 +39,9 @@ def save(parts: Parts, path: PathLike, overwrite: bool) -> None:
         if not isinstance(name, str) or name[:1] in ("", ".") or {"/", "\\"} & set(name):
             raise InputError(f"{path}: an assay cannot be saved under the name {name!r}")
     try:  # first, so that no assay is computed in vain
-        contents = json.dumps({"assays": list(parts.assays), "metadata": parts.metadata})
+        contents = json.dumps(
+            {"assays": list(parts.assays), "metadata": parts.metadata}, default=_plain
+        )
         tables = [frame.to_parquet(index=True) for frame in (parts.row_data, parts.col_data)]
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{path}: the metadata or a data frame cannot be saved: {error}") from None
@@ -46,6 +51,12 @@ def save(parts: Parts, path: PathLike, overwrite: bool) -> None:
             root[place] = np.frombuffer(document, np.uint8)
         for name, x in parts.assays.items():
             store(x, root, f"assays/{name}", x.is_sparse)
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"JSON holds no {type(value).__name__}")
+    return value.tolist()
 
 
 def load(path: PathLike, storage_options: dict[str, Any] | None) -> Parts:
@@ -68,16 +79,26 @@ def to_anndata(parts: Parts, x: str, lazy: bool) -> Any:
 
     def transposed(name: str) -> Any:
         matrix = parts.assays[name].T
-        if lazy:
-            return matrix.to_dask(sparse=True)
-        return matrix.to_scipy() if matrix.is_sparse else matrix.compute()
+        if not lazy:
+            return matrix.to_scipy() if matrix.is_sparse else matrix.compute()
+        chunks = matrix.to_dask(row_grid(matrix, sparse=True), sparse=True)
+        # In a Dask array, anndata knows only SciPy's older class.
+        return chunks.map_blocks(sp.csr_matrix) if matrix.is_sparse else chunks
 
-    obs, var = (
-        frame.set_axis(frame.index.astype(str)) for frame in (parts.col_data, parts.row_data)
-    )
+    obs, var = map(_with_python_strings, (parts.col_data, parts.row_data))
     main = transposed(x)
     layers = {name: transposed(name) for name in parts.assays if name != x}
     return anndata.AnnData(main, obs, var, dict(parts.metadata), layers=layers)
+
+
+def _with_python_strings(frame: pd.DataFrame) -> pd.DataFrame:
+    """Before 0.13, anndata cannot write pandas' own. Texts become categories, as it makes them."""
+    frame = frame.set_axis(frame.index.astype(str).astype(object))
+    for name, column in frame.select_dtypes(["str", "category"]).items():
+        values = pd.Categorical(column)
+        if values.categories.dtype == "str":
+            frame[name] = values.rename_categories(values.categories.astype(object))
+    return frame
 
 
 def from_anndata(data: Any, x: str) -> Parts:
@@ -96,12 +117,12 @@ def to_xarray(parts: Parts) -> Any:
     import xarray
 
     variables = {name: (DIMS, x.to_dask()) for name, x in parts.assays.items()}
+    coordinates = {}
     for dim, frame in zip(DIMS, (parts.row_data, parts.col_data), strict=True):
-        variables[dim] = dim, frame.index.to_numpy()
-    coordinates: dict[str, Any] = {}
-    for dim, frame in zip(DIMS, (parts.row_data, parts.col_data), strict=True):
+        if names_of(frame.index) is not None:
+            coordinates[dim] = dim, frame.index.to_numpy()
         for name, column in frame.items():
-            is_taken = name in variables or name in coordinates
+            is_taken = name in (*DIMS, *variables, *coordinates)
             coordinates[f"{dim}_{name}" if is_taken else name] = dim, column.to_numpy()
     return xarray.Dataset(variables, coordinates, dict(parts.metadata))
 
@@ -113,7 +134,8 @@ def from_xarray(data: Any, dims: tuple[str, str]) -> Parts:
     def frame(dim: str) -> pd.DataFrame:
         along = {name: own for name, own in data.variables.items() if own.dims == (dim,)}
         columns = {name: own.to_numpy() for name, own in along.items() if name != dim}
-        return pd.DataFrame(columns, data.get_index(dim).rename(None))
+        index = data.get_index(dim).rename(None)
+        return pd.DataFrame(columns, index.astype(str) if dim in data.coords else index)
 
     assays = {
         name: (own if own.chunks else own.chunk("auto")).transpose(*dims).data

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.arrays import exchange
-from gpfdask.arrays.array import DelayedArray, as_matrix, concatenate
+from gpfdask.arrays.array import DelayedArray, as_matrix
+from gpfdask.arrays.binding import concatenate
 from gpfdask.arrays.block import in_words
 from gpfdask.arrays.display import summary
 from gpfdask.arrays.exchange import Parts

@@ -121,7 +121,7 @@ Cells = DenseCells | SparseCells
 def fold(
     node: Node,
     measure: Callable[[Cells], Part],
-    merge: Callable[[Part, Part], Part] = operator.add,
+    merge: Callable[..., Any] = operator.add,
     na_rm: bool = False,
     weights: Array | None = None,
 ) -> list[Part]:

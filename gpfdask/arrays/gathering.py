@@ -9,9 +9,10 @@ from gpfdask.arrays.tree import Node
 
 
 def to_numpy(node: Node) -> Array:
-    grid = plan(node, sparse=False)
     values = allocate(node.shape, node.dtype)
-    for viewport, block in blocks(node, grid, sparse=False):
+    for viewport, block in blocks(node, sparse=False):
+        if not any(viewport.start) and np.isfortran(block):  # it is slow to turn each block
+            values = values.reshape(node.shape[::-1]).T
         values[viewport.slices] = block
     return values
 

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import dask
@@ -23,7 +23,7 @@ BLOCKS_PER_THREAD = 2  # in one wave
 
 
 def to_dask(node: Node, grid: ArbitraryGrid, sparse: bool) -> da.Array:
-    read = functools.partial(Node.block, sparse=sparse)
+    read = _read_csr if sparse and node.is_sparse else functools.partial(Node.block, sparse=False)
     meta = read(node, [slice(0, 0)] * node.ndim)
     return da.from_array(node, grid.chunks, name=False, asarray=False, getitem=read, meta=meta)
 
@@ -58,6 +58,10 @@ def blocks(
     node: Node, grid: ArbitraryGrid | None = None, sparse: bool = True
 ) -> Iterator[tuple[Viewport, Block]]:
     return in_turn(lambda block, _: block, node, grid or plan(node, sparse=sparse), sparse)
+
+
+def _read_csr(node: Node, box: Sequence[slice]) -> Block:
+    return node.block(box).tocsr()
 
 
 def _tasks(job: Task, viewports: Iterable[Viewport]) -> list[Task]:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from gpfdask.arrays.block import Array, Block, Index, Shape, as_slice, compressed, dense, take
+from gpfdask.arrays.block import Array, Block, Index, Shape, as_slice, compressed, take
 from gpfdask.arrays.selection import names_of
 from gpfdask.arrays.tree import Seed
+
+USUAL_DENSITY = 0.1  # of single-cell counts; that of a Dask array is not known
 
 
 def as_seed(data: Any) -> Seed:
@@ -21,8 +23,8 @@ def as_seed(data: Any) -> Seed:
     if sp.issparse(data):
         return SparseSeed(data) if data.ndim == 2 else NumpySeed(data.toarray())
     if isinstance(data, np.ma.MaskedArray):
-        return NumpySeed(data.astype(np.result_type(data, np.float32)).filled(np.nan))
-    if isinstance(data, np.ndarray | pd.Series | list | tuple):
+        return NumpySeed(np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan))
+    if isinstance(data, np.ndarray | pd.Series | pd.Index | list | tuple):
         return NumpySeed(np.asarray(data))
     if hasattr(data, "extract") and hasattr(data, "shape"):
         return data
@@ -98,6 +100,8 @@ class DaskSeed:
             raise ValueError("the Dask array's shape is unknown; call its compute_chunk_sizes()")
         self.array, self.shape = array, array.shape
         self.dtype, self.chunks = array.dtype, array.chunks
+        if sp.issparse(array._meta):
+            self.density = USUAL_DENSITY
 
-    def extract(self, index: Index) -> Array:
-        return np.array(dense(take(self.array, list(map(as_slice, index))).compute()))
+    def extract(self, index: Index) -> Block:
+        return take(self.array, list(map(as_slice, index))).compute().copy()

@@ -95,8 +95,9 @@ def checked_names(names: Sequence[Any] | None, shape: Shape) -> Names:
 
 
 def names_of(index: pd.Index) -> pd.Index | None:
-    """A frame that only numbers its rows has no names for them."""
-    return None if pd.api.types.is_integer_dtype(index) else index.to_flat_index().astype("str")
+    """Integers only number the rows, unless they have a title, as after `set_index("id")`."""
+    is_numbering = pd.api.types.is_integer_dtype(index) and index.name is None
+    return None if is_numbering else index.to_flat_index().astype("str")
 
 
 def taken(names: pd.Index | None, positions: Positions) -> pd.Index | None:

@@ -34,9 +34,11 @@ class Sink:
         self.shape, self.dtype = tuple(shape), np.dtype(dtype)
         self.dimnames = checked_names(dimnames, self.shape)
         self._written = 0
-        self._resources = contextlib.ExitStack()
+        self._is_open = False
 
     def write_block(self, viewport: Viewport, block: Block) -> None:
+        if not self._is_open:
+            raise ValueError("a sink takes blocks only inside its `with`")
         viewport.check(self.shape)
         if block.shape != viewport.shape:
             raise ValueError(f"a block of the shape {block.shape} does not fit {viewport}")
@@ -44,9 +46,13 @@ class Sink:
         self._written += math.prod(viewport.shape)
 
     def __enter__(self) -> Self:
+        with contextlib.ExitStack() as resources:
+            self._start(resources)
+            self._resources, self._is_open = resources.pop_all(), True
         return self
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        self._is_open = False
         if kind:
             self._resources.__exit__(kind, error, traceback)
             return
@@ -54,6 +60,9 @@ class Sink:
             if self._written != (size := math.prod(self.shape)):
                 raise ValueError(f"{self._written:,} cells were written, but it has {size:,}")
         self.result = DelayedArray(self._finish(), self.dimnames)
+
+    def _start(self, resources: contextlib.ExitStack) -> None:
+        raise NotImplementedError
 
     def _write(self, viewport: Viewport, block: Block) -> None:
         raise NotImplementedError
@@ -63,9 +72,8 @@ class Sink:
 
 
 class MemorySink(Sink):
-    def __enter__(self) -> Self:
+    def _start(self, resources: contextlib.ExitStack) -> None:
         self._values = allocate(self.shape, self.dtype)
-        return self
 
     def _write(self, viewport: Viewport, block: Block) -> None:
         self._values[viewport.slices] = dense(block)
@@ -77,9 +85,8 @@ class MemorySink(Sink):
 class RleSink(Sink):
     """Keeps runs of equal values down the columns, as suits coverage."""
 
-    def __enter__(self) -> Self:
+    def _start(self, resources: contextlib.ExitStack) -> None:
         self._starts, self._values = [np.empty(0, np.int64)], [np.empty(0, self.dtype)]
-        return self
 
     def _write(self, viewport: Viewport, block: Block) -> None:
         columns = dense(block).T
@@ -128,15 +135,10 @@ class FileSink(Sink):
         self.path, self.name, self.sparse, self.overwrite = path, name, sparse, overwrite
         self.chunks = chunks or block_shape(self.shape, CHUNK_CELLS, "hypercube")
 
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as stack:
-            root = stack.enter_context(new_file(self.path, self.overwrite))
-            layout = root, self.name, self.shape, self.dtype, self.dimnames
-            self._writer = (
-                SparseWriter(*layout) if self.sparse else DenseWriter(*layout, self.chunks)
-            )
-            self._resources = stack.pop_all()
-        return self
+    def _start(self, resources: contextlib.ExitStack) -> None:
+        root = resources.enter_context(new_file(self.path, self.overwrite))
+        layout = root, self.name, self.shape, self.dtype, self.dimnames
+        self._writer = SparseWriter(*layout) if self.sparse else DenseWriter(*layout, self.chunks)
 
     def _write(self, viewport: Viewport, block: Block) -> None:
         self._writer.write(viewport, block)
@@ -189,6 +191,6 @@ def store(x: DelayedArray, root: Any, name: str, sparse: bool) -> None:
 def _chunks_and_grid(x: DelayedArray) -> tuple[Shape, RegularGrid]:
     """Blocks much like those that are best read, each cut evenly into the chunks to be written."""
     block = np.array([max(*lengths, 1) for lengths in plan(x.tree, sparse=False).chunks])
-    counts = -(-block // block_shape(block, CHUNK_CELLS, "hypercube"))
+    counts = -(-block // np.array(block_shape(block.tolist(), CHUNK_CELLS, "hypercube")))
     chunk = -(-block // counts)
     return tuple(chunk.tolist()), RegularGrid(x.shape, tuple(chunk * counts))

@@ -16,6 +16,7 @@ from gpfdask.arrays.block import (
     Block,
     Index,
     Shape,
+    as_slice,
     can_be_sparse,
     compressed,
     dense,
@@ -132,10 +133,10 @@ class Operand(Node):
         self.values, self.shape, self.dtype = values, values.shape, values.dtype
 
     def read(self, index: Index, stored: bool) -> Block:
-        return self.values[np.ix_(*index)]
+        return take(self.values, list(map(as_slice, index)))
 
     def _subset(self, positions: Sequence[Positions]) -> Node:
-        return Operand(self.read(tuple(map(as_array, positions)), stored=False))
+        return Operand(self.values[np.ix_(*map(as_array, positions))])
 
     def _arranged(self, axes: Axes) -> Node:
         return Operand(_arrange(self.values, axes))

@@ -133,10 +133,14 @@ def test_numpy_and_pandas_take_it(x):
         assert isinstance(delayed, DelayedArray)
     assert (np.mean(x), np.median(x), np.allclose(x, VALUES)) == (5.5, 5.5, True)
     same(np.var(x, axis=0, ddof=1, keepdims=True), [[16] * 4])
+    same(np.clip(x, min=np.arange(4) * 3)[:, 1:], VALUES.clip(min=np.arange(4) * 3)[:, 1:])
+    same(np.nanmean(np.where(x > 3, x, np.nan), 0), [6, 7, 8, 9])
     same(x[x % 5 == 0], [0, 5, 10])
     same(x[x[:, 0] > 0], VALUES[1:])
     same(x.to_dask(arrays.RegularGrid(x.shape, (2, 3)))[1:, ::2].sum(0), [12, 16])
     same(pickle.loads(pickle.dumps(np.log1p(x)[1:])), np.log1p(VALUES[1:]))
+    with pytest.raises(ValueError, match="read-only"):
+        np.fill_diagonal(x, 0)
     assert [list(row) for row in x] == VALUES.tolist()
 
 
@@ -149,6 +153,7 @@ def test_missing_values_of_pandas_and_masks_become_nan():
 def test_sparse_stays_sparse_where_zero_comes_out_as_zero():
     x, sizes = DelayedArray(sp.csr_array(VALUES % 3)), np.arange(1, 5)
     assert all(y.is_sparse for y in (np.log2(x / sizes + 1), x * x.T.T, x > 0, np.expm1(x)[::-1]))
+    same(x[x > 9], [])
     assert not any(y.is_sparse for y in (x + 1, x - sizes, x / (sizes - 1), x == 0))
 
 

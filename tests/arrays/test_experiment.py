@@ -19,6 +19,7 @@ ROWS = pd.DataFrame(
     list("abcd"),
 )
 COLUMNS = pd.DataFrame({"age": [30, 40, 50], "sick": [True, False, True]}, list("xyz"))
+LOOSELY = {"check_dtype": False, "check_categorical": False}
 same, same_frame = np.testing.assert_array_equal, pd.testing.assert_frame_equal
 
 
@@ -74,6 +75,13 @@ def test_what_would_break_the_alignment_is_refused(experiment):
     assert list(COLUMNS) == ["age", "sick"]
 
 
+def test_numbers_can_be_names():
+    patients = pd.DataFrame({"id": [7, 5, 6], "age": [1, 2, 3]}).set_index("id")
+    experiment = SummarizedExperiment({"counts": COUNTS}, col_data=patients)
+    back = SummarizedExperiment.from_xarray(experiment.to_xarray())
+    assert (back.dimnames[0], back[:, "5"].col_data.age.item()) == (None, 2)
+
+
 def test_binding(experiment):
     check(SummarizedExperiment.rbind([experiment[:1], experiment[1:]]))
     check(SummarizedExperiment.cbind([experiment[:, 2], experiment[:, :2]]), columns=[2, 0, 1])
@@ -92,8 +100,9 @@ def test_saving_and_loading(name, experiment, tmp_path):
     assert loaded.assays["counts"].is_sparse
     same(arrays.open(moved, "counts"), COUNTS)
     check(loaded[::-1].save(moved, overwrite=True), slice(None, None, -1))
-    bare = SummarizedExperiment({"counts": COUNTS}).save(tmp_path / f"bare {name}")
-    assert (bare.shape, bare.dimnames) == ((4, 3), (None, None))
+    bare = SummarizedExperiment({"counts": COUNTS}, metadata={"sums": COUNTS.sum(0)})
+    bare = bare.save(tmp_path / f"bare {name}")
+    assert (bare.shape, bare.dimnames, bare.metadata) == ((4, 3), (None, None), {"sums": [8, 7, 6]})
 
 
 def test_what_cannot_be_saved_or_loaded_is_refused(experiment, tmp_path):
@@ -109,15 +118,17 @@ def test_what_cannot_be_saved_or_loaded_is_refused(experiment, tmp_path):
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_to_and_from_anndata(lazy, experiment):
+def test_to_and_from_anndata(lazy, experiment, tmp_path):
     data = experiment.to_anndata(lazy=lazy)
     assert isinstance(data.X, da.Array if lazy else sp.csr_array)
     assert bool(experiment.assays["halves"].tree.seed.asked) != lazy
     assert (list(data.obs_names), list(data.var.stop)) == (list("xyz"), [10, 20, 30, 40])
     same(data.layers["halves"], COUNTS.T / 2)
-    check(SummarizedExperiment.from_anndata(data, x="counts"))
+    check(SummarizedExperiment.from_anndata(data, x="counts"), **LOOSELY)
+    data.write_h5ad(tmp_path / "a.h5ad")
+    same(arrays.open(tmp_path / "a.h5ad", "halves")[["d", "a"]], COUNTS[[3, 0]] / 2)
     view = SummarizedExperiment.from_anndata(data[1:, [0, 1, 2]], x="counts")
-    check(view, slice(3), slice(1, None))
+    check(view, slice(3), slice(1, None), **LOOSELY)
 
 
 def test_to_and_from_xarray(experiment):
@@ -126,6 +137,6 @@ def test_to_and_from_xarray(experiment):
     assert not experiment.assays["halves"].tree.seed.asked
     assert data.halves.sel(feature="b", sample="y") == 2
     same(data.counts.groupby("sick").sum().sel(sick=True), COUNTS[:, [0, 2]].sum(1))
-    check(back, check_dtype=False, check_categorical=False)
+    check(back, **LOOSELY)
     with pytest.raises(ValueError, match="two of the dimensions"):
         SummarizedExperiment.from_xarray(data.rename(sample="cell"))

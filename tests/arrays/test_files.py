@@ -124,6 +124,8 @@ def test_sinks_take_any_grid_in_any_order(kind, named, tmp_path):
         for viewport in list(grid)[::-1]:
             sink.write_block(viewport, arrays.read_block(named, viewport) * 2)
     same(sink.result, VALUES * 2)
+    with pytest.raises(ValueError, match="only inside"):
+        sink.write_block(grid[0], VALUES[:1, :5])
     assert names(sink.result) == NAMES
 
 

@@ -232,6 +232,15 @@ def test_rows_and_cols_choose_from_the_weights_and_centers_too():
     ]
 
 
+def test_sets_take_a_statistic_of_their_own_direction():
+    x = arrays.DelayedArray(values := MATRICES["reals"][:3, :3], [list("abc"), list("xyz")])
+    found = arrays.col_avgs_per_row_set(x, {"all": list("abc")}, arrays.col_medians, cols=[2, 0])
+    assert found.loc["all"].to_dict() == {
+        "z": np.median(values[:, 2]),
+        "x": np.median(values[:, 0]),
+    }
+
+
 def test_a_variance_loses_no_digits_to_a_large_mean():
     values = 1e9 + np.random.default_rng(0).random((2, 500))
     with backends.small_blocks(20):

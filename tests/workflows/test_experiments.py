@@ -165,7 +165,7 @@ def test_a_region_map_equals_plain_counting(client):
             experiments.region_map(reference)
     assert (found.shape, list(found.assays)) == ((32, 3), ["count_REF_EXP", "top"])
     assert sorted(found.row_data.gene) == sorted(genes.gene)
-    for row, _gene in enumerate(found.row_data.itertuples()):
+    for row, gene in enumerate(found.row_data.itertuples()):
         near = peaks[
             (peaks.chr == gene.chr) & (peaks.start < gene.stop) & (peaks.stop > gene.start)
         ]

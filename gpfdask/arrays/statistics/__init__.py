@@ -7,7 +7,7 @@ to work on a subset.
 from typing import Any
 
 from gpfdask.arrays.array import DelayedArray
-from gpfdask.arrays.statistics import differences, matrices, ordered, streamed
+from gpfdask.arrays.statistics import differences, grouped, matrices, ordered, streamed
 from gpfdask.arrays.statistics.arguments import pair
 
 row_sums2, col_sums2 = pair(streamed.sums2)
@@ -28,7 +28,8 @@ row_weighted_means, col_weighted_means = pair(streamed.weighted_means)
 row_weighted_vars, col_weighted_vars = pair(streamed.weighted_vars)
 row_weighted_sds, col_weighted_sds = pair(streamed.weighted_sds)
 row_collapse, col_collapse = pair(streamed.collapse)
-row_avgs_per_col_set, col_avgs_per_row_set = pair(streamed.avgs_per_set, keeps_layout=True)
+row_avgs_per_col_set = grouped.row_avgs_per_col_set
+col_avgs_per_row_set = grouped.col_avgs_per_row_set
 row_any_missings, col_any_missings = row_any_nas, col_any_nas
 row_sums, col_sums, row_means, col_means = row_sums2, col_sums2, row_means2, col_means2
 

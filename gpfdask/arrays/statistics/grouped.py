@@ -1,5 +1,6 @@
-"""Sums of the rows or columns that belong to one group."""
+"""Statistics of the rows or columns that belong to one group."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,12 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gpfdask.arrays.array import DelayedArray
-from gpfdask.arrays.statistics.arguments import numeric_matrix
+from gpfdask.arrays.statistics.arguments import Statistic, numeric_matrix, pair
+from gpfdask.arrays.statistics.streamed import means2
+
+Sets = Sequence[Any] | Mapping[Any, Any]  # of positions or names
+
+ROW_MEANS, COL_MEANS = pair(means2)
 
 
 def rowsum(x: Any, groups: Any, *, na_rm: bool = False) -> pd.DataFrame:
@@ -25,3 +31,24 @@ def rowsum(x: Any, groups: Any, *, na_rm: bool = False) -> pd.DataFrame:
 def colsum(x: Any, groups: Any, *, na_rm: bool = False) -> pd.DataFrame:
     """Adds up the columns of each group, such as the cells of one type."""
     return rowsum(numeric_matrix(x).T, groups, na_rm=na_rm).T
+
+
+def row_avgs_per_col_set(
+    x: Any, sets: Sets, function: Statistic = ROW_MEANS, *, na_rm: bool = True, rows: Any = None
+) -> pd.DataFrame:
+    """A column for each set of columns: a statistic of its rows, such as `row_medians`."""
+    x = numeric_matrix(x)[slice(None) if rows is None else rows]
+    named = sets if isinstance(sets, Mapping) else dict(enumerate(sets))
+    averages = {name: function(x[:, members], na_rm=na_rm) for name, members in named.items()}
+    return pd.DataFrame(averages, x.dimnames[0])
+
+
+def col_avgs_per_row_set(
+    x: Any, sets: Sets, function: Statistic = COL_MEANS, *, na_rm: bool = True, cols: Any = None
+) -> pd.DataFrame:
+    """A row for each set of rows: a statistic of its columns, such as `col_medians`."""
+
+    def turned(part: DelayedArray, na_rm: bool) -> Any:
+        return function(part.T, na_rm=na_rm)
+
+    return row_avgs_per_col_set(numeric_matrix(x).T, sets, turned, na_rm=na_rm, rows=cols).T

@@ -32,7 +32,7 @@ def ranks(values: Array, ties: int) -> Array:
 @helper
 def _key(value: float) -> int:
     """An integer that sorts as the number does, and is the same for both zeros."""
-    bits = np.float64(value + 0.0).view(np.int64)
+    bits = int(np.float64(value + 0.0).view(np.int64))
     return bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
 
 
@@ -119,9 +119,9 @@ def _scatter(items: Array, spare: Array, counts: Array, shift: int) -> None:
     for value, count in enumerate(counts):
         counts[value], before = before, before + count
     for item in items:
-        value = np.uint64((item >> shift) & (len(counts) - 1))
-        spare[np.uint64(counts[value])] = item
-        counts[value] += 1
+        digit = np.uint64((item >> shift) & (len(counts) - 1))  # unsigned, so it needs no wrapping
+        spare[np.uint64(counts[digit])] = item
+        counts[digit] += 1
     for at in range(len(items)):
         items[at] = spare[at]
 

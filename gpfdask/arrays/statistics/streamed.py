@@ -1,6 +1,6 @@
 """The statistics that take one pass over blocks of any shape. Sparse blocks stay sparse."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -134,19 +134,6 @@ def collapse(x: DelayedArray, idxs: Array) -> Array:
     """One value of each row, from the column that `idxs` gives for it."""
     columns = as_array(positions_of(idxs, x.shape[1], x.dimnames[1]))
     return x[sp.csr_array((np.ones(len(x), bool), columns, np.arange(len(x) + 1)), x.shape)]
-
-
-def avgs_per_set(
-    x: DelayedArray,
-    sets: Sequence[Any] | Mapping[Any, Any],
-    function: Callable[..., Array] = means2,
-    *,
-    na_rm: bool = True,
-) -> pd.DataFrame:
-    """For each set of columns, a statistic of its rows such as `row_medians`, or their means."""
-    named = sets if isinstance(sets, Mapping) else dict(enumerate(sets))
-    averages = {name: function(x[:, members], na_rm=na_rm) for name, members in named.items()}
-    return pd.DataFrame(averages, x.dimnames[0])
 
 
 def _means(x: DelayedArray, na_rm: bool, weights: Array | None) -> Array:

@@ -1,7 +1,8 @@
 """Reads and writes the datasets of h5py and Zarr.
 
 h5py holds one lock for all files, under which it would also inflate and deflate. So chunks of
-gzip, the usual filter, pass through it as they are stored, and are coded here, in parallel.
+gzip, the usual filter, pass through it as they are stored, and are coded here, in parallel. A
+local dataset without chunks is mapped.
 """
 
 import functools
@@ -41,17 +42,17 @@ def read(dataset: Any, keys: Sequence[Key]) -> Array:
     native = dataset.dtype.newbyteorder("=")
     if not isinstance(dataset, h5py.Dataset):
         return dataset.oindex[tuple(keys)].astype(native, copy=False)
-    filters = _filters(dataset)
-    is_coded_here = filters in ([GZIP], [SHUFFLE, GZIP]) and dataset.dtype.char in NUMBERS
-    if not is_coded_here and all(isinstance(key, slice) for key in keys):
-        return dataset[tuple(keys)].astype(native, copy=False)
+    filters, is_plain = _filters(dataset), dataset.dtype.char in NUMBERS
+    if is_plain and (mapped := _mapped(dataset)) is not None:
+        return np.array(take(mapped, keys), native)
 
+    is_coded_here = is_plain and dataset.chunks and filters in ([], [GZIP], [SHUFFLE, GZIP])
     shape = dataset.chunks or block_shape(dataset.shape, PIECE_CELLS, "last")
     axes = [list(_pieces(key, length)) for key, length in zip(keys, shape, strict=True)]
     values = np.empty([own[-1].place.stop if own else 0 for own in axes], native)
     for pieces in itertools.product(*axes):
         origin, wanted, place = zip(*pieces, strict=True)
-        chunk = _inflated(dataset, origin, shape, SHUFFLE in filters) if is_coded_here else None
+        chunk = _decoded(dataset, origin, filters) if is_coded_here else None
         if chunk is None:
             chunk = dataset[tuple(map(slice, origin, np.add(origin, shape)))]
         values[place] = take(chunk, wanted)
@@ -99,9 +100,15 @@ def _filters(dataset: h5py.Dataset) -> list[int]:
     return [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
 
 
-def _inflated(
-    dataset: h5py.Dataset, origin: Shape, shape: Shape, is_shuffled: bool
-) -> Array | None:
+def _mapped(dataset: h5py.Dataset) -> Array | None:
+    """If it lies in one piece in a local file."""
+    file, offset = dataset.file, dataset.id.get_offset()
+    if dataset.chunks or file.driver != "sec2" or not (offset and dataset.id.get_storage_size()):
+        return None
+    return np.memmap(file.filename, dataset.dtype, "r", offset, dataset.shape)
+
+
+def _decoded(dataset: h5py.Dataset, origin: Shape, filters: Sequence[int]) -> Array | None:
     """None for a chunk that was never written, or that skipped a filter."""
     try:
         skipped, content = dataset.id.read_direct_chunk(origin)
@@ -109,12 +116,13 @@ def _inflated(
         return None
     if skipped:
         return None
-    count, width = math.prod(shape), dataset.dtype.itemsize
-    values = np.frombuffer(deflate.zlib_decompress(content, count * width), np.uint8)
-    if is_shuffled and width > 1:
+    count, width = math.prod(dataset.chunks), dataset.dtype.itemsize
+    content = deflate.zlib_decompress(content, count * width) if filters else content
+    values = np.frombuffer(content, np.uint8)
+    if SHUFFLE in filters and width > 1:
         planes, values = values.reshape(width, count), np.empty(count, f"<u{width}")
         unshuffle(planes, values)
-    return values.view(dataset.dtype).reshape(shape)
+    return values.view(dataset.dtype).reshape(dataset.chunks)
 
 
 def _deflated(part: Array, shape: Shape) -> bytes:

@@ -101,15 +101,9 @@ def _is_array(item: Any) -> bool:
 
 def _dense(dataset: Any, location: Location, name: str) -> DelayedArray:
     """In HDF5, R's axes and ours are stored in reverse; any other dataset is taken as it is."""
-    dtype, missing = dataset.dtype.newbyteorder("="), None
-    is_from_r, is_logical = R_KEY in dataset.attrs, _text(dataset, R_MODE) == "logical"
-    if is_from_r and dtype.kind == "i" and (is_logical or dtype.itemsize >= 4):
-        dtype, missing = np.dtype("f4" if is_logical else "f8"), np.iinfo(dtype).min
-    elif is_logical:
-        dtype = np.dtype(bool)
     shape = dataset.chunks or block_shape(dataset.shape, chunks.PIECE_CELLS, "last")
-    x = DelayedArray(DenseFileSeed(location, name, dataset.shape, dtype, shape, missing))
-    is_reversed = is_from_r or (VERSION_KEY in dataset.attrs and not location.is_zarr)
+    x = DelayedArray(DenseFileSeed(location, name, dataset.shape, shape, *_coding(dataset)))
+    is_reversed = R_KEY in dataset.attrs or (VERSION_KEY in dataset.attrs and not location.is_zarr)
     return x.T if is_reversed else x
 
 
@@ -126,10 +120,16 @@ def _sparse(group: Any, location: Location, name: str) -> DelayedArray:
         or not (_is_array(data) and {indices.dtype.kind, indptr.dtype.kind} <= set("iu"))
     ):
         raise InputError(f"{location.path}, {name}: its data, indices, indptr and shape do not fit")
-    is_logical = _text(data, R_MODE) == "logical"
-    dtype = np.dtype(bool) if is_logical else data.dtype.newbyteorder("=")
-    x = DelayedArray(SparseFileSeed(location, name, rows_and_columns, dtype, data.size))
+    x = DelayedArray(SparseFileSeed(location, name, rows_and_columns, data.size, *_coding(data)))
     return x.T if is_by_rows else x
+
+
+def _coding(dataset: Any) -> tuple[np.dtype, int | None]:
+    """The type to read it as, and its missing value. R's integers may hold NA, so are floats."""
+    dtype, is_logical = dataset.dtype.newbyteorder("="), _text(dataset, R_MODE) == "logical"
+    if R_KEY in dataset.attrs and dtype.kind == "i" and (is_logical or dtype.itemsize >= 4):
+        return np.dtype("f4" if is_logical else "f8"), np.iinfo(dtype).min
+    return np.dtype(bool) if is_logical else dtype, None
 
 
 def _is_anndata(root: Any) -> bool:

@@ -19,17 +19,14 @@ class DenseFileSeed:
     location: Location
     name: str  # empty for a store that is one array
     shape: Shape
-    dtype: np.dtype
     chunks: Shape
-    missing: int | None = None  # the integer that stands for NaN
+    dtype: np.dtype
+    missing: int | None  # the integer that stands for NaN
 
     def extract(self, index: Index) -> Array:
         with self.location.open() as root:
             stored = chunks.read(member(root, self.name), list(map(as_slice, index)))
-        values = stored.astype(self.dtype, copy=False)
-        if self.missing is not None:
-            values[stored == self.missing] = np.nan
-        return values
+        return _decoded(stored, self.dtype, self.missing)
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,9 @@ class SparseFileSeed:
     location: Location
     name: str
     shape: Shape
-    dtype: np.dtype
     stored: int
+    dtype: np.dtype
+    missing: int | None
 
     @property
     def density(self) -> float:
@@ -72,7 +70,7 @@ class SparseFileSeed:
         shape = self.shape[0], len(offsets) - 1
         kind = sp.get_index_dtype(maxval=max(*shape, len(rows)))
         places = rows.astype(kind, copy=False), (offsets - offsets[0]).astype(kind)
-        return sp.csc_array((values.astype(self.dtype, copy=False), *places), shape)
+        return sp.csc_array((_decoded(values, self.dtype, self.missing), *places), shape)
 
     @property
     def _place(self) -> str:
@@ -81,6 +79,13 @@ class SparseFileSeed:
 
 def member(root: Any, name: str) -> Any:
     return root[name] if name else root
+
+
+def _decoded(stored: Array, dtype: np.dtype, missing: int | None) -> Array:
+    values = stored.astype(dtype, copy=False)
+    if missing is not None:
+        values[stored == missing] = np.nan
+    return values
 
 
 def _batches(columns: Array, offsets: Array, chunk: Shape | None) -> list[Array]:
