@@ -1,4 +1,4 @@
-from . import arrays, blast
+from . import blast
 from .aligner.process import BwaMemProcess
 from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
