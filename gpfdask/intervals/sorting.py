@@ -15,7 +15,7 @@ def sort_order(*keys: Array) -> Array:
     """The order of rows by integers from 0 up. The first key counts most."""
     if _are_in_order(keys):
         return np.arange(len(keys[0]))
-    order = _order_by(np.require(keys[-1], np.int64, "CW"))
+    order = _order_by(np.require(keys[-1], np.int64, ["C", "W"]))
     for key in reversed(keys[:-1]):
         if len(key) and key.min() != key.max():
             order = order[_order_by(key[order].astype(np.int64, copy=False))]

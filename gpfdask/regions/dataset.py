@@ -245,7 +245,7 @@ class GMQLDataset:
         self, other: "GMQLDataset", left_name: str = "LEFT", right_name: str = "RIGHT"
     ) -> "GMQLDataset":
         """The samples of both, with the fields of this one."""
-        return GMQLDataset(Union(self._node, node_of(other), (str(left_name), str(right_name))))
+        return GMQLDataset(Union(self._node, node_of(other), str(left_name), str(right_name)))
 
     def merge(self, groupBy: Names = None) -> "GMQLDataset":
         """One sample for each group, with all its regions and metadata."""

@@ -2,6 +2,7 @@
 
 # ruff: noqa: N803 (the names are PyGMQL's)
 
+import itertools
 import numbers
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,7 @@ import pandas as pd
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.regions.data.frames import regions_frame, to_table
+from gpfdask.regions.data.metadata import as_number
 from gpfdask.regions.data.schema import ALIASES, Kind, free_name
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.storage import gdm, reading
@@ -24,6 +26,7 @@ MOST_COLUMNS = 1_000_000
 FILES_SEEN = 10  # of a folder without a schema, to find its columns
 PYTHON_TYPES = {Kind.TEXT: str, Kind.REAL: float, Kind.WHOLE: int, Kind.TRUTH: bool}
 NAME, SCORE = (3, "name", "string"), (4, "score", "double")
+BED_STRAND = 5
 PEAK = NAME, SCORE, (6, "signalValue", "double"), (7, "pValue", "double"), (8, "qValue", "double")
 GTF = (
     (1, "source", "string"),
@@ -126,7 +129,7 @@ class RegionParser:
 
 class _LikeBed(RegionParser):
     fields: Fields = ()
-    strand: int | None = 5
+    strand: int | None = BED_STRAND
 
     def __init__(self) -> None:
         super().__init__(None, 0, 1, 2, self.strand, self.fields, parser_name=type(self).__name__)
@@ -227,9 +230,22 @@ def format_of(address: str) -> str | None:
 
 
 def _bed_parser(lines: Iterable[str]) -> RegionParser:
-    rows = (line.strip().split("\t" if "\t" in line else None) for line in lines)
-    width = max(map(len, rows), default=0)
-    parser = RegionParser(None, 0, 1, 2, 5, [one for one in (NAME, SCORE) if one[0] < width])
+    """Columns after the score are named by their positions. Any may be absent from a line."""
+    rows = (line.split("\t" if "\t" in line else None) for line in lines)
+    regions = (row for row in rows if "".join(row[1:2]).strip('" ')[:1].isdigit())
+    columns = [
+        {cell.strip('" \r').lower() for cell in column}
+        for column in itertools.zip_longest(*regions, fillvalue="")
+    ]
+    fields = []
+    for position, cells in list(enumerate(columns))[3:]:
+        values = cells.difference(reading.NULLS)
+        is_numbers = position != NAME[0] and None not in map(as_number, values)
+        is_strand = position == BED_STRAND and values <= {"+", "-", "*", "?"}
+        if cells != {""} and not is_strand:
+            name = {NAME[0]: "name", SCORE[0]: "score"}.get(position, str(position))
+            fields.append((position, name, "double" if is_numbers else "string"))
+    parser = RegionParser(None, 0, 1, 2, BED_STRAND, fields)
     for name, column in parser.layout.fields.items():
         parser.layout.fields[name] = column._replace(is_optional=True)
     return parser

@@ -25,6 +25,7 @@ from gpfdask.intervals.places import Array, origins
 from gpfdask.quality.depth import aligned_blocks, outside
 from gpfdask.reads.genome import GRID
 from gpfdask.regions.data.columns import TEXT, numbers, texts
+from gpfdask.regions.data.metadata import Metadata
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.dataframe import GDataframe
@@ -46,7 +47,7 @@ def variants_as_regions(variants: VCFBundle) -> GMQLDataset:
     """A sample for each person, with the base at the POS of each variant that the person has."""
     header, parts = variants.header, variants.value.parts
     futures = [one if isinstance(one, Future) else default_client().compute(one) for one in parts]
-    metadata = [{"sample": (name,)} for name in header.samples]
+    metadata: list[Metadata] = [{"sample": (name,)} for name in header.samples]
     convert = functools.partial(_variants, header)
     return GMQLDataset(OnWorkers(futures, convert, SITE_FIELDS | SAMPLE_FIELDS, metadata))
 
@@ -62,7 +63,8 @@ class CoverageRegionsProcess(PartitionCollector):
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
         self.contigs = texts(headers[0].contigs.names)
         inputs = zip(headers, self.reads, strict=True)
-        self.samples = [{"sample": header.samples or (bundle.name,)} for header, bundle in inputs]
+        names = (tuple(header.samples) or (bundle.name,) for header, bundle in inputs)
+        self.samples: list[Metadata] = [{"sample": own} for own in names]
 
     def collect(self, *partitions: Partition) -> tuple[list[Runs], list[Array]]:
         runs, seams = zip(*map(_depth_inside, partitions), strict=True)

@@ -47,8 +47,8 @@ def histone_peaks(annotation: GDataframe) -> GDataframe:
     for number, cell in enumerate(CELLS):
         is_on = (owners < 0) | (owners == number)
         samples["H3K9ac-human", cell] = _broad_peaks(chromosome[is_on], start[is_on], random)
-        enhancers = np.hstack([_enhancers(annotation, one) for one in (number, len(CELLS))])
-        samples["H3K27ac-human", cell] = _broad_peaks(*enhancers, random)
+        names, centres = np.hstack([_enhancers(annotation, one) for one in (number, len(CELLS))])
+        samples["H3K27ac-human", cell] = _broad_peaks(names, centres, random)
     metadata = pd.DataFrame(list(samples), columns=["experiment_target", "biosample_term_name"])
     return _dataset(list(samples.values()), metadata)
 

@@ -37,7 +37,7 @@ from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
 from gpfdask.regions import parsers as region_parsers
-from gpfdask.regions.storage import gdm, reading, writing
+from gpfdask.regions.storage import gdm, reading, stores, writing
 from gpfdask.workflows import experiments
 from tests.support import scanned
 
@@ -214,8 +214,8 @@ def gdm_target(folder):
         if b"<" in content:
             region_parsers.RegionParser.from_schema_file(saved(folder / "schema.xml", content))
         else:
-            saved(folder / "s.meta", content)
-            gdm.metadata_text(*gdm.read_metadata(gdm.Folder.at(str(folder)).samples))
+            file = stores.file_at(str(saved(folder / "s.meta", content)))
+            gdm.metadata_text(*gdm.read_metadata([gdm.SampleFiles("s", None, file)]))
 
     schema = gdm.schema_text(region_parsers.ANNParser().layout.schema, "name")
     return [schema, schema.replace(b"tab", b"gtf"), b"cell\tK562\r\n\ncell\tb\n"], read
@@ -318,8 +318,9 @@ def blast_index_target(folder):
 def blast_alias_target(folder):
     def read(content):
         saved(folder / "db.pal", content)
-        blast_sources.volume_indexes([folder / "db"], "prot")
-        blast_sources.lists([folder / "db"], "prot")
+        finder = blast_sources.Finder("prot", [folder])
+        finder.volume_indexes([folder / "db"])
+        finder.lists([folder / "db"])
 
     return [b'# remark\nTITLE t\nDBLIST db "a b" ../c\nSEQIDLIST some.bsl\n'], read
 

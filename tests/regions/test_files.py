@@ -75,8 +75,9 @@ def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
 def test_a_bad_line_is_named(line, cause, tmp_path):
     gl.set_partition_size(10)
     path = saved(tmp_path / "bad.bed", BED.encode() * 20 + line + b"\n" + BED.encode())
+    parser = gl.parsers.parser_for([str(saved(tmp_path / "good.bed", BED))])
     with pytest.raises(InputError, match=f"bad.bed, line 61 .*{cause}"):
-        gl.load_from_file(path).materialize(tmp_path / "out")
+        gl.load_from_file(path, parser).materialize(tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -92,6 +93,12 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
 def test_a_bad_file_is_named(content, cause, tmp_path):
     with pytest.raises(InputError, match=f"bad.bed: .*{cause}"):
         gl.load_from_file(saved(tmp_path / "bad.bed", content)).materialize()
+
+
+def test_further_columns_of_a_bed_file_are_kept(tmp_path):
+    ds = gl.load_from_file(saved(tmp_path / "a.bed", "c\t1\t9\t7\thigh\t-\t0.5\t3,4,\t\n"))
+    assert ds.schema[:-4] == ["name", "score", "6", "7"]
+    assert rows(ds) == [["c", 1, 9, "-", "7", "high", 0.5, "3,4,"]]
 
 
 def test_gtf_counts_from_one_and_has_its_attributes_as_fields(tmp_path):

@@ -1,5 +1,7 @@
 """Conditions on metadata, mistakes in queries, and the frames of a result."""
 
+import functools
+
 import pandas as pd
 import pytest
 
@@ -142,6 +144,19 @@ def test_moving_to_another_chromosome_and_strand():
         ["x", 0, 6, "-"],
         ["y", 10, 25, "-"],
     ]
+
+
+def test_chromosomes_that_are_named_differently_draw_a_warning(caplog):
+    caplog.set_level("WARNING")
+    DS.map(DS).materialize()
+    assert not caplog.text
+    DS.map(DS.reg_project(new_field_dict={"chr": "1"})).materialize()
+    assert "one has 'chr1', the other '1'" in caplog.text
+
+
+def test_a_long_chain_of_unions():
+    meta = functools.reduce(gl.GMQLDataset.union, [DS] * 400).head(1).meta
+    assert meta["_provenance"].tolist() == [["LEFT"]]
 
 
 def test_many_pairs_of_samples_share_few_tasks(client):

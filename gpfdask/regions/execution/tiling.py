@@ -4,6 +4,7 @@ A tile is sorted by sample and start. Cuts lie where the regions are, so tiles a
 """
 
 import functools
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -37,6 +38,21 @@ class Grid(NamedTuple):
         places = np.sort(np.concatenate([one.numbered_by(chromosomes).start for one in marks]))
         count = min(-(-largest_sample // _tile_size(run, *sides)), MOST_STRETCHES) or 1
         return Grid(chromosomes, np.unique(places[np.arange(1, count) * len(places) // count]))
+
+    @staticmethod
+    def for_pairs(
+        run: Execution, anchors: Kept, others: Kept, largest_other: int, halo: Halo
+    ) -> "Grid":
+        """Where the others are many, no stretch is narrower than the halo, lest copies abound."""
+        _warn_if_apart(anchors, others)
+        grid = Grid.of(run, [anchors, others], max(anchors.largest_sample, largest_other))
+        if largest_other <= _tile_size(run, anchors, others):
+            return grid
+        cuts: list[int] = []
+        for cut in grid.cuts.tolist():
+            if not cuts or cut - cuts[-1] >= halo.before + halo.after:
+                cuts.append(cut)
+        return grid._replace(cuts=np.array(cuts, np.int64))
 
     @property
     def stretches(self) -> int:
@@ -124,6 +140,16 @@ def whole_samples(
     """Sorted blocks, in which all of a sample's regions are together."""
     kept = run.keep(node, samples, fields)
     return _pieces(name, tiled(run, node, kept, Grid.of(run, [kept], 0)))
+
+
+def _warn_if_apart(anchors: Kept, others: Kept) -> None:
+    first, second = (
+        {name for _, census in kept.pieces for name in census.marks.chromosomes.to_pylist()}
+        for kept in (anchors, others)
+    )
+    if first and second and first.isdisjoint(second):
+        message = "the two datasets share no chromosome: one has '%s', the other '%s'"
+        logging.getLogger("gpfdask").warning(message, min(first), min(second))
 
 
 def _tile_size(run: Execution, *sides: Kept) -> int:

@@ -96,7 +96,7 @@ def checked(aggregates: object, refused: type[Aggregate] | None = None) -> Aggre
         raise QueryError(
             f'expected names with aggregates, such as {{"mean": AVG("score")}}, not {aggregates!r}'
         )
-    if refused in map(type, aggregates.values()):
+    if any(type(one) is refused for one in aggregates.values()):
         raise QueryError("COUNT counts regions, and COUNTSAMP the samples of a group of metadata")
     return dict(aggregates)
 

@@ -2,15 +2,18 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
 
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.columns import nulls
-from gpfdask.regions.data.metadata import Samples, added, groups, united
+from gpfdask.regions.data.metadata import Metadata, Samples, added, groups, united
 from gpfdask.regions.data.regions import Regions, label_table
 from gpfdask.regions.data.schema import Kind, Schema
 from gpfdask.regions.errors import QueryError
 from gpfdask.regions.execution.plan import Node, Piece
 from gpfdask.regions.execution.run import Execution
+
+PROVENANCE = "_provenance"
 
 
 class PerGroup(Node):
@@ -43,22 +46,26 @@ class Merge(PerGroup):
 
 
 class Union(Node):
-    def __init__(self, left: Node, right: Node, names: tuple[str, str]) -> None:
+    """A chain of unions is one node, so that hundreds of them need no deep recursion."""
+
+    def __init__(self, left: Node, right: Node, left_name: str, right_name: str) -> None:
+        schema = dict(left.schema)
         for name, kind in left.schema.items():
             other = right.schema.get(name, kind)
             if (kind is Kind.TEXT) != (other is Kind.TEXT):
                 raise QueryError(f"field {name!r} is {kind} on the left, but {other} on the right")
-        kinds = {
-            name: kind if right.schema.get(name, kind) is kind else Kind.REAL
-            for name, kind in left.schema.items()
-        }
-        super().__init__(kinds, left, right)
-        self.sides, self.names = (left, right), names
+            schema[name] = kind if other is kind else Kind.REAL
+        super().__init__(schema, left, right)
+        earlier = left.sides if isinstance(left, Union) else [(left, {})]
+        self.sides: list[tuple[Node, Metadata]] = [
+            *((node, added(own, {PROVENANCE: (left_name,)})) for node, own in earlier),
+            (right, {PROVENANCE: (right_name,)}),
+        ]
 
     def metadata(self, run: Execution) -> Samples:
         return {
-            number: added(run.metadata(node)[old], {"_provenance": (name,)})
-            for node, name, labels in zip(self.sides, self.names, self._labels(run), strict=True)
+            number: added(run.metadata(node)[old], provenance)
+            for (node, provenance), labels in zip(self.sides, self._labels(run), strict=True)
             for old, number in labels.items()
         }
 
@@ -78,14 +85,15 @@ class Union(Node):
     def _labels(self, run: Execution) -> list[dict[int, int]]:
         """The new number of each side's samples."""
         numbers = itertools.count()
-        return [{old: next(numbers) for old in run.metadata(node)} for node in self.sides]
+        return [{old: next(numbers) for old in run.metadata(node)} for node, _ in self.sides]
 
-    def _sides_of(self, run: Execution, samples: list[int]) -> list[tuple[Node, dict[int, int]]]:
+    def _sides_of(
+        self, run: Execution, samples: list[int]
+    ) -> Iterator[tuple[Node, dict[int, int]]]:
         wanted = set(samples)
-        labels = (
-            {old: new for old, new in own.items() if new in wanted} for own in self._labels(run)
-        )
-        return [(node, own) for node, own in zip(self.sides, labels, strict=True) if own]
+        for (node, _), labels in zip(self.sides, self._labels(run), strict=True):
+            if own := {old: new for old, new in labels.items() if new in wanted}:
+                yield node, own
 
 
 def _renumbered(labels: Array, absent: Schema, regions: Regions) -> Regions:

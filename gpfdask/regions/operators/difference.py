@@ -34,9 +34,9 @@ class Difference(PerSample):
         labels = {member: pool for pool in sorted(pools) for member in self._pools(run)[pool]}
         kept = run.keep(self.source, samples, list(self.schema))
         others = run.keep(self.other, list(labels), [])
-        sizes = kept.largest_sample, *label_counts(others, labels).values()
-        grid = Grid.of(run, [kept, others], max(sizes))
-        pooled = tiled(run, self.other, others, grid, labels, Halo(kept.longest, 0))
+        halo, largest = Halo(kept.longest, 0), max(label_counts(others, labels).values(), default=0)
+        grid = Grid.for_pairs(run, kept, others, largest, halo)
+        pooled = tiled(run, self.other, others, grid, labels, halo)
         batch_of, pieces = batch_numbers(pooled), []
         for batch in tiled(run, self.source, kept, grid):
             pairs = [(sample, pool) for sample in batch.samples for pool in wanted[sample]]

@@ -41,7 +41,7 @@ class GroupSamples(PerSample):
         keyless = sorted(samples.keys() - {sample for members in found for sample in members})
         for number, members in enumerate([keyless, *found]):
             group = [samples[sample] for sample in members]
-            new = {
+            new: Metadata = {
                 name: (text,)
                 for name, aggregate in self.aggregates.items()
                 if (text := _of_metadata(aggregate, group)) is not None

@@ -103,7 +103,7 @@ def _sort_key(metadata: Metadata, name: str, is_ascending: bool) -> tuple[int, s
 
 
 def _ranked(ordering: Ordering, regions: Regions) -> Regions:
-    keys = []
+    keys: list[Array] = []
     for name, is_ascending in zip(ordering.keys, ordering.ascending, strict=True):
         ranks, distinct = columns.ranking(regions.column(name))
         if not keys and is_ascending and ordering.top in (None, "top"):

@@ -90,8 +90,8 @@ class PerPair(Node):
             run.keep(anchor, sorted({*ones, *others}), values_among([*fields[0], *fields[1]]))
         first = run.keep(anchor, ones, values_among(fields[0]))
         second = run.keep(experiment, others, values_among(fields[1]))
-        grid = Grid.of(run, [first, second], max(first.largest_sample, second.largest_sample))
         halo = Halo(before=first.longest + reach, after=reach)
+        grid = Grid.for_pairs(run, first, second, second.largest_sample, halo)
         tilings = tiled(run, anchor, first, grid), tiled(run, experiment, second, grid, halo=halo)
         first_batch, second_batch = map(batch_numbers, tilings)
 

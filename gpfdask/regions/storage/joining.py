@@ -17,14 +17,14 @@ def join_lines(chromosomes: Ragged, regions: Intervals, values: Ragged) -> Ragge
     longest = int(chromosomes.lengths.max(initial=0))
     text = Text.blank(len(values.values) + len(regions.start) * (longest + ROOM_FOR_PLACES))
     offsets = _fill_lines(text, chromosomes, regions, values)
-    return Ragged(text.bytes[: offsets[-1]], offsets)
+    return Ragged(text.chars[: offsets[-1]], offsets)
 
 
 def spell_numbers(numbers: Array) -> Ragged:
     """Of whole numbers from 0 up, with at most sixteen digits."""
     text = Text.blank(2 * WORD * len(numbers))
     offsets = _fill_numbers(text.words, numbers)
-    return Ragged(text.bytes[: offsets[-1]], offsets)
+    return Ragged(text.chars[: offsets[-1]], offsets)
 
 
 @kernel
@@ -37,7 +37,7 @@ def _fill_numbers(words: Array, numbers: Array) -> Array:
 
 @kernel
 def _fill_lines(text: Text, chromosomes: Ragged, regions: Intervals, values: Ragged) -> Array:
-    chars, words, (names, name_offsets) = text.bytes, text.words, chromosomes
+    chars, words, (names, name_offsets) = text.chars, text.words, chromosomes
     offsets, at = np.zeros(len(regions.start) + 1, np.int64), 0
     for row in range(len(regions.start)):
         number = regions.start[row] >> POSITION_BITS

@@ -103,7 +103,7 @@ def _parse(
     columns = [layout.fields[name] for name in fields]
     positions = list(dict.fromkeys(column.position for column in columns))
     needed = 1 + max([*where[:3], *(one.position for one in columns if not one.is_optional)])
-    lines = int(np.count_nonzero(padded.bytes == NEWLINE))
+    lines = int(np.count_nonzero(padded.chars == NEWLINE))
     cells = split_lines(padded, lines, where, np.array(positions, np.int64), needed)
 
     first_region = cells.lines[0] if len(cells.lines) else len(text)
@@ -115,14 +115,14 @@ def _parse(
             may_be_header = False
 
     texts_at = {
-        position: _texts(padded.bytes, starts, lengths)
+        position: _texts(padded.chars, starts, lengths)
         for position, starts, lengths in zip(positions, *cells.wanted, strict=True)
     }
     values = {
         name: _values(texts_at[column.position], name, column, cells.lines)
         for name, column in zip(fields, columns, strict=True)
     }
-    chromosomes = _texts(padded.bytes, *cells.names)
+    chromosomes = _texts(padded.chars, *cells.names)
     samples = np.full(len(cells.lines), sample, np.int32)
     regions = Regions(chromosomes, samples, *cells.intervals, values)
     return regions.numbered_by(chromosomes.unique())

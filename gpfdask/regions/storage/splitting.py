@@ -41,7 +41,7 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
 
     What every line needs is written out here: a call that passes arrays costs as much as a line.
     """
-    chars, words, delimiter = text.bytes, text.words, columns.delimiter
+    chars, words, delimiter = text.chars, text.words, columns.delimiter
     lines, odd_lines = np.empty(room, np.int64), np.empty(room, np.int64)
     start, end, strand = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.int8)
     cells, names = np.empty((2, len(wanted), room), np.int64), np.empty((2, room), np.int64)

@@ -16,8 +16,6 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, staging, writing_in
 from gpfdask.formats.text import DAMAGE, MAGIC
 
-Store = fsspec.AbstractFileSystem
-
 
 class StoredFile(NamedTuple):
     address: str
@@ -50,7 +48,7 @@ def name_of(address: str) -> str:
 
 
 @contextmanager
-def reaching(address: str) -> Iterator[tuple[Store, str]]:
+def reaching(address: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
     """The store and the key. Whatever goes wrong with them is the user's to mend."""
     try:
         yield fsspec.url_to_fs(address) if is_url(address) else (fsspec.filesystem("file"), address)

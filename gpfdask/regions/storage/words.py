@@ -1,9 +1,10 @@
 """Text that kernels read and write eight bytes at a time, without a branch for each."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from gpfdask.intervals.places import Array
 from gpfdask.jit import helper
@@ -16,9 +17,11 @@ NOT_DIGITS = -1
 TWO_WORDS = 10**WORD  # the least number that needs them
 TENS = 10 ** np.arange(WORD + 1)
 
+trailing_zeros = cast(Callable[[int], int], numbers.trailing_zeros)
+
 
 class Text(NamedTuple):
-    bytes: Array
+    chars: Array
     words: Array  # word i is the bytes from i on, with the first one lowest
     size: int  # without the padding
 
@@ -31,7 +34,7 @@ class Text(NamedTuple):
     def of(lines: bytes) -> "Text":
         """Each line must end in a newline."""
         text = Text.blank(len(lines))
-        text.bytes[: text.size], text.bytes[text.size :] = np.frombuffer(lines, np.uint8), 0
+        text.chars[: text.size], text.chars[text.size :] = np.frombuffer(lines, np.uint8), 0
         return text
 
 
@@ -66,7 +69,7 @@ def number_at(words: Array, at: int, end: int) -> int:
 @helper
 def put_number(words: Array, at: int, number: int) -> int:
     """Write up to sixteen digits, and return their end. Up to a word after it is overwritten."""
-    high = np.int64(np.uint64(number) // np.uint64(TWO_WORDS))
+    high = int(np.int64(np.uint64(number) // np.uint64(TWO_WORDS)))
     low = number - high * TWO_WORDS
     digits = _digits(high or low)
     zeros = trailing_zeros(digits | 1 << 56) >> 3
