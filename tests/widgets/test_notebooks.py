@@ -12,7 +12,7 @@ import nbformat
 import psutil
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, tool
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 BINDER_MEMORY = 2_000_000_000
@@ -23,6 +23,8 @@ JUPYTER_SERVER = 200_000_000  # which shares that memory
 def test_it_runs_and_shows_a_view(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    if "blast" in path.stem:
+        tool("blastn", "-version")
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("application/vnd.jupyter.widget-view+json" in o.get("data", {}) for o in outputs)
