@@ -36,18 +36,19 @@ class Database:
     lists: Mapping[str, Path]  # of the subjects to search, by their keys in an alias
     sequences: int
     letters: int
-    search_path: str  # where BLAST+ would look for the names of taxa
+    search_path: tuple[Path, ...]  # for the names of taxa, and for -filtering_db
 
     @staticmethod
     def open(db: PathLike, alphabet: Alphabet) -> "Database":
         """Find it as BLAST+ would, or else take `db` for a FASTA file and build it, once."""
-        bases = sources.find_or_build(name := os.fspath(db), alphabet)
-        sequences, letters = _totals(name, bases, alphabet)
+        finder = sources.Finder(alphabet, folders := programs.search_path())
+        bases = finder.find_or_build(name := os.fspath(db))
+        sequences, letters = _totals(name, bases, finder)
         if not letters:
             raise InputError(f"{name}: there is no sequence in it to search")
-        volumes = tuple(map(Volume.open, sources.volume_indexes(bases, alphabet)))
-        lists = sources.lists(bases, alphabet)
-        return Database(name, alphabet, bases, volumes, lists, sequences, letters, _search_path())
+        volumes = tuple(map(Volume.open, finder.volume_indexes(bases)))
+        lists = finder.lists(bases)
+        return Database(name, alphabet, bases, volumes, lists, sequences, letters, folders)
 
     @property
     def size(self) -> int:
@@ -133,20 +134,16 @@ class Database:
         return names
 
 
-def _totals(name: str, bases: Sequence[Path], alphabet: Alphabet) -> tuple[int, int]:
+def _totals(name: str, bases: Sequence[Path], finder: sources.Finder) -> tuple[int, int]:
     """The sequences and the letters that E-values are based on."""
     with programs.workplace() as folder:
-        command = ["blastdbcmd", "-db", sources.link(bases, folder), "-dbtype", alphabet, "-info"]
+        whole = ["-db", sources.link(bases, folder), "-dbtype", finder.alphabet]
         try:
-            programs.run(command, folder / "info", _search_path())
+            programs.run(["blastdbcmd", *whole, "-info"], folder / "info", finder.folders)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         sequences, letters = TOTALS.findall((folder / "info").read_bytes())[0]
     return int(sequences.replace(b",", b"")), int(letters.replace(b",", b""))
-
-
-def _search_path() -> str:
-    return os.pathsep.join(map(str, sources.search_path()))
 
 
 def _within(databases: str, oids: range) -> dict[str, object]:

@@ -13,8 +13,9 @@ from gpfdask.formats.fasta import NUCLEOTIDES
 from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
 
 COMMENTS = (b";", b"#", b"!")
-LAYOUT = (string.whitespace + string.digits + "-.").encode()  # numbered lines, and gaps
-LETTERS = (string.ascii_letters + "*").encode()
+LAYOUT = (string.whitespace + string.digits + ".").encode()
+GAP = b"-"  # BLAST+ skips it in a query, but gives it a place in a subject
+LETTERS = string.ascii_letters.encode() + b"*" + GAP
 BASES = NUCLEOTIDES + b"UX" + NUCLEOTIDES.lower() + b"ux"
 PLAIN_BASES = b"ACGTUNacgtun"
 MOST_STRAY = 0.1  # the share of letters that may belie an alphabet; over a third do in proteins
@@ -24,6 +25,18 @@ LEAST_TO_JUDGE, ENOUGH_TO_JUDGE = 30, 100_000  # letters
 class Record(NamedTuple):
     title: bytes
     letters: bytes
+
+    @property
+    def name(self) -> str:
+        return b"".join(self.title.split()[:1]).decode(errors="replace")
+
+    @property
+    def length(self) -> int:
+        """Without its gaps."""
+        return len(self.letters) - self.letters.count(GAP)
+
+    def without_gaps(self) -> "Record":
+        return Record(self.title, self.letters.replace(GAP, b""))
 
 
 def read(path: Path) -> Iterator[Record]:
@@ -59,10 +72,6 @@ def checked(records: Iterable[Record], alphabet: Alphabet, origin: object) -> It
     return (_as_bases if alphabet == "nucl" else _as_proteins)(iter(records), origin)
 
 
-def name(record: Record) -> str:
-    return b"".join(record.title.split()[:1]).decode(errors="replace")
-
-
 def _letters(line: bytes) -> bytes:
     letters = line.translate(None, LAYOUT)
     if strange := letters.translate(None, LETTERS):
@@ -73,9 +82,9 @@ def _letters(line: bytes) -> bytes:
 
 def _as_bases(records: Iterator[Record], origin: object) -> Iterator[Record]:
     for number, record in enumerate(records, 1):
-        if _strays(record, BASES) > MOST_STRAY * len(record.letters):
+        if _strays(record, BASES) > MOST_STRAY * record.length:
             raise InputError(
-                f"{origin}, sequence {number} ('{name(record)}'): this is a protein,"
+                f"{origin}, sequence {number} ('{record.name}'): this is a protein,"
                 " but the program needs nucleotides here"
             )
         yield record
@@ -86,7 +95,7 @@ def _as_proteins(records: Iterator[Record], origin: object) -> Iterator[Record]:
     first, letters = [], 0
     while letters < ENOUGH_TO_JUDGE and (record := next(records, None)):
         first.append(record)
-        letters += len(record.letters)
+        letters += record.length
     strays = sum(_strays(record, PLAIN_BASES) for record in first)
     if letters >= LEAST_TO_JUDGE and strays <= MOST_STRAY * letters:
         raise InputError(f"{origin}: these are nucleotides, but the program needs proteins here")
@@ -94,4 +103,4 @@ def _as_proteins(records: Iterator[Record], origin: object) -> Iterator[Record]:
 
 
 def _strays(record: Record, alphabet: bytes) -> int:
-    return len(record.letters.translate(None, alphabet))
+    return len(record.letters.translate(None, alphabet + GAP))

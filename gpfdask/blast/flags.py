@@ -70,8 +70,6 @@ SWITCHES = (
     "ungapped",
     "use_sw_tback",
 )
-PATHS = ("filtering_db", "window_masker_db")
-LATE_FILTERS = ("perc_identity", "qcov_hsp_perc")  # they drop subjects that have been shortlisted
 
 _LISTS = ("gilist", "ipglist", "seqidlist", "taxidlist", "taxids")
 _REFUSALS = {

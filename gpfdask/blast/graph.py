@@ -32,20 +32,22 @@ def build(
     workers: Sequence[Sequence[str]],
 ) -> Graph:
     """The batches are dealt out to the groups of `workers`."""
-    whole = opaque(options), opaque(database)
-    split = (opaque(options.for_a_part()), whole[1]) if len(parts) > 1 else whole
-    every, merges = list[Delayed](), list[Delayed]()
+    for_whole, db = opaque(options), opaque(database)
+    for_part = opaque(options.for_a_part()) if len(parts) > 1 else for_whole
+    all_summaries, merges = list[Delayed](), list[Delayed]()
     for number, batch in enumerate(map(opaque, batches)):
         found = list[Delayed]()
         for subjects, worker in zip(parts, workers[number % len(workers)], strict=True):
             with dask.annotate(workers=[worker], allow_other_workers=True):
-                found.append(_task("blast", part.search, *split, subjects, batch))
+                found.append(_task("blast", part.search, for_part, db, subjects, batch))
         summaries = items(found, part.SUMMARY)
-        choice = _task("choose", merge.choose, whole[0], summaries)
+        choice = _task("choose", merge.choose, for_whole, summaries)
         drawn = tasks("draw", merge.draw, found, [choice] * len(parts), range(len(parts)))
-        merges.append(_task("merge", merge.assemble, *whole, batch, summaries, choice, drawn))
-        every += summaries
-    return Graph(tasks("seconds", attrgetter("seconds"), every), items(merges, 0), items(merges, 1))
+        inputs = for_whole, db, batch, summaries, choice, drawn
+        merges.append(_task("merge", merge.assemble, *inputs))
+        all_summaries += summaries
+    seconds = tasks("seconds", attrgetter("seconds"), all_summaries)
+    return Graph(seconds, items(merges, 0), items(merges, 1))
 
 
 def homes(client: Client, split: Split) -> list[list[str]]:

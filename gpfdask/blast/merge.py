@@ -84,6 +84,7 @@ def choose(options: Options, summaries: Sequence[Summary]) -> Choice:
     start = time.perf_counter()
     tables = [summary.subjects for summary in summaries]
     streams = [_Stream(table, number) for number, table in enumerate(tables)]
+    most_candidates = options.for_a_part().targets
     taken, candidates, crowded = list[Subject](), list[Subject](), []
     for query in sorted(set().union(*(stream.places for stream in streams))):
         # The heap asks a part for its next subject only when it has taken the one before.
@@ -92,15 +93,13 @@ def choose(options: Options, summaries: Sequence[Summary]) -> Choice:
         found = sum(len(stream.places.get(query, ())) for stream in streams)
         if len(streams) > 1 and _needs_second_pass(options, best, found):
             crowded.append(query)
-            candidates += itertools.islice(
-                itertools.chain(best, ranked), options.for_a_part().targets
-            )
+            candidates += itertools.islice(itertools.chain(best, ranked), most_candidates)
         else:
             taken += best[: options.targets]
     parts, places = _where(candidates)
-    names = [table.take(places[parts == number]) for number, table in enumerate(tables)]
-    named = pa.concat_tables(names).select(["oid", "sseqid"])
-    return Choice(*_where(taken), crowded, named, time.perf_counter() - start)
+    by_part = [table.take(places[parts == number]) for number, table in enumerate(tables)]
+    identities = pa.concat_tables(by_part).select(["oid", "sseqid"])
+    return Choice(*_where(taken), crowded, identities, time.perf_counter() - start)
 
 
 def draw(found: Found, choice: Choice, number: int) -> Drawn:
@@ -162,7 +161,7 @@ class _Stream:
 
 def _needs_second_pass(options: Options, best: Sequence[Subject], found: int) -> bool:
     """Whether a search of the whole would have dropped a subject before it knew its true score."""
-    if options.has_late_filters or found > options.shortlist:
+    if options.late_filters or found > options.shortlist:
         return True
     is_cut = options.adjusts_for_composition and found > options.targets
     return is_cut and EARLY_STOP[0] < best[-1].evalue <= EARLY_STOP[1]

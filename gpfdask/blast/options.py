@@ -12,6 +12,7 @@ from gpfdask.errors import InputError
 DEFAULT_TARGETS = 500
 MOST_TARGETS = 2**31 - 1
 LARGE_TARGETS = 250_000_000  # beyond it, the sizes that BLAST+ derives would overflow
+FILTERS = {"perc_identity", "qcov_hsp_perc"}
 RANGE_COLUMNS = ("qlen", "qcovs", "qcovus")  # blast_formatter gives these for the whole query
 
 
@@ -46,10 +47,18 @@ class Options:
         return self.flags.get("task") or ("megablast" if self.program == "blastn" else self.program)
 
     @property
+    def query_start(self) -> int:
+        """From 1. BLAST+ itself refuses a -query_loc that is no range."""
+        start = (self.flags.get("query_loc") or "").partition("-")[0].strip()
+        return int(start) if start.isdecimal() else 1
+
+    @property
     def words(self) -> tuple[str, ...]:
         """For the command line of the program."""
-        pairs = [*self.flags.items(), ("max_target_seqs", str(self.targets))]
-        return tuple(w for name, value in pairs for w in (f"-{name}", value) if w is not None)
+        words = ["-max_target_seqs", str(self.targets)]
+        for name, value in self.flags.items():
+            words += [f"-{name}"] if value is None else [f"-{name}", value]
+        return tuple(words)
 
     @property
     def adjusts_for_composition(self) -> bool:
@@ -57,8 +66,9 @@ class Options:
         return self.program != "blastn" and mode[0] not in "0Ff"
 
     @property
-    def has_late_filters(self) -> bool:
-        return any(name in self.flags for name in flags.LATE_FILTERS)
+    def late_filters(self) -> set[str]:
+        """The flags that drop subjects from the shortlist. Without gaps, they act before it."""
+        return set() if "ungapped" in self.flags else self.flags.keys() & FILTERS
 
     @property
     def shortlist(self) -> int:
@@ -71,7 +81,7 @@ class Options:
 
     def for_a_part(self) -> "Options":
         """A part has to report all that may be on the shortlist of the whole database."""
-        kept = {name: value for name, value in self.flags.items() if name not in flags.LATE_FILTERS}
+        kept = {name: value for name, value in self.flags.items() if name not in self.late_filters}
         return replace(self, flags=kept, targets=max(2 * self.shortlist, DEFAULT_TARGETS))
 
 
@@ -84,7 +94,7 @@ def _spelt(name: str, value: object) -> str | None:
         return None
     if name not in flags.WITH_VALUE:
         raise flags.refusal(name)
-    if name in flags.PATHS:  # workers have their own working folders
+    if name == "window_masker_db":  # workers have their own working folders
         return str(Path(str(value)).expanduser().absolute())
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -68,7 +68,11 @@ def search(
         rows, comments = _read_table(folder / "table", options.output, batch.queries)
         evalues, oids = archive.evalues_and_oids(folder / "hits")
     if (len(comments.titles), len(rows)) != (len(batch.queries), len(evalues)):
-        raise GpfdaskError(f"the output of {options.program} is not as that of version 2.12")
+        raise GpfdaskError(
+            f"{options.program} wrote {len(evalues):,} rows for {len(batch.queries):,} queries, but"
+            f" blast_formatter {len(rows):,} for {len(comments.titles):,}."
+            " Are both of one version of BLAST+? gpfdask is tested with 2.12"
+        )
     warnings = [unquote(warning) for warning in warnings if not NOISE.search(warning)]
     summary = Summary(_subjects(rows, evalues, oids), warnings, time.perf_counter() - start)
     return Found(rows, comments, summary)

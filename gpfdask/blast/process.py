@@ -134,14 +134,25 @@ def _read(query: Path | Mapping[str, str] | Resource, options: Options, run: Run
         origin, given = "the queries", fasta.from_mapping(query)
     else:
         origin, given = query, fasta.read(query)
-    records = list(fasta.checked(given, options.kind.query, origin))
+    records = [one.without_gaps() for one in fasta.checked(given, options.kind.query, origin)]
+    _refuse_short(records, options.query_start, origin)
     if not records:
         run.note(f"{origin}: there is no query, and so no hit")
-    if empty := [fasta.name(record) for record in records if not record.letters]:
+    if empty := [record.name for record in records if not record.letters]:
         run.note(
             f"{origin}: queries without letters have no hit: '{empty[0]}' ({len(empty)} in all)"
         )
     return records
+
+
+def _refuse_short(records: Sequence[Record], start: int, origin: object) -> None:
+    """BLAST+ would skip a query that ends before -query_loc starts, without a word."""
+    for number, record in enumerate(records, 1):
+        if start > max(record.length, 1):
+            raise InputError(
+                f"{origin}, sequence {number} ('{record.name}'): -query_loc starts at {start},"
+                f" but it has only {record.length} letters"
+            )
 
 
 def _note_warnings(warnings: list[str], run: Run) -> None:

@@ -17,7 +17,9 @@ from gpfdask.errors import InputError, WorkerLostError
 
 ATTEMPTS = 3
 WATCH_SECONDS = 0.2
-OFFLINE = {"BLAST_USAGE_REPORT": "false", "NCBI_CONFIG__BLAST__DATA_LOADERS": "blastdb"}
+# A data loader looks up the names that it does not find at NCBI; even "blastdb" does, where there
+# is no local nr or nt. The database that is searched needs no loader.
+OFFLINE = {"BLAST_USAGE_REPORT": "false", "NCBI_CONFIG__BLAST__DATA_LOADERS": "none"}
 REASON = re.compile(r"^.*error:.*", re.IGNORECASE | re.MULTILINE)  # its usage text comes before
 
 
@@ -29,6 +31,17 @@ def require(program: str) -> None:
         )
 
 
+def search_path() -> tuple[Path, ...]:
+    """Where BLAST+ would look for a database: here, and in the BLASTDB of the shell or .ncbirc."""
+    require("blastdbcmd")
+    command = ["blastdbcmd", "-show_blastdb_search_path"]
+    done = subprocess.run(command, env=os.environ | OFFLINE, capture_output=True)
+    if done.returncode:
+        raise _failure(command[0], done.stderr.decode(errors="replace"))
+    folders = ["", *os.fsdecode(done.stdout).rstrip("\n").split(os.pathsep)]
+    return tuple(dict.fromkeys(Path(folder).absolute() for folder in folders))
+
+
 @contextlib.contextmanager
 def workplace() -> Iterator[Path]:
     """A folder to run in. There all names are plain: BLAST+ splits paths at spaces and quotes."""
@@ -37,24 +50,28 @@ def workplace() -> Iterator[Path]:
         yield Path(folder)
 
 
-def run(command: Sequence[str], output: Path, search_path: str = "") -> list[str]:
+def run(command: Sequence[str], output: Path, folders: Sequence[Path] = ()) -> list[str]:
     """Run in the folder of `output`, which gets what it prints. Return its warnings.
 
-    A program that is killed is run again. `search_path` is its BLASTDB.
+    A program that is killed is run again. It looks for databases and taxa in `folders`.
     """
     require(program := command[0])
-    environment = os.environ | OFFLINE | {"BLASTDB": search_path}
+    environment = os.environ | OFFLINE | {"BLASTDB": os.pathsep.join(map(str, folders))}
     for _ in range(ATTEMPTS):
         status, messages = _attempt(command, output, environment)
         if status == 0:
             return [line.strip() for line in messages.splitlines() if line.strip()]
         if status > 0:
-            reason = REASON.search(messages)
-            raise InputError(f"{program}: {reason[0].strip() if reason else messages[-500:]}")
+            raise _failure(program, messages)
     raise WorkerLostError(
         f"{program} died {ATTEMPTS} times in one task ({signal.strsignal(-status)})."
         " If it ran out of memory, use fewer cores or a smaller -max_target_seqs"
     )
+
+
+def _failure(program: str, messages: str) -> InputError:
+    reason = REASON.search(messages)
+    return InputError(f"{program}: {reason[0].strip() if reason else messages[-500:]}")
 
 
 def _attempt(command: Sequence[str], output: Path, environment: dict[str, str]) -> tuple[int, str]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from random import Random
 
 from gpfdask import blast
+from gpfdask.blast import programs
 from tests.support import missing, tool
 
-os.environ["BLAST_USAGE_REPORT"] = "false"
+os.environ.update(programs.OFFLINE)
 
 UNIPROT = Path("/usr/share/doc/mmseqs2/example-data")
 PYLORI = Path("/usr/share/doc/ragout/examples/H.Pylori/references")

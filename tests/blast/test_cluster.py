@@ -8,18 +8,18 @@ import psutil
 import pytest
 
 import gpfdask as gpf
-from tests.blast.sequences import text, theirs
+from tests.blast.sequences import text, theirs, write
 
 
 @pytest.fixture
 def wrapped(tmp_path, monkeypatch):
-    """Put some lines of shell before blastp. `once` succeeds in only the first of its runs."""
+    """Put some lines of shell before a program. `once` succeeds in only the first of its runs."""
 
-    def wrap(lines):
+    def wrap(lines, program="blastp"):
         once = f"once() {{ mkdir '{tmp_path}/once' 2> /dev/null; }}"
-        script = f'#!/bin/sh\n{once}\n{lines}\nexec {shutil.which("blastp")} "$@"\n'
-        (tmp_path / "blastp").write_text(script)
-        (tmp_path / "blastp").chmod(0o755)
+        script = f'#!/bin/sh\n{once}\n{lines}\nexec {shutil.which(program)} "$@"\n'
+        (tmp_path / program).write_text(script)
+        (tmp_path / program).chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
     return wrap
@@ -46,11 +46,17 @@ def test_a_blast_that_always_dies_leaves_no_output(client, small, wrapped, tmp_p
     assert not (tmp_path / "out").exists()
 
 
-def test_usage_is_not_reported(client, small, wrapped, tmp_path, monkeypatch):
+def test_every_program_is_told_to_stay_offline(client, small, wrapped, tmp_path, monkeypatch):
+    programs = {"blastp", "blast_formatter", "blastdbcmd", "makeblastdb"}
+    settings = "$BLAST_USAGE_REPORT $NCBI_CONFIG__BLAST__DATA_LOADERS"
+    for program in programs:
+        wrapped(f"echo {program} {settings} >> '{tmp_path}/log'", program)
     monkeypatch.delenv("BLAST_USAGE_REPORT")
-    wrapped('[ "$BLAST_USAGE_REPORT" = false ] || exit 1; once')
-    blastp(small, parts=1).run(client)
-    assert (tmp_path / "once").exists()
+    monkeypatch.delenv("NCBI_CONFIG__BLAST__DATA_LOADERS")
+    fasta = write(tmp_path / "db.fa", small.proteins[:5])
+    gpf.blast.search("blastp", fasta, fasta, client=client)
+    seen = set((tmp_path / "log").read_text().splitlines())
+    assert seen == {f"{program} false none" for program in programs}
 
 
 def test_cancelling_ends_blast(client, small, wrapped, tmp_path):

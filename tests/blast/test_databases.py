@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpfdask import InputError, blast
+from tests.blast import sequences
 from tests.blast.sequences import compare, make_database, text, theirs, write
 from tests.support import tool
 
@@ -94,6 +95,26 @@ def test_several_databases_found_through_blastdb(client, small, query, tmp_path,
     monkeypatch.setenv("BLASTDB", os.pathsep.join([str(tmp_path / "a"), str(tmp_path / "b")]))
     compare(client, "blastp", query, "z y", [3], **TWO_PASSES)
     compare(client, "blastp", query, tmp_path / "both", [3], **TWO_PASSES)
+
+
+def test_databases_found_through_ncbirc(client, small, tmp_path, monkeypatch):
+    query, db = small.searches["blastn"]
+    (shelf := tmp_path / "shelf").mkdir()
+    make_database(shelf / "repeats", sequences.genome_queries(4, 60_000), "nucl")
+    (tmp_path / ".ncbirc").write_text(f"[BLAST]\nBLASTDB={db.parent}{os.pathsep}{shelf}\n")
+    monkeypatch.chdir(tmp_path)
+    hits = compare(client, "blastn", query, db.name, [2], filtering_db="repeats")
+    assert text(hits) != theirs("blastn", query, db)
+
+
+@pytest.mark.parametrize(("program", "alphabet"), [("blastn", "nucl"), ("blastp", "prot")])
+def test_gaps_count_in_a_subject_but_not_in_a_query(client, small, tmp_path, program, alphabet):
+    letters = (small.pieces if alphabet == "nucl" else small.proteins)[1][1][:200]
+    aligned = [("plain", letters), ("gapped", f"{'-' * 50}{letters[:90]}--{letters[90:]}")]
+    db = make_database(tmp_path / "aligned", aligned, alphabet)
+    fasta = db.with_suffix(".fasta")
+    hits = blast.search(program, fasta, fasta, parts=2, client=client)
+    assert text(hits) == theirs(program, fasta, db)
 
 
 def test_a_fasta_file_is_built_once_whatever_its_path(client, small, query, tmp_path):

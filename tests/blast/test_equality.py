@@ -75,6 +75,19 @@ def test_a_late_filter_finds_only_what_is_on_the_shortlist(client, tmp_path):
         assert ("perfect" in found) == (targets == 30)
 
 
+def test_without_gaps_a_filter_acts_before_the_shortlist(client, tmp_path):
+    """The one perfect match ranks below more subjects than a part reports."""
+    letters = sequences.genome("G27")[5000:5200]
+    flawed = letters[:100] + "N" + letters[101:]
+    subjects = [*((f"flawed{number}", flawed) for number in range(1100)), ("perfect", letters[:60])]
+    query = write(tmp_path / "q.fa", [("q", letters)])
+    db = make_database(tmp_path / "d", subjects, "nucl")
+    hits = compare(
+        client, "blastn", query, db, [2], ungapped=True, perc_identity=100, max_target_seqs=5
+    )
+    assert hits.to_pandas().saccver.tolist() == ["perfect"]
+
+
 def test_equal_subjects_with_equal_names_keep_their_order(client, small, tmp_path):
     title, letters = small.proteins[0]
     subjects = [(f"same copy {number}", letters) for number in range(9)]

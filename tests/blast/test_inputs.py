@@ -63,6 +63,7 @@ def test_nothing_to_find(search, query):
         ({"outfmt": 0}, "only the tables 6, 7 and 10"),
         ({"outfmt": "6 qseqid evalu"}, "there is no column 'evalu'"),
         ({"outfmt": "6 qlen", "query_loc": "1-9"}, "-query_loc cannot be given with the column"),
+        ({"query": {"q": "MKV"}, "query_loc": "4-9"}, "starts at 4, but it has only 3 letters"),
         ({"parts": 10**6}, "1000000 parts: give a number from 1"),
         ({"query": {"q": "ACGT" * 9}}, "these are nucleotides"),
         ({"query": {"q": "MK?"}}, r"query 'q': '\?' is not a letter"),
