@@ -24,6 +24,7 @@ from common import GPFDASK, link_inputs, measure, print_table
 
 import gpfdask as gpf
 from gpfdask.aligner.process import ENOUGH_CHUNKS
+from gpfdask.bundles.repartitioner import PARTITION_LENGTH
 from gpfdask.engine.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
 from gpfdask.formats import fastq, stretches
@@ -33,7 +34,7 @@ from gpfdask.workflows import simulation
 CORES = 16, 32, 64, 128, 256, 512, 1024, 2048
 BASES, READ_LENGTH, PARTITIONS = 147e9, 150, 3100
 # Assumed, not measured: an index that fits no cache, read from a file system at 0.25 GB/s.
-ALIGN_SLOWDOWN, LOAD_INDEX = 2.0, 32.0
+ALIGN_SLOWDOWN, READ_INDEX = 2.0, 32.0
 SCAN = "check the FASTQ files"
 
 
@@ -78,7 +79,7 @@ def write_few_reads(folder, contigs, pairs):
     genome = simulation.random_genome(rng, {f"c{number}": 2000 for number in range(contigs)})
     variants = simulation.random_variants(rng, genome)
     simulation.write_fasta(folder / "ref.fa", genome)
-    simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
+    simulation.write_vcf(folder / "known.vcf.gz", genome, variants[:100])
     paths = [folder / f"reads_{side}.fq" for side in (1, 2)]
     simulation.write_reads(rng, paths, genome, variants, depth=pairs * 300 / (2000 * contigs))
     for path in paths:
@@ -134,19 +135,30 @@ def block_costs(reads, packing):
     return dict(zip(("route", "realign + survey"), extra, strict=True))
 
 
+def serial_costs(folder):
+    """Of what each worker or the client does alone, scaled by the length of the genome."""
+    vcf, index = folder / "out/variants.vcf.gz", folder / "ref.fa.gpfdask"
+    jobs = {
+        "load the index": lambda: [path.read_bytes() for path in index.glob("minibwa.*")],
+        "index the VCF": lambda: pysam.tabix_index(str(vcf), preset="vcf", force=True),
+    }
+    scale = PARTITIONS * PARTITION_LENGTH / (folder / "ref.fa").stat().st_size
+    return {name: cpu_seconds(job)[0] * scale for name, job in jobs.items()}
+
+
 class Model(NamedTuple):
     graph: Graph
     work: pd.Series  # for each task
-    start: float
     one_scan: float  # the seconds of scanning the files without stretches
-    join: float  # the client's, for the VCF
+    serial: dict[str, float]  # what grows with the genome, and is not in tasks
 
     def seconds(self, cores):
         steps = self.graph.seconds(cores, self.work)
         if cores == 1:
             steps[steps.index.str.startswith(SCAN)] = [0, 0, self.one_scan]
-        extra = {"start": self.start, "load the index": LOAD_INDEX, "index the VCF": self.join}
-        return pd.concat([steps, pd.Series(extra)])
+        # The index's files are read ahead during the scan.
+        waiting = max(READ_INDEX - steps[steps.index.str.startswith(SCAN)].sum(), 0)
+        return pd.concat([steps, pd.Series(self.serial | {"wait for the index": waiting})])
 
 
 def model_of_a_genome(folder, start, client):
@@ -159,7 +171,7 @@ def model_of_a_genome(folder, start, client):
     times |= stretch_costs(folder / "reads_1.fq.gz", folder)
     times["align"] = times["align"] * ALIGN_SLOWDOWN
     one_scan = times.pop("scan").sum() * scale
-    del times["insert_size"]  # which takes a fixed number of pairs
+    del times["insert_size"], times["read_sites"]  # neither grows with the reads
 
     graph = graph_of_a_genome(folder / "few", client)
     work = pd.Series(0.0, graph.tasks.index)
@@ -168,9 +180,7 @@ def model_of_a_genome(folder, start, client):
             shares = np.resize(times[name], len(own))
             total = times[name].sum() * scale + blocks.get(name, 0)
             work[own.index] = total * shares / shares.sum()
-    vcf = str(folder / "out/variants.vcf.gz")
-    join = cpu_seconds(lambda: pysam.tabix_index(vcf, preset="vcf", force=True))[0] * scale
-    return Model(graph, work, start, one_scan, join), sample
+    return Model(graph, work, one_scan, {"start": start} | serial_costs(folder)), sample
 
 
 def print_curve(model):

@@ -1,5 +1,7 @@
 """The default aligner: minibwa, through its Python bindings."""
 
+import collections
+import contextlib
 import functools
 import hashlib
 import operator
@@ -24,6 +26,7 @@ from gpfdask.formats import human
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
+from gpfdask.formats.text import bytes_of
 from gpfdask.reads import cigar
 from gpfdask.reads.ragged import Ragged, concat_columns
 from gpfdask.reads.schema import Reads
@@ -98,6 +101,17 @@ class Minibwa:
         align = functools.partial(_map_pairs if insert else minibwa.map_many, _load(self), options)
         batches = map(align, _batches(names.to_strings()), _batches(letters))
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
+
+
+def read_ahead(reference: Reference) -> None:
+    """Draw the index into this node's file cache, in the background. Loading it holds the GIL."""
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            for path in reference.folder.glob("minibwa.*"):
+                collections.deque(bytes_of(path), maxlen=0)
+
+    threading.Thread(target=read, daemon=True).start()
 
 
 def unload() -> None:

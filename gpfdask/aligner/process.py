@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.insert_size import InsertSize
-from gpfdask.aligner.minibwa import Minibwa, unload
+from gpfdask.aligner.minibwa import Minibwa, read_ahead, unload
 from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
 from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.read_set import ReadSet
@@ -89,6 +89,10 @@ class BwaMemProcess(Process):
         )
 
     def scan(self, run: Run) -> None:
+        if not run.is_local and self.aligner_name == Minibwa.name:
+            run.once(
+                "read ahead", lambda: run.client.run(read_ahead, self.reference, on_error="ignore")
+            )
         if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
             self._source(run)
 

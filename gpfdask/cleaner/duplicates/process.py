@@ -22,7 +22,7 @@ from gpfdask.files import PathLike
 from gpfdask.reads.blocks import FIELDS, repack, unpack
 from gpfdask.reads.codecs import Packing
 
-CHUNKS_PER_BUCKET = 4
+CHUNKS_PER_BUCKET = 8
 
 
 class Job(NamedTuple):
