@@ -41,14 +41,14 @@ def simulate(path, count, is_sorted):
 
 
 def time_python(python, tool, job, files, cores):
-    """The seconds of the whole program, those after its imports, and its figure."""
+    """The seconds of a whole program with one query, of that query and of a second; its figure."""
     command = [python, Path(__file__).with_name("regions_jobs.py"), tool, job, *files, str(cores)]
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr[-2000:])
-    seconds, figure = done.stdout.split()[-2:]
-    return time.perf_counter() - start, float(seconds), int(figure)
+    first, _, second, figure = map(float, done.stdout.split()[-4:])
+    return time.perf_counter() - start - second, first, second, figure
 
 
 def time_bedtools(job, files, is_sorted, cores):
@@ -76,15 +76,15 @@ def main():
             simulate(path, size, options.sorted)
 
     pythons = {"gpfdask": sys.executable, "polars-bio": options.peers, "pyranges1": options.peers}
-    rows = [["Job", "Tool", "Whole program (s)", "After imports (s)", "Overlaps or rows"]]
+    rows = [["Job", "Tool", "Whole program", "First query", "Second query", "Overlaps or rows"]]
     for job in options.jobs:
         for tool, python in pythons.items():
             runs = [time_python(python, tool, job, files, cores) for _ in range(options.repeats)]
-            whole, inner, figure = map(min, zip(*runs, strict=True))
-            rows.append([job, tool, f"{whole:.2f}", f"{inner:.2f}", f"{figure:,}"])
+            *seconds, figure = map(min, zip(*runs, strict=True))
+            rows.append([job, tool, *map("{:.2f}".format, seconds), f"{figure:,.0f}"])
         if not options.no_bedtools:
-            seconds = f"{time_bedtools(job, files, options.sorted, cores):.2f}"
-            rows.append([job, "bedtools", seconds, seconds, ""])
+            whole = time_bedtools(job, files, options.sorted, cores)
+            rows.append([job, "bedtools", f"{whole:.2f}", "", "", ""])
     print_table(*rows)
 
 

@@ -2,7 +2,7 @@
 
     regions_jobs.py TOOL JOB FIRST.bed SECOND.bed CORES
 
-It prints the seconds that the job took after the imports, and a figure to check the result by.
+It does the job twice, and each time prints the seconds and a figure to check the result by.
 """
 
 import sys
@@ -64,6 +64,7 @@ def polars_bio(cores):
 if __name__ == "__main__":
     tool, job, first, second, cores = sys.argv[1:]
     jobs = {"gpfdask": gpfdask, "pyranges1": pyranges1, "polars-bio": polars_bio}[tool](cores)
-    start = time.perf_counter()
-    figure = jobs[job](first, second)
-    print(time.perf_counter() - start, int(figure))
+    for _ in range(2):
+        start = time.perf_counter()
+        figure = jobs[job](first, second)
+        print(time.perf_counter() - start, int(figure))

@@ -32,6 +32,8 @@ class Deal(NamedTuple):
 
     def of(self, column: Array) -> Array:
         """One of the intervals' columns, tile by tile."""
+        if column.min() == column.max():
+            return np.full(self.offsets[-1], column[0])
         dealt = np.empty(self.offsets[-1], column.dtype)
         _scatter(column, self.first_bins, self.copies, self.bin_offsets.copy(), dealt)
         return dealt
@@ -39,10 +41,17 @@ class Deal(NamedTuple):
 
 def deal(labels: Array, intervals: Intervals, first_tiles: Array, cuts: Array, halo: Halo) -> Deal:
     """An interval's tiles count from the first of its label. If that is -1, it goes nowhere."""
-    typical = int(np.sort(np.diff(cuts))[len(cuts) // 4]) if len(cuts) > 1 else BINS * WIDEST_BIN
-    bin_bits = min(typical // BINS, WIDEST_BIN).bit_length()
+    bin_bits = _bin_bits(intervals.start, cuts)
     bin_offsets, *rest = _assign(labels, intervals, first_tiles, cuts, halo, bin_bits)
     return Deal(bin_offsets[::BINS], bin_offsets, *rest)
+
+
+def _bin_bits(starts: Array, cuts: Array) -> int:
+    """Intervals that come nearly in order all go into one bin, which keeps them so."""
+    if np.count_nonzero(starts[1:] < starts[:-1]) < len(starts) // 1000:
+        return 63
+    typical = int(np.sort(np.diff(cuts))[len(cuts) // 4]) if len(cuts) > 1 else BINS * WIDEST_BIN
+    return min(typical // BINS, WIDEST_BIN).bit_length()
 
 
 @kernel

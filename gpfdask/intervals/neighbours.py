@@ -57,6 +57,13 @@ class Matches(NamedTuple):
     others: Array
 
     @property
+    def rows(self) -> Array | slice:
+        """The anchors, as a slice if they are of one pair, since that copies nothing."""
+        if len(self.pairs) and self.pairs[0] == self.pairs[-1]:
+            return slice(int(self.anchors[0]), int(self.anchors[-1]) + 1)
+        return self.anchors
+
+    @property
     def counts(self) -> Array:
         return np.diff(self.offsets)
 

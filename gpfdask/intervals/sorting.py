@@ -1,7 +1,5 @@
 """A stable radix sort, which for places is several times as fast as NumPy's."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gpfdask.intervals.places import Array
@@ -13,7 +11,7 @@ DIGIT_MASK = (1 << DIGIT_BITS) - 1
 
 def sort_order(*keys: Array) -> Array:
     """The order of rows by integers from 0 up. The first key counts most."""
-    if _are_in_order(keys):
+    if is_sorted(*keys):
         return np.arange(len(keys[0]))
     order = _order_by(np.require(keys[-1], np.int64, ["C", "W"]))
     for key in reversed(keys[:-1]):
@@ -22,11 +20,7 @@ def sort_order(*keys: Array) -> Array:
     return order
 
 
-def is_sorted(key: Array) -> bool:
-    return bool((key[:-1] <= key[1:]).all())
-
-
-def _are_in_order(keys: Sequence[Array]) -> bool:
+def is_sorted(*keys: Array) -> bool:
     is_tied = np.ones(max(len(keys[0]) - 1, 0), bool)
     for key in keys:
         if (is_tied & (key[:-1] > key[1:])).any():

@@ -201,7 +201,6 @@ def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
 
 def parser_for(addresses: Sequence[str]) -> RegionParser:
     """By the name of the first file and, for BED and GTF, by the first lines of some."""
-    lines = (line for address in addresses[:FILES_SEEN] for line in reading.first_lines(address))
     match format_of(addresses[0]):
         case "narrowpeak":
             return NarrowPeakParser()
@@ -212,12 +211,12 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
         case "vcf":
             return VCFParser()
         case "gtf":
-            rows = (line.split("\t")[GTF_ATTRIBUTES:] for line in lines)
+            rows = (line.split("\t")[GTF_ATTRIBUTES:] for line in _first_lines(addresses, 500_000))
             keys = [key for row in rows for key in GTF_ATTRIBUTE.findall("".join(row))]
             spellings = {key.lower(): key for key in reversed(keys)}
             return GTFParser(spellings[key.lower()] for key in keys)
         case "bed":
-            return _bed_parser(lines)
+            return _bed_parser(_first_lines(addresses, 50_000))
     raise InputError(
         f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf"
         " or .vcf, so give a parser that says what its columns are"
@@ -227,6 +226,10 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
 def format_of(address: str) -> str | None:
     match = SUFFIX.search(name_of(address))
     return match[1].lower() if match else None
+
+
+def _first_lines(addresses: Sequence[str], size: int) -> list[str]:
+    return [line for one in addresses[:FILES_SEEN] for line in reading.first_lines(one, size)]
 
 
 def _bed_parser(lines: Iterable[str]) -> RegionParser:

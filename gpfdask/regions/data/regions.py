@@ -136,10 +136,10 @@ class Regions:
 
     def sorted(self) -> "Regions":
         """By sample and start. Ties keep their order."""
-        return self[sort_order(self.sample, self.start)]
+        return self._sorted_by(self.sample, self.start)
 
     def by_sample(self) -> "Regions":
-        return self if is_sorted(self.sample) else self[sort_order(self.sample)]
+        return self._sorted_by(self.sample)
 
     def sample_offsets(self) -> Array:
         """Where each run of one sample's rows begins, and where the last one ends."""
@@ -149,6 +149,9 @@ class Regions:
     def sample_runs(self) -> Iterator[tuple[int, slice]]:
         for first, end in itertools.pairwise(self.sample_offsets().tolist()):
             yield int(self.sample[first]), slice(first, end)
+
+    def _sorted_by(self, *keys: Array) -> "Regions":
+        return self if is_sorted(*keys) else self[sort_order(*keys)]
 
 
 def label_table(labels: dict[int, int], size: int = 0) -> Array:

@@ -106,7 +106,7 @@ class _Work:
         pairing = Pairing.of_runs(runs.sample, groups, regions.sample, groups)
         for found in matches(runs.intervals, regions.intervals, regions.sample, pairing):
             contributors = Groups(found.offsets, found.others)
-            block = self._measured(runs[found.anchors], regions, contributors)
+            block = self._measured(runs[found.rows], regions, contributors)
             yield block.holding(block.values | reducer(contributors))
 
     def _runs(self, regions: Regions) -> Iterator[Regions]:

@@ -44,6 +44,6 @@ def _mapped(
     )
     reducer = Reducer(aggregates, experiments)
     for found in matches(references.intervals, experiments.intervals, experiments.sample, pairing):
-        block = references[found.anchors]
+        block = references[found.rows]
         values = block.values | reducer(Groups(found.offsets, found.others))
         yield replace(block, sample=pairs.samples[found.pairs], values=values)

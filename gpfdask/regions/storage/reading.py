@@ -22,10 +22,9 @@ from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.storage.layout import Column, Layout
 from gpfdask.regions.storage.splitting import split_lines
 from gpfdask.regions.storage.stores import open_text
-from gpfdask.regions.storage.words import NEWLINE, Text
+from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
 
 BLOCK = 1 << 21
-FIRST_BYTES = 1 << 19
 NULLS = ("", ".", "null", "na", "nan")
 NO_REGION = re.compile(r"[\s,;\"]*$|\s*(#|(track|browser)(\s|$))", re.IGNORECASE)
 SHOWN = 80  # letters of a line, in a message
@@ -58,23 +57,23 @@ def read(stretches: Sequence[Stretch], layout: Layout, fields: Sequence[str]) ->
                 raise InputError(f"{place}: {error.cause}") from None
 
 
-def first_lines(address: str) -> list[str]:
-    """Those that hold more than comments, from which to tell its columns."""
-    _, text = next(_blocks(Stretch(address, 0, 0, FIRST_BYTES)), (0, b""))
-    return [line for line in text.decode(errors="replace").split("\n") if not NO_REGION.match(line)]
+def first_lines(address: str, size: int) -> list[str]:
+    """Those within so many bytes that hold more than comments, to tell a file's columns by."""
+    _, text = next(_blocks(Stretch(address, 0, 0, size)), (0, bytearray()))
+    lines = text.removesuffix(PADDING).decode(errors="replace").split("\n")
+    return [line for line in lines if not NO_REGION.match(line)]
 
 
-def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytes]]:
-    """Whole lines, each with a newline, and the offset of the first."""
+def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
+    """Whole lines, each with a newline, then the padding; and the offset of the first."""
     with open_text(stretch.address) as file:
         offset = stretch.start
         if offset:
             file.seek(offset - 1)
             offset += len(file.readline(LONGEST_LINE)) - 1
-        while offset < stretch.end:
-            text = file.read(min(BLOCK, stretch.end - offset))
-            if not text:
-                return
+        while offset < stretch.end and file.peek(1):
+            text = bytearray(min(BLOCK, stretch.end - offset))
+            del text[file.readinto(text) :]
             if offset == 0:
                 _check_start(text, stretch.address)
             if not text.endswith(b"\n"):
@@ -82,22 +81,21 @@ def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytes]]:
                 if len(rest) == LONGEST_LINE:
                     raise InputError(f"{stretch.address}: a line is over {LONGEST_LINE:,} bytes")
             size = len(text)
-            if not text.endswith(b"\n"):
-                text += b"\n"
-            if offset == 0:
-                text = text.removeprefix(codecs.BOM_UTF8)
+            if offset == 0 and text.startswith(codecs.BOM_UTF8):
+                del text[: len(codecs.BOM_UTF8)]
+            text += PADDING if text.endswith(b"\n") else b"\n" + PADDING
             yield offset, text
             offset += size
 
 
-def _check_start(text: bytes, address: str) -> None:
+def _check_start(text: bytearray, address: str) -> None:
     check_line_ends(text, Path(address))
     if b"\0" in text[:SHOWN]:
         raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
 
 
 def _parse(
-    text: bytes, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
+    text: bytearray, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
 ) -> Regions:
     padded, where = Text.of(text), layout.coordinates
     columns = [layout.fields[name] for name in fields]
@@ -196,7 +194,7 @@ def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:
     )
 
 
-def _line_at(text: bytes, offset: int) -> str:
+def _line_at(text: bytearray, offset: int) -> str:
     return text[offset : text.index(b"\n", offset)].decode(errors="replace").rstrip("\r")
 
 

@@ -11,6 +11,7 @@ from gpfdask.jit import helper
 
 NEWLINE = ord("\n")
 WORD = 8
+PADDING = bytes(2 * WORD)  # after a text, so that a word can begin at its last byte
 ONES = 0x0101010101010101
 HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte, as a signed number
 NOT_DIGITS = -1
@@ -26,16 +27,13 @@ class Text(NamedTuple):
     size: int  # without the padding
 
     @staticmethod
-    def blank(size: int) -> "Text":
-        padded = np.empty(size + 2 * WORD, np.uint8)
-        return Text(padded, np.ndarray(size + WORD, "<i8", padded, strides=1), size)
+    def of(padded: bytearray | Array) -> "Text":
+        chars, size = np.frombuffer(padded, np.uint8), len(padded) - len(PADDING)
+        return Text(chars, np.ndarray(size + WORD, "<i8", chars, strides=1), size)
 
     @staticmethod
-    def of(lines: bytes) -> "Text":
-        """Each line must end in a newline."""
-        text = Text.blank(len(lines))
-        text.chars[: text.size], text.chars[text.size :] = np.frombuffer(lines, np.uint8), 0
-        return text
+    def blank(size: int) -> "Text":
+        return Text.of(np.empty(size + len(PADDING), np.uint8))
 
 
 @helper
