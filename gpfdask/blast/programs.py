@@ -70,8 +70,8 @@ def run(command: Sequence[str], output: Path, folders: Sequence[Path] = ()) -> l
 
 
 def _failure(program: str, messages: str) -> InputError:
-    reason = REASON.search(messages)
-    return InputError(f"{program}: {reason[0].strip() if reason else messages[-500:]}")
+    reason = found[0] if (found := REASON.search(messages)) else messages[-500:]
+    return InputError(f"{program}: {reason.strip().removeprefix('Error: ')}")
 
 
 def _attempt(command: Sequence[str], output: Path, environment: dict[str, str]) -> tuple[int, str]:

@@ -56,8 +56,8 @@ def test_nothing_to_find(search, query):
         ({"culling_limit": 1}, "-culling_limit is refused: it compares subjects"),
         ({"taxids": 9606}, "-taxids is refused: a split would change the E-values"),
         ({"evalu": 1}, "-evalu is not known; try -evalue"),
-        ({"word_size": 1}, 'blastp: Error: Argument "word_size". Illegal value'),
-        ({"reward": 1}, 'blastp: Error: Unknown argument: "reward"'),
+        ({"word_size": 1}, 'blastp: Argument "word_size". Illegal value'),
+        ({"reward": 1}, 'blastp: Unknown argument: "reward"'),
         ({"matrix": "mine"}, "mine is not a supported matrix"),
         ({"max_target_seqs": 0}, "-max_target_seqs 0: give a number from 1"),
         ({"outfmt": 0}, "only the tables 6, 7 and 10"),
@@ -86,7 +86,7 @@ def test_frames_hold_what_the_text_does(search, tmp_path):
     hits = search(outfmt="6 std qcovs qcovus stitle", parts=3, groups=2)
     hits.write(tmp_path / "hits.tsv")
     frame = hits.to_pandas()
-    expected = pd.read_table(tmp_path / "hits.tsv", names=list(frame), float_precision="round_trip")
+    expected = pd.read_table(tmp_path / "hits.tsv", names=list(frame))
     pd.testing.assert_frame_equal(frame, expected, check_dtype=False)
     assert hits.to_dask().evalue.compute().tolist() == frame.evalue.tolist()
     with pytest.raises(InputError, match="no column 'btop'; name it in outfmt"):
