@@ -1,3 +1,4 @@
+from . import arrays as arrays
 from . import blast
 from .aligner.process import BwaMemProcess
 from .blast.process import BlastProcess
