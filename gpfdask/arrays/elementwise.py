@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpfdask.arrays.block import Array, Block, Index, can_be_sparse, places, spread, with_values
+from gpfdask.arrays.block import (
+    Array,
+    Block,
+    Index,
+    can_be_sparse,
+    in_words,
+    places,
+    spread,
+    with_values,
+)
 from gpfdask.arrays.selection import Axes, Positions
 from gpfdask.arrays.tree import ANYWHERE, FIRST, Node, Operand
 
@@ -47,7 +56,13 @@ def elementwise(name: str, function: Callable[..., Array], *arguments: Any) -> N
         return moved[-1]
 
     nodes = [given for given in arguments if isinstance(given, Node)]
-    ndim = len(np.broadcast_shapes(*(node.shape for node in nodes)))
+    try:
+        ndim = len(np.broadcast_shapes(*(node.shape for node in nodes)))
+    except ValueError:
+        raise ValueError(
+            f"arrays of {' and '.join(in_words(node.shape) for node in nodes)} do not fit in"
+            f" {name}; a vector goes with the columns, and vector[:, None] with the rows"
+        ) from None
     call = Call(function, [... if isinstance(given, Node) else given for given in arguments], name)
     last = Step(call, tuple(include(padded(node, ndim)) for node in nodes))
     return Elementwise([*slots, last])

@@ -1,11 +1,12 @@
-"""An experiment's parts to and from a file, AnnData and xarray.
+"""An experiment's parts to and from files, AnnData and xarray.
 
 Those two libraries are slow to import, so they are imported when they are needed.
 """
 
+import functools
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,19 @@ from gpfdask.arrays.blockwise import row_grid
 from gpfdask.arrays.selection import names_of
 from gpfdask.arrays.sinks import store
 from gpfdask.arrays.storage import layouts
-from gpfdask.arrays.storage.creating import new_file
+from gpfdask.arrays.storage.creating import check_name, new_file
 from gpfdask.arrays.storage.location import Location
+from gpfdask.arrays.storage.seeds import member
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 
 DOCUMENTS = ".experiment/contents.json", ".experiment/rows.parquet", ".experiment/columns.parquet"
 DIMS = "feature", "sample"
+TENX_FEATURES = {
+    "symbol": ("features/name", "gene_names"),
+    "feature_type": ("features/feature_type",),
+    "genome": ("features/genome",),
+}
 
 
 class Parts(NamedTuple):
@@ -36,26 +43,39 @@ class Parts(NamedTuple):
 
 def save(parts: Parts, path: PathLike, overwrite: bool) -> None:
     for name in parts.assays:
-        if not isinstance(name, str) or name[:1] in ("", ".") or {"/", "\\"} & set(name):
-            raise InputError(f"{path}: an assay cannot be saved under the name {name!r}")
-    try:  # first, so that no assay is computed in vain
-        contents = json.dumps(
-            {"assays": list(parts.assays), "metadata": parts.metadata}, default=_plain
-        )
-        tables = [frame.to_parquet(index=True) for frame in (parts.row_data, parts.col_data)]
-    except (TypeError, ValueError, pa.ArrowException) as error:
-        raise InputError(f"{path}: the metadata or a data frame cannot be saved: {error}") from None
+        check_name(path, name)
+    documents = _documents(parts, path)  # first, so that no assay is computed in vain
     with new_file(path, overwrite) as root:
         root.attrs[layouts.VERSION_KEY] = layouts.VERSION
-        for place, document in zip(DOCUMENTS, [contents.encode(), *tables], strict=True):
+        for place, document in zip(DOCUMENTS, documents, strict=True):
             root[place] = np.frombuffer(document, np.uint8)
         for name, x in parts.assays.items():
             store(x, root, f"assays/{name}", x.is_sparse)
 
 
+def _documents(parts: Parts, path: PathLike) -> list[bytes]:
+    def encoded(what: str, encode: Callable[[Any], Any], value: Any) -> Any:
+        try:
+            return encode(value)
+        except (TypeError, ValueError, pa.ArrowException) as error:
+            raise InputError(f"{path}: {what} cannot be saved: {error}") from None
+
+    as_json = functools.partial(json.dumps, default=_plain)
+    as_parquet = functools.partial(pd.DataFrame.to_parquet, index=True)
+    for key, value in parts.metadata.items():
+        encoded(f"metadata[{key!r}]", as_json, {key: value})
+    return [
+        as_json({"assays": list(parts.assays), "metadata": parts.metadata}).encode(),
+        encoded("row_data", as_parquet, parts.row_data),
+        encoded("col_data", as_parquet, parts.col_data),
+    ]
+
+
 def _plain(value: Any) -> Any:
     if not isinstance(value, np.ndarray | np.generic):
         raise TypeError(f"JSON holds no {type(value).__name__}")
+    if fields := value.dtype.names:  # as in scanpy's marker genes, where they are the clusters
+        return {field: value[field] for field in fields}  # type: ignore[index]
     return value.tolist()
 
 
@@ -64,7 +84,7 @@ def load(path: PathLike, storage_options: dict[str, Any] | None) -> Parts:
     with location.open() as root:
         layouts.check_version(root, location)
         if hasattr(root, "shape") or DOCUMENTS[0] not in root:
-            raise InputError(f"{path}: not a saved experiment; try gpfdask.arrays.open")
+            raise InputError(f"{path}: not a saved experiment; try from_10x, from_anndata or open")
         text, *tables = (root[place][:].tobytes() for place in DOCUMENTS)
         contents = json.loads(text)
         assays = {
@@ -72,6 +92,19 @@ def load(path: PathLike, storage_options: dict[str, Any] | None) -> Parts:
         }
         rows, columns = (pd.read_parquet(io.BytesIO(table)) for table in tables)
     return Parts(assays, rows, columns, contents["metadata"])
+
+
+def from_10x(path: PathLike, name: str | None, storage_options: dict[str, Any] | None) -> Parts:
+    location = Location.of(path, storage_options)
+    with location.open() as root:
+        name = layouts.find_array(root, location, name)
+        counts, group = layouts.array_in(root, location, name), member(root, name)
+        if not counts.is_sparse or "barcodes" not in group:
+            raise InputError(f"{path}: not a file of Cell Ranger's; try gpfdask.arrays.open")
+        found = {key: layouts.names_in(group, places) for key, places in TENX_FEATURES.items()}
+    columns = {key: texts for key, texts in found.items() if texts is not None}
+    features, cells = counts.dimnames
+    return Parts({"counts": counts}, pd.DataFrame(columns, features), pd.DataFrame(index=cells), {})
 
 
 def to_anndata(parts: Parts, x: str, lazy: bool) -> Any:
@@ -94,14 +127,20 @@ def to_anndata(parts: Parts, x: str, lazy: bool) -> Any:
 def _with_python_strings(frame: pd.DataFrame) -> pd.DataFrame:
     """Before 0.13, anndata cannot write pandas' own. Texts become categories, as it makes them."""
     frame = frame.set_axis(frame.index.astype(str).astype(object))
-    for name, column in frame.select_dtypes(["str", "category"]).items():
-        values = pd.Categorical(column)
-        if values.categories.dtype == "str":
+    for name, column in frame.items():
+        is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        if (
+            pd.api.types.infer_dtype(column.cat.categories if is_categorical else column)
+            == "string"
+        ):
+            values = pd.Categorical(column)
             frame[name] = values.rename_categories(values.categories.astype(object))
     return frame
 
 
 def from_anndata(data: Any, x: str) -> Parts:
+    if not hasattr(data, "layers"):
+        raise TypeError("this needs an AnnData; for a file, anndata.read_h5ad(path, backed='r')")
     assays = {name: DelayedArray(layer).T for name, layer in data.layers.items() if name}
     if data.isbacked and data.is_view:
         raise ValueError("this is a view of a file; convert the whole, and then take the subset")
@@ -110,7 +149,10 @@ def from_anndata(data: Any, x: str) -> Parts:
             raise ValueError(f"a layer has the name '{x}' too; give X another with x=")
         main = layouts.open(data.filename, "X") if data.isbacked else DelayedArray(data.X).T
         assays = {x: DelayedArray(main, (None, None)), **assays}
-    return Parts(assays, data.var, data.obs, data.uns)
+    var, obs = (  # those of `read_lazy` are no data frames yet
+        own if isinstance(own, pd.DataFrame) else own.to_memory() for own in (data.var, data.obs)
+    )
+    return Parts(assays, var, obs, data.uns)
 
 
 def to_xarray(parts: Parts) -> Any:

@@ -1,5 +1,6 @@
 """Matrices of features by samples, which stay aligned with what is known of both."""
 
+import warnings
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -21,7 +22,7 @@ MOST_SHOWN = 6
 
 
 class Assays(MutableMapping[str, DelayedArray]):
-    """An experiment's matrices. Each is checked as it comes in, and named as it goes out."""
+    """An experiment's matrices. Each is checked, and given the experiment's names."""
 
     def __init__(self, experiment: "SummarizedExperiment") -> None:
         self._experiment = experiment
@@ -30,7 +31,7 @@ class Assays(MutableMapping[str, DelayedArray]):
     def __getitem__(self, name: str) -> DelayedArray:
         if name not in self._matrices:
             raise KeyError(f"there is no assay '{name}', only {_some(list(self))}")
-        return DelayedArray(self._matrices[name], self._experiment.dimnames)
+        return self._matrices[name]
 
     def __setitem__(self, name: str, data: Any) -> None:
         x, shape = as_matrix(data), self._experiment.shape
@@ -38,7 +39,7 @@ class Assays(MutableMapping[str, DelayedArray]):
             raise ValueError(f"assay '{name}' is {in_words(x.shape)}, not {in_words(shape)}")
         for axis, own, known in zip(AXES, x.dimnames, self._experiment.dimnames, strict=True):
             _check_same(own, known, f"the {axis}s of assay '{name}'")
-        self._matrices[name] = x
+        self._matrices[name] = DelayedArray(x, self._experiment.dimnames)
 
     def __delitem__(self, name: str) -> None:
         del self._matrices[name]
@@ -84,10 +85,18 @@ class SummarizedExperiment:
         """Its columns may be changed, but not its rows."""
         return self._frame(0)
 
+    @row_data.setter
+    def row_data(self, frame: pd.DataFrame) -> None:
+        self._replace_frame(0, frame)
+
     @property
     def col_data(self) -> pd.DataFrame:
         """Its columns may be changed, but not its rows."""
         return self._frame(1)
+
+    @col_data.setter
+    def col_data(self, frame: pd.DataFrame) -> None:
+        self._replace_frame(1, frame)
 
     @property
     def row_ranges(self) -> pd.DataFrame:
@@ -117,7 +126,12 @@ class SummarizedExperiment:
         self, regions: pd.DataFrame, invert: bool = False
     ) -> "SummarizedExperiment":
         """The rows that overlap one of the regions, which have chr, start, stop, perhaps strand."""
-        return self[overlaps_any(self.row_ranges, regions) != invert]
+        overlaps = overlaps_any(self.row_ranges, regions)
+        own, other = (one["chr"].drop_duplicates().astype(str) for one in (self.row_data, regions))
+        if len(own) and len(other) and not own.isin(other).any():
+            sides = f"the rows are on {_some(list(own))}, and the regions on {_some(list(other))}"
+            warnings.warn(f"no chromosome is shared: {sides}", stacklevel=2)
+        return self[overlaps != invert]
 
     @staticmethod
     def rbind(experiments: Sequence["SummarizedExperiment"]) -> "SummarizedExperiment":
@@ -141,6 +155,13 @@ class SummarizedExperiment:
         """What `save` wrote. The assays stay in the file."""
         return SummarizedExperiment(*exchange.load(path, storage_options))
 
+    @staticmethod
+    def from_10x(
+        path: PathLike, name: str | None = None, storage_options: dict[str, Any] | None = None
+    ) -> "SummarizedExperiment":
+        """Cell Ranger's HDF5 file: the assay counts, with the genes' symbols and types."""
+        return SummarizedExperiment(*exchange.from_10x(path, name, storage_options))
+
     def to_anndata(self, x: str | None = None, lazy: bool = False) -> Any:
         """Transposed: the assay `x`, or else the first, is X, and the others are layers.
 
@@ -150,7 +171,7 @@ class SummarizedExperiment:
 
     @staticmethod
     def from_anndata(data: Any, x: str = "X") -> "SummarizedExperiment":
-        """Its X becomes the assay `x`, and its layers the others. Nothing is read."""
+        """Its X becomes the assay `x`, and its layers the others. No matrix is read."""
         return SummarizedExperiment(*exchange.from_anndata(data, x))
 
     def to_xarray(self) -> Any:
@@ -182,6 +203,14 @@ class SummarizedExperiment:
             )
         return self._frames[axis]
 
+    def _replace_frame(self, axis: int, frame: pd.DataFrame) -> None:
+        if not frame.index.equals(self._indexes[axis]):
+            raise ValueError(
+                f"the new {AXES[axis]} data must have the index of the old, as after `join` or"
+                " `assign`; to sort or filter, subset the experiment"
+            )
+        self._frames[axis] = frame.copy(deep=False)
+
 
 def _annotations(frame: Any, matrices: Sequence[DelayedArray], axis: int) -> pd.DataFrame:
     """With the names as its index: its own, or else those of an assay."""
@@ -195,6 +224,8 @@ def _annotations(frame: Any, matrices: Sequence[DelayedArray], axis: int) -> pd.
 
 
 def _bind(experiments: Sequence[SummarizedExperiment], axis: int) -> SummarizedExperiment:
+    if not experiments:
+        raise ValueError("there is nothing to bind")
     first, *others = experiments
     if any(set(other.assays) != set(first.assays) for other in others):
         raise ValueError("the experiments must have the same assays")

@@ -20,9 +20,12 @@ UFUNCS: dict[str, np.ufunc] = {
     "all": np.logical_and,
 }
 NAMES = (*UFUNCS, "mean", "var", "std")
+OPTIONS = "dtype", "keepdims", "ddof"
 
 
 def reduce(name: str, node: Node, axis: Any, options: dict[str, Any]) -> Any:
+    if unknown := [key for key in options if key not in OPTIONS and options[key] is not None]:
+        raise TypeError(f"{name} of a DelayedArray does not take {unknown[0]}=")
     if not node.size:
         return getattr(np.empty(node.shape, node.dtype), name)(axis, **options)
     if not node.is_sparse or node.dtype.kind == "c":
@@ -34,7 +37,9 @@ def reduce(name: str, node: Node, axis: Any, options: dict[str, Any]) -> Any:
     axes = (0, 1) if axis is None else normalize_axis_tuple(axis, 2)
     rows = node.arranged((1, 0)) if axes == (0,) else node
     if name in UFUNCS:
-        values = folding.reduce(rows, UFUNCS[name], model.dtype)
+        # The cells are added one by one, and a float32 stops growing by ones at 2 ** 24.
+        is_float_sum = name == "sum" and model.dtype.kind == "f"
+        values = folding.reduce(rows, UFUNCS[name], float if is_float_sum else model.dtype)
         values = UFUNCS[name].reduce(values) if len(axes) == 2 else values
     else:
         values = _from_moments(name, folding.moments(rows), len(axes) == 2, options.get("ddof", 0))

@@ -29,8 +29,9 @@ def as_seed(data: Any) -> Seed:
     if hasattr(data, "extract") and hasattr(data, "shape"):
         return data
     raise TypeError(
-        f"a {type(data).__name__} is no array, data frame or seed (with `shape` and `extract`);"
-        " files are opened by gpfdask.arrays.open"
+        "this needs an array, a data frame or a seed (with `shape` and `extract`), not"
+        f" {type(data).__name__}; for a file use gpfdask.arrays.open, and for an experiment one of"
+        " its assays"
     )
 
 

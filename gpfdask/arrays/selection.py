@@ -35,6 +35,8 @@ class Selection(NamedTuple):
 def positions_of(key: Any, length: int, names: pd.Index | None) -> Positions:
     """From a slice, a mask, or one or several positions or names."""
     if isinstance(key, slice):
+        if isinstance(key.start, str) or isinstance(key.stop, str):
+            raise IndexError("a slice takes positions; give names as a list")
         return range(length)[key]
     if np.ndim(key) > 1 or isinstance(key, bool | np.bool_):
         raise IndexError("an axis takes a slice, a mask, positions or names, in one dimension")

@@ -16,7 +16,7 @@ from gpfdask.arrays.seeds import RleSeed
 from gpfdask.arrays.selection import checked_names
 from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.storage import layouts
-from gpfdask.arrays.storage.creating import new_file
+from gpfdask.arrays.storage.creating import check_name, new_file
 from gpfdask.arrays.storage.writers import CHUNK_CELLS, DenseWriter, SparseWriter
 from gpfdask.files import PathLike
 
@@ -33,7 +33,7 @@ class Sink:
     ) -> None:
         self.shape, self.dtype = tuple(shape), np.dtype(dtype)
         self.dimnames = checked_names(dimnames, self.shape)
-        self._written = 0
+        self._written: dict[Shape, int] = {}  # the number of cells, by where each block starts
         self._is_open = False
 
     def write_block(self, viewport: Viewport, block: Block) -> None:
@@ -42,8 +42,12 @@ class Sink:
         viewport.check(self.shape)
         if block.shape != viewport.shape:
             raise ValueError(f"a block of the shape {block.shape} does not fit {viewport}")
+        if not (cells := math.prod(viewport.shape)):
+            return
+        if viewport.start in self._written:
+            raise ValueError(f"the block at {viewport.start} has been written already")
         self._write(viewport, block.astype(self.dtype, casting="same_kind", copy=False))
-        self._written += math.prod(viewport.shape)
+        self._written[viewport.start] = cells
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as resources:
@@ -57,8 +61,9 @@ class Sink:
             self._resources.__exit__(kind, error, traceback)
             return
         with self._resources:
-            if self._written != (size := math.prod(self.shape)):
-                raise ValueError(f"{self._written:,} cells were written, but it has {size:,}")
+            written, size = sum(self._written.values()), math.prod(self.shape)
+            if written != size:
+                raise ValueError(f"{written:,} cells were written, but it has {size:,}")
         self.result = DelayedArray(self._finish(), self.dimnames)
 
     def _start(self, resources: contextlib.ExitStack) -> None:
@@ -92,9 +97,8 @@ class RleSink(Sink):
         columns = dense(block).T
         cells = _starts_a_run(columns).nonzero()
         in_whole = [own + start for own, start in zip(cells, viewport.start[::-1], strict=True)]
-        if columns.size:
-            self._starts.append(np.ravel_multi_index(in_whole, self.shape[::-1]))
-            self._values.append(columns[cells])
+        self._starts.append(np.ravel_multi_index(in_whole, self.shape[::-1]))
+        self._values.append(columns[cells])
 
     def _finish(self) -> RleSeed:
         order = np.argsort(starts := np.concatenate(self._starts))
@@ -132,6 +136,7 @@ class FileSink(Sink):
         overwrite: bool = False,
     ) -> None:
         super().__init__(shape, dtype, dimnames)
+        check_name(path, name)
         self.path, self.name, self.sparse, self.overwrite = path, name, sparse, overwrite
         self.chunks = chunks or block_shape(self.shape, CHUNK_CELLS, "hypercube")
 
@@ -168,6 +173,7 @@ def realize(
             for viewport, block in running.blocks(x.tree, sparse=False):
                 sink.write_block(viewport, block)
         return sink.result
+    check_name(to, name)
     with new_file(to, overwrite) as root:
         store(x, root, name, sparse)
     return layouts.open(to, name)

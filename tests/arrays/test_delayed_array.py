@@ -1,3 +1,4 @@
+import builtins
 import pickle
 import subprocess
 import sys
@@ -55,6 +56,7 @@ def test_names_select_and_follow_each_operation(x):
         ([True], IndexError, "mask of 1"),
         ([0.5], IndexError, "not float64"),
         ([[0]], IndexError, "one dimension"),
+        (slice("a", "c"), IndexError, "give names as a list"),
         (["a", "q"], KeyError, "'q' is not among"),
     ],
 )
@@ -157,6 +159,18 @@ def test_sparse_stays_sparse_where_zero_comes_out_as_zero():
     assert not any(y.is_sparse for y in (x + 1, x - sizes, x / (sizes - 1), x == 0))
 
 
+def test_a_sparse_sum_of_float32_keeps_small_counts():
+    x = DelayedArray(sp.csr_array(np.float32([[2**24, *[1] * 1000]])))
+    same(x.sum(), np.float32(2**24 + 1000), strict=True)
+
+
+def test_what_would_be_ignored_or_misplaced_is_refused(x):
+    with pytest.raises(TypeError, match="does not take initial="):
+        DelayedArray(sp.csr_array(VALUES)).max(initial=99)
+    with pytest.raises(ValueError, match=r"3 x 4 and 3 do not fit in subtract; .*\[:, None\]"):
+        x - arrays.row_means(x)
+
+
 def test_the_corners_are_shown():
     spy = backends.Spy(np.arange(2000).reshape(20, 100) / 2)
     x = DelayedArray(spy, [[f"<g{row}>" for row in range(20)], None])
@@ -228,7 +242,16 @@ def test_it_runs_on_a_cluster(client, tmp_path):
         same(DelayedArray(x.to_dask().persist()) + 1, expected + 1)
 
 
-def test_a_missing_extra_says_what_to_install():
-    script = "import sys; sys.modules['zarr'] = None; import gpfdask.arrays"
+def test_help_lists_its_names_and_a_star_import_hides_no_builtin():
+    assert {"realize", "row_medians", "SummarizedExperiment"} <= set(arrays.__all__)
+    assert not set(arrays.__all__) & set(dir(builtins))
+
+
+def test_the_extra_is_needed_only_on_use_and_then_says_what_to_install():
+    script = (
+        "import pydoc, sys; sys.modules['zarr'] = None; import gpfdask as gpf;"
+        " print(pydoc.render_doc(gpf)); gpf.arrays.open"
+    )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "package gpfdask" in done.stdout
     assert "needs zarr: pip install 'gpfdask[arrays]'" in done.stderr

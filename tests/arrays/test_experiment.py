@@ -1,3 +1,4 @@
+import anndata
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -53,6 +54,8 @@ def test_subset_by_overlaps(experiment):
     check(experiment.subset_by_overlaps(regions), [1, 3])
     check(experiment.subset_by_overlaps(regions.assign(strand="-")), [1])
     check(experiment.subset_by_overlaps(regions, invert=True), [0, 2])
+    with pytest.warns(UserWarning, match="rows are on 1, 2, and the regions on chr1$"):
+        assert experiment.subset_by_overlaps(regions.assign(chr="chr1")).shape == (0, 3)
     with pytest.raises(ValueError, match="row_data lacks chr, start, stop"):
         SummarizedExperiment({"counts": COUNTS}).subset_by_overlaps(regions)
 
@@ -73,6 +76,30 @@ def test_what_would_break_the_alignment_is_refused(experiment):
     with pytest.raises(ValueError, match="changed in place"):
         experiment[:2]
     assert list(COLUMNS) == ["age", "sick"]
+
+
+def test_an_assay_is_changed_in_place_in_one_experiment_alone(experiment):
+    other = experiment[:]
+    other.assays["counts"]["a", "x"] = 9
+    assert other.assays["counts"][0, 0] == 9
+    check(experiment)
+
+
+def test_a_frame_is_replaced_only_by_one_in_the_same_order(experiment):
+    experiment.col_data = experiment.col_data.join(pd.DataFrame({"site": [2, 1]}, ["z", "x"]))
+    experiment.row_data = experiment.row_data.drop(columns="strand")
+    assert experiment["a", "z"].col_data.site.item() == 2
+    assert list(experiment.row_ranges) == ["chr", "start", "stop"]
+    for frame in COLUMNS[::-1], COLUMNS.reset_index(drop=True), COLUMNS[:2]:
+        with pytest.raises(ValueError, match="must have the index of the old"):
+            experiment.col_data = frame
+
+
+def test_scanpys_marker_genes_keep_their_clusters(tmp_path):
+    markers = np.rec.fromarrays([["CD3E", "IL7R"], ["MS4A1", "CD79A"]], [("T", "O"), ("B", "O")])
+    saved = SummarizedExperiment({"counts": COUNTS}, metadata={"markers": markers})
+    expected = {"markers": {"T": ["CD3E", "IL7R"], "B": ["MS4A1", "CD79A"]}}
+    assert saved.save(tmp_path / "a.h5").metadata == expected
 
 
 def test_numbers_can_be_names():
@@ -109,7 +136,7 @@ def test_what_cannot_be_saved_or_loaded_is_refused(experiment, tmp_path):
     with pytest.raises(InputError, match="cannot be saved under the name"):
         SummarizedExperiment({"../a": COUNTS}).save(tmp_path / "a.zarr")
     experiment.metadata["when"] = object()
-    with pytest.raises(InputError, match="metadata or a data frame cannot be saved"):
+    with pytest.raises(InputError, match=r"metadata\['when'\] cannot be saved"):
         experiment.save(tmp_path / "a.h5")
     assert not list(tmp_path.iterdir())
     arrays.realize(COUNTS, tmp_path / "a.h5")
@@ -129,6 +156,16 @@ def test_to_and_from_anndata(lazy, experiment, tmp_path):
     same(arrays.open(tmp_path / "a.h5ad", "halves")[["d", "a"]], COUNTS[[3, 0]] / 2)
     view = SummarizedExperiment.from_anndata(data[1:, [0, 1, 2]], x="counts")
     check(view, slice(3), slice(1, None), **LOOSELY)
+
+
+@pytest.mark.filterwarnings("ignore:The 'future.infer_string' option")
+@pytest.mark.parametrize("infer_string", [True, False])
+@pytest.mark.parametrize("dtype", ["str", "string", "category", object])
+def test_anndata_can_write_any_kind_of_text(dtype, infer_string, experiment, tmp_path):
+    experiment.col_data["site"] = pd.Series(["é", None, "é"], COLUMNS.index, dtype)
+    with pd.option_context("future.infer_string", infer_string):
+        experiment.to_anndata().write_h5ad(tmp_path / "a.h5ad")
+    assert anndata.read_h5ad(tmp_path / "a.h5ad").obs.site.value_counts().to_dict() == {"é": 2}
 
 
 def test_to_and_from_xarray(experiment):

@@ -1,5 +1,6 @@
 import contextlib
 import threading
+from pathlib import Path
 
 import anndata
 import flask
@@ -79,7 +80,7 @@ def test_r_reads_what_we_write(named, tmp_path):
     assert printed.split() == ["TRUE"] * 4
 
 
-@pytest.mark.parametrize("to", ["memory", "rle", "a b é.h5", "A.ZARR"])
+@pytest.mark.parametrize("to", ["memory", "rle", "a b é.h5", "A::B.ZARR"])
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("dtype", [bool, np.uint16, np.float32])
 def test_realized_arrays_keep_their_values_types_and_names(to, sparse, dtype, tmp_path):
@@ -119,6 +120,9 @@ def test_sinks_take_any_grid_in_any_order(kind, named, tmp_path):
     grid = arrays.ArbitraryGrid([[1, 1, 4, 5], [5, 7]])
     with pytest.raises(ValueError, match="5 cells were written"), make((5, 7), int) as sink:
         sink.write_block(grid[0], arrays.read_block(named, grid[0]))
+    with pytest.raises(ValueError, match="written already"), make((5, 7), int) as sink:
+        for _ in range(7):
+            sink.write_block(grid[0], arrays.read_block(named, grid[0]))
     assert not files_in(tmp_path)
     with make((5, 7), int, NAMES) as sink:
         for viewport in list(grid)[::-1]:
@@ -148,6 +152,30 @@ def test_a_file_is_replaced_only_when_asked_and_only_whole(name, tmp_path):
         x.compute()
 
 
+@pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
+def test_a_file_that_appears_meanwhile_is_kept(name, tmp_path):
+    with pytest.raises(InputError, match="it exists"), arrays.FileSink(tmp_path / name, (0, 0)):
+        arrays.realize(VALUES, tmp_path / name)
+    same(arrays.open(tmp_path / name), VALUES)
+    assert files_in(tmp_path) == [name]
+
+
+def test_a_store_survives_an_interrupt_as_it_is_replaced(tmp_path, monkeypatch):
+    arrays.realize(VALUES, path := tmp_path / "a.zarr")
+    rename = Path.rename
+
+    def interrupted(source, target):
+        moved = rename(source, target)
+        if source == path:
+            raise KeyboardInterrupt
+        return moved
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        arrays.realize(VALUES + 1, path, overwrite=True)
+    same(arrays.open(path), VALUES)
+
+
 def test_what_cannot_be_written_is_refused(tmp_path):
     (tmp_path / "photos.zarr").mkdir()
     for to, message in {"photos.zarr": "another kind", "a.csv": "must end in"}.items():
@@ -155,6 +183,8 @@ def test_what_cannot_be_written_is_refused(tmp_path):
             arrays.realize(VALUES, tmp_path / to, overwrite=True)
     with pytest.raises(InputError, match="local files only"):
         arrays.realize(VALUES, "memory://a.h5")
+    with pytest.raises(InputError, match="under the name ''"):
+        arrays.realize(VALUES, tmp_path / "a.h5", "")
     with pytest.raises(TypeError, match="takes numbers"):
         arrays.realize(VALUES.astype(str), tmp_path / "a.h5")
     assert files_in(tmp_path) == ["photos.zarr"]
@@ -173,17 +203,35 @@ def test_anndatas_own_files(suffix, tmp_path):
     for name, factor in {None: 1, "raw/X": 1, "by_column": 2, "layers/dense": 3}.items():
         same(x := arrays.open(path, name), VALUES * factor)
         assert (names(x), x.is_sparse) == (NAMES, factor < 3)
+    lazy = arrays.SummarizedExperiment.from_anndata(anndata.experimental.read_lazy(path))
+    same(lazy[["e", "é"]].assays["dense"], VALUES[[4, 1]] * 3)
     if suffix == ".h5ad":
         backed = arrays.SummarizedExperiment.from_anndata(anndata.read_h5ad(path, backed="r"))
         same(backed.assays["X"], VALUES)
+        with pytest.raises(InputError, match="not a file of Cell Ranger's"):
+            arrays.SummarizedExperiment.from_10x(path)
 
 
-def test_cell_ranger_3_names_its_rows_in_features(tmp_path):
+def test_an_h5ad_that_r_wrote_is_turned_only_once(tmp_path):
+    arrays.SummarizedExperiment({"X": VALUES}).to_anndata().write_h5ad(path := tmp_path / "a.h5ad")
+    with h5py.File(path, "r+") as file:
+        file["X"].attrs["rhdf5-NA.OK"] = 1
+    same(arrays.open(path), VALUES)
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "symbols"),
+    [("mm10", "genes", "gene_names"), ("matrix", "features/id", "features/name")],
+)
+def test_cell_ranger_2_and_3(name, ids, symbols, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        backends.write_compressed(group := file.create_group("matrix"), sp.csc_array(VALUES))
+        backends.write_compressed(group := file.create_group(name), sp.csc_array(VALUES))
         group["shape"], group["barcodes"] = (5, 7), np.array(NAMES[1], "S18")
-        group["features/id"] = np.char.encode(NAMES[0])
+        group[ids], group[symbols] = np.char.encode(NAMES[0]), np.array(list("PQRQS"), "S")
     assert names(arrays.open(tmp_path / "a.h5")) == NAMES
+    cells = arrays.SummarizedExperiment.from_10x(tmp_path / "a.h5")
+    same(cells[cells.row_data.symbol == "Q"].assays["counts"], VALUES[[1, 3]])
+    assert (names(cells), list(cells.row_data)) == (NAMES, ["symbol"])
 
 
 def test_other_peoples_datasets(tmp_path):

@@ -130,9 +130,11 @@ def order_stats(x: DelayedArray, which: int) -> Array:
     """The value of each row that has the rank `which`, where the least has the rank 1."""
     if which not in range(1, x.shape[1] + 1):
         raise ValueError(f"which is a rank from 1 to {x.shape[1]:,}, not {which}")
-    return _of_sorted(x, lambda own, _: own.at(np.full((len(own.counts), 1), which - 1)), False)[
-        :, 0
-    ]
+
+    def measure(ordered: Sorted, _: slice) -> Array:
+        return ordered.at(np.full((len(ordered.counts), 1), which - 1))[:, 0]
+
+    return _of_sorted(x, measure, na_rm=False)
 
 
 def weighted_medians(x: DelayedArray, w: Array | None = None, *, na_rm: bool = False) -> Array:

@@ -24,14 +24,34 @@ def new_file(path: PathLike, overwrite: bool) -> Iterator[Any]:
         if target.suffix.lower() in HDF5_SUFFIXES:
             with h5py.File(unfinished, "w") as root:
                 yield root
-            return
-        import zarr  # slow to import, and often not needed
+        else:
+            import zarr  # slow to import, and often not needed
 
-        yield zarr.open_group(unfinished, mode="w")
-        with writing_in(target.parent):
-            if target.exists():
-                target.rename(hidden / "replaced")
-            unfinished.rename(target)
+            yield zarr.open_group(unfinished, mode="w")
+        _checked(target, overwrite)  # another writer may have taken the name meanwhile
+        if unfinished.is_dir():  # a file is moved by `staging`
+            with writing_in(target.parent):
+                _replace_folder(unfinished, target, hidden / "replaced")
+
+
+def check_name(path: PathLike, name: str) -> None:
+    """Of an array. One that starts with a dot could meet the names of another's rows."""
+    if not isinstance(name, str) or name[:1] in ("", ".") or {"/", "\\"} & set(name):
+        raise InputError(
+            f"{path}: an array cannot be saved under the name {name!r}; it must be a text without"
+            " slashes that does not start with a dot"
+        )
+
+
+def _replace_folder(new: Path, target: Path, aside: Path) -> None:
+    """It takes two steps. If the second fails or is interrupted, the first is undone."""
+    try:
+        if target.exists():
+            target.rename(aside)
+        new.rename(target)
+    finally:
+        if aside.exists() and not target.exists():
+            aside.rename(target)
 
 
 def _checked(path: PathLike, overwrite: bool) -> Path:

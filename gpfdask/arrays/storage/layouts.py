@@ -32,7 +32,7 @@ def open(
     """
     location = Location.of(path, storage_options)
     with location.open() as root:
-        return array_in(root, location, _chosen(root, location, name))
+        return array_in(root, location, find_array(root, location, name))
 
 
 def array_in(root: Any, location: Location, name: str) -> DelayedArray:
@@ -41,11 +41,13 @@ def array_in(root: Any, location: Location, name: str) -> DelayedArray:
     x = _dense(item, location, name) if _is_dataset(item) else _sparse(item, location, name)
     if _is_anndata(root) and (frames := _anndata_frames(name)):
         return DelayedArray(x, [_frame_names(root[frame]) for frame in frames]).T
-    if _is_dataset(item):
-        folder = dimnames_folder(name)
-        places = [[f"{folder}/{axis + 1}"] for axis in range(x.ndim)]
-        return DelayedArray(x, [_names(root, own) for own in places]) if name else x
-    return DelayedArray(x, [_names(item, own) for own in TENX_NAMES])
+    if not _is_dataset(item):
+        return DelayedArray(x, [names_in(item, own) for own in TENX_NAMES])
+    # In HDF5, R's axes and ours are stored in reverse; any other dataset is taken as it is.
+    if R_KEY in item.attrs or (VERSION_KEY in item.attrs and not location.is_zarr):
+        x = x.T
+    places = [[f"{dimnames_folder(name)}/{axis + 1}"] for axis in range(x.ndim)]
+    return DelayedArray(x, [names_in(root, own) for own in places]) if name else x
 
 
 def dimnames_folder(name: str) -> str:
@@ -58,7 +60,8 @@ def check_version(item: Any, location: Location) -> None:
         raise InputError(f"{location.path}: its format ({version}) needs a newer gpfdask")
 
 
-def _chosen(root: Any, location: Location, name: str | None) -> str:
+def find_array(root: Any, location: Location, name: str | None) -> str:
+    """Its place in the file, from what the user calls it."""
     if name is None and _is_anndata(root) and "X" in root:
         return "X"
     if name is None and _is_array(root):
@@ -100,11 +103,8 @@ def _is_array(item: Any) -> bool:
 
 
 def _dense(dataset: Any, location: Location, name: str) -> DelayedArray:
-    """In HDF5, R's axes and ours are stored in reverse; any other dataset is taken as it is."""
     shape = dataset.chunks or block_shape(dataset.shape, chunks.PIECE_CELLS, "last")
-    x = DelayedArray(DenseFileSeed(location, name, dataset.shape, shape, *_coding(dataset)))
-    is_reversed = R_KEY in dataset.attrs or (VERSION_KEY in dataset.attrs and not location.is_zarr)
-    return x.T if is_reversed else x
+    return DelayedArray(DenseFileSeed(location, name, dataset.shape, shape, *_coding(dataset)))
 
 
 def _sparse(group: Any, location: Location, name: str) -> DelayedArray:
@@ -144,10 +144,10 @@ def _anndata_frames(name: str) -> tuple[str, str] | None:
 
 def _frame_names(frame: Any) -> pd.Index | None:
     index = _text(frame, "_index")
-    return _names(frame, [f"{index}/values" if _is_group(frame.get(index)) else index])
+    return names_in(frame, [f"{index}/values" if _is_group(frame.get(index)) else index])
 
 
-def _names(group: Any, places: Sequence[str]) -> pd.Index | None:
+def names_in(group: Any, places: Sequence[str]) -> pd.Index | None:
     """From the first of these places that exists."""
     for place in places:
         if place in group:

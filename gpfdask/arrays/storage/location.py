@@ -54,12 +54,13 @@ class Location:
         if self.is_zarr:
             import zarr  # slow to import, and often not needed
 
-            return zarr.open(self.path, mode="r", storage_options=self.options or None)
+            store = self.path if is_url(self.path) else Path(self.path)  # a text is parsed as a URL
+            return zarr.open(store, mode="r", storage_options=self.options or None)
         if not is_url(self.path):
             return stack.enter_context(h5py.File(self.path, "r"))
-        store, key = fsspec.url_to_fs(self.path, **self.options)
+        system, key = fsspec.url_to_fs(self.path, **self.options)
         file = stack.enter_context(
-            store.open(key, block_size=REMOTE_BLOCK, cache_type="blockcache")
+            system.open(key, block_size=REMOTE_BLOCK, cache_type="blockcache")
         )
         return stack.enter_context(h5py.File(file, "r"))
 
