@@ -41,9 +41,25 @@ class _Request(NamedTuple):
     scratch: Path | None = None  # where to put the text, if the workers see the client's folder
 
 
+class _Loaded(NamedTuple):
+    """Only the client cuts it, since Arrow would pickle the whole table with each slice."""
+
+    table: pa.Table
+    runs: list[tuple[int, slice]]  # of each sample's rows
+
+    @staticmethod
+    def of(block: Regions, schema: Schema) -> "_Loaded":
+        block = block.by_sample()
+        return _Loaded(to_table(block, schema), list(block.sample_runs()))
+
+    def add_to(self, tables: Tables) -> None:
+        for sample, rows in self.runs:
+            tables[sample].append(self.table[rows])
+
+
 class _Delivery(NamedTuple):
     counts: Counter[int]
-    tables: Tables
+    loaded: list[_Loaded]
     files: dict[int, Path]
     texts: defaultdict[int, bytearray]  # in their place, from workers that cannot see the folder
 
@@ -58,7 +74,7 @@ def load_first(run: Execution, node: Node, count: int) -> Outcome:
     pieces = node.pieces(run, list(metadata), list(node.schema)) if metadata and count else []
     for blocks in run.results(pieces, functools.partial(_first, count)):
         for block in _first(count, iter(blocks)):
-            _add_tables(block, node.schema, tables)
+            _Loaded.of(block, node.schema).add_to(tables)
             count -= len(block)
         if not count:
             break
@@ -90,8 +106,8 @@ def _gather(run: Execution, node: Node, request: _Request, scratch: Path = Path(
     counts, tables = Counter[int](), Tables(list)
     for delivery in run.results(pieces, functools.partial(_deliver, request)):
         counts.update(delivery.counts)
-        for sample, own in delivery.tables.items():
-            tables[sample] += own
+        for loaded in delivery.loaded:
+            loaded.add_to(tables)
         for sample, text in (delivery.files | delivery.texts).items():
             _append(text, scratch / str(sample))
     run.record_counts(node, candidates, [counts])
@@ -100,13 +116,13 @@ def _gather(run: Execution, node: Node, request: _Request, scratch: Path = Path(
 
 def _deliver(request: _Request, blocks: Iterator[Regions]) -> _Delivery:
     """Each try at a piece has a folder of its own, so that one which runs twice does no harm."""
-    delivery = _Delivery(Counter(), Tables(list), {}, defaultdict(bytearray))
+    delivery = _Delivery(Counter(), [], {}, defaultdict(bytearray))
     own = request.scratch and Path(tempfile.mkdtemp(prefix="piece-", dir=request.scratch))
     for block in blocks:
         block = block.only(request.schema).by_sample()
         delivery.counts.update({one: rows.stop - rows.start for one, rows in block.sample_runs()})
         if request.wants_tables:
-            _add_tables(block, request.schema, delivery.tables)
+            delivery.loaded.append(_Loaded.of(block, request.schema))
         for sample, text in sample_texts(block) if request.wants_text else ():
             if own:
                 path = delivery.files[sample] = own / str(sample)
@@ -115,13 +131,6 @@ def _deliver(request: _Request, blocks: Iterator[Regions]) -> _Delivery:
             else:
                 delivery.texts[sample] += text
     return delivery
-
-
-def _add_tables(block: Regions, schema: Schema, tables: Tables) -> None:
-    block = block.by_sample()
-    table = to_table(block, schema)
-    for sample, rows in block.sample_runs():
-        tables[sample].append(table[rows])
 
 
 def _append(text: Path | bytearray, path: Path) -> None:

@@ -105,12 +105,11 @@ def tiled(
     is_at_hand = run.is_at_hand(kept)
     for future, census in kept.pieces:
         own = {sample: labels[sample] for sample in census.counts if sample in labels}
-        firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
         if not own:
             continue
-        dealt = run.submit(
-            "deal", functools.partial(_deal, grid, halo, kept.fields, own, firsts), future
-        )
+        firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
+        dealer = functools.partial(_deal, grid, halo, kept.fields, own, firsts)
+        dealt = run.submit("deal", dealer, future)
         for first in set(firsts.values()):
             for tile in range(first, first + grid.stretches):
                 pick = functools.partial(_share, tile)
@@ -172,16 +171,19 @@ def _deal(
     order = deal(regions.sample, regions.intervals, label_table(first_tiles, size), grid.cuts, halo)
     if any(old != new for old, new in labels.items()):
         regions = regions.relabelled(label_table(labels, size))
-    rows = order.of(np.arange(len(regions))) if fields else None
-    values = {name: regions.values[name].take(rows) for name in fields}
     sample, start, end, strand = map(order.of, (regions.sample, *regions.intervals))
-    dealt, offsets = Regions(grid.chromosomes, sample, start, end, strand, values), order.offsets
-    filled = np.flatnonzero(np.diff(offsets)).tolist()
-    return {tile: dealt[offsets[tile] : offsets[tile + 1]] for tile in filled}
+    dealt, shares = Regions(grid.chromosomes, sample, start, end, strand), {}
+    rows = order.of(np.arange(len(regions))) if fields else np.arange(0)
+    for tile in np.flatnonzero(np.diff(order.offsets)).tolist():
+        own = slice(*order.offsets[tile : tile + 2])
+        # No slices of the values: Arrow would pickle the whole column with each.
+        values = {name: regions.values[name].take(rows[own]) for name in fields}
+        shares[tile] = dealt[own].holding(values)
+    return shares
 
 
 def _share(tile: int, shares: Shares) -> Shares:
-    """A copy, since a slice would keep, spill and send all that it was cut from."""
+    """A copy, since a slice would keep alive all that it was cut from."""
     return {tile: shares[tile][np.arange(len(shares[tile]))]} if tile in shares else {}
 
 
