@@ -60,7 +60,7 @@ class ReadRepartitioner(Process):
         census, *thinnings = run.gather(self.name, [total(sums), *depths], watch=parts)
 
         fits = min(int(run.memory.for_a_task // BYTES_PER_READ), MOST_READS)
-        fair_share = int(census.counts.sum()) // min(12 * sum(run.threads), MOST_FOR_BALANCE)
+        fair_share = int(census.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
         info = dataclasses.replace(

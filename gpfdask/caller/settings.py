@@ -9,6 +9,8 @@ from gpfdask.formats.gvcf import MOST_PLOIDY
 
 @dataclass(frozen=True)
 class CallSettings:
+    """The keywords of `call`, and the `settings` of a HaplotypeCallerProcess."""
+
     ploidy: int | None = None  # of all contigs. By default 2, but by sex on a human X and Y
     ploidy_regions: PathLike | None = None  # BED with a ploidy in its fourth column, which prevails
     intervals: PathLike | None = None  # BED or an interval list: where to call

@@ -13,6 +13,8 @@ OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "quality")
 
 @dataclass(frozen=True)
 class Settings(CallSettings):
+    """The further keywords of `germline` and of the stages alone."""
+
     known_sites: Paths = ()  # VCF files, for realignment, recalibration and the ID column
     sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
