@@ -77,6 +77,8 @@ class Sink:
 
 
 class MemorySink(Sink):
+    """Gathers the blocks in a NumPy array."""
+
     def _start(self, resources: contextlib.ExitStack) -> None:
         self._values = allocate(self.shape, self.dtype)
 

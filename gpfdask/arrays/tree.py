@@ -29,7 +29,9 @@ FIRST = np.arange(1)  # the positions of an axis of length 1
 
 
 class Seed(Protocol):
-    """A backend. It may also have these attributes:
+    """A backend: `shape`, and `extract(index)`.
+
+    It may also have these attributes:
 
     dimnames  names or None for each axis
     dtype     else it is learned by extracting no cells

@@ -23,6 +23,8 @@ LEAST_TO_JUDGE, ENOUGH_TO_JUDGE = 30, 100_000  # letters
 
 
 class Record(NamedTuple):
+    """A sequence of a FASTA file."""
+
     title: bytes
     letters: bytes
 

@@ -28,6 +28,8 @@ from gpfdask.files import PathLike, concatenate, staging
 
 @dataclass(frozen=True, repr=False)
 class Hits:
+    """The rows of a search, which stay on the workers."""
+
     options: Options
     batches: dict[range, Future]  # by the places of their queries; each a `Merged`
     split: Split

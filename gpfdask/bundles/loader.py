@@ -33,6 +33,8 @@ ORDERS_PER_FILE = 1 << 52
 
 
 class FileLoader:
+    """Opens FASTQ, alignments and saved bundles, as values for `Bundle.defined`."""
+
     @staticmethod
     def load_fastq_pair(
         first: PathLike, second: PathLike | None = None, **options: Any

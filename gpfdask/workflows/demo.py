@@ -17,6 +17,8 @@ KEY = ["chrom", "pos", "ref", "alt", "copies"]
 
 @dataclass(frozen=True)
 class DemoSample:
+    """The files of a simulated sample, from `DemoSample.simulate(folder)`."""
+
     reference: Path
     first: Path
     second: Path
