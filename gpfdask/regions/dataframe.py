@@ -2,7 +2,7 @@
 
 # ruff: noqa: N802 (the names are PyGMQL's)
 
-import itertools
+import functools
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,16 +61,14 @@ class GDataframe:
         **kwargs: Any,
     ) -> pd.DataFrame:
         """A pivot table of fields and attributes. Further keywords go to pandas' `pivot_table`."""
-        of_meta = [
-            _columns_of(self.meta, one, "attribute")
-            for one in (index_meta, columns_meta, values_meta)
-        ]
-        of_regs = [
-            _columns_of(self.regs, one, "field") for one in (index_regs, columns_regs, values_regs)
-        ]
-        regions = self.project_meta(list(dict.fromkeys(itertools.chain(*of_meta)))).regs
-        index, columns = of_meta[0] + of_regs[0], of_meta[1] + of_regs[1]
-        return regions.pivot_table(of_regs[2] + of_meta[2], index, columns, **kwargs)
+        attributes = functools.partial(_columns_of, self.meta, what="attribute")
+        fields = functools.partial(_columns_of, self.regs, what="field")
+        index = attributes(index_meta) + fields(index_regs)
+        columns = attributes(columns_meta) + fields(columns_regs)
+        values = fields(values_regs) + attributes(values_meta)
+        used = attributes(index_meta) + attributes(columns_meta) + attributes(values_meta)
+        regions = self.project_meta(list(dict.fromkeys(used))).regs
+        return regions.pivot_table(values, index, columns, **kwargs)
 
     def to_dataset_files(
         self, local_path: PathLike | None = None, remote_path: str | None = None
@@ -108,9 +106,8 @@ class GDataframe:
             raise InputError(f"the metadata has two rows for sample '{twice}'")
         rows = self.meta.index.get_indexer(self.regs.index)
         if (rows < 0).any():
-            raise InputError(
-                f"the metadata has no row for sample '{self.regs.index[rows.argmin()]}'"
-            )
+            absent = self.regs.index[rows.argmin()]
+            raise InputError(f"the metadata has no row for sample '{absent}'")
         return rows
 
     def _write(self, folder: Path, name: str) -> None:

@@ -29,7 +29,7 @@ from gpfdask.regions.operators.pairs import Sides
 from gpfdask.regions.operators.project import ProjectMetadata, ProjectRegions
 from gpfdask.regions.operators.select import SelectRegions, Semijoin, select_samples
 from gpfdask.regions.operators.sources import Files
-from gpfdask.regions.parsers import parser_of_folder
+from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.settings import executing, mode_named
 from gpfdask.regions.storage import gdm, stores

@@ -5,7 +5,8 @@ from gpfdask.files import PathLike
 from gpfdask.regions.dataset import GMQLDataset
 from gpfdask.regions.errors import QueryError
 from gpfdask.regions.operators.sources import Files
-from gpfdask.regions.parsers import RegionParser, parser_for, parser_of_folder
+from gpfdask.regions.parsers import RegionParser
+from gpfdask.regions.recognition import parser_for, parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.storage import gdm, stores
 

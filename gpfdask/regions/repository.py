@@ -18,7 +18,8 @@ from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.language.expressions import Condition
 from gpfdask.regions.language.on_metadata import holds
 from gpfdask.regions.operators.select import on_metadata
-from gpfdask.regions.parsers import RegionParser, parser_of_folder
+from gpfdask.regions.parsers import RegionParser
+from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.storage import gdm, stores
 
 if TYPE_CHECKING:

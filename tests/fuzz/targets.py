@@ -37,6 +37,7 @@ from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
 from gpfdask.regions import parsers as region_parsers
+from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage import gdm, reading, stores, writing
 from gpfdask.workflows import experiments
 from tests.support import scanned
@@ -197,7 +198,7 @@ def regions_target(folder):
         )
         values = [(3, "name", "string"), (4, "flag", "bool")]
         with_commas = region_parsers.RegionParser(None, 0, 1, 2, 5, values, ",", "1-based")
-        layout = (with_commas if b'",' in content else region_parsers.parser_for([path])).layout
+        layout = (with_commas if b'",' in content else parser_for([path])).layout
         for regions in reading.read([reading.Stretch(path, 0)], layout, list(layout.fields)):
             assert ((regions.start <= regions.end) & (regions.left <= regions.right)).all()
             lines = b"".join(text for _, text in writing.sample_texts(regions))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import gpfdask.regions as gl
 from gpfdask.errors import InputError
+from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage.joining import spell_numbers
 from tests.support import shared
 
@@ -75,7 +76,7 @@ def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
 def test_a_bad_line_is_named(line, cause, tmp_path):
     gl.set_partition_size(10)
     path = saved(tmp_path / "bad.bed", BED.encode() * 20 + line + b"\n" + BED.encode())
-    parser = gl.parsers.parser_for([str(saved(tmp_path / "good.bed", BED))])
+    parser = parser_for([str(saved(tmp_path / "good.bed", BED))])
     with pytest.raises(InputError, match=f"bad.bed, line 61 .*{cause}"):
         gl.load_from_file(path, parser).materialize(tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -74,10 +74,8 @@ class Cover(PerGroup):
 
     def _depths(self, run: Execution, group: int) -> tuple[int, int]:
         members = self.groups(run)[group]
-        if not self.keys:
-            members = [
-                sample for sample, count in run.counts(self.source, members).items() if count
-            ]
+        if not self.keys:  # then ALL leaves out the samples without regions
+            members = list(filter(run.counts(self.source, members).get, members))
         least, most = (len(members) if one is None else one for one in (self.least, self.most))
         return max(least, 1), most
 
@@ -114,12 +112,8 @@ class _Work:
             own = regions.only([])[rows]
             for strand in (FORWARD, REVERSE) if self.is_stranded else (UNSTRANDED,):
                 lane = own[own.strand == strand] if self.is_stranded else own
-                start, end, top = depth.covered_runs(
-                    lane.start,
-                    np.sort(lane.end, kind="stable"),
-                    *self.depths[group],
-                    SHAPES[self.kind],
-                )
+                ends, shape = np.sort(lane.end, kind="stable"), SHAPES[self.kind]  # nearly sorted
+                start, end, top = depth.covered_runs(lane.start, ends, *self.depths[group], shape)
                 labels = np.full(len(top), group, np.int32)
                 strands = np.full(len(top), strand, np.int8)
                 values = {"AccIndex": columns.numbers(top)}

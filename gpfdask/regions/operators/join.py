@@ -18,16 +18,8 @@ from gpfdask.regions.operators.equality import check_equal_fields, split_by_valu
 from gpfdask.regions.operators.group import GroupRegions
 from gpfdask.regions.operators.pairs import Pairs, PerPair, Sides
 
-OUTPUTS = (
-    "LEFT",
-    "RIGHT",
-    "INT",
-    "INTERSECTION",
-    "CONTIG",
-    "BOTH",
-    "LEFT_DISTINCT",
-    "RIGHT_DISTINCT",
-)
+OF_BOTH = "LEFT", "RIGHT", "INT", "INTERSECTION", "CONTIG", "BOTH"
+OF_ONE_SIDE = "LEFT_DISTINCT", "RIGHT_DISTINCT"
 PLAIN_ENDS = {"start": "left", "stop": "right"}
 
 Sources = dict[str, str]  # fields of the result, each with the field that it is a copy of
@@ -36,9 +28,9 @@ Sources = dict[str, str]  # fields of the result, each with the field that it is
 def join(
     sides: Sides, atoms: Sequence[Atom], output: object, left_on: list[str], right_on: list[str]
 ) -> Node:
-    kind = one_of(output, OUTPUTS, "output")
+    kind = one_of(output, OF_BOTH + OF_ONE_SIDE, "output")
     node = Join(sides, search_for(atoms), kind, (left_on, right_on))
-    return GroupRegions(node, list(node.schema)) if kind.endswith("_DISTINCT") else node
+    return GroupRegions(node, list(node.schema)) if kind in OF_ONE_SIDE else node
 
 
 class Join(PerPair):
@@ -55,9 +47,9 @@ class Join(PerPair):
         super().__init__(joined(*schemas), sides)
 
     def metadata(self, run: Execution) -> Samples:
-        if not self.output.endswith("_DISTINCT"):
+        if self.output in OF_BOTH:
             return super().metadata(run)
-        side = int(self.output == "RIGHT_DISTINCT")
+        side = OF_ONE_SIDE.index(self.output)
         samples = run.metadata(self.sides[:2][side])
         return dict(enumerate(samples[pair[side]] for pair in self.pairs(run)))
 
@@ -80,9 +72,8 @@ class _Work:
             pairs, anchors, others = split_by_value(pairs, anchors, others, *self.equal)
         anchors, others = map(_with_fields, (anchors, others), self.sources)
         pairing = Pairing.of_runs(anchors.sample, pairs.anchors, others.sample, pairs.experiments)
-        for found in matches(
-            anchors.intervals, others.intervals, others.sample, pairing, self.search
-        ):
+        sweep = matches(anchors.intervals, others.intervals, others.sample, pairing, self.search)
+        for found in sweep:
             owners = found.owners
             one, other = anchors[found.anchors[owners]], others[found.others]
             yield self._combined(one, other, pairs.samples[found.pairs[owners]])
