@@ -5,10 +5,10 @@ PYTEST = $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo lab test test-full lint
 
-demo: $(INSTALLED)
+demo: $(INSTALLED)-plain
 	$(BIN)/gpfdask demo
 
-lab: $(INSTALLED)
+lab: $(INSTALLED)-lab
 	$(BIN)/jupyter lab notebooks
 
 test: lint
@@ -19,13 +19,15 @@ test-full: lint
 	$(PYTEST) -m "full or not full"
 	NUMBA_BOUNDSCHECK=1 $(PYTEST)
 
-lint: $(INSTALLED)
+lint: $(INSTALLED)-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED)-lab: EXTRAS = [lab]
+$(INSTALLED)-dev: EXTRAS = [dev]
+$(INSTALLED)-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
 	touch $@
