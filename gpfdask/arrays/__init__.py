@@ -6,7 +6,10 @@ Start with `open(path)`, `DelayedArray(data)` or `SummarizedExperiment`.
 from importlib.util import find_spec
 
 if _absent := [n for n in ("anndata", "h5py", "scipy", "xarray", "zarr") if not find_spec(n)]:
-    raise ImportError(f"gpfdask.arrays needs {', '.join(_absent)}: pip install 'gpfdask[arrays]'")
+    raise ImportError(
+        f"gpfdask.arrays needs {', '.join(_absent)}."
+        ' In a clone of gpfdask, run: pip install ".[arrays]"'
+    )
 
 from gpfdask.arrays import numpy_functions, statistics  # noqa: F401 (the first registers itself)
 from gpfdask.arrays.array import DelayedArray

@@ -254,4 +254,4 @@ def test_the_extra_is_needed_only_on_use_and_then_says_what_to_install():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "package gpfdask" in done.stdout
-    assert "needs zarr: pip install 'gpfdask[arrays]'" in done.stderr
+    assert 'needs zarr. In a clone of gpfdask, run: pip install ".[arrays]"' in done.stderr
