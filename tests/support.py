@@ -69,6 +69,12 @@ def errors(reference, truth, confident, calls):
     return sum(scores[kind]["fp"] + scores[kind]["fn"] for kind in ("snp", "indel"))
 
 
+def scores_in(printed):
+    """Right, missed and false, over SNPs and indels, in what the demo printed."""
+    rows = [line.split()[1:] for line in printed.splitlines() if line.startswith(("SNP", "indel"))]
+    return [sum(map(int, column)) for column in zip(*rows, strict=True)]
+
+
 def cli(*arguments, status=0, **options):
     """Run gpfdask in a process of its own, check its exit status, and return the process."""
     command = [*GPFDASK, *map(str, arguments)]

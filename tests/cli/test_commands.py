@@ -6,26 +6,19 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import click
 import pytest
 
 from gpfdask.cli import main
-from tests.support import GPFDASK, ROOT, cli, tool, vcf_records
+from tests.support import GPFDASK, cli, scores_in, vcf_records
 
 
 def flags_for(sample, **changes):
     flags = {"-r": sample.reference, "-1": sample.first, "-2": sample.second, "-o": "out"}
     flags |= {"--known-sites": sample.known_sites} | changes
     return [str(word) for pair in flags.items() if pair[1] for word in pair]
-
-
-def scores_in(printed):
-    """Right, missed and false, over SNPs and indels."""
-    rows = [line.split()[1:] for line in printed.splitlines() if line.startswith(("SNP", "indel"))]
-    return [sum(map(int, column)) for column in zip(*rows, strict=True)]
 
 
 def messages_in(stderr):
@@ -127,19 +120,3 @@ def test_a_flag_may_take_several_values(line, expected):
     name, *words = f"{line} -r ref -o out".split()
     parsed = main.get_command(click.Context(main), name).make_context(name, words).params
     assert {key: parsed[key] for key in expected} == expected
-
-
-@pytest.mark.full
-def test_the_demo_runs_from_a_wheel_in_any_folder(tmp_path):
-    tool(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    tool(sys.executable, "-m", "venv", tmp_path / "venv")
-    programs = tmp_path / "venv" / "bin"
-    tool(programs / "pip", "install", "--no-compile", *tmp_path.glob("gpfdask-*.whl"))
-    (empty := tmp_path / "empty").mkdir()
-    bare = {"PATH": "", "GPFDASK_CACHE": str(tmp_path / "cache")}  # no compiler, no other tool
-    command = [programs / "gpfdask", "demo"]
-    done = subprocess.run(command, cwd=empty, env=bare, text=True, capture_output=True, check=True)
-    assert re.search(r"^compile the kernels: [\d.]+ s$", done.stderr, re.MULTILINE)
-    right, missed, false = scores_in(done.stdout)
-    assert right > 300 and missed + false <= 3
-    assert not list(empty.iterdir())
