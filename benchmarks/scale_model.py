@@ -19,7 +19,6 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pysam
 from common import GPFDASK, link_inputs, measure, print_table
 
 import gpfdask as gpf
@@ -27,7 +26,7 @@ from gpfdask.aligner.process import ENOUGH_CHUNKS
 from gpfdask.bundles.repartitioner import PARTITION_LENGTH
 from gpfdask.engine.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
-from gpfdask.formats import fastq, stretches
+from gpfdask.formats import fastq, stretches, vcf
 from gpfdask.reads.blocks import deal, unpack
 from gpfdask.workflows import simulation
 
@@ -135,15 +134,12 @@ def block_costs(reads, packing):
     return dict(zip(("route", "realign + survey"), extra, strict=True))
 
 
-def serial_costs(folder):
+def serial_costs(folder, joining):
     """Of what each worker or the client does alone, scaled by the length of the genome."""
-    vcf, index = folder / "out/variants.vcf.gz", folder / "ref.fa.gpfdask"
-    jobs = {
-        "load the index": lambda: [path.read_bytes() for path in index.glob("minibwa.*")],
-        "index the VCF": lambda: pysam.tabix_index(str(vcf), preset="vcf", force=True),
-    }
+    files = (folder / "ref.fa.gpfdask").glob("minibwa.*")
+    loading = cpu_seconds(lambda: [path.read_bytes() for path in files])[0]
     scale = PARTITIONS * PARTITION_LENGTH / (folder / "ref.fa").stat().st_size
-    return {name: cpu_seconds(job)[0] * scale for name, job in jobs.items()}
+    return {"load the index": loading * scale, "join the VCF": joining * scale}
 
 
 class Model(NamedTuple):
@@ -163,7 +159,9 @@ class Model(NamedTuple):
 
 def model_of_a_genome(folder, start, client):
     (pipeline := germline(folder))["aligned"].keep()
-    sample = graph_of(pipeline, client)
+    joins, join = [], vcf.join_parts
+    with mock.patch.object(vcf, "join_parts", lambda *x: joins.append(cpu_seconds(join, *x)[0])):
+        sample = graph_of(pipeline, client)
     scale = BASES / (pipeline.record.counts["align"]["primary_reads_in"] * READ_LENGTH)
     aligned = pipeline["aligned"].value
     blocks = block_costs(unpack(aligned.chunks[0].result(), aligned.packing), aligned.packing)
@@ -180,7 +178,7 @@ def model_of_a_genome(folder, start, client):
             shares = np.resize(times[name], len(own))
             total = times[name].sum() * scale + blocks.get(name, 0)
             work[own.index] = total * shares / shares.sum()
-    return Model(graph, work, one_scan, {"start": start} | serial_costs(folder)), sample
+    return Model(graph, work, one_scan, {"start": start} | serial_costs(folder, sum(joins))), sample
 
 
 def print_curve(model):

@@ -76,8 +76,8 @@ class VCFWriterProcess(Process):
         variants, folder = self.variants.value, _folder_beside(self.staged)
         lines = batches(variants.parts)
         parts = [folder / str(number) for number in range(len(lines))]
-        compress = shared(self.is_compressed)
-        writes = tasks("write_vcf", vcf.write_part, lines, parts, compress)
+        contigs, compress = shared(variants.header.contigs), shared(self.is_compressed)
+        writes = tasks("write_vcf", vcf.write_part, lines, contigs, parts, compress)
         run.compute(f"write {self.path.name}", writes)
         vcf.join_parts(parts, variants.header, self.staged)
         self.output.define(self.path)

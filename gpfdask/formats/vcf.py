@@ -7,18 +7,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pysam
 
 from gpfdask.errors import InputError
 from gpfdask.files import concatenate, write_whole
-from gpfdask.formats import bgzf
+from gpfdask.formats import binning, parts
 from gpfdask.formats.header import Contigs
+from gpfdask.reads.ragged import Ragged
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
-LONGEST_FOR_TBI = 1 << 29
 TYPES = {"Integer": pa.int64(), "Float": pa.float64(), "String": pa.string()}
 
 
@@ -52,19 +52,35 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def write_part(pieces: Sequence[bytes], path: Path, compressed: bool) -> None:
-    lines = b"".join(pieces)
-    write_whole(path, bgzf.compress(lines, level=6) if compressed else lines)
-
-
-def join_parts(parts: Sequence[Path], header: VcfHeader, path: Path) -> None:
-    head = str(header).encode()
-    if not is_compressed(path):
-        concatenate(path, [head, *parts])
+def write_part(pieces: Sequence[bytes], contigs: Contigs, path: Path, compressed: bool) -> None:
+    if not compressed:
+        write_whole(path, *pieces)
         return
-    concatenate(path, [bgzf.compress(head), *parts, bgzf.EOF])
-    needs_csi = header.contigs.lengths.max(initial=0) > LONGEST_FOR_TBI
-    pysam.tabix_index(str(path), preset="vcf", csi=bool(needs_csi))
+    text = np.frombuffer(bytearray().join(pieces), np.uint8)
+    lines = Ragged(text, np.r_[0, np.flatnonzero(text == ord("\n")) + 1])
+    parts.write(path, lines, _extents(lines, contigs), level=6)
+
+
+def join_parts(written: Sequence[Path], header: VcfHeader, path: Path) -> None:
+    head = str(header).encode()
+    if is_compressed(path):
+        binning.write_vcf_index(path, parts.join(path, head, written), header.contigs)
+    else:
+        concatenate(path, [head, *written])
+
+
+def _extents(lines: Ragged, contigs: Contigs) -> binning.Extents:
+    """A record covers its REF or, as a block of a gVCF, reaches to its END."""
+    fields = pc.split_pattern(lines.to_strings(), "\t", max_splits=len(COLUMNS) - 1)
+    chrom, pos, ref, info = (
+        pc.list_element(fields, COLUMNS.index(name)) for name in ("CHROM", "POS", "REF", "INFO")
+    )
+    start = pos.cast(pa.int64()).to_numpy() - 1
+    end = pc.struct_field(pc.extract_regex(info, r"(?:^|;)END=(?P<end>\d+)"), "end")
+    to_end = end.cast(pa.int64()).fill_null(0).to_numpy() - start
+    contig = pc.index_in(chrom, pa.array(contigs.names, pa.large_string())).to_numpy()
+    length = np.maximum(pc.binary_length(ref).to_numpy(), to_end)
+    return binning.Extents(contig, start, length, np.zeros(len(start), bool))
 
 
 def to_table(lines: bytes, header: VcfHeader) -> pa.Table:

@@ -132,7 +132,7 @@ def test_only_sorted_reads_get_an_index(tmp_path):
     rows = np.r_[1, 0, 2 : reads.size]
     write(tmp_path / "a.bam", header.with_sort_order("unsorted"), reads.take(rows))
     assert [path.name for path in tmp_path.iterdir()] == ["a.bam"]
-    with pytest.raises(InputError, match="the reads are not sorted"):
+    with pytest.raises(InputError, match="the records are not sorted"):
         write(tmp_path / "b.bam", header, reads.take(rows))
 
 

@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from gpfdask.errors import InputError
-from gpfdask.files import concatenate, write_whole
-from gpfdask.formats import bgzf
-from gpfdask.formats.alignments import headers, index, scan
+from gpfdask.formats import bgzf, binning, parts
+from gpfdask.formats.alignments import headers, scan
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
-from gpfdask.formats.alignments.encode import encode
+from gpfdask.formats.alignments.encode import encode, extents_of
 from gpfdask.formats.header import SamHeader
-from gpfdask.reads.ragged import offsets_of
 from gpfdask.reads.schema import Reads
 
 MAGIC = b"BAM\1"
@@ -44,26 +40,13 @@ def split(path: Path, header: SamHeader, first: int, chunk_bytes: int) -> Iterat
 
 
 def write_part(reads: Reads, path: Path) -> None:
-    records = encode(reads)
-    blocks = bgzf.compress_blocks(records.values)
-    block_starts = offsets_of(np.array([len(block) for block in blocks], np.int64))
-    block, within = np.divmod(records.offsets[:-1], bgzf.BLOCK_SIZE)
-    offsets = np.r_[block_starts[block] << 16 | within, block_starts[-1] << 16]
-    write_whole(_notes(path), index.runs_of(reads, offsets).tobytes())
-    write_whole(path, b"".join(blocks))
+    parts.write(path, encode(reads), extents_of(reads))
 
 
-def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:
-    head = bgzf.compress(header_bytes(header))
-    runs, start = [np.empty(0, index.RUN)], len(head)
-    for part in parts:
-        runs.append(index.moved(np.fromfile(_notes(part), index.RUN), start))
-        start += part.stat().st_size
-    concatenate(path, [head, *parts, bgzf.EOF])
-    if header.sort_order == "coordinate":  # last, since htslib warns of an index that is older
-        index.write_index(path, np.concatenate(runs), header.contigs.lengths)
-    for part in parts:
-        _notes(part).unlink()
+def join_parts(written: list[Path], header: SamHeader, path: Path) -> None:
+    runs = parts.join(path, header_bytes(header), written)
+    if header.sort_order == "coordinate":
+        binning.write_bam_index(path, runs, header.contigs.lengths)
 
 
 @functools.lru_cache(2)  # each part of a SAM or CRAM file asks
@@ -81,11 +64,6 @@ def header_bytes(header: SamHeader) -> bytes:
 
 def _sized(text: bytes) -> bytes:
     return struct.pack("<I", len(text)) + text
-
-
-def _notes(part: Path) -> Path:
-    """Where a part's notes for the index lie."""
-    return part.with_name(f"{part.name}.runs")
 
 
 def _with_contigs(header: SamHeader, contigs: list[tuple[str, int]], path: Path) -> SamHeader:

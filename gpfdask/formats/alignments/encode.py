@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpfdask.errors import InputError
-from gpfdask.formats.alignments import index
+from gpfdask.formats import binning
 from gpfdask.formats.alignments.layout import (
     CODES,
     FIXED,
@@ -13,8 +13,16 @@ from gpfdask.formats.alignments.layout import (
     PLAIN_FIELDS,
 )
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.cigar import reference_lengths
+from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.ragged import Array, Ragged, copy, offsets_of, row
 from gpfdask.reads.schema import Reads
+
+
+def extents_of(reads: Reads) -> binning.Extents:
+    is_unmapped = reads.flag & UNMAPPED != 0
+    lengths = reference_lengths(reads.cigar) * ~is_unmapped
+    return binning.Extents(reads.contig, reads.pos.astype(np.int64), lengths, is_unmapped)
 
 
 def encode(reads: Reads) -> Ragged:
@@ -47,7 +55,7 @@ def _fixed_fields(reads: Reads) -> Array:
     name, cigar, seq = reads.name.lengths + 1, reads.cigar.lengths, reads.seq.lengths
     fixed["name_size"], fixed["cigar_size"], fixed["seq_size"] = name, cigar, seq
     fixed["size"] = FIXED_SIZE - 4 + name + 4 * cigar + (seq + 1) // 2 + seq + reads.tags.lengths
-    fixed["bin"] = index.bins(*index.windows(reads), index.BAI_DEPTH)
+    fixed["bin"] = binning.bins(*extents_of(reads).windows(), binning.BAI_DEPTH)
     return fixed
 
 

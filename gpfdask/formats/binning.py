@@ -1,4 +1,4 @@
-"""BAI and CSI, built from notes that are taken while the parts are written.
+"""BAI, TBI and CSI, built from notes that are taken while the parts are written.
 
 htslib would have to inflate the whole file again, in one task. The notes are *runs*: stretches of
 the file whose records all start in one 16 kb window of a contig, and all end in one.
@@ -10,18 +10,19 @@ import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.formats import bgzf
-from gpfdask.reads.cigar import reference_lengths
-from gpfdask.reads.flags import UNMAPPED
+from gpfdask.formats.header import Contigs
 from gpfdask.reads.ragged import Array
-from gpfdask.reads.schema import Reads
 
 WINDOW_BITS = 14
 BAI_DEPTH, CSI_DEPTH = 5, 6  # levels of bins below the top one: for 2^29 bases, and for 2^32
+# For tabix: the format, the columns of contig, start and end, the comment sign, lines to skip.
+VCF_LAYOUT = 2, 1, 2, 0, ord("#"), 0
 
 RUN = np.dtype(
     [
@@ -36,12 +37,18 @@ RUN = np.dtype(
 )
 
 
-def windows(reads: Reads) -> tuple[Array, Array]:
-    """The window in which each read starts, and that in which it ends."""
-    pos = reads.pos.astype(np.int64)
-    lengths = reference_lengths(reads.cigar) * (reads.flag & UNMAPPED == 0)
-    last = np.minimum(pos + np.maximum(lengths, 1), 1 << 32) - 1
-    return pos >> WINDOW_BITS, last >> WINDOW_BITS
+class Extents(NamedTuple):
+    """Of records in the order of their file."""
+
+    contig: Array
+    pos: Array  # int64
+    length: Array
+    is_unmapped: Array
+
+    def windows(self) -> tuple[Array, Array]:
+        """The window in which each starts, and that in which it ends."""
+        last = np.minimum(self.pos + np.maximum(self.length, 1), 1 << 32) - 1
+        return self.pos >> WINDOW_BITS, last >> WINDOW_BITS
 
 
 def bins(first_windows: Array, last_windows: Array, depth: int) -> Array:
@@ -53,18 +60,18 @@ def bins(first_windows: Array, last_windows: Array, depth: int) -> Array:
     return found
 
 
-def runs_of(reads: Reads, offsets: Array) -> Array:
-    """The runs of reads that were written at these virtual offsets, the last being their end."""
-    if not reads.size:
+def runs_of(records: Extents, offsets: Array) -> Array:
+    """The runs of records that were written at these virtual offsets, the last being their end."""
+    if not len(records.pos):
         return np.empty(0, RUN)
-    first, last = (np.maximum(window, 0) for window in windows(reads))
-    pos = np.where(reads.contig < 0, -1, reads.pos)
-    changes = np.diff(reads.contig) | np.diff(first) | np.diff(last) | (pos[1:] < pos[:-1])
+    first, last = (np.maximum(window, 0) for window in records.windows())
+    pos = np.where(records.contig < 0, -1, records.pos)
+    changes = np.diff(records.contig) | np.diff(first) | np.diff(last) | (pos[1:] < pos[:-1])
     starts = np.flatnonzero(np.r_[1, changes])
-    ends = np.r_[starts[1:], reads.size]
-    unmapped = np.add.reduceat(reads.flag & UNMAPPED != 0, starts, dtype=np.int64)
+    ends = np.r_[starts[1:], len(pos)]
+    unmapped = np.add.reduceat(records.is_unmapped, starts, dtype=np.int64)
     runs = np.empty(len(starts), RUN)
-    runs["contig"] = reads.contig[starts]
+    runs["contig"] = records.contig[starts]
     runs["first_window"], runs["last_window"] = first[starts], last[starts]
     runs["first_pos"], runs["last_pos"] = pos[starts], pos[ends - 1]
     runs["start"], runs["end"] = offsets[starts], offsets[ends]
@@ -80,37 +87,61 @@ def moved(runs: Array, distance: int) -> Array:
     return runs
 
 
-def write_index(bam: Path, runs: Array, contig_lengths: Array) -> None:
+def write_bam_index(bam: Path, runs: Array, contig_lengths: Array) -> None:
     _check_sorted(bam, runs)
     placed, unplaced = runs[runs["contig"] >= 0], runs[runs["contig"] < 0]
-    reach = max(
-        contig_lengths.max(initial=0), placed["last_window"].max(initial=0) << WINDOW_BITS | 1
-    )
-    depth = BAI_DEPTH if reach <= 1 << 29 else CSI_DEPTH
-    run_bins = bins(placed["first_window"], placed["last_window"], depth)
-    edges = np.searchsorted(placed["contig"], np.arange(len(contig_lengths) + 1)).tolist()
-    contigs = (
-        _contig_index(placed[first:last], run_bins[first:last], depth)
-        for first, last in itertools.pairwise(edges)
-    )
+    depth, contigs = _depth(placed, contig_lengths), np.arange(len(contig_lengths))
     unplaced_count = unplaced["mapped"].sum() + unplaced["unmapped"].sum()
-    body = b"".join([_int32(len(contig_lengths)), *contigs, _int64([unplaced_count])])
+    body = _int32(len(contigs)) + _contig_indexes(placed, contigs, depth) + _int64([unplaced_count])
     if depth == BAI_DEPTH:
         Path(f"{bam}.bai").write_bytes(b"BAI\1" + body)
     else:
-        head = b"CSI\1" + _int32(WINDOW_BITS, depth, 0)
-        Path(f"{bam}.csi").write_bytes(bgzf.compress(head + body) + bgzf.EOF)
+        _write_compressed(f"{bam}.csi", b"CSI\1" + _int32(WINDOW_BITS, depth, 0) + body)
 
 
-def _check_sorted(bam: Path, runs: Array) -> None:
+def write_vcf_index(vcf: Path, runs: Array, contigs: Contigs) -> None:
+    """As tabix does, it lists only the contigs that have records."""
+    _check_sorted(vcf, runs)
+    depth, listed = _depth(runs, contigs.lengths), np.unique(runs["contig"])
+    names = "".join(f"{contigs.names[number]}\0" for number in listed).encode()
+    layout, count = _int32(*VCF_LAYOUT, len(names)) + names, _int32(len(listed))
+    body = _contig_indexes(runs, listed, depth) + _int64([0])
+    if depth == BAI_DEPTH:
+        _write_compressed(f"{vcf}.tbi", b"TBI\1" + count + layout + body)
+    else:
+        head = b"CSI\1" + _int32(WINDOW_BITS, depth, len(layout))
+        _write_compressed(f"{vcf}.csi", head + layout + count + body)
+
+
+def _write_compressed(path: str, content: bytes) -> None:
+    Path(path).write_bytes(bgzf.compress(content) + bgzf.EOF)
+
+
+def _depth(runs: Array, contig_lengths: Array) -> int:
+    reach = runs["last_window"].max(initial=0) << WINDOW_BITS | 1
+    return BAI_DEPTH if max(contig_lengths.max(initial=0), reach) <= 1 << 29 else CSI_DEPTH
+
+
+def _contig_indexes(runs: Array, contigs: Array, depth: int) -> bytes:
+    run_bins = bins(runs["first_window"], runs["last_window"], depth)
+    edges = [*np.searchsorted(runs["contig"], contigs).tolist(), len(runs)]
+    return b"".join(
+        _contig_index(runs[first:last], run_bins[first:last], depth)
+        for first, last in itertools.pairwise(edges)
+    )
+
+
+def _check_sorted(path: Path, runs: Array) -> None:
     steps = np.diff(runs["contig"] & 0xFFFFFFFF)  # unplaced reads come last
     goes_back = runs["first_pos"][1:] < runs["last_pos"][:-1]
     if np.where(steps == 0, goes_back, steps < 0).any():
-        raise InputError(f"{bam.name}: the header says SO:coordinate, but the reads are not sorted")
+        raise InputError(
+            f"{path.name}: the records are not sorted by position, so cannot be indexed"
+        )
 
 
 def _contig_index(runs: Array, run_bins: Array, depth: int) -> bytes:
-    """A contig's bins, with their stretches of the file, and where each window's reads start."""
+    """A contig's bins, with their stretches of the file, and where each window's records start."""
     is_bai = depth == BAI_DEPTH
     if not len(runs):
         return _int32(0, 0) if is_bai else _int32(0)
