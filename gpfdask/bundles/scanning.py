@@ -52,7 +52,9 @@ def scan_files(step: str, surveys: Sequence[AnyDivisible], run: Run) -> list[Sca
 
 def _job(survey: stretches.Divisible, count: int, run: Run) -> _Job:
     run.protect(path := survey.path)
-    checkpoint = run.checkpoint(f"check {path}", {"the file": fingerprint(path)})
+    facts = {"the file": fingerprint(path)}
+    # The result goes to the client at once, so only a later run has a use for a checkpoint.
+    checkpoint = run.checkpoint(f"check {path}", facts) if run.workspace else Checkpoint()
     is_cut = count >= FEWEST_STRETCHES and stretches.can_be_cut(path)
     count = min(count, MOST_STRETCHES) if is_cut else 0
     parts = [Stretch(path, number, count) for number in range(count)]
@@ -76,6 +78,8 @@ def _in_stretches(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:
         results = iter(run.gather(f"{step}: {phase}", list(itertools.chain(*groups))))
         return [[next(results) for _ in group] for group in groups]
 
+    for job in jobs:
+        stretches.glance(job.survey)
     traces = gathered("trace", [tasks("trace", stretches.trace, job.stretches) for job in jobs])
     indexing = [
         tasks(

@@ -43,25 +43,29 @@ class Indexer:
         self, path: Path, scratch: Path, byte: int = 0, window: bytes | None = None
     ) -> None:
         self.inflater = Inflater(window)
-        self.points: list[AccessPoint] = []  # with offsets from where the indexer began
+        self._points: list[AccessPoint] = []
         self._byte = byte
         self._spacing = max(path.stat().st_size // MOST_POINTS, LEAST_SPACING)
         self._store, self._windows = scratch / f"{uuid.uuid4().hex}.windows", bytearray()
         if window:
             self._add(byte, 0, window)
         else:
-            self.points.append(AccessPoint())
+            self._points.append(AccessPoint())
 
     def inflated(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:
-            is_due = self._byte - self.points[-1].byte >= self._spacing
+            is_due = self._byte - self._points[-1].byte >= self._spacing
             start = next(likely_blocks(piece), len(piece)) if is_due else len(piece)
             yield from self.inflater.feed(piece[:start])
             if start < len(piece):
                 yield from self._try_point(self._byte + start, piece[start:])
             self._byte += len(piece)
+
+    def saved_points(self) -> tuple[AccessPoint, ...]:
+        """Their offsets count from where the indexer began."""
         if self._windows:
             write_whole(self._store, bytes(self._windows))
+        return tuple(self._points)
 
     def _try_point(self, byte: int, piece: bytes) -> Iterator[bytes]:
         """A block is a true one if entering there gives the text that reading on does."""
@@ -74,5 +78,5 @@ class Indexer:
 
     def _add(self, byte: int, offset: int, window: bytes) -> None:
         packed = igzip.compress(window, 1)  # for its checksum too
-        self.points.append(AccessPoint(byte, offset, self._store, len(self._windows), len(packed)))
+        self._points.append(AccessPoint(byte, offset, self._store, len(self._windows), len(packed)))
         self._windows += packed

@@ -9,6 +9,8 @@
 All raise InputError at anything unusual. A plain scan then reads the file, or names its fault.
 """
 
+import codecs
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -90,6 +92,13 @@ def can_be_cut(path: Path) -> bool:
     return text.compression_of(path) in (None, "gz")
 
 
+def glance(consumer: Divisible) -> None:
+    """Try the first block, lest a file of the wrong kind be inflated whole before it is refused."""
+    with text.open_binary(consumer.path) as file:
+        start = bytearray(file.read(text.BLOCK).removeprefix(codecs.BOM_UTF8))
+    copy.deepcopy(consumer).consume(np.frombuffer(start, np.uint8), 0, is_last=False)
+
+
 def trace(stretch: Stretch) -> Array:
     """Each byte of the window at its end: below 256 a letter, else 256 + a place in its own."""
     if not stretch.is_gzip or stretch.number + 1 == stretch.of:
@@ -126,8 +135,11 @@ def index(stretch: Stretch, window: bytes | None, scratch: Path) -> Indexed:
         counted = _counted(indexer.inflated(pieces))
         if stretch.number + 1 == stretch.of:
             inflater.check_ended()
-    return Indexed(
-        *counted[:3], indexer.points, inflater.entered, inflater.trailer, inflater.present
+    return counted._replace(
+        points=indexer.saved_points(),
+        entered=inflater.entered,
+        trailer=inflater.trailer,
+        present=inflater.present,
     )
 
 

@@ -105,7 +105,7 @@ def scan(path: Path, consumer: Consumer, scratch: Path) -> TextFile:
     if (compression := compression_of(path)) == "gz":
         indexer = Indexer(path, scratch)
         feed(_to_the_end(indexer, path), consumer, path)
-        if (file := TextFile(path, tuple(indexer.points))).is_easily_entered:
+        if (file := TextFile(path, indexer.saved_points())).is_easily_entered:
             return file
     else:
         with _open(path) as source:
@@ -198,4 +198,4 @@ def _gzip_copy(path: Path, scratch: Path) -> TextFile:
             target.write(igzip.compress(block, 1))
     indexer = Indexer(copy, scratch)
     collections.deque(indexer.inflated(bytes_of(copy)), maxlen=0)
-    return TextFile(copy, tuple(indexer.points))
+    return TextFile(copy, indexer.saved_points())

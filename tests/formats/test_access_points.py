@@ -1,3 +1,4 @@
+import errno
 import gzip
 import itertools
 import zlib
@@ -124,6 +125,18 @@ def test_damaged_windows_give_no_wrong_text(content, tmp_path):
     assert not file.is_whole()
     with pytest.raises(InputError, match="changed or lost"):
         file.read(last.offset, len(content))
+
+
+def test_a_full_scratch_is_not_blamed_on_the_file(content, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(access_points, "write_whole", refuse)
+    (path := tmp_path / "a.gz").write_bytes(small_blocks(content))
+    with pytest.raises(OSError, match="No space left"):
+        scanned(fastq.Survey(path), tmp_path)
+    with pytest.raises(OSError, match="No space left"):
+        in_stretches(fastq.Survey(path), 2, tmp_path)
 
 
 @pytest.mark.parametrize("count", [2, 7, 12])

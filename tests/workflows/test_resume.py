@@ -112,6 +112,16 @@ def test_many_threads_share_the_scan(sample, client, expected, tmp_path, monkeyp
         germline(sample, None, keep=None, **files).run(client)
 
 
+def test_long_reads_are_refused_before_a_shared_scan(sample, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfdask.engine.run.Run.threads", [16])
+    monkeypatch.setattr("gpfdask.bundles.scanning.SHORTEST_STRETCH", 50_000)
+    (path := tmp_path / "long.fq").write_text(f"@read\n{'A' * 2000}\n+\n{'F' * 2000}\n" * 100)
+    pipeline = gpf.germline(sample.reference, path)
+    with pytest.raises(gpf.InputError, match=r"record 1 .* for short reads"):
+        pipeline.run(client)
+    assert not [step for step in pipeline.record.steps if "FASTQ" in step.name]
+
+
 def test_a_resumed_run_keeps_its_chunks(sample, client, expected, aligned, tmp_path, monkeypatch):
     interrupt(germline(sample, tmp_path, chunk_bases=None), client)
     aligned.clear()
