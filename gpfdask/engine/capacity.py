@@ -1,5 +1,6 @@
 """The workers that a run can count on."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dask.typing import no_default
@@ -31,6 +32,12 @@ def worker_sizes(client: Client) -> list[WorkerSize]:
         return client.planned_workers
     workers = client.scheduler_info(-1)["workers"].values()
     return [WorkerSize(worker["memory_limit"] or 0, worker["nthreads"]) for worker in workers]
+
+
+def spill_folder(client: Client) -> Path | None:
+    """The folder that a local cluster was given. Its workers' own lie two levels below."""
+    workers = client.scheduler_info(1)["workers"].values()
+    return next((Path(worker["local_directory"]).parents[1] for worker in workers), None)
 
 
 def is_local(client: Client) -> bool:

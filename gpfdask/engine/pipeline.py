@@ -80,8 +80,9 @@ class Pipeline:
 
         Without a `client` it uses the current one, or starts one on this machine's cores, which
         stays open for the results. `progress(step, done, total)` is called as tasks finish.
-        `scratch` is a folder that all workers see; by default TMPDIR or, for workers on other
-        machines, a hidden folder in the output folder or else in the working folder.
+        `scratch` is a folder that all workers see; by default the one that a local cluster spills
+        to, as a rule TMPDIR. For workers on other machines it is a hidden folder in the output
+        folder, or else in the working folder.
         """
         record = self._new_record(fuse)
         self._run(client or current_client(), record, scratch, progress)

@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker, as_completed
 
 from gpfdask import waits
 from gpfdask.engine.cancellation import Cancellation
-from gpfdask.engine.capacity import is_local, worker_sizes
+from gpfdask.engine.capacity import is_local, spill_folder, worker_sizes
 from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.memory import Budget
 from gpfdask.engine.profiling.blocked_time import Step
@@ -28,6 +28,7 @@ from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.files import PathLike, scratch_folder, staging
 
 Progress = Callable[[str, int, int], None]
+Inode = tuple[int, int]  # a file, under any of its names
 Result = TypeVar("Result")
 
 
@@ -52,8 +53,9 @@ class Run:
         self._cancellation = cancellation or Cancellation()
         self._profiler = Profiler(client)
         self._cleanup = ExitStack()
-        self._inputs: list[Path] = []
-        self._outputs: list[Path] = []
+        self._inputs: set[Inode] = set()
+        self._outputs: set[Path] = set()
+        self._replaced: dict[Inode, Path] = {}  # the files that have the names of outputs now
         self._progress = progress or (lambda step, done, total: None)
         self._memo: dict[Hashable, Any] = {}
         self._start = time.time()
@@ -69,7 +71,7 @@ class Run:
         workspace: Workspace | None = None,
     ) -> Iterator["Run"]:
         """When the block ends, its scratch files go, and its outputs appear unless it failed."""
-        with _own_scratch(scratch, workspace, is_local(client)) as own, _explaining_deaths():
+        with _own_scratch(scratch, workspace, client) as own, _explaining_deaths():
             run = Run(client, record, own, progress, cancellation, workspace)
             profiling = run._profiler.filling(record.log, lambda: run.elapsed)
             with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
@@ -114,16 +116,21 @@ class Run:
 
     def protect(self, path: Path) -> None:
         """Declare an input, so that no output can take its place."""
-        self._inputs.append(path)
-        self._check_paths()
+        if file := _inode(path):
+            self._inputs.add(file)
+            self._check_spared(file)
 
     def staged(self, path: Path) -> Path:
         """Where to write an output. All outputs get their names together, if the run succeeds."""
         path = path.expanduser().absolute()
         if path in self._outputs:
             raise InputError(f"{path}: two outputs have this name")
-        self._outputs.append(path)
-        self._check_paths()
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder, so no file can be written there")
+        self._outputs.add(path)
+        if file := _inode(path):
+            self._replaced[file] = path
+            self._check_spared(file)
         return self.once(path.parent, lambda: self._stage(path.parent)) / path.name
 
     def _stage(self, folder: Path) -> Path:
@@ -131,12 +138,9 @@ class Run:
         within = own.temporary if own and own.folder == folder else None
         return self._cleanup.enter_context(staging(folder, within))
 
-    def _check_paths(self) -> None:
-        for output in filter(Path.exists, self._outputs):
-            if output.is_dir():
-                raise InputError(f"{output}: this is a folder, so no file can be written there")
-            if any(map(output.samefile, self._inputs)):
-                raise InputError(f"{output}: this is an input, which the output would destroy")
+    def _check_spared(self, file: Inode) -> None:
+        if file in self._inputs and (output := self._replaced.get(file)):
+            raise InputError(f"{output}: this is an input, which the output would destroy")
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
@@ -193,12 +197,18 @@ class Run:
         watch.disk = 0.0
 
 
+def _inode(path: Path) -> Inode | None:
+    status = path.stat() if path.exists() else None
+    return (status.st_dev, status.st_ino) if status else None
+
+
 @contextmanager
 def _own_scratch(
-    scratch: PathLike | None, workspace: Workspace | None, is_local: bool
+    scratch: PathLike | None, workspace: Workspace | None, client: Client
 ) -> Iterator[Path]:
     """Workers elsewhere do not see this machine's TMPDIR, so for them it lies with the outputs."""
-    parent = scratch_folder(scratch) if scratch or is_local else None
+    is_here = scratch or is_local(client)
+    parent = scratch_folder(scratch or spill_folder(client)) if is_here else None
     with workspace.claimed(parent) if workspace else nullcontext():
         prefix = workspace.scratch_prefix if workspace else ".gpfdask-"
         parent = parent or (workspace.temporary if workspace else scratch_folder(Path.cwd()))

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import psutil
 import pytest
+from distributed import Client, LocalCluster
 
 import gpfdask as gpf
 
@@ -47,6 +48,26 @@ def test_no_door_is_open(processes, protocol):
         assert {address.ip for address in listening} == {"127.0.0.1"}
         plain = [one for one in listening if f"tls://{one.ip}:{one.port}" not in addresses]
         assert {status_of(address, page) for address in plain for page in DASK_PAGES} == {404}
+
+
+class FindScratch(gpf.Process):
+    def run(self, run):
+        self.folder = run.scratch.parent
+
+
+def test_a_run_stages_where_its_local_cluster_spills(tmp_path):
+    (pipeline := gpf.Pipeline()).add_process(process := FindScratch("find", [], []))
+    for name in ("ours", "dask's", "given"):
+        (tmp_path / name).mkdir()
+    with gpf.local_client(cores=1, scratch=tmp_path / "ours") as client:
+        pipeline.run(client)
+        assert process.folder == tmp_path / "ours"
+        pipeline.run(client, scratch=tmp_path / "given")
+        assert process.folder == tmp_path / "given"
+    options = {"processes": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(local_directory=tmp_path / "dask's", **options) as own, Client(own) as client:
+        pipeline.run(client)
+        assert process.folder == tmp_path / "dask's"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Ordering, the plan, and what a run leaves behind; with processes that know no genomics."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -140,6 +141,21 @@ def test_a_failed_task_leaves_no_output_of_any_process(client, tmp_path):
         pipeline_of(first, second).run(client, scratch=tmp_path)
     assert (first.state, second.state) == ("finished", "failed")
     assert not list(tmp_path.iterdir())
+
+
+class Protect(gpf.Process):
+    def run(self, run):
+        run.protect(Path(self.name))
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["input first", "output first"])
+def test_no_output_replaces_an_input_under_another_name(order, client, tmp_path):
+    (path := tmp_path / "a").write_text("precious")
+    (link := tmp_path / "link").symlink_to(path)
+    processes = Protect(str(link), [], []), Write("write", path)
+    with pytest.raises(gpf.InputError, match="a: this is an input"):
+        pipeline_of(*processes[::order]).run(client)
+    assert path.read_text() == "precious"
 
 
 def test_two_outputs_cannot_share_a_path(client, tmp_path):
