@@ -134,7 +134,10 @@ def _check_ledger(tally: Tally, processes: Sequence[Member]) -> None:
     for process in processes:
         given, made = (tally.counts[process.name, f"primary_reads_{way}"] for way in ("in", "out"))
         if process.keeps_reads and given != made:
-            raise RuntimeError(f"'{process.name}' was given {given:,} reads, and gave {made:,}")
+            raise RuntimeError(
+                f"'{process.name}' was given {given:,} reads, and gave {made:,}. Does a process"
+                " before it treat a read and its copy in a halo differently, as by a random draw?"
+            )
 
 
 def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:

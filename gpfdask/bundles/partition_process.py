@@ -18,7 +18,7 @@ from gpfdask.engine.run import Run
 from gpfdask.errors import PipelineError
 from gpfdask.files import PathLike, existing
 from gpfdask.reads.checks import checked
-from gpfdask.reads.schema import Reads
+from gpfdask.reads.schema import NUMBERS, Reads
 
 Samples = SAMBundle | Sequence[SAMBundle]
 Paths = PathLike | Iterable[PathLike]
@@ -34,6 +34,8 @@ class _OnPartitions(Member):
         reference: PathLike | None,
         known_sites: Paths,
     ) -> None:
+        if isinstance(partition_info, SAMBundle):
+            raise PipelineError(f"'{name}' takes its reads first, and then their partitions")
         self.reads = as_list(reads)
         self.partitioning = partition_info
         self.reference_path = None if reference is None else existing(reference)
@@ -87,11 +89,24 @@ class PartitionProcess(_OnPartitions):
         return [self._as_reads(self.transform(partition), partition) for partition in partitions]
 
     def _as_reads(self, result: Reads | pd.DataFrame, partition: Partition) -> Reads:
-        if isinstance(result, pd.DataFrame):
-            result = Reads.from_arrow(pa.Table.from_pandas(result, preserve_index=False))
-        if not type(self).__module__.startswith("gpfdask."):  # later kernels trust their input
-            result = checked(result, partition.header.contigs.lengths, f"'{self.name}'")
+        is_ours = type(self).__module__.startswith("gpfdask.")
+        if not (is_ours and isinstance(result, Reads)):  # later kernels trust their input
+            lengths = partition.header.contigs.lengths
+            result = checked(self._conformed(result), lengths, f"'{self.name}'")
         return result if self.keeps_alignments else result.sorted()
+
+    def _conformed(self, result: object) -> Reads:
+        """With columns of the usual types and of one length, and without gaps."""
+        wanted = f"'{self.name}' must return Reads, or a dataframe with their columns"
+        if not isinstance(result, Reads | pd.DataFrame):
+            raise PipelineError(f"{wanted}, not {type(result).__name__}")
+        try:
+            table = result.to_arrow() if isinstance(result, Reads) else pa.table(result)
+            if gaps := [name for name in NUMBERS if table[name].null_count]:
+                raise PipelineError(f"{wanted}: {gaps[0]} has missing values")
+            return Reads.from_arrow(table)
+        except (KeyError, pa.ArrowException) as error:
+            raise PipelineError(f"{wanted}: {error.args[0]}") from None
 
 
 class PartitionCollector(_OnPartitions):

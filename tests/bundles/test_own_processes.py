@@ -73,6 +73,52 @@ def test_reads_that_a_process_breaks_never_reach_a_kernel(client, sample):
         pipeline.run(client)
 
 
+@pytest.fixture(scope="module")
+def transformed(client, sample):
+    """The reads that come of a function of reads."""
+    earlier = gpf.Pipeline()
+    lanes = gpf.FASTQPairBundle.defined("lanes", gpf.FileLoader.load_fastq_pair(sample.first))
+    reads = earlier.add_process(gpf.BwaMemProcess("align", sample.reference, lanes)).output.keep()
+    parts = earlier.add_process(gpf.ReadRepartitioner("partition", reads)).output
+    earlier.run(client)
+
+    def apply(function):
+        class Own(gpf.PartitionProcess):
+            def transform(self, partition):
+                return function(partition.reads)
+
+        with pytest.raises(gpf.PipelineError, match="takes its reads first"):
+            Own("own", parts, reads)
+        (pipeline := gpf.Pipeline()).add_process(Own("own", reads, parts))
+        pipeline.run(client)
+        with client.as_current():
+            return pipeline["own"].to_pandas()
+
+    return apply
+
+
+def test_a_column_of_wider_numbers_is_narrowed(transformed):
+    capped = transformed(lambda reads: reads._replace(mapq=reads.mapq.astype(int).clip(0, 20)))
+    plain = transformed(lambda reads: reads)
+    assert plain.mapq.max() > 20
+    pd.testing.assert_frame_equal(capped, plain.assign(mapq=plain.mapq.clip(0, 20)))
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        (lambda reads: None, "not NoneType"),
+        (lambda reads: reads._replace(mapq=reads.mapq[1:]), "mapq expected length"),
+        (lambda reads: reads.to_pandas().drop(columns="tags"), "tags"),
+        (lambda reads: reads.to_pandas().assign(mapq=600), "600 not in range"),
+        (lambda reads: reads.to_pandas().assign(tlen=np.nan), "tlen has missing values"),
+    ],
+)
+def test_a_slip_in_a_process_is_named(slip, cause, transformed):
+    with pytest.raises(gpf.PipelineError, match=f"'own' must return Reads.*{cause}"):
+        transformed(slip)
+
+
 @pytest.fixture
 def aligned(client, cell, sample, tmp_path):
     pipeline = gpf.align(
