@@ -120,7 +120,7 @@ class _Job:
 
     def _exports(self) -> list[str]:
         return [
-            f"export {_variable(key)}={shlex.quote(repr(value))}" for key, value in SETTINGS.items()
+            f"export {_variable(key)}={shlex.quote(str(value))}" for key, value in SETTINGS.items()
         ]
 
 

@@ -27,7 +27,9 @@ class Needs:
 
     @property
     def estimate(self) -> str:
-        return f"The run should take about {float(f'{self.core_hours:.2g}'):g} core-hours"
+        hours = float(f"{self.core_hours:.2g}")
+        amount = f"about {hours:g}" if hours >= 0.1 else "under 0.1"
+        return f"The run should take {amount} core-hours"
 
 
 def check(client: Client, needs: Needs, scratch: Path, checkpoints: Path | None) -> None:

@@ -80,6 +80,12 @@ def test_only_the_user_can_read_the_key(cluster):
 def test_workers_get_the_memory_settings(cluster):
     found = cluster[0].run(lambda: dask.config.get("distributed.worker.memory.pause"))
     assert list(found.values()) == [False]
+    ticks = cluster[0].run(lambda: dask.config.get("distributed.admin.tick.interval"))
+    assert list(ticks.values()) == ["500ms"]
+
+
+def test_a_tiny_estimate_is_in_words():
+    assert preflight.Needs(core_hours=9e-5).estimate.endswith("take under 0.1 core-hours")
 
 
 def test_the_records_are_those_of_a_local_run(cluster, client, sample, tmp_path):
