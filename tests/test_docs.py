@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import shutil
 
@@ -59,6 +60,11 @@ def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):
         assert names["again"].to_pandas().mapq.min() >= 30
     assert names["record"].plan.shuffles == 1
     assert names["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
+
+
+def test_the_api_reference_is_up_to_date():
+    written = runpy.run_path(ROOT / "docs/write_api.py")["page"]()
+    assert (ROOT / "docs/api.md").read_text() == written, "run python docs/write_api.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -23,7 +23,7 @@ JUPYTER_SERVER = 200_000_000  # which shares that memory
 def test_it_runs_and_shows_a_view(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
-    if "blast" in path.stem:
+    if "BLAST+" in notebook.cells[0].source:
         tool("blastn", "-version")
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
