@@ -15,6 +15,7 @@ CELLS = ("AG04450", "normal", "M", 3), ("K562", "cancer", "F", 1), ("HeLa-S3", "
 def get_example_dataset(
     name: str = "Example_Dataset_1", load: bool = False
 ) -> GMQLDataset | GDataframe:
+    """One of two small simulated datasets; with `load`, as a GDataframe."""
     count = SAMPLES[one_of(name, SAMPLES, "the example's name")]
     random, size = np.random.default_rng(count), count * REGIONS
     start = 10 * random.integers(5, 50, size)

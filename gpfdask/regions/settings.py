@@ -60,6 +60,7 @@ _configuration = Configuration()
 
 
 def get_configuration() -> Configuration:
+    """The settings in force."""
     return _configuration
 
 
@@ -86,7 +87,7 @@ def set_partition_size(regions: int | None) -> None:
 
 
 def without_effect(*values: object, **named: object) -> None:
-    """A setting of Java or Spark, or of profiles of metadata, none of which there is here."""
+    """Has no effect. It is here so that scripts for PyGMQL run as they are."""
 
 
 def mode_named(how: object) -> str:

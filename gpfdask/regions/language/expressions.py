@@ -195,6 +195,7 @@ def MetaField(name: str, t: str | None = None) -> Attribute:
 
 
 def SQRT(argument: Value) -> Value:
+    """The square root of a field, an attribute or an expression."""
     return _computed("sqrt", argument)
 
 
