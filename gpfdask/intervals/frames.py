@@ -35,7 +35,8 @@ def intervals_of(frame: pd.DataFrame, chromosomes: pd.Index) -> Intervals:
     strand = np.zeros(len(frame), np.int8)
     if "strand" in frame:
         strand[frame["strand"].isin(["+"])], strand[frame["strand"].isin(["-"])] = FORWARD, REVERSE
-    origin = origins(chromosomes.get_indexer(frame["chr"].astype(str)))
+    codes, names = _chromosome_codes(frame)
+    origin = origins(chromosomes.get_indexer(names))[codes]
     return Intervals(origin + start, origin + stop, strand)
 
 
@@ -44,7 +45,13 @@ def chromosomes_of(*frames: pd.DataFrame) -> pd.Index:
         if absent := [name for name in COORDINATES if name not in frame]:
             there = ", ".join(map(str, frame.columns)) or "none"
             raise InputError(f"the regions have no column '{absent[0]}'; there are {there}")
-    return pd.Index(sorted({str(name) for frame in frames for name in frame["chr"].unique()}))
+    return pd.Index(sorted({name for frame in frames for name in _chromosome_codes(frame)[1]}))
+
+
+def _chromosome_codes(frame: pd.DataFrame) -> tuple[Array, pd.Series]:
+    """Chromosome 1.0 is "1": pandas makes floats of whole numbers that once had a gap."""
+    codes, distinct = frame["chr"].factorize()
+    return codes, pd.Series(distinct.to_numpy()).convert_dtypes().astype(str)
 
 
 def _positions(column: pd.Series) -> Array:

@@ -28,9 +28,10 @@ Names = Sequence[str] | None
 
 
 class GDataframe:
-    """`regs` has a row for each region, and `meta` one for each sample, with lists of texts.
+    """A dataset in memory: `regs` has a row for each region, and `meta` one for each sample.
 
-    Both are indexed by sample. In `regs`, start and stop are the left and the right end.
+    Both are indexed by sample. In `regs`, start and stop are the left and the right end. Each
+    cell of `meta` is a list of texts.
     """
 
     def __init__(self, regs: pd.DataFrame | None = None, meta: pd.DataFrame | None = None) -> None:
@@ -67,6 +68,8 @@ class GDataframe:
         columns = attributes(columns_meta) + fields(columns_regs)
         values = fields(values_regs) + attributes(values_meta)
         used = attributes(index_meta) + attributes(columns_meta) + attributes(values_meta)
+        if both := set(used) & {*fields(index_regs), *fields(columns_regs), *fields(values_regs)}:
+            raise QueryError(f"{min(both)!r} is both a field and an attribute here; rename one")
         regions = self.project_meta(list(dict.fromkeys(used))).regs
         return regions.pivot_table(values, index, columns, **kwargs)
 
@@ -131,18 +134,23 @@ def from_pandas(
     strand_name: str | None = None,
     sample_name: str | None = None,
 ) -> GDataframe:
-    """Coordinates count from 0, and are found by their usual names unless these are given.
+    """A GDataframe of a frame of regions, whose coordinates count from 0.
 
+    Their columns are found by their usual names, unless these are given.
     `sample_name` is the column of each region's sample, by which `meta` is indexed. Without it,
     all regions are of one sample, "sample".
     """
     if not isinstance(regs, pd.DataFrame):
         raise QueryError(f"regs must be a pandas DataFrame, not {type(regs).__name__}")
+    if not regs.columns.is_unique:
+        raise QueryError(
+            f"regs has two columns named {regs.columns[regs.columns.duplicated()][0]!r}"
+        )
     given = zip(ALIASES, (chr_name, start_name, stop_name, strand_name), strict=True)
     found = {name: _coordinate(regs, name, label) for name, label in given}
     columns = {name: regs[label] for name, label in found.items() if label is not None}
-    strand = columns.get("strand", pd.Series("*", regs.index))
-    columns["strand"] = strand.astype(str).where(strand.isin(["+", "-"]), "*")
+    strand = columns.get("strand", pd.Series("*", regs.index)).astype(str)
+    columns["strand"] = strand.where(strand.isin(["+", "-"]), "*")
     for label, column in regs.items():
         if label != sample_name and label not in found.values():
             columns[free_name(str(label), columns)] = column

@@ -67,7 +67,8 @@ class RegionParser:
             _position(stopPos, "stopPos"),
             ABSENT if strandPos is None else _position(strandPos, "strandPos"),
             ord(delimiter),
-            int(is_from_one or self._system == "1-based"),
+            first_position=int(is_from_one or self._system == "1-based"),
+            keeps_quotes=int(self._format == "tab"),
         )
         self.layout = Layout(coordinates, _columns(otherPos or (), self._format))
 
@@ -82,9 +83,8 @@ class RegionParser:
     def parse_regions(self, path: PathLike) -> pd.DataFrame:
         schema = self.layout.schema
         blocks = reading.read([reading.Stretch(address_of(path), 0)], self.layout, list(schema))
-        return regions_frame([[to_table(one, schema) for one in blocks]], schema).reset_index(
-            drop=True
-        )
+        tables = [to_table(block, schema) for block in blocks]
+        return regions_frame([tables], schema).reset_index(drop=True)
 
     @staticmethod
     def parse_strand(strand: str) -> str:

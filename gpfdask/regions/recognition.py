@@ -1,6 +1,7 @@
 """Choosing a parser, for files that come without one."""
 
 import itertools
+import logging
 import re
 from collections.abc import Iterable, Sequence
 
@@ -33,12 +34,17 @@ def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
     """By its schema or else by its files' names. Then files of no known format are left out."""
     if folder.schema:
         return RegionParser.from_schema_file(folder.schema.address), folder
+    if not folder.samples:
+        raise InputError(f"{folder.address}: no such folder, or it holds no samples")
     samples = [one for one in folder.samples if one.metadata or _format_of(one.name)]
     files = [sample.regions.address for sample in samples if sample.regions]
     formats = sorted({_format_of(address) or "unknown" for address in files})
     if len(formats) != 1:
         found = f"files of several formats ({', '.join(formats)})" if formats else "no known files"
         raise InputError(f"{folder.address}: it has no {gdm.SCHEMA} and {found}; give a parser")
+    if others := sorted({one.name for one in folder.samples} - {one.name for one in samples}):
+        message = "%s: %d of its files, such as %s, are of no known format, and are left out"
+        logging.getLogger("gpfdask").warning(message, folder.address, len(others), others[0])
     return parser_for(files), folder._replace(samples=samples)
 
 

@@ -34,6 +34,8 @@ NO_SERVICE = (
 
 
 class RemoteManager:
+    """Lists, searches, uploads, downloads and deletes the datasets of a repository."""
+
     def __init__(self, address: PathLike) -> None:
         self.address = stores.address_of(address)
         if re.match(r"https?://(www\.)?(gmql\.eu|.*/gmql-rest)", self.address):
@@ -175,7 +177,10 @@ class RemoteManager:
         return f"{self.address}/{area}"
 
     def _names(self, owner: str) -> list[str]:
-        return list(filter(NAME.fullmatch, stores.listing(self._area(owner)).folders))
+        """Not those that are still being written, or whose writer was killed."""
+        area = self._area(owner)
+        names = filter(NAME.fullmatch, stores.listing(area).folders)
+        return [name for name in names if gdm.Folder.at(f"{area}/{name}").files]
 
 
 _managers: list[RemoteManager] = []
@@ -187,10 +192,12 @@ def set_remote_address(address: PathLike) -> None:
 
 
 def get_remote_address() -> str | None:
+    """The repository's address, if one is set."""
     return _managers[0].address if _managers else None
 
 
 def get_remote_manager() -> RemoteManager:
+    """The manager of the repository that `set_remote_address` named."""
     if not _managers:
         raise InputError(f"name a repository with set_remote_address first; {NO_SERVICE}")
     return _managers[0]
@@ -202,6 +209,7 @@ def login() -> None:
 
 
 def logout() -> None:
+    """Go back to the private area of your login name."""
     get_remote_manager().logout()
 
 

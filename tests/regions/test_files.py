@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import gpfdask.regions as gl
 from gpfdask.errors import InputError
+from gpfdask.formats import bgzf
 from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage.joining import spell_numbers
 from tests.support import shared
@@ -33,6 +35,8 @@ FORMS = {
     "written by R": BED.replace("100000", "1e+05").replace("\t.\t", "\tNA\t"),
     "written by pandas": BED.replace("100500", "100500.0").replace("\t.\t", "\t\t"),
     "quoted": "".join('"' + line.replace("\t", '"\t"') + '"\n' for line in BED.splitlines()),
+    "texts quoted": BED.replace("gène 1", '"gène 1"').replace("\t-", '\t"-"'),
+    "joined by cat": BED.replace("\nchr1", "\n\ufeffchr1"),
     "ragged": BED.replace("b\t.\t.", "b"),
     "spaces": BED.replace("chr1\t5\t5\tc\t3\t-", "chr1  5 5   c 3 - "),
 }
@@ -64,6 +68,7 @@ def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
         (b"chr1\t9\t5", "in that order, but are '9' and '5'"),
         (b"chr1\t-1\t5", "whole numbers from 0"),
         (b"chr1\t1.5\t5", "whole numbers"),
+        (b"chr1\t1.23E+08\t1.24E+08", "spreadsheet may have rounded"),
         (b"chr1\t1,000\t5,000", "whole numbers"),
         (b"chr1\t1\t99999999999999999999", "whole numbers"),
         (b"chrom\tstart\tend", "whole numbers"),
@@ -86,14 +91,40 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
     ("content", "cause"),
     [
         (gzip.compress(BED.encode() * 99)[:-20], "cut short"),
+        (bgzf.compress(BED.encode()), "cut short"),
         (BED.encode("utf-16"), "not UTF-8"),
         (BED.replace("\n", "\r"), "CR alone"),
     ],
-    ids=["cut", "utf-16", "cr"],
+    ids=["cut", "cut between blocks", "utf-16", "cr"],
 )
 def test_a_bad_file_is_named(content, cause, tmp_path):
     with pytest.raises(InputError, match=f"bad.bed: .*{cause}"):
         gl.load_from_file(saved(tmp_path / "bad.bed", content)).materialize()
+
+
+def test_whole_bgzip_is_read(tmp_path):
+    path = saved(tmp_path / "a.bed.gz", bgzf.compress(BED.encode()) + bgzf.EOF)
+    assert rows(gl.load_from_file(path)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "header", ['"chr"\t"start"\t"end"', "\tchr\tstart\tend"], ids=["R", "pandas"]
+)
+def test_row_numbers_are_not_taken_for_chromosomes(header, tmp_path):
+    path = saved(tmp_path / "a.bed", f"{header}\n1\t7\t100\t200\n")
+    with pytest.raises(InputError, match=r"line 1 .*without row names"):
+        rows(gl.load_from_file(path))
+
+
+def test_quotes_within_values_are_kept(tmp_path):
+    path = saved(tmp_path / "a.csv", '"say ""a"", b",c,1,2\n')
+    parser = gl.parsers.RegionParser(None, 1, 2, 3, None, [(0, "name", "string")], ",")
+    assert rows(gl.load_from_file(path, parser)) == [["c", 1, 2, "*", 'say "a", b']]
+    dataset = gl.load_from_file(saved(tmp_path / "a.bed", 'c\t1\t2\t"open\t5\t-\n'))
+    written = dataset.reg_project(new_field_dict={"new": '"a"'}).materialize(
+        tmp_path / "out", all_load=False
+    )
+    assert rows(written) == [["c", 1, 2, "-", '"open', 5, '"a"']]
 
 
 def test_further_columns_of_a_bed_file_are_kept(tmp_path):
@@ -141,7 +172,8 @@ def test_a_parser_of_the_users_own(tmp_path):
     assert parser.get_ordered_types() == [str, bool, str, int, int]
 
 
-def test_a_folder_without_a_schema_goes_by_its_files_names(tmp_path):
+def test_a_folder_without_a_schema_goes_by_its_files_names(tmp_path, caplog):
+    caplog.set_level("WARNING")
     line = "chr1\t1\t9\t.\t0\t.\t2.5\t-1\t3\t4\n"
     for name, text in {"a.narrowPeak": line, "b.narrowPeak": "", "notes.txt": "no peaks"}.items():
         saved(tmp_path / name, text)
@@ -149,6 +181,12 @@ def test_a_folder_without_a_schema_goes_by_its_files_names(tmp_path):
     result = gl.load_from_path(tmp_path).materialize()
     assert result.regs[["signalValue", "peak"]].to_numpy().tolist() == [[2.5, 4]]
     assert result.meta.to_numpy().tolist() == [[["K562", "HeLa"], []], [[], ["b.narrowPeak"]]]
+    assert "such as notes.txt" in caplog.text
+    saved(tmp_path / "b.meta", "cell\tH1\n")
+    assert gl.load_from_path(tmp_path).materialize().meta.cell.tolist() == [
+        ["K562", "HeLa"],
+        ["H1"],
+    ]
     saved(tmp_path / "c.bed", line)
     with pytest.raises(InputError, match="several formats"):
         gl.load_from_path(tmp_path)
@@ -216,6 +254,49 @@ def test_no_folder_is_overwritten_or_half_written(tmp_path):
     with pytest.raises(InputError, match="cannot be the name of a file"):
         example.to_dataset_files(tmp_path / "new")
     assert list(tmp_path.rglob("*")) == [notes.parent, notes]
+
+
+def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
+    def rename(path, target, plain=Path.rename):
+        if path.name == "schema.xml":
+            raise KeyboardInterrupt
+        return plain(path, target)
+
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(KeyboardInterrupt):
+        gl.get_example_dataset(load=True).to_dataset_files(tmp_path / "new")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_chromosome_is_not_written_as_a_comment(tmp_path):
+    frames = gl.from_pandas(pd.DataFrame({"chr": ["#1"], "start": 1, "stop": 2}))
+    with pytest.raises(InputError, match="'#1' cannot be written"):
+        frames.to_dataset_files(tmp_path / "new")
+
+
+@pytest.mark.parametrize(
+    "names", [[1.0, 2.0], [b"1", b"2"], [1, "2"], pd.Categorical([1, 2]), pd.array([1, 2], "Int8")]
+)
+def test_frames_of_odd_types(names):
+    values = {
+        "level": pd.Categorical([1.5, 2]),
+        "flag": [True, None],
+        "kind": pd.Categorical([*"ab"]),
+    }
+    regs = pd.DataFrame({"chr": names, "start": "1", "stop": 2.0, "strand": [b"-", b"."]} | values)
+    assert rows(gl.from_pandas(regs).to_GMQLDataset()) == [
+        ["1", 1, 2, "-", 1.5, True, "a"],
+        ["2", 1, 2, "*", 2, None, "b"],
+    ]
+
+
+def test_names_that_clash_in_frames_are_refused():
+    example = gl.get_example_dataset(load=True)
+    with pytest.raises(gl.QueryError, match="two columns named 'start'"):
+        gl.from_pandas(example.regs[["chr", "start", "stop", "start"]])
+    example.meta["name"] = example.meta.cell
+    with pytest.raises(gl.QueryError, match="both a field and an attribute"):
+        example.to_matrix(["name"], columns_meta=["name"], values_regs=["score"])
 
 
 def test_dropped_samples_and_unused_columns_are_not_read(tmp_path):

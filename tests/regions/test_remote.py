@@ -166,3 +166,11 @@ def test_what_there_is_not_says_what_to_do(tmp_path):
     gl.set_remote_address(tmp_path / "absent")
     with pytest.raises(gpf.InputError, match="absent: no such file or folder"):
         gl.login()
+
+
+def test_an_unfinished_upload_hinders_nobody(tmp_path):
+    (tmp_path / "public/HALF/.gpfdask-1").mkdir(parents=True)
+    manager = gl.RemoteManager(tmp_path)
+    manager.upload_dataset(gl.get_example_dataset(load=True), "public.WHOLE")
+    assert manager.get_dataset_list().name.tolist() == ["WHOLE"]
+    assert len(manager.search(gl.MetaField("cell") == "K562")) == 2

@@ -75,7 +75,8 @@ def _typed(column: pa.Array, kind: Kind) -> pa.Array:
 
 
 def _from_pandas(column: pd.Series) -> tuple[Kind, pa.Array]:
-    column = column.infer_objects()
+    if column.dtype in (object, "category"):  # which may hold numbers, or truths and None
+        column = column.astype(object).convert_dtypes()
     kinds = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.REAL}
     if kind := kinds.get(column.dtype.kind):
         return kind, numbers(column.to_numpy(np.float64, copy=True, na_value=np.nan))

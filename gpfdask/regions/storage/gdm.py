@@ -121,11 +121,17 @@ def _samples(files: dict[str, StoredFile]) -> list[SampleFiles]:
     samples = []
     for name, file in files.items():
         if not NO_SAMPLE.search(name) and (name in metadata or not BESIDE_SAMPLES.search(name)):
-            plain = name.removesuffix(".gz")  # it may have been compressed later
-            partner = metadata.pop(name if name in metadata or plain in files else plain, None)
+            stems = [name, *(stem for stem in _stems(name) if stem not in files)]
+            partner = next((metadata[stem] for stem in stems if stem in metadata), None)
             samples.append(SampleFiles(name, file, partner))
-    samples += [SampleFiles(name, None, file) for name, file in metadata.items()]
+    paired = {sample.metadata for sample in samples}
+    samples += [SampleFiles(name, None, one) for name, one in metadata.items() if one not in paired]
     return sorted(samples, key=lambda sample: sample.name)
+
+
+def _stems(name: str) -> list[str]:
+    """Of a.bed.gz: a.bed, then a."""
+    return [name[:at] for at in reversed(range(len(name))) if name[at] == "."]
 
 
 def _metadata_of(sample: SampleFiles) -> Metadata:

@@ -18,16 +18,21 @@ from gpfdask.intervals.places import FURTHEST, Array
 from gpfdask.reads.ragged import gather
 from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.data.schema import Kind
+from gpfdask.regions.data.schema import ALIASES, Kind
 from gpfdask.regions.storage.layout import Column, Layout
-from gpfdask.regions.storage.splitting import split_lines
+from gpfdask.regions.storage.splitting import TAB, split_lines
 from gpfdask.regions.storage.stores import open_text
 from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
 
 BLOCK = 1 << 21
 NULLS = ("", ".", "null", "na", "nan")
 NO_REGION = re.compile(r"[\s,;\"]*$|\s*(#|(track|browser)(\s|$))", re.IGNORECASE)
+UNSEEN = "\N{BYTE ORDER MARK}\N{NO-BREAK SPACE}"  # left by `cat`, and by pasting from a page
 SHOWN = 80  # letters of a line, in a message
+SHIFTED = (
+    "by this header, the coordinates are in other columns; save the table without row names or an"
+    " index, or give a parser that says where they are"
+)
 
 
 class Stretch(NamedTuple):
@@ -110,17 +115,21 @@ def _parse(
         if not NO_REGION.match(line := _line_at(text, offset)):
             if not (may_be_header and offset < first_region and _is_header(line, layout)):
                 raise _LineError(offset, _what_is_wrong(line, layout, needed))
+            if len(cells.lines) and _is_shifted(line, _line_at(text, first_region), layout):
+                raise _LineError(offset, SHIFTED)
             may_be_header = False
 
     texts_at = {
         position: _texts(padded.chars, starts, lengths)
         for position, starts, lengths in zip(positions, *cells.wanted, strict=True)
     }
+    if where.delimiter != TAB:
+        texts_at = {at: pc.replace_substring(own, '""', '"') for at, own in texts_at.items()}
     values = {
         name: _values(texts_at[column.position], name, column, cells.lines)
         for name, column in zip(fields, columns, strict=True)
     }
-    chromosomes = _texts(padded.chars, *cells.names)
+    chromosomes = pc.utf8_trim(_texts(padded.chars, *cells.names), UNSEEN)
     samples = np.full(len(cells.lines), sample, np.int32)
     regions = Regions(chromosomes, samples, *cells.intervals, values)
     return regions.numbered_by(chromosomes.unique())
@@ -179,6 +188,15 @@ def _is_header(line: str, layout: Layout) -> bool:
     return all(word[:1].isalpha() and word not in NULLS for word in words)
 
 
+def _is_shifted(header: str, first_region: str, layout: Layout) -> bool:
+    """Chromosomes that are numbers would pass for positions, after the row numbers of a table."""
+    names, cells = (_cells_of(line.lower(), layout) for line in (header, first_region))
+    where = layout.coordinates
+    if len(cells) == len(names) + 1 and cells[0].isdigit() and cells[where.stop + 1].isdigit():
+        names.insert(0, "")  # R leaves its row names without a heading
+    return not {names[where.start], names[where.stop]}.isdisjoint(ALIASES["chr"])
+
+
 def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:
     cells, where = _cells_of(line, layout), layout.coordinates
     if len(cells) < needed:
@@ -187,6 +205,8 @@ def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:
     if not cells[where.chromosome]:
         return f"the chromosome (column {where.chromosome + 1}) is empty"
     start, stop = cells[where.start][:SHOWN], cells[where.stop][:SHOWN]
+    if re.search(r"\dE\+\d", f"{start} {stop}"):
+        return "a spreadsheet may have rounded this position; save it with all its digits"
     return (
         f"the start and the stop (columns {where.start + 1} and {where.stop + 1}) are to be whole"
         f" numbers from {where.first_position} to {FURTHEST:,}, in that order, but are {start!r}"

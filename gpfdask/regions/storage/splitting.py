@@ -8,8 +8,7 @@ from gpfdask.intervals.places import FORWARD, FURTHEST, POSITION_BITS, REVERSE, 
 from gpfdask.jit import helper, kernel
 from gpfdask.regions.storage.words import NEWLINE, WORD, Text, find, first_bytes, number_at
 
-TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO = b'\t "#+-.0'
-LOWER_CASE, LETTER_E = 0x20, ord("e")
+TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO, LETTER_E = b'\t "#+-.0e'
 ABSENT = -1
 SLOT_BITS = 12  # of a table of the short names that were seen last
 SLOTS = 1 << SLOT_BITS
@@ -17,7 +16,7 @@ MIXER = 0x2545F4914F6CDD1D  # an odd number, which spreads names over the slots
 
 
 class Columns(NamedTuple):
-    """Where a line has its coordinates."""
+    """Where a line has its coordinates, and how it is split."""
 
     chromosome: int
     start: int
@@ -25,6 +24,7 @@ class Columns(NamedTuple):
     strand: int  # or ABSENT
     delimiter: int
     first_position: int  # 0 or 1
+    keeps_quotes: int  # 1 for GDM, which never quotes, so that they belong to the value
 
 
 class Cells(NamedTuple):
@@ -59,9 +59,9 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
             is_tidy &= at > cell and min(chars[np.uint64(cell)], chars[np.uint64(at - 1)]) > QUOTE
             found += 1
         if not is_tidy or found == 1:
-            found, at = _tidy_cells(chars, words, line, delimiter, firsts, ends)
+            found, at = _tidy_cells(text, line, delimiter, columns.keeps_quotes, firsts, ends)
         if found == 1 and delimiter == TAB:  # BED may have spaces in place of its tabs
-            found, at = _tidy_cells(chars, words, line, SPACE, firsts, ends)
+            found, at = _tidy_cells(text, line, SPACE, columns.keeps_quotes, firsts, ends)
 
         left = right = ABSENT
         is_comment = chars[np.uint64(line)] == HASH
@@ -101,19 +101,21 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
 
 @helper
 def _tidy_cells(
-    chars: Array, words: Array, at: int, delimiter: int, firsts: Array, ends: Array
+    text: Text, at: int, delimiter: int, keeps_quotes: int, firsts: Array, ends: Array
 ) -> tuple[int, int]:
     """Find cells without their blanks and quotes. Return their number, and where the last ended.
 
-    Quotes are text in a tab-separated file, unless the line begins with one.
+    Quotes hide a tab only if the line begins with one, since in BED they need not come in pairs.
     """
-    has_quotes, found, is_done = delimiter != TAB or chars[at] == QUOTE, 0, False
+    chars, words, found, is_done = text.chars, text.words, 0, False
+    quotes_hide = delimiter != TAB or chars[at] == QUOTE
     while not is_done:
         while chars[at] == SPACE:
             at += 1
-        first, is_quoted = at, has_quotes and chars[at] == QUOTE
-        if is_quoted:
+        first, is_quoted = at, chars[at] == QUOTE and (quotes_hide or not keeps_quotes)
+        while quotes_hide and chars[at] == QUOTE:  # a quote within quotes is doubled
             at = find(words, at + 1, QUOTE)
+            at += chars[at] == QUOTE
         end = at = find(words, at, delimiter)
         while end > first and chars[end - 1] <= SPACE:
             end -= 1
@@ -128,7 +130,7 @@ def _tidy_cells(
 
 @helper
 def _written_as_real(chars: Array, at: int, end: int) -> int:
-    """Such as 100.0 or 1e+05, which pandas and R write."""
+    """Such as 100.0 or 1e+05, which pandas and R write. Not Excel's 1.23E+08, which is rounded."""
     number = digits = exponent = 0
     point = ABSENT
     while at < end and digits < 18 and (_is_digit(chars[at]) or (chars[at] == POINT and point < 0)):
@@ -137,7 +139,7 @@ def _written_as_real(chars: Array, at: int, end: int) -> int:
         else:
             number, digits = 10 * number + chars[at] - ZERO, digits + 1
         at += 1
-    if at + 1 < end and chars[at] | LOWER_CASE == LETTER_E:
+    if at + 1 < end and chars[at] == LETTER_E:
         at += 2 if chars[at + 1] == PLUS and at + 2 < end else 1
         while at < end and _is_digit(chars[at]) and exponent < 18:
             exponent, at = 10 * exponent + chars[at] - ZERO, at + 1

@@ -3,8 +3,8 @@
 import io
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from xopen import xopen
 from gpfdask.engine.mirror import is_url
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, staging, writing_in
+from gpfdask.formats import bgzf
 from gpfdask.formats.text import DAMAGE, MAGIC
 
 
@@ -120,6 +121,8 @@ def open_text(address: str) -> Iterator[io.BufferedReader]:
     with raw, io.BufferedReader(raw) as file:
         compression = _compression(file.peek(8))
         try:
+            if compression == "gz" and file.seekable():
+                _check_end(file)
             with xopen(file, "rb", threads=0, format=compression) if compression else file as text:
                 yield text  # type: ignore[misc]
         except DAMAGE as error:
@@ -149,8 +152,7 @@ def new_folder(folder: str) -> Iterator[Path]:
         with staging(Path(folder)) as staged, writing_in(Path(folder)):
             yield staged
             refuse_filled(folder)
-            for inner in filter(Path.is_dir, list(staged.iterdir())):
-                inner.rename(Path(folder, inner.name))
+            _move(staged, Path(folder))
 
 
 def _local_listing(folder: str) -> Listing:
@@ -166,9 +168,20 @@ def _local_listing(folder: str) -> Listing:
     return found
 
 
+def _schema_last(paths: Iterable[Path]) -> list[Path]:
+    """So that what a killed program leaves does not pass for a dataset."""
+    return sorted(paths, key=lambda path: path.suffix == ".xml")
+
+
+def _move(staged: Path, folder: Path) -> None:
+    with ExitStack() as undo:
+        for path in _schema_last(staged.iterdir()):
+            undo.callback(path.rename(folder / path.name).rename, path)
+        undo.pop_all()
+
+
 def _upload(local: Path, folder: str) -> None:
-    """The schema goes last, since a dataset is not whole without it."""
-    paths = sorted(filter(Path.is_file, local.rglob("*")), key=lambda path: path.suffix == ".xml")
+    paths = _schema_last(filter(Path.is_file, local.rglob("*")))
     with reaching(folder) as (store, key):
         keys = [f"{key}/{path.relative_to(local)}" for path in paths]
         try:
@@ -181,6 +194,15 @@ def _upload(local: Path, folder: str) -> None:
                 for target in keys:
                     store.rm_file(target)
             raise
+
+
+def _check_end(file: io.BufferedReader) -> None:
+    """What an interrupted bgzip leaves is valid gzip, and lacks only its last, empty block."""
+    if file.peek(16)[10:16] == bgzf.EOF[10:16]:
+        file.seek(-len(bgzf.EOF), os.SEEK_END)
+        if file.read() != bgzf.EOF:
+            raise EOFError("the end-of-file marker is missing")
+        file.seek(0)
 
 
 def _compression(start: bytes) -> str | None:

@@ -18,6 +18,7 @@ def sample_texts(regions: Regions) -> Iterator[tuple[int, memoryview]]:
     cells = [_cells(name, column) for name, column in regions.values.items()] or [texts([])]
     tab = pa.scalar("\t", TEXT)
     values = pc.binary_join_element_wise(*cells, tab) if len(cells) > 1 else cells[0]
+    _refuse("chr", regions.chromosomes, '^ *([#"]|$)', "its lines would not be read as regions")
     names = Ragged.from_arrow(_cells("chr", regions.chromosomes))
     text, offsets = join_lines(names, regions.intervals, Ragged.from_arrow(values))
     for sample, rows in regions.sample_runs():
@@ -27,7 +28,7 @@ def sample_texts(regions: Regions) -> Iterator[tuple[int, memoryview]]:
 def _cells(name: str, column: pa.Array) -> pa.Array:
     if is_text(column):
         if Ragged.from_arrow(column).values.min(initial=255) <= ord("\r"):
-            _refuse_separators(name, column)
+            _refuse(name, column, "[\t\r\n]", "it has a tab or a line end")
         return column.fill_null("null")
     values = column.to_numpy()
     if are_whole(values):  # far quicker to spell as integers, and never with an exponent
@@ -38,6 +39,6 @@ def _cells(name: str, column: pa.Array) -> pa.Array:
     return pa.array(values, from_pandas=True).cast(TEXT).fill_null("null")
 
 
-def _refuse_separators(name: str, column: pa.Array) -> None:
-    if wrong := column.filter(pc.match_substring_regex(column, "[\t\r\n]"))[:1].to_pylist():
-        raise InputError(f"{name} {wrong[0]!r} cannot be written: it has a tab or a line end")
+def _refuse(name: str, column: pa.Array, pattern: str, cause: str) -> None:
+    if wrong := column.filter(pc.match_substring_regex(column, pattern))[:1].to_pylist():
+        raise InputError(f"{name} {wrong[0]!r} cannot be written: {cause}")
