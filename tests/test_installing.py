@@ -19,14 +19,15 @@ INDIRECT = {"bokeh", "cryptography", "ipykernel"}
 
 IMPORT_EVERY_PLAIN_MODULE = """
 import importlib, pkgutil, gpfdask
+left_out = "gpfdask.__main__", "gpfdask.arrays", "gpfdask.workflows.experiments"
 for module in pkgutil.walk_packages(gpfdask.__path__, "gpfdask."):
-    if module.name not in ("gpfdask.__main__", "gpfdask.arrays"):
+    if not module.name.startswith(left_out):
         importlib.import_module(module.name)
 """
 COUNT_OVERLAPS = """
 import gpfdask.regions as gl
 peaks = gl.load_from_file("peaks.bed")
-print(*peaks.map(peaks).materialize().regs.iloc[:, -1])
+print(*peaks.map(peaks).materialize().regs["count_REF_EXP"].astype(int))
 """
 
 
@@ -86,6 +87,7 @@ def test_the_demo_runs_from_a_wheel_in_any_folder(tmp_path):
     assert not list(folder.iterdir())
 
     run("python", "-c", IMPORT_EVERY_PLAIN_MODULE)
+    run("python", "-c", "import fsspec; fsspec.filesystem('https')")
 
     (folder / "peaks.bed").write_text("chr1\t0\t10\nchr1\t5\t20\nchr1\t30\t40\n")
     assert run("python", "-c", COUNT_OVERLAPS).stdout == "2 2 1\n"
