@@ -20,7 +20,7 @@ from gpfdask.blast.merge import Merged, Statistics
 from gpfdask.blast.model import Forecast, Split
 from gpfdask.blast.options import Options
 from gpfdask.engine.display import html_table
-from gpfdask.engine.shuffle import as_dataframe
+from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.tasks import tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, concatenate, staging

@@ -13,9 +13,9 @@ import pyarrow as pa
 from gpfdask.bundles import storage
 from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.shuffle import as_dataframe
 from gpfdask.engine.tasks import Task, shared, tasks
 from gpfdask.files import PathLike
 from gpfdask.formats.fastq import Lane

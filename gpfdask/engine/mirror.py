@@ -2,10 +2,8 @@
 
 import hashlib
 import os
-import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -13,10 +11,7 @@ import fsspec
 
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, staging
-
-
-def is_url(path: object) -> bool:
-    return isinstance(path, str) and bool(re.match(r"[a-z][a-z0-9]+://", path))
+from gpfdask.urls import is_url, reaching
 
 
 class Mirror:
@@ -36,7 +31,7 @@ class Mirror:
             return url
         self._inputs.add(url)
         self._check_urls()
-        with _reaching(url) as (store, key):
+        with reaching(url) as (store, key):
             if store.isdir(key):
                 raise InputError(f"{url}: this is a folder, not a file")
             _fetch(store, key, path := self._copy_of(url, "inputs"))
@@ -49,7 +44,7 @@ class Mirror:
         self._outputs.add(url := url.rstrip("/"))
         self._check_urls()
         path = self._copy_of(url, "outputs")
-        with _reaching(url) as (store, key):
+        with reaching(url) as (store, key):
             with suppress(PermissionError):  # keys may be good for only a part of the bucket
                 store.ls(key.partition("/")[0] or "/")  # a missing bucket is to fail now
             if marker and not (path / marker).exists() and store.exists(f"{key}/{marker}"):
@@ -81,18 +76,6 @@ def digest(url: str) -> str:
     return hashlib.sha256(os.fsencode(url)).hexdigest()[:12]
 
 
-@contextmanager
-def _reaching(url: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
-    try:
-        yield fsspec.url_to_fs(url)
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{url}: no such file or bucket") from None
-    except Exception as error:  # each store has its own, for keys, networks and missing packages
-        raise InputError(f"{url}: {error}") from None
-
-
 def _fetch(store: fsspec.AbstractFileSystem, key: str, path: Path) -> None:
     """The copy gets the original's date, by which checkpoints know it."""
     size, modified = store.size(key), store.modified(key).timestamp()
@@ -107,5 +90,5 @@ def _upload(folder: Path, url: str) -> None:
     names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
     shown = [name for name in names if not any(part.startswith(".") for part in name.parts[1:])]
     for name in sorted(shown, key=lambda name: (folder / name).stat().st_mtime_ns):
-        with _reaching(f"{url.rpartition('/')[0]}/{name}") as (store, key):
+        with reaching(f"{url.rpartition('/')[0]}/{name}") as (store, key):
             store.put_file(str(folder / name), key)

@@ -8,11 +8,8 @@ import itertools
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import dask
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from dask.delayed import Delayed
 
@@ -20,9 +17,6 @@ from gpfdask import waits
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
 from gpfdask.engine.tasks import Task, batches, shared, tasks
 from gpfdask.files import write_whole
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
 
 PART = "part"
 OFFSET = np.dtype("<i8")
@@ -42,19 +36,6 @@ def shuffle(
     written = tasks(SEND + name, _write, groups, paths, shared(schema), shared(count))
     (barrier,) = tasks("barrier", list, [written])
     return tasks(RECEIVE + name, _read, itertools.repeat(barrier), shared(schema), range(count))
-
-
-def as_dataframe(tables: Sequence[Task], schema: pa.Schema) -> "dd.DataFrame":
-    """A Dask dataframe whose partitions are views of the tables."""
-    import dask.dataframe as dd  # which takes half a second, and which no run needs
-
-    with dask.config.set({"dataframe.convert-string": False}):
-        frames = tasks("to_pandas", _to_pandas, tables)
-        return dd.from_delayed(frames, _to_pandas(schema.empty_table()), verify_meta=False)
-
-
-def _to_pandas(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema, count: int) -> Path:

@@ -142,7 +142,11 @@ def check_line_ends(start: bytes | bytearray, path: Path) -> None:
 
 def compression_of(path: Path) -> str | None:
     with path.open("rb") as file:
-        start = file.read(8)
+        return compression_by(file.read(8))
+
+
+def compression_by(start: bytes) -> str | None:
+    """By a file's first bytes."""
     return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pandas as pd
 
-from gpfdask.engine.mirror import is_url
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, staging
 from gpfdask.regions.data.frames import metadata_frame
@@ -21,6 +20,7 @@ from gpfdask.regions.operators.select import on_metadata
 from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.storage import gdm, stores
+from gpfdask.urls import is_url, reaching
 
 if TYPE_CHECKING:
     from gpfdask.regions.dataframe import GDataframe
@@ -48,7 +48,7 @@ class RemoteManager:
 
     def login(self, username: str | None = None, password: str | None = None) -> None:
         """Check access. The name picks the private area, and the password is not used."""
-        with stores.reaching(self.address) as (store, key):
+        with reaching(self.address) as (store, key):
             store.invalidate_cache()
             # A bucket has no empty folders, so a new repository is not there until it is filled.
             is_new = is_url(self.address) and not store.exists(key)
@@ -145,7 +145,7 @@ class RemoteManager:
                 file.copy_to(hidden / file.name)
 
     def delete_dataset(self, dataset_name: str) -> None:
-        with stores.reaching(self.folder(dataset_name).address) as (store, key):
+        with reaching(self.folder(dataset_name).address) as (store, key):
             store.rm(key, recursive=True)
 
     def get_memory_usage(self) -> int:

@@ -10,9 +10,9 @@ import deflate
 import fsspec
 import h5py
 
-from gpfdask.engine.mirror import is_url
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, fingerprint
+from gpfdask.urls import is_url
 
 ZARR_MARKERS = "zarr.json", ".zgroup", ".zarray"
 REMOTE_BLOCK = 1 << 18  # small, since HDF5 reads a few bytes here and there

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from gpfdask.engine.mirror import is_url
 from gpfdask.errors import InputError
 from gpfdask.regions.data.metadata import Metadata
 from gpfdask.regions.data.schema import Kind, Schema
 from gpfdask.regions.storage.stores import StoredFile, listing, new_folder, read_bytes
+from gpfdask.urls import is_url
 
 FILES, SCHEMA, META = "files", "schema.xml", ".meta"
 NAMESPACE = "http://genomic.elet.polimi.it/entities"

@@ -8,14 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fsspec
 from xopen import xopen
 
-from gpfdask.engine.mirror import is_url
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, staging, writing_in
 from gpfdask.formats import bgzf
-from gpfdask.formats.text import DAMAGE, MAGIC
+from gpfdask.formats.text import DAMAGE, compression_by
+from gpfdask.urls import is_url, reaching
 
 
 class StoredFile(NamedTuple):
@@ -46,19 +45,6 @@ def address_of(path: PathLike) -> str:
 
 def name_of(address: str) -> str:
     return address.partition("?")[0].rpartition("/")[2] if is_url(address) else Path(address).name
-
-
-@contextmanager
-def reaching(address: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
-    """The store and the key. Whatever goes wrong with them is the user's to mend."""
-    try:
-        yield fsspec.url_to_fs(address) if is_url(address) else (fsspec.filesystem("file"), address)
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{address}: no such file or folder") from None
-    except Exception as error:  # each store has its own, for keys, networks and missing packages
-        raise InputError(f"{address}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def is_folder(address: str) -> bool:
@@ -110,7 +96,7 @@ def identity(address: str) -> str | None:
 
 def is_compressed(address: str) -> bool:
     with reaching(address) as (store, key):
-        return _compression(store.cat_file(key, 0, 8)) is not None
+        return compression_by(store.cat_file(key, 0, 8)) is not None
 
 
 @contextmanager
@@ -119,7 +105,7 @@ def open_text(address: str) -> Iterator[io.BufferedReader]:
     with reaching(address) as (store, key):
         raw: Any = store.open(key, "rb")
     with raw, io.BufferedReader(raw) as file:
-        compression = _compression(file.peek(8))
+        compression = compression_by(file.peek(8))
         try:
             if compression == "gz" and file.seekable():
                 _check_end(file)
@@ -203,7 +189,3 @@ def _check_end(file: io.BufferedReader) -> None:
         if file.read() != bgzf.EOF:
             raise EOFError("the end-of-file marker is missing")
         file.seek(0)
-
-
-def _compression(start: bytes) -> str | None:
-    return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
