@@ -8,7 +8,7 @@ PAGE = Path(__file__).with_name("api.md")
 GUIDES = {
     "gpfdask": "[Running](running.md) and [Pipelines](pipelines.md)",
     "gpfdask.regions": "[Region queries](regions.md)",
-    "gpfdask.arrays": "[Matrices](arrays.md). Each statistic of rows has a twin for columns, `col_NAME`",
+    "gpfdask.arrays": "[Matrices](arrays.md). Each `row_NAME` has a twin, `col_NAME`",
     "gpfdask.workflows.experiments": "[Matrices](arrays.md#experiments)",
     "gpfdask.blast": "[BLAST](blast.md)",
     "gpfdask_widgets": "[Notebooks](notebooks.md)",
@@ -46,7 +46,9 @@ def is_twin(name):
 def section(name):
     module = importlib.import_module(name)
     members = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
-    rows = [row(name, value) for name, value in members.items() if callable(value) and not is_twin(name)]
+    rows = [
+        row(name, value) for name, value in members.items() if callable(value) and not is_twin(name)
+    ]
     return "\n".join(
         [f"## `{name}`\n", f"See {GUIDES[name]}.\n", "| Name | Is |", "|---|---|", *rows, ""]
     )
