@@ -2,11 +2,11 @@
 
 import logging
 import shlex
+import signal
 from contextlib import ExitStack
 from typing import Any
 
 import dask
-import dask_jobqueue
 from dask.utils import parse_bytes
 from distributed.core import Status
 
@@ -15,6 +15,12 @@ from gpfdask.engine.cluster import LOOPBACK, NO_HTTP, SETTINGS, processes_within
 from gpfdask.engine.succession import Lifetime, Succession
 from gpfdask.errors import InputError
 from gpfdask.jit import cache_folder
+
+# Importing dask-jobqueue makes Ctrl-C exit the program, even a notebook's kernel. Undo that.
+_on_interrupt = signal.getsignal(signal.SIGINT)
+import dask_jobqueue  # noqa: E402
+
+signal.signal(signal.SIGINT, _on_interrupt)
 
 CLUSTERS: dict[str, Any] = {
     "slurm": dask_jobqueue.SLURMCluster,

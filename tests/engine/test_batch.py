@@ -3,6 +3,7 @@
 import os
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from gpfdask.engine import preflight
 from gpfdask.engine.run import Run
 from gpfdask.engine.succession import Lifetime
 from tests.engine.test_cluster import DASK_PAGES, status_of
-from tests.support import cli, vcf_records
+from tests.support import cli, tool, vcf_records
 
 JOB = {"cores": 2, "memory": "3GB", "scheduler_options": {"host": "127.0.0.1"}}
 SBATCH = 'script=$(cat "$1"); setsid bash -c "$script" &> "$0.log" & echo $! | tee -a "$0.jobs"'
@@ -188,3 +189,8 @@ def test_walltimes_are_read_as_each_system_does(kind, walltime, seconds):
 def test_bad_settings_are_refused(kind, options, message):
     with pytest.raises(gpf.InputError, match=message):
         gpf.job_script(kind, **options)
+
+
+def test_ctrl_c_still_interrupts_once_clusters_are_imported():
+    script = "import signal, gpfdask.engine.batch; print(signal.getsignal(signal.SIGINT))"
+    assert "default_int_handler" in tool(sys.executable, "-c", script)
