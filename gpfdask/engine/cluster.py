@@ -24,10 +24,13 @@ THREADS_PER_PROCESS = 4  # Python's own code, which holds the GIL, is about an e
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-SETTINGS = MEMORY_SETTINGS | {
+SETTINGS: dict[str, Any] = MEMORY_SETTINGS | {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # Dask drops a worker that is silent for five minutes, as one is after Ctrl-Z, or while minibwa
+    # holds the GIL to build an index. A dead one is still noticed, by its connection.
+    "distributed.scheduler.worker-ttl": None,
     # Sampling stacks, and checking the event loop fifty times a second, take the GIL from tasks.
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,

@@ -85,6 +85,10 @@ def test_workers_get_the_memory_settings(cluster):
     assert list(ticks.values()) == ["500ms"]
 
 
+def test_a_worker_may_be_silent_while_it_builds_or_loads_an_index(cluster):
+    assert cluster[0].cluster.scheduler.worker_ttl is None
+
+
 def test_a_tiny_estimate_is_in_words():
     assert preflight.Needs(core_hours=9e-5).estimate.endswith("take under 0.1 core-hours")
 

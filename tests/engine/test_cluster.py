@@ -1,10 +1,12 @@
 """A local cluster has no port that takes work from a stranger, or shows a run to one."""
 
+import ctypes
 import http.client
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+import dask
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -48,6 +50,14 @@ def test_no_door_is_open(processes, protocol):
         assert {address.ip for address in listening} == {"127.0.0.1"}
         plain = [one for one in listening if f"tls://{one.ip}:{one.port}" not in addresses]
         assert {status_of(address, page) for address in plain for page in DASK_PAGES} == {404}
+
+
+def test_a_worker_outlasts_a_long_hold_on_the_gil():
+    """As when an index is built. Dask allows five seconds at least, whatever its setting."""
+    impatient = dask.config.set({"distributed.scheduler.worker-ttl": "1s"})
+    with impatient, gpf.local_client(cores=1) as client:
+        ctypes.PyDLL(None).sleep(6)
+        assert client.submit(abs, -1).result(timeout=20) == 1
 
 
 class FindScratch(gpf.Process):
