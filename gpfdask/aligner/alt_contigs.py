@@ -9,16 +9,22 @@ import re
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import open_binary
 
+GRC_NAME = r"HSCHR[\w-]+_(CTG|MHC)\w*|HG\w+_(PATCH|TEST)\w*"
 NAME = re.compile(
     r".*_(alt|fix)|HLA-.*"  # UCSC, and GATK's bundle
     r"|chr\d+_[a-z]+\d*_hap\d"  # hg19
-    r"|(CHR_)?(HSCHR\w+_(CTG|MHC)\w*|HG\w+_(PATCH|TEST)\w*)"  # Ensembl
+    rf"|(CHR_)?({GRC_NAME})"  # Ensembl
 )
-DESCRIPTION = re.compile(r"alternate locus group|(FIX|NOVEL) PATCH|rl:(alt-scaffold|\w+-patch)")
+DESCRIPTION = re.compile(
+    r"alternate locus group|(FIX|NOVEL) PATCH|patch of type (FIX|NOVEL)"  # GenBank and RefSeq
+    r"|rl:(alt-scaffold|\w+-patch)"  # NCBI's analysis sets
+    r"|:1 (HAP|PATCH_FIX|PATCH_NOVEL)$"  # Ensembl
+    rf"|^({GRC_NAME})$"  # GENCODE
+)
 
 
 def alt_contigs(reference: Reference) -> list[str]:
-    """Known by their names, by NCBI's descriptions, or from bwa's .alt file."""
+    """Known by their names, by their descriptions, or from bwa's .alt file."""
     listed = _listed(reference)
     names = [
         name
