@@ -27,6 +27,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import integer_tag, text_tag
 
 SAME = np.frombuffer(bytes(range(256)), np.uint8)
+MISMATCH, GAP_OPEN, GAP_EXTEND = 4, 6, 1  # bwa's penalties; a match scores 1
 
 
 class Hits(NamedTuple):
@@ -39,7 +40,6 @@ class Hits(NamedTuple):
     read_start: Array  # in the read as it was sequenced
     read_end: Array
     mapq: Array
-    score: Array
     is_reverse: Array
     is_primary: Array
     is_proper: Array
@@ -69,7 +69,7 @@ def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence
     tags = join(
         integer_tag("NM", distances, is_mapped),
         text_tag("MD", md, is_mapped),
-        integer_tag("AS", hits.score, is_mapped),
+        integer_tag("AS", _scores(hits.cigar, distances), is_mapped),
         _other_alignments(hits, left, right, distances, contigs),
     )
     names, nowhere = templates.name.take(hits.read), np.full(len(pos), -1, np.int32)
@@ -104,7 +104,7 @@ def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     lost = np.setdiff1d(np.arange(len(lengths)), hits.read[hits.is_primary], assume_unique=True)
     zero, no = np.zeros(len(lost), np.int64), np.zeros(len(lost), bool)
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
-    empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, zero, no, ~no, no)
+    empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, no, ~no, no)
     both = Hits._make(concat_columns([hits, empty]))
     return both.take(np.argsort(2 * both.read + ~both.is_primary, kind="stable"))
 
@@ -119,6 +119,14 @@ def _flags(hits: Hits, is_paired: bool) -> Array:
         is_proper = hits.is_proper[hits.is_primary].reshape(-1, 2).all(axis=1)[hits.read // 2]
         flag |= flags.PAIRED | flags.PROPER_PAIR * is_proper | flags.FIRST << hits.read % 2
     return flag.astype(np.uint16)
+
+
+def _scores(cigars: Ragged, distances: Array) -> Array:
+    """The score that minibwa's bindings give is that of the seeds, not of the alignment."""
+    lengths, is_gap = cigars.values.astype(np.int64) >> 4, cigars.values & 15 != cigar.MATCH
+    edit = 1 + MISMATCH  # taken off for each base of the distance, which includes those of gaps
+    gains = np.where(is_gap, (edit - GAP_EXTEND) * lengths - GAP_OPEN, lengths)
+    return np.diff(offsets_of(gains)[cigars.offsets]) - edit * distances
 
 
 def _clipped(cigars: Ragged, left: Array, right: Array, operation: Array | int) -> Ragged:

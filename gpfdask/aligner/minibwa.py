@@ -36,7 +36,7 @@ HIGHEST_MAPQ = 60
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
 # In the order of the fields of Hits.
-NUMBERS = ("ref_start", "query_start", "query_end", "mapq", "score")
+NUMBERS = ("ref_start", "query_start", "query_end", "mapq")
 TRUTHS = ("reverse", "is_primary", "proper_pair")
 _fields = operator.attrgetter("contig", "cigar_string", *NUMBERS, *TRUTHS)
 _loading = threading.Lock()

@@ -102,6 +102,14 @@ def test_nm_and_md_are_those_of_calmd(aligned, tmp_path):
     assert edits(bam) == edits(theirs)
 
 
+def test_scores_count_the_whole_alignment_as_bwa_does(aligned):
+    for read in (read for read in records_of(aligned[2]) if not read.is_unmapped):
+        bases = [base for _, _, base in read.get_aligned_pairs(matches_only=True, with_seq=True)]
+        gaps = [length for kind, length in read.cigartuples if kind in (pysam.CINS, pysam.CDEL)]
+        score = sum(1 if base.isupper() else -4 for base in bases) - sum(6 + gap for gap in gaps)
+        assert read.get_tag("AS") == score
+
+
 def test_mate_fields_are_those_of_fixmate(aligned, tmp_path):
     tool("samtools", "sort", "-n", "-o", by_name := tmp_path / "by_name.bam", aligned[2])
     tool("samtools", "fixmate", "-p", by_name, fixed := tmp_path / "fixed.bam")
