@@ -20,6 +20,7 @@ from gpfdask.reads.ragged import Ragged
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 TYPES = {"Integer": pa.int64(), "Float": pa.float64(), "String": pa.string()}
+LARGEST_BLOCK = 1 << 26
 
 
 class Field(NamedTuple):
@@ -91,9 +92,10 @@ def to_table(lines: bytes, header: VcfHeader) -> pa.Table:
     )
     text = schema.empty_table()
     if lines:
+        block = min(len(lines), LARGEST_BLOCK)  # Arrow refuses a line that is longer than a block
         text = pyarrow.csv.read_csv(
             io.BytesIO(lines),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
             pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
             pyarrow.csv.ConvertOptions(
                 column_types=schema, null_values=["."], strings_can_be_null=True

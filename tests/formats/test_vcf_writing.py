@@ -51,3 +51,11 @@ def test_a_file_without_records_has_an_index(tmp_path):
     vcf.write_part([b""], header.contigs, tmp_path / "part", compressed=True)
     vcf.join_parts([tmp_path / "part"], header, path := tmp_path / "a.vcf.gz")
     assert tool("tabix", path, "c") == ""
+
+
+def test_the_long_lines_of_a_large_cohort_become_a_table():
+    samples, genotype = tuple(map(str, range(1000))), vcf.Field("GT", "1", "String", "")
+    header = vcf.VcfHeader(Contigs(("c",), np.array([9])), samples, (), (genotype,))
+    columns = ("\t0/1:" + ",".join(["100"] * 600)) * len(samples)
+    table = vcf.to_table(f"c\t1\t.\tA\tC\t.\t.\t.\tGT:PL{columns}\n".encode() * 2, header)
+    assert table["999.GT"].to_pylist() == ["0/1", "0/1"]
