@@ -11,6 +11,9 @@ import gpfdask_widgets
 from gpfdask.cli import options, running
 from gpfdask.cli.blast import blast
 from gpfdask.cli.options import PATH
+from gpfdask.cli.summary import summary
+
+FILE_ENDINGS = (".vcf", ".vcf.gz", ".bcf", ".sam", ".bam", ".cram")
 
 
 @click.group(
@@ -79,8 +82,13 @@ def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
     """The whole job: align, mark duplicates, realign, recalibrate and call."""
     if keep_bam and keep_cram:
         raise click.UsageError("give --keep-bam or --keep-cram, not both")
+    output = flags["output"]
+    if output.lower().endswith(FILE_ENDINGS) and not Path(output).is_dir():
+        raise click.UsageError(f"-o names a folder for all results, not a file such as {output}")
     keep = "bam" if keep_bam else "cram" if keep_cram else None
-    running.run(_reported_germline, keep=keep, unless_written=not flags["force"], **flags)
+    done = running.run(_reported_germline, keep=keep, unless_written=not flags["force"], **flags)
+    if done.record:
+        click.echo(summary(done.record), err=True)
 
 
 @main.command()

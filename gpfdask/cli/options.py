@@ -47,7 +47,15 @@ class Command(click.Command):
             if flag in repeatable and is_value and not word.startswith("-"):
                 spelled_out.append(flag)
             spelled_out.append(word)
-        return super().parse_args(ctx, spelled_out)
+        if takes_fastq := any("-1" in p.opts for p in self.params):
+            ctx.allow_extra_args = True  # to refuse them below, with a hint
+        left = super().parse_args(ctx, spelled_out)
+        if left and takes_fastq and not ctx.resilient_parsing:
+            ctx.fail(
+                f"no flag stands before '{left[0]}'. Give FASTQ as -1 FILE -2 FILE,"
+                " and put a path with spaces in quotes"
+            )
+        return left
 
 
 def _is_catalogue(path: str) -> bool:

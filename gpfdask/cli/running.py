@@ -51,7 +51,7 @@ def finished(make: Maker, **options: Any) -> Iterator["gpfdask.Pipeline"]:
         yield pipeline
 
 
-def run(make: Maker, unless_written: bool = False, **options: Any) -> None:
+def run(make: Maker, unless_written: bool = False, **options: Any) -> "gpfdask.Pipeline":
     _check_cluster(make, options)
     message = f"Wrote {options['output']}"
     with urls.mirrored(options) as local:
@@ -62,6 +62,7 @@ def run(make: Maker, unless_written: bool = False, **options: Any) -> None:
             with _running(pipeline, local):
                 pass
     click.echo(message, err=True)
+    return pipeline
 
 
 def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":

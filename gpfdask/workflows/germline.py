@@ -15,7 +15,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.workflows.needs import needs_of
-from gpfdask.workflows.samples import find_samples, is_unaligned, known_sexes
+from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
@@ -56,6 +56,7 @@ def germline(
     wiring.pipeline.needs = needs_of(existing(reference), samples, others)
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
     sexes = known_sexes(samples)
+    wiring.pipeline.notes += forgotten_mates(first, second)
     wiring.pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
 
     reads = []

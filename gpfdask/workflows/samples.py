@@ -1,5 +1,6 @@
 """The samples of a run, from whichever kind of input was given."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.workflows.settings import Settings
 
 GLANCE_BYTES = 2_000_000
+FIRST_MATE = re.compile(r"(.*[._]R?)1((?:_\d{3})?\.(?:fastq|fq|txt)(?:\.\w+)?)", re.IGNORECASE)
 
 
 def find_samples(
@@ -24,7 +26,11 @@ def find_samples(
 ) -> list[Sample]:
     (first, second), files = fastq, list(map(existing, as_list(bam)))
     ways = [first is not None, bool(files), samplesheet is not None]
-    if sum(ways) != 1 or (second and not first):
+    if second and not first:
+        raise InputError("-2 needs -1, the FASTQ of first mates")
+    if not any(ways):
+        raise InputError("no reads were given: give FASTQ (-1, -2), --bam, or --samplesheet")
+    if sum(ways) > 1:
         raise InputError("give the reads in one way: FASTQ (-1, -2), --bam, or --samplesheet")
     if samplesheet is not None:
         if settings.sample:
@@ -43,6 +49,18 @@ def find_samples(
             raise InputError("--sex is for one sample; give several in a sample sheet")
         samples[0].sex = settings.sex
     return samples
+
+
+def forgotten_mates(first: PathLike | None, second: PathLike | None) -> list[str]:
+    """A note if `first` stands alone, though a file beside it is named like its second mates."""
+    if first is None or second is not None:
+        return []
+    path = existing(first)
+    if not (named := FIRST_MATE.fullmatch(path.name)):
+        return []
+    mates = f"{named[1]}2{named[2]}"
+    note = f"{mates} is not used. If it holds the mates of {path.name}, give it with -2"
+    return [note] if path.with_name(mates).is_file() else []
 
 
 def known_sexes(samples: Sequence[Sample]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats.fasta import Reference
-from gpfdask.workflows.samples import find_samples, known_sexes
+from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
@@ -49,6 +49,7 @@ def align(
     sample, *others = find_samples((first, second), bam, None, options)
     if others:
         raise InputError(f"align takes one sample, not both {sample.name} and {others[0].name}")
+    wiring.pipeline.notes += forgotten_mates(first, second)
     reads = wiring.load_lanes(sample) if sample.lanes else wiring.load(sample.alignments)
     wiring.partition([aligned := wiring.align(reads)])
     wiring.write_reads(aligned, output)

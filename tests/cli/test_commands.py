@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import pytest
 
+import gpfdask as gpf
 from gpfdask.cli import main
 from tests.support import GPFDASK, cli, scores_in, vcf_records
 
@@ -48,6 +49,45 @@ def test_without_known_sites_the_run_says_what_it_skips(sample, tmp_path):
     written = {"demo.bam", "demo.bam.bai", "variants.vcf.gz", "variants.vcf.gz.tbi", "run.json"}
     assert written <= {path.name for path in (tmp_path / "out").iterdir()}
     assert len(vcf_records(tmp_path / "out" / "variants.vcf.gz")) > 50
+
+
+@pytest.mark.parametrize("more", [(), ("--intervals=some.bed",), ("--skip=quality",)])
+def test_a_run_ends_with_a_summary(sample, tmp_path, more):
+    (tmp_path / "some.bed").write_text("chr1\t1000\t5000\n")
+    said = cli("run", *flags_for(sample), *more, cwd=tmp_path).stderr.partition("Wrote out\n")[2]
+    assert f"  {len(vcf_records(tmp_path / 'out' / 'variants.vcf.gz'))} variants are in" in said
+    reads = len(gzip.decompress(sample.first.read_bytes()).splitlines()) // 2
+    assert (f"demo: {reads:,} reads" in said) == ("--skip=quality" not in more)
+    assert ("on the intervals" in said) == ("--intervals=some.bed" in more)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run a_1.fq a_2.fq -o out", "before 'a_1.fq'. Give FASTQ as -1 FILE -2 FILE"),
+        ("align -1 my reads.fq -o out.bam", "put a path with spaces in quotes"),
+        ("run -2 a_2.fq -o out", "-2 needs -1"),
+        ("run -o out", "no reads were given"),
+        ("run -1 a_1.fq -o calls.vcf.gz", "-o names a folder"),
+    ],
+)
+def test_a_slip_in_the_command_is_explained(sample, tmp_path, line, cause):
+    done = cli(*line.split(), "-r", sample.reference, status=2, cwd=tmp_path)
+    assert cause in done.stderr and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a_{}.fq.gz", "a_1_S1_L001_R{}_001.fastq.gz", "a.R{}.fq"])
+@pytest.mark.parametrize("make", [gpf.germline, gpf.align])
+def test_forgotten_mates_get_a_note(sample, tmp_path, make, name):
+    def notes(*reads):
+        return make(sample.reference, *reads, output=tmp_path / "out.bam").notes
+
+    first, second = tmp_path / name.format(1), tmp_path / name.format(2)
+    first.symlink_to(sample.first)
+    assert not notes(first)
+    second.symlink_to(sample.second)
+    (note,) = notes(first)
+    assert note.startswith(f"{second.name} is not used") and not notes(first, second)
 
 
 def recompressed(change):
