@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import gpfdask as gpf
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, vcf_records
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -51,6 +51,20 @@ def test_the_python_of_the_readme_runs(client, named_files, monkeypatch):
     with client.as_current():
         exec("\n".join(blocks("README.md", "python")), names := {})
         assert len(names["pipeline"]["variants"].to_pandas()) > 10
+
+
+def test_the_examples_of_using_the_calls_run(client, named_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs = (named_files / name for name in ("ref.fa", "a_1.fq.gz", "a_2.fq.gz"))
+    gpf.germline(*inputs, output="results").run(client)
+    (tmp_path / "genes.bed").write_text("chr1\t1000\t9000\tA\n")
+    with client.as_current():
+        exec("\n".join(blocks("docs/results.md", "python")), names := {})
+    records = map(str.split, vcf_records(tmp_path / "results" / "variants.vcf.gz"))
+    inside = [int(row[1]) for row in records if row[0] == "chr1" and 1000 < int(row[1]) <= 9000]
+    assert inside and names["inside"].pos.tolist() == inside
+    assert names["per_gene"].count_REF_EXP.tolist() == [len(inside)]
+    assert names["matrix"].shape == (len(inside), 1)
 
 
 def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):

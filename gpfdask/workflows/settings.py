@@ -1,4 +1,4 @@
-"""What the ready pipelines can be told. The command line has a flag of the same name for each."""
+"""What the ready pipelines can be told. The command line has a flag for each."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
