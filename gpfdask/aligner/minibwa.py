@@ -55,7 +55,9 @@ class Minibwa:
     def open(reference: Reference, threads: int, memory: int) -> "Minibwa":
         """Build the index, unless there is one that is whole and of this very reference."""
         left_out = tuple(alt_contigs(reference))
-        settings = hashlib.sha256(repr(left_out).encode()).hexdigest()
+        lengths = (contig.length for contig in reference.contigs.values())
+        masked = chain.from_iterable(map(human.copies_of_x, lengths))
+        settings = hashlib.sha256(repr((*left_out, *masked)).encode()).hexdigest()
         build = functools.partial(_build, reference, set(left_out), threads, memory)
         folder = Derived(reference.path, "minibwa", settings).ensure(build)
         return Minibwa(reference, folder / "minibwa", left_out)

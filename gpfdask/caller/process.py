@@ -167,7 +167,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             sex = self._sex(name, found.depths.sex(self.human), run)
             return ploidy.Ploidy.of(2, ploidy.human_rules(self.human, sex) + rules)
         if name in self.sexes:
-            run.note("Sex is not used: the reference has no X of GRCh37 or GRCh38")
+            run.note("Sex is not used: the reference has no X of GRCh37, GRCh38 or T2T-CHM13")
         return ploidy.Ploidy.of(2, rules)
 
     def _sex(self, name: str, seen: str | None, run: Run) -> str | None:

@@ -10,6 +10,7 @@ import pysam
 import pytest
 
 import gpfdask as gpf
+from gpfdask.formats import human
 from gpfdask.workflows import simulation
 from tests.sam import random_bases
 from tests.support import bam_records, copy_reference, shared, tool
@@ -198,6 +199,21 @@ def test_the_index_of_an_earlier_reference_is_not_used(odd, align, tmp_path):
     gpf.index(tmp_path / "changed.fa")
     shutil.copyfile(reference, tmp_path / "changed.fa")
     assert bam_records(align(tmp_path / "changed.fa", *fastqs)) == expected
+
+
+def test_reads_that_x_and_y_share_go_to_x_once_the_assembly_is_known(align, tmp_path, monkeypatch):
+    random = np.random.default_rng(3)
+    both, x, y = (random_bases(random, length) for length in (1000, 3000, 2000))
+    (reference := tmp_path / "ref.fa").write_text(f">X\n{both}{x}\n>Y\n{both}{y}\n")
+    reads = write_fastq(tmp_path / "a.fq", [("shared", both[400:550]), ("male", y[400:550])])
+    assert sorted(read.mapping_quality for read in records_of(align(reference, reads))) == [0, 60]
+    small = human.Assembly("small", 4000, 3000, ((0, 1000),), ((0, 1000),))
+    monkeypatch.setattr(human, "ASSEMBLIES", [small])
+    found = [
+        (read.query_name, read.reference_name, read.reference_start, read.mapping_quality)
+        for read in records_of(align(reference, reads))
+    ]
+    assert found == [("shared", "X", 400, 60), ("male", "Y", 1400, 60)]
 
 
 def test_too_little_memory_for_the_index_is_said_at_once(real, tmp_path):
