@@ -88,14 +88,17 @@ class _Job:
 
     def cluster(self) -> dask_jobqueue.JobQueueCluster:
         """With a scheduler, but no job yet."""
+        # dask-jobqueue heeds the older names only while the newer are empty, as ours never are.
+        flags = self._setting("worker_extra_args") or self._setting("extra", [])
+        prologue = self._setting("job_script_prologue") or self._setting("env_extra", [])
         ours = {
             "job_cls": _with_status(CLUSTERS[self.kind].job_cls),
             "processes": self.processes,
             "security": self._setting("security") or True,
             "shared_temp_directory": self._setting("shared_temp_directory") or _key_folder(),
             "scheduler_options": {"port": 0, **self._setting("scheduler_options", {}), **NO_HTTP},
-            "worker_extra_args": [*self._setting("worker_extra_args", []), *self._worker_flags()],
-            "job_script_prologue": [*self._setting("job_script_prologue", []), *self._exports()],
+            "worker_extra_args": [*flags, *self._worker_flags()],
+            "job_script_prologue": [*prologue, *self._exports()],
         }
         try:
             with dask.config.set(SETTINGS):

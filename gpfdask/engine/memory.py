@@ -53,9 +53,10 @@ class Budget:
             if limit < sum(needs.values()):
                 parts = ", ".join(f"{_gigabytes(size)} for {what}" for what, size in needs.items())
                 each = f" in each of its {len(workers)} workers" if len(workers) > 1 else ""
+                or_else = ", or use fewer cores" if threads > 1 or len(workers) > 1 else ""
                 raise InputError(
                     f"the run needs {_gigabytes(sum(needs.values()))} of memory{each} ({parts}),"
-                    f" but has {_gigabytes(limit)}. Raise --memory, or use fewer cores"
+                    f" but has {_gigabytes(limit)}. Raise --memory{or_else}"
                 )
 
     def _workers(self) -> list[tuple[int, int]]:

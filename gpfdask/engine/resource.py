@@ -15,7 +15,7 @@ class Resource(Generic[Value]):
         self.name = name
         self.is_kept = False
         self._value: list[Value] = []
-        self._why_undefined = "nothing has filled it yet"
+        self._why_undefined = "run the pipeline that makes it first"
 
     @classmethod
     def defined(cls, name: str, value: Value) -> Self:

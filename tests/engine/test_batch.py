@@ -165,6 +165,14 @@ def test_each_kind_has_a_script(kind, tmp_path, monkeypatch):
     subprocess.run(["bash", "-ec", exports], check=True)
 
 
+def test_a_sites_settings_count_under_their_older_names():
+    older = {"env-extra": ["module load python"], "extra": ["--resources=a=1"]}
+    settings = {f"jobqueue.slurm.{name}": own for name, own in older.items()}
+    with dask.config.set(settings), pytest.warns(FutureWarning, match="renamed"):
+        script = gpf.job_script("slurm", **JOB)
+    assert "\nmodule load python\n" in script and "--resources=a=1" in script
+
+
 @pytest.mark.parametrize(
     ("kind", "walltime", "seconds"),
     [
