@@ -18,6 +18,7 @@ from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
 from gpfdask.bundles.storage import codec_names
 from gpfdask.engine.checkpoints import Facts
+from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
@@ -198,11 +199,12 @@ def check_aligner(name: str) -> None:
 def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
         step = "check or build the index"
-        arguments = reference, max(run.threads), run.memory.largest
-        if run.is_local:
+        if run.is_local:  # the workers are idle, and hold no index yet
+            threads, memory = sum(run.threads), memory_limit(run.memory.whole)
             with run.step(step):
-                aligner = ALIGNERS[name].open(*arguments)
+                aligner = ALIGNERS[name].open(reference, threads, memory)
         else:  # a login node is no place to build it
+            arguments = reference, max(run.threads), run.memory.largest
             (aligner,) = run.gather(step, tasks("index", ALIGNERS[name].open, *zip(arguments)))
         if alts := aligner.left_out:
             run.note(

@@ -36,6 +36,11 @@ class Budget:
         return max(limit for limit, _ in self._workers())
 
     @property
+    def whole(self) -> int:
+        """The limits of all workers together."""
+        return sum(limit for limit, _ in self._workers())
+
+    @property
     def for_a_task(self) -> float:
         fixed = PROGRAM + sum(self.reserved.values())
         least = min((limit - fixed) / threads for limit, threads in self._workers())

@@ -1,0 +1,34 @@
+"""What the index may take of a run's memory, where it is as large as a human's."""
+
+import pytest
+
+import gpfdask as gpf
+from gpfdask.aligner import minibwa
+from gpfdask.engine import cluster
+from gpfdask.engine.capacity import WorkerSize
+from tests.support import copy_reference
+
+GB = 10**9
+BASES = 60_000  # of the sample's reference
+
+
+@pytest.fixture
+def machine(client, monkeypatch):
+    """Tasks are planned as for 32 cores and 64 GB, in four processes."""
+    monkeypatch.setattr(cluster, "MEMORY_LIMIT", 64 * GB)
+    monkeypatch.setattr(client, "planned_workers", [WorkerSize(16 * GB, 8)] * 4)
+    return client
+
+
+def test_the_index_is_built_with_the_memory_of_all_processes(
+    machine, sample, tmp_path, monkeypatch
+):
+    reference = copy_reference(sample.reference, tmp_path)
+
+    def align(needed):
+        monkeypatch.setattr(minibwa, "BYTES_TO_BUILD", needed // BASES)
+        gpf.align(reference, sample.first, output=tmp_path / "out.bam").run(machine)
+
+    with pytest.raises(gpf.InputError, match="building its index takes"):
+        align(65 * GB)
+    align(56 * GB)
