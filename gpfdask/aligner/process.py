@@ -38,7 +38,7 @@ Inserts = Mapping[int, InsertSize | None]  # by read group
 
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
 BYTES_PER_BASE = 25  # a task's working copies
-INDEX_BYTES_PER_BASE = 2.7
+INDEX, INDEX_BYTES_PER_BASE = "the index", 2.7
 ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 
 _whole_worker = threading.Lock()
@@ -85,9 +85,8 @@ class BwaMemProcess(Process):
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
-        run.memory.reserve(
-            "the index", int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
-        )
+        self.index_bytes = int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
+        run.memory.reserve(INDEX, self.index_bytes)
 
     def scan(self, run: Run) -> None:
         if not run.is_local and self.aligner_name == Minibwa.name:
@@ -98,6 +97,7 @@ class BwaMemProcess(Process):
             self._source(run)
 
     def run(self, run: Run) -> None:
+        run.memory.reserve(INDEX, self.index_bytes)  # an earlier alignment has released it
         aligner = open_aligner(self.aligner_name, self.reference, run)
         source = self._source(run)
         inserts = self._insert_sizes(aligner, source, run)
@@ -105,6 +105,7 @@ class BwaMemProcess(Process):
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
 
         run.client.run(unload, on_error="ignore")  # a worker may be leaving
+        run.memory.release(INDEX)
         header = SamHeader(self.reference.header.lines + source.header.lines)
         header = header.with_program("align", f"Aligned with {aligner.name}")
         self._report(source, inserts, counts.result(), run)

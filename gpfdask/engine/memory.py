@@ -49,6 +49,9 @@ class Budget:
     def reserve(self, what: str, size: int) -> None:
         self.reserved[what] = max(size, self.reserved.get(what, 0))
 
+    def release(self, what: str) -> None:
+        del self.reserved[what]
+
     def check(self) -> None:
         """Refuse to go on with too little."""
         workers = self._workers()

@@ -3,7 +3,7 @@
 import pytest
 
 import gpfdask as gpf
-from gpfdask.aligner import minibwa
+from gpfdask.aligner import minibwa, process
 from gpfdask.engine import cluster
 from gpfdask.engine.capacity import WorkerSize
 from tests.support import copy_reference
@@ -32,3 +32,27 @@ def test_the_index_is_built_with_the_memory_of_all_processes(
     with pytest.raises(gpf.InputError, match="building its index takes"):
         align(65 * GB)
     align(56 * GB)
+
+
+def test_tasks_leave_room_for_the_index_only_while_they_align(
+    machine, sample, tmp_path, monkeypatch
+):
+    room, size_chunks = [], process._chunk_bases
+
+    def chunk_bases(bases, run):
+        room.append(run.memory.for_a_task)
+        return size_chunks(bases, run)
+
+    class Later(gpf.Process):
+        def run(self, run):
+            room.append(run.memory.for_a_task)
+
+    monkeypatch.setattr(process, "INDEX_BYTES_PER_BASE", 8 * GB / BASES)
+    monkeypatch.setattr(process, "_chunk_bases", chunk_bases)
+    pipeline = gpf.align(sample.reference, sample.first, output=tmp_path / "out.bam")
+    again = gpf.BwaMemProcess("again", sample.reference, pipeline["reads"])
+    pipeline.add_process(again)
+    pipeline.add_process(Later("later", [pipeline["aligned"], again.output], []))
+    pipeline.run(machine)
+    first, second, later = room
+    assert first == second == pytest.approx(later - 0.5 * GB)
