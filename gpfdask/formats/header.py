@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.errors import InputError
 from gpfdask.reads.ragged import Array
+
+GROUP_NAMES = ("ID", "SM", "LB", "PU")  # they reach the VCF, tables and reports
 
 
 class Contigs(NamedTuple):
@@ -63,7 +66,9 @@ class SamHeader:
     @property
     def is_grouped_by_name(self) -> bool:
         first = next(iter(self.records("HD")), {})
-        return first.get("SO") == "queryname" or first.get("GO") == "query"
+        # Picard sorts by position and leaves the aligner's GO:query as it is.
+        is_grouped = first.get("GO") == "query" and self.sort_order != "coordinate"
+        return is_grouped or self.sort_order == "queryname"
 
     def merged(self, other: "SamHeader") -> "SamHeader":
         """Add the lines of a header that has the same contigs. A program's ID may change."""
@@ -83,31 +88,45 @@ class SamHeader:
 
     def with_sort_order(self, order: str) -> "SamHeader":
         first = next(iter(self.records("HD")), {"VN": "1.6"})
-        if first.get("SO") != order:  # a grouping or a sub-sort describes the old order
-            first = {key: value for key, value in first.items() if key not in ("GO", "SS")}
+        # A grouping or a sub-sort describes the old order.
+        first = {key: value for key, value in first.items() if key not in ("GO", "SS")}
         others = (line for line in self.lines if not line.startswith("@HD\t"))
         return SamHeader((_line("HD", first | {"SO": order}), *others))
 
     def with_program(self, stage: str, description: str) -> "SamHeader":
         """Add a @PG line for one of our stages, at the end of the chain."""
         taken = [record.get("ID") for record in self.records("PG")]
-        name = f"gpfdask.{stage}"
-        names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(1)))
-        record = {"ID": next(free for free in names if free not in taken), "PN": "gpfdask"}
+        record = {"ID": _free_id(f"gpfdask.{stage}", taken), "PN": "gpfdask"}
         record |= {"PP": taken[-1]} if taken and taken[-1] else {}
         return self.with_records("PG", [record | {"VN": version("gpfdask"), "DS": description}])
+
+
+def name_faults(group: Mapping[str, object]) -> Iterator[str]:
+    """Other text of a header is only passed on, and may be in any encoding."""
+    for field in (f"{key}:{group[key]}" for key in GROUP_NAMES if key in group):
+        if re.search(r"[\udc80-\udcff]", field):
+            shown = field.encode(errors="surrogateescape").decode(errors="backslashreplace")
+            yield f"the read group's {shown} is not UTF-8 text"
+
+
+def _free_id(name: str, taken: Container[str | None]) -> str:
+    names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(1)))
+    return next(free for free in names if free not in taken)
 
 
 def _new_programs(ours: list[dict[str, str]], theirs: list[dict[str, str]]) -> list[dict[str, str]]:
     new = [program for program in theirs if program not in ours]
     taken = {program["ID"] for program in ours if "ID" in program}
-    renamed = {p["ID"]: f"{p['ID']}-{len(ours)}" for p in new if p.get("ID") in taken}
+    given = {program["ID"] for program in new if "ID" in program}
+    renamed = {name: _free_id(f"{name}-{len(ours)}", taken | given) for name in given & taken}
     return [
         p | {key: renamed[p[key]] for key in ("ID", "PP") if p.get(key) in renamed} for p in new
     ]
 
 
 def _line(kind: str, record: Mapping[str, object]) -> str:
+    for cause in name_faults(record) if kind == "RG" else ():
+        raise InputError(cause)
     # A tab or a line end in a user's text would start a field or a line of its own.
     fields = (re.sub(r"[\0-\x1f]", " ", f"{key}:{value}") for key, value in record.items())
     return "\t".join([f"@{kind}", *fields])

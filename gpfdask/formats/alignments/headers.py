@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpfdask.errors import InputError
-from gpfdask.formats.header import SamHeader
+from gpfdask.formats.header import SamHeader, name_faults
 
 MAX_CONTIG_LENGTH = (1 << 31) - 1
 
@@ -67,3 +67,5 @@ def _faults(header: SamHeader) -> Iterator[str]:
     for number, group in enumerate(header.read_groups, 1):
         if not group.get("ID"):
             yield f"@RG line {number} has no ID"
+        for cause in name_faults(group):
+            yield f"{cause}; rename it with `samtools reheader` or `samtools addreplacerg`"
