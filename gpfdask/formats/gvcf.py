@@ -69,9 +69,11 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     ploidy = pc.count_substring_regex(genotype, "[/|]").to_numpy() + 1
     lines.require(ploidy <= MOST_PLOIDY, f"the ploidy is over {MOST_PLOIDY}")
     pl, expected = _numbers(fields["PL"]), np.ones(len(ploidy))
+    given = pc.list_value_length(pl).to_numpy()
+    # A lone dot is a haploid no-call, but some write it for any; the length of PL tells.
+    ploidy[np.asarray(fields["GT"].is_null()) & (given == counts)] = 1
     for copy in range(1, ploidy.max(initial=0) + 1):
         expected = np.where(copy <= ploidy, expected * (counts + copy - 1) / copy, expected)
-    given = pc.list_value_length(pl).to_numpy()
     lines.require(
         (given == np.round(expected)) | (given == 0), "PL does not fit the alleles and the ploidy"
     )

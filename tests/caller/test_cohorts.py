@@ -138,6 +138,13 @@ def test_alleles_are_merged_and_deletions_give_stars(client, tmp_path):
     }
 
 
+@pytest.mark.parametrize("pl", ["0,0,0", "0,0,0,0,0,0"], ids=["haploid", "diploid"])
+def test_a_lone_dot_is_no_call_of_either_ploidy(client, tmp_path, pl):
+    unsure = f"c 2 . A G,<NON_REF> 0 . DP=0 GT:AD:DP:PL .:0,0,0:0:{pl}\n"
+    found = join(client, tmp_path, a=unsure, b=SNP.format(2, "A"))
+    assert found == {("c", 1): ("A", [[None] * (len(pl.split(",")) // 3), ["G", "G"]])}
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
