@@ -130,6 +130,8 @@ class Database:
                 head = (last - first - 1).to_bytes(4, "big")
                 (folder / f"{name}.msk").write_bytes(head + np.packbits(bits).tobytes())
                 content = _within(whole, range(first, last)) | {"OIDLIST": f"{name}.msk"}
+                if len(names) > 1:  # BLAST+ sums these over the aliases, and each has the whole
+                    content |= {"STATS_NSEQ": 0, "STATS_TOTLEN": 0}
                 _write_alias(folder / name, self.alphabet, content)
         return names
 

@@ -97,6 +97,12 @@ def test_several_databases_found_through_blastdb(client, small, query, tmp_path,
     compare(client, "blastp", query, tmp_path / "both", [3], **TWO_PASSES)
 
 
+def test_an_alias_with_sizes_for_the_statistics(client, query, volumes):
+    alias = volumes.with_name("sized.pal")
+    alias.write_text("TITLE sized\nDBLIST uniprot\nSTATS_NSEQ 10000\nSTATS_TOTLEN 5000000\n")
+    compare(client, "blastp", query, alias.with_suffix(""), [2], **TWO_PASSES)
+
+
 def test_databases_found_through_ncbirc(client, small, tmp_path, monkeypatch):
     query, db = small.searches["blastn"]
     (shelf := tmp_path / "shelf").mkdir()
