@@ -130,6 +130,14 @@ def test_an_observed_indel_is_used_and_clips_stay():
     assert (reads.pos[1], tags_of(reads)[1]) == (297, {"OC": "2H3S50M1S", "OP": 302})
 
 
+def test_a_dense_catalogue_does_not_hide_an_observed_indel():
+    starts = range(10, 1500, 25)
+    plain = [line(f"p{at}", at, "60M", REFERENCE[at : at + 60]) for at in starts if at > 320]
+    known = sites_of(*((0, at, REFERENCE[at : at + 2], REFERENCE[at]) for at in starts))
+    witness = line("w", 273, "30M4D30M", DELETED[273:333])
+    assert cigars(run(overhanging(), witness, *plain, sites=known).reads)[0] == "53M4D7M"
+
+
 def test_reads_may_begin_or_end_in_an_insertion():
     lines = line("a", 247, "60M", INSERTED[247:307]), line("b", 299, "60M", INSERTED[304:364])
     reads = run(*lines, sites=sites_of((0, 302, "A", "ACGCCG"))).reads

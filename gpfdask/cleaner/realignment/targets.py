@@ -48,12 +48,22 @@ def takes_part(reads: Reads, spans: Array) -> Array:
 
 
 def find_targets(reads: Reads, rows: Array, extents: Stretches, known: Indels) -> Stretches:
-    """The targets, from the reads that take part. None of these overlaps two targets."""
+    """The targets, from the reads that take part. None of these overlaps two targets.
+
+    A dense catalogue chains its indels without end. There, only those that reads show count.
+    """
     places, deleted = _gaps(reads, rows, extents)
-    places, deleted = np.r_[places, known.place], np.r_[deleted, known.deleted]
+    whole = _short_chains(np.r_[places, known.place], np.r_[deleted, known.deleted], extents)
+    shown = _short_chains(places, deleted, extents)
+    rest = shown.take(whole.overlapped_by(*shown) < 0)
+    targets = Stretches(*map(np.concatenate, zip(whole, rest, strict=True)))
+    return targets.take(np.argsort(targets.start))
+
+
+def _short_chains(places: Array, deleted: Array, reads: Stretches) -> Stretches:
     # An insertion is an event at the bases on both sides.
     events = Stretches(places - (deleted == 0), places + np.maximum(deleted, 1))
-    chains = _chain(events.take(np.argsort(events.start)), extents)
+    chains = _chain(events.take(np.argsort(events.start)), reads)
     return chains.take(chains.end - chains.start <= MAX_TARGET)
 
 
