@@ -20,6 +20,8 @@ WATCH_SECONDS = 0.2
 # A data loader looks up the names that it does not find at NCBI; even "blastdb" does, where there
 # is no local nr or nt. The database that is searched needs no loader.
 OFFLINE = {"BLAST_USAGE_REPORT": "false", "NCBI_CONFIG__BLAST__DATA_LOADERS": "none"}
+# These would change BLAST+'s batches and shortlists, which the merge has to know.
+NOT_INHERITED = "BATCH_SIZE", "ADAPTIVE_CBS"
 REASON = re.compile(r"^.*error:.*", re.IGNORECASE | re.MULTILINE)  # its usage text comes before
 
 
@@ -56,7 +58,8 @@ def run(command: Sequence[str], output: Path, folders: Sequence[Path] = ()) -> l
     A program that is killed is run again. It looks for databases and taxa in `folders`.
     """
     require(program := command[0])
-    environment = os.environ | OFFLINE | {"BLASTDB": os.pathsep.join(map(str, folders))}
+    inherited = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    environment = inherited | OFFLINE | {"BLASTDB": os.pathsep.join(map(str, folders))}
     for _ in range(ATTEMPTS):
         status, messages = _attempt(command, output, environment)
         if status == 0:

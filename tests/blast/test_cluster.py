@@ -59,6 +59,15 @@ def test_every_program_is_told_to_stay_offline(client, small, wrapped, tmp_path,
     assert seen == {f"{program} false none" for program in programs}
 
 
+def test_a_batch_size_of_the_shell_does_not_reach_blast(
+    client, small, wrapped, tmp_path, monkeypatch
+):
+    wrapped(f"echo ${{BATCH_SIZE-unset}} >> '{tmp_path}/log'")
+    monkeypatch.setenv("BATCH_SIZE", "32")
+    blastp(small, parts=1).run(client)
+    assert set((tmp_path / "log").read_text().split()) == {"unset"}
+
+
 def test_cancelling_ends_blast(client, small, wrapped, tmp_path):
     wrapped(f"echo $$ > '{tmp_path}/new' && mv '{tmp_path}/new' '{tmp_path}/pid'; exec sleep 100")
     handle = blastp(small, parts=1).start(client)
