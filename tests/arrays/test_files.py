@@ -212,6 +212,18 @@ def test_anndatas_own_files(suffix, tmp_path):
             arrays.SummarizedExperiment.from_10x(path)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # anndata's, which writes them all the same
+@pytest.mark.parametrize("suffix", [".h5ad", ".zarr"])
+def test_anndatas_names_may_be_categories(suffix, tmp_path):
+    """As after `var_names = var["feature_name"]`, with a file of CELLxGENE's."""
+    path, symbols = tmp_path / f"cells{suffix}", list("RQPQS")
+    with pd.option_context("future.infer_string", False):
+        data = anndata.AnnData(VALUES.T, var={"feature_name": pd.Categorical(symbols)})
+        data.var_names = data.var["feature_name"]
+        getattr(data, f"write_{suffix[1:]}")(path)
+    assert names(arrays.open(path))[0] == symbols
+
+
 def test_an_h5ad_that_r_wrote_is_turned_only_once(tmp_path):
     arrays.SummarizedExperiment({"X": VALUES}).to_anndata().write_h5ad(path := tmp_path / "a.h5ad")
     with h5py.File(path, "r+") as file:

@@ -143,8 +143,16 @@ def _anndata_frames(name: str) -> tuple[str, str] | None:
 
 
 def _frame_names(frame: Any) -> pd.Index | None:
-    index = _text(frame, "_index")
-    return names_in(frame, [f"{index}/values" if _is_group(frame.get(index)) else index])
+    return _column_names(frame, _text(frame, "_index"))
+
+
+def _column_names(group: Any, name: str) -> pd.Index | None:
+    """AnnData writes texts as a dataset, or as a group: of values and a mask, or of categories."""
+    if not _is_group(column := group.get(name)):
+        return names_in(group, [name])
+    if (categories := _column_names(column, "categories")) is not None:
+        return categories.take(column["codes"][:], fill_value=np.nan)
+    return names_in(column, ["values"])
 
 
 def names_in(group: Any, places: Sequence[str]) -> pd.Index | None:
