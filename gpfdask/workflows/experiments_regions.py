@@ -21,7 +21,7 @@ def region_map(
     """
     result = mapped.materialize() if isinstance(mapped, GMQLDataset) else mapped
     regions, samples = result.regs, result.meta.map(", ".join)
-    of_reference, made = _fields(regions, assays)
+    of_reference, made = _fields(regions, list(map(str, samples)), assays)
     places = regions[of_reference].reset_index(drop=True)
     columns = samples.index.get_indexer(regions.index)
 
@@ -41,11 +41,16 @@ def region_map(
     return SummarizedExperiment(matrices, row_data, samples)
 
 
-def _fields(regions: pd.DataFrame, assays: Sequence[str] | None) -> tuple[list[str], list[str]]:
+def _fields(
+    regions: pd.DataFrame, attributes: Sequence[str], assays: Sequence[str] | None
+) -> tuple[list[str], list[str]]:
     """Those of the reference, and the assays. `map` puts its count between its own and those."""
     fields = list(regions)
     counts = [place for place, name in enumerate(fields) if name.startswith("count_")]
-    first = counts[-1] if counts else len(fields)
+    # An aggregate may be named alike, but only the count has the prefixes of the attributes.
+    sides = {attribute.partition(".")[0] for attribute in attributes if "." in attribute}
+    own = {f"count_{reference}_{experiment}" for reference in sides for experiment in sides}
+    first = max(counts, key=lambda place: (fields[place] in own, place), default=len(fields))
     numeric = list(regions.select_dtypes("number"))
     if assays is None:
         assays = [name for name in fields[first:] if name in numeric]

@@ -175,3 +175,14 @@ def test_a_region_map_equals_plain_counting(client):
     tops = found.assays["top"].compute()
     assert covered.shape[0] == (tops > 0).any(1).sum() < 32
     assert np.nansum(covered.assays["top"]) == pytest.approx(np.nansum(tops))
+
+
+def test_a_region_map_tells_its_count_from_fields_named_alike(client):
+    genes = pd.DataFrame({"chr": "1", "start": [0, 100], "stop": [50, 150], "count_of_exons": 3})
+    peaks = pd.DataFrame({"chr": "1", "start": [1, 2, 101], "stop": [9, 9, 109], "cell": [*"aab"]})
+    with client.as_current():
+        reference = gl.from_pandas(genes).to_GMQLDataset()
+        signals = gl.from_pandas(peaks, sample_name="cell").to_GMQLDataset()
+        found = experiments.region_map(reference.map(signals, {"count_of_peaks": gl.COUNT()}))
+    assert list(found.assays) == ["count_REF_EXP", "count_of_peaks"]
+    same(found.assays["count_of_peaks"], [[2, 0], [0, 1]])
