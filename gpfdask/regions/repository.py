@@ -145,8 +145,9 @@ class RemoteManager:
                 file.copy_to(hidden / file.name)
 
     def delete_dataset(self, dataset_name: str) -> None:
-        with reaching(self.folder(dataset_name).address) as (store, key):
-            store.rm(key, recursive=True)
+        address = self.address_for(dataset_name)
+        is_resumed = stores.BEING_REMOVED in stores.listing(address).files
+        stores.remove_folder(address if is_resumed else self.folder(dataset_name).address)
 
     def get_memory_usage(self) -> int:
         """The bytes in the user's private area."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import gpfdask as gpf
 import gpfdask.regions as gl
@@ -88,6 +89,9 @@ def test_workers_need_not_see_the_clients_files(tmp_path, monkeypatch):
 def test_the_repository_may_be_a_bucket(mode, store, tmp_path):  # noqa: F811
     expected = publish(tmp_path / "genes", address := f"s3://lab/{mode}")
     assert_same(papers_first_script(tmp_path / "genes", address, mode), expected)
+    gl.get_remote_manager().delete_dataset(f"public.{ENCODE}")
+    store.invalidate_cache()
+    assert not store.find(address)
     gl.set_remote_address("s3://no-such-bucket/gmql")
     with pytest.raises(gpf.InputError, match="no-such-bucket"):
         gl.login()
@@ -153,6 +157,29 @@ def test_downloading_uploading_and_deleting(manager, tmp_path):
             manager.delete_dataset(name)
     manager.delete_dataset("second")
     assert manager.get_dataset_list().name.tolist() == ["third", "first"]
+
+
+def test_an_interrupted_deletion_leaves_no_part_of_a_dataset(manager, monkeypatch):
+    def interrupted(remove):
+        def stand_in(*arguments, **named):
+            remove(*arguments, **named)
+            if "S_00002" in str(arguments):
+                raise KeyboardInterrupt
+
+        return stand_in
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", interrupted(os.unlink))
+        patch.setattr(MemoryFileSystem, "rm_file", interrupted(MemoryFileSystem.rm_file))
+        with pytest.raises(KeyboardInterrupt):
+            manager.delete_dataset("second")
+    assert manager.get_dataset_list().name.tolist() == ["first"]
+    with pytest.raises(gpf.InputError, match="no such"):
+        gl.load_from_path(manager.address_for("second"))
+    if manager.address.startswith("memory"):
+        manager.delete_dataset("second")
+    manager.upload_dataset(gl.get_example_dataset(load=True), "second")
+    assert len(manager.get_dataset_samples("second")) == 7
 
 
 def test_what_there_is_not_says_what_to_do(tmp_path):

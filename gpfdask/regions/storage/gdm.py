@@ -9,7 +9,13 @@ from xml.etree import ElementTree
 from gpfdask.errors import InputError
 from gpfdask.regions.data.metadata import Metadata
 from gpfdask.regions.data.schema import Kind, Schema
-from gpfdask.regions.storage.stores import StoredFile, listing, new_folder, read_bytes
+from gpfdask.regions.storage.stores import (
+    BEING_REMOVED,
+    StoredFile,
+    listing,
+    new_folder,
+    read_bytes,
+)
 from gpfdask.urls import is_url
 
 FILES, SCHEMA, META = "files", "schema.xml", ".meta"
@@ -38,6 +44,8 @@ class Folder(NamedTuple):
     @staticmethod
     def at(address: str) -> "Folder":
         files, folders = listing(address)
+        if BEING_REMOVED in files:
+            return Folder(address, None, [])
         if FILES in folders:
             files = listing(f"{address}/{FILES}").files
         schemas = [SCHEMA, "test.schema", *(name for name in files if name.endswith(".schema"))]

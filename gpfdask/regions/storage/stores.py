@@ -1,7 +1,9 @@
 """Files and folders by their address: an absolute path, or a URL of fsspec."""
 
+import glob
 import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +17,8 @@ from gpfdask.files import PathLike, staging, writing_in
 from gpfdask.formats import bgzf
 from gpfdask.formats.text import DAMAGE, compression_by
 from gpfdask.urls import is_url, reaching
+
+BEING_REMOVED = ".gpfdask-being-removed"  # a file, in a folder whose other files no longer count
 
 
 class StoredFile(NamedTuple):
@@ -118,7 +122,8 @@ def open_text(address: str) -> Iterator[io.BufferedReader]:
 def refuse_filled(folder: str) -> None:
     if not is_url(folder) and Path(folder).is_file():
         raise InputError(f"{folder}: this is a file, not a folder")
-    if any(not name.startswith(".") for names in listing(folder) for name in names):
+    names = [name for own in listing(folder) for name in own]
+    if any(name == BEING_REMOVED or not name.startswith(".") for name in names):
         raise InputError(
             f"{folder}: the folder is not empty, and nothing is ever overwritten; choose another,"
             " or remove it first"
@@ -139,6 +144,22 @@ def new_folder(folder: str) -> Iterator[Path]:
             yield staged
             refuse_filled(folder)
             _move(staged, Path(folder))
+
+
+def remove_folder(folder: str) -> None:
+    """What an interruption leaves is hidden or, since a bucket cannot rename, marked."""
+    with reaching(folder) as (store, key):
+        if is_url(folder):
+            store.pipe_file(f"{key}/{BEING_REMOVED}", b"")
+            if others := [one for one in store.find(key) if not one.endswith(BEING_REMOVED)]:
+                store.rm(list(map(glob.escape, others)))
+            store.rm(key, recursive=True)
+            return
+        hidden = Path(tempfile.mkdtemp(prefix=".gpfdask-", dir=Path(folder).parent))
+        try:
+            Path(folder).rename(hidden / "removed")
+        finally:
+            shutil.rmtree(hidden)
 
 
 def _local_listing(folder: str) -> Listing:
