@@ -44,7 +44,7 @@ SAMPLE_FIELDS = {"GT": Kind.TEXT, "DP": Kind.WHOLE, "GQ": Kind.WHOLE}
 
 
 def variants_as_regions(variants: VCFBundle) -> GMQLDataset:
-    """A sample for each person, with the base at the POS of each variant that the person has."""
+    """A sample for each person, with the bases of the REF of each variant that the person has."""
     header, parts = variants.header, variants.value.parts
     futures = [one if isinstance(one, Future) else default_client().compute(one) for one in parts]
     metadata: list[Metadata] = [{"sample": (name,)} for name in header.samples]
@@ -134,8 +134,9 @@ def _variants(
             name: _column(own[name.lower() if name in SITE_FIELDS else prefix + name])
             for name in fields
         }
-        position, strand = own["pos"].to_numpy(), np.zeros(len(own), np.int8)
-        regions = Regions.at(_column(own["chrom"]), position - 1, position, strand, sample)
+        left, strand = own["pos"].to_numpy() - 1, np.zeros(len(own), np.int8)
+        right = left + pc.binary_length(own["ref"]).to_numpy()
+        regions = Regions.at(_column(own["chrom"]), left, right, strand, sample)
         yield regions.holding(values)
 
 

@@ -57,10 +57,11 @@ def test_coverage_is_samtools_depth_in_whole_runs(pipeline):
 
 
 def test_variants_are_those_of_the_vcf(pipeline):
-    layout = r"%CHROM\t%POS0\t%POS\t%REF\t%ALT[\t%GT\t%DP]\n"
+    layout = r"%CHROM\t%POS0\t%END\t%REF\t%ALT[\t%GT\t%DP]\n"
     theirs = tool("bcftools", "query", "-f", layout, pipeline.folder / "variants.vcf.gz")
     ours = gpf.variants_as_regions(pipeline["variants"]).materialize()
     assert rows(ours, "REF", "ALT", "GT", "DP") == lines(theirs) != []
+    assert (ours.regs.stop - ours.regs.start).max() > 1
 
 
 def test_queries_run_as_processes(pipeline):
@@ -68,7 +69,8 @@ def test_queries_run_as_processes(pipeline):
     counts = pipeline["counts"].value.regs
     assert counts.count_REF_EXP.sum() > 10
     for name, start, stop, count in counts[["chr", "start", "stop", "count_REF_EXP"]].to_numpy():
-        assert count == ((variants.chr == name) & variants.start.between(start, stop - 1)).sum()
+        overlaps = (variants.start < stop) & (variants.start + variants.REF.str.len() > start)
+        assert count == ((variants.chr == name) & overlaps).sum()
     assert 0 < pipeline["thin"].value.materialize().regs["EXP.depth"].max() < 20
 
 
