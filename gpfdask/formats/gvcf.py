@@ -8,11 +8,12 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
-from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
+from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, coordinate
 from gpfdask.reads.ragged import Array, Ragged
 
 MOST_PLOIDY = 16
 MOST_ALLELES = 100
+HOMOZYGOUS_GQS = 10  # a read of quality 30 tells this much more against 1/1 than against 0/1
 RANK_SUMS = ("BaseQRankSum", "MQRankSum", "ReadPosRankSum")
 NUMBERS = pa.large_list(pa.int64())
 
@@ -30,7 +31,7 @@ RECORDS = pa.schema(
         "dp": pa.int64(),  # of a block, MIN_DP
         "depth": pa.int64(),  # INFO's DP
         "strands": NUMBERS,
-        "mapq": NUMBERS,  # RAW_MQandDP
+        "mapq": NUMBERS,  # the sum of squares, and the reads in it
         "phase_set": pa.int64(),
         "first_allele": pa.int64(),
     }
@@ -42,7 +43,21 @@ def sample_of(survey: VcfSurvey) -> str:
     samples = survey.header[-1].split("\t")[9:]
     if len(samples) != 1:
         raise InputError(f"{survey.path}: a gVCF must hold one sample, not {len(samples)}")
+    if "\N{REPLACEMENT CHARACTER}" in samples[0]:
+        raise InputError(
+            f"{survey.path}: the sample's name, '{samples[0]}', is not UTF-8;"
+            " rename it with `bcftools reheader -s`"
+        )
     return samples[0]
+
+
+def check_caller(survey: VcfSurvey) -> None:
+    """A second prior on top of a network's own would drop most calls under QUAL 40."""
+    if any(line.startswith("##FILTER=<ID=RefCall,") for line in survey.header):
+        raise InputError(
+            f"{survey.path}: its filter RefCall shows a caller such as DeepVariant, whose PL are"
+            " not likelihoods, so good calls would be lost; join such files with GLnexus"
+        )
 
 
 def read_records(chunk: VcfChunk, file: TextFile, reference: Reference, sample: int) -> pa.Table:
@@ -64,11 +79,14 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     end = np.maximum(end, start + pc.binary_length(ref).to_numpy())
     contig = _place(lines, chrom, (start, end), ref, reference)
 
+    _require_one_variant_a_place(lines, coordinate(contig, start), alleles, counts > 2)
+
     fields = _Fields(keys, values)
     genotype = fields["GT"].fill_null("./.")
     ploidy = pc.count_substring_regex(genotype, "[/|]").to_numpy() + 1
     lines.require(ploidy <= MOST_PLOIDY, f"the ploidy is over {MOST_PLOIDY}")
-    pl, expected = _numbers(fields["PL"]), np.ones(len(ploidy))
+    pl = _likelihoods(lines, fields, genotype, ploidy, counts == 2)
+    expected = np.ones(len(ploidy))
     given = pc.list_value_length(pl).to_numpy()
     # A lone dot is a haploid no-call, but some write it for any; the length of PL tells.
     ploidy[np.asarray(fields["GT"].is_null()) & (given == counts)] = 1
@@ -78,6 +96,7 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         (given == np.round(expected)) | (given == 0), "PL does not fit the alleles and the ploidy"
     )
     dp = pc.coalesce(fields["MIN_DP"], fields["DP"]).cast(pa.int64()).fill_null(0)
+    depth = pc.coalesce(_info(info, "DP").cast(pa.int64()), dp)
     phased = pc.extract_regex(genotype, r"^(?P<first>\d{1,3})\|")
     first = pc.struct_field(phased, "first").cast(pa.int64())
     columns = {
@@ -91,9 +110,9 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         "pl": pl,
         "ad": _numbers(fields["AD"]),
         "dp": dp,
-        "depth": pc.coalesce(_info(info, "DP").cast(pa.int64()), dp),
+        "depth": depth,
         "strands": _numbers(fields["SB"]),
-        "mapq": _numbers(_info(info, "RAW_MQandDP")),
+        "mapq": _mapping_qualities(info, depth, counts > 2),
         "phase_set": pc.if_else(first.is_valid(), fields["PS"].cast(pa.int64()), 0).fill_null(0),
         "first_allele": first.fill_null(0),
     } | {key: _info(info, key).cast(pa.float64()).fill_null(np.nan) for key in RANK_SUMS}
@@ -109,6 +128,58 @@ def _alleles(lines: VcfLines, ref: pa.Array, alt: pa.Array) -> pa.Array:
     is_spelled = pc.match_substring_regex(alleles, r"^[A-Z]+(,([A-Z]+|\*))*$")
     lines.require(is_spelled, "an allele is not made of bases")
     return alleles
+
+
+def _require_one_variant_a_place(
+    lines: VcfLines, places: Array, alleles: pa.Array, is_variant: Array
+) -> None:
+    """Joining takes one record of a sample at each site, and would lose the other's alleles."""
+    rows, is_alone = np.flatnonzero(is_variant), np.ones(len(places), bool)
+    is_repeated = np.asarray(pc.equal(alleles.take(rows[1:]), alleles.take(rows[:-1])))
+    is_alone[rows[1:]] = (np.diff(places[rows]) != 0) | is_repeated
+    lines.require(is_alone, "another record has other alleles at this position; they must be one")
+
+
+def _likelihoods(
+    lines: VcfLines, fields: "_Fields", genotype: pa.Array, ploidy: Array, is_block: Array
+) -> pa.Array:
+    """PL. Reblocking leaves only GQ in a block, which is the PL of one copy of a variant."""
+    texts = fields["PL"]
+    lacking = np.flatnonzero(np.asarray(texts.is_null()))
+    if len(lacking):
+        called, is_sound = genotype.take(lacking), np.ones(len(texts), bool)
+        is_sound[lacking] = ~np.asarray(pc.match_substring_regex(called, "[1-9]"))
+        lines.require(
+            is_sound,
+            "a variant without PL cannot be joined. DRAGEN and Mutect2 write such on the"
+            " mitochondrion; leave it out with `bcftools view -t ^chrM`",
+        )
+        lacking = lacking[is_block[lacking] & np.asarray(pc.starts_with(called, "0"))]
+        gq = fields["GQ"].take(lacking).cast(pa.int64()).fill_null(0).to_numpy().clip(0, 999)
+        sorts, sort_of = np.unique(gq * (MOST_PLOIDY + 1) + ploidy[lacking], return_inverse=True)
+        made = [_pl_of_block(*divmod(sort, MOST_PLOIDY + 1)) for sort in sorts.tolist()]
+        mask = np.zeros(len(texts), bool)
+        mask[lacking] = True
+        texts = pc.replace_with_mask(texts, mask, pa.array(made, texts.type).take(sort_of))
+    return _numbers(texts)
+
+
+def _pl_of_block(gq: int, ploidy: int) -> str:
+    last = gq * HOMOZYGOUS_GQS * (ploidy - 1) or gq
+    return ",".join(map(str, [*(gq * copies for copies in range(ploidy)), last]))
+
+
+def _mapping_qualities(info: pa.Array, depth: pa.Array, is_variant: Array) -> pa.Array:
+    """GATK 4 gives the sum of squares and its reads, GATK 3 the sum, and DRAGEN only MQ."""
+    texts = _info(info.filter(is_variant), "RAW_MQandDP")
+    if texts.null_count:
+        info, reads = info.filter(is_variant), depth.filter(is_variant)
+        raw, mq = (_info(info, key).cast(pa.float64()) for key in ("RAW_MQ", "MQ"))
+        squares = pc.coalesce(raw, pc.multiply(pc.multiply(mq, mq), reads))
+        squares = pc.round(pc.if_else(pc.is_finite(squares), squares, None)).cast(pa.int64())
+        pair = squares.cast(texts.type), reads.cast(texts.type)
+        texts = pc.coalesce(texts, pc.binary_join_element_wise(*pair, _text(",")))
+    return _numbers(texts.take(pa.array(np.cumsum(is_variant) - 1, mask=~is_variant)))
 
 
 def _place(

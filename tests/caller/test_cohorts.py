@@ -146,10 +146,62 @@ def test_a_lone_dot_is_no_call_of_either_ploidy(client, tmp_path, pl):
 
 
 @pytest.mark.parametrize(
+    ("column", "called", "gq"),
+    [("0/0:30:40", ["A", "A"], 40), ("0:30:20", ["A"], 20), ("0/0:0:0", [None, None], 0)],
+)
+def test_a_reblocked_gvcf_has_only_gq_in_its_blocks(client, tmp_path, column, called, gq):
+    block = f"c 1 . G <NON_REF> . . END=3 GT:DP:GQ {column}\n"
+    found = join(client, tmp_path, a=block + SNP.format(4, "T"), b=SNP.format(2, "A"))
+    assert found["c", 1] == ("A", [called, ["G", "G"]])
+    assert records(tmp_path / "joint.vcf")["c", 1].samples["a"]["GQ"] == gq
+
+
+@pytest.mark.parametrize("info", ["RAW_MQandDP=27000,30", "RAW_MQ=27000.00", "MQ=30.00"])
+def test_mq_is_read_as_each_caller_writes_it(client, tmp_path, info):
+    join(client, tmp_path, a=SNP.format(2, "A").replace("DP=30", f"DP=30;{info}"), b=BLOCK)
+    assert records(tmp_path / "joint.vcf")["c", 1].info["MQ"] == 30
+
+
+def test_a_block_does_not_hide_its_samples_variant(client, tmp_path):
+    under = "c 4 . T <NON_REF> . . . GT:AD:DP:GQ:PL 0/0:15,15:30:0:0,0,400\n"
+    over = BLOCK.replace("c 1 . G", "c 4 . T")
+    found = join(client, tmp_path, a=DELETION + under, b=SNP.format(4, "T") + over)
+    assert found["c", 3] == ("T", [["*", "T"], ["G", "G"]])
+
+
+@pytest.mark.parametrize(
+    ("other", "called", "ad"),
+    [("AC", ["*", "*"], (0, 0, 30)), ("ATTCTTC", ["*", "T"], (14, 0, 16))],
+)
+def test_both_alleles_of_an_earlier_record_count(client, tmp_path, other, called, ad):
+    pl = f"999,{'450,400' if 'T' in called else '400,450'},500,0,480,999,500,550,999"
+    two = f"c 2 . ATTC A,{other},<NON_REF> 900 . DP=30 GT:AD:DP:PL 1/2:0,16,14,0:30:{pl}\n"
+    assert join(client, tmp_path, a=two, b=SNP.format(4, "T"))["c", 3][1][0] == called
+    assert records(tmp_path / "joint.vcf")["c", 3].samples["a"]["AD"] == ad
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"\ta\n", b"\tM\xfcller\n", "not UTF-8"),
+        (b"#CHROM", b'##FILTER=<ID=RefCall,Description="">\n#CHROM', "DeepVariant"),
+    ],
+)
+def test_a_header_that_would_mislead_is_refused(client, tmp_path, old, new, cause):
+    join(client, tmp_path, a=DELETION)
+    path = tmp_path / "a.g.vcf"
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(gpf.InputError, match=rf"a\.g\.vcf: .*{cause}"):
+        gpf.genotype(tmp_path / "ref.fa", [path], tmp_path / "other.vcf").run(client)
+
+
+@pytest.mark.parametrize(
     ("body", "cause"),
     [
         (DELETION.replace(",<NON_REF>", ""), "not a gVCF"),
         (DELETION.replace(",999", ""), "PL does not fit"),
+        ("c 2 . A G,<NON_REF> . PASS DP=900 GT:SQ:AD 1/1:98.1:0,900,0\n", "without PL"),
+        (SNP.format(2, "A") + DELETION, "other alleles at this position"),
         (DELETION.replace("ATTC", "CTTC"), "REF differs"),
         (BLOCK.replace("END=12", "END=13"), "outside its contig"),
         (BLOCK.replace("c 1", "chrc 1"), "no such contig"),

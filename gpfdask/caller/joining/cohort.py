@@ -1,5 +1,7 @@
 """One partition of a cohort's gVCF records, genotyped site by site, all samples at once."""
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,19 +18,31 @@ from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array, Ragged, row
 
 NO_RECORD = -1
+SAME, OTHER, GONE = range(3)  # what an allele leaves of a later base: REF, <NON_REF> or *
+UNKNOWN = -1
+
+
+class Folded(NamedTuple):
+    """An earlier record as seen from a base within its REF, with the alleles SAME, OTHER, GONE."""
+
+    pl: Array
+    ad: Array
+    deletes: bool
 
 
 class Merged(NamedTuple):
     alleles: list[str]
     sources: Array  # by sample and allele: the allele of its own record that stands for it
+    folded: dict[int, Folded]  # by sample, in place of its record
 
 
 class Cohort:
     """The records as arrays. Each has a last row of nothing, for samples without a record."""
 
     def __init__(self, records: pa.Table, samples: int, genome: Genome) -> None:
+        # At one position a block, which has no alleles, comes before a variant.
         records = records.sort_by(
-            [(key, "ascending") for key in ("sample", "contig", "pos", "end")]
+            [(key, "ascending") for key in ("sample", "contig", "pos", "alleles", "end")]
         )
         self.samples, self.genome = samples, genome
         numbers = [f.name for f in records.schema if pa.types.is_primitive(f.type)]
@@ -47,6 +61,8 @@ class Cohort:
         self.kinds = [text.split(",") for text in coded.dictionary.to_pylist()]
         self.is_variant = np.array([len(alleles) > 1 for alleles in self.kinds])[self.kind]
         self.start = coordinate(self.column["contig"], self.column["pos"])
+        self.end = coordinate(self.column["contig"], self.column["end"])
+        self.is_called = self.is_variant & (self.column["qual"] >= genotypes.LEAST_QUALITY)
 
     def sites(self, spans: Spans) -> Iterator[Site]:
         is_owned = spans.contain(self.column["contig"], self.column["pos"])
@@ -56,21 +72,27 @@ class Cohort:
                 yield site
 
     def _covering(self, places: Array) -> Array:
-        """By place and sample: the record that starts there, or else reaches farthest."""
+        """By place and sample: the variant that starts there, or a call over it, or any record.
+
+        Some callers write blocks under a sample's own deletion, as BP_RESOLUTION does.
+        """
         found = np.full((len(places), self.samples), NO_RECORD)
-        ends = coordinate(self.column["contig"], self.column["end"])
         bounds = np.searchsorted(self.column["sample"][:-1], np.arange(self.samples + 1))
         for sample in np.flatnonzero(np.diff(bounds)):
-            first, own = bounds[sample], slice(*bounds[sample : sample + 2])
-            reach = np.maximum.accumulate(ends[own])
-            latest = np.searchsorted(self.start[own], places, "right") - 1
-            chosen = np.where(
-                self.start[own][latest] == places, latest, np.searchsorted(reach, reach[latest])
-            )
-            found[:, sample] = np.where(
-                (latest >= 0) & (reach[latest] > places), first + chosen, NO_RECORD
-            )
+            own = np.arange(*bounds[sample : sample + 2])
+            rows, calls = self._over(own, places), self._over(own[self.is_called[own]], places)
+            is_here = self.is_variant[rows] & (self.start[rows] == places)
+            found[:, sample] = np.where(is_here | (calls == NO_RECORD), rows, calls)
         return found
+
+    def _over(self, rows: Array, places: Array) -> Array:
+        """For each place, the one of `rows` that starts there, or else reaches farthest."""
+        if not len(rows):
+            return np.full(len(places), NO_RECORD)
+        start, reach = self.start[rows], np.maximum.accumulate(self.end[rows])
+        latest = np.searchsorted(start, places, "right") - 1
+        chosen = np.where(start[latest] == places, latest, np.searchsorted(reach, reach[latest]))
+        return np.where((latest >= 0) & (reach[latest] > places), rows[chosen], NO_RECORD)
 
     def _site(self, place: int, rows: Array) -> Site | None:
         contig, pos = place >> 32, place & 0xFFFFFFFF
@@ -78,19 +100,21 @@ class Cohort:
         is_here = self.is_variant[rows] & (self.start[rows] == place)
         if not ploidy.any():
             return None
-        alleles, sources = self._merge(place, rows, is_here)
+        alleles, sources, folded = self._merge(place, rows, is_here)
         odds = _odds(alleles, int(self.genome.starts[contig]) + pos, self.genome.bases.data)
-        pl = genotypes.remap(self.pl.values, self.pl.offsets[:-1][rows], ploidy, sources)
+        pl = self._pl(rows, sources, folded)
         most = genotypes.most_alleles(int(ploidy.max()))
         kept, qual = genotypes.borne_out(pl, ploidy, odds, genotypes.LEAST_QUALITY, most)
         alleles = [allele for allele, is_kept in zip(alleles, kept, strict=True) if is_kept]
         if not set(alleles[1:]) - {DELETED}:
             return None
         sources = np.ascontiguousarray(sources[:, kept])
-        pl = genotypes.remap(self.pl.values, self.pl.offsets[:-1][rows], ploidy, sources)
+        pl = self._pl(rows, sources, folded)
         first = (sources == self.column["first_allele"][rows, None]).argmax(axis=1)
         phase = np.column_stack([self.column["phase_set"][rows] * is_here, first])
         tallies = self._tallies(rows, is_here, sources)
+        for sample, own in folded.items():
+            tallies.ad[sample] = own.ad[sources[sample]]
         return Site(contig, pos, _shortest(alleles), qual, ploidy, pl, tallies, phase)
 
     def _merge(self, place: int, rows: Array, is_here: Array) -> Merged:
@@ -106,26 +130,39 @@ class Cohort:
         common = sorted(carriers.keys() - {ref, DELETED}, key=lambda alt: (-carriers[alt], alt))
         alts = common[: genotypes.most_candidates(int(self.column["ploidy"][rows].max()))]
         upstream = np.flatnonzero(self.is_variant[rows] & ~is_here).tolist()
-        deletions = {sample: self._deletion(rows[sample], place) for sample in upstream}
-        has_deleted = DELETED in carriers or any(deletions.values())
+        folded = {sample: self._fold(rows[sample], place) for sample in upstream}
+        has_deleted = DELETED in carriers or any(own.deletes for own in folded.values())
         alleles = [ref, *sorted(alts, key=lambda alt: (len(alt), alt)), *[DELETED] * has_deleted]
         by_kind = [[own.index(a) if a in own else len(own) for a in alleles] for own in extended]
         sources = np.array(by_kind)[kind_of]
-        for sample, deletion in deletions.items():
-            sources[sample, 1:] = len(self.kinds[self.kind[rows[sample]]])
-            sources[sample, -1] = deletion or sources[sample, -1]
-        return Merged(alleles, sources)
+        for sample, record in folded.items():
+            sources[sample, 1:] = OTHER
+            sources[sample, -1] = GONE if record.deletes else OTHER
+        return Merged(alleles, sources, folded)
 
-    def _deletion(self, record: int, place: int) -> int:
-        """The best supported allele of an earlier record that deletes the place; else 0."""
+    def _fold(self, record: int, place: int) -> Folded:
+        """Pool an earlier record's alleles by what they leave here: two deletions are */*."""
         ref, *alts = self.kinds[self.kind[record]]
-        depths = [*row(self.ad, record).tolist(), *[0] * len(alts), 0]
-        reach = place - self.start[record]
-        covering = [
-            n for n, alt in enumerate(alts, 1) if alt != DELETED and len(ref) - len(alt) >= reach
-        ]
-        is_called = self.column["qual"][record] >= genotypes.LEAST_QUALITY
-        return max(covering, key=depths.__getitem__, default=0) * bool(is_called)
+        reach, ploidy = int(place - self.start[record]), int(self.column["ploidy"][record])
+        fates = [SAME, *(_fate(ref, alt, reach, self.is_called[record]) for alt in alts), OTHER]
+        pl, ad = dict.fromkeys(_genotypes(3, ploidy), 1 << 40), np.zeros(3, np.int64)
+        values = row(self.pl, record).tolist()
+        for genotype, value in zip(_genotypes(len(fates), ploidy), values, strict=False):
+            if (pooled := tuple(sorted(fates[allele] for allele in genotype))) in pl:
+                pl[pooled] = min(pl[pooled], value)
+        depths = row(self.ad, record).tolist() or [self.column["dp"][record]]
+        for fate, depth in zip(fates, depths, strict=False):
+            ad[fate] += depth * (fate != UNKNOWN)
+        return Folded(np.array(list(pl.values())), ad, GONE in fates)
+
+    def _pl(self, rows: Array, sources: Array, folded: dict[int, Folded]) -> Array:
+        ploidy = self.column["ploidy"][rows]
+        pl = genotypes.remap(self.pl.values, self.pl.offsets[:-1][rows], ploidy, sources)
+        for sample, own in folded.items():
+            one = slice(sample, sample + 1)
+            (values,) = genotypes.remap(own.pl, np.zeros(1, np.int64), ploidy[one], sources[one])
+            pl[sample, : len(values)] = values
+        return pl
 
     def _tallies(self, rows: Array, is_here: Array, sources: Array) -> Tallies:
         first, dp = self.ad.offsets[:-1][rows, None], self.column["dp"][rows]
@@ -139,6 +176,22 @@ class Cohort:
         return Tallies(
             ad, dp, self.strands[rows] * is_here[:, None], depth, squares, reads, medians
         )
+
+
+def _fate(ref: str, alt: str, reach: int, is_called: bool) -> int:
+    """What an allele leaves of the base of REF at `reach`. Indels lie at its start."""
+    if alt == DELETED or reach >= len(ref):
+        return UNKNOWN
+    if len(ref) - len(alt) >= reach:
+        return GONE if is_called else UNKNOWN
+    return SAME if alt[reach - len(ref)] == ref[reach] else UNKNOWN
+
+
+@functools.cache
+def _genotypes(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
+    """In the order of PL."""
+    every = itertools.combinations_with_replacement(range(alleles), ploidy)
+    return sorted(every, key=lambda genotype: genotype[::-1])
 
 
 def _odds(alleles: list[str], place: int, genome: memoryview) -> Array:

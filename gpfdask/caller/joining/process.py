@@ -94,6 +94,7 @@ def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> lis
     files: dict[str, Path] = {}
     for survey in surveys:
         known_sites.check_header(survey, reference)
+        gvcf.check_caller(survey)
         if (sample := gvcf.sample_of(survey)) in files:
             raise InputError(f"{files[sample]} and {survey.path} are both of sample '{sample}'")
         files[sample] = survey.path
