@@ -9,8 +9,9 @@ from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
 from distributed.deploy import Cluster
-from distributed.system import MEMORY_LIMIT
+from distributed.system import MEMORY_LIMIT as MACHINE_MEMORY
 
+from gpfdask.engine import cgroups
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
 from gpfdask.engine.memory import LEAST_FOR_A_THREAD, MEMORY_SETTINGS, PROGRAM, most_threads
 from gpfdask.errors import InputError
@@ -18,6 +19,7 @@ from gpfdask.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
+MEMORY_LIMIT = min([MACHINE_MEMORY, *cgroups.memory_limits()])
 THREADS_PER_PROCESS = 4  # Python's own code, which holds the GIL, is about an eighth of a run
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
