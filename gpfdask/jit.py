@@ -23,6 +23,7 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_LOCK_SECONDS = 2
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (gpfdask[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -60,8 +61,9 @@ class _SharedCache(FunctionCache):
             settings.CACHE_DIR = users_choice
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        # A full disk is no reason to stop.
-        with contextlib.suppress(OSError), FileLock(self._lock_path):
+        # A full disk is no reason to stop. Nor is a lock that a killed job left, as it does on a
+        # file system without flock.
+        with contextlib.suppress(OSError), FileLock(self._lock_path, timeout=_LOCK_SECONDS):
             super().save_overload(sig, data)
 
 

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+from filelock import FileLock
+
 from tests.support import ROOT
 
 CALLEE = "from gpfdask.jit import helper\n@helper\ndef value():\n    return {}\n"
@@ -30,10 +32,15 @@ def test_a_kernel_is_compiled_anew_only_when_its_sources_change(tmp_path):
         (package / "inner" / "callee.py").write_text(CALLEE.format(value))
         environment = os.environ | {"GPFDASK_CACHE": str(cache)}
         command = [sys.executable, "-B", "-c", REPORT]
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+        options = {"cwd": tmp_path, "env": environment, "text": True, "timeout": 300}
+        return subprocess.check_output(command, **options).split()
 
     assert result_and_hits(1) == ["1", "0"]
     (package / "unrelated.py").write_text("value = 3")
     assert result_and_hits(1) == ["1", "1"]
+    (index,) = tmp_path.glob("cache/kernels/*/*/*.nbi")
+    index.unlink()
+    with FileLock(index.parent.parent / "lock"):  # and never let go
+        assert result_and_hits(1) == ["1", "0"]
     assert result_and_hits(2) == ["2", "0"]
     assert result_and_hits(2, cache=package / "caller.py") == ["2", "0"]  # nowhere to write

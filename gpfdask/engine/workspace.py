@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,11 +65,17 @@ class Workspace:
             if self.hidden.stat().st_uid != os.getuid():
                 raise InputError(f"{self.hidden} is another user's; remove it, or write elsewhere")
             try:
-                held = FileLock(self.hidden / "lock").acquire(blocking=False)
-            except Timeout:
-                raise InputError(f"{self.folder}: another run is writing there") from None
-        with held:
-            yield
+                held = FileLock(lock := self.hidden / "lock").acquire(blocking=False)
+            except Timeout:  # without flock, a lock can outlast a job that is killed
+                raise InputError(
+                    f"{self.folder}: another run is writing there. If none is, remove {lock}"
+                ) from None
+        try:
+            with held:
+                yield
+        finally:
+            with suppress(OSError):  # NFS keeps a removed file, and its folder, while it is open
+                self.hidden.rmdir()
 
     def _tidy(self, keep: bool) -> None:
         if not keep and self.checkpoints.exists():
