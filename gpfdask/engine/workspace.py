@@ -63,7 +63,10 @@ class Workspace:
             self.hidden.mkdir(mode=0o700, exist_ok=True)
             # Checkpoints are pickles, so whoever can write them can run code as this user.
             if self.hidden.stat().st_uid != os.getuid():
-                raise InputError(f"{self.hidden} is another user's; remove it, or write elsewhere")
+                raise InputError(
+                    f"{self.hidden} is another user's, or on a file system that does not record"
+                    " you as its owner; remove it, or write elsewhere"
+                )
             try:
                 held = FileLock(lock := self.hidden / "lock").acquire(blocking=False)
             except Timeout:  # without flock, a lock can outlast a job that is killed
