@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from distributed import Event
+from distributed.utils import Deadline
 
 import gpfdask as gpf
 from gpfdask.engine.tasks import tasks
@@ -70,7 +71,9 @@ def test_cancelling_stops_the_work_and_leaves_nothing(held, client, tmp_path):
     with pytest.raises(gpf.RunCancelledError):
         held.handle.wait(PATIENCE)
     assert held.handle.state == "cancelled"
-    assert not any(client.processing().values())
+    deadline = Deadline.after(PATIENCE / 4)  # the client sends its messages in batches
+    while any(client.processing().values()):
+        assert not deadline.expired
     assert not list(tmp_path.iterdir())
     assert len(held.handle.record.tasks) == 5
 

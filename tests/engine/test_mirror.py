@@ -36,6 +36,7 @@ def store(sample):
         for path in sample.reference, sample.first, sample.second:
             store.put_file(str(path), f"lab/{path.name}")
         yield store
+        store.rm("lab", recursive=True)  # moto's servers in one process share their buckets
         store.clear_instance_cache()
     server.stop()
 
