@@ -20,7 +20,7 @@ from gpfdask.files import PathLike, scratch_folder
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
 MEMORY_LIMIT = min([MACHINE_MEMORY, *cgroups.memory_limits()])
-THREADS_PER_PROCESS = 4  # Python's own code, which holds the GIL, is about an eighth of a run
+THREADS_PER_PROCESS = 4  # they keep the GIL under half busy, by benchmarks/gil.py
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
