@@ -18,8 +18,8 @@ PathLike = str | os.PathLike[str]
 
 def existing(path: PathLike) -> Path:
     """Check an input, and make its path absolute: workers have their own working folders."""
-    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on "~$a.csv")
     try:
+        path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on "~$a.csv")
         path.stat()
     except (FileNotFoundError, ValueError):
         raise InputError(f"{path}: no such file") from None

@@ -64,6 +64,7 @@ def test_all_bad_rows_are_listed_at_once(read):
         (SHEET.replace("2.fq", "2.fq,x"), "line 2: the row has more cells"),
         (SHEET.replace("fastq_2", "R2"), "line 2: 2.fq is in the column 'r_2'; mates belong in"),
         (SHEET.replace("2.fq", "~nobody-here/2.fq"), "line 2: .*no such file"),
+        (SHEET.replace("2.fq", "~a\0b"), "line 2: .*no such file"),
         (SHEET.replace("2.fq", "2" * 300), "line 2: .*cannot be reached"),
         (SHEET + "p2,,,na,2,,1.fq,", "line 5: is na the same as NA"),
         (SHEET.replace("p2", "#2"), "line 4: is '#2' a name or a comment"),
