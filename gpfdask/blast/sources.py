@@ -95,6 +95,8 @@ class Finder(NamedTuple):
 
 
 def expanded(name: str) -> Path:
+    if "\0" in name:
+        raise InputError(f"{name!r} is no file's name; is an alias file damaged?")
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's fails on "~$a.fa")
 
 

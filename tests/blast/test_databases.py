@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpfdask import InputError, blast
+from gpfdask.blast.sources import Finder
 from tests.blast import sequences
 from tests.blast.sequences import compare, make_database, text, theirs, write
 from tests.support import tool
@@ -101,6 +102,13 @@ def test_an_alias_with_sizes_for_the_statistics(client, query, volumes):
     alias = volumes.with_name("sized.pal")
     alias.write_text("TITLE sized\nDBLIST uniprot\nSTATS_NSEQ 10000\nSTATS_TOTLEN 5000000\n")
     compare(client, "blastp", query, alias.with_suffix(""), [2], **TWO_PASSES)
+
+
+@pytest.mark.parametrize("name", ["~a\0", "a\0/b"])
+def test_a_damaged_alias_is_refused(tmp_path, name):
+    (tmp_path / "db.pal").write_text(f"TITLE t\nDBLIST {name}\n")
+    with pytest.raises(InputError, match="is an alias file damaged"):
+        Finder("prot", [tmp_path]).volume_indexes([tmp_path / "db"])
 
 
 def test_databases_found_through_ncbirc(client, small, tmp_path, monkeypatch):
