@@ -48,6 +48,7 @@ def gvcf_lines(
     formatter: Formatter,
     pile: Pile,
     genome: Genome,
+    owned: Spans,
     spans: Spans,
     ploidy: Ploidy,
 ) -> bytes:
@@ -60,7 +61,7 @@ def gvcf_lines(
     names = pa.array(formatter.contigs, pa.string()).take(contig)
     block_lines = _lines(blocks, names, origin, copies[blocks.piece], genome.bases)
 
-    sites = within(sites, spans)
+    sites = within(sites, owned)
     places = np.r_[
         coordinate(contig, blocks.start - origin), [(s.contig << 32) + s.pos for s in sites]
     ]

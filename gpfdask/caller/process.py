@@ -14,6 +14,7 @@ from gpfdask.caller import calling, ploidy
 from gpfdask.caller.blocks import gvcf_lines
 from gpfdask.caller.candidates import REACH
 from gpfdask.caller.events import LONGEST_INDEL
+from gpfdask.caller.footprints import touching, with_approaches
 from gpfdask.caller.pile import LONGEST_SPAN, pile_up
 from gpfdask.caller.records import Formatter, header
 from gpfdask.caller.repeats import tracts_in
@@ -82,6 +83,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.contigs = headers[0].contigs
         self.human = human.recognize(self.contigs)
         self.targets = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
+        self.approaches = with_approaches(self.targets)
         by_group = [header.samples_by_group() for header in headers]
         self.names = list(dict.fromkeys(name for names in by_group for name in names if name))
         if not all(map(any, by_group)):
@@ -120,21 +122,24 @@ class HaplotypeCallerProcess(PartitionCollector):
         first = partitions[0]
         genome, samples, spans = first.genome, first.summary, first.spans
         # A block of a gVCF ends only at the grid, so a cell goes with the partition of its start.
-        spans = self._targeted(_on_grid(spans, genome, 0) if self.gvcf else spans)
-        if not len(spans.contig):
+        owned = _on_grid(spans, genome, 0) if self.gvcf else spans
+        # A gVCF's blocks resume where a deletion ends, which may begin in the partition before.
+        around = _on_grid(spans, genome, LONGEST_INDEL) if self.gvcf else spans
+        if self.intervals:
+            around = around.intersection(self.approaches)
+        if not len(around.contig):
             return b""
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
         pile = pile_up(reads, sample_of, np.array([s.uses_duplicates for s in samples]), genome)
-        # A gVCF's blocks resume where a deletion ends, which may begin in the partition before.
-        around = (
-            self._targeted(_on_grid(first.spans, genome, LONGEST_INDEL)) if self.gvcf else spans
-        )
         sites, thinned = calling.call(pile, genome, around, samples, self.gvcf)
+        if self.intervals:
+            sites = touching(sites, self.targets, genome)
         first.capped.append(thinned)
         formatter = Formatter(self.contigs.names, first.known_sites, self.settings.hard_filters)
         if self.gvcf:
-            return gvcf_lines(sites, formatter, pile, genome, spans, samples[0].ploidy)
+            covered, copies = self._targeted(owned), samples[0].ploidy
+            return gvcf_lines(sites, formatter, pile, genome, owned, covered, copies)
         lines = [line for line in map(formatter.line, sites) if line]
         first.counts["variants"] += len(lines)
         return "".join(lines).encode()

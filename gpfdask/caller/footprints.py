@@ -1,0 +1,44 @@
+"""Which bases a site can change. An indel in a repeat can lie anywhere in it, not only at POS."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpfdask.caller.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end
+from gpfdask.caller.sites import DELETED, NON_REF, Site
+from gpfdask.reads.genome import Genome, Spans, coordinate
+
+LONGEST_FOOTPRINT = 1 + LONGEST_INDEL + LONGEST_SHIFT
+
+
+def footprints(sites: Sequence[Site], genome: Genome) -> Spans:
+    """A span for each site, from its POS. One with an insertion includes the base after it."""
+    rows = [(site.contig, site.pos, _footprint_end(site, genome)) for site in sites]
+    return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+
+def touching(sites: Sequence[Site], targets: Spans, genome: Genome) -> list[Site]:
+    """The sites that can change a base of the targets, or insert bases beside one."""
+    contig, start, end = footprints(sites, genome)
+    begun = np.searchsorted(coordinate(targets.contig, targets.start), coordinate(contig, end))
+    ended = np.searchsorted(
+        coordinate(targets.contig, targets.end), coordinate(contig, start), "right"
+    )
+    return list(itertools.compress(sites, begun > ended))
+
+
+def with_approaches(targets: Spans) -> Spans:
+    """Where the POS of a site that touches the targets can be."""
+    return targets._replace(start=np.maximum(targets.start - LONGEST_FOOTPRINT, 0)).merged()
+
+
+def _footprint_end(site: Site, genome: Genome) -> int:
+    origin, (ref, *alts) = int(genome.starts[site.contig]), site.alleles
+    end = site.pos + len(ref)
+    for alt in alts:
+        if len(alt) != len(ref) and alt not in (DELETED, NON_REF):
+            start, growth = origin + site.pos + 1, len(alt) - len(ref)
+            event = Event(start, start + max(-growth, 0), alt[1 : 1 + max(growth, 0)].encode())
+            end = max(end, extent_end(event, genome.bases.data) + (growth > 0) - origin)
+    return min(end, int(genome.lengths[site.contig]))
