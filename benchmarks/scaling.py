@@ -4,6 +4,7 @@ scaling.py hotspot PLAIN HOTSPOT    samples of make_sample.py, without and with 
 scaling.py size SMALL LARGE         samples of make_sample.py, run with --memory 2GB
 scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000 contigs
 scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
+scaling.py sites                    a panel in 30 Mb with 9.4 million known sites, with --memory 1GB
 """
 
 import sys
@@ -11,6 +12,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 import pysam
 from common import GPFDASK, errors, link_inputs, measure, print_table
 from xopen import xopen
@@ -21,6 +25,7 @@ from gpfdask.workflows import simulation
 READS = "-1", "reads_1.fq.gz", "-2", "reads_2.fq.gz"
 KNOWN = "--known-sites", "known.vcf.gz"
 TIGHT = "--memory", "2GB"
+TIGHTEST = "--memory", "1GB", "--cores", "2"
 COLUMNS = [
     "Run",
     "Reads",
@@ -95,8 +100,36 @@ def depth(folder):
     return [run("100,000x", folder, *KNOWN, *TIGHT, mistakes=lambda c: sum(errors(folder, c)))]
 
 
+def sites(folder):
+    rng = np.random.default_rng(0)
+    genome = simulation.random_genome(rng, {"chr1": 30_000_000})
+    simulation.write_fasta(folder / "ref.fa", genome)
+    starts = range(500_000, 30_000_000, 1_000_000)
+    panel = {str(start): genome["chr1"][start : start + 2000] for start in starts}
+    variants = simulation.random_variants(rng, panel)
+    simulation.write_reads(rng, [folder / name for name in READS[1::2]], panel, variants, depth=100)
+    write_dense_sites(rng, folder / "known.vcf.gz", genome["chr1"], 9_400_000)
+    return [run("9.4 million sites", folder, *KNOWN, *TIGHTEST, "--gvcf")]
+
+
+def write_dense_sites(rng, path, bases, count):
+    """SNPs on chr1, written in pieces: a child's peak memory starts from its parent's."""
+    letters = pa.array(list("ACGT"))
+    plain = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    with xopen(path, "wb", threads=0, compresslevel=1) as file:
+        file.write(b"##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n")
+        for start in range(0, len(bases), 100_000):
+            piece = np.frombuffer(bases[start : start + 100_000], np.uint8)
+            own = np.flatnonzero(rng.random(len(piece)) < count / len(bases))
+            ref, pos = np.searchsorted(list(b"ACGT"), piece[own]), pa.array(start + own + 1)
+            names = pc.binary_join_element_wise("rs", pos.cast(pa.string()), "")
+            columns = [pa.repeat("chr1", len(own)), pos, names]
+            columns += [letters.take(ref), letters.take(ref ^ 2), *[pa.repeat(".", len(own))] * 3]
+            pyarrow.csv.write_csv(pa.table(columns, list("12345678")), file, plain)
+
+
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (hotspot, size, contigs, depth)}
+    cases = {case.__name__: case for case in (hotspot, size, contigs, depth, sites)}
     if len(sys.argv) < 2 or sys.argv[1] not in cases:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as name:

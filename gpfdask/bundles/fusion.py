@@ -13,6 +13,7 @@ from gpfdask.bundles.repartitioner import check_contigs, report_capped
 from gpfdask.bundles.resources import SAMBundle
 from gpfdask.bundles.routing import route
 from gpfdask.bundles.schedule import Member, Pass, schedule
+from gpfdask.bundles.site_store import SiteStore
 from gpfdask.bundles.worker import Outcome, Setting, Tally, run_pass
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
@@ -31,8 +32,8 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
         halo,
         read_sets,
         wanted={output.name for output in made - run.unneeded},
+        sites={process.name: _known_sites(process, run) for process in processes},
     )
-    sites = _sites_by_partition(processes, setting, run)
     check = any(process.reference for process in processes)
     held: Sequence[Task] = route(
         {root.name: root.loaded(run) for root in roots}, info, halo, check, run.scratch
@@ -40,7 +41,7 @@ def run_stage(processes: Sequence[Member], run: Run) -> None:
     totals: Totals = {}
     for one_pass in schedule(processes):
         setting = _with_summaries(setting, one_pass, totals, run)
-        held, surveyed = _run_pass(one_pass, setting, held, sites, run)
+        held, surveyed = _run_pass(one_pass, setting, held, run)
         totals |= surveyed
         for root in run.unneeded.intersection(roots):  # what came of it is safe by now
             root.free()
@@ -68,30 +69,17 @@ def _describe(
     return read_sets
 
 
-def _sites_by_partition(
-    processes: Sequence[Member], setting: Setting, run: Run
-) -> list[dict[str, list[Future]]]:
-    """The join with the known sites: for each partition, each process's chunks that lie near."""
-    sites: list[dict[str, list[Future]]] = [{} for _ in range(len(setting.info))]
-    for process in processes:
-        if process.reference and process.known_sites:
-            files = [load_known_sites(path, process.reference, run) for path in process.known_sites]
-            genome = process.reference.genome_for(setting.info.contigs)
-            for rank, near in enumerate(sites):
-                spans = setting.surroundings(rank)
-                near[process.name] = [c for file in files for c in file.near(genome, spans)]
-    return sites
+def _known_sites(process: Member, run: Run) -> tuple[SiteStore, ...]:
+    if not (reference := process.reference):
+        return ()
+    return tuple(load_known_sites(path, reference, run) for path in process.known_sites)
 
 
 def _run_pass(
-    one_pass: Pass,
-    setting: Setting,
-    held: Sequence[Task],
-    sites: Sequence[dict[str, list[Future]]],
-    run: Run,
+    one_pass: Pass, setting: Setting, held: Sequence[Task], run: Run
 ) -> tuple[list[Future], Totals]:
     """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
-    arguments = shared(one_pass), shared(setting), range(len(held)), held, sites
+    arguments = shared(one_pass), shared(setting), range(len(held)), held
     outcomes = tasks(one_pass.name, run_pass, *arguments)
     outputs = [
         (process, output)

@@ -1,33 +1,16 @@
 """The reference and the known sites, which a run opens and checks once for all its processes."""
 
 import itertools
-from dataclasses import dataclass
+import tempfile
 from pathlib import Path
 
-import numpy as np
-from distributed import Future
-
 from gpfdask.bundles.scanning import scan_files
+from gpfdask.bundles.site_store import SiteStore
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import items, shared, tasks
+from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats import known_sites, vcf_text
 from gpfdask.formats.fasta import Reference
-from gpfdask.reads.genome import Genome, Spans
-from gpfdask.reads.ragged import Array
-
-
-@dataclass(frozen=True)
-class KnownSites:
-    chunks: list[Future]
-    starts: Array  # the offsets in the genome that enclose each chunk's sites
-    ends: Array
-
-    def near(self, genome: Genome, spans: Spans) -> list[Future]:
-        if not len(spans.contig):
-            return []
-        origins = genome.starts[spans.contig]
-        first, last = (origins + spans.start).min(), (origins + spans.end).max()
-        return list(itertools.compress(self.chunks, (self.starts < last) & (self.ends > first)))
+from gpfdask.formats.text import TextFile
 
 
 def open_reference(path: Path, run: Run) -> Reference:
@@ -41,18 +24,32 @@ def open_reference(path: Path, run: Run) -> Reference:
     return run.once(("reference", path), make)
 
 
-def load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
-    return run.once(("sites", path, reference), lambda: _load_known_sites(path, reference, run))
+def loaded_sites(run: Run) -> dict[tuple[Path, Reference], SiteStore]:
+    """All known sites that the run's processes have asked for so far."""
+    return run.once("known sites", dict)
 
 
-def _load_known_sites(path: Path, reference: Reference, run: Run) -> KnownSites:
+def load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
+    if (path, reference) not in (loaded := loaded_sites(run)):
+        loaded[path, reference] = _load_known_sites(path, reference, run)
+    return loaded[path, reference]
+
+
+def _load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
     ((survey, file),) = scan_files(f"scan {path.name}", [vcf_text.VcfSurvey(path)], run)
     known_sites.check_header(survey, reference)
-    arguments = survey.chunks, shared(file), shared(reference)
-    read = tasks("read_sites", known_sites.read_chunk, *arguments)
-    summaries, tables = run.compute(f"read {path.name}", items(read, 0), items(read, 1))
-    found = run.client.gather(summaries)
-    if note := known_sites.check_sites(path, found, reference):
+    folder = Path(tempfile.mkdtemp(prefix="sites-", dir=run.scratch))
+    arguments = survey.chunks, itertools.count(), shared(file), shared(reference), shared(folder)
+    read = run.gather(f"read {path.name}", tasks("read_sites", _store_chunk, *arguments))
+    summaries, stores = zip(*read, strict=True)
+    if note := known_sites.check_sites(path, summaries, reference):
         run.note(note)
-    run.record.counts["known_sites"][str(path)] = sum(summary.sites for summary in found)
-    return KnownSites(tables, *np.array([(summary.start, summary.end) for summary in found]).T)
+    run.record.counts["known_sites"][str(path)] = sum(summary.sites for summary in summaries)
+    return SiteStore.concat(stores)
+
+
+def _store_chunk(
+    chunk: vcf_text.VcfChunk, number: int, file: TextFile, reference: Reference, folder: Path
+) -> tuple[known_sites.Summary, SiteStore]:
+    summary, sites = known_sites.read_chunk(chunk, file, reference)
+    return summary, SiteStore.write(sites, folder, number)

@@ -1,12 +1,13 @@
 """Chooses the partitions, from where the reads fall."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from gpfdask.bundles.census import UNPLACED_STRIDE, Census
 from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles.reference_load import ReferenceLoad
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
 from gpfdask.bundles.thinning import KEPT_STARTS, MOST_STARTS, Thinning, starts_of
 from gpfdask.engine.process import Process
@@ -30,6 +31,7 @@ class ReadRepartitioner(Process):
     """Counts the reads, splits partitions that have over `most_reads`, and joins empty ones.
 
     By default that limit gives each thread several partitions, and fits the workers' memory.
+    Partitions are also split, or left apart, where their known sites would not fit.
     """
 
     def __init__(
@@ -59,13 +61,17 @@ class ReadRepartitioner(Process):
         depths = tasks("depths", _thinning, sums)
         census, *thinnings = run.gather(self.name, [total(sums), *depths], watch=parts)
 
-        fits = min(int(run.memory.for_a_task // BYTES_PER_READ), MOST_READS)
+        room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
+        fits = int(room // BYTES_PER_READ)
         fair_share = int(census.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
+        load = ReferenceLoad.of(base.contigs, run)
+        cuts = _cuts(base, census, load, most, room, len(self.reads))
+        sizes = BYTES_PER_READ * census.counts + load.between(base.base_starts)
         info = dataclasses.replace(
-            base.split_at(_cuts(base, census, most, fits, len(self.reads))),
-            joined=_sparse(base, census.counts),
+            base.split_at(cuts),
+            joined=_joined(base, census.counts, sizes, room, cuts),
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=census.longest_span,
             thinnings={b.value.origin: own for b, own in zip(self.reads, thinnings, strict=True)},
@@ -96,14 +102,27 @@ def _thinning(census: Census) -> Thinning:
 
 
 def _cuts(
-    base: PartitionInfo, census: Census, most: int, fits: int, inputs: int
+    base: PartitionInfo, census: Census, load: ReferenceLoad, most: int, room: float, inputs: int
+) -> dict[int, list[int]]:
+    """Where to cut partitions. Known sites get up to half of the `room`, and reads the rest."""
+    loads, edges = load.between(base.base_starts), base.base_starts
+    fits = ((room - np.minimum(loads, room / 2)) // BYTES_PER_READ).astype(np.int64)
+    cuts = _cuts_by_reads(base, census, most, fits, inputs)
+    for base_id in np.flatnonzero(loads > room / 2).tolist():
+        own = load.cuts(edges[base_id], edges[base_id + 1], room / 2)
+        cuts[base_id] = cuts.get(base_id, []) + own
+    return cuts
+
+
+def _cuts_by_reads(
+    base: PartitionInfo, census: Census, most: int, fitting: Array, inputs: int
 ) -> dict[int, list[int]]:
     """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
     places = starts_of(census.cells)
     bounds = np.searchsorted(places, base.base_starts)
     cuts = {}
-    for base_id in np.flatnonzero(census.counts > most).tolist():
-        own = slice(*bounds[base_id : base_id + 2])
+    for base_id in np.flatnonzero(census.counts > np.minimum(most, fitting)).tolist():
+        own, fits = slice(*bounds[base_id : base_id + 2]), int(fitting[base_id])
         reads, costs = census.estimates[:, own]
         extent = np.ptp(places[own]) if len(reads) else 0
         parts = min(-(-census.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
@@ -143,9 +162,22 @@ def _apart(firsts: Array, places: Array) -> list[int]:
     return kept
 
 
-def _sparse(base: PartitionInfo, counts: Array) -> frozenset[int]:
-    """The partitions that are too empty to be worth tasks of their own, as around a gene panel."""
-    is_sparse = counts < SPARSE_BELOW * base.length
+def _joined(
+    base: PartitionInfo, counts: Array, sizes: Array, room: float, cut: Collection[int]
+) -> frozenset[int]:
+    """The partitions that are too empty to be worth tasks of their own, as around a gene panel.
+
+    Each joins the one before, as long as their `sizes` fit in the `room` together.
+    """
+    is_sparse = counts < min(SPARSE_BELOW * base.length, FEWEST_READS)
+    is_sparse[list(cut)] = False
     starts_anew = np.arange(len(counts)) % max(LONGEST_JOIN // base.length, 1) == 0
-    is_sparse &= counts < FEWEST_READS
-    return frozenset(np.flatnonzero(is_sparse & np.roll(is_sparse, 1) & ~starts_anew).tolist())
+    may_join = is_sparse & np.roll(is_sparse, 1) & ~starts_anew
+    joined, held = [], 0
+    for base_id, size in enumerate(sizes.tolist()):
+        if may_join[base_id] and held + size <= room:
+            joined.append(base_id)
+            held += size
+        else:
+            held = size
+    return frozenset(joined)

@@ -3,7 +3,7 @@
 import enum
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,11 +16,11 @@ from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.routing import blocks_of, labelled
 from gpfdask.bundles.schedule import Member, Pass, Survey
-from gpfdask.formats import known_sites
+from gpfdask.bundles.site_store import SiteStore, select_sites
 from gpfdask.reads.blocks import pack, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.flags import NOT_PRIMARY
-from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
@@ -40,6 +40,7 @@ class Setting:
     halo: int
     read_sets: Mapping[str, ReadSet]  # by resource, without their data
     wanted: set[str]  # the outputs that outlive the stage
+    sites: Mapping[str, tuple[SiteStore, ...]]  # by process
     summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
 
     def surroundings(self, rank: int) -> Spans:
@@ -71,14 +72,10 @@ class Tally:
 
 
 def run_pass(
-    one_pass: Pass,
-    setting: Setting,
-    rank: int,
-    held: pa.Table,
-    sites: Mapping[str, Sequence[pa.Table]],
+    one_pass: Pass, setting: Setting, rank: int, held: pa.Table
 ) -> dict[Outcome | str, Any]:
     waits.on_partition(rank)
-    bench = _Bench(setting, rank, held, sites)
+    bench = _Bench(setting, rank, held)
     outcome: dict[Outcome | str, Any] = {Outcome.TALLY: bench.tally}
     for process in one_pass.processes:
         with waits.section(process.name):
@@ -93,16 +90,16 @@ def run_pass(
 
 @dataclass
 class _Bench:
-    """Builds what the processes are given, and unpacks each set of reads only once."""
+    """Builds what the processes are given, and unpacks each set of reads or sites only once."""
 
     setting: Setting
     rank: int
     held: pa.Table  # the blocks that were routed here, or that the pass before kept
-    sites: Mapping[str, Sequence[pa.Table]]
     tally: Tally = field(default_factory=Tally)
     _reads: dict[str, Reads] = field(default_factory=dict)
     _made: set[str] = field(default_factory=set)
     _own: dict[str, Reads] = field(default_factory=dict)
+    _sites: dict[tuple[SiteStore, ...], Sites] = field(default_factory=dict)
 
     def work(self, process: Member) -> dict[str, Any]:
         """Run a process, and return those of its results that leave the task."""
@@ -158,17 +155,21 @@ class _Bench:
         sampled = info.sampled(self._whole(name), self.setting.read_sets[name].origin)
         return None if sampled.all() else sampled
 
+    def _known_sites(self, stores: tuple[SiteStore, ...], genome: Genome) -> Sites:
+        if stores not in self._sites:
+            self._sites[stores] = select_sites(stores, genome, self.setting.surroundings(self.rank))
+        return self._sites[stores]
+
     def _shown(self, process: Member, sample: int, name: str) -> Partition:
         setting, reads, sampled = self.setting, self._whole(name), self._sampled(process, name)
         reference = process.reference
         genome = reference.genome_for(setting.info.contigs) if reference else Genome.of()
-        near = self.sites.get(process.name, ()), genome, setting.surroundings(self.rank)
         return Partition(
             setting.info,
             self.rank,
             setting.read_sets[name].header,
             reads if sampled is None else reads.take(sampled),
             genome,
-            functools.partial(known_sites.select, *near),
+            functools.partial(self._known_sites, setting.sites[process.name], genome),
             setting.summaries.get((process.name, sample)),
         )

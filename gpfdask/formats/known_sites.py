@@ -1,6 +1,7 @@
 """Known variant sites, checked against the reference and placed by their offset in its bases."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats import human
 from gpfdask.formats.fasta import Contig, Reference
 from gpfdask.formats.text import TextFile
-from gpfdask.formats.vcf_text import VcfChunk, VcfSurvey
+from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, Genome, Sites, Spans
 from gpfdask.reads.ragged import Array, Ragged
 
@@ -26,13 +27,28 @@ class Summary(NamedTuple):
     sites: int
     wrong_bases: int
     first_wrong: str
-    strangers: dict[str, int]  # sites on each contig that the reference lacks
-    start: int  # offsets that enclose its sites
-    end: int
+    strangers: Counter[str]  # sites on each contig that the reference lacks
+
+    @staticmethod
+    def total(parts: Sequence["Summary"]) -> "Summary":
+        strangers = Counter[str]()
+        for part in parts:
+            strangers.update(part.strangers)
+        return Summary(
+            sum(part.sites for part in parts),
+            sum(part.wrong_bases for part in parts),
+            next((part.first_wrong for part in parts if part.wrong_bases), ""),
+            strangers,
+        )
 
 
 def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[Summary, pa.Table]:
-    lines = chunk.read(file)
+    parsed = (_parse(lines, reference) for lines in chunk.slices(file))
+    summaries, tables = zip(*parsed, strict=True)
+    return Summary.total(summaries), pa.concat_tables(tables)
+
+
+def _parse(lines: VcfLines, reference: Reference) -> tuple[Summary, pa.Table]:
     chrom, pos, identifier, ref, alt = lines.columns(5)
     names = chrom.dictionary_encode()
     contigs = [_contig(name, reference) for name in names.dictionary.to_pylist()]
@@ -61,9 +77,7 @@ def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[S
         len(rows),
         len(wrong),
         f"line {lines.numbers[wrong[0]]:,}" if len(wrong) else "",
-        {row["values"]: row["counts"] for row in strangers},
-        int(starts.min(initial=len(reference.genome.bases))),
-        int(table["end"].to_numpy().max(initial=0)),
+        Counter({row["values"]: row["counts"] for row in strangers}),
     )
     return summary, table
 
@@ -77,9 +91,8 @@ def check_header(survey: VcfSurvey, reference: Reference) -> None:
 
 def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) -> str | None:
     """Refuse sites for another reference. Return a note if some had to be left out."""
-    sites = sum(summary.sites for summary in summaries)
-    strangers = list(dict.fromkeys(name for summary in summaries for name in summary.strangers))
-    left_out = sum(sum(summary.strangers.values()) for summary in summaries)
+    sites, wrong, first, by_contig = Summary.total(summaries)
+    strangers, left_out = list(by_contig), by_contig.total()
     hint = reference.naming_hint(strangers)
     if not sites and not strangers:
         raise InputError(f"{path}: the file holds no sites")
@@ -87,8 +100,7 @@ def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) 
         ours = _some(list(reference.contigs))
         cause = f"its contigs are {_some(strangers)}, against {ours}{hint}"
         raise _other_reference(path, reference, cause)
-    if (wrong := sum(summary.wrong_bases for summary in summaries)) > MOST_WRONG_BASES * sites:
-        first = next(summary.first_wrong for summary in summaries if summary.wrong_bases)
+    if wrong > MOST_WRONG_BASES * sites:
         cause = f"REF differs from it at {wrong:,} of {sites:,} sites, first on {first}"
         raise _other_reference(path, reference, cause)
     if not strangers:
@@ -97,9 +109,9 @@ def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) 
     return f"{path.name}: {left_out:,} sites are on contigs that the reference lacks: {lacking}"
 
 
-def select(tables: Sequence[pa.Table], genome: Genome, spans: Spans) -> Sites:
+def select(tables: Iterable[pa.Table], genome: Genome, spans: Spans) -> Sites:
     """The sites that overlap the spans, of which there is one for a contig at most."""
-    if not tables or not len(spans.contig):
+    if not len(spans.contig):
         return Sites.empty()
     by_offset = np.argsort(genome.starts[spans.contig])
     contig, first, last = (column[by_offset] for column in spans)
@@ -109,7 +121,9 @@ def select(tables: Sequence[pa.Table], genome: Genome, spans: Spans) -> Sites:
         place = np.searchsorted(origin + first, table["end"].to_numpy(), "left") - 1
         return np.where(table["start"].to_numpy() < (origin + last)[place], place, -1)
 
-    table = pa.concat_tables([table.filter(span_of(table) >= 0) for table in tables])
+    if not (inside := [table.filter(span_of(table) >= 0) for table in tables]):
+        return Sites.empty()
+    table = pa.concat_tables(inside)
     place = span_of(table)
     start, end = (table[name].to_numpy() - origin[place] for name in ("start", "end"))
     rows = np.lexsort((start, contig[place]))

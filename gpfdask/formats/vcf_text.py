@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from gpfdask.formats import bgzf, text
 from gpfdask.reads.ragged import Array, Ragged
 
 CHUNK_BYTES = 1 << 25
+SLICE_BYTES = 1 << 21  # parsing takes ten times its text, so a chunk is parsed in slices
 CONTIG_LINE = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:.*,)?length=([0-9]{1,12})")
 
 
@@ -25,13 +27,27 @@ class VcfChunk:
     first_line: int
 
     def read(self, file: text.TextFile) -> "VcfLines":
-        block = file.read(self.start, self.end)
+        return self._lines(file.read(self.start, self.end), self.first_line)
+
+    def slices(self, file: text.TextFile) -> Iterator["VcfLines"]:
+        """The same lines, a few megabytes at a time. There is at least one slice."""
+        held, first_line = bytearray(), self.first_line
+        for piece in file.pieces(self.start, self.end):
+            held += piece
+            if len(held) >= SLICE_BYTES and b"\n" in piece:
+                cut = held.rfind(b"\n") + 1
+                whole, held = held[:cut], held[cut:]
+                yield self._lines(np.frombuffer(whole, np.uint8), first_line)
+                first_line += whole.count(b"\n")
+        yield self._lines(np.frombuffer(held, np.uint8), first_line)
+
+    def _lines(self, block: Array, first_line: int) -> "VcfLines":
         offsets = np.r_[0, np.flatnonzero(block[:-1] == ord("\n")) + 1, len(block)]
         # Only descriptions go beyond ASCII, in any encoding, and they are not used.
         block[block > 127] = ord("?")
         lines = pc.ascii_trim_whitespace(Ragged(block, offsets).to_strings())
         is_record = pc.and_(pc.not_equal(lines, ""), pc.invert(pc.starts_with(lines, "#")))
-        numbers = self.first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))
+        numbers = first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))
         return VcfLines(self.path, lines.filter(is_record), numbers)
 
 

@@ -34,6 +34,7 @@ def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 500)
     monkeypatch.setattr(text, "PIECE", 100)
     monkeypatch.setattr(vcf_text, "CHUNK_BYTES", 900)
+    monkeypatch.setattr(vcf_text, "SLICE_BYTES", 200)
     reference = Reference.open(sample.reference)
     tables, note = load(sample.known_sites, reference)
     spans = {"chr1": (9_000, 36_000), "chr2": (0, 7_000)}
@@ -66,6 +67,13 @@ def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
 def test_unusable_sites_are_refused(load_text, content, message):
     with pytest.raises(InputError, match=message):
         load_text(content)
+
+
+def test_lines_keep_their_numbers_across_slices(load_text, monkeypatch):
+    monkeypatch.setattr(text, "PIECE", 10)
+    monkeypatch.setattr(vcf_text, "SLICE_BYTES", 30)
+    with pytest.raises(InputError, match=r"line 42 .*: POS is not a position"):
+        load_text(COLUMNS + "chr1 1 . A C\n\n" * 20 + "chr1 one . A C")
 
 
 def test_bgzf_that_is_cut_between_blocks_is_refused(load_text):

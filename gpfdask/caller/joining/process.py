@@ -13,12 +13,13 @@ from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.resources import VariantSet, VCFBundle
 from gpfdask.bundles.routing import fan_out
 from gpfdask.bundles.scanning import scan_files
+from gpfdask.bundles.site_store import SiteStore, select_sites
 from gpfdask.caller import records
 from gpfdask.caller.joining.cohort import Cohort
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import Task, opaque, shared, tasks
+from gpfdask.engine.tasks import opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats import gvcf, known_sites, vcf_text
@@ -36,6 +37,7 @@ class Job(NamedTuple):
     info: PartitionInfo
     samples: int
     hard_filters: bool
+    known_sites: Sequence[SiteStore]
 
 
 class GenotypeGVCFsProcess(Process):
@@ -72,19 +74,14 @@ class GenotypeGVCFsProcess(Process):
         length = self.partition_length or _partition_length(
             surveys, int(contigs.lengths.sum()), run
         )
-        job = Job(reference, PartitionInfo.of(contigs, length), len(samples), self.hard_filters)
+        info = PartitionInfo.of(contigs, length)
+        job = Job(reference, info, len(samples), self.hard_filters, known)
 
         chunks = [(n, chunk) for n, survey in enumerate(surveys) for chunk in survey.chunks]
         outgoing = tasks("read_gvcf", _read, shared(job), chunks, [files[n] for n, _ in chunks])
         ranks = range(len(job.info))
-        near: list[list[Task]] = [
-            [c for file in known for c in file.near(reference.genome, job.info.spans(rank))]
-            for rank in ranks
-        ]
         arrived = shuffle("gVCF records", outgoing, BLOCKS, len(ranks), run.scratch)
-        (parts,) = run.compute(
-            self.name, tasks(self.name, _genotype, shared(job), ranks, arrived, near)
-        )
+        (parts,) = run.compute(self.name, tasks(self.name, _genotype, shared(job), ranks, arrived))
         self.output.define(
             VariantSet(records.header(contigs, samples, False, self.hard_filters), parts)
         )
@@ -120,10 +117,10 @@ def _read(job: Job, source: tuple[int, vcf_text.VcfChunk], file: TextFile) -> pa
     return addressed(pa.table([blocks], schema=BLOCKS), parts)
 
 
-def _genotype(job: Job, rank: int, blocks: pa.Table, near: Sequence[pa.Table]) -> bytes:
+def _genotype(job: Job, rank: int, blocks: pa.Table) -> bytes:
     batches = [pa.ipc.read_record_batch(block.as_buffer(), gvcf.RECORDS) for block in blocks[0]]
     table = pa.Table.from_batches(batches, gvcf.RECORDS)
     genome, spans = job.reference.genome, job.info.spans(rank)
-    known = known_sites.select(near, genome, spans)
+    known = select_sites(job.known_sites, genome, spans)
     formatter = records.Formatter(job.info.contigs.names, known, job.hard_filters)
     return "".join(map(formatter.line, Cohort(table, job.samples, genome).sites(spans))).encode()
