@@ -10,6 +10,7 @@ import numpy as np
 
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.bwa_index import SUFFIXES, index_file, users_index
+from gpfdask.engine.own_worker import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.derived import Derived
@@ -29,7 +30,6 @@ class BwaMem:
     reference: Reference
     prefix: Path
     left_out: tuple[str, ...]  # ALT contigs, which get no read that fits elsewhere
-    threads: int
 
     name = "bwa-mem"
     batch_bases = 100_000_000  # its results depend on the batch; this is the customary -K
@@ -39,19 +39,21 @@ class BwaMem:
         if not shutil.which("bwa"):
             raise InputError("--aligner bwa-mem needs the program `bwa`, which is not on the PATH")
         prefix = users_index(reference) or _own_index(reference)
-        return BwaMem(reference, prefix, tuple(alt_contigs(reference)), threads)
+        return BwaMem(reference, prefix, tuple(alt_contigs(reference)))
 
     def calibrate(self, sample: Templates) -> None:
         """It measures insert sizes in each batch."""
 
     def align(self, templates: Templates, insert: object) -> Reads:
-        with tempfile.TemporaryDirectory(prefix="gpfdask-") as name:
+        """Run bwa on all the threads of this task's worker."""
+        with tempfile.TemporaryDirectory(prefix="bwa-", dir=worker_folder()) as name:
             folder = Path(name)
             index, fastq = self._link_index(folder), _write_fastq(templates, folder)
             sam = folder / "aligned.sam"
-            _bwa("mem", "-t", self.threads, "-K", ONE_BATCH, "-o", sam, index, *fastq)
+            _bwa("mem", "-t", worker_threads(), "-K", ONE_BATCH, "-o", sam, index, *fastq)
             file = AlignmentFile.open(sam)
-            reads = Reads.concat([file.read(chunk) for chunk in file.split(SAM_CHUNK_BYTES)])
+            chunks = file.split(SAM_CHUNK_BYTES)
+            reads = Reads.concat([file.read(chunk, folder) for chunk in chunks])
         return _completed(reads, templates)
 
     def _link_index(self, folder: Path) -> Path:

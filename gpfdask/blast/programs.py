@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from distributed import Status, Worker, get_worker
+from distributed import Status
 
 from gpfdask.engine.cancellation import RunCancelledError
+from gpfdask.engine.own_worker import own_worker, worker_folder
 from gpfdask.errors import InputError, WorkerLostError
 
 ATTEMPTS = 3
@@ -47,8 +48,7 @@ def search_path() -> tuple[Path, ...]:
 @contextlib.contextmanager
 def workplace() -> Iterator[Path]:
     """A folder to run in. There all names are plain: BLAST+ splits paths at spaces and quotes."""
-    parent = worker.local_directory if (worker := _worker()) else None
-    with TemporaryDirectory(prefix="blast-", dir=parent) as folder:
+    with TemporaryDirectory(prefix="blast-", dir=worker_folder()) as folder:
         yield Path(folder)
 
 
@@ -99,16 +99,9 @@ def _attempt(command: Sequence[str], output: Path, environment: dict[str, str]) 
             process.kill()
 
 
-def _worker() -> Worker | None:
-    try:
-        return get_worker()
-    except ValueError:
-        return None
-
-
 def _is_given_up() -> bool:
     """Dask cannot stop a running task; it only marks it."""
-    if not (worker := _worker()):
+    if not (worker := own_worker()):
         return False
     is_closing = worker.status in (Status.closing, Status.closed)
     return is_closing or worker.state.tasks[worker.get_current_task()].state == "cancelled"

@@ -14,6 +14,7 @@ from gpfdask.bundles import storage
 from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.repartitioner import check_contigs
+from gpfdask.engine.own_worker import worker_folder
 from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, refuse_repeats
@@ -110,7 +111,7 @@ class _Source:
         return pack(reads, self.packing, [0, starts.max(initial=0), reads.size])
 
     def _read(self, chunk: Chunk) -> Reads:
-        reads = self.file.read(chunk)
+        reads = self.file.read(chunk, worker_folder())
         if self.header.read_groups and not self.file.header.read_groups:
             reads = _in_first_group(reads, self.header)
         read_group = np.array([*self.read_groups, -1], np.int32)[reads.read_group]

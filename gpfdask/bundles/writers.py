@@ -9,6 +9,7 @@ from distributed import Future
 from gpfdask.bundles.partition import Partition
 from gpfdask.bundles.partition_process import PartitionCollector
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle, VCFBundle
+from gpfdask.engine.own_worker import worker_folder
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
@@ -49,8 +50,8 @@ class SAMWriterProcess(PartitionCollector):
 
     def collect(self, *partitions: Partition) -> Path:
         (partition,) = partitions
-        part = self.parts / str(partition.rank)
-        alignments.write_part(partition.owned_reads(), self.header, part, self.kind, self.fasta)
+        reads, part = partition.owned_reads(), self.parts / str(partition.rank)
+        alignments.write_part(reads, self.header, part, self.kind, self.fasta, worker_folder())
         return part
 
     def finish(self, results: Sequence[Future], run: Run) -> None:

@@ -1,6 +1,8 @@
 """The flags, each defined once. Their names are the keywords of the Python API."""
 
+import functools
 import re
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +25,16 @@ class AtLeast(click.ParamType):
 
 PATH = click.Path(readable=False)  # the API checks files, and words the faults
 POSITIVE = AtLeast(1)
+
+
+def _use_for_temporary_files(context: click.Context, _: object, scratch: str | None) -> str | None:
+    """This process's own, and its libraries', go there too. Workers have their own folders."""
+    if scratch:
+        from gpfdask.files import scratch_folder
+
+        context.call_on_close(functools.partial(setattr, tempfile, "tempdir", tempfile.tempdir))
+        tempfile.tempdir = str(scratch_folder(scratch))
+    return scratch
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -178,6 +190,7 @@ cluster = together(
     click.option(
         "--scratch",
         type=PATH,
+        callback=_use_for_temporary_files,
         help="For temporary files.  [default: TMPDIR; on a cluster, a hidden folder]",
     ),
 )

@@ -57,7 +57,9 @@ def _cuts(path: Path, first: int, chunk_bytes: int) -> Iterator[int]:
     yield size
 
 
-def read_records(path: Path, header: SamHeader, chunk: Chunk, reference: Path | None) -> bytearray:
+def read_records(
+    path: Path, header: SamHeader, chunk: Chunk, reference: Path | None, scratch: Path | None = None
+) -> bytearray:
     """The chunk's containers as BAM's records."""
     with open_metered(path) as file:
         minor_version = file.read(containers.DEFINITION_SIZE)[5]
@@ -65,13 +67,15 @@ def read_records(path: Path, header: SamHeader, chunk: Chunk, reference: Path | 
         body = file.read(chunk.end - chunk.start)
     start = containers.file_start(headers.to_bytes(headers.bare(header)), minor_version)
     try:  # under the file's own name, after which htslib names the reads that have none
-        return htslib.to_records([start, body, containers.EOF], path.name, reference)
+        return htslib.to_records([start, body, containers.EOF], path.name, scratch, reference)
     except htslib.RecordError as error:
         cause = _cause(_blame(path, chunk, error.count), header, reference)
         raise InputError(f"{path}: {cause}") from None
 
 
-def write_part(reads: Reads, header: SamHeader, path: Path, reference: Path | None) -> None:
+def write_part(
+    reads: Reads, header: SamHeader, path: Path, reference: Path | None, scratch: Path | None
+) -> None:
     """Write the containers of the reads alone."""
     reads, options = reads._replace(cigar=_without_empty_operations(reads.cigar)), [*_OPTIONS]
     if header.sort_order == "coordinate":
@@ -84,9 +88,9 @@ def write_part(reads: Reads, header: SamHeader, path: Path, reference: Path | No
         reads, header = _with_absences_noted(reads), headers.bare(header, M5="0" * 32)
     else:
         options, header = [*options, "no_ref=1"], headers.bare(header)
-    with tempfile.TemporaryDirectory(prefix="gpfdask-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
         whole = Path(folder, "part.cram")
-        htslib.from_reads(reads, header, whole, "wc", reference, options)
+        htslib.from_reads(reads, header, whole, "wc", scratch, reference, options)
         _, first = containers.header_text(whole)
         write_whole(path, whole.read_bytes()[first : -len(containers.EOF)])
 

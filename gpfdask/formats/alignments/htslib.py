@@ -1,4 +1,4 @@
-"""Between BAM's records and SAM or CRAM, by htslib, through temporary files.
+"""Between BAM's records and SAM or CRAM, by htslib, through temporary files in a scratch folder.
 
 pysam's samtools commands would do this without a loop in Python, but are not safe in threads.
 """
@@ -27,9 +27,11 @@ class RecordError(Exception):
         self.count, self.cause = count, cause
 
 
-def to_records(pieces: Iterable[bytes], name: str, reference: Path | None = None) -> bytearray:
+def to_records(
+    pieces: Iterable[bytes], name: str, scratch: Path | None, reference: Path | None = None
+) -> bytearray:
     """BAM's records for the SAM or CRAM file that the pieces make up."""
-    with tempfile.TemporaryDirectory(prefix="gpfdask-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
         source, target = Path(folder, name), Path(folder, "records", "records.bam")
         concatenate(source, pieces)
         target.parent.mkdir()
@@ -47,11 +49,12 @@ def from_reads(
     header: SamHeader,
     path: Path,
     mode: str,
+    scratch: Path | None,
     reference: Path | None = None,
     options: Sequence[str] = (),
 ) -> None:
     """Write a SAM file without its header (mode "w"), or a CRAM file (mode "wc")."""
-    with tempfile.TemporaryDirectory(prefix="gpfdask-") as folder:
+    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
         source = Path(folder, "records.bam")
         contents = bam.header_bytes(header), encode(reads).values
         concatenate(source, [*(bgzf.compress(content, level=0) for content in contents), bgzf.EOF])

@@ -64,16 +64,17 @@ class AlignmentFile:
             case "sam":
                 return sam.split(self.path, self.first, chunk_bytes)
 
-    def read(self, chunk: Chunk) -> Reads:
+    def read(self, chunk: Chunk, scratch: Path | None = None) -> Reads:
+        """SAM and CRAM pass through temporary files in `scratch`."""
         source = str(self.path)
         match self.kind:
             case "bam":
                 records = bgzf.read_between(self.path, chunk.start, chunk.end)
                 source += f", from byte {chunk.start >> 16}"
             case "cram":
-                records = cram.read_records(self.path, self.header, chunk, self.reference)
+                records = cram.read_records(self.path, self.header, chunk, self.reference, scratch)
             case "sam":
-                records = sam.read_records(self.path, self.header, chunk)
+                records = sam.read_records(self.path, self.header, chunk, scratch)
         return decode(records, self.header, chunk.number << 32, source)
 
 

@@ -53,20 +53,21 @@ def split(path: Path, first: int, chunk_bytes: int) -> Iterator[Chunk]:
     return chunks_between([first, *(cut for cut in cuts[1:] if cut < size), size])
 
 
-def read_records(path: Path, header: SamHeader, chunk: Chunk) -> bytearray:
+def read_records(path: Path, header: SamHeader, chunk: Chunk, scratch: Path | None) -> bytearray:
     """The chunk's lines as BAM's records."""
     text = _text(path, chunk)
     try:
         _check_lines(text, header)
-        return htslib.to_records([headers.to_bytes(headers.bare(header)), text], "lines.sam")
+        pieces = [headers.to_bytes(headers.bare(header)), text]
+        return htslib.to_records(pieces, "lines.sam", scratch)
     except htslib.RecordError as error:
         number = _lines_before(path, chunk) + error.count + 1
         raise InputError(f"{path}: line {number}: {error.cause}") from None
 
 
-def write_part(reads: Reads, header: SamHeader, path: Path) -> None:
+def write_part(reads: Reads, header: SamHeader, path: Path, scratch: Path | None) -> None:
     with staging(path.parent) as hidden:
-        htslib.from_reads(reads, headers.bare(header), hidden / path.name, "w")
+        htslib.from_reads(reads, headers.bare(header), hidden / path.name, "w", scratch)
 
 
 def join_parts(parts: list[Path], header: SamHeader, path: Path) -> None:

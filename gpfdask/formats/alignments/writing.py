@@ -20,16 +20,24 @@ def kind_of(path: Path) -> Kind:
 
 
 def write_part(
-    reads: Reads, header: SamHeader, path: Path, kind: Kind, reference: Path | None = None
+    reads: Reads,
+    header: SamHeader,
+    path: Path,
+    kind: Kind,
+    reference: Path | None = None,
+    scratch: Path | None = None,
 ) -> None:
-    """Write one partition, whole or not at all. BAM does not look at the header."""
+    """Write one partition, whole or not at all.
+
+    SAM and CRAM pass through temporary files in `scratch`. BAM does not look at the header.
+    """
     match kind:
         case "bam":
             bam.write_part(reads, path)
         case "cram":
-            cram.write_part(reads, header, path, reference)
+            cram.write_part(reads, header, path, reference, scratch)
         case "sam":
-            sam.write_part(reads, header, path)
+            sam.write_part(reads, header, path, scratch)
 
 
 def join_parts(
