@@ -22,6 +22,7 @@ from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
+from gpfdask.engine.shuffle import remove_shuffled
 from gpfdask.engine.tasks import Task, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
@@ -87,6 +88,11 @@ class Run:
         """The threads of each worker. An empty cluster of unknown size counts as one thread."""
         return [size.threads for size in worker_sizes(self.client)] or [1]
 
+    @property
+    def can_lose_workers(self) -> bool:
+        """The one worker of a local cluster is lost only with the client."""
+        return not self.is_local or len(self.threads) > 1
+
     def wait_for_a_worker(self) -> None:
         if not self.client.nthreads():
             self.compute("wait for the first worker", tasks("arrive", bool, [None]))
@@ -95,7 +101,7 @@ class Run:
         """Where a step keeps its results. Without `facts`, they are of no use to a later run."""
         if self.workspace and facts is not None:
             return Checkpoint.open(self.workspace.checkpoints, step, facts, self.note)
-        if self.is_local and len(self.threads) == 1:  # such a worker is lost only with the client
+        if not self.can_lose_workers:
             return Checkpoint()
         return Checkpoint.open(self.scratch, step, {}, self.note)
 
@@ -166,6 +172,8 @@ class Run:
             except BaseException:
                 self._cancel(futures)
                 raise
+            if not self.can_lose_workers:
+                remove_shuffled(self.scratch)
         return futures
 
     def _cancel(self, groups: Sequence[Sequence[Future]]) -> None:

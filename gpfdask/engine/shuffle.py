@@ -1,7 +1,8 @@
 """Moves the rows of Arrow tables between tasks, through files on scratch.
 
 Dask's own shuffle starts again whenever a worker leaves. Here only that worker's tasks do.
-A file holds the offsets of its parts, and then an Arrow record batch for each part that has rows.
+Each sender writes a file, with an Arrow record batch for each part that it has rows for. For a
+genome that makes millions of small pieces, so files are merged until the pieces are few or large.
 """
 
 import itertools
@@ -15,11 +16,15 @@ from dask.delayed import Delayed
 
 from gpfdask import waits
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
+from gpfdask.engine.shuffle_files import Index, Merge
 from gpfdask.engine.tasks import Task, batches, shared, tasks
 from gpfdask.files import write_whole
 
 PART = "part"
-OFFSET = np.dtype("<i8")
+PREFIX = "shuffle-"
+FEW_PIECES = 1 << 15  # in a whole shuffle
+FEW_SOURCES = 16  # of a part's pieces
+MERGED_AT_ONCE = 64
 
 
 def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
@@ -31,37 +36,61 @@ def shuffle(
     name: str, tables: Sequence[Task], schema: pa.Schema, count: int, scratch: Path
 ) -> list[Delayed]:
     """Deal `addressed` rows into `count` tables. The run's record lists it under its `name`."""
-    groups = batches(tables)  # every part is read from every file, so they had better be few
-    paths = [scratch / f"shuffle-{uuid.uuid4().hex}" for _ in groups]
-    written = tasks(SEND + name, _write, groups, paths, shared(schema), shared(count))
-    (barrier,) = tasks("barrier", list, [written])
+    groups = batches(tables)
+    paths = [_new_path(scratch) for _ in groups]
+    sources = tasks(SEND + name, _write, groups, paths, shared(schema))
+    files = [1] * len(sources)
+    while len(sources) > FEW_SOURCES and len(sources) * count > FEW_PIECES:
+        sources, files = _merged(sources, files, scratch)
+    (barrier,) = tasks("barrier", Index.concat, [sources])
     return tasks(RECEIVE + name, _read, itertools.repeat(barrier), shared(schema), range(count))
 
 
-def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema, count: int) -> Path:
-    rows = pa.concat_tables(tables).sort_by(PART)
-    edges = np.searchsorted(rows[PART].to_numpy(), np.arange(count + 1))
-    whole = rows.select(schema.names).cast(schema).combine_chunks().to_batches()
-    parts = [
-        whole[0][start:end].serialize() if end > start else b""
-        for start, end in itertools.pairwise(edges)
+def remove_shuffled(scratch: Path) -> None:
+    """Remove the files of all shuffles. None may be under way."""
+    for path in scratch.glob(f"{PREFIX}*"):
+        path.unlink()
+
+
+def _new_path(scratch: Path) -> Path:
+    return scratch / f"{PREFIX}{uuid.uuid4().hex}"
+
+
+def _merged(
+    sources: Sequence[Delayed], files: Sequence[int], scratch: Path
+) -> tuple[list[Delayed], list[int]]:
+    """Merge neighbours into as many files as they have, so that no task holds more than one."""
+    count = -(-len(sources) // MERGED_AT_ONCE)
+    bands = [
+        slice(*pair)
+        for pair in itertools.pairwise(len(sources) * n // count for n in range(count + 1))
     ]
-    offsets = np.cumsum([OFFSET.itemsize * len(edges), *map(len, parts)], dtype=OFFSET)
-    write_whole(path, offsets.tobytes(), *parts)
-    waits.current().shuffled_bytes += int(offsets[-1])
-    return path
+    sizes, stems = [sum(files[band]) for band in bands], [_new_path(scratch) for _ in bands]
+    plans = tasks(
+        "plan the merge", Merge.plan, [list(sources[band]) for band in bands], sizes, stems
+    )
+    written = [
+        tasks("merge", Merge.write, itertools.repeat(plan), range(size))
+        for plan, size in zip(plans, sizes, strict=True)
+    ]
+    return tasks("end the merge", Merge.finish, plans, written), sizes
 
 
-def _read(paths: Sequence[Path], schema: pa.Schema, part: int) -> pa.Table:
-    with waits.disk_wait():
-        pieces = [_piece(path, part) for path in paths]
-    rows = [pa.ipc.read_record_batch(piece, schema) for piece in pieces if piece]
+def _write(tables: Sequence[pa.Table], path: Path, schema: pa.Schema) -> Index:
+    rows = pa.concat_tables(tables).sort_by(PART)
+    parts, starts, counts = np.unique(rows[PART].to_numpy(), return_index=True, return_counts=True)
+    whole = rows.select(schema.names).cast(schema).combine_chunks().to_batches()
+    pieces = [whole[0].slice(*place).serialize() for place in zip(starts, counts, strict=True)]
+    sizes = np.array(list(map(len, pieces)), np.int64)
+    write_whole(path, *pieces)
+    waits.current().shuffled_bytes += int(sizes.sum())
+    return Index.of(path, parts, sizes)
+
+
+def _read(index: Index, schema: pa.Schema, part: int) -> pa.Table:
+    rows = [
+        pa.ipc.read_record_batch(message, schema)
+        for piece in index.between(part, part + 1).read()
+        for message in pa.ipc.MessageReader.open_stream(pa.py_buffer(piece))
+    ]
     return pa.Table.from_batches(rows, schema).combine_chunks()
-
-
-def _piece(path: Path, part: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(part * OFFSET.itemsize)
-        start, end = np.frombuffer(file.read(2 * OFFSET.itemsize), OFFSET).tolist()
-        file.seek(start)
-        return file.read(end - start)
