@@ -103,7 +103,7 @@ def staging(folder: Path, within: Path | None = None) -> Iterator[Path]:
 
 
 @disk_wait()
-def write_whole(path: Path, *content: bytes) -> None:
+def write_whole(path: Path, *content: bytes | memoryview) -> None:
     """Write a file in one step, so that a task that runs twice at once does no harm."""
     unfinished = path.with_name(f".{uuid.uuid4().hex}")
     try:
