@@ -5,6 +5,7 @@ scaling.py size SMALL LARGE         samples of make_sample.py, run with --memory
 scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000 contigs
 scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
 scaling.py sites                    a panel in 30 Mb with 9.4 million known sites, with --memory 1GB
+scaling.py cohort                   `genotype` on 500 gVCFs of a panel in 100 Mb, with --memory 1GB
 """
 
 import sys
@@ -128,8 +129,32 @@ def write_dense_sites(rng, path, bases, count):
             pyarrow.csv.write_csv(pa.table(columns, list("12345678")), file, plain)
 
 
+def cohort(folder):
+    """50 kb of targets. Each sample has a record for 10 bases, and one in 50 is a rare SNP."""
+    rng, length = np.random.default_rng(0), 100_000_000
+    (folder / "ref.fa").write_text(">chr1\n" + ("A" * 100 + "\n") * (length // 100))
+    header = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT s{}\n"
+    block = "chr1 {} . A <NON_REF> . . END={} GT:DP:GQ:MIN_DP:PL 0/0:{}:60:28:0,60,900\n"
+    snp = "chr1 {} . A G,<NON_REF> 500 . DP=30 GT:AD:DP:PL 0/1:15,15,0:30:500,0,500,545,545,999\n"
+    for sample in range(500):
+        lines = [header.format(sample)]
+        for start in range(50_000_000, 50_050_000, 500):
+            site, *edges = start + np.sort(rng.choice(np.arange(2, 500), 49, replace=False))
+            lines += [block.format(start, site - 1, 30), snp.format(site)]
+            starts = [site + 1, *(edge + 1 for edge in edges if edge < start + 499)]
+            ends = [*(edge - 1 for edge in starts[1:]), start + 499]
+            lines += map(block.format, starts, ends, rng.integers(28, 99, len(starts)))
+        with xopen(folder / f"{sample}.g.vcf.gz", "w", threads=0, compresslevel=1) as file:
+            file.write("".join(lines).replace(" ", "\t"))
+    flags = "-r", "ref.fa", "-o", "joint.vcf.gz", *TIGHTEST
+    cost = measure(*GPFDASK, "genotype", *flags, *folder.glob("*.g.vcf.gz"), folder=folder)
+    return [
+        ["500 gVCFs", "", f"{cost.cpu_seconds:.1f}", "", "", f"{cost.peak_bytes / 1e9:.2f}", "", ""]
+    ]
+
+
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (hotspot, size, contigs, depth, sites)}
+    cases = {case.__name__: case for case in (hotspot, size, contigs, depth, sites, cohort)}
     if len(sys.argv) < 2 or sys.argv[1] not in cases:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as name:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gpfdask.bundles.census import UNPLACED_STRIDE, Census
+from gpfdask.bundles.load import Load, all_cuts, reference_load
 from gpfdask.bundles.partition_info import PartitionInfo
-from gpfdask.bundles.reference_load import ReferenceLoad
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
 from gpfdask.bundles.thinning import KEPT_STARTS, MOST_STARTS, Thinning, starts_of
 from gpfdask.engine.process import Process
@@ -66,9 +66,9 @@ class ReadRepartitioner(Process):
         fair_share = int(census.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(census.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
-        load = ReferenceLoad.of(base.contigs, run)
+        load = reference_load(base.contigs, run)
         cuts = _cuts(base, census, load, most, room, len(self.reads))
-        sizes = BYTES_PER_READ * census.counts + load.between(base.base_starts)
+        sizes = BYTES_PER_READ * census.counts + load.by_partition(base)
         info = dataclasses.replace(
             base.split_at(cuts),
             joined=_joined(base, census.counts, sizes, room, cuts),
@@ -102,16 +102,12 @@ def _thinning(census: Census) -> Thinning:
 
 
 def _cuts(
-    base: PartitionInfo, census: Census, load: ReferenceLoad, most: int, room: float, inputs: int
+    base: PartitionInfo, census: Census, load: Load, most: int, room: float, inputs: int
 ) -> dict[int, list[int]]:
     """Where to cut partitions. Known sites get up to half of the `room`, and reads the rest."""
-    loads, edges = load.between(base.base_starts), base.base_starts
-    fits = ((room - np.minimum(loads, room / 2)) // BYTES_PER_READ).astype(np.int64)
-    cuts = _cuts_by_reads(base, census, most, fits, inputs)
-    for base_id in np.flatnonzero(loads > room / 2).tolist():
-        own = load.cuts(edges[base_id], edges[base_id + 1], room / 2)
-        cuts[base_id] = cuts.get(base_id, []) + own
-    return cuts
+    for_reads = room - np.minimum(load.by_partition(base), room / 2)
+    by_reads = _cuts_by_reads(base, census, most, for_reads // BYTES_PER_READ, inputs)
+    return all_cuts(by_reads, load.cuts(base, room / 2))
 
 
 def _cuts_by_reads(

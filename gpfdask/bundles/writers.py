@@ -13,7 +13,7 @@ from gpfdask.engine.own_worker import worker_folder
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import batches, shared, tasks
+from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats import alignments, vcf
@@ -75,7 +75,7 @@ class VCFWriterProcess(Process):
 
     def run(self, run: Run) -> None:
         variants, folder = self.variants.value, _folder_beside(self.staged)
-        lines = batches(variants.parts)
+        lines = run.batches(variants.parts)
         parts = [folder / str(number) for number in range(len(lines))]
         contigs, compress = shared(variants.header.contigs), shared(self.is_compressed)
         writes = tasks("write_vcf", vcf.write_part, lines, contigs, parts, compress)

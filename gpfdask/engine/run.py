@@ -23,7 +23,7 @@ from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.shuffle import remove_shuffled
-from gpfdask.engine.tasks import Task, submit, tasks
+from gpfdask.engine.tasks import Task, batches, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.files import PathLike, scratch_folder, staging
@@ -31,6 +31,8 @@ from gpfdask.files import PathLike, scratch_folder, staging
 Progress = Callable[[str, int, int], None]
 Inode = tuple[int, int]  # a file, under any of its names
 Result = TypeVar("Result")
+
+COPIES_OF_A_BATCH = 5  # that a task works with
 
 
 class Run:
@@ -189,6 +191,12 @@ class Run:
                 future.result()
             if future.key in shown:
                 self._progress(name, done := done + 1, len(shown))
+
+    def batches(self, parts: Sequence[Task]) -> list[list[Task]]:
+        """Neighbours in lists, of fewer where that many results would not fit in one task."""
+        keys = [part.key for part in parts if isinstance(part, Future)]
+        largest = max([1, *self.client.nbytes(keys, summary=False).values()])
+        return batches(parts, int(self.memory.for_a_task // (COPIES_OF_A_BATCH * largest)))
 
     def gather(self, name: str, tasks: Sequence[Task], watch: Sequence[Task] = ()) -> list[Any]:
         """Fetch small results. Progress is that of the tasks to `watch`, if there are any."""

@@ -95,9 +95,9 @@ def items(results: Sequence[Task], key: object) -> list[Delayed]:
     return tasks("item", operator.itemgetter(key), results)
 
 
-def batches(parts: Sequence[Task]) -> list[list[Task]]:
+def batches(parts: Sequence[Task], most: int = LARGEST_BATCH) -> list[list[Task]]:
     """Neighbours in lists, for work on each that is too slight for a task of its own."""
-    size = min(max(len(parts) // ENOUGH_BATCHES, 1), LARGEST_BATCH)
+    size = max(min(len(parts) // ENOUGH_BATCHES, most, LARGEST_BATCH), 1)
     return [list(parts[at : at + size]) for at in range(0, len(parts), size)]
 
 

@@ -1,5 +1,7 @@
 """The records of one sample's gVCF, ours or GATK's, as a table with all that joining needs."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
-from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, coordinate
+from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
 from gpfdask.reads.ragged import Array, Ragged
 
 MOST_PLOIDY = 16
@@ -20,6 +22,7 @@ NUMBERS = pa.large_list(pa.int64())
 RECORDS = pa.schema(
     {
         "sample": pa.int32(),
+        "line": pa.int64(),
         "contig": pa.int32(),
         "pos": pa.int64(),
         "end": pa.int64(),
@@ -60,12 +63,15 @@ def check_caller(survey: VcfSurvey) -> None:
         )
 
 
-def read_records(chunk: VcfChunk, file: TextFile, reference: Reference, sample: int) -> pa.Table:
-    lines = chunk.read(file)
-    try:
-        return _records(lines, reference, sample)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{chunk.path}, from line {chunk.first_line:,}: {error}") from None
+def read_records(
+    chunk: VcfChunk, file: TextFile, reference: Reference, sample: int
+) -> Iterator[pa.Table]:
+    """A table for each slice of the chunk."""
+    for lines in chunk.slices(file):
+        try:
+            yield _records(lines, reference, sample)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{chunk.path}, from line {lines.numbers[0]:,}: {error}") from None
 
 
 def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
@@ -78,8 +84,6 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     end = _info(info, "END").cast(pa.int64()).fill_null(0).to_numpy()
     end = np.maximum(end, start + pc.binary_length(ref).to_numpy())
     contig = _place(lines, chrom, (start, end), ref, reference)
-
-    _require_one_variant_a_place(lines, coordinate(contig, start), alleles, counts > 2)
 
     fields = _Fields(keys, values)
     genotype = fields["GT"].fill_null("./.")
@@ -101,6 +105,7 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     first = pc.struct_field(phased, "first").cast(pa.int64())
     columns = {
         "sample": np.full(len(start), sample, np.int32),
+        "line": lines.numbers,
         "contig": contig,
         "pos": start,
         "end": end,
@@ -128,16 +133,6 @@ def _alleles(lines: VcfLines, ref: pa.Array, alt: pa.Array) -> pa.Array:
     is_spelled = pc.match_substring_regex(alleles, r"^[A-Z]+(,([A-Z]+|\*))*$")
     lines.require(is_spelled, "an allele is not made of bases")
     return alleles
-
-
-def _require_one_variant_a_place(
-    lines: VcfLines, places: Array, alleles: pa.Array, is_variant: Array
-) -> None:
-    """Joining takes one record of a sample at each site, and would lose the other's alleles."""
-    rows, is_alone = np.flatnonzero(is_variant), np.ones(len(places), bool)
-    is_repeated = np.asarray(pc.equal(alleles.take(rows[1:]), alleles.take(rows[:-1])))
-    is_alone[rows[1:]] = (np.diff(places[rows]) != 0) | is_repeated
-    lines.require(is_alone, "another record has other alleles at this position; they must be one")
 
 
 def _likelihoods(

@@ -13,7 +13,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import batches, shared, tasks, total
+from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import PipelineError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.header import SamHeader
@@ -117,7 +117,7 @@ class VariantQualityProcess(Process):
 
     def run(self, run: Run) -> None:
         calls = self.calls.value
-        counts = tasks("count_variants", _count, batches(calls.parts), shared(calls.header))
+        counts = tasks("count_variants", _count, run.batches(calls.parts), shared(calls.header))
         (sums,) = run.gather(self.name, [total(counts)], watch=counts)
         table = variants.summary(sums, calls.header.samples)
         for path in self.staged:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import gpfdask as gpf
-from gpfdask.bundles import reference_load, site_store
+from gpfdask.bundles import load, site_store
 from gpfdask.bundles.site_store import SiteStore, select_sites
 from gpfdask.engine.memory import Budget
 from gpfdask.reads.genome import Genome, Spans
@@ -57,7 +57,7 @@ def test_no_partition_holds_more_sites_than_fit(client, tmp_path, monkeypatch, l
     lines = [f"b\t{n + 1}\t.\t{chr(base)}\tN" for n, base in enumerate(contigs["b"][:150_000])]
     (tmp_path / "sites.vcf").write_text("\n".join(["#CHROM", *lines, ""]))
     (tmp_path / "in.sam").write_text("@SQ\tSN:c\tLN:100000\n@SQ\tSN:b\tLN:200000\n")
-    monkeypatch.setattr(Budget, "for_a_task", 30_000 * reference_load.BYTES_PER_SITE)
+    monkeypatch.setattr(Budget, "for_a_task", 30_000 * load.BYTES_PER_SITE)
 
     pipeline, files = gpf.Pipeline(), {"reference": tmp_path / "ref.fa"}
     reads = gpf.SAMBundle.defined("reads", gpf.FileLoader.load_sam(tmp_path / "in.sam"))

@@ -8,6 +8,9 @@ import pysam
 import pytest
 
 import gpfdask as gpf
+from gpfdask.caller.joining import partitions
+from gpfdask.engine.memory import Budget
+from gpfdask.formats import text, vcf_text
 from gpfdask.workflows import simulation
 from tests.caller.people import genotypes, records, sequence
 from tests.support import copy_reference, shared, tool, vcf_records
@@ -178,6 +181,49 @@ def test_both_alleles_of_an_earlier_record_count(client, tmp_path, other, called
     two = f"c 2 . ATTC A,{other},<NON_REF> 900 . DP=30 GT:AD:DP:PL 1/2:0,16,14,0:30:{pl}\n"
     assert join(client, tmp_path, a=two, b=SNP.format(4, "T"))["c", 3][1][0] == called
     assert records(tmp_path / "joint.vcf")["c", 3].samples["a"]["AD"] == ad
+
+
+@pytest.mark.parametrize(
+    ("alt", "pl", "called"),
+    [
+        ("CTG", "500,0,500,545,545,999", ["*", "T"]),
+        ("CTA", "900,90,0,900,90,900", ["*", "*"]),
+        ("CA", "500,0,500,545,545,999", ["*", "T"]),
+        ("CGT", "900,90,0,900,90,900", ["T", "T"]),
+    ],
+    ids=["the same base", "another base", "with a deletion", "that base unchanged"],
+)
+def test_an_mnp_covers_the_bases_that_it_changes(client, tmp_path, alt, pl, called):
+    mnp = f"c 2 . ATT {alt},<NON_REF> 500 . DP=30 GT:AD:DP:PL 0/1:15,15,0:30:{pl}\n"
+    found = join(client, tmp_path, a=mnp, b=SNP.format(4, "T"))
+    assert found["c", 3] == ("T", [called, ["G", "G"]])
+
+
+def test_two_records_at_one_position_are_refused_across_chunks(client, tmp_path, monkeypatch):
+    for module, name in ((text, "BLOCK"), (text, "PIECE"), (vcf_text, "CHUNK_BYTES")):
+        monkeypatch.setattr(module, name, 10)
+    with pytest.raises(gpf.InputError, match=r"b\.g\.vcf, line 4: line 3 has other alleles"):
+        join(client, tmp_path, a=DELETION + DELETION, b=SNP.format(2, "A") + DELETION)
+
+
+@pytest.mark.parametrize("has_variants", [False, True], ids=["blocks", "rare variants"])
+def test_partitions_of_a_panel_fit_in_memory(client, tmp_path, monkeypatch, has_variants):
+    """Each sample has other positions, so each variant is a site with a genotype for all."""
+    (tmp_path / "ref.fa").write_text(">c\n" + "A" * 200_000)
+    samples, each, room = 40, 50, 1_000_000 if has_variants else 500_000
+    line = SNP.format("{0}", "A") if has_variants else BLOCK.replace("1 . G", "{0} . A")
+    paths = [tmp_path / f"{number}.g.vcf" for number in range(samples)]
+    for number, path in enumerate(paths):
+        places = range(100_000 + number, 100_000 + samples * each, samples)
+        body = "".join(line.replace("END=12", "END={0}").format(pos) for pos in places)
+        path.write_text((HEADER.format(number) + body).replace(" ", "\t"))
+    monkeypatch.setattr(Budget, "for_a_task", room)
+    record = gpf.genotype(tmp_path / "ref.fa", paths, tmp_path / "joint.vcf").run(client)
+    assert len(vcf_records(tmp_path / "joint.vcf")) == samples * each * has_variants
+    held = np.diff([*record.tables["gvcf_partitions"].start.clip(100_000, 102_000), 102_000])
+    size = partitions.BYTES_PER_TEXT_BYTE * len(line)
+    size += partitions.BYTES_PER_GENOTYPE * samples * has_variants
+    assert room / 3 < held.max() * size < room
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+import pyarrow as pa
 
 from gpfdask.blast import archive as blast_archive
 from gpfdask.blast import fasta as blast_fasta
@@ -162,7 +163,7 @@ def gvcf_target(folder):
         survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "s.g.vcf", content)), folder)
         gvcf.sample_of(survey)
         for chunk in survey.chunks:
-            gvcf.read_records(chunk, file, reference, 0).validate(full=True)
+            pa.concat_tables(gvcf.read_records(chunk, file, reference, 0)).validate(full=True)
 
     reference = reference_in(folder)
     return [VCF], read

@@ -3,7 +3,8 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import Tallies
 from gpfdask.caller.events import odds_against, trimmed
 from gpfdask.caller.sites import DELETED, Site
+from gpfdask.errors import InputError
 from gpfdask.formats.gvcf import RANK_SUMS
 from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array, Ragged, row
@@ -63,6 +65,17 @@ class Cohort:
         self.start = coordinate(self.column["contig"], self.column["pos"])
         self.end = coordinate(self.column["contig"], self.column["end"])
         self.is_called = self.is_variant & (self.column["qual"] >= genotypes.LEAST_QUALITY)
+
+    def check(self, paths: Sequence[Path]) -> None:
+        """Joining takes one record of a sample at each site, and would lose the other's alleles."""
+        rows, sample = np.flatnonzero(self.is_variant), self.column["sample"]
+        is_together = (np.diff(sample[rows]) == 0) & (np.diff(self.start[rows]) == 0)
+        for at in np.flatnonzero(is_together & (np.diff(self.kind[rows]) != 0))[:1]:
+            first, second = sorted(self.column["line"][rows[at : at + 2]])
+            raise InputError(
+                f"{paths[sample[rows[at]]]}, line {second:,}: line {first:,} has other alleles at"
+                " this position; they must be one record"
+            )
 
     def sites(self, spans: Spans) -> Iterator[Site]:
         is_owned = spans.contain(self.column["contig"], self.column["pos"])
@@ -179,12 +192,15 @@ class Cohort:
 
 
 def _fate(ref: str, alt: str, reach: int, is_called: bool) -> int:
-    """What an allele leaves of the base of REF at `reach`. Indels lie at its start."""
+    """What an allele leaves of the base of REF at `reach`. Indels lie at its start.
+
+    A base that it replaces, as an MNP does, is gone too: the earlier record says what is there.
+    """
     if alt == DELETED or reach >= len(ref):
         return UNKNOWN
-    if len(ref) - len(alt) >= reach:
-        return GONE if is_called else UNKNOWN
-    return SAME if alt[reach - len(ref)] == ref[reach] else UNKNOWN
+    if len(ref) - len(alt) < reach and alt[reach - len(ref)] == ref[reach]:
+        return SAME
+    return GONE if is_called else UNKNOWN
 
 
 @functools.cache

@@ -16,6 +16,7 @@ from gpfdask.bundles.scanning import scan_files
 from gpfdask.bundles.site_store import SiteStore, select_sites
 from gpfdask.caller import records
 from gpfdask.caller.joining.cohort import Cohort
+from gpfdask.caller.joining.partitions import choose_partitions
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
@@ -26,16 +27,16 @@ from gpfdask.formats import gvcf, known_sites, vcf_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import check_sample_count
 from gpfdask.formats.text import TextFile
+from gpfdask.reads.codecs.zstd import compress, decompress
 
-BYTES_PER_TEXT_BYTE = 16  # a task's working copies
-MOST_TEXT = 64_000_000  # in one partition
-BLOCKS = pa.schema({"records": pa.large_binary()})  # a chunk's records for one partition
+# A chunk's records for one partition, compressed, and their size before that.
+BLOCKS = pa.schema({"records": pa.large_binary(), "size": pa.int64()})
 
 
 class Job(NamedTuple):
     reference: Reference
     info: PartitionInfo
-    samples: int
+    paths: Sequence[Path]  # by sample
     hard_filters: bool
     known_sites: Sequence[SiteStore]
 
@@ -69,16 +70,15 @@ class GenotypeGVCFsProcess(Process):
         reference, contigs = self.reference, self.reference.header.contigs
         known = [load_known_sites(path, reference, run) for path in self.known_sites]
         scans = scan_files("scan the gVCFs", list(map(vcf_text.VcfSurvey, self.paths)), run)
-        surveys, files = [scan.survey for scan in scans], [opaque(scan.file) for scan in scans]
-        samples = _samples(surveys, reference)
-        length = self.partition_length or _partition_length(
-            surveys, int(contigs.lengths.sum()), run
-        )
-        info = PartitionInfo.of(contigs, length)
-        job = Job(reference, info, len(samples), self.hard_filters, known)
+        samples = _samples([scan.survey for scan in scans], reference)
+        handles = [opaque(scan.file) for scan in scans]
+        owners = [number for number, scan in enumerate(scans) for _ in scan.survey.chunks]
+        chunks = [chunk for scan in scans for chunk in scan.survey.chunks]
+        files = [handles[owner] for owner in owners]
+        info = choose_partitions(chunks, files, contigs, len(samples), self.partition_length, run)
+        job = Job(reference, info, self.paths, self.hard_filters, known)
 
-        chunks = [(n, chunk) for n, survey in enumerate(surveys) for chunk in survey.chunks]
-        outgoing = tasks("read_gvcf", _read, shared(job), chunks, [files[n] for n, _ in chunks])
+        outgoing = tasks("read_gvcf", _read, shared(job), chunks, files, owners)
         ranks = range(len(job.info))
         arrived = shuffle("gVCF records", outgoing, BLOCKS, len(ranks), run.scratch)
         (parts,) = run.compute(self.name, tasks(self.name, _genotype, shared(job), ranks, arrived))
@@ -98,29 +98,31 @@ def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> lis
     return list(files)
 
 
-def _partition_length(surveys: Sequence[vcf_text.VcfSurvey], bases: int, run: Run) -> int:
-    text = sum(survey.chunks[-1].end for survey in surveys)
-    fair_share = text / (4 * sum(run.threads))
-    most = max(min(fair_share, run.memory.for_a_task / BYTES_PER_TEXT_BYTE, MOST_TEXT), 1e6)
-    return int(min(bases * most / text, 5_000_000)) + 1
+def _read(job: Job, chunk: vcf_text.VcfChunk, file: TextFile, sample: int) -> pa.Table:
+    slices = gvcf.read_records(chunk, file, job.reference, sample)
+    return pa.concat_tables([_dealt(table, job.info) for table in slices])
 
 
-def _read(job: Job, source: tuple[int, vcf_text.VcfChunk], file: TextFile) -> pa.Table:
-    table = gvcf.read_records(source[1], file, job.reference, source[0])
+def _dealt(table: pa.Table, info: PartitionInfo) -> pa.Table:
     contig, pos, end = (table[name].to_numpy() for name in ("contig", "pos", "end"))
-    rows, ranks = fan_out(job.info.rank_at(contig, pos), job.info.rank_at(contig, end - 1))
+    rows, ranks = fan_out(info.rank_at(contig, pos), info.rank_at(contig, end - 1))
     parts, starts, counts = np.unique(ranks, return_index=True, return_counts=True)
     (batch,) = table.take(rows).combine_chunks().to_batches() or [None]
-    blocks = [
-        batch.slice(*place).serialize().to_pybytes() for place in zip(starts, counts, strict=True)
-    ]
-    return addressed(pa.table([blocks], schema=BLOCKS), parts)
+    blocks = [batch.slice(*place).serialize() for place in zip(starts, counts, strict=True)]
+    columns = [list(map(compress, blocks)), list(map(len, blocks))]
+    return addressed(pa.table(columns, schema=BLOCKS), parts)
+
+
+def _unpacked(blocks: pa.Table) -> pa.Table:
+    contents = map(decompress, blocks["records"].to_pylist(), blocks["size"].to_pylist())
+    batches = [pa.ipc.read_record_batch(pa.py_buffer(one), gvcf.RECORDS) for one in contents]
+    return pa.Table.from_batches(batches, gvcf.RECORDS)
 
 
 def _genotype(job: Job, rank: int, blocks: pa.Table) -> bytes:
-    batches = [pa.ipc.read_record_batch(block.as_buffer(), gvcf.RECORDS) for block in blocks[0]]
-    table = pa.Table.from_batches(batches, gvcf.RECORDS)
     genome, spans = job.reference.genome, job.info.spans(rank)
+    cohort = Cohort(_unpacked(blocks), len(job.paths), genome)
+    cohort.check(job.paths)
     known = select_sites(job.known_sites, genome, spans)
     formatter = records.Formatter(job.info.contigs.names, known, job.hard_filters)
-    return "".join(map(formatter.line, Cohort(table, job.samples, genome).sites(spans))).encode()
+    return "".join(map(formatter.line, cohort.sites(spans))).encode()
