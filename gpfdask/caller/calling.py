@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     name: str
     ploidy: Ploidy
     slippage: Array  # its model
-    uses_duplicates: bool
+    duplicate_share: float  # of the reads flagged as duplicates, that count
 
 
 class Calls(NamedTuple):

@@ -68,14 +68,14 @@ def chances(logs: Array, witnesses: Witnesses, outlier: float) -> Array:
             continue
         for hypothesis in range(len(logs)):
             own[hypothesis] = logs[hypothesis, read]
-        best, spread = _best_and_spread(own)
+        best, spread = best_and_spread(own)
         floor, scale = max(CHANCE[witnesses.trust[read]], 10 ** min(outlier - best, 3.0)), 1.0
         if mate != NO_MATE:
-            mate_best, mate_spread = _best_and_spread(logs[:, mate])
+            mate_best, mate_spread = best_and_spread(logs[:, mate])
             floor = max(floor, 10 ** min(outlier - mate_best, 3.0))
             for hypothesis in range(len(logs)):
                 own[hypothesis] += logs[hypothesis, mate]
-            best, joint_spread = _best_and_spread(own)
+            best, joint_spread = best_and_spread(own)
             scale = min(max(spread, mate_spread) / (joint_spread + 1e-9), 1.0)
         for hypothesis in range(len(logs)):
             chance = np.exp((own[hypothesis] - best) * scale * np.log(10))
@@ -84,7 +84,7 @@ def chances(logs: Array, witnesses: Witnesses, outlier: float) -> Array:
 
 
 @helper
-def _best_and_spread(logs: Array) -> tuple[float, float]:
+def best_and_spread(logs: Array) -> tuple[float, float]:
     best = worst = logs[0]
     for value in logs:
         best, worst = max(best, value), min(worst, value)

@@ -13,12 +13,15 @@ from gpfdask.reads.adapter import fragment_bounds
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array, Ragged, hash_rows, row
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
+from gpfdask.reads.stacks import is_counted
 
 LEAST_MAPQ = 10  # below this, reads bring more false calls than true ones
 MOST_TRUST = 45  # no read is surer than this, on the Phred scale
 STRAY_TRUST = 10  # of a read whose mate is on another contig
 LEAST_END_QUALITY = 10
 LONGEST_SPAN = 1500
+MISMATCH_COST = 4  # where a match scores 1, as in BWA-MEM
+ALIGNABLE = 5  # a score that no aligner leaves in a clip
 # A supplementary record's bases are already there, as the soft clip of its primary.
 UNUSED = flags.UNMAPPED | flags.NOT_PRIMARY | flags.QC_FAIL
 
@@ -31,7 +34,7 @@ READ = np.dtype(
         ("template", "i8"),  # the hash of its name
         ("row", "i8"),
         ("contig", "i4"),
-        ("low", "i2"),  # its usable bases: no adapter, and no poor ends
+        ("low", "i2"),  # its usable bases: no adapter, clipped primer or poor end
         ("high", "i2"),
         ("mapq", "u1"),
         ("trust", "u1"),
@@ -53,14 +56,14 @@ class Pile(NamedTuple):
         return self.reads[self.bounds[sample] : self.bounds[sample + 1]]
 
 
-def pile_up(reads: Reads, sample_of: Array, uses_duplicates: Array, genome: Genome) -> Pile:
+def pile_up(reads: Reads, sample_of: Array, duplicate_shares: Array, genome: Genome) -> Pile:
     """Order by content alone, so that calls never depend on the order of the input.
 
-    `sample_of` is by read, and `uses_duplicates` by sample.
+    `sample_of` is by read, and `duplicate_shares`, of the duplicates that count, by sample.
     """
     spans = cigar.reference_lengths(reads.cigar)
     is_used = (reads.flag & UNUSED == 0) & (reads.mapq >= LEAST_MAPQ) & (reads.seq.lengths > 0)
-    is_used &= (reads.flag & flags.DUPLICATE == 0) | uses_duplicates[sample_of]
+    is_used &= is_counted(reads, duplicate_shares[sample_of])
     rows = np.flatnonzero(is_used & (spans > 0) & (spans <= LONGEST_SPAN))
     rows = rows[reads.qual.values[reads.qual.offsets[rows]] != NO_QUALITY]
     starts, templates = genome.starts[reads.contig[rows]] + reads.pos[rows], hash_rows(reads.name)
@@ -77,8 +80,9 @@ def pile_up(reads: Reads, sample_of: Array, uses_duplicates: Array, genome: Geno
     used["mapq"], used["is_reverse"] = mapq, flag & flags.REVERSE != 0
     used["trust"] = np.minimum(mapq, np.where(is_stray, STRAY_TRUST, MOST_TRUST))
     mate_distance = reads.mate_pos[rows] - reads.pos[rows]
+    _drop_masked_clips(used, reads.cigar, reads.seq, genome)
     overhang = _trim(used, reads.cigar, reads.qual, flag, mate_distance, reads.tlen[rows])
-    bounds = np.searchsorted(sample_of[rows], np.arange(len(uses_duplicates) + 1))
+    bounds = np.searchsorted(sample_of[rows], np.arange(len(duplicate_shares) + 1))
     return Pile(used, bounds, reads.cigar, reads.seq, reads.qual, overhang)
 
 
@@ -140,6 +144,35 @@ def _first_from(pile: Pile, sample: int, place: int) -> int:
 
 
 @kernel
+def _drop_masked_clips(reads: Array, cigars: Ragged, seqs: Ragged, genome: Genome) -> None:
+    """Set the usable bases to all, less the soft clips that go on as the reference does.
+
+    An aligner clips what does not fit, which may be evidence of an indel. A clip that fits was
+    made by another tool, to mask a primer or the overlap of mates.
+    """
+    for read in reads:
+        seq, origin = row(seqs, read.row), genome.starts[read.contig]
+        left, right = cigar.soft_clips(row(cigars, read.row))
+        read.low, read.high = 0, len(seq)
+        if left and _is_alignable(seq[:left][::-1], genome.bases[origin : read.start][::-1]):
+            read.low = left
+        beyond = genome.bases[read.end : origin + genome.lengths[read.contig]]
+        if right and _is_alignable(seq[len(seq) - right :], beyond):
+            read.high = len(seq) - right
+
+
+@helper
+def _is_alignable(clip: Array, reference: Array) -> bool:
+    """Whether an alignment would go on into a clip. Both start at the alignment's edge."""
+    score = 0
+    for at in range(min(len(clip), len(reference))):
+        score += 1 if clip[at] == reference[at] else -MISMATCH_COST
+        if score >= min(ALIGNABLE, len(clip)):
+            return True
+    return False
+
+
+@kernel
 def _trim(
     reads: Array, cigars: Ragged, quals: Ragged, flag: Array, mate_distance: Array, tlen: Array
 ) -> int:
@@ -149,8 +182,8 @@ def _trim(
         elements, qual = row(cigars, read.row), row(quals, read.row)
         mate = read.start + mate_distance[index]
         first, last = fragment_bounds(flag[index], read.start, read.end, mate, tlen[index])
-        low = max(offset_at(elements, read.start, first), 0)
-        high = min(offset_at(elements, read.start, last), len(qual))
+        low = max(offset_at(elements, read.start, first), read.low)
+        high = min(offset_at(elements, read.start, last), read.high)
         while low < high and qual[low] < LEAST_END_QUALITY:
             low += 1
         while low < high and qual[high - 1] < LEAST_END_QUALITY:

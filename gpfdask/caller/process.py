@@ -98,7 +98,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
         sample_of = self._sample_of(partition)
-        pile = pile_up(reads, sample_of, np.zeros(len(self.names), bool), genome)
+        pile = pile_up(reads, sample_of, np.zeros(len(self.names)), genome)
         findings = []
         for sample in range(len(self.names)):
             masks, slips = (sample_of == sample, partition.owned), count_slips(pile, sample, tracts)
@@ -112,10 +112,13 @@ class HaplotypeCallerProcess(PartitionCollector):
         for name, found in zip(self.names, functools.reduce(operator.add, totals), strict=True):
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
-            if found.is_amplicons:
-                run.note(f"{name}'s reads start in stacks, as amplicons do, so duplicates count")
+            if share := found.stacking.duplicate_share:
+                run.note(
+                    f"{name}'s reads start in stacks, as those of amplicons and RAD loci do, so"
+                    f" {share:.0%} of its duplicates count, for calls and for depth"
+                )
             copies = self._ploidy(name, found, run)
-            samples.append(calling.Sample(name, copies, found.slips.model(), found.is_amplicons))
+            samples.append(calling.Sample(name, copies, found.slips.model(), share))
         return [samples] * len(totals)
 
     def collect(self, *partitions: Partition) -> bytes:
@@ -131,7 +134,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             return b""
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
-        pile = pile_up(reads, sample_of, np.array([s.uses_duplicates for s in samples]), genome)
+        pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
         sites, thinned = calling.call(pile, genome, around, samples, self.gvcf)
         if self.intervals:
             sites = touching(sites, self.targets, genome)
@@ -142,6 +145,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             return gvcf_lines(sites, formatter, pile, genome, owned, covered, copies)
         lines = [line for line in map(formatter.line, sites) if line]
         first.counts["variants"] += len(lines)
+        first.counts["filtered"] += sum("\tPASS\t" not in line for line in lines)
         return "".join(lines).encode()
 
     def finish(self, results: Sequence[Future], run: Run) -> None:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller import filters
 from gpfdask.caller.annotations import RANK_SUMS
 from gpfdask.caller.events import trimmed
 from gpfdask.caller.sample_columns import Called, call_samples
+from gpfdask.caller.site_quality import site_quality
 from gpfdask.caller.sites import DELETED, NON_REF, Site
 from gpfdask.formats.header import Contigs
 from gpfdask.formats.vcf import Field, VcfHeader
@@ -50,46 +51,11 @@ GVCF_FORMATS = (
 )
 
 
-class Filter(NamedTuple):
-    """GATK's hard filters: a value below `low` or above `high` fails."""
-
-    key: str
-    low: float = -math.inf
-    high: float = math.inf
-
-    @property
-    def name(self) -> str:
-        return f"{self.key}{self.low if self.high == math.inf else self.high:g}"
-
-    @property
-    def line(self) -> str:
-        rule = f"below {self.low:g}" if self.high == math.inf else f"above {self.high:g}"
-        return f'##FILTER=<ID={self.name},Description="{self.key} is {rule}">'
-
-
-BOTH_FILTERS = (Filter("QD", 2), Filter("QUAL", 30))
-SNP_FILTERS = (
-    *BOTH_FILTERS,
-    Filter("FS", high=60),
-    Filter("MQ", 40),
-    Filter("MQRankSum", -12.5),
-    Filter("ReadPosRankSum", -8),
-    Filter("SOR", high=3),
-)
-INDEL_FILTERS = (
-    *BOTH_FILTERS,
-    Filter("FS", high=200),
-    Filter("ReadPosRankSum", -20),
-    Filter("SOR", high=10),
-)
-
-
 def header(contigs: Contigs, samples: Sequence[str], gvcf: bool, hard_filters: bool) -> VcfHeader:
     if gvcf:
         non_ref = '##ALT=<ID=NON_REF,Description="Any allele that is not listed">'
         return VcfHeader(contigs, tuple(samples), GVCF_INFO, GVCF_FORMATS, (non_ref,))
-    filters = dict.fromkeys(one.line for one in SNP_FILTERS + INDEL_FILTERS if hard_filters)
-    return VcfHeader(contigs, tuple(samples), INFO, FORMATS, tuple(filters))
+    return VcfHeader(contigs, tuple(samples), INFO, FORMATS, filters.header_lines(hard_filters))
 
 
 class Formatter:
@@ -103,23 +69,27 @@ class Formatter:
     def line(self, site: Site) -> str:
         """Empty if no sample's genotype has a variant, unless it is for a gVCF."""
         (ref, *alts), tallies = site.alleles, site.tallies
-        is_gvcf = alts[-1] == NON_REF
-        called = call_samples(site.ploidy, site.pl, tallies, site.phase, is_gvcf)
+        is_gvcf, has_deleted = alts[-1] == NON_REF, alts[-1] == DELETED
+        growth = np.array([len(allele) - len(ref) for allele in site.alleles])
+        called = call_samples(site.ploidy, site.pl, tallies, site.phase, growth, is_gvcf)
         ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
-        values, verdict = {key: z for key, z in ranks if not math.isnan(z)}, "."
+        values = {key: z for key, z in ranks if not math.isnan(z)}
         if is_gvcf:
+            qual, verdict = site.qual, "."
             info = f"DP={tallies.depth};RAW_MQandDP={tallies.mapq_squares},{tallies.mapq_reads}"
         else:
             copies = called.copies.tolist()
-            if not any(copies[1 : len(copies) - (alts[-1] == DELETED)]):
+            if not any(copies[1 : len(copies) - has_deleted]):
                 return ""
             info = f"{_allele_counts(copies)};DP={tallies.depth}"
-            values |= _values(site, called)
-            verdict = _verdict(site, values) if self.hard_filters else verdict
+            qual = site_quality(site.pl, site.ploidy, growth, has_deleted)
+            values |= _values(site, called, qual)
+            is_snp = not growth[: len(growth) - has_deleted].any()
+            verdict = filters.verdict(called, values | {"QUAL": qual}, is_snp, self.hard_filters)
         info += "".join([f";{key}={value:z.3f}" for key, value in sorted(values.items())])
         keys = "GT:AD:DP:GQ:PL" + ":PS" * called.is_phased + ":SB" * is_gvcf
         fixed = self.contigs[site.contig], str(site.pos + 1), self._identifiers(site), ref
-        judged = ",".join(alts), f"{site.qual:.2f}", verdict, info, keys
+        judged = ",".join(alts), f"{qual:.2f}", verdict, info, keys
         return "\t".join([*fixed, *judged]) + called.columns.tobytes().decode() + "\n"
 
     def _identifiers(self, site: Site) -> str:
@@ -142,23 +112,10 @@ def _allele_counts(copies: list[int]) -> str:
     return f"AC={counts};AF={frequencies};AN={sum(copies)}"
 
 
-def _values(site: Site, called: Called) -> dict[str, float]:
+def _values(site: Site, called: Called, qual: float) -> dict[str, float]:
     values = dict(zip(("FS", "SOR"), called.strand_bias, strict=True))
     if site.tallies.mapq_reads:
         values["MQ"] = math.sqrt(site.tallies.mapq_squares / site.tallies.mapq_reads)
     if called.variant_depth:
-        values["QD"] = site.qual / called.variant_depth
+        values["QD"] = qual / called.variant_depth
     return values
-
-
-def _verdict(site: Site, values: dict[str, float]) -> str:
-    is_snp = all(
-        len(allele) == len(site.alleles[0]) for allele in site.alleles if allele != DELETED
-    )
-    values = values | {"QUAL": site.qual}
-    failed = [
-        rule.name
-        for rule in (SNP_FILTERS if is_snp else INDEL_FILTERS)
-        if not rule.low <= values.get(rule.key, max(rule.low, 0)) <= rule.high
-    ]
-    return ";".join(failed) or "PASS"

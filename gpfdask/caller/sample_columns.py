@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller.annotations import Tallies, fisher_strand, strand_odds_ratio
+from gpfdask.caller.balance import is_unbalanced
 from gpfdask.caller.genotypes import advance, genotype_count
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.cigar import write_number
@@ -21,19 +22,30 @@ class Called(NamedTuple):
     is_phased: bool
     copies: Array  # of each allele
     variant_depth: int  # the informative reads of the samples with a variant
+    strands: Array  # as in `Tallies`, of all samples
     strand_bias: tuple[float, float]  # FS and SOR
+    is_unbalanced: bool  # in most samples with a variant
 
 
 @kernel
-def call_samples(ploidy: Array, pl: Array, tallies: Tallies, phase: Array, is_gvcf: bool) -> Called:
-    """GT is the likeliest genotype, with no prior, so that it always agrees with PL and GQ."""
-    alleles, is_phased = tallies.ad.shape[1], phase.max() > 0
+def call_samples(
+    ploidy: Array, pl: Array, tallies: Tallies, phase: Array, growth: Array, is_gvcf: bool
+) -> Called:
+    """GT is the likeliest genotype, with no prior, so that it always agrees with PL and GQ.
+
+    A genotype that AD contradicts is no call, unless so many are that FILTER tells of it.
+    """
+    alleles, is_phased = len(growth), phase.max() > 0
     text = np.empty(len(ploidy) * DIGITS * (pl.shape[1] + alleles + ploidy.max() + 8), np.uint8)
     copies, strands = np.zeros(alleles, np.int64), np.zeros(4, np.int64)
+    is_doubted, is_widespread = _unbalanced_samples(ploidy, pl, tallies.ad, phase, growth)
     at = variant_depth = 0
     for sample in range(len(ploidy)):
-        own = pl[sample][: genotype_count(ploidy[sample], alleles) if ploidy[sample] else 0]
+        own = _own(pl[sample], ploidy[sample], alleles)
         genotype, quality = _likeliest(own, ploidy[sample], is_gvcf)
+        if is_doubted[sample] and not is_widespread and not is_gvcf:
+            genotype.fill(MISSING)
+            quality = 0
         for allele in genotype:
             copies[allele] += allele != MISSING
         if len(genotype) and genotype[-1] > 0:
@@ -53,7 +65,29 @@ def call_samples(ploidy: Array, pl: Array, tallies: Tallies, phase: Array, is_gv
         if is_gvcf:
             at = _write(text, at, COLON, tallies.strands[sample], COMMA)
     bias = fisher_strand(strands), strand_odds_ratio(strands)
-    return Called(text[:at], is_phased, copies, variant_depth, bias)
+    return Called(text[:at], is_phased, copies, variant_depth, strands, bias, is_widespread)
+
+
+@helper
+def _unbalanced_samples(
+    ploidy: Array, pl: Array, ad: Array, phase: Array, growth: Array
+) -> tuple[Array, bool]:
+    """A mask of the samples whose AD contradicts their variant, and whether most carriers' does."""
+    is_doubted, lead = np.zeros(len(ploidy), np.bool_), 0
+    for sample in range(len(ploidy)):
+        genotype, _ = _likeliest(
+            _own(pl[sample], ploidy[sample], len(growth)), ploidy[sample], True
+        )
+        if len(genotype) and genotype[-1] > 0:
+            is_doubted[sample] = is_unbalanced(genotype, ad[sample], growth, phase[sample, 0] > 0)
+            lead += 1 if is_doubted[sample] else -1
+    return is_doubted, lead > 0
+
+
+@helper
+def _own(pl: Array, ploidy: int, alleles: int) -> Array:
+    """The part of its row that a sample uses."""
+    return pl[: genotype_count(ploidy, alleles) if ploidy else 0]
 
 
 @helper

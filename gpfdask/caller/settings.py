@@ -15,7 +15,7 @@ class CallSettings:
     ploidy_regions: PathLike | None = None  # BED with a ploidy in its fourth column, which prevails
     intervals: PathLike | None = None  # BED or an interval list: where to call
     padding: int = 0  # around each interval
-    hard_filters: bool = False  # fill FILTER by GATK's thresholds
+    hard_filters: bool = False  # add GATK's thresholds to FILTER
 
     def __post_init__(self) -> None:
         if self.ploidy is not None and not 1 <= self.ploidy <= MOST_PLOIDY:

@@ -79,7 +79,7 @@ class Genotyper:
         alleles = [REFERENCE, *sorted(alts[: genotypes.most_candidates(highest)], key=_by_length)]
         alleles += [allele for allele in seen if allele.is_deleted][:1]
         logs = np.array([self._logs(allele, backgrounds) for allele in alleles])
-        pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
+        pl = self._pl(logs, alleles)
         odds = np.array([allele.odds(self.pool.genome) for allele in alleles], float)
         least = 0.0 if self.for_gvcf else genotypes.LEAST_QUALITY
         kept, qual = genotypes.borne_out(
@@ -87,7 +87,7 @@ class Genotyper:
         )
         if not kept.all():
             alleles, logs = list(itertools.compress(alleles, kept)), logs[kept]
-            pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
+            pl = self._pl(logs, alleles)
         return alleles, logs, pl, qual
 
     def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
@@ -96,11 +96,15 @@ class Genotyper:
         texts = [allele.text(self.pool.genome, place, end) for allele in alleles]
         if self.for_gvcf:
             texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
-            pl = phred_likelihoods(logs, self.witnesses, self.ploidy)
+            pl = self._pl(logs, alleles)
         tallies = tally(self.pile, self.witnesses, logs, (place, end), OUTLIER)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase = np.zeros((len(self.ploidy), 2), np.int64)
         return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
+
+    def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
+        is_snp = not any(event.growth for allele in alleles for event in allele.events)
+        return phred_likelihoods(logs, self.witnesses, self.ploidy, is_snp)
 
     def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""

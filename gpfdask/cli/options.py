@@ -101,7 +101,7 @@ aligner = click.option(
     "--aligner", type=click.Choice(["minibwa", "bwa-mem"]), default="minibwa", show_default=True
 )
 hard_filters = click.option(
-    "--hard-filters", is_flag=True, help="Fill FILTER by GATK's hard filters."
+    "--hard-filters", is_flag=True, help="Add GATK's hard filters to FILTER."
 )
 partition_length = click.option(
     "--partition-length",

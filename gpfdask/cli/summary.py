@@ -15,8 +15,11 @@ def summary(record: "gpfdask.RunRecord") -> str:
         lines = [_sample(row) for row in table.head(MOST_SAMPLES).to_dict("records")]
         if len(table) > MOST_SAMPLES:
             lines.append(f"and {len(table) - MOST_SAMPLES:,} more in run.read_summary.parquet")
-    variants = record.counts["call"].get("variants", 0)
-    lines.append(f"{variants:,} variants are in variants.vcf.gz; open report.html for the charts")
+    variants, filtered = (record.counts["call"].get(key, 0) for key in ("variants", "filtered"))
+    doubts = f", {filtered:,} of them filtered" if filtered else ""
+    lines.append(
+        f"{variants:,} variants are in variants.vcf.gz{doubts}; open report.html for the charts"
+    )
     return "\n".join(f"  {line}" for line in lines)
 
 

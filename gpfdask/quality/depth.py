@@ -102,10 +102,12 @@ def outside(blocks: Array, first: int, last: int) -> Array:
 
 
 @kernel
-def aligned_blocks(flag: Array, contig: Array, pos: Array, cigars: Ragged, origins: Array) -> Array:
+def aligned_blocks(
+    is_counted: Array, contig: Array, pos: Array, cigars: Ragged, origins: Array
+) -> Array:
     blocks, count = np.empty((2, len(cigars.values)), np.int64), 0
-    for index in range(len(flag)):
-        if flag[index] & UNCOUNTED or contig[index] < 0:
+    for index in range(len(pos)):
+        if not is_counted[index] or contig[index] < 0:
             continue
         at, end = origins[contig[index]] + pos[index], origins[contig[index] + 1]
         for element in row(cigars, index):

@@ -8,6 +8,7 @@ import pandas as pd
 from gpfdask.formats.header import Contigs
 from gpfdask.quality import histograms
 from gpfdask.quality.depth import (
+    UNCOUNTED,
     Targets,
     Windows,
     aligned_blocks,
@@ -16,9 +17,11 @@ from gpfdask.quality.depth import (
     outside,
     steps_of,
 )
+from gpfdask.reads.flags import DUPLICATE
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
+from gpfdask.reads.stacks import is_counted
 
 DEPTH, INSERT_SIZE, QUALITY, OLD_QUALITY = "depth", "insert size", "quality", "old quality"
 READS, TARGET_DEPTH = "reads", "target depth"
@@ -32,11 +35,18 @@ class Measures:
 
     @staticmethod
     def of(
-        reads: Reads, old: Reads, spans: Spans, seam: int, windows: Windows, targets: Targets
+        reads: Reads,
+        old: Reads,
+        duplicate_share: float,
+        spans: Spans,
+        seam: int,
+        windows: Windows,
+        targets: Targets,
     ) -> "Measures":
         """Of a partition's own reads. Those of others reach at most `seam` bases into it."""
         origins, placed = windows.origins, reads.contig >= 0
-        blocks = aligned_blocks(reads.flag, reads.contig, reads.pos, reads.cigar, origins)
+        counted = is_counted(reads, duplicate_share) & (reads.flag & (UNCOUNTED ^ DUPLICATE) == 0)
+        blocks = aligned_blocks(counted, reads.contig, reads.pos, reads.cigar, origins)
         first, last = _beyond_the_seam(spans, seam, origins)
         inside, seams = steps_of(blocks.clip(first, last)), steps_of(outside(blocks, first, last))
         counts = {

@@ -25,16 +25,19 @@ from gpfdask.quality.measures import Measures
 from gpfdask.reads.genome import GRID
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
+from gpfdask.reads.stacks import Stacking
 
 
 class ReadQualityProcess(PartitionCollector):
     """Measures each sample's depth, insert sizes and qualities. Its output is a dict of tables.
 
     `before` are the same samples before recalibration. MultiQC's files go into `folder`.
-    With `intervals`, which need the `reference`, the depth on them is measured too.
+    With `intervals`, which need the `reference`, the depth on them is measured too. Duplicates
+    add to the depth as far as the caller uses them, as it does for amplicons.
     """
 
     cost = 0.1
+    surveys = surveys_alignments = True
 
     def __init__(
         self,
@@ -68,6 +71,9 @@ class ReadQualityProcess(PartitionCollector):
         inputs = zip(headers[: self.sample_count], self.reads, strict=False)
         self.names = ["+".join(header.samples) or bundle.name for header, bundle in inputs]
 
+    def survey(self, partition: Partition) -> Stacking:
+        return Stacking.of(partition.reads, partition.owned)
+
     def collect(self, *partitions: Partition) -> Array:
         """The measures of each sample, in an array so that they add up one by one."""
         owned = [partition.owned_reads() for partition in partitions]
@@ -75,9 +81,10 @@ class ReadQualityProcess(PartitionCollector):
         before = owned[self.sample_count :] or [Reads.empty()] * len(reads)
         spans = partitions[0].spans
         seam = partitions[0].info.longest_span + GRID  # realignment may have lengthened a read
-        pairs = zip(reads, before, strict=True)
+        shares = [partition.summary.duplicate_share for partition in partitions]
         found = [
-            Measures.of(own, old, spans, seam, self.windows, self.targets) for own, old in pairs
+            Measures.of(own, old, share, spans, seam, self.windows, self.targets)
+            for own, old, share in zip(reads, before, shares, strict=False)
         ]
         return np.array(found, object)
 

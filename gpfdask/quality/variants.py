@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from gpfdask.formats.vcf import VcfHeader, to_table
 
@@ -12,9 +13,13 @@ TRANSITIONS = {"AG", "GA", "CT", "TC"}
 
 
 def count_variants(lines: bytes, header: VcfHeader) -> np.ndarray:
-    """A row of `KINDS` for each sample. Each ALT allele of a genotype counts once."""
+    """A row of `KINDS` for each sample. Each ALT allele of a genotype counts once.
+
+    Records that fail a filter are left out.
+    """
     genotype_only = tuple(field for field in header.formats if field.key == "GT")
     table = to_table(lines, dataclasses.replace(header, info=(), formats=genotype_only))
+    table = table.filter(pc.equal(pc.fill_null(table["filter"], "PASS"), "PASS"))
     counts = np.zeros((len(header.samples), len(KINDS)), np.int64)
     for own, sample in zip(counts, header.samples, strict=True):
         # Renamed, since Arrow takes a name that starts with a dot for a path.

@@ -125,10 +125,10 @@ def test_the_stages_work_past_four_gigabases(client, tmp_path):
         placed = Genome(bases, np.array([offset]), np.array([20_000]))
         moved = realign(reads, placed, Sites.empty()).reads.sorted()
         counts = count_errors(moved, np.ones(moved.size, bool), placed, Sites.empty())
-        pile = pile_up(moved, np.zeros(moved.size, int), np.zeros(1, bool), placed)
+        pile = pile_up(moved, np.zeros(moved.size, int), np.zeros(1), placed)
         slips = count_slips(pile, 0, tracts_in(bases, placed.starts, placed.starts + 20_000))
         person, spans = (
-            Sample("a", Ploidy.of(2), slips.model(), False),
+            Sample("a", Ploidy.of(2), slips.model(), 0.0),
             np.array([[0], [0], [20_000]]),
         )
         sites = call(pile, placed, Spans(*spans), [person], False).sites

@@ -1,0 +1,74 @@
+"""FILTER: our own reasons to doubt a record, and GATK's hard filters on request."""
+
+import math
+from typing import NamedTuple
+
+from gpfdask.caller.sample_columns import Called
+
+ALLELE_BALANCE, STRAND_BIAS = "AlleleBalance", "StrandBias"
+REASONS = {
+    ALLELE_BALANCE: "Most carriers have too few ALT reads for their genotype",
+    STRAND_BIAS: "ALT is nearly absent from one strand, on which REF is well read",
+}
+MOST_SNP_FS, MOST_INDEL_FS = 60, 200
+LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
+
+
+class HardFilter(NamedTuple):
+    """One of GATK's hard filters: a value below `low` or above `high` fails."""
+
+    key: str
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def name(self) -> str:
+        return f"{self.key}{self.low if self.high == math.inf else self.high:g}"
+
+    @property
+    def line(self) -> str:
+        rule = f"below {self.low:g}" if self.high == math.inf else f"above {self.high:g}"
+        return f'##FILTER=<ID={self.name},Description="{self.key} is {rule}">'
+
+
+BOTH_FILTERS = (HardFilter("QD", 2), HardFilter("QUAL", 30))
+SNP_FILTERS = (
+    *BOTH_FILTERS,
+    HardFilter("FS", high=MOST_SNP_FS),
+    HardFilter("MQ", 40),
+    HardFilter("MQRankSum", -12.5),
+    HardFilter("ReadPosRankSum", -8),
+    HardFilter("SOR", high=3),
+)
+INDEL_FILTERS = (
+    *BOTH_FILTERS,
+    HardFilter("FS", high=MOST_INDEL_FS),
+    HardFilter("ReadPosRankSum", -20),
+    HardFilter("SOR", high=10),
+)
+
+
+def header_lines(hard_filters: bool) -> tuple[str, ...]:
+    own = [f'##FILTER=<ID={name},Description="{text}">' for name, text in REASONS.items()]
+    hard = dict.fromkeys(rule.line for rule in SNP_FILTERS + INDEL_FILTERS if hard_filters)
+    return (*own, *hard)
+
+
+def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters: bool) -> str:
+    """PASS, or the reasons against a record. `values` are its QUAL and those of INFO."""
+    failed = [ALLELE_BALANCE] if called.is_unbalanced else []
+    if values["FS"] > (MOST_SNP_FS if is_snp else MOST_INDEL_FS) and _is_one_sided(called):
+        failed.append(STRAND_BIAS)
+    if hard_filters:
+        failed += [
+            rule.name
+            for rule in (SNP_FILTERS if is_snp else INDEL_FILTERS)
+            if not rule.low <= values.get(rule.key, max(rule.low, 0)) <= rule.high
+        ]
+    return ";".join(failed) or "PASS"
+
+
+def _is_one_sided(called: Called) -> bool:
+    refs, alts = called.strands[:2], called.strands[2:]
+    shares = alts / (refs + alts)
+    return bool(shares.min() < LEAST_STRAND_RATIO * shares.max())
