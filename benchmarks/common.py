@@ -39,9 +39,13 @@ def measure(*command, folder=None):
 def errors(sample, calls, least_quality=0):
     """False and missed SNPs, and indels, against the truth in a sample's folder."""
     files = (sample / name for name in ("ref.fa", "truth.vcf.gz", "confident.bed"))
-    command = [sys.executable, SHARED / "tools/score_vcf.py", *files, calls]
-    scores = json.loads(subprocess.check_output([*command, f"--min-qual={least_quality}"]))
-    return [scores[kind]["fp"] + scores[kind]["fn"] for kind in ("snp", "indel")]
+    found = scores(*files, calls, f"--min-qual={least_quality}")
+    return [found[kind]["fp"] + found[kind]["fn"] for kind in ("snp", "indel")]
+
+
+def scores(reference, truth, confident, calls, *flags):
+    command = [sys.executable, SHARED / "tools/score_vcf.py", reference, truth, confident, calls]
+    return json.loads(subprocess.check_output([*command, *flags]))
 
 
 def link_inputs(sample, folder):

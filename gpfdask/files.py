@@ -15,6 +15,8 @@ from gpfdask.waits import disk_wait
 
 PathLike = str | os.PathLike[str]
 
+STAGING = ".gpfdask-"  # begins the name of a folder of unfinished files
+
 
 def existing(path: PathLike) -> Path:
     """Check an input, and make its path absolute: workers have their own working folders."""
@@ -91,7 +93,7 @@ def staging(folder: Path, within: Path | None = None) -> Iterator[Path]:
     """
     with made_if_needed(folder):
         with writing_in(folder):
-            hidden = Path(tempfile.mkdtemp(prefix=".gpfdask-", dir=within or folder))
+            hidden = Path(tempfile.mkdtemp(prefix=STAGING, dir=within or folder))
         try:
             yield hidden
             for path in sorted(hidden.iterdir()):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.bwa_index import SUFFIXES, index_file, users_index
+from gpfdask.aligner.index.building import Machine
 from gpfdask.engine.own_worker import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
 from gpfdask.formats.alignments import AlignmentFile
@@ -23,6 +24,7 @@ from gpfdask.reads.schema import Reads
 
 ONE_BATCH = 2**31 - 1  # as -K, so that bwa does not cut our batch by its number of threads
 SAM_CHUNK_BYTES = 1 << 26
+INDEX_BYTES_PER_BASE = 1.75  # on disk
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,10 @@ class BwaMem:
     batch_bases = 100_000_000  # its results depend on the batch; this is the customary -K
 
     @staticmethod
-    def open(reference: Reference, threads: int, memory: int) -> "BwaMem":
+    def open(reference: Reference, machine: Machine) -> "BwaMem":
         if not shutil.which("bwa"):
             raise InputError("--aligner bwa-mem needs the program `bwa`, which is not on the PATH")
-        prefix = users_index(reference) or _own_index(reference)
+        prefix = users_index(reference) or _own_index(reference, machine)
         return BwaMem(reference, prefix, tuple(alt_contigs(reference)))
 
     def calibrate(self, sample: Templates) -> None:
@@ -65,11 +67,14 @@ class BwaMem:
         return prefix
 
 
-def _own_index(reference: Reference) -> Path:
+def _own_index(reference: Reference, machine: Machine) -> Path:
     def build(folder: Path) -> None:
+        machine.progress("bwa index", 0, 1)
         _bwa("index", "-p", folder / "bwa", reference.fasta)
+        machine.progress("bwa index", 1, 1)
 
-    return Derived(reference.path, "bwa").ensure(build) / "bwa"
+    size = int(INDEX_BYTES_PER_BASE * len(reference.genome.bases))
+    return Derived(reference.path, "bwa", size=size).ensure(build) / "bwa"
 
 
 def _write_fastq(templates: Templates, folder: Path) -> list[Path]:

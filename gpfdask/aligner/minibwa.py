@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import functools
-import hashlib
 import operator
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,15 +14,13 @@ import minibwa
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from dask.utils import format_bytes
 
 from gpfdask.aligner import insert_size
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.hits import Hits, to_reads
+from gpfdask.aligner.index.building import Machine, find_or_build
+from gpfdask.aligner.index.layout import L2B, MBW
 from gpfdask.aligner.insert_size import InsertSize
-from gpfdask.errors import InputError
-from gpfdask.formats import human
-from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
 from gpfdask.formats.text import bytes_of
@@ -31,7 +28,6 @@ from gpfdask.reads import cigar
 from gpfdask.reads.ragged import Ragged, concat_columns
 from gpfdask.reads.schema import Reads
 
-BYTES_TO_BUILD = 18  # for each base
 HIGHEST_MAPQ = 60
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
@@ -52,15 +48,8 @@ class Minibwa:
     batch_bases = None  # a read's hits do not depend on its chunk
 
     @staticmethod
-    def open(reference: Reference, threads: int, memory: int) -> "Minibwa":
-        """Build the index, unless there is one that is whole and of this very reference."""
-        left_out = tuple(alt_contigs(reference))
-        lengths = (contig.length for contig in reference.contigs.values())
-        masked = chain.from_iterable(map(human.copies_of_x, lengths))
-        settings = hashlib.sha256(repr((*left_out, *masked)).encode()).hexdigest()
-        build = functools.partial(_build, reference, set(left_out), threads, memory)
-        folder = Derived(reference.path, "minibwa", settings).ensure(build)
-        return Minibwa(reference, folder / "minibwa", left_out)
+    def open(reference: Reference, machine: Machine) -> "Minibwa":
+        return Minibwa(reference, find_or_build(reference, machine), tuple(alt_contigs(reference)))
 
     def load(self) -> None:
         with _loading:
@@ -106,14 +95,14 @@ class Minibwa:
 
 
 def read_ahead(reference: Reference) -> None:
-    """Draw the index into this node's file cache, in the background. Loading it holds the GIL."""
+    """Begin to draw the index, if there is one, into this node's file cache."""
+    threading.Thread(target=_read_through, args=[reference.folder], daemon=True).start()
 
-    def read() -> None:
-        with contextlib.suppress(OSError):
-            for path in reference.folder.glob("minibwa.*"):
-                collections.deque(bytes_of(path), maxlen=0)
 
-    threading.Thread(target=read, daemon=True).start()
+def _read_through(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        for name in L2B, MBW:
+            collections.deque(bytes_of(folder / name), maxlen=0)
 
 
 def unload() -> None:
@@ -154,25 +143,6 @@ def _as_arrays(hits_by_read: Iterable[list[minibwa.Hit]], contigs: Sequence[str]
 
 @functools.lru_cache(1)
 def _load(aligner: Minibwa) -> minibwa.Index:
+    # Loading holds the GIL, and a worker that is silent for minutes counts as lost.
+    _read_through(aligner.prefix.parent)
     return minibwa.Index.load(aligner.prefix)
-
-
-def _build(
-    reference: Reference, left_out: set[str], threads: int, memory: int, folder: Path
-) -> None:
-    contigs = [contig for name, contig in reference.contigs.items() if name not in left_out]
-    if (needed := BYTES_TO_BUILD * sum(contig.length for contig in contigs)) > memory:
-        raise InputError(
-            f"{reference.path}: building its index takes {format_bytes(needed)} of memory, and"
-            f" this run has {format_bytes(memory)}. Run `gpfdask index` once on a larger machine"
-            f" (the folder {reference.path.name}.gpfdask can be copied), or use --aligner bwa-mem"
-        )
-    primary = folder / "primary.fa"
-    with primary.open("wb") as fasta:
-        for contig in contigs:
-            bases = reference.genome.bases[contig.offset :][: contig.length].copy()
-            for start, end in human.copies_of_x(contig.length):
-                bases[start:end] = ord("N")
-            fasta.writelines([f">{contig.name}\n".encode(), bases.data, b"\n"])
-    minibwa.Index.build(primary, folder / "minibwa", threads=threads)
-    primary.unlink()

@@ -10,6 +10,7 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from gpfdask.aligner.bwa import BwaMem
+from gpfdask.aligner.index.building import Machine, index_files
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa, read_ahead, unload
 from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
@@ -20,6 +21,7 @@ from gpfdask.bundles.storage import codec_names
 from gpfdask.engine.checkpoints import Facts
 from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.process import Process
+from gpfdask.engine.relay import relayed
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
@@ -87,6 +89,8 @@ class BwaMemProcess(Process):
         self.reference = open_reference(self.reference_path, run)
         self.index_bytes = int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
         run.memory.reserve(INDEX, self.index_bytes)
+        if self.aligner_name == Minibwa.name:
+            run.once(("room for the index", self.reference), index_files(self.reference).check_room)
 
     def scan(self, run: Run) -> None:
         if not run.is_local and self.aligner_name == Minibwa.name:
@@ -201,12 +205,14 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     def make() -> Aligner:
         step = "check or build the index"
         if run.is_local:  # the workers are idle, and hold no index yet
-            threads, memory = sum(run.threads), memory_limit(run.memory.whole)
+            machine = Machine(sum(run.threads), memory_limit(run.memory.whole), run.report)
             with run.step(step):
-                aligner = ALIGNERS[name].open(reference, threads, memory)
+                aligner = ALIGNERS[name].open(reference, machine)
         else:  # a login node is no place to build it
-            arguments = reference, max(run.threads), run.memory.largest
-            (aligner,) = run.gather(step, tasks("index", ALIGNERS[name].open, *zip(arguments)))
+            with relayed(run.client, run.report) as progress:
+                machine = Machine(max(run.threads), run.memory.largest, progress)
+                opening = tasks("index", ALIGNERS[name].open, [reference], shared(machine))
+                (aligner,) = run.gather(step, opening)
         if alts := aligner.left_out:
             run.note(
                 "Reads go to the primary assembly rather than to ALT contigs, such as"

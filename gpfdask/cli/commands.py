@@ -47,7 +47,11 @@ def demo(output: str | None, **flags: Any) -> None:
 @options.machine
 def index(**flags: Any) -> None:
     """Check a reference and build its index, which `run` would do on first use."""
-    click.echo(f"The index is in {gpfdask.index(**flags)}", err=True)
+    from gpfdask.cli.progress import shown_progress  # too slow an import for --help
+
+    with shown_progress() as progress:
+        folder = gpfdask.index(**flags, progress=progress)
+    click.echo(f"The index is in {folder}", err=True)
 
 
 @main.command()

@@ -59,12 +59,12 @@ class Budget:
             needs = {"the program": PROGRAM, **self.reserved}
             needs[f"{threads} thread{'s' * (threads > 1)}"] = threads * LEAST_FOR_A_THREAD
             if limit < sum(needs.values()):
-                parts = ", ".join(f"{_gigabytes(size)} for {what}" for what, size in needs.items())
+                parts = ", ".join(f"{gigabytes(size)} for {what}" for what, size in needs.items())
                 each = f" in each of its {len(workers)} workers" if len(workers) > 1 else ""
                 or_else = ", or use fewer cores" if threads > 1 or len(workers) > 1 else ""
                 raise InputError(
-                    f"the run needs {_gigabytes(sum(needs.values()))} of memory{each} ({parts}),"
-                    f" but has {_gigabytes(limit)}. Raise --memory{or_else}"
+                    f"the run needs {gigabytes(sum(needs.values()))} of memory{each} ({parts}),"
+                    f" but has {gigabytes(limit)}. Raise --memory{or_else}"
                 )
 
     def _workers(self) -> list[tuple[int, int]]:
@@ -81,5 +81,5 @@ def most_threads(limit: int) -> int:
     return max((limit - PROGRAM) // (2 * LEAST_FOR_A_THREAD), 1)
 
 
-def _gigabytes(size: int) -> str:
+def gigabytes(size: int) -> str:
     return f"{-(-size // 10_000_000) / 100:g} GB"

@@ -35,6 +35,10 @@ Result = TypeVar("Result")
 COPIES_OF_A_BATCH = 5  # that a task works with
 
 
+def no_progress(step: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
 class Run:
     def __init__(
         self,
@@ -59,7 +63,7 @@ class Run:
         self._inputs: set[Inode] = set()
         self._outputs: set[Path] = set()
         self._replaced: dict[Inode, Path] = {}  # the files that have the names of outputs now
-        self._progress = progress or (lambda step, done, total: None)
+        self._progress = progress or no_progress
         self._memo: dict[Hashable, Any] = {}
         self._start = time.time()
 
@@ -149,6 +153,11 @@ class Run:
     def _check_spared(self, file: Inode) -> None:
         if file in self._inputs and (output := self._replaced.get(file)):
             raise InputError(f"{output}: this is an input, which the output would destroy")
+
+    def report(self, step: str, done: int, total: int) -> None:
+        """Show how far long work outside of tasks is. It raises if the run has been cancelled."""
+        self._cancellation.check()
+        self._progress(step, done, total)
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:

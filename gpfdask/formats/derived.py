@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from gpfdask.errors import InputError
-from gpfdask.files import staging, write_whole
+from gpfdask.files import STAGING, staging, write_whole
 from gpfdask.jit import cache_folder
 
 FORMAT_VERSION = 1
@@ -30,6 +31,8 @@ class Derived:
     source: Path
     name: str
     settings: str = ""
+    size: int = 0  # the bytes of disk that building them takes
+    is_whole: Callable[[Path], bool] = lambda folder: True  # by the files' own format
 
     def find(self) -> Path | None:
         """The folder that has the files, whole and up to date."""
@@ -39,8 +42,7 @@ class Derived:
         """Find the folder, or have `build` write the files into the folder that it is given."""
         if found := self.find():
             return found
-        beside, cached = self._folders()
-        folder = beside if _is_writable(beside if beside.exists() else beside.parent) else cached
+        folder = self._target()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -59,6 +61,18 @@ class Derived:
             raise
         return folder
 
+    def check_room(self) -> None:
+        """Refuse if the files have to be built, and their disk cannot hold them."""
+        folder = self._target()
+        there = next(path for path in (folder, *folder.parents) if path.exists())
+        abandoned = sum(path.stat().st_size for path in folder.glob(f"{STAGING}*/*"))
+        free = shutil.disk_usage(there).free + abandoned
+        if free < self.size and not self.find():
+            raise InputError(
+                f"{folder} needs {self.size / 1e9:.3g} GB of disk, and has {free / 1e9:.3g} GB."
+                f" Make room, or link {self.source.name} into a folder on a larger disk"
+            )
+
     def checksum(self, folder: Path) -> int:
         """Of the source that the files were built from."""
         return json.loads(self._manifest(folder).read_bytes())["source"]["crc32"]
@@ -68,10 +82,17 @@ class Derived:
         name = f"{self.source.name}.gpfdask"
         return self.source.with_name(name), cache_folder() / "references" / digest / name
 
+    def _target(self) -> Path:
+        beside, cached = self._folders()
+        return beside if _is_writable(beside if beside.exists() else beside.parent) else cached
+
     def _manifest(self, folder: Path) -> Path:
         return folder / f"{self.name}.manifest.json"
 
     def _build(self, folder: Path, build: Callable[[Path], None]) -> None:
+        for abandoned in folder.glob(f"{STAGING}*"):  # by a build that was killed
+            shutil.rmtree(abandoned, ignore_errors=True)
+        self.check_room()
         self._manifest(folder).unlink(missing_ok=True)
         source = _describe(self.source)
         with staging(folder) as hidden:
@@ -88,6 +109,8 @@ class Derived:
             if (manifest["version"], manifest["settings"]) != (FORMAT_VERSION, self.settings):
                 return False
             if not all(_matches(*pair) for pair in [(self.source, manifest["source"]), *described]):
+                return False
+            if not self.is_whole(folder):
                 return False
         except (OSError, ValueError, KeyError, TypeError):
             return False

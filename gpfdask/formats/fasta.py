@@ -49,7 +49,7 @@ class Reference:
     @staticmethod
     def open(path: PathLike) -> "Reference":
         path = existing(path)
-        copy = Derived(path, "genome")
+        copy = Derived(path, "genome", size=path.stat().st_size * 9 // 10)  # at least
         folder = copy.ensure(functools.partial(_write_copy, path))
         return Reference(path, folder, copy.checksum(folder))
 

@@ -9,12 +9,14 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 
+from gpfdask.aligner.index.building import Machine
 from gpfdask.aligner.process import ALIGNERS, check_aligner
 from gpfdask.bundles.partition_process import Paths
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.caller.joining.process import GenotypeGVCFsProcess
 from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.run import Progress, no_progress
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
 from gpfdask.formats.fasta import Reference
@@ -28,11 +30,18 @@ def index(
     aligner: str = "minibwa",
     cores: int | None = None,
     memory: int | str | None = None,
+    progress: Progress | None = None,
 ) -> Path:
-    """Check the reference and build its index now, not in the first run. Return the folder."""
+    """Check the reference and build its index now, not in the first run. Return the folder.
+
+    `progress(step, done, total)` is called as the work goes on.
+    """
     check_aligner(aligner)
-    threads, limit = cores or CPU_COUNT, memory_limit(memory)
-    return ALIGNERS[aligner].open(Reference.open(reference), threads, limit).prefix.parent
+    machine = Machine(cores or CPU_COUNT, memory_limit(memory), progress or no_progress)
+    machine.progress("check the reference", 0, 1)
+    checked = Reference.open(reference)
+    machine.progress("check the reference", 1, 1)
+    return ALIGNERS[aligner].open(checked, machine).prefix.parent
 
 
 def align(

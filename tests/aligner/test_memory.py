@@ -3,7 +3,8 @@
 import pytest
 
 import gpfdask as gpf
-from gpfdask.aligner import minibwa, process
+from gpfdask.aligner import process
+from gpfdask.aligner.index import building
 from gpfdask.engine import cluster
 from gpfdask.engine.capacity import WorkerSize
 from tests.support import copy_reference
@@ -26,7 +27,7 @@ def test_the_index_is_built_with_the_memory_of_all_processes(
     reference = copy_reference(sample.reference, tmp_path)
 
     def align(needed):
-        monkeypatch.setattr(minibwa, "BYTES_TO_BUILD", needed // BASES)
+        monkeypatch.setattr(building, "PROGRAM", needed)
         gpf.align(reference, sample.first, output=tmp_path / "out.bam").run(machine)
 
     with pytest.raises(gpf.InputError, match="building its index takes"):

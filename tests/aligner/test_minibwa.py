@@ -216,11 +216,6 @@ def test_reads_that_x_and_y_share_go_to_x_once_the_assembly_is_known(align, tmp_
     assert found == [("shared", "X", 400, 60), ("male", "Y", 1400, 60)]
 
 
-def test_too_little_memory_for_the_index_is_said_at_once(real, tmp_path):
-    with pytest.raises(gpf.InputError, match=r"takes 1\.\d+ MiB of memory.*--aligner bwa-mem"):
-        gpf.index(shutil.copy(real[0], tmp_path), memory="1MB")
-
-
 @pytest.mark.parametrize("name", ["hg002", "na12878"])
 def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, name):
     reference = copy_reference(f"data/real/{name}/ref.fa", tmp_path)

@@ -1,0 +1,95 @@
+"""The steps of the build, and the memory and disk that they take."""
+
+import functools
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from gpfdask.aligner.alt_contigs import alt_contigs
+from gpfdask.aligner.index import cover, layout
+from gpfdask.aligner.index.sorting import RANK, Sorter
+from gpfdask.aligner.index.text import bytes_of_text, read_text
+from gpfdask.engine.memory import PROGRAM, gigabytes
+from gpfdask.engine.run import Progress
+from gpfdask.errors import InputError
+from gpfdask.formats import human
+from gpfdask.formats.derived import Derived
+from gpfdask.formats.fasta import Contig, Reference
+
+BYTES_PER_SUFFIX = 10  # in a pass: its entry, and what is made of it
+FEWEST_PASSES, MOST_PASSES = 16, 128  # each reads the whole text; fewer would gain little
+SMALLEST_PASS = 1 << 24  # suffixes, if memory allows
+FOR_A_THREAD = 10_000_000
+
+
+class Machine(NamedTuple):
+    """What a build may use, and whom it tells how far it is. `progress` may raise, to stop it."""
+
+    threads: int
+    memory: int
+    progress: Progress
+
+
+def find_or_build(reference: Reference, machine: Machine) -> Path:
+    """The prefix of an index that is whole, and of this very reference."""
+    build = functools.partial(_build, reference, _indexed_contigs(reference), machine)
+    return index_files(reference).ensure(build) / layout.PREFIX
+
+
+def index_files(reference: Reference) -> Derived:
+    lengths = (contig.length for contig in reference.contigs.values())
+    masked = chain.from_iterable(map(human.copies_of_x, lengths))
+    settings = hashlib.sha256(repr((*alt_contigs(reference), *masked)).encode()).hexdigest()
+    bases = sum(contig.length for contig in _indexed_contigs(reference))
+    size = 3 * layout.mbw_size(bases) // 2  # for a moment, half of that file is there twice
+    return Derived(reference.path, layout.PREFIX, settings, size, layout.is_whole)
+
+
+def _indexed_contigs(reference: Reference) -> list[Contig]:
+    left_out = set(alt_contigs(reference))
+    return [contig for name, contig in reference.contigs.items() if name not in left_out]
+
+
+def _build(reference: Reference, contigs: Sequence[Contig], machine: Machine, folder: Path) -> None:
+    """Until the last step the files have no names, so that even a kill leaves none."""
+    capacity = _capacity(reference, sum(contig.length for contig in contigs), machine)
+    reading, ranking, sorting, writing = (
+        functools.partial(machine.progress, f"index: {step}")
+        for step in ("read the bases", "rank the repeats", "sort the suffixes", "write the files")
+    )
+    text, gaps = read_text(reference.fasta, contigs, reading)
+    with (
+        ThreadPoolExecutor(machine.threads) as pool,
+        TemporaryFile(dir=folder) as blocks,
+        TemporaryFile(dir=folder) as samples,
+    ):
+        try:
+            sorter, mbw = Sorter(pool, text, capacity), layout.MbwWriter(blocks, samples)
+            mbw.add(layout.Rows.of_empty_suffix(text))
+            for rows in sorter.sort(sorter.rank_cover(ranking), layout.Rows.of, sorting):
+                mbw.add(rows)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        writing(0, 1)
+        mbw.finish(folder / layout.MBW)
+    layout.write_l2b(folder / layout.L2B, contigs, text, gaps)
+    writing(1, 1)
+
+
+def _capacity(reference: Reference, bases: int, machine: Machine) -> int:
+    """How many suffixes a pass holds."""
+    suffixes = 2 * bases
+    # Twice the ranks, since all the suffixes of the cover may tie.
+    fixed = PROGRAM + bytes_of_text(bases) + 2 * RANK.itemsize * cover.sample_size(suffixes)
+    fixed += FOR_A_THREAD * machine.threads
+    if (least := fixed + BYTES_PER_SUFFIX * suffixes // MOST_PASSES) > machine.memory:
+        raise InputError(
+            f"{reference.path}: building its index takes {gigabytes(least)} of memory, and"
+            f" there is only {gigabytes(machine.memory)}. Raise --memory"
+        )
+    fits = (machine.memory - fixed) // BYTES_PER_SUFFIX
+    return min(fits, max(suffixes // FEWEST_PASSES, SMALLEST_PASS))
