@@ -139,7 +139,7 @@ def test_a_full_disk_leaves_no_index(reference, most):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
 
-    assert "ref.fa.gpfdask" in cli("index", reference, status=1, preexec_fn=limit).stderr
+    assert "disk is full" in cli("index", reference, status=1, preexec_fn=limit).stderr
     assert not index_files_of(reference)
 
 
