@@ -1,15 +1,20 @@
 """Local assembly: reads are threaded through a de Bruijn graph of the reference, and each path
 that leaves the reference and comes back is a *bubble*, another spelling of that stretch.
 
-Repeats make no cycles. A k-mer that the reference has twice is never looked up, and a read never
-returns to a node that it has passed, so it spells out each copy in nodes of their own.
+Repeats make no cycles. A k-mer that the reference has twice, or that is itself a tandem repeat, is
+never looked up, and a read never returns to a node that it has passed, so it spells out each copy
+in nodes of their own. Where a copy is too long for reads to reach its end, it is taken to go on as
+the reference does.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.events import LONGEST_INDEL
 from gpfdask.caller.pile import Pile, Stretch, overlapping
+from gpfdask.caller.signals import clipped_ends
+from gpfdask.caller.unmapped_mates import Sequences
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, OTHER_BASE
 from gpfdask.reads.ragged import Array, copy, row
@@ -19,7 +24,7 @@ MOST_READS = 200
 LEAST_QUALITY = 10
 LEAST_WEIGHT = 2
 LEAST_SHARE = 0.08  # of the reads through a node that must take a branch
-LONGEST_PATH = 300
+LONGEST_PATH = LONGEST_INDEL + 3 * K
 MOST_PATHS = 4  # from one branch
 MOST_STEPS = 3000
 MOST_BUBBLES = 48
@@ -35,6 +40,7 @@ class Graph(NamedTuple):
     successor: Array  # by node and base
     weight: Array  # likewise: the reads that went that way
     visitor: Array  # the last read to pass each node
+    original: Array  # the reference's node that each repeats, or NONE
     kmers: Array  # an open hash table
     nodes: Array
     size: Array  # the number of nodes, in a cell that can change
@@ -49,10 +55,30 @@ class Bubbles(NamedTuple):
 
 
 @kernel
-def assemble(pile: Pile, sample: int, region: Stretch, window: Array) -> Bubbles:
-    """Thread the reads that overlap the region. `window` is the reference around it."""
-    reads, _ = overlapping(pile, sample, region, MOST_READS)
-    capacity = len(window)
+def reads_for(pile: Pile, sample: int, region: Stretch, reach: int) -> Array:
+    """The reads in a region, and the clipped ones within `reach` of it.
+
+    Half of the reads across a long indel's junction are aligned at its other end.
+    """
+    inside, is_thinned = overlapping(pile, sample, region, MOST_READS)
+    if is_thinned or not reach:
+        return inside
+    around = Stretch(region.contig, region.start - reach, region.end + reach)
+    others, _ = overlapping(pile, sample, around, 10 * MOST_READS)
+    found, count = np.empty(len(inside) + len(others), np.int64), len(inside)
+    copy(found, inside)
+    for index in others:
+        read = pile.reads[index]
+        before, after = clipped_ends(read)
+        found[count] = index
+        count += (before or after) and (read.first >= region.end or read.last <= region.start)
+    return found[:count]
+
+
+@kernel
+def assemble(pile: Pile, reads: Array, mates: Sequences, window: Array) -> Bubbles:
+    """Thread some reads of the pile, and unmapped ones. `window` is the reference around them."""
+    capacity = len(window) + len(mates.seq.values)
     for index in reads:
         capacity += pile.reads[index].high - pile.reads[index].low
     graph = _reference_graph(window, capacity)
@@ -60,6 +86,8 @@ def assemble(pile: Pile, sample: int, region: Stretch, window: Array) -> Bubbles
         read = pile.reads[index]
         seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
         _thread(graph, index, seq[read.low : read.high], qual[read.low : read.high])
+    for index in range(len(mates.seq.offsets) - 1):
+        _thread(graph, len(pile.reads) + index, row(mates.seq, index), row(mates.qual, index))
 
     spans = np.empty((MOST_BUBBLES, 4), np.int64)
     bubbles = Bubbles(spans, np.empty((MOST_BUBBLES, len(window) + LONGEST_PATH), np.uint8))
@@ -79,6 +107,7 @@ def _reference_graph(window: Array, capacity: int) -> Graph:
     graph = Graph(
         np.empty((capacity, 4), np.int32),
         np.empty((capacity, 4), np.int32),
+        np.empty(capacity, np.int64),
         np.empty(capacity, np.int64),
         np.empty(slots, np.int64),
         np.full(slots, NONE, np.int32),
@@ -103,7 +132,7 @@ def _reference_graph(window: Array, capacity: int) -> Graph:
 def _new_node(graph: Graph) -> int:
     node = graph.size[0]
     graph.size[0] += 1
-    graph.visitor[node] = NONE
+    graph.visitor[node] = graph.original[node] = NONE
     for base in range(4):
         graph.successor[node, base], graph.weight[node, base] = NONE, 0
     return node
@@ -147,13 +176,25 @@ def _node_for(graph: Graph, kmer: int, walker: tuple[int, int, int]) -> int:
     """Where a read goes that has no edge to follow. It cannot start inside a repeat."""
     read, previous, last_on_reference = walker
     slot = _slot(graph, kmer)
-    node = graph.nodes[slot]
+    node = REPEATED if _is_periodic(kmer) else graph.nodes[slot]
     if node == NONE:
         graph.nodes[slot] = _new_node(graph)
         return graph.nodes[slot]
-    if node <= last_on_reference or graph.visitor[node] == read:
-        return NONE if previous == NONE else _new_node(graph)
-    return node
+    if node > last_on_reference and graph.visitor[node] != read:
+        return node
+    if previous == NONE:
+        return NONE
+    repeat = _new_node(graph)
+    graph.original[repeat] = node if 0 <= node < graph.reference_nodes else NONE
+    return repeat
+
+
+@helper
+def _is_periodic(kmer: int) -> bool:
+    is_periodic = False
+    for period in range(1, K // 2 + 1):
+        is_periodic |= kmer >> 2 * period == kmer & KMER_MASK >> 2 * period
+    return is_periodic
 
 
 @helper
@@ -186,21 +227,21 @@ def _follow(
     nodes, tried = np.empty(LONGEST_PATH, np.int64), np.zeros(LONGEST_PATH, np.int64)
     path = np.empty(LONGEST_PATH, np.uint8)
     nodes[0], path[0] = graph.successor[source, base], BASE_LETTERS[base]
-    support, depth, most = graph.weight[source, base], 0, min(count + MOST_PATHS, MOST_BUBBLES)
+    support = graph.weight[source, base]
+    depth, most = 0, min(count + MOST_PATHS, MOST_BUBBLES)
+    # The junction of a tandem duplication makes a bubble only if no path comes back.
+    known, has_junction = count, False
     for _ in range(MOST_STEPS):
         if depth < 0 or count == most:
             break
         node = nodes[depth]
         if node < graph.reference_nodes:
-            # A path that comes back upstream spells a tandem duplication.
-            lead = window[min(source, node) : source + K]
-            copy(bubbles.letters[count], lead)
-            copy(bubbles.letters[count][len(lead) :], path[: depth + 1])
-            span = bubbles.spans[count]
-            span[0], span[1] = min(source, node), node + K
-            span[2], span[3] = len(lead) + depth + 1, support
+            _write_bubble(bubbles, count, window, (source, node, support), path[: depth + 1])
             count, depth = count + 1, depth - 1
             continue
+        if count == known and not has_junction and graph.original[node] != NONE:
+            ends, has_junction = (source, graph.original[node], support), True
+            _write_bubble(bubbles, count, window, ends, path[: depth + 1])
         base = _ranked_base(graph, node, tried[depth])
         tried[depth] += 1
         if base == NONE or depth + 1 == LONGEST_PATH:
@@ -209,4 +250,18 @@ def _follow(
             depth += 1
             nodes[depth], path[depth] = graph.successor[node, base], BASE_LETTERS[base]
             tried[depth] = 0
-    return count
+    return max(count, known + has_junction)
+
+
+@helper
+def _write_bubble(
+    bubbles: Bubbles, number: int, window: Array, ends: tuple[int, int, int], path: Array
+) -> None:
+    """A path from one node of the reference to another. Going upstream, it spells a duplication."""
+    source, sink, support = ends
+    lead = window[min(source, sink) : source + K]
+    copy(bubbles.letters[number], lead)
+    copy(bubbles.letters[number][len(lead) :], path)
+    span = bubbles.spans[number]
+    span[0], span[1] = min(source, sink), sink + K
+    span[2], span[3] = len(lead) + len(path), support

@@ -12,8 +12,9 @@ import numpy as np
 
 from gpfdask.caller import signals
 from gpfdask.caller.alignment import events_between
-from gpfdask.caller.assembly import assemble
+from gpfdask.caller.assembly import assemble, reads_for
 from gpfdask.caller.events import (
+    LONGEST_INDEL,
     Event,
     Haplotype,
     extent_end,
@@ -22,6 +23,7 @@ from gpfdask.caller.events import (
 from gpfdask.caller.pile import Pile, Stretch, depth_at
 from gpfdask.caller.repeats import with_repeats
 from gpfdask.caller.territory import Territory, runs
+from gpfdask.caller.unmapped_mates import NO_READS, UnmappedMates
 from gpfdask.reads.genome import BASE_LETTERS
 from gpfdask.reads.ragged import Array
 
@@ -29,11 +31,14 @@ SNP_PADDING, INDEL_PADDING = 12, 25  # of reads around an event
 LOCUS_CELL = REGION_CELL = 100
 REGION_PADDING = 25
 WINDOW_PADDING = 150  # of the reference around a region that is assembled
+# Clipped reads may go on at the far end of the longest indel, and have mates inside it.
+WIDE_PADDING, MATE_DISTANCE = LONGEST_INDEL + 50, 700
+LONG_EXTENT = 50  # no locus is cut under an indel that reaches this far
 MOST_EVENTS = 40
 
 # A locus is at most three cells and two indels with their repeats long; a region three cells. An
-# event is found by regions up to a window and a shift away, and these by signals near them.
-EVENT_MARGIN, REGION_MARGIN, REACH = 1500, 2500, 3000
+# event is found by regions up to a window and a shift away, and these by the reads near them.
+EVENT_MARGIN, REGION_MARGIN, REACH = 2000, 3200, 4200
 
 
 class Locus(NamedTuple):
@@ -44,9 +49,20 @@ class Locus(NamedTuple):
     limit: int
     padding: int
 
+    @property
+    def longest_insertion(self) -> int:
+        return max(0, *(event.growth for event in self.events))
+
+    @property
+    def longest_deletion(self) -> int:
+        return max(0, *(-event.growth for event in self.events))
+
 
 class Candidates:
-    def __init__(self, pile: Pile, bases: Array, territory: Territory) -> None:
+    def __init__(
+        self, pile: Pile, mates: UnmappedMates, bases: Array, territory: Territory
+    ) -> None:
+        self.mates = mates
         self.pile, self.bases, self.genome, self.territory = pile, bases, bases.data, territory
         self.support = Counter[Event]()
         self.linked = defaultdict[Event, set[Haplotype]](set)
@@ -57,10 +73,11 @@ class Candidates:
         for place, base, reads in zip(*(column.tolist() for column in snps), strict=True):
             self._add((Event(place, place + 1, bytes([BASE_LETTERS[base]])),), reads)
         self._add_gaps(gaps, sample, ploidy)
-        for region, origin, limit in self._regions(
-            signals.unrest(self.pile, sample, gaps, snps, ploidy)
-        ):
-            self._assemble(sample, region, origin, limit)
+        clips = np.sort(signals.clips_of(self.pile, sample))
+        active = signals.unrest(self.pile, sample, np.r_[gaps.place, clips], snps, ploidy)
+        for region, origin, limit in self._regions(active):
+            first, last = clips.searchsorted(region[1:])
+            self._assemble(sample, region, origin, limit, bool(last - first >= signals.LEAST_READS))
 
     def loci(self) -> Iterator[Locus]:
         """Those that may hold a record of the territory."""
@@ -73,7 +90,9 @@ class Candidates:
         contig, _, _, origin, limit = (column[near[near >= 0]] for column in self.territory)
         starts, ends = with_repeats(self.bases, anchors, np.minimum(ends, limit), origin, limit)
         padding = np.where(is_indel, INDEL_PADDING, SNP_PADDING)
-        groups = runs(anchors, starts - padding, ends + padding, origin, LOCUS_CELL)
+        groups = runs(
+            _leaders(anchors, ends, limit), starts - padding, ends + padding, origin, LOCUS_CELL
+        )
 
         firsts = np.array([group.start for group in groups], np.int64)
         extents = (
@@ -132,10 +151,26 @@ class Candidates:
                 int(limit[at]),
             )
 
-    def _assemble(self, sample: int, region: Stretch, origin: int, limit: int) -> None:
-        first = max(region.start - WINDOW_PADDING, origin)
-        window = self.bases[first : min(region.end + WINDOW_PADDING, limit)]
-        spans, letters = assemble(self.pile, sample, region, window)
+    def _assemble(
+        self, sample: int, region: Stretch, origin: int, limit: int, has_clips: bool
+    ) -> None:
+        padding = WIDE_PADDING if has_clips else WINDOW_PADDING
+        first = max(region.start - padding, origin)
+        window = self.bases[first : min(region.end + padding, limit)]
+        around = max(region.start - MATE_DISTANCE, origin), min(region.end + MATE_DISTANCE, limit)
+        mates = self.mates.between(sample, *around) if has_clips else NO_READS
+        mapped = reads_for(self.pile, sample, region, LONGEST_INDEL * has_clips)
+        spans, letters = assemble(self.pile, mapped, mates, window)
         for (start, end, length, reads), spelling in zip(spans.tolist(), letters, strict=True):
             events = events_between(self.bases, first + start, first + end, spelling[:length])
             self._add(normalized(events, self.genome, origin), reads)
+
+
+def _leaders(anchors: Array, ends: Array, limits: Array) -> Array:
+    """For each event, the anchor of the first long indel that it lies under or beside, or its own.
+
+    Reads that cross such an indel's junction are misaligned at both of its ends.
+    """
+    reached = np.where(ends - anchors >= LONG_EXTENT, ends + INDEL_PADDING, anchors)
+    reached = np.minimum(reached, limits - 1)
+    return anchors[np.searchsorted(np.maximum.accumulate(reached), anchors)]

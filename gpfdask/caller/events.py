@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 LONGEST_INDEL = 300
-LONGEST_SHIFT = 200
+LONGEST_SHIFT = 400  # a tandem duplication can lie anywhere in what it copies
 
 # The Phred odds against a sample being heterozygous for an indel in a repeat, by the number of
 # copies of its unit: the figures of GATK's DRAGstr model, for one base and for longer units.
@@ -71,12 +71,18 @@ def extent_end(event: Event, genome: memoryview) -> int:
     return min(end + LONGEST_SHIFT, len(genome))
 
 
+def unit_of(event: Event, genome: memoryview) -> bytes:
+    """The shortest unit of which an indel gains or loses whole copies."""
+    changed = bytes(genome[event.start : event.end]) + event.bases
+    return changed[: (changed + changed).find(changed, 1)]
+
+
 def odds_against(event: Event, genome: memoryview) -> float:
     """The Phred odds against a sample being heterozygous for this very event."""
     changed = bytes(genome[event.start : event.end]) + event.bases
     if not event.growth:
         return TRANSITION_ODDS if changed in TRANSITIONS else TRANSVERSION_ODDS
-    period = (changed + changed).find(changed, 1)
+    period = len(unit_of(event, genome))
     copies = (extent_end(event, genome) - event.start) // period
     odds = HOMOPOLYMER_ODDS if period == 1 else LONGER_UNIT_ODDS
     # The odds are shared between gain and loss, and among the sizes of the step.

@@ -30,8 +30,10 @@ class Witnesses(NamedTuple):
 
 
 @kernel
-def gather(pile: Pile, extent: Stretch, padding: int, models: Array) -> tuple[Witnesses, Segments]:
-    """`models` are those of slippage, by sample."""
+def gather(
+    pile: Pile, extent: Stretch, padding: int, insertion: int, models: Array
+) -> tuple[Witnesses, Segments]:
+    """`models` are those of slippage, by sample. A clip may hide the longest `insertion`."""
     samples = len(pile.bounds) - 1
     index, bounds = np.empty(2 * MOST_READS * samples, np.int64), np.zeros(samples + 1, np.int64)
     lows, offsets = np.empty(len(index), np.int64), np.zeros(len(index) + 1, np.int64)
@@ -41,8 +43,13 @@ def gather(pile: Pile, extent: Stretch, padding: int, models: Array) -> tuple[Wi
         for number in found:
             read = pile.reads[number]
             elements = row(pile.cigar, read.row)
-            low = max(offset_at(elements, read.start, extent.start - padding), read.low)
-            high = min(offset_at(elements, read.start, extent.end + padding), read.high)
+            start, end = extent.start - padding, extent.end + padding
+            start, end = (
+                start - insertion * (read.start > start),
+                end + insertion * (read.end < end),
+            )
+            low = max(offset_at(elements, read.start, start), read.low)
+            high = min(offset_at(elements, read.start, end), read.high)
             index[count], lows[count], offsets[count + 1] = number, low, offsets[count] + high - low
             count += high > low
         bounds[sample + 1], is_thinned = count, is_thinned or thinned

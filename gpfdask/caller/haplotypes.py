@@ -29,10 +29,14 @@ CODES = BASE_CODES.tobytes()
 class Pool:
     """The haplotypes of a locus that have been scored, each spelling once."""
 
-    def __init__(self, locus: Locus, genome: memoryview, segments: Segments) -> None:
-        self.genome, self.segments = genome, segments
+    def __init__(
+        self, locus: Locus, genome: memoryview, segments: Segments, read_lengths: Array
+    ) -> None:
+        self.genome, self.segments, self.read_lengths = genome, segments, read_lengths
+        self.starts = read_lengths + float(locus.extent.end - locus.extent.start)
         # A read that was aligned without a gap overshoots by the gap's length.
-        flank = locus.padding + 3 + min(sum(abs(e.growth) for e in locus.events), LONGEST_FLANK)
+        gaps = min(sum(abs(event.growth) for event in locus.events), LONGEST_FLANK)
+        flank = locus.padding + 3 + max(gaps, locus.longest_insertion + locus.longest_deletion)
         self.start = max(locus.extent.start - flank, locus.origin)
         self.end = min(locus.extent.end + flank, locus.limit)
         self.haplotypes: list[Haplotype] = []
@@ -54,9 +58,9 @@ class Pool:
         if new:
             codes = np.frombuffer(bytearray(b"".join(new).translate(CODES)), np.uint8)
             offsets = np.array([0, *itertools.accumulate(map(len, new))])
-            self.logs = np.concatenate(
-                [self.logs, likelihoods(self.segments, Ragged(codes, offsets))]
-            )
+            logs = likelihoods(self.segments, Ragged(codes, offsets))
+            _rescale(logs, offsets, self.end - self.start, self.starts)
+            self.logs = np.concatenate([self.logs, logs])
         return [self._numbers[haplotype] for haplotype in haplotypes]
 
 
@@ -120,6 +124,21 @@ def _neighbours(haplotypes: Iterable[Haplotype], events: Sequence[Event]) -> lis
         for haplotype in dict.fromkeys(haplotypes)
         for event in events
     ]
+
+
+@kernel
+def _rescale(logs: Array, offsets: Array, window: int, starts: Array) -> None:
+    """Spread a read's chance over the places where it could start and still touch the locus.
+
+    The pair-HMM spreads it over the haplotype, whose flanks are arbitrary. Only with the true
+    number does the share of reads across a duplication's junction tell one copy from two.
+    `window` and `starts` are the reference's length, and that number for each read.
+    """
+    for haplotype in range(len(logs)):
+        growth = offsets[haplotype + 1] - offsets[haplotype] - window
+        for read in range(len(starts) if growth else 0):
+            ratio = (1 + growth / window) * starts[read] / (starts[read] + growth)
+            logs[haplotype, read] += np.log10(ratio)
 
 
 @kernel

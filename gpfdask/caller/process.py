@@ -21,6 +21,7 @@ from gpfdask.caller.repeats import tracts_in
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.slippage import count_slips
 from gpfdask.caller.survey import Findings, survey
+from gpfdask.caller.unmapped_mates import UnmappedMates
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
@@ -135,7 +136,8 @@ class HaplotypeCallerProcess(PartitionCollector):
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
         pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
-        sites, thinned = calling.call(pile, genome, around, samples, self.gvcf)
+        mates = UnmappedMates.of(reads, sample_of, genome)
+        sites, thinned = calling.call(pile, mates, genome, around, samples, self.gvcf)
         if self.intervals:
             sites = touching(sites, self.targets, genome)
         first.capped.append(thinned)

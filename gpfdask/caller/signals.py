@@ -1,10 +1,10 @@
 """Where a sample's alignments disagree with the reference: the seeds of all further work."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.pile import Pile, depth_at
+from gpfdask.caller.pile import Pile, Stretch, depth_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
@@ -17,6 +17,7 @@ LEAST_GAP_SHARE = 0.12  # of the reads of one chromosome copy
 ALLELE_SHARE = 0.7  # of one copy's reads that are expected to show its SNP
 SHORTEST_CLIP = 4
 NEARBY = 20
+CLIP_START, CLEAN_QUALITY = 20, 27  # the mean quality of so many first bases of a clean clip
 
 
 class Gaps(NamedTuple):
@@ -50,9 +51,9 @@ def is_frequent(reads: Array, depth: Array, ploidy: int) -> Array:
     return reads >= np.maximum(LEAST_READS, LEAST_GAP_SHARE * depth / max(ploidy, 2))
 
 
-def unrest(pile: Pile, sample: int, gaps: Gaps, snps: Snps, ploidy: int) -> Array:
-    """The places where alignments may be wrong: by indels, clips, or SNPs close together."""
-    breaks = np.sort(np.r_[gaps.place, _clips(pile, sample)])
+def unrest(pile: Pile, sample: int, breaks: Array, snps: Snps, ploidy: int) -> Array:
+    """The places where alignments may be wrong: by `breaks`, or SNPs close together."""
+    breaks = np.sort(breaks)
     around = np.searchsorted(breaks, breaks + NEARBY) - np.searchsorted(breaks, breaks - NEARBY)
     depth = depth_at(pile.of_sample(sample), breaks, breaks)
     crowded = np.flatnonzero(np.diff(snps.place) < NEARBY)
@@ -114,13 +115,53 @@ def _compare(found: Array, block: tuple[Array, Array, Array], place: int, trust:
 
 
 @kernel
-def _clips(pile: Pile, sample: int) -> Array:
+def clips_of(pile: Pile, sample: int) -> Array:
     """Where usable bases are soft-clipped."""
     found = np.empty(2 * len(pile.reads), np.int64)
     count = 0
     for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
+        before, after = clipped_ends(read)
         found[count] = read.start
-        count += read.first + SHORTEST_CLIP <= read.start < read.last
+        count += before
         found[count] = read.end - 1
-        count += read.first < read.end <= read.last - SHORTEST_CLIP
+        count += after
     return found[:count]
+
+
+@kernel
+def is_clipped_in(pile: Pile, reads: Array, stretch: Stretch, padding: int) -> Array:
+    """Which of some reads of the pile have a clean clip in or near a stretch."""
+    found = np.empty(len(reads), np.bool_)
+    start, end = stretch.start - padding, stretch.end + padding
+    for number in range(len(reads)):
+        read = pile.reads[reads[number]]
+        before, after = clean_clips(pile, read)
+        found[number] = (before and start < read.start < end) or (after and start < read.end < end)
+    return found
+
+
+@helper
+def clipped_ends(read: Any) -> tuple[bool, bool]:
+    """Whether a row of `Pile.reads` has usable bases before its alignment, and after it."""
+    before = read.first + SHORTEST_CLIP <= read.start < read.last
+    return before, read.first < read.end <= read.last - SHORTEST_CLIP
+
+
+@helper
+def clean_clips(pile: Pile, read: Any) -> tuple[bool, bool]:
+    """Those of `clipped_ends` whose bases are good, as they are not after a long homopolymer."""
+    before, after = clipped_ends(read)
+    if before or after:
+        qual = row(pile.qual, read.row)
+        first, last = read.low + read.start - read.first, read.high - (read.last - read.end)
+        before = before and _is_clean(qual[max(first - CLIP_START, read.low) : first])
+        after = after and _is_clean(qual[last : min(last + CLIP_START, read.high)])
+    return before, after
+
+
+@helper
+def _is_clean(qual: Array) -> bool:
+    total = 0
+    for quality in qual:
+        total += quality
+    return total >= CLEAN_QUALITY * len(qual)
