@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALLED = .venv/installed
 PYTEST = $(BIN)/pytest --numprocesses 2 --dist loadfile
+X86 ?= build/x86
 
-.PHONY: demo lab test test-full lint
+.PHONY: demo lab test test-full test-x86 lint
 
 demo: $(INSTALLED)-plain
 	$(BIN)/gpfdask demo
@@ -18,6 +19,9 @@ test: lint
 test-full: lint
 	$(PYTEST) -m "full or not full"
 	NUMBA_BOUNDSCHECK=1 $(PYTEST)
+
+test-x86: $(INSTALLED)-dev
+	$(BIN)/python -m tests.x86 $(X86)
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check
