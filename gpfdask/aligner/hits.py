@@ -42,14 +42,33 @@ class Hits(NamedTuple):
     mapq: Array
     is_reverse: Array
     is_primary: Array
-    is_proper: Array
 
     def take(self, rows: Array) -> "Hits":
         return Hits._make(column.take(rows) for column in self)
 
+    def replace(self, reads: Array, others: "Hits") -> "Hits":
+        """Give some reads other hits. The others count the reads by their places in `reads`."""
+        kept = self.take(np.flatnonzero(~np.isin(self.read, reads)))
+        return Hits._make(concat_columns([kept, others._replace(read=reads[others.read])]))
 
-def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence[str]) -> Reads:
-    """Records in the order of the reads, each primary before its supplementaries. No RG yet."""
+
+def sure_hits(hits: Hits, least_mapq: int) -> Hits:
+    """Those that are their reads' only ones, and have this mapping quality."""
+    is_only = np.bincount(hits.read)[hits.read] == 1
+    return hits.take(np.flatnonzero(is_only & hits.is_primary & (hits.mapq >= least_mapq)))
+
+
+def to_reads(
+    hits: Hits,
+    templates: Templates,
+    genome: Genome,
+    contigs: Sequence[str],
+    is_proper: Array | None,
+) -> Reads:
+    """Records in the order of the reads, each primary before its supplementaries. No RG yet.
+
+    `is_proper` has a value for each pair, and is None for single reads.
+    """
     hits = _with_unmapped(hits, templates.seq.lengths)
     is_mapped, is_supplementary = hits.contig >= 0, ~hits.is_primary
     lengths = templates.seq.lengths[hits.read]
@@ -75,7 +94,7 @@ def to_reads(hits: Hits, templates: Templates, genome: Genome, contigs: Sequence
     names, nowhere = templates.name.take(hits.read), np.full(len(pos), -1, np.int32)
     reads = Reads(
         name=names,
-        flag=_flags(hits, templates.is_paired),
+        flag=_flags(hits, is_proper),
         contig=contig,
         pos=pos,
         mapq=hits.mapq.astype(np.uint8),
@@ -104,20 +123,20 @@ def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     lost = np.setdiff1d(np.arange(len(lengths)), hits.read[hits.is_primary], assume_unique=True)
     zero, no = np.zeros(len(lost), np.int64), np.zeros(len(lost), bool)
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
-    empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, no, ~no, no)
+    empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, no, ~no)
     both = Hits._make(concat_columns([hits, empty]))
     return both.take(np.argsort(2 * both.read + ~both.is_primary, kind="stable"))
 
 
-def _flags(hits: Hits, is_paired: bool) -> Array:
+def _flags(hits: Hits, is_proper: Array | None) -> Array:
     flag = (
         flags.UNMAPPED * (hits.contig < 0)
         | flags.REVERSE * hits.is_reverse
         | flags.SUPPLEMENTARY * ~hits.is_primary
     )
-    if is_paired:
-        is_proper = hits.is_proper[hits.is_primary].reshape(-1, 2).all(axis=1)[hits.read // 2]
-        flag |= flags.PAIRED | flags.PROPER_PAIR * is_proper | flags.FIRST << hits.read % 2
+    if is_proper is not None:
+        pair, side = np.divmod(hits.read, 2)
+        flag |= flags.PAIRED | flags.PROPER_PAIR * is_proper[pair] | flags.FIRST << side
     return flag.astype(np.uint16)
 
 

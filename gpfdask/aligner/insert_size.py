@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.aligner.hits import Hits
+from gpfdask.aligner.hits import Hits, sure_hits
 from gpfdask.reads import cigar
 from gpfdask.reads.ragged import Array
 
@@ -21,12 +21,19 @@ class InsertSize(NamedTuple):
     pairs: int = 0  # that it was estimated from
 
 
-def fragment_sizes(hits: Hits, reads: int, least_mapq: int) -> Array:
-    """For each pair whose mates have one sure hit each, and face each other. Else 0."""
-    is_only = np.bincount(hits.read, minlength=reads)[hits.read] == 1
-    sure = np.flatnonzero(is_only & hits.is_primary & (hits.mapq >= least_mapq))
+def proper_pairs(hits: Hits, reads: int, insert: InsertSize) -> Array:
+    """A mask of the pairs that lie on one contig, facing each other at a usual distance.
+
+    minibwa's own flag is set too where each mate would pair with a secondary hit of the other.
+    """
+    sizes = fragment_sizes(hits, reads)
+    return (insert.low <= sizes) & (sizes <= insert.high)
+
+
+def fragment_sizes(hits: Hits, reads: int) -> Array:
+    """For each pair whose primary hits face each other on one contig. Else 0."""
     hit_of = np.full(reads, -1)
-    hit_of[hits.read[sure]] = sure
+    hit_of[hits.read[hits.is_primary]] = np.flatnonzero(hits.is_primary)
     pairs = np.flatnonzero((hit_of[::2] >= 0) & (hit_of[1::2] >= 0))
     one, other = hit_of[2 * pairs], hit_of[2 * pairs + 1]
     forward, reverse = np.where(hits.is_reverse[one], [other, one], [one, other])
@@ -40,7 +47,7 @@ def fragment_sizes(hits: Hits, reads: int, least_mapq: int) -> Array:
 
 def estimate(hits: Hits, reads: int) -> InsertSize:
     """From the hits of mates that were aligned each alone. Too few give a broad default."""
-    sizes = fragment_sizes(hits, reads, SURE_MAPQ)
+    sizes = fragment_sizes(sure_hits(hits, SURE_MAPQ), reads)
     sizes = np.sort(sizes[(sizes > 0) & (sizes <= LONGEST_INSERT)])
     if len(sizes) < FEWEST_PAIRS:
         return InsertSize()

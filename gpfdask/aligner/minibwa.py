@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import math
 import operator
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 
 from gpfdask.aligner import insert_size
 from gpfdask.aligner.alt_contigs import alt_contigs
-from gpfdask.aligner.hits import Hits, to_reads
+from gpfdask.aligner.hits import Hits, sure_hits, to_reads
 from gpfdask.aligner.index.building import Machine, find_or_build
 from gpfdask.aligner.index.layout import L2B, MBW
 from gpfdask.aligner.insert_size import InsertSize
@@ -25,15 +26,16 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
 from gpfdask.formats.text import bytes_of
 from gpfdask.reads import cigar
-from gpfdask.reads.ragged import Ragged, concat_columns
+from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.reads.schema import Reads
 
 HIGHEST_MAPQ = 60
+SEED, SHORTEST_SEED = 19, 10  # minibwa's own length, and that below which nothing more is found
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
 # In the order of the fields of Hits.
 NUMBERS = ("ref_start", "query_start", "query_end", "mapq")
-TRUTHS = ("reverse", "is_primary", "proper_pair")
+TRUTHS = ("reverse", "is_primary")
 _fields = operator.attrgetter("contig", "cigar_string", *NUMBERS, *TRUTHS)
 _loading = threading.Lock()
 
@@ -62,28 +64,45 @@ class Minibwa:
         return insert_size.estimate(self._hits(sample.name, sample.seq, None), sample.name.size)
 
     def align(self, templates: Templates, insert: InsertSize | None) -> Reads:
-        hits = self._hits(templates.name, templates.seq, None)
+        """Align each read alone, which is fastest, and then try harder where that is not sure."""
+        hits, is_proper = self._hits(templates.name, templates.seq, None), None
         if templates.is_paired:
-            hits = self._paired(hits, templates, insert or InsertSize())
-        return to_reads(hits, templates, self.reference.genome, list(self.reference.contigs))
+            insert = insert or InsertSize()
+            hits = self._unsure_pairs_again(hits, templates, insert)
+            is_proper = insert_size.proper_pairs(hits, templates.name.size, insert)
+        elif self._short_seed < SEED:
+            hits = self._unsure_reads_again(hits, templates)
+        contigs = list(self.reference.contigs)
+        return to_reads(hits, templates, self.reference.genome, contigs, is_proper)
 
-    def _paired(self, alone: Hits, templates: Templates, insert: InsertSize) -> Hits:
-        """Align again, as pairs, the mates that pairing could change.
+    @property
+    def _short_seed(self) -> int:
+        left_out, contigs = set(self.left_out), self.reference.contigs.values()
+        return short_seed(sum(contig.length for contig in contigs if contig.name not in left_out))
 
-        Only single reads can be aligned in batches, which takes a third less time.
-        """
-        sizes = insert_size.fragment_sizes(alone, templates.name.size, HIGHEST_MAPQ)
-        is_settled = np.repeat((insert.low < sizes) & (sizes < insert.high), 2)
-        rows = np.flatnonzero(~is_settled)
-        again = self._hits(templates.name.take(rows), templates.seq.take(rows), insert)
-        settled = alone.take(np.flatnonzero(is_settled[alone.read]))
-        settled = settled._replace(is_proper=np.ones_like(settled.is_proper))
-        return Hits._make(concat_columns([settled, again._replace(read=rows[again.read])]))
+    def _unsure_reads_again(self, hits: Hits, templates: Templates) -> Hits:
+        is_sure = np.isin(np.arange(templates.name.size), sure_hits(hits, HIGHEST_MAPQ).read)
+        return self._again(hits, templates, np.flatnonzero(~is_sure), None)
 
-    def _hits(self, names: Ragged, seqs: Ragged, insert: InsertSize | None) -> Hits:
+    def _unsure_pairs_again(self, hits: Hits, templates: Templates, insert: InsertSize) -> Hits:
+        """Pairing cannot change mates that are sure, and at a usual distance."""
+        sizes = insert_size.fragment_sizes(sure_hits(hits, HIGHEST_MAPQ), templates.name.size)
+        is_sure = np.repeat((insert.low < sizes) & (sizes < insert.high), 2)
+        return self._again(hits, templates, np.flatnonzero(~is_sure), insert)
+
+    def _again(
+        self, hits: Hits, templates: Templates, reads: Array, insert: InsertSize | None
+    ) -> Hits:
+        names, seqs = templates.name.take(reads), templates.seq.take(reads)
+        return hits.replace(reads, self._hits(names, seqs, insert, self._short_seed))
+
+    def _hits(
+        self, names: Ragged, seqs: Ragged, insert: InsertSize | None, seed: int = SEED
+    ) -> Hits:
         """Of pairs, if there is an insert size."""
         self.load()
         options = minibwa.Opts()
+        options.set_min_seed_len(seed)
         options.set_paired(insert is not None)
         if insert:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
@@ -103,6 +122,16 @@ def _read_through(folder: Path) -> None:
     with contextlib.suppress(OSError):
         for name in L2B, MBW:
             collections.deque(bytes_of(folder / name), maxlen=0)
+
+
+def short_seed(bases: int) -> int:
+    """The length of a seed that is as rare in so many bases as minibwa's own is in a human.
+
+    minibwa drops a read unless its seeds cover 25 bases, and gives a low mapping quality until
+    they cover about 40. So a short read with many differences needs several short seeds.
+    """
+    unique = int(math.log2(2 * bases) / 2)  # both strands have every word of about this length
+    return min(max(unique + 3, SHORTEST_SEED), SEED)
 
 
 def unload() -> None:

@@ -10,6 +10,7 @@ import pysam
 import pytest
 
 import gpfdask as gpf
+from gpfdask.aligner.minibwa import SEED
 from gpfdask.formats import human
 from gpfdask.workflows import simulation
 from tests.sam import random_bases
@@ -217,7 +218,8 @@ def test_reads_that_x_and_y_share_go_to_x_once_the_assembly_is_known(align, tmp_
 
 
 @pytest.mark.parametrize("name", ["hg002", "na12878"])
-def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, name):
+def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("gpfdask.aligner.minibwa.short_seed", lambda bases: SEED)  # as in a human
     reference = copy_reference(f"data/real/{name}/ref.fa", tmp_path)
     paths = [shared(f"data/real/{name}/reads_{side}.fq.gz") for side in (1, 2)]
     record = gpf.align(reference, *paths, output=tmp_path / "a.bam").run(client)
