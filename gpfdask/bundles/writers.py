@@ -16,7 +16,7 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
-from gpfdask.formats import alignments, vcf
+from gpfdask.formats import alignments, contig_names, vcf
 from gpfdask.formats.header import SamHeader
 
 
@@ -47,6 +47,7 @@ class SAMWriterProcess(PartitionCollector):
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
         (self.header,) = headers
+        contig_names.check_for_sam(self.header.contigs.names, self.path, contig_names.IN_HEADER)
 
     def collect(self, *partitions: Partition) -> Path:
         (partition,) = partitions
@@ -75,6 +76,7 @@ class VCFWriterProcess(Process):
 
     def run(self, run: Run) -> None:
         variants, folder = self.variants.value, _folder_beside(self.staged)
+        contig_names.check_for_vcf(variants.header.contigs.names, self.path)
         lines = run.batches(variants.parts)
         parts = [folder / str(number) for number in range(len(lines))]
         contigs, compress = shared(variants.header.contigs), shared(self.is_compressed)

@@ -25,7 +25,7 @@ from gpfdask.caller.unmapped_mates import UnmappedMates
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
-from gpfdask.formats import human, intervals
+from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
@@ -70,6 +70,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         assert self.reference
+        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
         self.intervals, self.regions = [], []
         if self.settings.intervals:
             run.protect(path := existing(self.settings.intervals))

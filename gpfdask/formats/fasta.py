@@ -17,6 +17,7 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
+from gpfdask.formats import contig_names
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
@@ -27,7 +28,6 @@ MOST_CONTIGS = 2_000_000
 NUCLEOTIDES = b"ACGTNMRWSYKVHDB"
 UPPER_CASE = bytes.maketrans(NUCLEOTIDES.lower() + b"Uu", NUCLEOTIDES + b"TT")
 TITLE = re.compile(rb">(?<![^\n]>)(.*)")  # as ^>, but found many times faster
-CONTIG_NAME = re.compile(r"(?![*=])[!-+\--;=?-~]+")  # what both SAM and VCF can hold
 
 
 class Contig(NamedTuple):
@@ -51,7 +51,9 @@ class Reference:
         path = existing(path)
         copy = Derived(path, "genome", size=path.stat().st_size * 9 // 10)  # at least
         folder = copy.ensure(functools.partial(_write_copy, path))
-        return Reference(path, folder, copy.checksum(folder))
+        reference = Reference(path, folder, copy.checksum(folder))
+        contig_names.check_for_sam(reference.contigs, path)  # an older copy may have any
+        return reference
 
     @property
     def fasta(self) -> Path:
@@ -166,9 +168,9 @@ def _titles_and_texts(path: Path) -> Iterator[tuple[bytes | None, bytes]]:
 
 
 def _check_name(name: str, earlier: dict[str, Contig], place: str) -> None:
-    if not CONTIG_NAME.fullmatch(name):
-        cause = "cannot name a contig in SAM and VCF; use ASCII without , < or >"
-        raise InputError(f"{place}: {name[:80]!r} {cause}")
+    if not name:
+        raise InputError(f"{place}: '' cannot name a contig; a name must follow the '>'")
+    contig_names.check_for_sam([name], place)
     if name in earlier:
         raise InputError(f"{place}: a second contig is named '{name}'")
     if len(earlier) == MOST_CONTIGS:

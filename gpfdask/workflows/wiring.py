@@ -16,6 +16,7 @@ from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
 from gpfdask.files import PathLike, existing
+from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.quality.process import ReadQualityProcess, VariantQualityProcess
 from gpfdask.workflows.samples import refuse_long_reads
@@ -36,6 +37,7 @@ class Wiring:
             refuse_long_reads(path, self.reference)
         sample, packing = sample or self.settings.sample, self.settings.packing
         reads = FileLoader.load_sam(files, self.reference, sample=sample, packing=packing)
+        contig_names.check_for_sam(reads.header.contigs.names, reads.origin, contig_names.IN_HEADER)
         return SAMBundle.defined(f"reads{tag}", reads)
 
     def load_lanes(self, sample: Sample, tag: str = "") -> FASTQPairBundle:

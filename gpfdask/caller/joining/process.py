@@ -23,7 +23,7 @@ from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
-from gpfdask.formats import gvcf, known_sites, vcf_text
+from gpfdask.formats import contig_names, gvcf, known_sites, vcf_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import check_sample_count
 from gpfdask.formats.text import TextFile
@@ -63,6 +63,7 @@ class GenotypeGVCFsProcess(Process):
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
+        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
         for path in self.paths:
             run.protect(path)
 
