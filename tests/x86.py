@@ -33,14 +33,10 @@ gpfdask.cli.main()
 
 def main(folder):
     check_needs()
-    native = run(folder / "native", [sys.executable], ROOT, {})
-    emulated = run(
-        folder / "emulated",
-        emulated_python(folder),
-        copy_source(folder / "source"),
-        # With AVX2, NumPy's own sort returns unsorted arrays under qemu 7.2.
-        {"GPFDASK_CACHE": str(folder / "cache"), "NPY_DISABLE_CPU_FEATURES": "X86_V3"},
-    )
+    python = emulated_python(folder)
+    copy_source(folder / "source")
+    native = run(folder / "native", [sys.executable])
+    emulated = run(folder / "emulated", python)
     machines = [(side / "machine").read_text() for side in (native, emulated)]
     print("Native: {}\nEmulated: {}".format(*machines))
     if "x86_64" in machines[0] or machines[1].count("x86_64") != 2:
@@ -89,24 +85,27 @@ def emulated_python(folder):
         *(QEMU, "-cpu", "max", "-L", prefix / "x86_64-conda-linux-gnu/sysroot"),
         *("-E", f"LD_LIBRARY_PATH={prefix / 'lib'}"),
         *("-E", f"PYTHONPATH={os.pathsep.join(map(str, [folder / 'source', packages]))}"),
+        # With AVX2, NumPy's own sort returns unsorted arrays under qemu 7.2.
+        *("-E", "NPY_DISABLE_CPU_FEATURES=X86_V3"),
         prefix / f"bin/python{PYTHON}",
     ]
 
 
-def install(target, installer, *request):
-    """Make the target anew, unless it was made for the same request."""
-    stamp, digest = target / "request", hashlib.sha256(repr(request).encode()).hexdigest()
+def install(target, installer, arguments, *versions):
+    """Make the target anew, unless it was made with the same arguments and versions."""
+    stamp = target / "request"
+    digest = hashlib.sha256(repr((arguments, *versions)).encode()).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing {target}", flush=True)
     shutil.rmtree(target, ignore_errors=True)
     environment = os.environ | {"CONDA_OVERRIDE_GLIBC": f"2.{GLIBC}"}
-    subprocess.run([*installer, *request[0]], env=environment, check=True)
+    subprocess.run([*installer, *arguments], env=environment, check=True)
     stamp.write_text(digest)
 
 
 def copy_source(copy):
-    """A compiled kernel is kept for its file's path, so any checkout runs from this one copy."""
+    """A compiled kernel is kept for its file's path, so every checkout runs from this copy."""
     shutil.rmtree(copy, ignore_errors=True)
     for package in (ROOT / "gpfdask", ROOT / "widgets/gpfdask_widgets"):
         shutil.copytree(package, copy / package.name)
@@ -114,22 +113,20 @@ def copy_source(copy):
     (about / "METADATA").write_text(
         importlib.metadata.distribution("gpfdask").read_text("METADATA")
     )
-    return copy
 
 
-def run(side, python, source, settings):
+def run(side, python):
     """Call the reads twice, for a gVCF with a BAM and for a VCF, with an index of its own."""
     shutil.rmtree(side, ignore_errors=True)
     side.mkdir(parents=True)
     shutil.copyfile(DATA / "ref.fa", side / "ref.fa")
-    paths = os.pathsep.join(map(str, [source, source / "widgets"]))
+    own = {"PYTHONPATH": side.with_name("source"), "GPFDASK_CACHE": side.with_name("cache")}
     command = [*python, "-c", RUN_GPFDASK, "run", "-r", "ref.fa", "--cores=2", "--sample=HG002"]
     command += ["-1", DATA / "reads_1.fq.gz", "-2", DATA / "reads_2.fq.gz"]
     command += ["--known-sites", DATA / "known.vcf.gz"]
     for options in (["-o", "gvcf", "--gvcf", "--keep-bam"], ["-o", "vcf"]):
         print(f"Running in {side}: {' '.join(options)}", flush=True)
-        environment = os.environ | settings | {"PYTHONPATH": paths}
-        subprocess.run([*command, *options], cwd=side, env=environment, check=True)
+        subprocess.run([*command, *options], cwd=side, env={**os.environ, **own}, check=True)
     return side
 
 
