@@ -1,13 +1,14 @@
 """Text that kernels read and write eight bytes at a time, without a branch for each."""
 
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
+from llvmlite import ir
+from numba import types
 
 from gpfdask.intervals.places import Array
 from gpfdask.jit import helper
+from gpfdask.simd import Definition, intrinsic
 
 NEWLINE = ord("\n")
 WORD = 8
@@ -17,8 +18,6 @@ HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte, as a signed number
 NOT_DIGITS = -1
 TWO_WORDS = 10**WORD  # the least number that needs them
 TENS = 10 ** np.arange(WORD + 1)
-
-trailing_zeros = cast(Callable[[int], int], numbers.trailing_zeros)
 
 
 class Text(NamedTuple):
@@ -34,6 +33,16 @@ class Text(NamedTuple):
     @staticmethod
     def blank(size: int) -> "Text":
         return Text.of(np.empty(size + len(PADDING), np.uint8))
+
+
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Definition:
+    """The zero bits below the lowest one, counted by one instruction."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), emit
 
 
 @helper
