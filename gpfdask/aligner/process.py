@@ -18,6 +18,7 @@ from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
 from gpfdask.bundles.storage import codec_names
+from gpfdask.engine.broadcast import on_each_worker
 from gpfdask.engine.checkpoints import Facts
 from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.process import Process
@@ -94,9 +95,7 @@ class BwaMemProcess(Process):
 
     def scan(self, run: Run) -> None:
         if not run.is_local and self.aligner_name == Minibwa.name:
-            run.once(
-                "read ahead", lambda: run.client.run(read_ahead, self.reference, on_error="ignore")
-            )
+            run.once("read ahead", lambda: on_each_worker(run.client, read_ahead, self.reference))
         if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
             self._source(run)
 
@@ -108,7 +107,7 @@ class BwaMemProcess(Process):
         results = self._tasks(Job(aligner, inserts, self.packing), source, run)
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
 
-        run.client.run(unload, on_error="ignore")  # a worker may be leaving
+        on_each_worker(run.client, unload)
         run.memory.release(INDEX)
         header = SamHeader(self.reference.header.lines + source.header.lines)
         header = header.with_program("align", f"Aligned with {aligner.name}")
@@ -165,7 +164,7 @@ class BwaMemProcess(Process):
     def _insert_sizes(self, aligner: Aligner, source: Source, run: Run) -> Inserts:
         samples = source.samples(run)
         if isinstance(aligner, Minibwa):  # or the other workers would begin only afterwards
-            run.client.run(aligner.load, on_error="ignore")
+            on_each_worker(run.client, aligner.load)
         calibrate = type(aligner).calibrate
         measured = tasks("insert_size", calibrate, shared(aligner), samples.values())
         sizes = run.gather(f"{self.name}: insert sizes", measured)

@@ -1,17 +1,20 @@
 """A Dask cluster of batch jobs, through dask-jobqueue, with no port open to a stranger."""
 
+import itertools
 import logging
 import shlex
 import signal
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import dask
-from dask.utils import parse_bytes
+from dask.utils import parse_bytes, parse_timedelta
 from distributed.core import Status
 
 from gpfdask.engine.capacity import PlannedClient, WorkerSize
 from gpfdask.engine.cluster import LOOPBACK, NO_HTTP, SETTINGS, processes_within
+from gpfdask.engine.heartbeats import HeartbeatWatch
 from gpfdask.engine.succession import Lifetime, Succession
 from gpfdask.errors import InputError
 from gpfdask.jit import cache_folder
@@ -48,12 +51,16 @@ def batch_client(
     job = _Job(kind, footprint, options)
     with ExitStack() as on_failure:
         cluster = on_failure.enter_context(job.cluster())
-        try:
-            cluster.sync(_submit_one, cluster)
-        except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"{kind} took no job: {error}") from None
-        cluster.adapt(Succession, minimum_jobs=1, maximum_jobs=jobs, lifetime=job.lifetime)
+        cluster.scale(jobs=1)
+        (first,) = cluster.sync(lambda: cluster).workers.values()  # once it is submitted
+        if first.refusal:
+            raise InputError(f"{kind} took no job: {first.refusal}")
         client = PlannedClient(cluster, [job.worker] * job.processes * jobs)
+        if silence := parse_timedelta(dask.config.get("distributed.scheduler.worker-ttl")):
+            client.register_plugin(HeartbeatWatch(silence))
+        cluster.adapt(
+            Succession, client=client, kind=kind, processes=job.processes, lifetime=job.lifetime
+        )
         on_failure.pop_all()
     return client
 
@@ -63,12 +70,6 @@ def job_script(kind: str, footprint: int = 0, **options: Any) -> str:
     options |= {"scheduler_options": {"host": LOOPBACK}}  # no worker is to come
     with _Job(kind, footprint, options).cluster() as cluster:
         return cluster.job_script().replace(cluster.scheduler_address, "tls://SCHEDULER:PORT")
-
-
-async def _submit_one(cluster: dask_jobqueue.JobQueueCluster) -> None:
-    """Unlike `scale`, this raises what the batch system objects to."""
-    cluster.worker_spec.update(cluster.new_worker_spec())
-    await cluster
 
 
 class _Job:
@@ -92,7 +93,6 @@ class _Job:
         flags = self._setting("worker_extra_args") or self._setting("extra", [])
         prologue = self._setting("job_script_prologue") or self._setting("env_extra", [])
         ours = {
-            "job_cls": _with_status(CLUSTERS[self.kind].job_cls),
             "processes": self.processes,
             "security": self._setting("security") or True,
             "shared_temp_directory": self._setting("shared_temp_directory") or _key_folder(),
@@ -102,7 +102,7 @@ class _Job:
         }
         try:
             with dask.config.set(SETTINGS):
-                return CLUSTERS[self.kind](
+                return _cluster_class(self.kind)(
                     **{"silence_logs": logging.CRITICAL} | self.options | ours
                 )
         except (ValueError, RuntimeError, OSError) as error:
@@ -133,15 +133,34 @@ class _Job:
         ]
 
 
-def _with_status(job_class: Any) -> type:
-    """Dask asserts that jobs are marked as closed, and dask-jobqueue does not mark them."""
+def _cluster_class(kind: str) -> Any:
+    """dask-jobqueue's own, with jobs that `Succession` can follow."""
+    their_cluster: Any = CLUSTERS[kind]
+    their_job: Any = their_cluster.job_cls
+    serials = itertools.count()
 
-    class Job(job_class):
+    class Job(their_job):
+        refusal: Exception | None = None  # what the batch system objected to
+
+        async def start(self) -> None:
+            self.log_folder = Path(self.log_directory or ".").absolute()
+            try:
+                await super().start()
+            except (OSError, RuntimeError, ValueError) as error:
+                self.refusal, self.status = error, Status.running  # or Dask would try again at once
+
         async def close(self) -> None:
             await super().close()
-            self.status = Status.closed
+            self.status = Status.closed  # Dask asserts this, and dask-jobqueue leaves it out
 
-    return Job
+    class BatchCluster(their_cluster):
+        job_cls = Job
+
+        def new_worker_spec(self) -> dict[str, Any]:
+            """Dask would give a job the name of a lost one, whose workers may yet come back."""
+            return {f"job-{next(serials)}": spec for spec in super().new_worker_spec().values()}
+
+    return BatchCluster
 
 
 def _variable(setting: str) -> str:

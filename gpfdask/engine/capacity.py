@@ -1,10 +1,17 @@
 """The workers that a run can count on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dask.typing import no_default
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
+from distributed.client import FutureCancelledError
+
+from gpfdask.errors import WorkerLostError
+
+NO_WORKERS = "no workers"
 
 
 class WorkerSize(NamedTuple):
@@ -24,6 +31,25 @@ class PlannedClient(Client):
         super().close(timeout)
         if cluster is not None:
             cluster.close()
+
+    async def give_up(self, why: str) -> None:
+        """Cancel the tasks, since no worker will come. It takes several calls to reach them all."""
+        # Only the ends of the graph: the scheduler drops a client that cancels its inner tasks.
+        ends = [task.key for task in self.cluster.scheduler.tasks.values() if not task.dependents]
+        futures = [Future[Any](key, self) for key in ends if key in self.futures]
+        if futures:
+            await self.cancel(futures, asynchronous=True, reason=NO_WORKERS, msg=why)
+
+
+@contextmanager
+def explaining_no_workers() -> Iterator[None]:
+    """Around a wait for tasks, which `PlannedClient.give_up` may cancel."""
+    try:
+        yield
+    except FutureCancelledError as error:
+        if error.reason != NO_WORKERS:
+            raise
+        raise WorkerLostError(error.msg) from None
 
 
 def worker_sizes(client: Client) -> list[WorkerSize]:

@@ -8,7 +8,6 @@ import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
-from distributed.deploy import Cluster
 from distributed.system import MEMORY_LIMIT as MACHINE_MEMORY
 
 from gpfdask.engine import cgroups
@@ -30,8 +29,8 @@ SETTINGS: dict[str, Any] = MEMORY_SETTINGS | {
     # The HTTP servers cannot be turned off, so they get nothing to serve.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # Dask drops a worker that is silent for five minutes, as one is after Ctrl-Z, or while minibwa
-    # holds the GIL to build an index. A dead one is still noticed, by its connection.
+    # Dask drops the workers after five minutes of Ctrl-Z, or of a laptop's sleep. A dead one is
+    # still noticed, by its connection, and a batch cluster has a `HeartbeatWatch` instead.
     "distributed.scheduler.worker-ttl": None,
     # Sampling stacks, and checking the event loop fifty times a second, take the GIL from tasks.
     "distributed.admin.tick.interval": "500ms",
@@ -73,12 +72,16 @@ def local_client(
     if kind is Nanny:
         options["preload"] = IGNORE_INTERRUPTS
     sizes = [WorkerSize(limit, (cores + number) // processes) for number in range(processes)]
+    # A worker that is named as its entry is given up for good, unless back 15 seconds after dying.
     workers = {
-        number: {"cls": kind, "options": options | {"nthreads": size.threads}}
+        f"process {number}": {
+            "cls": kind,
+            "options": options | {"name": number, "nthreads": size.threads},
+        }
         for number, size in enumerate(sizes)
     }
     with dask.config.set(SETTINGS):
-        cluster = _PatientCluster(
+        cluster = SpecCluster(
             workers,
             {"cls": Scheduler, "options": network | {"port": 0}},
             security=network.get("security"),
@@ -101,13 +104,6 @@ def _network(processes: int) -> dict[str, Any]:
     if processes == 1:
         return NO_HTTP | {"protocol": "inproc://"}
     return NO_HTTP | {"protocol": "tls://", "host": LOOPBACK, "security": Security.temporary()}
-
-
-class _PatientCluster(SpecCluster):
-    """Dask's own gives up, for good, a worker that is not back 15 seconds after it died."""
-
-    def _update_worker_status(self, op: str, msg: Any) -> None:
-        Cluster._update_worker_status(self, op, msg)
 
 
 def memory_limit(memory: int | str | None) -> int:

@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker, as_completed
 
 from gpfdask import waits
 from gpfdask.engine.cancellation import Cancellation
-from gpfdask.engine.capacity import is_local, spill_folder, worker_sizes
+from gpfdask.engine.capacity import explaining_no_workers, is_local, spill_folder, worker_sizes
 from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.memory import Budget
 from gpfdask.engine.profiling.blocked_time import Step
@@ -244,7 +244,8 @@ def _own_scratch(
 @contextmanager
 def _explaining_deaths() -> Iterator[None]:
     try:
-        yield
+        with explaining_no_workers():
+            yield
     except KilledWorker as error:
         raise WorkerLostError(
             f"{error.allowed_failures + 1} workers died in a task of '{key_split(error.task)}'."

@@ -10,7 +10,7 @@ from dask.utils import key_split
 from distributed import Client, KilledWorker
 from distributed.deploy import Cluster
 
-from gpfdask.engine.capacity import is_local
+from gpfdask.engine.capacity import explaining_no_workers, is_local
 from gpfdask.engine.cluster import current_client, local_client
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.regions.errors import QueryError, one_of
@@ -103,7 +103,8 @@ def executing(
         raise InputError("the query has datasets that are held by different clusters")
     with nullcontext(clients.pop()) if clients else _connected(mode_named(mode)) as own:
         try:
-            yield Execution(own, _configuration.partition_size, _configuration.shows_progress)
+            with explaining_no_workers():
+                yield Execution(own, _configuration.partition_size, _configuration.shows_progress)
         except KilledWorker as error:
             raise WorkerLostError(
                 f"workers keep dying in a task of '{key_split(error.task)}'. Most likely they ran"

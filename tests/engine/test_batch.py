@@ -15,8 +15,11 @@ from distributed.utils import Deadline
 
 import gpfdask as gpf
 from gpfdask.engine import preflight
+from gpfdask.engine.heartbeats import HeartbeatWatch
 from gpfdask.engine.run import Run
 from gpfdask.engine.succession import Lifetime
+from gpfdask.engine.tasks import tasks, total
+from tests.engine.nodes import wait_until
 from tests.engine.test_cluster import DASK_PAGES, status_of
 from tests.support import cli, tool, vcf_records
 
@@ -26,7 +29,7 @@ SCANCEL = 'kill -- "-$1" || true'
 
 
 def install(folder, patch, **programs):
-    for name, text in programs.items():
+    for name, text in ({"squeue": "echo PD"} | programs).items():
         (folder / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
         (folder / name).chmod(0o755)
     patch.setenv("PATH", str(folder), prepend=os.pathsep)
@@ -85,8 +88,9 @@ def test_workers_get_the_memory_settings(cluster):
     assert list(ticks.values()) == ["500ms"]
 
 
-def test_a_worker_may_be_silent_while_it_builds_or_loads_an_index(cluster):
-    assert cluster[0].cluster.scheduler.worker_ttl is None
+def test_a_worker_may_be_silent_for_five_minutes_of_the_schedulers_own_time(cluster):
+    scheduler = cluster[0].cluster.scheduler
+    assert scheduler.plugins[HeartbeatWatch.name].seconds == 300 and scheduler.worker_ttl is None
 
 
 def test_a_tiny_estimate_is_in_words():
@@ -144,6 +148,78 @@ def test_a_job_that_is_refused_later_is_submitted_again(tmp_path, monkeypatch):
         while {job.job_id for job in list(client.cluster.workers.values())} != {"1", "3"}:
             assert not deadline.expired
             time.sleep(0.1)
+
+
+def dying(folder, count):
+    """Stand-ins for a SLURM whose first jobs fail, and whose later ones start."""
+    sbatch = f"""cd {folder}; echo >> submitted; n=$(wc -l < submitted)
+        if ((n > {count})); then {SBATCH}; exit; fi
+        (seq 20; echo "no module for job $n") > slurm-$n.out; touch failed-$n; echo $n"""
+    return {
+        "sbatch": sbatch,
+        "squeue": f"[[ -e {folder}/failed-${{4#--jobs=}} ]] && echo F || echo R",
+        "scancel": f"[[ -e {folder}/failed-$1 ]] || {SCANCEL}",
+    }
+
+
+def test_two_jobs_may_die_before_they_connect(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    install(tmp_path, monkeypatch, **dying(tmp_path, 2))
+    with gpf.batch_client("slurm", 1, worker_extra_args=["--host=127.0.0.1"], **JOB) as client:
+        assert client.submit(abs, -1).result(timeout=120) == 1
+    first, second = (note for name, _, note in caplog.record_tuples if name == "gpfdask")
+    head, *log = first.split("\n    ")
+    assert head == f"Job 1 ended before it connected. Its log, {tmp_path}/slurm-1.out, ends:"
+    assert log == [*map(str, range(12, 21)), "no module for job 1"] and "job 2" in second
+
+
+def test_the_third_ends_the_run_and_any_later_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    install(tmp_path, monkeypatch, **dying(tmp_path, 9))
+    failure = {"expected_exception": gpf.WorkerLostError, "match": "(?s)3 jobs in a row.*for job 3"}
+    with gpf.batch_client("slurm", 1, **JOB) as client:
+        with pytest.raises(**failure):
+            gpf.Pipeline().run(client)
+        (pipeline := gpf.Pipeline()).add_process(Summing("sum", [], []))
+        monkeypatch.setattr(pipeline, "_check", lambda run: None)  # as if a worker had been there
+        with pytest.raises(**failure):
+            pipeline.run(client)
+    assert (tmp_path / "submitted").read_text() == "\n" * 3
+
+
+class Summing(gpf.Process):
+    def run(self, run):
+        parts = tasks("part", abs, range(40))
+        run.compute("sum", parts, [total(parts)])
+
+
+def test_a_run_with_a_worker_goes_on_however_many_jobs_die(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    install(tmp_path, monkeypatch, **dying(tmp_path, 0))
+    with gpf.batch_client("slurm", 2, worker_extra_args=["--host=127.0.0.1"], **JOB) as client:
+        client.wait_for_workers(1, timeout=120)
+        install(tmp_path, monkeypatch, **dying(tmp_path, 9))
+        _wishes = client.map(abs, range(100), resources={"unobtainable": 1})
+        wait_until(lambda: "for job 4" in caplog.text)
+        time.sleep(3)  # in which the next would have been submitted, but for the pause
+        assert client.submit(abs, -1).result(timeout=60) == 1
+        assert (tmp_path / "submitted").read_text() == "\n" * 4
+
+
+@pytest.mark.parametrize(("listings", "is_replaced"), [(0, False), (1, True)])
+def test_a_job_that_is_not_listed_has_died_only_if_it_once_was(
+    listings, is_replaced, tmp_path, monkeypatch, caplog
+):
+    """One that went to another cluster, by `--clusters`, is never listed."""
+    (queries := tmp_path / "queries").touch()
+    squeue = f"echo >> {queries}; (($(wc -l < {queries}) <= {listings})) && echo PD && exit"
+    squeue += "\necho 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1"
+    install(tmp_path, monkeypatch, sbatch="echo 7", scancel="true", squeue=squeue)
+    with gpf.batch_client("slurm", 1, log_directory=str(tmp_path), **JOB):
+        wait_until(lambda: len(queries.read_text()) >= 3)
+    assert (f"Job 7 ended before it connected. It left no log in {tmp_path}" in caplog.text) == (
+        is_replaced
+    )
 
 
 def test_a_dry_run_prints_the_script(sample, tmp_path):

@@ -2,6 +2,8 @@
 
 import ctypes
 import http.client
+import os
+import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -12,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import gpfdask as gpf
+from tests.engine.nodes import wait_until
 
 HOLD_A_CLUSTER = """
 import sys, gpfdask
@@ -53,11 +56,19 @@ def test_no_door_is_open(processes, protocol):
 
 
 def test_a_worker_outlasts_a_long_hold_on_the_gil():
-    """As when an index is built. Dask allows five seconds at least, whatever its setting."""
+    """As after Ctrl-Z. Dask allows five seconds at least, whatever its setting."""
     impatient = dask.config.set({"distributed.scheduler.worker-ttl": "1s"})
     with impatient, gpf.local_client(cores=1) as client:
         ctypes.PyDLL(None).sleep(6)
         assert client.submit(abs, -1).result(timeout=20) == 1
+
+
+def test_a_worker_may_take_long_to_come_back():
+    impatient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"})
+    with impatient, gpf.local_client(cores=2, processes=2) as client:
+        (first, pid), _ = client.run(os.getpid).items()
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: first not in (workers := client.nthreads()) and len(workers) == 2, 60)
 
 
 class FindScratch(gpf.Process):

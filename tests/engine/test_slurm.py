@@ -1,88 +1,194 @@
-"""The pipeline on a real SLURM of one node."""
+"""The pipeline on a real SLURM of three nodes, each with its own address and local disk."""
 
-import ipaddress
+import contextlib
 import os
-import shutil
 import socket
-import subprocess
-import tempfile
-import time
+from collections import Counter
 from pathlib import Path
 
+import dask
 import pytest
 
 import gpfdask as gpf
-from tests.support import ROOT, cli, missing, tool, vcf_records
+from gpfdask.engine.broadcast import on_each_worker
+from tests.engine.nodes import Node, jobs, running_slurm, wait_until
+from tests.support import bam_records, cli, tool, vcf_records
 
 pytestmark = pytest.mark.full
 
-ON_LOOPBACK = {
-    "DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS": "{'host': '127.0.0.1'}",
-    "DASK_JOBQUEUE__SLURM__WORKER_EXTRA_ARGS": "['--host', '127.0.0.1']",
-}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return str(server.getsockname()[1])
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    if not (shutil.which("sbatch") and shutil.which("munge") and os.getuid() == 0):
-        missing("slurm-wlm, munge and root")
-    # SLURM's daemons listen on whatever the host's name stands for.
-    if not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
-        pytest.skip("the host's name is not on loopback")
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        Path(folder).chmod(0o755)  # munge insists
-        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
-        command = ROOT / "tests/slurm.sh", folder, free_port(), free_port()
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as daemons:
-            assert daemons.stdout.readline() == b"ready\n"
-            yield
+SITE = {"interface": "fabric", "local_directory": "$TMPDIR"}
+JOB = SITE | {"cores": 1, "memory": "2GB"}
+SMALL_TASKS = {"chunk_bases": 100_000, "partition_length": 5000}
+IMPATIENT = {"distributed.scheduler.worker-ttl": "15s"}
 
 
 @pytest.fixture(scope="module")
 def expected(sample, client, tmp_path_factory):
     germline(sample, folder := tmp_path_factory.mktemp("local")).run(client)
-    return vcf_records(folder / "variants.vcf.gz")
+    assert all(len(own) > 50 for own in records(folder))
+    return records(folder)
 
 
-def germline(sample, output):
+@pytest.fixture(scope="module")
+def local_disk(expected):
+    with running_slurm() as path:
+        yield path
+
+
+@pytest.fixture(autouse=True)
+def _idle_cluster(local_disk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for the jobs' logs
+    wait_until(lambda: tool("sinfo", "--noheader", "--format=%t") == "idle\n")
+
+
+def germline(sample, output, **settings):
     reads = sample.reference, sample.first, sample.second
-    return gpf.germline(*reads, known_sites=sample.known_sites, output=output)
+    outputs = {"output": output, "gvcf": True, "keep": "bam"}
+    return gpf.germline(*reads, known_sites=sample.known_sites, **outputs, **settings)
 
 
-def jobs(states):
-    return tool("squeue", "--noheader", "--format=%i", f"--states={states}").split()
+def records(folder):
+    (gvcf,), (bam,) = folder.glob("*.g.vcf.gz"), folder.glob("*.bam")
+    return vcf_records(folder / "variants.vcf.gz"), vcf_records(gvcf), bam_records(bam)
 
 
-def test_the_command_runs_in_jobs_and_cancels_them(slurm, sample, expected, tmp_path):
+@contextlib.contextmanager
+def in_demand(client):
+    """Tasks that no worker can take make the cluster ask for all its jobs."""
+    wishes = client.map(abs, range(100), resources={"unobtainable": 1}, pure=False)
+    yield
+    client.cancel(wishes)
+
+
+@contextlib.contextmanager
+def three_nodes():
+    with dask.config.set(IMPATIENT):
+        client = gpf.batch_client("slurm", 3, **JOB)
+    with client, in_demand(client):
+        client.wait_for_workers(3, timeout=180)
+        yield client
+
+
+def test_three_nodes_give_the_records_of_one(local_disk, sample, expected, tmp_path):
+    def look_around(dask_worker):
+        (local_disk / socket.gethostname()).touch()
+        assert Path(dask_worker.local_directory).is_relative_to(local_disk)
+        return [path.name for path in local_disk.glob("node?")]
+
+    with three_nodes() as client:
+        seen = client.run(look_around)
+        record = germline(sample, tmp_path / "out", **SMALL_TASKS).run(client)
+    hosts = {address.rpartition(":")[0]: files for address, files in seen.items()}
+    assert hosts == {f"tls://10.77.0.{n}": [f"node{n}"] for n in (1, 2, 3)}
+    assert records(tmp_path / "out") == expected
+    assert record.tasks.worker.nunique() == 3 and record.tasks.fetch.sum() > 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "step", "comes_back"),
+    [
+        (Node.frozen, "align", False),
+        (Node.frozen, "recalibrate", True),
+        (Node.dropping_packets, "realign", False),
+        (Node.unplugged, "align", True),
+    ],
+)
+def test_a_node_may_fail_mid_run(fault, step, comes_back, sample, expected, tmp_path, caplog):
+    lost = {}
+
+    def strike(name, done, total):
+        if not lost and name.startswith(step) and done > total // 3 and total > 10:
+            held = client.has_what()
+            lost["worker"] = worker = max(held, key=lambda worker: len(held[worker]))
+            node = Node(hosts[worker])
+            (lost["job"],) = jobs("running", f"--nodelist={node.name}")
+            failure.enter_context(fault(node))
+            if comes_back:  # too late, and into a run that goes on
+                wait_until(lambda: jobs("pending"))
+                failure.close()
+                client.wait_for_workers(3, timeout=180)
+
+    with contextlib.ExitStack() as failure, three_nodes() as client:
+        hosts = on_each_worker(client, socket.gethostname)
+        record = germline(sample, tmp_path / "out", **SMALL_TASKS).run(client, progress=strike)
+        assert lost["worker"] not in client.nthreads()
+        wait_until(lambda: len(jobs("pending,running")) == 3 and lost["job"] not in jobs("running"))
+    assert records(tmp_path / "out") == expected
+    assert f"Job {lost['job']} has died, or no longer answers" in caplog.text
+    assert record.tasks.worker.nunique() == 3 + comes_back
+    repeats = Counter(zip(record.tasks.step, record.tasks.group, record.tasks.number, strict=True))
+    assert any(count > 1 for (_, group, _), count in repeats.items() if group.startswith("align"))
+    assert not list((tmp_path / "out").glob(".*"))
+
+
+def test_a_node_may_freeze_before_the_run(sample, expected, tmp_path):
+    """Then it is first missed by a call to every worker, rather than by a task."""
+    with contextlib.ExitStack() as failure, three_nodes() as client:
+        on_each_worker(client, os.getpid)
+        failure.enter_context(Node("node2").frozen())
+        record = germline(sample, tmp_path / "out").run(client)
+    assert records(tmp_path / "out") == expected and record.tasks.worker.nunique() == 2
+
+
+def test_nothing_waits_for_ever_on_data_that_a_frozen_node_holds():
+    with contextlib.ExitStack() as failure, three_nodes() as client:
+        (holder, host), (other, _), _ = on_each_worker(client, socket.gethostname).items()
+        early, late = (
+            client.submit(socket.gethostname, workers=holder, allow_other_workers=True, pure=False)
+            for _ in range(2)
+        )
+        # Connections that are open already have no time limit of their own.
+        assert client.submit(str, early, workers=other).result() == late.result() == host
+        failure.enter_context(Node(host).frozen())
+        fetched = client.submit(str, late, workers=other)
+        assert host != late.result(timeout=120) == fetched.result(timeout=120)
+
+
+def test_a_client_closes_while_a_node_is_frozen():
+    with contextlib.ExitStack() as failure:
+        with gpf.batch_client("slurm", 1, **JOB) as client:
+            client.wait_for_workers(1, timeout=180)
+            (host,) = on_each_worker(client, socket.gethostname).values()
+            failure.enter_context(Node(host).frozen())
+        assert not jobs("pending,running")
+
+
+def test_the_command_runs_in_jobs_and_cancels_them(sample, expected, tmp_path):
     reads = "-r", sample.reference, "-1", sample.first, "-2", sample.second
-    flags = "--cluster=slurm", "--jobs=1", "--cores=2", "--memory=3GB", "-o", "out"
-    known = "--known-sites", sample.known_sites
-    done = cli("run", *reads, *known, *flags, cwd=tmp_path, env=os.environ | ON_LOOPBACK)
-    assert vcf_records(tmp_path / "out/variants.vcf.gz") == expected
+    flags = "--cluster=slurm", "--jobs=3", "--cores=2", "--memory=3GB", "-o", "out"
+    outputs = "--known-sites", sample.known_sites, "--gvcf", "--keep-bam"
+    site = {f"DASK_JOBQUEUE__SLURM__{name.upper()}": value for name, value in SITE.items()}
+    earlier = set(jobs("all"))
+    done = cli("run", *reads, *outputs, *flags, env=os.environ | site)
+    assert records(tmp_path / "out") == expected
     assert "core-hours" in done.stderr
-    assert jobs("all") and not jobs("pending,running")
+    assert set(jobs("all")) - earlier and not jobs("pending,running")
 
 
-def test_a_run_outlives_the_walltime(slurm, sample, expected, tmp_path):
-    options = {"cores": 2, "processes": 2, "memory": "3GB", "log_directory": str(tmp_path)}
-    options |= {
-        "scheduler_options": {"host": "127.0.0.1"},
-        "worker_extra_args": ["--host=127.0.0.1"],
+def test_jobs_that_cannot_start_end_the_run(sample, tmp_path):
+    reads = "-r", sample.reference, "-1", sample.first, "-o", "out"
+    site = {
+        "DASK_JOBQUEUE__SLURM__PYTHON": "/no/python",
+        "DASK_JOBQUEUE__SLURM__INTERFACE": "fabric",
     }
+    flags = "--cluster=slurm", "--cores=1", "--memory=2GB"
+    done = cli("run", *reads, *flags, env=os.environ | site, status=1)
+    assert "3 jobs in a row gave no worker" in done.stderr and "Traceback" not in done.stderr
+    assert done.stderr.count("/no/python: No such file") == 3
+    assert all(str(log) in done.stderr for log in tmp_path.glob("slurm-*.out"))
+    assert not jobs("pending,running")
+
+
+def test_a_run_outlives_the_walltime(sample, expected, tmp_path, caplog):
+    options = SITE | {"cores": 2, "processes": 2, "memory": "3GB", "log_directory": str(tmp_path)}
     with gpf.batch_client("slurm", 1, walltime="00:01:00", **options) as client:
 
         def outlast_the_first_job(step, done, total):
             if step == "markdup" and done == total:
-                while first in jobs("running"):
-                    time.sleep(1)
+                wait_until(lambda: first not in jobs("running"))
 
         (first,) = jobs("pending,running")
         record = germline(sample, tmp_path / "out").run(client, progress=outlast_the_first_job)
-    assert vcf_records(tmp_path / "out/variants.vcf.gz") == expected
+    assert records(tmp_path / "out") == expected
     assert first in jobs("completed") and not jobs("pending,running,timeout")
-    assert record.tasks.worker.nunique() > 2
+    assert record.tasks.worker.nunique() > 2 and "has died" not in caplog.text

@@ -22,7 +22,8 @@ class Profiler:
     @contextmanager
     def filling(self, log: TaskLog, elapsed: Callable[[], float]) -> Iterator[None]:
         # The probe stays on the workers, for other runs. It leaves unmarked tasks alone.
-        self._client.register_plugin(Probe())
+        with suppress(OSError):  # a worker that is lost meanwhile does not keep it from the others
+            self._client.register_plugin(Probe())
         self._client.register_plugin(Collector(self._name, self._client.id))
         try:
             self._client.run_on_scheduler(set_clock, self._name, elapsed())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from distributed import Client, Future
 
+from gpfdask.engine.broadcast import on_each_worker
 from gpfdask.engine.capacity import worker_sizes
 from gpfdask.engine.memory import RESULTS, Budget
 from gpfdask.regions.data.metadata import Samples
@@ -146,7 +147,7 @@ class Execution:
     def workers_see(self, address: str) -> bool:
         """Whether they all find at this address the file that the client finds."""
         self._wait_for_a_worker()
-        return set(self.client.run(identity, address).values()) == {identity(address)}
+        return set(on_each_worker(self.client, identity, address).values()) == {identity(address)}
 
     def _wait_for_a_worker(self) -> None:
         """A cluster that adapts starts one only when there is a task."""
