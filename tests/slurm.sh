@@ -45,7 +45,7 @@ start() {
 stop() {
     set +e
     # shellcheck disable=SC2046
-    kill -KILL $(jobs -p) $(for n in 1 2 3; do ip netns pids "$prefix-node$n"; done)
+    kill -KILL $(jobs -p) $(for n in 1 2 3; do ip netns pids "$prefix-node$n"; done) 2> /dev/null
     wait 2> /dev/null
     for host in head node{1..3}; do ip netns delete "$prefix-$host"; done
 }
