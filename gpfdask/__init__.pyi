@@ -24,7 +24,7 @@ from .engine.pipeline import Pipeline
 from .engine.process import Process
 from .engine.record import RunRecord
 from .engine.resource import Resource
-from .errors import GpfdaskError, InputError, PipelineError, WorkerLostError
+from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, WorkerLostError
 from .quality.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
@@ -44,6 +44,7 @@ __all__ = [
     "Codec",
     "CoverageRegionsProcess",
     "DemoSample",
+    "DiskFullError",
     "FASTQPairBundle",
     "FileLoader",
     "GenotypeGVCFsProcess",

@@ -9,6 +9,13 @@ class InputError(GpfdaskError):
     """A file or a setting is unusable. The message names the file, the place and the cause."""
 
 
+class DiskFullError(GpfdaskError, OSError):
+    """A disk, a quota or the limit on a file's size leaves no room. The message names the disk."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
 class WorkerLostError(GpfdaskError):
     """Workers keep dying in the same task."""
 

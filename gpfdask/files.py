@@ -1,5 +1,6 @@
 """Inputs that must exist, and outputs that are whole or absent."""
 
+import errno
 import filecmp
 import os
 import shutil
@@ -10,12 +11,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpfdask.errors import InputError
+from gpfdask.errors import DiskFullError, InputError
 from gpfdask.waits import disk_wait
 
 PathLike = str | os.PathLike[str]
 
 STAGING = ".gpfdask-"  # begins the name of a folder of unfinished files
+
+NO_ROOM = {
+    errno.ENOSPC: "the disk at {} is full",
+    errno.EDQUOT: "your quota on the disk at {} is used up",
+    errno.EFBIG: "a file grew larger than `ulimit -f`, or the disk at {}, allows",
+}
 
 
 def existing(path: PathLike) -> Path:
@@ -81,7 +88,34 @@ def writing_in(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{folder}: cannot write there ({error.strerror})") from None
+        other = InputError(f"{folder}: cannot write there ({error.strerror})")
+        raise full_disk(error, folder) or other from None
+
+
+def mount_point(path: Path) -> Path:
+    path = path.resolve()
+    return next(folder for folder in (path, *path.parents) if folder.is_mount())
+
+
+def full_disk(error: OSError, folder: Path) -> DiskFullError | None:
+    """What to tell the user, if the error says that there is no room in the folder."""
+    if isinstance(error, DiskFullError):
+        return error
+    if error.errno not in NO_ROOM:
+        return None
+    cause = NO_ROOM[error.errno].format(mount_point(folder))
+    return DiskFullError(error.errno, f"cannot write in {folder}: {cause}")
+
+
+@contextmanager
+def naming_full_disk(folder: Path) -> Iterator[None]:
+    """Around writing in the folder. The system's error does not say which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if named := full_disk(error, folder):
+            raise named from None
+        raise
 
 
 @contextmanager
@@ -109,7 +143,7 @@ def write_whole(path: Path, *content: bytes | memoryview) -> None:
     """Write a file in one step, so that a task that runs twice at once does no harm."""
     unfinished = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        with unfinished.open("wb") as file:
+        with naming_full_disk(path.parent), unfinished.open("wb") as file:
             file.writelines(content)
         unfinished.replace(path)
     finally:
@@ -118,7 +152,7 @@ def write_whole(path: Path, *content: bytes | memoryview) -> None:
 
 def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:
     """Join bytes and files into one file. The files are used up, to spare the disk."""
-    with disk_wait(), path.open("wb") as whole:
+    with disk_wait(), naming_full_disk(path.parent), path.open("wb") as whole:
         for piece in pieces:
             if isinstance(piece, Path):
                 with piece.open("rb") as part:

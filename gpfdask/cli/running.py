@@ -1,7 +1,6 @@
 """Runs a pipeline for a command: its cluster, and how it ends."""
 
 import contextlib
-import errno
 import gc
 import os
 import signal
@@ -13,7 +12,8 @@ import click
 import gpfdask
 from gpfdask.cli import urls
 from gpfdask.cli.options import Command
-from gpfdask.errors import GpfdaskError, InputError, WorkerLostError
+from gpfdask.errors import DiskFullError, GpfdaskError, InputError, WorkerLostError
+from gpfdask.files import NO_ROOM
 
 CLUSTER_OPTIONS = ("cores", "memory", "processes", "scheduler", "cluster", "jobs", "scratch")
 RUN_OPTIONS = (*CLUSTER_OPTIONS, "dry_run", "no_fuse")  # the others describe the pipeline
@@ -33,12 +33,12 @@ class Group(click.Group):
             return super().invoke(ctx)
         except GpfdaskError as error:
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(1 if isinstance(error, WorkerLostError) else 2)
+            ctx.exit(1 if isinstance(error, WorkerLostError | DiskFullError) else 2)
         except KeyboardInterrupt:
             click.echo("Interrupted. No unfinished output was left.", err=True)
             ctx.exit(128 + signal.SIGINT)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if error.errno not in NO_ROOM:
                 raise
             raise click.ClickException(f"the disk is full: {error}") from None
 

@@ -54,6 +54,11 @@ class Budget:
 
     def check(self) -> None:
         """Refuse to go on with too little."""
+        if shortage := self.shortage():
+            raise InputError(shortage)
+
+    def shortage(self) -> str:
+        """What to tell the user if there is too little; else empty."""
         workers = self._workers()
         for limit, threads in workers:
             needs = {"the program": PROGRAM, **self.reserved}
@@ -62,10 +67,11 @@ class Budget:
                 parts = ", ".join(f"{gigabytes(size)} for {what}" for what, size in needs.items())
                 each = f" in each of its {len(workers)} workers" if len(workers) > 1 else ""
                 or_else = ", or use fewer cores" if threads > 1 or len(workers) > 1 else ""
-                raise InputError(
+                return (
                     f"the run needs {gigabytes(sum(needs.values()))} of memory{each} ({parts}),"
                     f" but has {gigabytes(limit)}. Raise --memory{or_else}"
                 )
+        return ""
 
     def _workers(self) -> list[tuple[int, int]]:
         """Limits and threads. A cluster that is still starting counts as one ample worker."""

@@ -145,8 +145,7 @@ class Pipeline:
             if self.needs.core_hours:
                 run.note(self.needs.estimate)
             run.wait_for_a_worker()
-        checkpoints = self.workspace.checkpoints if self.workspace else None
-        preflight.check(run.client, self.needs, run.scratch, checkpoints)
+        preflight.check(self.needs, run)
 
     def _prepare(self, run: Run) -> None:
         for process in self.processes.values():

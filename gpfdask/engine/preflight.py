@@ -1,29 +1,31 @@
 """The check before the work starts, which lists all problems together."""
 
 import os
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dask.utils import format_bytes
 from distributed import Client
 
-from gpfdask.engine.capacity import is_local
+from gpfdask.engine.disk_space import DiskUse, shortages
 from gpfdask.engine.memory import Budget
 from gpfdask.engine.record_files import versions
+from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
+
+SURE_SHARE = 0.9  # of an estimate of memory; a run is checked again against exact figures
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a pipeline can tell before it has read anything. Sizes are the least that will do."""
+    """What a pipeline can tell before it has read anything. Sizes are estimates."""
 
     inputs: Sequence[Path] = ()
     memory: dict[str, int] = field(default_factory=dict)  # in each worker, by what takes it
-    data_bytes: int = 0  # of one copy, as in checkpoints or in a shuffle
+    disk: Sequence[DiskUse] = ()
     core_hours: float = 0.0
+    output: Path | None = None  # the folder
 
     @property
     def estimate(self) -> str:
@@ -32,14 +34,17 @@ class Needs:
         return f"The run should take {amount} core-hours"
 
 
-def check(client: Client, needs: Needs, scratch: Path, checkpoints: Path | None) -> None:
-    folders = [checkpoints] if checkpoints and not checkpoints.exists() else []
+def check(needs: Needs, run: Run) -> None:
     problems: list[str] = []
-    if not is_local(client):  # a local run's memory is checked later, against exact figures
-        shared = [scratch, checkpoints.parent] if checkpoints else [scratch]
-        problems += _worker_problems(client, needs.inputs, shared)
-        problems += _memory_problems(client, needs)
-    problems += _disk_problems([*folders, scratch], needs.data_bytes)
+    if not run.is_local:
+        shared = [run.scratch, run.workspace.hidden] if run.workspace else [run.scratch]
+        problems += _worker_problems(run.client, needs.inputs, shared)
+    problems += _memory_problems(run.client, needs)
+    for shortage in shortages(needs.disk, needs.output, run):
+        if shortage.is_certain:
+            problems.append(str(shortage))
+        else:
+            run.note(f"The disk may fill up: {shortage}")
     if problems:
         lines = "".join(f"\n- {problem}" for problem in problems)
         raise InputError(f"the run cannot start:{lines}")
@@ -82,17 +87,6 @@ def _look_around(
 
 
 def _memory_problems(client: Client, needs: Needs) -> Iterator[str]:
-    try:
-        Budget(client, dict(needs.memory)).check()
-    except InputError as error:
-        yield str(error)
-
-
-def _disk_problems(folders: Sequence[Path], size: int) -> Iterator[str]:
-    """Each of the folders is to take that much."""
-    by_disk = defaultdict[int, list[Path]](list)
-    for folder in folders:
-        by_disk[folder.parent.stat().st_dev].append(folder.parent)
-    for own in by_disk.values():
-        if (free := shutil.disk_usage(own[0]).free) < (needed := size * len(own)):
-            yield f"{own[0]} needs {format_bytes(needed)} of disk, and has {format_bytes(free)}"
+    sure = {what: int(SURE_SHARE * size) for what, size in needs.memory.items()}
+    if Budget(client, sure).shortage():
+        yield Budget(client, dict(needs.memory)).shortage()

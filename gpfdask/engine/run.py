@@ -23,10 +23,11 @@ from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.shuffle import remove_shuffled
+from gpfdask.engine.spilling import SpillWatch
 from gpfdask.engine.tasks import Task, batches, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
-from gpfdask.files import PathLike, scratch_folder, staging
+from gpfdask.files import PathLike, naming_full_disk, scratch_folder, staging
 
 Progress = Callable[[str, int, int], None]
 Inode = tuple[int, int]  # a file, under any of its names
@@ -59,6 +60,7 @@ class Run:
         self.process = ""  # whose work the tasks are recorded as
         self._cancellation = cancellation or Cancellation()
         self._profiler = Profiler(client)
+        self._spills = SpillWatch(client)
         self._cleanup = ExitStack()
         self._inputs: set[Inode] = set()
         self._outputs: set[Path] = set()
@@ -148,6 +150,8 @@ class Run:
     def _stage(self, folder: Path) -> Path:
         own = self.workspace
         within = own.temporary if own and own.folder == folder else None
+        # Whatever writes elsewhere names its own disk.
+        self._cleanup.enter_context(naming_full_disk(folder))
         return self._cleanup.enter_context(staging(folder, within))
 
     def _check_spared(self, file: Inode) -> None:
@@ -196,6 +200,7 @@ class Run:
         self._progress(name, done := 0, len(shown))
         for future in as_completed(set(futures), loop=self.client.loop):
             self._cancellation.check()
+            self._spills.check()
             if future.status != "finished":
                 future.result()
             if future.key in shown:
@@ -237,7 +242,9 @@ def _own_scratch(
     with workspace.claimed(parent) if workspace else nullcontext():
         prefix = workspace.scratch_prefix if workspace else ".gpfdask-"
         parent = parent or (workspace.temporary if workspace else scratch_folder(Path.cwd()))
-        with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as own:
+        with naming_full_disk(parent):
+            folder = TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
+        with folder as own:
             yield Path(own)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from gpfdask.errors import InputError
-from gpfdask.files import STAGING, staging, write_whole
+from gpfdask.files import STAGING, naming_full_disk, staging, write_whole
 from gpfdask.jit import cache_folder
 
 FORMAT_VERSION = 1
@@ -95,7 +95,7 @@ class Derived:
         self.check_room()
         self._manifest(folder).unlink(missing_ok=True)
         source = _describe(self.source)
-        with staging(folder) as hidden:
+        with naming_full_disk(folder), staging(folder) as hidden:
             build(hidden)
             names = [path.name for path in hidden.iterdir() if path.is_file()]
         files = {name: _describe(folder / name) for name in names}

@@ -21,6 +21,7 @@ from isal import igzip, isal_zlib
 from xopen import xopen
 
 from gpfdask.errors import InputError
+from gpfdask.files import naming_full_disk
 from gpfdask.formats.access_points import MOST_POINTS, AccessPoint, Indexer
 from gpfdask.reads.ragged import Array
 from gpfdask.waits import open_metered
@@ -197,7 +198,7 @@ def _extend(text: bytearray, pieces: Iterator[bytes]) -> bool:
 def _gzip_copy(path: Path, scratch: Path) -> TextFile:
     """With a member for each block of the text, so that it is easily entered."""
     copy = scratch / f"{uuid.uuid4().hex}.gz"
-    with open_binary(path) as source, copy.open("wb") as target:
+    with naming_full_disk(scratch), open_binary(path) as source, copy.open("wb") as target:
         while block := source.read(BLOCK):
             target.write(igzip.compress(block, 1))
     indexer = Indexer(copy, scratch)

@@ -14,7 +14,7 @@ from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.workflows.needs import needs_of
+from gpfdask.workflows.needs import Work
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
@@ -53,7 +53,7 @@ def germline(
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
     others = _other_files(options, samplesheet)
-    wiring.pipeline.needs = needs_of(existing(reference), samples, others)
+    wiring.expect(samples, Work(remap, options.runs("markdup"), True, gvcf, keep, folder), others)
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
     sexes = known_sexes(samples)
     wiring.pipeline.notes += forgotten_mates(first, second)

@@ -1,29 +1,88 @@
-"""What the germline pipeline needs, as far as the sizes of its files tell."""
+"""What the ready pipelines need, as far as a glance at their files tells."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from gpfdask.aligner.process import INDEX_BYTES_PER_BASE
+from gpfdask.aligner.process import INDEX, INDEX_BYTES_PER_BASE
+from gpfdask.bundles.partition_process import as_list
+from gpfdask.engine.disk_space import DiskUse
 from gpfdask.engine.preflight import Needs
+from gpfdask.files import PathLike, existing
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.reads.genome import GRID
+from gpfdask.workflows import glance
+from gpfdask.workflows.settings import Settings
 
-BASES_PER_BYTE_OF_TEXT, BASES_PER_COMPRESSED_BYTE = 0.4, 1.3  # binned qualities give more
-PACKED_BYTES_PER_BASE = 0.35  # at least
-BASES_PER_BYTE_OF_FASTA = 0.95  # at least
 CORE_HOURS_PER_GIGABASE = 0.1  # by benchmarks/scale_model.py
-TEXT_SUFFIXES = (".fq", ".fastq", ".txt", ".sam")
+
+# Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
+SHUFFLED, SORTED = 1.15, 1.0  # halos add to both, and small blocks to the shuffle
+WRITTEN = {"bam": 1.1, "cram": 0.5, "sam": 4.5}
+KEY_BYTES = 25  # for each read, in marking duplicates
+SITE_BYTES = 8
+SAMPLE_BYTES = 1_500_000  # of each FASTQ file's reads, which its check keeps; 2 for a base
+BLOCK_BYTES, COMPRESSED_BLOCK_BYTES = 70, 5  # of a gVCF, which has one for each GRID at least
 
 
-def needs_of(reference: Path, samples: Sequence[Sample], others: Sequence[Path]) -> Needs:
-    reads = [path for sample in samples for path in sample.paths]
-    bases, genome = sum(map(_bases, reads)), BASES_PER_BYTE_OF_FASTA * reference.stat().st_size
+class Work(NamedTuple):
+    """What a pipeline does with its reads, as far as that takes room."""
+
+    remap: bool = False  # reads that are aligned already are aligned anew
+    markdup: bool = False
+    surveys: bool = False  # the sorted reads are kept for a second pass
+    gvcf: bool = False
+    written: str | None = None  # the format in which the reads are written
+    folder: Path | None = None  # of the outputs
+
+    def writing(self, reads: PathLike) -> "Work":
+        path = Path(reads).expanduser().absolute()
+        return self._replace(written=path.suffix.lower().removeprefix("."), folder=path.parent)
+
+
+def needs_of(
+    reference: PathLike | None,
+    samples: Sequence[Sample],
+    settings: Settings,
+    work: Work,
+    others: Sequence[Path] = (),
+) -> Needs:
+    fasta = existing(reference) if reference else None
+    fastq = [path for sample in samples for lane in sample.lanes for path in lane.paths]
+    alignments = [path for sample in samples for path in sample.alignments]
+    reads = glance.reads_in(fastq, alignments, fasta, settings.packing)
+    genome, aligns = glance.bases_in(fasta) if fasta else 0, bool(fastq) or work.remap
     memory = {"the reference": int(genome)}
-    if any(sample.lanes for sample in samples):
-        memory["the index"] = int(INDEX_BYTES_PER_BASE * genome)
-    packed, hours = int(PACKED_BYTES_PER_BASE * bases), CORE_HOURS_PER_GIGABASE * bases / 1e9
-    return Needs([reference, *reads, *others], memory, packed, hours)
+    if aligns:
+        memory[INDEX] = int(INDEX_BYTES_PER_BASE * genome)
+    sites = sum(glance.sites_in(existing(path)) for path in as_list(settings.known_sites))
+    blocks = len(samples) * genome / GRID if work.gvcf and not settings.intervals else 0
+    sampled = min(SAMPLE_BYTES * len(fastq), 2 * reads.bases)
+    throughout = DiskUse(
+        checkpoints=reads.packed * aligns + reads.copies + sampled,
+        earlier_shuffles=KEY_BYTES * reads.reads * work.markdup,
+        known_sites=SITE_BYTES * sites,
+    )
+    return Needs(
+        [*filter(None, [fasta]), *fastq, *alignments, *others],
+        memory,
+        _fullest_moments(throughout, reads.packed, blocks, work),
+        CORE_HOURS_PER_GIGABASE * reads.bases / 1e9,
+        work.folder,
+    )
 
 
-def _bases(path: Path) -> float:
-    is_text = path.suffix.lower() in TEXT_SUFFIXES
-    return path.stat().st_size * (BASES_PER_BYTE_OF_TEXT if is_text else BASES_PER_COMPRESSED_BYTE)
+def _fullest_moments(base: DiskUse, packed: float, blocks: float, work: Work) -> list[DiskUse]:
+    """The end of each pass over the partitions."""
+    outputs = WRITTEN.get(work.written or "", 0) * packed + COMPRESSED_BLOCK_BYTES * blocks
+    first = dataclasses.replace(base, results=packed, shuffle=SHUFFLED * packed)
+    if not work.surveys:
+        return [dataclasses.replace(first, outputs=outputs)]
+    second = dataclasses.replace(
+        base,
+        results=SORTED * packed + BLOCK_BYTES * blocks,
+        earlier_shuffles=base.earlier_shuffles + first.shuffle,
+        outputs=outputs,
+    )
+    return [dataclasses.replace(first, results=(1 + SORTED) * packed), second]

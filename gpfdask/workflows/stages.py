@@ -11,15 +11,17 @@ from dask.system import CPU_COUNT
 
 from gpfdask.aligner.index.building import Machine
 from gpfdask.aligner.process import ALIGNERS, check_aligner
-from gpfdask.bundles.partition_process import Paths
-from gpfdask.bundles.resources import VCFBundle
+from gpfdask.bundles.partition_process import Paths, as_list
+from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joining.process import GenotypeGVCFsProcess
 from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.run import Progress, no_progress
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
+from gpfdask.files import PathLike, existing
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.samplesheet import Sample
+from gpfdask.workflows.needs import Work
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
@@ -59,6 +61,7 @@ def align(
     if others:
         raise InputError(f"align takes one sample, not both {sample.name} and {others[0].name}")
     wiring.pipeline.notes += forgotten_mates(first, second)
+    wiring.expect([sample], Work(remap=True).writing(output))
     reads = wiring.load_lanes(sample) if sample.lanes else wiring.load(sample.alignments)
     wiring.partition([aligned := wiring.align(reads)])
     wiring.write_reads(aligned, output)
@@ -75,7 +78,8 @@ def markdup(
 ) -> Pipeline:
     """Flag duplicates, and write Picard's `metrics` if asked. Only CRAM needs the reference."""
     wiring = Wiring("markdup", reference, Settings(**settings))
-    wiring.partition([marked := wiring.markdup(wiring.load(reads), metrics=metrics)])
+    loaded = _loaded(wiring, reads, Work(markdup=True).writing(output))
+    wiring.partition([marked := wiring.markdup(loaded, metrics=metrics)])
     wiring.write_reads(marked, output)
     return wiring.pipeline
 
@@ -83,7 +87,7 @@ def markdup(
 def realign(reference: PathLike, reads: Paths, output: PathLike, **settings: Any) -> Pipeline:
     """Realign around the indels of `known_sites`, and those that the reads show."""
     wiring = Wiring("realign", reference, Settings(**settings))
-    wiring.partition([loaded := wiring.load(reads)])
+    wiring.partition([loaded := _loaded(wiring, reads, Work().writing(output))])
     wiring.write_reads(wiring.realign(loaded), output)
     return wiring.pipeline
 
@@ -106,7 +110,8 @@ def recalibrate(
         raise InputError("recalibration needs either --known-sites to learn from, or --apply-table")
     if options.known_sites and not reference:
         raise InputError("learning from known sites needs the reference (-r)")
-    wiring.partition([loaded := wiring.load(reads)])
+    work = Work(surveys=not apply_table).writing(output)
+    wiring.partition([loaded := _loaded(wiring, reads, work)])
     wiring.write_reads(wiring.recalibrate(loaded, table=table, apply_table=apply_table), output)
     return wiring.pipeline
 
@@ -124,6 +129,7 @@ def call(
     samples = find_samples((None, None), reads, None, options)
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded)
+    wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
     variants = wiring.call(loaded, known_sexes(samples), gvcf)
     if output:
         wiring.write_variants(variants, output)
@@ -148,3 +154,9 @@ def genotype(
     if output:
         wiring.write_variants(process.output, output)
     return wiring.pipeline
+
+
+def _loaded(wiring: Wiring, reads: Paths, work: Work) -> SAMBundle:
+    loaded = wiring.load(paths := list(map(existing, as_list(reads))))
+    wiring.expect([Sample("", alignments=paths)], work)
+    return loaded

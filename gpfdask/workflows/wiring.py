@@ -1,6 +1,7 @@
 """Adds the stages to a pipeline, with one set of settings and the usual names."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gpfdask.aligner.process import BwaMemProcess
@@ -19,6 +20,7 @@ from gpfdask.files import PathLike, existing
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.quality.process import ReadQualityProcess, VariantQualityProcess
+from gpfdask.workflows.needs import Work, needs_of
 from gpfdask.workflows.samples import refuse_long_reads
 from gpfdask.workflows.settings import Settings
 
@@ -30,6 +32,10 @@ class Wiring:
         self.pipeline, self.settings = Pipeline(name), settings
         self.reference: Any = reference  # None only for the stages that can do without
         self.partitions = PartitionInfoBundle("partitions")
+
+    def expect(self, samples: Sequence[Sample], work: Work, others: Sequence[Path] = ()) -> None:
+        """Estimate the memory and the disk, for the check before the work."""
+        self.pipeline.needs = needs_of(self.reference, samples, self.settings, work, others)
 
     def load(self, paths: Paths, tag: str = "", sample: str | None = None) -> SAMBundle:
         files = list(map(existing, as_list(paths)))

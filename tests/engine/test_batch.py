@@ -15,6 +15,7 @@ from distributed.utils import Deadline
 
 import gpfdask as gpf
 from gpfdask.engine import preflight
+from gpfdask.engine.disk_space import DiskUse
 from gpfdask.engine.heartbeats import HeartbeatWatch
 from gpfdask.engine.run import Run
 from gpfdask.engine.succession import Lifetime
@@ -113,7 +114,8 @@ def test_the_check_lists_all_problems(cluster, tmp_path, monkeypatch):
     ours = preflight.versions() | {"gpfdask": "0.0.0"}
     monkeypatch.setattr(preflight, "versions", lambda: ours)
     pipeline = gpf.Pipeline()
-    pipeline.needs = preflight.Needs([Path("unshared.fq")], {"the index": 10**10}, 10**18, 14.2)
+    disk = [DiskUse(shuffle=10**18)]
+    pipeline.needs = preflight.Needs([Path("unshared.fq")], {"the index": 10**10}, disk, 14.2)
     with pytest.raises(gpf.InputError) as refusal:
         pipeline.run(cluster[0])
     _, version, file, memory, disk = str(refusal.value).splitlines()

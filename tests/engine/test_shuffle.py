@@ -9,6 +9,7 @@ import gpfdask as gpf
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.shuffle_files import Index, Merge
 from gpfdask.engine.tasks import opaque, tasks, total
+from tests.workflows.test_resume import Assassin
 
 
 @pytest.mark.parametrize("count", [1, 2, 9])
@@ -126,3 +127,16 @@ def test_a_failure_below_a_tree_of_sums_leaves_the_cluster_usable(client):
 def test_a_total_keeps_the_order_of_its_parts(client):
     parts = [opaque([number]) for number in range(40)]
     assert client.compute(total(parts)).result() == list(range(40))
+
+
+@pytest.mark.full
+def test_a_worker_may_die_at_any_step_of_a_merge(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfdask.engine.shuffle.FEW_PIECES", 0)
+    kinds = ["merge", "end the merge", "barrier", "receive"]
+    (deaths := tmp_path / "deaths").mkdir()
+    with gpf.local_client(cores=2, processes=2) as client:
+        client.cluster.scheduler.allowed_failures = len(kinds)
+        client.register_plugin(Assassin(kinds, deaths))
+        shuffled(client, tmp_path, [np.arange(50)] * 20, 50)
+    assert {path.name for path in deaths.iterdir()} == set(kinds)
+    assert len(list(tmp_path.glob("shuffle-*-0"))) == 1

@@ -188,7 +188,7 @@ def test_a_run_goes_on_after_a_full_disk(sample, client, expected, aligned, tmp_
             raise OSError(errno.ENOSPC, "No space left on device")
         write(path, *content)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"disk at .* is full"):
         patch.setattr(checkpoints, "write_whole", write_until_full)
         germline(sample, tmp_path).run(client)
     assert names_in(tmp_path) == {".gpfdask"} and len(before := chunks(tmp_path)) >= CHUNKS // 2

@@ -5,7 +5,6 @@ unmapped read has no CIGAR or mapping quality, and an unpaired read no mate's co
 """
 
 import gzip
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -88,7 +87,7 @@ def write_part(
         reads, header = _with_absences_noted(reads), headers.bare(header, M5="0" * 32)
     else:
         options, header = [*options, "no_ref=1"], headers.bare(header)
-    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
+    with htslib.temporary_folder(scratch) as folder:
         whole = Path(folder, "part.cram")
         htslib.from_reads(reads, header, whole, "wc", scratch, reference, options)
         _, first = containers.header_text(whole)

@@ -12,7 +12,7 @@ from typing import Any
 import pysam
 
 from gpfdask.errors import InputError
-from gpfdask.files import concatenate
+from gpfdask.files import NO_ROOM, concatenate, naming_full_disk
 from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import bam
 from gpfdask.formats.alignments.encode import encode
@@ -31,7 +31,7 @@ def to_records(
     pieces: Iterable[bytes], name: str, scratch: Path | None, reference: Path | None = None
 ) -> bytearray:
     """BAM's records for the SAM or CRAM file that the pieces make up."""
-    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
+    with temporary_folder(scratch) as folder:
         source, target = Path(folder, name), Path(folder, "records", "records.bam")
         concatenate(source, pieces)
         target.parent.mkdir()
@@ -54,23 +54,31 @@ def from_reads(
     options: Sequence[str] = (),
 ) -> None:
     """Write a SAM file without its header (mode "w"), or a CRAM file (mode "wc")."""
-    with tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder:
+    with temporary_folder(scratch) as folder:
         source = Path(folder, "records.bam")
         contents = bam.header_bytes(header), encode(reads).values
         concatenate(source, [*(bgzf.compress(content, level=0) for content in contents), bgzf.EOF])
         settings = {"add_sam_header": False, "format_options": [*map(str.encode, options)]}
         with (
             _open(source, "r") as records,
+            naming_full_disk(path.parent),
             _open(path, mode, reference, template=records, **settings) as output,
         ):
             try:
                 _copy(records, output)
             except RecordError as error:
                 name = reads.name.to_strings()[min(error.count, reads.size - 1)]
-                raise InputError(
-                    f"read {name}, or one before it, cannot be written in this format,"
-                    " or the disk is full"
-                ) from None
+                cause = "or one before it, cannot be written in this format"
+                raise InputError(f"read {name}, {cause}") from None
+
+
+@contextlib.contextmanager
+def temporary_folder(scratch: Path | None) -> Iterator[str]:
+    with (
+        naming_full_disk(scratch or Path(tempfile.gettempdir())),
+        tempfile.TemporaryDirectory(prefix="gpfdask-", dir=scratch) as folder,
+    ):
+        yield folder
 
 
 @contextlib.contextmanager
@@ -83,8 +91,11 @@ def _open(
     try:
         yield file
     except BaseException:
-        with contextlib.suppress(OSError):  # closing reports the same fault again
+        try:
             file.close()
+        except OSError as again:  # the same fault, but only closing says if the disk is full
+            if again.errno in NO_ROOM:
+                raise
         raise
     file.close()
 

@@ -55,6 +55,15 @@ class AlignmentFile:
         """Those of the first chunk, as soon from a huge file as from a small one."""
         return self.read(next(self._chunks(chunk_bytes)))
 
+    def glance(self, chunk_bytes: int) -> tuple[Reads, float]:
+        """The first reads, and about the share of the file that they take."""
+        chunk = next(self._chunks(chunk_bytes))
+        shift = 16 if bgzf.is_bgzf(self.path) else 0
+        start, end = chunk.start >> shift, chunk.end >> shift
+        return self.read(chunk), min(
+            max(end - start, 1) / max(self.path.stat().st_size - start, 1), 1
+        )
+
     def _chunks(self, chunk_bytes: int) -> Iterator[Chunk]:
         match self.kind:
             case "bam":
