@@ -1,13 +1,16 @@
-"""Models a whole genome on many cores: python benchmarks/scale_model.py SAMPLE_FOLDER [--check]
+"""Models a whole genome on many cores: python benchmarks/scale_model.py GENOME [SAMPLE]
 
-The pipeline is run twice. On the sample, that gives the CPU time of each kind of task for each
-base. On a few reads that are cut into as many stretches, chunks and partitions as a genome is, it
-gives a genome's task graph, with what each task, the scheduler and the client cost whatever the
-data. The graph is then replayed with both costs. With --check, the same model of the sample itself
-is to come within 15% of real runs on one and two cores.
+GENOME is the folder of genome.py. Its run gives the CPU time of each kind of task for each base:
+of all reads for alignment and the shuffles, and of chromosome 20, at 30x, for the fused passes. A
+run on a few reads that are cut into as many stretches, chunks and partitions as a genome is gives
+the task graph, with what each task, the scheduler and the client cost whatever the data. The graph
+is then replayed with both costs. With a SAMPLE's folder, the same replay of that sample is to come
+within 15% of real runs on one and two cores.
 """
 
 import gzip
+import itertools
+import shutil
 import sys
 import tempfile
 import time
@@ -16,24 +19,25 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import minibwa
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from common import GPFDASK, link_inputs, measure, print_table
+from stand_in_sample import DEEP_CONTIG
 
 import gpfdask as gpf
 from gpfdask.aligner.process import ENOUGH_CHUNKS
-from gpfdask.bundles.repartitioner import PARTITION_LENGTH
 from gpfdask.engine.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
-from gpfdask.formats import fastq, stretches, vcf
-from gpfdask.reads.blocks import deal, unpack
+from gpfdask.formats import fastq, stretches
 from gpfdask.workflows import simulation
 
 CORES = 16, 32, 64, 128, 256, 512, 1024, 2048
-BASES, READ_LENGTH, PARTITIONS = 147e9, 150, 3100
-# Assumed, not measured: an index that fits no cache, read from a file system at 0.25 GB/s.
-ALIGN_SLOWDOWN, READ_INDEX = 2.0, 32.0
+BASES, READ_LENGTH, PARTITIONS, VARIANTS = 147e9, 150, 3100, 5e6
+READ_INDEX = 28.0  # seconds; assumed, for a file system that gives 0.25 GB/s
+SCANNED_PAIRS = 500_000
+FIXED = "scan", "insert_size", "read_sites"  # tasks that the model does not scale with the reads
 SCAN = "check the FASTQ files"
 
 
@@ -122,24 +126,36 @@ def stretch_costs(path, scratch, count=8):
     }
 
 
-def block_costs(reads, packing):
-    """Of packing and unpacking all blocks of a genome's shuffle, beyond the cost of their reads."""
-    blocks = ENOUGH_CHUNKS * PARTITIONS
-    parts = np.arange(reads.size) // int(BASES / READ_LENGTH / blocks)
-    costs = []
-    for own in (parts, 0 * parts):
-        packing_time, (table, _) = cpu_seconds(deal, reads, packing, own)
-        costs.append([packing_time, cpu_seconds(unpack, table, packing)[0]])
-    extra = np.subtract(*costs) * blocks / parts[-1]
-    return dict(zip(("route", "realign + survey"), extra, strict=True))
+def scan_costs(genome, folder):
+    """Of the tasks that check a genome's pair of files in stretches, from the first reads."""
+    with gzip.open(genome / "reads_1.fq.gz") as file:
+        text = b"".join(itertools.islice(file, 4 * SCANNED_PAIRS))
+    (path := folder / "first.fq.gz").write_bytes(gzip.compress(text, 4))
+    scale = BASES / (2 * SCANNED_PAIRS * READ_LENGTH)
+    return {name: scale * seconds for name, seconds in stretch_costs(path, folder).items()}
 
 
-def serial_costs(folder, joining):
-    """Of what each worker or the client does alone, scaled by the length of the genome."""
-    files = (folder / "ref.fa.gpfdask").glob("minibwa.*")
-    loading = cpu_seconds(lambda: [path.read_bytes() for path in files])[0]
-    scale = PARTITIONS * PARTITION_LENGTH / (folder / "ref.fa").stat().st_size
-    return {"load the index": loading * scale, "join the VCF": joining * scale}
+def task_costs(record):
+    """By kind of task, the CPU seconds of those in the run, scaled to add up to a genome's."""
+    tasks, reads = record.tasks, BASES / READ_LENGTH
+    scale = reads / record.counts["align"]["primary_reads_in"]
+    by_group = tasks[tasks.partition.isna()].groupby("group", observed=True).cpu
+    costs = {name: scale * own.to_numpy() for name, own in by_group if name not in FIXED}
+
+    deep = record.partitions[lambda table: table.contig == DEEP_CONTIG]
+    fused = tasks[tasks.partition.isin(deep["rank"])]
+    extras = record.sections[record.sections.section.str.contains("gvcf|write")]
+    extra = extras.groupby("task").seconds.sum().reindex(fused.index, fill_value=0)
+    plain = fused.cpu * (1 - extra / fused.seconds) * reads / deep.reads.sum()
+    return costs, [own.to_numpy() for _, own in plain.groupby(fused.step_number)]
+
+
+def serial_costs(genome, folder, record):
+    """Of what each worker or the client does alone."""
+    loading = cpu_seconds(minibwa.Index.load, genome / "ref.fa.gpfdask/minibwa")[0]
+    copying = cpu_seconds(shutil.copy, genome / "out/variants.vcf.gz", folder)[0]
+    joining = copying * VARIANTS / record.counts["call"]["variants"]
+    return {"load the index": loading, "join the VCF": joining}
 
 
 class Model(NamedTuple):
@@ -157,28 +173,22 @@ class Model(NamedTuple):
         return pd.concat([steps, pd.Series(self.serial | {"wait for the index": waiting})])
 
 
-def model_of_a_genome(folder, start, client):
-    (pipeline := germline(folder))["aligned"].keep()
-    joins, join = [], vcf.join_parts
-    with mock.patch.object(vcf, "join_parts", lambda *x: joins.append(cpu_seconds(join, *x)[0])):
-        sample = graph_of(pipeline, client)
-    scale = BASES / (pipeline.record.counts["align"]["primary_reads_in"] * READ_LENGTH)
-    aligned = pipeline["aligned"].value
-    blocks = block_costs(unpack(aligned.chunks[0].result(), aligned.packing), aligned.packing)
-    times = {name: own.to_numpy() for name, own in sample.tasks.groupby("group").cpu}
-    times |= stretch_costs(folder / "reads_1.fq.gz", folder)
-    times["align"] = times["align"] * ALIGN_SLOWDOWN
-    one_scan = times.pop("scan").sum() * scale
-    del times["insert_size"], times["read_sites"]  # neither grows with the reads
+def model_of_a_genome(genome, folder, start, client):
+    record = gpf.RunRecord.load(genome / "out")
+    costs, passes = task_costs(record)
+    costs |= scan_costs(genome, folder)
+    one_scan = record.tasks[lambda table: table.step == SCAN].cpu.sum() * BASES / READ_LENGTH
+    one_scan /= record.counts["align"]["primary_reads_in"]
 
     graph = graph_of_a_genome(folder / "few", client)
+    fused = graph.tasks.dropna(subset="partition").group.unique()
+    costs |= zip(fused, passes, strict=True)
     work = pd.Series(0.0, graph.tasks.index)
-    for name, own in graph.tasks.groupby("group"):
-        if name in times:
-            shares = np.resize(times[name], len(own))
-            total = times[name].sum() * scale + blocks.get(name, 0)
-            work[own.index] = total * shares / shares.sum()
-    return Model(graph, work, one_scan, {"start": start} | serial_costs(folder, sum(joins))), sample
+    for name, own in graph.tasks.groupby("group", observed=True):
+        if name in costs:
+            shares = np.resize(costs[name], len(own))
+            work[own.index] = costs[name].sum() * shares / shares.sum()
+    return Model(graph, work, one_scan, {"start": start} | serial_costs(genome, folder, record))
 
 
 def print_curve(model):
@@ -204,17 +214,17 @@ def check(sample, start, folder):
         sys.exit("The model is too far off.")
 
 
-def main(sample_folder, *flags):
+def main(genome, sample=None):
     with tempfile.TemporaryDirectory() as name, gpf.local_client(cores=1) as client:
-        link_inputs(Path(sample_folder), folder := Path(name))
+        folder = Path(name)
         germline(tiny := write_few_reads(folder / "tiny", 10, 500)).run(client)
         reads = "-r ref.fa -1 reads_1.fq.gz -2 reads_2.fq.gz --known-sites known.vcf.gz"
-        start = measure(*GPFDASK, "run", *reads.split(), "-o", "again", folder=tiny).seconds
-        measure(*GPFDASK, "index", "ref.fa", folder=folder)
-        model, sample = model_of_a_genome(folder, start, client)
-        print_curve(model)
-        if "--check" in flags:
-            check(sample, start, folder)
+        start = measure(*GPFDASK, "run", *reads.split(), "-o", "again", folder=tiny).cpu_seconds
+        print_curve(model_of_a_genome(Path(genome), folder, start, client))
+        if sample:
+            link_inputs(Path(sample), folder)
+            measure(*GPFDASK, "index", "ref.fa", folder=folder)
+            check(graph_of(germline(folder), client), start, folder)
 
 
 if __name__ == "__main__":
