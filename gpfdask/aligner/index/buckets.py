@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.aligner.index.cover import PERIOD, distance_to_sample, number_in_sample
+from gpfdask.aligner.index.cover import PERIOD, OneOrMany, distance_to_sample, number_in_sample
 from gpfdask.aligner.index.text import WORD, Text, base_at, word_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
@@ -42,7 +42,7 @@ class Suffixes(NamedTuple):
 
 
 @helper
-def position_of(layout: Layout, entry: Array) -> Array:
+def position_of(layout: Layout, entry: OneOrMany) -> OneOrMany:
     return (entry & (1 << layout.key_shift) - 1) >> 2
 
 
@@ -165,7 +165,7 @@ def _merge(
 
 
 @helper
-def _precedes(suffixes: Suffixes, entry: Array, other_entry: Array) -> bool:
+def _precedes(suffixes: Suffixes, entry: int, other_entry: int) -> bool:
     """Compare two suffixes of one bucket and one key."""
     text, layout, _, ranks = suffixes
     one, other = position_of(layout, entry), position_of(layout, other_entry)
@@ -174,7 +174,7 @@ def _precedes(suffixes: Suffixes, entry: Array, other_entry: Array) -> bool:
     for depth in range(layout.bucket_bases + layout.key_bases, min(reach, shortest), WORD):
         word, other_word = word_at(text.words, one + depth), word_at(text.words, other + depth)
         if word != other_word:
-            return word < other_word
+            return bool(word < other_word)
     if shortest <= reach:
         return one > other
     if len(ranks):

@@ -5,11 +5,14 @@ comparison reads more bases than that, however long a repeat is (Kärkkäinen 20
 """
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from gpfdask.jit import helper
 from gpfdask.reads.ragged import Array
+
+OneOrMany = TypeVar("OneOrMany", int, Array)
 
 PERIOD = 1024
 # A Wichmann ruler: the differences of its 40 marks are all numbers up to 546.
@@ -31,7 +34,7 @@ def distance_to_sample(one: int, other: int) -> int:
 
 
 @helper
-def number_in_sample(pos: int | Array) -> Array:
+def number_in_sample(pos: OneOrMany) -> OneOrMany:
     return pos // PERIOD * len(MARKS) + NUMBERS[pos & PERIOD - 1]
 
 

@@ -123,9 +123,9 @@ def _blocks(bwt: Array, counts: Array) -> Array:
     for first in range(0, len(bwt), WORD):
         block, quarter, word, tallies = first // BLOCK, first % BLOCK // WORD, 0, 0
         for index in range(min(WORD, len(bwt) - first)):
-            code = np.int64(bwt[np.uint64(first + index)])
-            word |= code << 2 * index
-            tallies += 1 << 8 * code
+            base = int(np.int64(bwt[np.uint64(first + index)]))
+            word |= base << 2 * index
+            tallies += 1 << 8 * base
         blocks[block, 4 + quarter] = word
         for code in range(4):
             if quarter == 0:
