@@ -1,6 +1,6 @@
 """The caller's steps, for one partition: candidates, loci, haplotypes, sites."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +36,10 @@ def call(
     genome: Genome,
     spans: Spans,
     samples: Sequence[Sample],
+    circular: Collection[int],
     for_gvcf: bool,
 ) -> Calls:
-    candidates = Candidates(pile, mates, genome.bases, Territory.of(spans, genome))
+    candidates = Candidates(pile, mates, genome.bases, Territory.of(spans, genome), circular)
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
     models = np.array([sample.slippage for sample in samples])

@@ -5,7 +5,7 @@ A locus holds the events that are too close to be judged apart.
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from gpfdask.caller import signals
 from gpfdask.caller.alignment import events_between
 from gpfdask.caller.assembly import assemble, reads_for
+from gpfdask.caller.circles import around_circle
 from gpfdask.caller.events import (
     LONGEST_INDEL,
     Event,
@@ -48,6 +49,7 @@ class Locus(NamedTuple):
     origin: int  # the place of its contig
     limit: int
     padding: int
+    is_circular: bool
 
     @property
     def longest_insertion(self) -> int:
@@ -60,10 +62,15 @@ class Locus(NamedTuple):
 
 class Candidates:
     def __init__(
-        self, pile: Pile, mates: UnmappedMates, bases: Array, territory: Territory
+        self,
+        pile: Pile,
+        mates: UnmappedMates,
+        bases: Array,
+        territory: Territory,
+        circular: Collection[int],
     ) -> None:
-        self.mates = mates
-        self.pile, self.bases, self.genome, self.territory = pile, bases, bases.data, territory
+        self.pile, self.mates, self.bases, self.genome = pile, mates, bases, bases.data
+        self.territory, self.circular = territory, circular
         self.support = Counter[Event]()
         self.linked = defaultdict[Event, set[Haplotype]](set)
 
@@ -105,7 +112,9 @@ class Candidates:
         table = np.column_stack([*extents, *frames]).tolist()
         for group, numbers in itertools.compress(zip(groups, table, strict=True), is_wanted):
             best = sorted(events[group], key=self.support.__getitem__, reverse=True)[:MOST_EVENTS]
-            yield Locus(best, self._seeds(best), Stretch(*numbers[:3]), *numbers[3:])
+            extent, (low, high, around) = Stretch(*numbers[:3]), numbers[3:]
+            is_circular = extent.contig in self.circular
+            yield Locus(best, self._seeds(best), extent, low, high, around, is_circular)
 
     def _seeds(self, events: Sequence[Event]) -> list[Haplotype]:
         bubbles = {bubble for event in events for bubble in self.linked.get(event, ())}
@@ -155,15 +164,22 @@ class Candidates:
         self, sample: int, region: Stretch, origin: int, limit: int, has_clips: bool
     ) -> None:
         padding = WIDE_PADDING if has_clips else WINDOW_PADDING
-        first = max(region.start - padding, origin)
-        window = self.bases[first : min(region.end + padding, limit)]
+        first, last = region.start - padding, region.end + padding
+        if region.contig in self.circular:
+            window = around_circle(self.bases, first, last, origin, limit)
+        else:
+            first = max(first, origin)
+            window = self.bases[first : min(last, limit)]
         around = max(region.start - MATE_DISTANCE, origin), min(region.end + MATE_DISTANCE, limit)
         mates = self.mates.between(sample, *around) if has_clips else NO_READS
         mapped = reads_for(self.pile, sample, region, LONGEST_INDEL * has_clips)
         spans, letters = assemble(self.pile, mapped, mates, window)
         for (start, end, length, reads), spelling in zip(spans.tolist(), letters, strict=True):
-            events = events_between(self.bases, first + start, first + end, spelling[:length])
-            self._add(normalized(events, self.genome, origin), reads)
+            found = events_between(window, start, end, spelling[:length])
+            events = (Event(first + low, first + high, bases) for low, high, bases in found)
+            # What lies across the origin is found from the reads that are aligned there.
+            inside = [event for event in events if origin <= event.anchor and event.end <= limit]
+            self._add(normalized(inside, self.genome, origin), reads)
 
 
 def _leaders(anchors: Array, ends: Array, limits: Array) -> Array:

@@ -12,6 +12,12 @@ from gpfdask.reads.genome import Genome, Spans, coordinate
 LONGEST_FOOTPRINT = 1 + LONGEST_INDEL + LONGEST_SHIFT
 
 
+def ref_spans(sites: Sequence[Site]) -> Spans:
+    """The span of each site's REF."""
+    rows = [(site.contig, site.pos, site.pos + len(site.alleles[0])) for site in sites]
+    return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+
 def footprints(sites: Sequence[Site], genome: Genome) -> Spans:
     """A span for each site, from its POS. One with an insertion includes the base after it."""
     rows = [(site.contig, site.pos, _footprint_end(site, genome)) for site in sites]
@@ -26,11 +32,6 @@ def touching(sites: Sequence[Site], targets: Spans, genome: Genome) -> list[Site
         coordinate(targets.contig, targets.end), coordinate(contig, start), "right"
     )
     return list(itertools.compress(sites, begun > ended))
-
-
-def with_approaches(targets: Spans) -> Spans:
-    """Where the POS of a site that touches the targets can be."""
-    return targets._replace(start=np.maximum(targets.start - LONGEST_FOOTPRINT, 0)).merged()
 
 
 def _footprint_end(site: Site, genome: Genome) -> int:

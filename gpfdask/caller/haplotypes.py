@@ -7,6 +7,7 @@ import numpy as np
 
 from gpfdask.caller.alignment import events_between
 from gpfdask.caller.candidates import Locus
+from gpfdask.caller.circles import around_circle
 from gpfdask.caller.events import Event, Haplotype, normalized, odds_against, spell, with_events
 from gpfdask.caller.evidence import Witnesses, chances
 from gpfdask.caller.genotypes import log_likelihood
@@ -39,6 +40,12 @@ class Pool:
         flank = locus.padding + 3 + max(gaps, locus.longest_insertion + locus.longest_deletion)
         self.start = max(locus.extent.start - flank, locus.origin)
         self.end = min(locus.extent.end + flank, locus.limit)
+        self._before = self._after = b""  # what a circle has beyond the ends of its contig
+        if locus.is_circular:
+            bases, circle = np.asarray(genome), (locus.origin, locus.limit)
+            before = around_circle(bases, locus.extent.start - flank, self.start, *circle)
+            after = around_circle(bases, self.end, locus.extent.end + flank, *circle)
+            self._before, self._after = before.tobytes(), after.tobytes()
         self.haplotypes: list[Haplotype] = []
         self.logs = np.empty((0, segments.bases.size))  # by haplotype and read
         self._by_spelling: dict[bytes, int] = {}
@@ -53,13 +60,14 @@ class Pool:
                 if spelling not in self._by_spelling:
                     self._by_spelling[spelling] = len(self.haplotypes)
                     self.haplotypes.append(haplotype)
-                    new.append(spelling)
+                    new.append(self._before + spelling + self._after)
                 self._numbers[haplotype] = self._by_spelling[spelling]
         if new:
             codes = np.frombuffer(bytearray(b"".join(new).translate(CODES)), np.uint8)
             offsets = np.array([0, *itertools.accumulate(map(len, new))])
             logs = likelihoods(self.segments, Ragged(codes, offsets))
-            _rescale(logs, offsets, self.end - self.start, self.starts)
+            window = len(self._before) + self.end - self.start + len(self._after)
+            _rescale(logs, offsets, window, self.starts)
             self.logs = np.concatenate([self.logs, logs])
         return [self._numbers[haplotype] for haplotype in haplotypes]
 

@@ -1,8 +1,7 @@
-"""How many copies of each stretch a sample has, and its sex, from the depth of X and Y."""
+"""How many copies of each stretch a sample has."""
 
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +13,8 @@ from gpfdask.formats.gvcf import MOST_PLOIDY
 from gpfdask.formats.header import Contigs
 from gpfdask.formats.human import Human
 from gpfdask.formats.intervals import Interval, read_intervals
-from gpfdask.reads.genome import GRID, Spans, coordinate
+from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
-
-SEXES = ("XX", "XY")
-FEWEST_READS = 1000  # on X and on the autosomes, to tell the sex
-ONE_X_BELOW = 0.75  # of the autosomes' depth
-Y_ABOVE = 0.01  # of the reads on X
-DEPTH_BINS = 256  # ten for each doubling
-AUTOSOMES, X, Y = range(3)
 
 
 class Rule(NamedTuple):
@@ -51,6 +43,16 @@ class Ploidy(NamedTuple):
 
     def at(self, contig: int, pos: int) -> int:
         return self.copies[bisect.bisect_right(self.starts, (contig << 32) + pos) - 1]
+
+    def pieces(self, spans: Spans, *cuts: Array) -> tuple[Spans, Array]:
+        """The spans, cut where the ploidy changes and at more coordinates; and their ploidies."""
+        edges = [coordinate(spans.contig, edge) for edge in spans[1:]]
+        starts = np.unique(np.concatenate([*edges, *cuts, self.starts]))
+        contig, start = starts[:-1] >> 32, starts[:-1] & 0xFFFFFFFF
+        copies = np.array(self.copies)[np.searchsorted(self.starts, starts[:-1], "right") - 1]
+        inside = spans.contain(contig, start)
+        pieces = Spans(contig[inside], start[inside], (start + np.diff(starts))[inside])
+        return pieces, copies[inside]
 
 
 def read_rules(path: Path, reference: Reference) -> list[Interval]:
@@ -82,42 +84,3 @@ def human_rules(human: Human, sex: str | None) -> list[Rule]:
         *(Rule(human.y, start, end, 0) for start, end in assembly.y_par),
     ]
     return [rule for rule in rules if rule.contig >= 0]
-
-
-@dataclass(frozen=True)
-class Depths:
-    """Reads, by kind of chromosome and by the depth around them, so that exomes count rightly."""
-
-    reads: Array
-
-    def __add__(self, other: "Depths") -> "Depths":
-        return Depths(self.reads + other.reads)
-
-    @staticmethod
-    def of(contig: Array, pos: Array, human: Human | None) -> "Depths":
-        """From the surely mapped reads that one partition owns."""
-        reads = np.zeros((3, DEPTH_BINS), np.int64)
-        if human:
-            assembly = human.assembly
-            shared = [(human.x, *par) for par in assembly.x_par] + [
-                (human.y, *par) for par in assembly.y_par
-            ]
-            counted = ~Spans(*np.array(shared).T).merged().contain(contig, pos) & (
-                contig != human.mitochondrion
-            )
-            cells, counts = np.unique(coordinate(contig, pos // GRID)[counted], return_counts=True)
-            kind = np.select([cells >> 32 == human.x, cells >> 32 == human.y], [X, Y], AUTOSOMES)
-            np.add.at(
-                reads, (kind, np.minimum(10 * np.log2(counts), DEPTH_BINS - 1).astype(int)), counts
-            )
-        return Depths(reads)
-
-    def sex(self, human: Human) -> str | None:
-        """None if the reads are too few, or X and Y tell different stories."""
-        totals = self.reads.sum(axis=1)
-        if min(totals[AUTOSOMES], totals[X]) < FEWEST_READS:
-            return None
-        medians = [np.searchsorted(np.cumsum(row), row.sum() / 2) for row in self.reads]
-        has_one_x = 2 ** ((medians[X] - medians[AUTOSOMES]) / 10) < ONE_X_BELOW
-        has_y = totals[Y] > Y_ABOVE * totals[X]
-        return SEXES[bool(has_one_x)] if has_one_x == has_y or human.y < 0 else None

@@ -2,7 +2,9 @@
 
 import functools
 import operator
+import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from distributed import Future
@@ -10,16 +12,18 @@ from distributed import Future
 from gpfdask.bundles.partition import Partition
 from gpfdask.bundles.partition_process import PartitionCollector, Paths, Samples
 from gpfdask.bundles.resources import PartitionInfoBundle, VariantSet, VCFBundle
-from gpfdask.caller import calling, ploidy
+from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.blocks import gvcf_lines
 from gpfdask.caller.candidates import REACH
-from gpfdask.caller.events import LONGEST_INDEL
-from gpfdask.caller.footprints import touching, with_approaches
+from gpfdask.caller.circles import circular_contigs
+from gpfdask.caller.footprints import touching
 from gpfdask.caller.pile import LONGEST_SPAN, pile_up
 from gpfdask.caller.records import Formatter, header
+from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE, ReferenceModel
 from gpfdask.caller.repeats import tracts_in
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.slippage import count_slips
+from gpfdask.caller.spans import chosen, on_grid, union, widened
 from gpfdask.caller.survey import Findings, survey
 from gpfdask.caller.unmapped_mates import UnmappedMates
 from gpfdask.engine.run import Run
@@ -27,7 +31,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
-from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
+from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 
@@ -36,7 +40,8 @@ class HaplotypeCallerProcess(PartitionCollector):
     """Calls its samples jointly or, with `gvcf`, writes one sample's reference blocks too.
 
     Samples are named by SM in their read groups. `sexes` gives "XX" or "XY" by sample.
-    Known sites fill the ID column, and have no other effect.
+    Known sites fill the ID column, and have no other effect. `callable_bed` is where to write
+    the callable regions.
     """
 
     surveys = surveys_alignments = True
@@ -53,19 +58,23 @@ class HaplotypeCallerProcess(PartitionCollector):
         settings: CallSettings | None = None,
         gvcf: bool = False,
         sexes: Mapping[str, str] | None = None,
+        callable_bed: PathLike | None = None,
     ) -> None:
         output = output or VCFBundle(name)
         super().__init__(
             name, reads, partition_info, output, reference=reference, known_sites=known_sites
         )
         self.settings, self.gvcf = settings or CallSettings(), gvcf
-        self.sexes = dict(sexes or {})
-        if not set(self.sexes.values()) <= set(ploidy.SEXES):
-            raise InputError(f"a sample's sex must be {' or '.join(ploidy.SEXES)}")
+        self.sexes, self.callable_bed = dict(sexes or {}), callable_bed
+        if gvcf and callable_bed:
+            raise InputError("the callable regions go with a VCF; a gVCF has them in its blocks")
+        self.has_blocks = gvcf or callable_bed is not None
+        if not set(self.sexes.values()) <= set(sex.SEXES):
+            raise InputError(f"a sample's sex must be {' or '.join(sex.SEXES)}")
 
     def reach(self, longest_span: int) -> int:
-        # A gVCF goes on to the grid, and a read's soft clip reaches beyond its alignment.
-        return REACH + GRID * self.gvcf + LONGEST_INDEL + MAX_READ_LENGTH
+        # Blocks run on to the grid, and a read's soft clip reaches beyond its alignment.
+        return REACH + (GRID + SITES_BEFORE) * self.has_blocks + MAX_READ_LENGTH
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -80,12 +89,24 @@ class HaplotypeCallerProcess(PartitionCollector):
         if self.settings.ploidy_regions:
             run.protect(path := existing(self.settings.ploidy_regions))
             self.regions = ploidy.read_rules(path, self.reference)
+        for name in self.settings.circular:
+            if name not in self.reference.contigs:
+                raise InputError(
+                    f"the reference has no contig '{name}', which is given as circular"
+                )
+        if self.callable_bed:
+            self.staged = run.staged(Path(self.callable_bed))
+            self.parts = Path(tempfile.mkdtemp(dir=self.staged.parent))
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
         self.contigs = headers[0].contigs
         self.human = human.recognize(self.contigs)
         self.targets = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
-        self.approaches = with_approaches(self.targets)
+        self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, self.contigs.lengths)
+        self.circular = circular_contigs(self.contigs.names, self.settings.circular)
+        rules = ploidy.to_rules(self.regions, self.contigs)
+        self.given_ploidy = ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
+        self.x_by_sex = sex.x_alone(None if self.settings.ploidy else self.human)
         by_group = [header.samples_by_group() for header in headers]
         self.names = list(dict.fromkeys(name for names in by_group for name in names if name))
         if not all(map(any, by_group)):
@@ -95,7 +116,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             raise InputError(f"a gVCF holds one sample, not {', '.join(self.names)}")
 
     def survey(self, partition: Partition) -> Array:
-        """The findings of each sample, in an array so that they add up one by one."""
+        """Each sample's findings and zygosities, in an array so that they add up one by one."""
         reads, genome, spans = partition.reads, partition.genome, _covered(partition)
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
@@ -105,13 +126,14 @@ class HaplotypeCallerProcess(PartitionCollector):
         for sample in range(len(self.names)):
             masks, slips = (sample_of == sample, partition.owned), count_slips(pile, sample, tracts)
             findings.append(survey(reads, *masks, slips, pile.of_sample(sample), self.human))
-        return np.array(findings, object)
+        return np.column_stack([np.array(findings, object), self._zygosities(partition, sample_of)])
 
     def summarize(
         self, totals: Sequence[Array], headers: Sequence[SamHeader], run: Run
     ) -> list[list[calling.Sample]]:
         samples = []
-        for name, found in zip(self.names, functools.reduce(operator.add, totals), strict=True):
+        sums = functools.reduce(operator.add, totals)
+        for name, (found, on_x, haploid) in zip(self.names, sums, strict=True):
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
             if share := found.stacking.duplicate_share:
@@ -119,17 +141,23 @@ class HaplotypeCallerProcess(PartitionCollector):
                     f"{name}'s reads start in stacks, as those of amplicons and RAD loci do, so"
                     f" {share:.0%} of its duplicates count, for calls and for depth"
                 )
-            copies = self._ploidy(name, found, run)
+            if haploid.odds_of_two >= sex.DECISIVE:
+                run.note(
+                    f"Where {name}'s ploidy is given as 1, {haploid.heterozygous:,} SNPs look"
+                    f" heterozygous and {haploid.homozygous:,} do not. Is it diploid, or a mixture?"
+                    " Those variants are lost or filtered; a ploidy of 2 calls them"
+                )
+            copies = self._ploidy(name, found, on_x, run)
             samples.append(calling.Sample(name, copies, found.slips.model(), share))
         return [samples] * len(totals)
 
     def collect(self, *partitions: Partition) -> bytes:
         first = partitions[0]
-        genome, samples, spans = first.genome, first.summary, first.spans
-        # A block of a gVCF ends only at the grid, so a cell goes with the partition of its start.
-        owned = _on_grid(spans, genome, 0) if self.gvcf else spans
-        # A gVCF's blocks resume where a deletion ends, which may begin in the partition before.
-        around = _on_grid(spans, genome, LONGEST_INDEL) if self.gvcf else spans
+        genome, samples, around = first.genome, first.summary, first.spans
+        # A block ends only at the grid, so a cell goes with the partition of its start.
+        cells = on_grid(first.spans, genome)
+        if self.has_blocks:
+            around = widened(union(around, cells), SITES_BEFORE, SITES_AFTER, genome.lengths)
         if self.intervals:
             around = around.intersection(self.approaches)
         if not len(around.contig):
@@ -138,22 +166,32 @@ class HaplotypeCallerProcess(PartitionCollector):
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
         pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
         mates = UnmappedMates.of(reads, sample_of, genome)
-        sites, thinned = calling.call(pile, mates, genome, around, samples, self.gvcf)
-        if self.intervals:
-            sites = touching(sites, self.targets, genome)
-        first.capped.append(thinned)
+        calls = calling.call(pile, mates, genome, around, samples, self.circular, self.gvcf)
+        first.capped.append(calls.thinned)
+        sites = touching(calls.sites, self.targets, genome) if self.intervals else calls.sites
         formatter = Formatter(self.contigs.names, first.known_sites, self.settings.hard_filters)
+        model = ReferenceModel(reads, sample_of, samples, pile, genome, calls.sites)
         if self.gvcf:
-            covered, copies = self._targeted(owned), samples[0].ploidy
-            return gvcf_lines(sites, formatter, pile, genome, owned, covered, copies)
-        lines = [line for line in map(formatter.line, sites) if line]
+            return gvcf_lines(calling.within(sites, cells), model, self._targeted(cells), formatter)
+        written = {site[:2]: formatter.line(site) for site in sites}
+        if self.callable_bed:
+            filtered = [site for site in sites if _is_filtered(written[site[:2]])]
+            spans = callable_regions.callable_spans(model, filtered, self._targeted(cells))
+            callable_regions.write_part(spans, self.parts / str(first.rank))
+        lines = [line for site in calling.within(sites, first.spans) if (line := written[site[:2]])]
         first.counts["variants"] += len(lines)
-        first.counts["filtered"] += sum("\tPASS\t" not in line for line in lines)
+        first.counts["filtered"] += sum(map(_is_filtered, lines))
         return "".join(lines).encode()
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         described = header(self.contigs, self.names, self.gvcf, self.settings.hard_filters)
         self.output.define(VariantSet(described, results))
+        if self.callable_bed:
+            parts = (self.parts / str(rank) for rank in range(len(results)))
+            bases = callable_regions.join_parts(
+                filter(Path.exists, parts), self.contigs.names, self.staged
+            )
+            run.record.counts[self.name]["callable_bases"] = bases
 
     def _targeted(self, spans: Spans) -> Spans:
         return spans.intersection(self.targets) if self.intervals else spans
@@ -171,23 +209,35 @@ class HaplotypeCallerProcess(PartitionCollector):
             )
         return sample_of
 
-    def _ploidy(self, name: str, found: Findings, run: Run) -> ploidy.Ploidy:
-        rules = ploidy.to_rules(self.regions, self.contigs)
-        if self.settings.ploidy:
-            return ploidy.Ploidy.of(self.settings.ploidy, rules)
-        if self.human:
-            sex = self._sex(name, found.depths.sex(self.human), run)
-            return ploidy.Ploidy.of(2, ploidy.human_rules(self.human, sex) + rules)
-        if name in self.sexes:
-            run.note("Sex is not used: the reference has no X of GRCh37, GRCh38 or T2T-CHM13")
-        return ploidy.Ploidy.of(2, rules)
+    def _zygosities(self, partition: Partition, sample_of: Array) -> Array:
+        """By sample: on an X whose ploidy goes by sex, and where the ploidy is given as 1."""
+        pieces, copies = self.given_ploidy.pieces(partition.spans)
+        on_x = partition.spans.intersection(self.x_by_sex)
+        parts = on_x, chosen(pieces, copies == 1)
+        if not any(len(spans.contig) for spans in parts):
+            return np.full((len(self.names), len(parts)), sex.Zygosity())
+        # With the duplicates, since those of amplicons are all the depth there is.
+        genome = partition.genome
+        pile = pile_up(partition.reads, sample_of, np.ones(len(self.names)), genome)
+        samples = range(len(self.names))
+        return np.array([[sex.Zygosity.of(pile, n, genome, s) for s in parts] for n in samples])
 
-    def _sex(self, name: str, seen: str | None, run: Run) -> str | None:
-        given = self.sexes.get(name)
+    def _ploidy(self, name: str, found: Findings, on_x: sex.Zygosity, run: Run) -> ploidy.Ploidy:
+        if self.human and not self.settings.ploidy:
+            shown = sex.Karyotype.of(found.depths, on_x, self.human)
+            by_sex = ploidy.human_rules(self.human, self._sex(name, shown, run))
+            return ploidy.Ploidy.of(2, by_sex + ploidy.to_rules(self.regions, self.contigs))
+        if name in self.sexes and not self.settings.ploidy:
+            run.note("Sex is not used: the reference has no X of GRCh37, GRCh38 or T2T-CHM13")
+        return self.given_ploidy
+
+    def _sex(self, name: str, shown: sex.Karyotype, run: Run) -> str | None:
+        assert self.human
+        given, seen = self.sexes.get(name), shown.sex(self.human)
         run.record.counts["sex"][name] = {"given": given, "inferred": seen}
-        if given and seen and given != seen:
+        if given and (objection := shown.objection(given)):
             run.note(
-                f"{name} is given as {given}, but the depth of X and Y says {seen}. Were samples"
+                f"{name} is given as {given}, but the reads show {objection}. Were samples"
                 " swapped? X is called as diploid and Y as haploid, which loses no variant"
             )
             return None
@@ -196,12 +246,8 @@ class HaplotypeCallerProcess(PartitionCollector):
         return given or seen
 
 
-def _on_grid(spans: Spans, genome: Genome, lead: int) -> Spans:
-    """The cells of the grid that start in the spans, and some bases before them."""
-    start, end = (
-        np.minimum(-(-edge // GRID) * GRID, genome.lengths[spans.contig]) for edge in spans[1:]
-    )
-    return Spans(spans.contig, np.maximum(start - lead * (start < end), 0), end).merged()
+def _is_filtered(line: str) -> bool:
+    return bool(line) and "\tPASS\t" not in line
 
 
 def _covered(partition: Partition) -> Spans:

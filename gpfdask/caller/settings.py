@@ -1,5 +1,6 @@
 """What the caller can be told."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from gpfdask.errors import InputError
@@ -15,9 +16,12 @@ class CallSettings:
     ploidy_regions: PathLike | None = None  # BED with a ploidy in its fourth column, which prevails
     intervals: PathLike | None = None  # BED or an interval list: where to call
     padding: int = 0  # around each interval
+    circular: Collection[str] = ()  # the names of circular contigs, other than mitochondria
     hard_filters: bool = False  # add GATK's thresholds to FILTER
 
     def __post_init__(self) -> None:
+        names = [self.circular] if isinstance(self.circular, str) else self.circular
+        object.__setattr__(self, "circular", tuple(names))
         if self.ploidy is not None and not 1 <= self.ploidy <= MOST_PLOIDY:
             raise InputError(f"the ploidy must lie between 1 and {MOST_PLOIDY}")
         if self.padding < 0 or (self.padding and not self.intervals):

@@ -3,7 +3,7 @@
 import operator
 from dataclasses import dataclass
 
-from gpfdask.caller.ploidy import Depths
+from gpfdask.caller.sex import Depths
 from gpfdask.caller.slippage import SlipCounts
 from gpfdask.formats.human import Human
 from gpfdask.reads.ragged import Array

@@ -165,7 +165,13 @@ calling = together(
     click.option(
         "--sex",
         type=click.Choice(["XX", "XY"], case_sensitive=False),
-        help="For the ploidy of X and Y.  [default: from their depth]",
+        help="For the ploidy of X and Y.  [default: from their reads]",
+    ),
+    click.option(
+        "--circular",
+        multiple=True,
+        metavar="CONTIG",
+        help="A circular contig, such as a plasmid. Mitochondria are known by name.",
     ),
     click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
     hard_filters,

@@ -19,7 +19,7 @@ from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligne
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
-VARIANTS, RECORD, CAPPED = "variants.vcf.gz", "run.json", "capped.bed"
+VARIANTS, RECORD, CAPPED, CALLABLE = "variants.vcf.gz", "run.json", "capped.bed", "callable.bed"
 
 
 def germline(
@@ -70,7 +70,7 @@ def germline(
     before = reads if options.runs("recalibrate") and options.known_sites else []
     if options.runs("recalibrate"):
         reads = list(map(wiring.recalibrate, reads, tags))
-    variants = wiring.call(reads, sexes)
+    variants = wiring.call(reads, sexes, callable_bed=folder and folder / CALLABLE)
     if options.runs("quality"):
         wiring.measure(reads, before, variants, folder)
 

@@ -116,6 +116,7 @@ class Wiring:
         sexes: Mapping[str, str],
         gvcf: bool = False,
         tag: str = "",
+        callable_bed: PathLike | None = None,
     ) -> VCFBundle:
         process = HaplotypeCallerProcess(
             f"call gvcf{tag}" if gvcf else "call",
@@ -127,6 +128,7 @@ class Wiring:
             settings=self.settings,
             gvcf=gvcf,
             sexes=sexes,
+            callable_bed=callable_bed,
         )
         return self._add(process)
 

@@ -9,6 +9,7 @@ from gpfdask.caller.pile import pile_up
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.repeats import tracts_in
 from gpfdask.caller.slippage import count_slips
+from gpfdask.caller.unmapped_mates import UnmappedMates
 from gpfdask.cleaner.realignment import realign
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
@@ -131,7 +132,8 @@ def test_the_stages_work_past_four_gigabases(client, tmp_path):
             Sample("a", Ploidy.of(2), slips.model(), 0.0),
             np.array([[0], [0], [20_000]]),
         )
-        sites = call(pile, placed, Spans(*spans), [person], False).sites
+        mates = UnmappedMates.of(moved, np.zeros(moved.size, int), placed)
+        sites = call(pile, mates, placed, Spans(*spans), [person], (), False).sites
         table = RecalibrationTable.of(counts, header).to_report()
         return [site[:4] for site in sites], table, moved.pos.tolist()
 

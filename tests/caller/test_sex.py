@@ -6,7 +6,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.formats.human import ASSEMBLIES
-from tests.caller.people import genome, records, snp
+from tests.caller.people import genome, records, sequence, snp
 
 GRCH38 = ASSEMBLIES[1]
 LENGTHS = {"chr1": 20_000, "chrX": GRCH38.x_length, "chrY": GRCH38.y_length, "chrM": 16_569}
@@ -19,6 +19,9 @@ PLACES = {
 }
 STRETCHES = genome(**dict.fromkeys(PLACES, 16_000))
 COPIES = {"XX": (2, 2, 2, 0, 2), "XY": (2, 2, 1, 1, 2), "XXY": (2, 2, 2, 1, 2)}
+# Panels, whose probes catch X badly or well. The woman has some stray reads on Y.
+COPIES |= {"shallow XX": (2, 2, 1, 0.05, 2), "deep XY": (2, 2, 2, 1, 2)}
+ON_X = range(1000, 15_000, 900)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +36,11 @@ def reference(tmp_path_factory):
     return path
 
 
-def call(client, reference, folder, karyotype, **settings):
-    """The ploidy of the call in each stretch, and the record of the run."""
+def call(client, reference, folder, karyotype, x_snps=(), **settings):
+    """The ploidy of the call in each stretch, and the record of the run.
+
+    `x_snps` tells for each of X's copies whether it has SNPs at `ON_X`.
+    """
     contigs = [{"SN": name, "LN": length} for name, length in LENGTHS.items()]
     header = pysam.AlignmentHeader.from_dict({"SQ": contigs, "RG": [{"ID": "a", "SM": "p"}]})
     with (folder / "reads.sam").open("w") as sam:
@@ -42,14 +48,18 @@ def call(client, reference, folder, karyotype, **settings):
         for (name, (contig, start)), copies in zip(PLACES.items(), COPIES[karyotype], strict=True):
             bases = STRETCHES[name]
             bases = (bases[:5000] + snp(STRETCHES, name, 5000).event.bases + bases[5001:]).decode()
-            for number, at in enumerate(np.linspace(0, 15_900, 1500 * copies, dtype=int)):
+            other = list(bases)
+            for pos in ON_X:
+                other[pos] = snp(STRETCHES, name, pos).event.bases.decode()
+            own = [("".join(other) if has else bases) for has in x_snps if name == "x"] or [bases]
+            for number, at in enumerate(np.linspace(0, 15_900, int(1500 * copies), dtype=int)):
                 fields = f"{name}{number}", 16 * (number % 2), contig, start + at + 1, 60, "100M"
                 print(
                     *fields,
                     "*",
                     0,
                     0,
-                    bases[at : at + 100],
+                    own[number // 2 % len(own)][at : at + 100],
                     "F" * 100,
                     "RG:Z:a",
                     sep="\t",
@@ -72,10 +82,45 @@ def test_sex_is_inferred_and_sets_the_ploidy(client, reference, tmp_path, sex, e
 def test_a_wrong_sex_is_reported_and_loses_no_variant(client, reference, tmp_path):
     ploidies, record = call(client, reference, tmp_path, "XY", sex="XX")
     assert ploidies == [2, 2, 2, 1, 1]
-    assert "given as XX, but the depth of X and Y says XY" in record.notes[0]
+    assert "given as XX, but the reads show a Y" in record.notes[0]
 
 
 def test_an_unusual_karyotype_is_not_forced_into_a_sex(client, reference, tmp_path):
     ploidies, record = call(client, reference, tmp_path, "XXY")
     assert ploidies == [2, 2, 2, 1, 1]
     assert "cannot be told" in record.notes[0]
+
+
+def genotypes_on_x(folder):
+    found, (contig, start) = records(folder / "out.vcf"), PLACES["x"]
+    return {tuple(found[contig, start + pos].samples[0]["GT"]) for pos in ON_X}
+
+
+@pytest.mark.parametrize(
+    ("karyotype", "sex", "note"),
+    [
+        ("XXY", "XY", "given as XY, but the reads show two X"),
+        ("XXY", "XX", "given as XX, but the reads show a Y"),
+        ("shallow XX", None, "cannot be told"),
+    ],
+)
+def test_a_heterozygous_x_is_never_haploid(client, reference, tmp_path, karyotype, sex, note):
+    ploidies, record = call(client, reference, tmp_path, karyotype, (False, True), sex=sex)
+    assert genotypes_on_x(tmp_path) == {(0, 1)}
+    assert ploidies[3] == 1 or karyotype != "XXY"
+    assert note in record.notes[0]
+
+
+def test_a_deep_x_without_heterozygous_sites_is_a_mans(client, reference, tmp_path):
+    _, record = call(client, reference, tmp_path, "deep XY", (True,))
+    assert (genotypes_on_x(tmp_path), record.notes) == ({(1,)}, [])
+
+
+@pytest.mark.parametrize(("genotype", "is_noted"), [((0, 1), True), ((1, 1), False)])
+def test_a_ploidy_of_one_that_the_reads_contradict_is_reported(
+    client, tmp_path, genotype, is_noted
+):
+    contigs = genome(c=6000)
+    variants = [snp(contigs, "c", pos, genotype) for pos in range(700, 5300, 400)]
+    record = gpf.germline(*sequence(tmp_path, contigs, variants), ploidy=1).run(client)
+    assert any("look heterozygous" in note for note in record.notes) == is_noted

@@ -1,0 +1,26 @@
+"""Circular contigs, whose reads run on from the last base to the first."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from gpfdask.reads.ragged import Array
+
+MITOCHONDRION = re.compile(r"(chr)?(M|MT|Mito|MtDNA|mitochondri\w+)|NC_012920\.\d", re.IGNORECASE)
+
+
+def circular_contigs(names: Sequence[str], given: Collection[str]) -> frozenset[int]:
+    """The numbers of those that are given, and of mitochondria."""
+    return frozenset(
+        number
+        for number, name in enumerate(names)
+        if name in given or MITOCHONDRION.fullmatch(name)
+    )
+
+
+def around_circle(bases: Array, start: int, end: int, origin: int, limit: int) -> Array:
+    """The bases between two places that may lie beyond the ends of their contig."""
+    letters = bases[origin + np.arange(start - origin, end - origin) % (limit - origin)]
+    letters.flags.writeable = bases.flags.writeable  # kernels are compiled for one kind of array
+    return letters

@@ -1,0 +1,251 @@
+"""How sure it is that a sample has no variant at each position, in blocks of like GQ.
+
+A SNP is ruled out by the bases at the position. An indel is ruled out by the molecules that span
+the position and any repeat that it lies in, less the reads that another allele would leave: those
+with a gap or a clip there, and those that fit another place as well.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.pile import Pile, Stretch, overlapping
+from gpfdask.caller.signals import clean_clips
+from gpfdask.caller.tandem_repeats import FLANK, Repeats, first_after, repeat_at
+from gpfdask.jit import helper, kernel
+from gpfdask.reads import cigar
+from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.ragged import Array, row
+from gpfdask.reads.schema import MAX_READ_LENGTH
+
+MOST_READS = 5000  # that overlap one cell of the grid
+LEAST_QUALITY = 7
+GAP_QUALITY = 30
+INDEL_QUALITY = 45
+TOP_BAND = 60  # of GQ
+ONE_OF_THREE = 10 * math.log10(3)
+# How many spanning reads each of these cancels. Of the reads across a junction, under half are
+# clipped at this end. Of those that a variant makes like a paralog, about a quarter land here.
+GAP_WEIGHT, CLIP_WEIGHT, AMBIGUOUS_WEIGHT = 2, 6, 4
+
+# The rows of a pile-up. SPANNING is first filled with its changes along the contig.
+READS, QUALITIES, ALT_READS, ALT_QUALITIES, SPANNING = range(5)
+
+
+class Context(NamedTuple):
+    """What bears on one sample's confidence besides its pile. All are places; pairs are sorted."""
+
+    repeats: Repeats
+    explained: tuple[Array, Array]  # starts and ends: where a sure variant makes gaps and clips
+    ambiguous: tuple[Array, Array]  # of the reads whose mapping quality is too low for the pile
+    right_mates: Array  # by row: where the mate on a read's right starts, or far away
+
+
+class Blocks(NamedTuple):
+    """Each array has a row for each block."""
+
+    piece: Array
+    start: Array  # places
+    end: Array
+    depth: Array  # summed over its positions
+    least_depth: Array
+    pl: Array
+
+
+def blocks_in(
+    pieces: Spans, copies: Array, pile: Pile, sample: int, genome: Genome, context: Context
+) -> Blocks:
+    """Each piece lies in one cell of the grid, and has one ploidy: its `copies`."""
+    most = int((pieces.end - pieces.start).sum())  # few of its pages are ever touched
+    pl = np.empty((most, copies.max(initial=1) + 1), np.int32)
+    blocks = Blocks._make([*np.empty((5, most), np.int64), pl])
+    count = _find_blocks(pieces, copies, pile, sample, genome, context, blocks)
+    return Blocks._make(column[:count] for column in blocks)
+
+
+@kernel
+def _find_blocks(
+    pieces: Spans,
+    copies: Array,
+    pile: Pile,
+    sample: int,
+    genome: Genome,
+    context: Context,
+    blocks: Blocks,
+) -> int:
+    """Join neighbours whose GQ is 0, in the same ten, or in the top band. Count the blocks."""
+    count = 0
+    for piece in range(len(copies)):
+        contig = pieces.contig[piece]
+        origin = genome.starts[contig]
+        stretch = Stretch(contig, origin + pieces.start[piece], origin + pieces.end[piece])
+        counts = _pile_up(pile, sample, genome, stretch, context)
+        pl = _likelihoods(counts, copies[piece])
+        first, band = 0, _band(pl[1, 0])
+        for at in range(1, pl.shape[1] + 1):
+            band, last_band = (_band(pl[1, at]) if at < pl.shape[1] else -1), band
+            if band != last_band:
+                blocks.piece[count] = piece
+                blocks.start[count], blocks.end[count] = stretch.start + first, stretch.start + at
+                _summarize(blocks, count, counts[READS], pl, (first, at))
+                count, first = count + 1, at
+    return count
+
+
+@helper
+def _band(quality: int) -> int:
+    return min(quality, TOP_BAND) // 10 + (quality > 0)
+
+
+@helper
+def _summarize(blocks: Blocks, block: int, depth: Array, pl: Array, span: tuple[int, int]) -> None:
+    total, least = 0, depth[span[0]]
+    for at in range(*span):
+        total, least = total + depth[at], min(least, depth[at])
+    blocks.depth[block], blocks.least_depth[block] = total, least
+    for genotype in range(len(pl)):
+        least = pl[genotype, span[0]]
+        for at in range(*span):
+            least = min(least, pl[genotype, at])
+        blocks.pl[block, genotype] = least
+
+
+@helper
+def _likelihoods(counts: Array, ploidy: int) -> Array:
+    """PL by copies of a variant and position: against a SNP or an indel, whichever is less."""
+    pl = np.zeros((ploidy + 1, counts.shape[1] - 1), np.int32)
+    for copies in range(1, ploidy):
+        per_ref, per_alt = -10 * math.log10(1 - copies / ploidy), -10 * math.log10(copies / ploidy)
+        for at in range(pl.shape[1]):
+            alts = counts[ALT_READS, at]
+            snp = per_ref * (counts[READS, at] - alts) + (per_alt - ONE_OF_THREE) * alts
+            indel = per_ref * counts[SPANNING, at]
+            pl[copies, at] = max(min(snp - counts[ALT_QUALITIES, at], indel), 0) + 0.5
+    for at in range(pl.shape[1]):
+        lead = counts[READS, at] - 2 * counts[ALT_READS, at]
+        snp = counts[QUALITIES, at] - 2 * counts[ALT_QUALITIES, at] + ONE_OF_THREE * lead
+        indel = INDEL_QUALITY * counts[SPANNING, at]
+        pl[ploidy, at] = max(min(snp, indel), pl[ploidy - 1, at]) + 0.5
+    return pl
+
+
+@helper
+def _pile_up(pile: Pile, sample: int, genome: Genome, stretch: Stretch, context: Context) -> Array:
+    counts = np.zeros((SPANNING + 1, stretch.end - stretch.start + 1), np.int32)
+    origin = genome.starts[stretch.contig]
+    limit = origin + genome.lengths[stretch.contig]
+    # A gap or a clip in a repeat speaks of all of it.
+    low = max(repeat_at(context.repeats, stretch.start)[0], stretch.start - MAX_READ_LENGTH)
+    high = min(repeat_at(context.repeats, stretch.end)[1], stretch.end + MAX_READ_LENGTH)
+    around = Stretch(stretch.contig, low - 2 * FLANK, high + 2 * FLANK)
+    for index in overlapping(pile, sample, around, MOST_READS)[0]:
+        read = pile.reads[index]
+        _add_alignment(counts, pile, read, genome.bases, stretch, context)
+        first, last = _spanned(read, limit, context)
+        _add_spanning(counts, first - stretch.start, last - stretch.start, 1)
+        before, after = clean_clips(pile, read)
+        if before and read.start > origin:
+            _dissent(counts, stretch, context, read.start, FLANK, CLIP_WEIGHT)
+        if after and read.end < limit:
+            _dissent(counts, stretch, context, read.end, FLANK, CLIP_WEIGHT)
+    _add_ambiguous(counts, stretch, context.ambiguous)
+    for at in range(1, counts.shape[1]):
+        counts[SPANNING, at] += counts[SPANNING, at - 1]
+    return counts
+
+
+@helper
+def _add_alignment(
+    counts: Array, pile: Pile, read: Any, bases: Array, stretch: Stretch, context: Context
+) -> None:
+    seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
+    place, offset = read.start, 0
+    for element in row(pile.cigar, read.row):
+        operation, length = cigar.split(element)
+        if cigar.is_aligned(operation):
+            shift = place - offset
+            low = max(offset, read.low, stretch.start - shift)
+            high = min(offset + length, read.high, stretch.end - shift)
+            if low < high:
+                block = seq[low:high], qual[low:high], bases[low + shift : high + shift]
+                _add_bases(counts, low + shift - stretch.start, block, read.trust)
+        elif operation in (cigar.INSERTION, cigar.DELETION):
+            _dissent(counts, stretch, context, place, 0, GAP_WEIGHT)
+            _add_deleted(counts, place - stretch.start, length * (operation == cigar.DELETION))
+        place += length * cigar.uses_reference(operation)
+        offset += length * cigar.uses_read(operation)
+
+
+@helper
+def _add_bases(counts: Array, first: int, block: tuple[Array, Array, Array], trust: int) -> None:
+    seq, qual, reference = block
+    reads, qualities = counts[READS][first:], counts[QUALITIES][first:]
+    differences = np.uint8(0)
+    for at in range(len(seq)):  # in vectors; most reads stop here
+        is_used = np.int32(qual[at] >= LEAST_QUALITY)
+        reads[at] += is_used
+        qualities[at] += is_used * np.int32(min(qual[at], trust))
+    for at in range(len(seq)):
+        differences |= seq[at] ^ reference[at]
+    for at in range(len(seq) if differences else 0):
+        if seq[at] != reference[at] and qual[at] >= LEAST_QUALITY:
+            counts[ALT_READS, first + at] += 1
+            counts[ALT_QUALITIES, first + at] += min(qual[at], trust)
+
+
+@helper
+def _add_deleted(counts: Array, first: int, length: int) -> None:
+    for at in range(max(first, 0), min(first + length, counts.shape[1])):
+        counts[READS, at] += 1
+        counts[ALT_READS, at] += 1
+        counts[QUALITIES, at] += GAP_QUALITY
+        counts[ALT_QUALITIES, at] += GAP_QUALITY
+
+
+@helper
+def _spanned(read: Any, limit: int, context: Context) -> tuple[int, int]:
+    """Where a read rules out an indel: not in a repeat that it ends in, nor where its mate does."""
+    start, end = max(read.start, read.first), min(read.end, read.last)
+    if end < limit:
+        repeat_start, _ = repeat_at(context.repeats, end)
+        end = min(end - FLANK, repeat_start - 1)
+    mate = context.right_mates[read.row]
+    if mate < end:
+        end = min(end, _past_repeat(context.repeats, mate))
+    return _past_repeat(context.repeats, start), end
+
+
+@helper
+def _past_repeat(repeats: Repeats, place: int) -> int:
+    _, end = repeat_at(repeats, place)
+    return max(place, end)
+
+
+@helper
+def _dissent(
+    counts: Array, stretch: Stretch, context: Context, place: int, slack: int, weight: int
+) -> None:
+    """A read leaves the reference before a place. That may be anywhere in a repeat there."""
+    if first_after(context.explained[0], place) > first_after(context.explained[1], place):
+        return
+    start, end = repeat_at(context.repeats, place)
+    start, end = min(start, place - slack) - 1, max(end, place + slack)
+    _add_spanning(counts, start - stretch.start, end - stretch.start, -weight)
+
+
+@helper
+def _add_spanning(counts: Array, first: int, last: int, weight: int) -> None:
+    first, last = max(first, 0), min(last, counts.shape[1] - 1)
+    if first < last:
+        counts[SPANNING, first] += weight
+        counts[SPANNING, last] -= weight
+
+
+@helper
+def _add_ambiguous(counts: Array, stretch: Stretch, ambiguous: tuple[Array, Array]) -> None:
+    for edges, weight in ((ambiguous[0], -AMBIGUOUS_WEIGHT), (ambiguous[1], AMBIGUOUS_WEIGHT)):
+        passed = first_after(edges, stretch.start)
+        counts[SPANNING, 0] += weight * passed
+        for edge in edges[passed : first_after(edges, stretch.end)]:
+            counts[SPANNING, edge - stretch.start] += weight
