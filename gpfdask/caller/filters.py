@@ -3,13 +3,16 @@
 import math
 from typing import NamedTuple
 
+from gpfdask.caller.pile import LEAST_MAPQ
 from gpfdask.caller.sample_columns import Called
 
-ALLELE_BALANCE, STRAND_BIAS = "AlleleBalance", "StrandBias"
+ALLELE_BALANCE, LOW_MAPQ, STRAND_BIAS = "AlleleBalance", "LowMapQ", "StrandBias"
 REASONS = {
     ALLELE_BALANCE: "Most carriers have too few ALT reads for their genotype",
+    LOW_MAPQ: "The reads map poorly and some have REF, so ALT may lie in another copy",
     STRAND_BIAS: "ALT is nearly absent from one strand, on which REF is well read",
 }
+MOST_REF_SHARE = 0.2  # with less, this copy of a repeat has ALT, whatever the others have
 MOST_SNP_FS, MOST_INDEL_FS = 60, 200
 LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
 
@@ -57,6 +60,9 @@ def header_lines(hard_filters: bool) -> tuple[str, ...]:
 def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters: bool) -> str:
     """PASS, or the reasons against a record. `values` are its QUAL and those of INFO."""
     failed = [ALLELE_BALANCE] if called.is_unbalanced else []
+    has_ref = called.strands[:2].sum() > MOST_REF_SHARE * called.strands.sum()
+    if values.get("MQ", LEAST_MAPQ) < LEAST_MAPQ and has_ref:
+        failed.append(LOW_MAPQ)
     if values["FS"] > (MOST_SNP_FS if is_snp else MOST_INDEL_FS) and _is_one_sided(called):
         failed.append(STRAND_BIAS)
     if hard_filters:

@@ -5,6 +5,7 @@ homozygous genotype may blame that for the reads that contradict it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +20,23 @@ TELLING = 1.0  # log10 by which a read favours an allele, for its strand to coun
 
 ARTIFACT_READS = 2.5  # an artifact is as unlikely as this many of its errors, as in DRAGEN's BQD
 LEAST_ARTIFACT_COST = 3.5  # log10
+RUN_DISCOUNT, LONGEST_RUN = 0.5, 4  # log10, for each like base just before: BQD's figures again
 MOST_MISREADING = 1000.0  # how many times an artifact can multiply a base's chance of error
+USUAL_SHORTFALL = 0.5  # log10 by which a true allele's bases may be poorer than the others
 FOREIGN_SHARE = 0.1  # of the reads, where some come from a paralog or from another sample
 FOREIGN_COST = 3.0  # log10
 
 
+class Context(NamedTuple):
+    """The sequence at a site, on which its artifacts depend."""
+
+    genome: Array
+    place: int
+    bases: Array  # the letter of each allele that is spelled; none at all if one is an indel
+
+
 @kernel
-def phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array, is_snp: bool) -> Array:
+def phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array, context: Context) -> Array:
     """By sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
     everyone, strands = chances(logs, witnesses, OUTLIER), _strands(logs, witnesses)
     pl = np.zeros((len(ploidy), genotype_count(ploidy.max(), len(logs))), np.int64)
@@ -33,7 +44,7 @@ def phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array, is_snp: 
         if ploidy[sample]:
             first, last = witnesses.bounds[sample], witnesses.bounds[sample + 1]
             own = everyone[:, first:last]
-            values = _log_likelihoods(own, strands[first:last], ploidy[sample], is_snp)
+            values = _log_likelihoods(own, strands[first:last], ploidy[sample], context)
             best = values.max()
             for index in range(len(values)):
                 pl[sample, index] = round(10 * (best - values[index]))
@@ -41,61 +52,82 @@ def phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array, is_snp: 
 
 
 @helper
-def _log_likelihoods(own: Array, strands: Array, ploidy: int, is_snp: bool) -> Array:
+def _log_likelihoods(own: Array, strands: Array, ploidy: int, context: Context) -> Array:
     """Of one sample's genotypes. `own` are its reads' chances, by allele and read."""
     values, genotype = np.empty(genotype_count(ploidy, len(own))), np.zeros(ploidy, np.int64)
     for index in range(len(values)):
         values[index] = log_likelihood(own, genotype)
         advance(genotype)
-    best = values.max()
+    best, is_snp = values.max(), len(context.bases) > 0
     for allele in range(len(own)):
         homozygous, gain = genotype_count(ploidy, allele + 1) - 1, 0.0
         for other in range(len(own)):
-            if other != allele:
-                gain = max(gain, _misreading_gain(own[allele], own[other], strands))
-                # REF gets no such excuse, so that a rare ALT stays in sight, under a FILTER. Nor
-                # does an indel, whose reads may outnumber the others' by its length alone.
-                if allele and is_snp and ploidy > 1:
-                    lag = best - values[homozygous]
-                    gain = max(gain, _foreign_gain(own[allele], own[other], lag))
+            if other == allele:
+                continue
+            ratios = own[other] / own[allele]
+            for strand in (FORWARD, REVERSE):
+                run = _run_before(context, other, strand)
+                gain = max(gain, _misreading_gain(ratios, strands == strand, run, is_snp))
+            # REF gets no such excuse, so that a rare ALT stays in sight, under a FILTER. Nor does
+            # an indel, whose reads may outnumber the others' by its length alone.
+            if allele and is_snp and ploidy > 1:
+                gain = max(gain, _foreign_gain(ratios, best - values[homozygous]))
         values[homozygous] += gain
     return values
 
 
 @helper
-def _misreading_gain(carried: Array, other: Array, strands: Array) -> float:
-    """How much likelier the reads get if one strand is misread as the other allele half the time.
+def _misreading_gain(ratios: Array, is_on_strand: Array, run: int, is_snp: bool) -> float:
+    """How much likelier the reads get if one strand is misread as another allele half the time.
 
-    Such places are common, and their bases poor. The sign is that the other strand lacks the
-    allele; that it was not read at all, as in many an amplicon, is no sign.
+    `ratios` are each read's chance with that allele, over its chance with the one carried. The
+    signs are that the other strand lacks the allele, and that its bases are poor. That the other
+    strand was not read at all, as in many an amplicon, is no sign.
     """
-    best = 0.0
-    for strand in (FORWARD, REVERSE):
-        gain, lack, weight, errors = 0.0, 0.0, 0.0, 0
-        for read in range(len(strands)):
-            ratio = other[read] / carried[read]
-            if strands[read] == strand:
-                ratio = min(ratio, MOST_MISREADING)
-                gain += math.log10((1 + ratio) / 2)
-                if ratio > 2:
-                    weight, errors = weight + math.log10(ratio), errors + 1
-            else:
-                lack -= math.log10((1 + ratio) / 2)
-        if errors:
-            cost = max(ARTIFACT_READS * weight / errors, LEAST_ARTIFACT_COST)
-            best = max(best, max(gain - cost, 0.0) * _belief(lack))
-    return best
+    gain = lack = error_weight = excused_weight = sound_weight = 0.0
+    errors = sound = 0
+    for read in range(len(ratios)):
+        ratio = ratios[read]
+        if not is_on_strand[read]:
+            lack -= math.log10((1 + ratio) / 2)
+            continue
+        excused = min(ratio, MOST_MISREADING)
+        gain += math.log10((1 + excused) / 2)
+        if ratio > 2:
+            error_weight, errors = error_weight + math.log10(ratio), errors + 1
+            excused_weight += math.log10(excused)
+        elif ratio < 1 / 2:
+            sound_weight, sound = sound_weight - math.log10(ratio), sound + 1
+    if not errors:
+        return 0.0
+    cost = max(ARTIFACT_READS * excused_weight / errors, LEAST_ARTIFACT_COST) - RUN_DISCOUNT * run
+    shortfall = sound_weight / max(sound, 1) - error_weight / errors - USUAL_SHORTFALL
+    poverty = min(errors, sound) * max(shortfall, 0.0) * is_snp
+    return max(gain - cost, 0.0) * _belief(lack + poverty)
 
 
 @helper
-def _foreign_gain(carried: Array, other: Array, lag: float) -> float:
+def _run_before(context: Context, allele: int, strand: int) -> int:
+    """How many times a strand has just read an allele's base, when it comes to the site."""
+    if allele >= len(context.bases):
+        return 0
+    run, step = 0, -1 if strand == FORWARD else 1
+    for at in range(context.place + step, context.place + step * (LONGEST_RUN + 1), step):
+        if not 0 <= at < len(context.genome) or context.genome[at] != context.bases[allele]:
+            break
+        run += 1
+    return run
+
+
+@helper
+def _foreign_gain(ratios: Array, lag: float) -> float:
     """How much likelier the reads get if a few are foreign, and bring the other allele.
 
     The sign is that this fits better than the best genotype, which is ahead by `lag` without it.
     """
     gain = 0.0
-    for read in range(len(carried)):
-        gain += math.log10(1 - FOREIGN_SHARE + FOREIGN_SHARE * other[read] / carried[read])
+    for ratio in ratios:
+        gain += math.log10(1 - FOREIGN_SHARE + FOREIGN_SHARE * ratio)
     return max(gain - FOREIGN_COST, 0.0) * _belief(gain - lag)
 
 

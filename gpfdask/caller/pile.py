@@ -15,7 +15,7 @@ from gpfdask.reads.ragged import Array, Ragged, hash_rows, row
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
 from gpfdask.reads.stacks import is_counted
 
-LEAST_MAPQ = 10  # below this, reads bring more false calls than true ones
+LEAST_MAPQ = 10  # below this, reads are used only where they are the majority; with 0, never
 MOST_TRUST = 45  # no read is surer than this, on the Phred scale
 STRAY_TRUST = 10  # of a read whose mate is on another contig
 LEAST_END_QUALITY = 10
@@ -62,13 +62,14 @@ def pile_up(reads: Reads, sample_of: Array, duplicate_shares: Array, genome: Gen
     `sample_of` is by read, and `duplicate_shares`, of the duplicates that count, by sample.
     """
     spans = cigar.reference_lengths(reads.cigar)
-    is_used = (reads.flag & UNUSED == 0) & (reads.mapq >= LEAST_MAPQ) & (reads.seq.lengths > 0)
+    is_used = (reads.flag & UNUSED == 0) & (reads.mapq > 0) & (reads.seq.lengths > 0)
     is_used &= is_counted(reads, duplicate_shares[sample_of])
     rows = np.flatnonzero(is_used & (spans > 0) & (spans <= LONGEST_SPAN))
     rows = rows[reads.qual.values[reads.qual.offsets[rows]] != NO_QUALITY]
     starts, templates = genome.starts[reads.contig[rows]] + reads.pos[rows], hash_rows(reads.name)
     major = sample_of[rows] << 44 | starts
     order = order_by(major, templates[rows], reads.flag[rows])
+    order = order[~_is_outnumbered(major[order], spans[rows[order]], reads.mapq[rows[order]])]
     rows, starts = rows[order], starts[order]
 
     flag, contig, mapq = reads.flag[rows], reads.contig[rows], reads.mapq[rows]
@@ -84,6 +85,19 @@ def pile_up(reads: Reads, sample_of: Array, duplicate_shares: Array, genome: Gen
     overhang = _trim(used, reads.cigar, reads.qual, flag, mate_distance, reads.tlen[rows])
     bounds = np.searchsorted(sample_of[rows], np.arange(len(duplicate_shares) + 1))
     return Pile(used, bounds, reads.cigar, reads.seq, reads.qual, overhang)
+
+
+def _is_outnumbered(starts: Array, spans: Array, mapq: Array) -> Array:
+    """Which of some sorted reads are poorly mapped, with as many others over their middle."""
+    is_poor = mapq < LEAST_MAPQ
+    middles = (starts + spans // 2)[is_poor]
+    poor, others = (
+        starts[kind].searchsorted(middles, "right")
+        - np.sort((starts + spans)[kind], kind="stable").searchsorted(middles, "right")
+        for kind in (is_poor, ~is_poor)
+    )
+    is_poor[is_poor] = poor <= others
+    return is_poor
 
 
 def depth_at(reads: Array, starts: Array, ends: Array) -> Array:

@@ -13,7 +13,7 @@ from gpfdask.caller.candidates import Locus
 from gpfdask.caller.events import Haplotype, odds_against, spell, with_events
 from gpfdask.caller.evidence import Witnesses
 from gpfdask.caller.haplotypes import Pool
-from gpfdask.caller.likelihoods import OUTLIER, phred_likelihoods
+from gpfdask.caller.likelihoods import OUTLIER, Context, phred_likelihoods
 from gpfdask.caller.pile import Pile
 from gpfdask.reads.ragged import Array
 
@@ -103,8 +103,12 @@ class Genotyper:
         return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
 
     def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
-        is_snp = not any(event.growth for allele in alleles for event in allele.events)
-        return phred_likelihoods(logs, self.witnesses, self.ploidy, is_snp)
+        genome, events = self.pool.genome, [event for allele in alleles for event in allele.events]
+        place, bases = events[0].start if events else 0, b""
+        if not any(event.growth for event in events):
+            bases = bytes([genome[place]]) + b"".join(event.bases for event in events)
+        context = Context(np.asarray(genome), place, np.frombuffer(bases, np.uint8))
+        return phred_likelihoods(logs, self.witnesses, self.ploidy, context)
 
     def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""

@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 import gpfdask as gpf
-from tests.caller.people import genotypes
+from tests.caller.people import call, genotypes
 from tests.support import copy_reference, errors, shared, tool
 
 # Folder, the pairs used, and the errors that GATK4's algorithm makes on them.
@@ -39,6 +39,18 @@ def test_each_real_set_has_at_most_one_error_more_than_gatk(ours, number):
 
 def test_all_real_sets_together_have_no_more_errors_than_gatk(ours):
     assert sum(ours) <= sum(theirs for *_, theirs in SETS)
+
+
+@pytest.mark.full
+def test_foreign_reads_make_no_false_snp_at_high_depth(client, tmp_path):
+    data = shared("data/real/na12878_250kb")
+    reference = copy_reference("data/real/na12878_250kb/ref.fa", tmp_path)
+    found = call(client, reference, data / "reads_1.fq.gz", data / "reads_2.fq.gz")
+    assert [list(found["w", pos - 1].filter) for pos in (143_509, 143_511, 144_751)] == [
+        ["AlleleBalance"]
+    ] * 3
+    calls = tmp_path / "out/variants.vcf.gz"
+    assert errors(reference, data / "truth.vcf.gz", data / "confident.bed", calls) <= 6
 
 
 def test_gatks_sites_have_the_same_alleles_and_genotypes(client, tmp_path):

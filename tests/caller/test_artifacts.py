@@ -27,6 +27,7 @@ DIPLOID = {
     "one_poor_strand": ([(100, [REVERSE], 20)], [(100, [REVERSE], 20)], PASSED_HET),
     "a_stray_reverse_read": ([(100, [FORWARD]), (1, [REVERSE])], [(100, [FORWARD])], PASSED_HET),
     "misread_as_alt": ([(10, [FORWARD]), (20, [REVERSE])], [(10, [FORWARD], 22)], None),
+    "misread_on_the_only_strand": ([(120, [FORWARD])], [(80, [FORWARD], 20)], None),
     "misread_as_ref": ([(10, [FORWARD], 22)], [(10, [FORWARD]), (20, [REVERSE])], PASSED_HOM),
     "under_a_primer": ([(40, [FORWARD])], [(40, [REVERSE])], (HET, "StrandBias")),
     "foreign_alt": ([(82,)], [(9,)], UNBALANCED),
@@ -35,6 +36,11 @@ DIPLOID = {
     "a_third_of_many": ([(280,)], [(120,)], PASSED_HET),
     "two_thirds_of_many": ([(120,)], [(280,)], PASSED_HET),
     "a_fifth_of_few": ([(12,)], [(3,)], PASSED_HET),
+    "all_poorly_mapped": ([], [(20, BOTH, 37, 6)], PASSED_HOM),
+    "half_of_the_poorly_mapped": ([(20, BOTH, 37, 9)], [(20, BOTH, 37, 9)], (HET, "LowMapQ")),
+    "half_of_the_fairly_mapped": ([(20, BOTH, 37, 10)], [(20, BOTH, 37, 10)], PASSED_HET),
+    "outnumbered_poorly_mapped": ([(30,)], [(15, BOTH, 37, 9)], None),
+    "mapped_twice": ([], [(20, BOTH, 37, 0)], None),
 }
 
 
@@ -77,6 +83,15 @@ def test_a_haploid_has_the_allele_of_most_reads(client, tmp_path, strands):
         "p100": ((1,), "PASS"),
     }
     assert found["p60"].info["QD"] > 2
+
+
+def test_a_run_of_one_base_explains_its_misreading_on_the_strand_that_it_precedes(client, tmp_path):
+    bases = genome(c=600)["c"]
+    bases = bases[: SITE - 4] + b"GGGGACTC" + bases[SITE + 4 :]
+    contigs, rows = {"forward": bases, "reverse": bases}, []
+    for name, strand in (("forward", FORWARD), ("reverse", REVERSE)):
+        rows += reads(name, bases, 6) + reads(name, changed(bases), 5, [strand], 22)
+    assert list(call_rows(client, tmp_path, contigs, rows)) == [("reverse", SITE)]
 
 
 def test_one_copy_of_eight_is_not_taken_for_foreign_reads(client, tmp_path):
