@@ -6,13 +6,15 @@ from typing import NamedTuple
 from gpfdask.caller.pile import LEAST_MAPQ
 from gpfdask.caller.sample_columns import Called
 
-ALLELE_BALANCE, LOW_MAPQ, STRAND_BIAS = "AlleleBalance", "LowMapQ", "StrandBias"
+ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "LowQD", "StrandBias"
 REASONS = {
     ALLELE_BALANCE: "Most carriers have too few ALT reads for their genotype",
     LOW_MAPQ: "The reads map poorly and some have REF, so ALT may lie in another copy",
+    LOW_QD: "Errors explain the reads of a SNP nearly as well, however many they are",
     STRAND_BIAS: "ALT is nearly absent from one strand, on which REF is well read",
 }
 MOST_REF_SHARE = 0.2  # with less, this copy of a repeat has ALT, whatever the others have
+LEAST_SNP_QD = 1  # a clean heterozygote has 10 to 20
 MOST_SNP_FS, MOST_INDEL_FS = 60, 200
 LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
 
@@ -65,6 +67,8 @@ def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters
         failed.append(LOW_MAPQ)
     if values["FS"] > (MOST_SNP_FS if is_snp else MOST_INDEL_FS) and _is_one_sided(called):
         failed.append(STRAND_BIAS)
+    if is_snp and not failed and values.get("QD", LEAST_SNP_QD) < LEAST_SNP_QD:
+        failed.append(LOW_QD)
     if hard_filters:
         failed += [
             rule.name

@@ -27,7 +27,7 @@ DIPLOID = {
     "one_poor_strand": ([(100, [REVERSE], 20)], [(100, [REVERSE], 20)], PASSED_HET),
     "a_stray_reverse_read": ([(100, [FORWARD]), (1, [REVERSE])], [(100, [FORWARD])], PASSED_HET),
     "misread_as_alt": ([(10, [FORWARD]), (20, [REVERSE])], [(10, [FORWARD], 22)], None),
-    "misread_on_the_only_strand": ([(120, [FORWARD])], [(80, [FORWARD], 20)], None),
+    "misread_on_the_only_strand": ([(120, [FORWARD])], [(80, [FORWARD], 20)], (HET, "LowQD")),
     "misread_as_ref": ([(10, [FORWARD], 22)], [(10, [FORWARD]), (20, [REVERSE])], PASSED_HOM),
     "under_a_primer": ([(40, [FORWARD])], [(40, [REVERSE])], (HET, "StrandBias")),
     "foreign_alt": ([(82,)], [(9,)], UNBALANCED),
