@@ -24,7 +24,7 @@ from gpfdask.reads.schema import Reads
 
 ONE_BATCH = 2**31 - 1  # as -K, so that bwa does not cut our batch by its number of threads
 SAM_CHUNK_BYTES = 1 << 26
-INDEX_BYTES_PER_BASE = 1.75  # on disk
+INDEX_BYTES_PER_BASE = 1.75  # on disk, and in each bwa's memory
 
 
 @dataclass(frozen=True)

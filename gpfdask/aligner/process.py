@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed
 
+from gpfdask.aligner import bwa
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.index.building import Machine, index_files
 from gpfdask.aligner.insert_size import InsertSize
@@ -42,6 +43,7 @@ Inserts = Mapping[int, InsertSize | None]  # by read group
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
 BYTES_PER_BASE = 25  # a task's working copies
 INDEX, INDEX_BYTES_PER_BASE = "the index", 2.7
+BATCH = "a batch of bwa's"
 ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 
 _whole_worker = threading.Lock()
@@ -88,7 +90,9 @@ class BwaMemProcess(Process):
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
-        self.index_bytes = int(INDEX_BYTES_PER_BASE * self.reference.genome.lengths.sum())
+        is_bwa = self.aligner_name == BwaMem.name
+        per_base = bwa.INDEX_BYTES_PER_BASE if is_bwa else INDEX_BYTES_PER_BASE
+        self.index_bytes = int(per_base * self.reference.genome.lengths.sum())
         run.memory.reserve(INDEX, self.index_bytes)
         if self.aligner_name == Minibwa.name:
             run.once(("room for the index", self.reference), index_files(self.reference).check_room)
@@ -97,7 +101,9 @@ class BwaMemProcess(Process):
         if not run.is_local and self.aligner_name == Minibwa.name:
             run.once("read ahead", lambda: on_each_worker(run.client, read_ahead, self.reference))
         if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
-            self._source(run)
+            source = self._source(run)
+            if self.aligner_name == BwaMem.name:
+                _check_room_for_a_batch(source, run)
 
     def run(self, run: Run) -> None:
         run.memory.reserve(INDEX, self.index_bytes)  # an earlier alignment has released it
@@ -220,6 +226,13 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
         return aligner
 
     return run.once((name, reference), make)
+
+
+def _check_room_for_a_batch(source: Source, run: Run) -> None:
+    """bwa's results depend on its batches, so they cannot shrink to fit as other chunks do."""
+    run.memory.reserve(BATCH, BYTES_PER_BASE * min(source.bases, BwaMem.batch_bases))
+    run.memory.check()
+    run.memory.release(BATCH)
 
 
 def _chunk_bases(bases: int, run: Run) -> int:

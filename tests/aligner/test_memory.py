@@ -7,6 +7,7 @@ from gpfdask.aligner import process
 from gpfdask.aligner.index import building
 from gpfdask.engine import cluster
 from gpfdask.engine.capacity import WorkerSize
+from tests.alignments import indexed_copy
 from tests.support import copy_reference
 
 GB = 10**9
@@ -57,3 +58,17 @@ def test_tasks_leave_room_for_the_index_only_while_they_align(
     pipeline.run(machine)
     first, second, later = room
     assert first == second == pytest.approx(later - 0.5 * GB)
+
+
+def test_each_process_must_have_room_for_a_batch_of_bwa(machine, sample, tmp_path, monkeypatch):
+    reference = indexed_copy(sample.reference, tmp_path)
+    monkeypatch.setattr(process.BwaMem, "batch_bases", 400_000)
+
+    def align(needed):
+        monkeypatch.setattr(process, "BYTES_PER_BASE", needed // 400_000)
+        output = tmp_path / "out.bam"
+        gpf.align(reference, sample.first, output=output, aligner="bwa-mem").run(machine)
+
+    with pytest.raises(gpf.InputError, match=r"each of its 4 workers .*15 GB for a batch of bwa"):
+        align(15 * GB)
+    align(13 * GB)
