@@ -92,6 +92,16 @@ def writing_in(folder: Path) -> Iterator[None]:
         raise full_disk(error, folder) or other from None
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(one for one in (path, *path.parents) if one.exists())
+
+
+def size_text(size: float) -> str:
+    """Bytes as MB or GB, to three figures."""
+    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
+    return f"{float(f'{size / unit:.3g}'):,g} {name}"
+
+
 def mount_point(path: Path) -> Path:
     path = path.resolve()
     return next(folder for folder in (path, *path.parents) if folder.is_mount())

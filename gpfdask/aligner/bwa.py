@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from gpfdask.aligner.index.building import Machine
 from gpfdask.engine.own_worker import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
 from gpfdask.formats.alignments import AlignmentFile
+from gpfdask.formats.alignments.htslib import temporary_folder
 from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates, to_text
@@ -48,7 +48,7 @@ class BwaMem:
 
     def align(self, templates: Templates, insert: object) -> Reads:
         """Run bwa on all the threads of this task's worker."""
-        with tempfile.TemporaryDirectory(prefix="bwa-", dir=worker_folder()) as name:
+        with temporary_folder(worker_folder()) as name:
             folder = Path(name)
             index, fastq = self._link_index(folder), _write_fastq(templates, folder)
             sam = folder / "aligned.sam"

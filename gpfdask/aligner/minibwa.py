@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from gpfdask.aligner import insert_size
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.hits import Hits, sure_hits, to_reads
-from gpfdask.aligner.index.building import Machine, find_or_build
+from gpfdask.aligner.index.building import Machine, find_or_build, indexed_contigs
 from gpfdask.aligner.index.layout import L2B, MBW
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.formats.fasta import Reference
@@ -45,13 +45,16 @@ class Minibwa:
     reference: Reference
     prefix: Path
     left_out: tuple[str, ...]  # ALT contigs
+    short_seed: int  # for reads that are not placed surely at the first try
 
     name = "minibwa"
     batch_bases = None  # a read's hits do not depend on its chunk
 
     @staticmethod
     def open(reference: Reference, machine: Machine) -> "Minibwa":
-        return Minibwa(reference, find_or_build(reference, machine), tuple(alt_contigs(reference)))
+        prefix, left_out = find_or_build(reference, machine), tuple(alt_contigs(reference))
+        bases = sum(contig.length for contig in indexed_contigs(reference))
+        return Minibwa(reference, prefix, left_out, short_seed(bases))
 
     def load(self) -> None:
         with _loading:
@@ -70,15 +73,10 @@ class Minibwa:
             insert = insert or InsertSize()
             hits = self._unsure_pairs_again(hits, templates, insert)
             is_proper = insert_size.proper_pairs(hits, templates.name.size, insert)
-        elif self._short_seed < SEED:
+        elif self.short_seed < SEED:
             hits = self._unsure_reads_again(hits, templates)
         contigs = list(self.reference.contigs)
         return to_reads(hits, templates, self.reference.genome, contigs, is_proper)
-
-    @property
-    def _short_seed(self) -> int:
-        left_out, contigs = set(self.left_out), self.reference.contigs.values()
-        return short_seed(sum(contig.length for contig in contigs if contig.name not in left_out))
 
     def _unsure_reads_again(self, hits: Hits, templates: Templates) -> Hits:
         is_sure = np.isin(np.arange(templates.name.size), sure_hits(hits, HIGHEST_MAPQ).read)
@@ -94,7 +92,7 @@ class Minibwa:
         self, hits: Hits, templates: Templates, reads: Array, insert: InsertSize | None
     ) -> Hits:
         names, seqs = templates.name.take(reads), templates.seq.take(reads)
-        return hits.replace(reads, self._hits(names, seqs, insert, self._short_seed))
+        return hits.replace(reads, self._hits(names, seqs, insert, self.short_seed))
 
     def _hits(
         self, names: Ragged, seqs: Ragged, insert: InsertSize | None, seed: int = SEED

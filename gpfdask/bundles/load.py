@@ -18,7 +18,7 @@ BYTES_PER_BASE = 1  # a gVCF has a reference block for each 1,000 bases, also wi
 
 @dataclass(frozen=True)
 class Load:
-    """Marks, each of which stands for the same number of bytes."""
+    """Memory use along the genome, as a mark for every `mark_bytes` of it."""
 
     marks: Array  # coordinates, in order
     mark_bytes: int

@@ -1,7 +1,7 @@
 """What the caller can be told."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike
@@ -16,8 +16,8 @@ class CallSettings:
     ploidy_regions: PathLike | None = None  # BED with a ploidy in its fourth column, which prevails
     intervals: PathLike | None = None  # BED or an interval list: where to call
     padding: int = 0  # around each interval
-    circular: Collection[str] = ()  # the names of circular contigs, other than mitochondria
     hard_filters: bool = False  # add GATK's thresholds to FILTER
+    circular: Collection[str] = field(default=(), kw_only=True)  # contigs, besides mitochondria
 
     def __post_init__(self) -> None:
         names = [self.circular] if isinstance(self.circular, str) else self.circular

@@ -72,7 +72,8 @@ def local_client(
     if kind is Nanny:
         options["preload"] = IGNORE_INTERRUPTS
     sizes = [WorkerSize(limit, (cores + number) // processes) for number in range(processes)]
-    # A worker that is named as its entry is given up for good, unless back 15 seconds after dying.
+    # The keys differ from the workers' names on purpose. If they matched, Dask would not wait more
+    # than 15 seconds for a worker that has died and is being restarted.
     workers = {
         f"process {number}": {
             "cls": kind,

@@ -12,7 +12,7 @@ from distributed import Worker
 
 from gpfdask.engine.capacity import PlannedClient
 from gpfdask.engine.run import Run
-from gpfdask.files import mount_point
+from gpfdask.files import mount_point, nearest_existing, size_text
 
 # An estimate is good to about this factor. Within it a run may fit, so it only gets a note.
 MARGIN = 1.3
@@ -32,14 +32,15 @@ class DiskUse:
 
 class Place(NamedTuple):
     folder: Path
-    disk: tuple[str, Path]  # its machine and its mount point
+    disk: tuple[str, int]  # its machine and its device, which several mounts may share
+    mount: Path
     free: int
 
     @staticmethod
     def of(folder: Path) -> "Place":
-        there = next(path for path in (folder, *folder.parents) if path.exists())
-        disk = socket.gethostname(), mount_point(there)
-        return Place(folder, disk, shutil.disk_usage(there).free)
+        there = nearest_existing(folder)
+        disk = socket.gethostname(), there.stat().st_dev
+        return Place(folder, disk, mount_point(there), shutil.disk_usage(there).free)
 
 
 class Shortage(NamedTuple):
@@ -51,13 +52,13 @@ class Shortage(NamedTuple):
         return self.places[0].free * MARGIN < self.uses.total()
 
     def __str__(self) -> str:
-        (machine, mount), free = self.places[0].disk, self.places[0].free
+        _, (machine, _), mount, free = self.places[0]
         folders = " and ".join(dict.fromkeys(str(place.folder) for place in self.places))
         elsewhere = f" of {machine}" * (machine != socket.gethostname())
-        uses = ", ".join(f"{_size(size)} for {use}" for use, size in self.uses.most_common())
+        uses = ", ".join(f"{size_text(size)} for {use}" for use, size in self.uses.most_common())
         return (
-            f"the run needs about {_size(self.uses.total())} of disk in {folders} ({uses}),"
-            f" but {mount}{elsewhere} has {_size(free)} free"
+            f"the run needs about {size_text(self.uses.total())} of disk in {folders} ({uses}),"
+            f" but {mount}{elsewhere} has {size_text(free)} free"
         )
 
 
@@ -110,8 +111,3 @@ def _spill_place(dask_worker: Worker) -> tuple[Place, float] | None:
         return None
     given = Path(dask_worker.local_directory).parents[1]
     return Place.of(given), manager.memory_limit * manager.memory_target_fraction
-
-
-def _size(size: float) -> str:
-    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
-    return f"{float(f'{size / unit:.3g}'):,g} {name}"

@@ -13,7 +13,7 @@ LOG_LINES = 10
 
 class JobStatus(enum.Enum):
     LISTED = enum.auto()  # it waits or runs
-    ENDED = enum.auto()
+    ENDED = enum.auto()  # or set aside for an error, so that it will not start
     UNKNOWN = enum.auto()  # ended a while ago, or sent on to another cluster
 
 
@@ -34,11 +34,11 @@ SYSTEMS = {
     "pbs": BatchSystem(
         "qstat -f {}", "job_state = [CF]|Job has finished", "Unknown Job Id", ("*.e{}", "{}.*.ER")
     ),
-    "sge": BatchSystem("qstat -j {}", None, "jobs do not exist", ("*.o{}",)),
+    "sge": BatchSystem("qstat -j {}", "^error reason", "jobs do not exist", ("*.o{}",)),
     "lsf": BatchSystem("bjobs -noheader -o stat {}", "^(DONE|EXIT)", "is not found", ("*-{}.err",)),
     "moab": BatchSystem("checkjob {}", "^State: (Completed|Removed)", None, ("*.e{}", "{}.*.ER")),
     "oar": BatchSystem("oarstat -s -j {}", ": (Terminated|Error)", None, ("*.{}.stderr",)),
-    "htcondor": BatchSystem("condor_q {} -af JobStatus", "^[34]$", r"\A\Z", ("worker-{}.err",)),
+    "htcondor": BatchSystem("condor_q {} -af JobStatus", "^[345]$", r"\A\Z", ("worker-{}.err",)),
 }
 
 

@@ -13,7 +13,8 @@ from gpfdask.files import full_disk
 SPILL_LOG = logging.getLogger("distributed.spill")
 TOPIC = "gpfdask-spills"
 
-_failures = WeakKeyDictionary[Client, list[tuple[int, str]]]()  # a client has one ear for a topic
+# Shared by a client's runs, since it can have only one handler for a topic.
+_failures = WeakKeyDictionary[Client, list[tuple[int, str]]]()
 
 
 class SpillWatch:

@@ -98,6 +98,7 @@ class Succession(Adaptive):
         self.kind, self.processes, self.lifetime = kind, processes, lifetime
         self.jobs: dict[str, _History] = {}
         self.failed_starts = 0  # since a job last connected
+        self.was_refused = False
         self.failure: str | None = None  # why no more jobs are submitted
         options |= {"interval": "1s", "wait_count": IDLE_CHECKS}
         if processes > 1:  # the workers of a job can only leave together
@@ -124,8 +125,13 @@ class Succession(Adaptive):
                 job.expires = now + LOST_AFTER
                 if job.connected is None:
                     job.connected, self.failed_starts = now, 0
-            elif job.is_awaited and self.cluster.workers[name].refusal:
+            elif job.is_awaited and (refusal := self.cluster.workers[name].refusal):
                 job.expires = now + LOST_AFTER  # as over a quota: another try in a while
+                if not self.was_refused:
+                    logging.getLogger("gpfdask").warning(
+                        f"{self.kind} refused a job, and is asked again and again: {refusal}"
+                    )
+                self.was_refused = True
 
     async def _query_one(self, now: float) -> None:
         """Ask after a job that has yet to connect: often at first, and then once a minute."""

@@ -14,7 +14,14 @@ from typing import Any
 from filelock import FileLock
 
 from gpfdask.errors import InputError
-from gpfdask.files import STAGING, naming_full_disk, staging, write_whole
+from gpfdask.files import (
+    STAGING,
+    naming_full_disk,
+    nearest_existing,
+    size_text,
+    staging,
+    write_whole,
+)
 from gpfdask.jit import cache_folder
 
 FORMAT_VERSION = 1
@@ -64,12 +71,12 @@ class Derived:
     def check_room(self) -> None:
         """Refuse if the files have to be built, and their disk cannot hold them."""
         folder = self._target()
-        there = next(path for path in (folder, *folder.parents) if path.exists())
-        abandoned = sum(path.stat().st_size for path in folder.glob(f"{STAGING}*/*"))
-        free = shutil.disk_usage(there).free + abandoned
+        outdated = [*folder.glob(f"{STAGING}*/*"), *folder.glob(f"{self.name}.*")]
+        free = shutil.disk_usage(nearest_existing(folder)).free
+        free += sum(path.stat().st_size for path in outdated)
         if free < self.size and not self.find():
             raise InputError(
-                f"{folder} needs {self.size / 1e9:.3g} GB of disk, and has {free / 1e9:.3g} GB."
+                f"{folder} needs {size_text(self.size)} of disk, and has {size_text(free)}."
                 f" Make room, or link {self.source.name} into a folder on a larger disk"
             )
 
@@ -90,10 +97,11 @@ class Derived:
         return folder / f"{self.name}.manifest.json"
 
     def _build(self, folder: Path, build: Callable[[Path], None]) -> None:
+        self.check_room()
         for abandoned in folder.glob(f"{STAGING}*"):  # by a build that was killed
             shutil.rmtree(abandoned, ignore_errors=True)
-        self.check_room()
-        self._manifest(folder).unlink(missing_ok=True)
+        for outdated in folder.glob(f"{self.name}.*"):  # the manifest among them
+            outdated.unlink()
         source = _describe(self.source)
         with naming_full_disk(folder), staging(folder) as hidden:
             build(hidden)

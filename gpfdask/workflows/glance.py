@@ -24,6 +24,7 @@ STORED_BYTES, MOST_TEXT = 1 << 19, 1 << 24  # of a file
 MOST_FILES = 8  # of one kind; they stand for the others
 ALIGNMENT_BYTES = 16  # that aligning adds to a packed read
 MOST_BASES_PER_COMPRESSED_BYTE = 3.3  # a genome's start may be far more repetitive than the rest
+MOST_PACKED_PER_BYTE = 1.1  # of FASTQ, whose start may be adapter dimers or failed reads
 
 
 class Amount(NamedTuple):
@@ -75,7 +76,9 @@ def _in_fastq(path: Path, packing: Packing) -> Array:
     is_copied = text.compression_of(path) not in (None, "gz")
     copies = len(igzip.compress(start, 1)) if is_copied else 0
     reads, bases = records.seq.size, len(records.seq.values)
-    return np.array(Amount(reads, bases, packed + ALIGNMENT_BYTES * reads, copies)) / share
+    packed += ALIGNMENT_BYTES * reads
+    share = max(share, packed / max(MOST_PACKED_PER_BYTE * path.stat().st_size, 1))
+    return np.array(Amount(reads, bases, packed, copies)) / share
 
 
 def _in_alignments(path: Path, reference: Path | None, packing: Packing) -> Array:

@@ -15,7 +15,7 @@ from gpfdask.reads.genome import GRID
 from gpfdask.workflows import glance
 from gpfdask.workflows.settings import Settings
 
-CORE_HOURS_PER_GIGABASE = 0.1  # by benchmarks/scale_model.py
+CORE_HOURS_PER_GIGABASE = 0.17  # by benchmarks/scale_model.py
 
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
 SHUFFLED, SORTED = 1.15, 1.0  # halos add to both, and small blocks to the shuffle
@@ -31,6 +31,7 @@ class Work(NamedTuple):
 
     remap: bool = False  # reads that are aligned already are aligned anew
     markdup: bool = False
+    compares: bool = True  # the reads with the reference, which is then in memory
     surveys: bool = False  # the sorted reads are kept for a second pass
     gvcf: bool = False
     written: str | None = None  # the format in which the reads are written
@@ -53,7 +54,7 @@ def needs_of(
     alignments = [path for sample in samples for path in sample.alignments]
     reads = glance.reads_in(fastq, alignments, fasta, settings.packing)
     genome, aligns = glance.bases_in(fasta) if fasta else 0, bool(fastq) or work.remap
-    memory = {"the reference": int(genome)}
+    memory = {"the reference": int(genome)} if work.compares or work.written == "cram" else {}
     if aligns:
         memory[INDEX] = int(INDEX_BYTES_PER_BASE * genome)
     sites = sum(glance.sites_in(existing(path)) for path in as_list(settings.known_sites))

@@ -78,7 +78,7 @@ def markdup(
 ) -> Pipeline:
     """Flag duplicates, and write Picard's `metrics` if asked. Only CRAM needs the reference."""
     wiring = Wiring("markdup", reference, Settings(**settings))
-    loaded = _loaded(wiring, reads, Work(markdup=True).writing(output))
+    loaded = _loaded(wiring, reads, Work(markdup=True, compares=False).writing(output))
     wiring.partition([marked := wiring.markdup(loaded, metrics=metrics)])
     wiring.write_reads(marked, output)
     return wiring.pipeline
@@ -110,7 +110,7 @@ def recalibrate(
         raise InputError("recalibration needs either --known-sites to learn from, or --apply-table")
     if options.known_sites and not reference:
         raise InputError("learning from known sites needs the reference (-r)")
-    work = Work(surveys=not apply_table).writing(output)
+    work = Work(compares=not apply_table, surveys=not apply_table).writing(output)
     wiring.partition([loaded := _loaded(wiring, reads, work)])
     wiring.write_reads(wiring.recalibrate(loaded, table=table, apply_table=apply_table), output)
     return wiring.pipeline

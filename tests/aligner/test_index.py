@@ -139,7 +139,8 @@ def test_a_full_disk_leaves_no_index(reference, most):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
 
-    assert "disk is full" in cli("index", reference, status=1, preexec_fn=limit).stderr
+    message = cli("index", reference, status=1, preexec_fn=limit).stderr
+    assert f"cannot write in {reference}.gpfdask" in message
     assert not index_files_of(reference)
 
 
@@ -155,14 +156,16 @@ def test_too_small_a_disk_is_refused_before_the_reads_are_checked(
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=need))
     gpf.index(reference)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
-    gpf.index(reference)  # which is there already
+    folder = gpf.index(reference)  # which is there already
+    (folder / layout.MBW).write_bytes(bytes(need))
+    assert (gpf.index(reference) / layout.MBW).stat().st_size < need  # in the room of the old one
 
 
 def test_the_least_memory_that_is_asked_for_will_do(tmp_path):
     contigs = {"c": bases(300_000)}
     with pytest.raises(gpf.InputError, match=r"its index takes 0\.52 GB of memory"):
         assert_as_minibwa_builds(tmp_path, contigs, cores=1, memory="510.3MB")
-    assert_as_minibwa_builds(tmp_path, contigs, cores=1, memory="510.4MB")
+    assert_as_minibwa_builds(tmp_path, contigs, cores=64, memory="510.4MB")
 
 
 def test_progress_rises_to_its_end_in_each_step(in_small_steps, reference):

@@ -139,7 +139,7 @@ def test_a_refused_job_is_reported(tmp_path, monkeypatch):
         gpf.batch_client("slurm", **JOB)
 
 
-def test_a_job_that_is_refused_later_is_submitted_again(tmp_path, monkeypatch):
+def test_a_job_that_is_refused_later_is_submitted_again(tmp_path, monkeypatch, caplog):
     (calls := tmp_path / "calls").touch()
     all_but_the_second = f"echo >> {calls}; n=$(wc -l < {calls}); ((n != 2)) && echo $n"
     install(tmp_path, monkeypatch, sbatch=all_but_the_second, scancel="true")
@@ -150,6 +150,7 @@ def test_a_job_that_is_refused_later_is_submitted_again(tmp_path, monkeypatch):
         while {job.job_id for job in list(client.cluster.workers.values())} != {"1", "3"}:
             assert not deadline.expired
             time.sleep(0.1)
+    assert caplog.text.count("slurm refused a job") == 1
 
 
 def dying(folder, count):

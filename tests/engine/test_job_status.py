@@ -21,6 +21,8 @@ LISTED, ENDED, UNKNOWN = JobStatus
         ("pbs", "qstat", "qstat: Unknown Job Id 7.head\n", 153, UNKNOWN),
         ("sge", "qstat", "job_number: 7\n", 0, LISTED),
         ("sge", "qstat", "Following jobs do not exist:\n7\n", 1, UNKNOWN),
+        ("sge", "qstat", "job_number: 7\nerror reason    1: no such folder\n", 0, ENDED),
+        ("htcondor", "condor_q", "5\n", 0, ENDED),
         ("lsf", "bjobs", "PEND\n", 0, LISTED),
         ("lsf", "bjobs", "EXIT\n", 0, ENDED),
         ("moab", "checkjob", "job 7\n\nState: Idle\n", 0, LISTED),

@@ -71,6 +71,22 @@ def test_a_glance_tells_the_bases_of_fastq_in_any_compression(tmp_path, store):
     assert bool(found.copies) == (store is bz2.compress)
 
 
+def test_adapter_dimers_at_the_start_of_a_file_do_not_inflate_the_need(tmp_path):
+    real = shared("data/real/na12878_250kb/reads_1.fq.gz")
+    dimer = b"@dimer\n" + (b"AGATCGGAAGAGC" * 8) + b"\n+\n" + b"F" * 104 + b"\n"
+    (path := tmp_path / "reads.fq.gz").write_bytes(
+        gzip.compress(dimer * 20_000) + real.read_bytes()
+    )
+    alone, after = (glance.reads_in([one], [], None, gpf.Packing()) for one in (real, path))
+    assert after.packed < disk_space.MARGIN * alone.packed
+
+
+def test_the_reference_needs_no_memory_where_it_is_not_used(sample, aligned, tmp_path):
+    for name, needs in ("a.bam", set()), ("a.cram", {"the reference"}):
+        pipeline = gpf.markdup(aligned, tmp_path / name, reference=sample.reference)
+        assert set(pipeline.needs.memory) == needs
+
+
 @pytest.mark.parametrize("mode", ["wb", "wc", "w"])
 def test_a_glance_tells_the_packed_size_of_alignments(sample, aligned, tmp_path, monkeypatch, mode):
     monkeypatch.setattr(glance, "STORED_BYTES", 200_000)

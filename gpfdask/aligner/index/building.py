@@ -36,7 +36,7 @@ class Machine(NamedTuple):
 
 def find_or_build(reference: Reference, machine: Machine) -> Path:
     """The prefix of an index that is whole, and of this very reference."""
-    build = functools.partial(_build, reference, _indexed_contigs(reference), machine)
+    build = functools.partial(_build, reference, indexed_contigs(reference), machine)
     return index_files(reference).ensure(build) / layout.PREFIX
 
 
@@ -44,26 +44,26 @@ def index_files(reference: Reference) -> Derived:
     lengths = (contig.length for contig in reference.contigs.values())
     masked = chain.from_iterable(map(human.copies_of_x, lengths))
     settings = hashlib.sha256(repr((*alt_contigs(reference), *masked)).encode()).hexdigest()
-    bases = sum(contig.length for contig in _indexed_contigs(reference))
+    bases = sum(contig.length for contig in indexed_contigs(reference))
     size = 3 * layout.mbw_size(bases) // 2  # for a moment, half of that file is there twice
     return Derived(reference.path, layout.PREFIX, settings, size, layout.is_whole)
 
 
-def _indexed_contigs(reference: Reference) -> list[Contig]:
+def indexed_contigs(reference: Reference) -> list[Contig]:
     left_out = set(alt_contigs(reference))
     return [contig for name, contig in reference.contigs.items() if name not in left_out]
 
 
 def _build(reference: Reference, contigs: Sequence[Contig], machine: Machine, folder: Path) -> None:
     """Until the last step the files have no names, so that even a kill leaves none."""
-    capacity = _capacity(reference, sum(contig.length for contig in contigs), machine)
+    threads, capacity = _within_memory(reference, sum(c.length for c in contigs), machine)
     reading, ranking, sorting, writing = (
         functools.partial(machine.progress, f"index: {step}")
         for step in ("read the bases", "rank the repeats", "sort the suffixes", "write the files")
     )
     text, gaps = read_text(reference.fasta, contigs, reading)
     with (
-        ThreadPoolExecutor(machine.threads) as pool,
+        ThreadPoolExecutor(threads) as pool,
         TemporaryFile(dir=folder) as blocks,
         TemporaryFile(dir=folder) as samples,
     ):
@@ -80,16 +80,17 @@ def _build(reference: Reference, contigs: Sequence[Contig], machine: Machine, fo
     writing(1, 1)
 
 
-def _capacity(reference: Reference, bases: int, machine: Machine) -> int:
-    """How many suffixes a pass holds."""
+def _within_memory(reference: Reference, bases: int, machine: Machine) -> tuple[int, int]:
+    """How many threads work, and how many suffixes a pass holds."""
     suffixes = 2 * bases
     # Twice the ranks, since all the suffixes of the cover may tie.
     fixed = PROGRAM + bytes_of_text(bases) + 2 * RANK.itemsize * cover.sample_size(suffixes)
-    fixed += FOR_A_THREAD * machine.threads
-    if (least := fixed + BYTES_PER_SUFFIX * suffixes // MOST_PASSES) > machine.memory:
+    least = fixed + FOR_A_THREAD + BYTES_PER_SUFFIX * suffixes // MOST_PASSES
+    if least > machine.memory:
         raise InputError(
             f"{reference.path}: building its index takes {gigabytes(least)} of memory, and"
             f" there is only {gigabytes(machine.memory)}. Raise --memory"
         )
-    fits = (machine.memory - fixed) // BYTES_PER_SUFFIX
-    return min(fits, max(suffixes // FEWEST_PASSES, SMALLEST_PASS))
+    threads = min(machine.threads, 1 + (machine.memory - least) // (2 * FOR_A_THREAD))
+    fits = (machine.memory - fixed - threads * FOR_A_THREAD) // BYTES_PER_SUFFIX
+    return threads, min(fits, max(suffixes // FEWEST_PASSES, SMALLEST_PASS))
