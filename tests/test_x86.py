@@ -27,11 +27,11 @@ def write_bam(path, qualities):
 @pytest.fixture
 def sides(tmp_path):
     native = tmp_path / "native"
-    for folder in ("vcf", "gvcf", "ref.fa.gpfdask"):
+    for folder in ("results", "ref.fa.gpfdask"):
         (native / folder).mkdir(parents=True)
-    write_vcf(native / "vcf/a.vcf.gz", 30.01, 40)
-    write_vcf(native / "gvcf/a.g.vcf.gz", 30.01, 40)
-    write_bam(native / "gvcf/a.bam", "II")
+    write_vcf(native / "results/variants.vcf.gz", 30.01, 40)
+    write_vcf(native / "results/a.g.vcf.gz", 30.01, 40)
+    write_bam(native / "results/a.bam", "II")
     for name in ("a.l2b", "a.mbw"):
         (native / "ref.fa.gpfdask" / name).write_bytes(b"abc")
     return native, shutil.copytree(native, tmp_path / "emulated")
@@ -40,9 +40,9 @@ def sides(tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "complaint"),
     [
-        ("vcf/a.vcf.gz", lambda path: write_vcf(path, 30.02, 40), "record 1 differs"),
-        ("gvcf/a.g.vcf.gz", lambda path: write_vcf(path, 30.01), "record 2 differs"),
-        ("gvcf/a.bam", lambda path: write_bam(path, "IH"), "record 1 differs"),
+        ("results/variants.vcf.gz", lambda path: write_vcf(path, 30.02, 40), "record 1 differs"),
+        ("results/a.g.vcf.gz", lambda path: write_vcf(path, 30.01), "record 2 differs"),
+        ("results/a.bam", lambda path: write_bam(path, "IH"), "record 1 differs"),
         ("ref.fa.gpfdask/a.mbw", lambda path: path.write_bytes(b"abd"), "byte 3 differs"),
         ("ref.fa.gpfdask/a.l2b", lambda path: path.unlink(), "should have one"),
     ],
@@ -56,8 +56,8 @@ def test_a_difference_is_found(sides, name, change, complaint):
 
 def test_two_empty_files_prove_nothing(sides):
     for side in sides:
-        write_vcf(side / "vcf/a.vcf.gz")
-    assert x86.differences(*sides) == ["vcf/*.vcf.gz: it has no records"]
+        write_vcf(side / "results/variants.vcf.gz")
+    assert x86.differences(*sides) == ["results/variants.vcf.gz: it has no records"]
 
 
 def test_missing_programs_are_named(monkeypatch, tmp_path):

@@ -116,7 +116,7 @@ def copy_source(copy):
 
 
 def run(side, python):
-    """Call the reads twice, for a gVCF with a BAM and for a VCF, with an index of its own."""
+    """Call the reads in a new folder, with an index of its own."""
     shutil.rmtree(side, ignore_errors=True)
     side.mkdir(parents=True)
     shutil.copyfile(DATA / "ref.fa", side / "ref.fa")
@@ -124,16 +124,16 @@ def run(side, python):
     command = [*python, "-c", RUN_GPFDASK, "run", "-r", "ref.fa", "--cores=2", "--sample=HG002"]
     command += ["-1", DATA / "reads_1.fq.gz", "-2", DATA / "reads_2.fq.gz"]
     command += ["--known-sites", DATA / "known.vcf.gz"]
-    for options in (["-o", "gvcf", "--gvcf", "--keep-bam"], ["-o", "vcf"]):
-        print(f"Running in {side}: {' '.join(options)}", flush=True)
-        subprocess.run([*command, *options], cwd=side, env={**os.environ, **own}, check=True)
+    command += ["-o", "results", "--gvcf", "--keep-bam"]
+    print(f"Running in {side}", flush=True)
+    subprocess.run(command, cwd=side, env={**os.environ, **own}, check=True)
     return side
 
 
 COMPARED = {
-    "vcf/*.vcf.gz": vcf_records,
-    "gvcf/*.g.vcf.gz": vcf_records,
-    "gvcf/*.bam": bam_records,
+    "results/variants.vcf.gz": vcf_records,
+    "results/*.g.vcf.gz": vcf_records,
+    "results/*.bam": bam_records,
     "ref.fa.gpfdask/**/*.l2b": Path.read_bytes,
     "ref.fa.gpfdask/**/*.mbw": Path.read_bytes,
 }
