@@ -23,7 +23,7 @@ SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
 BYTES_PER_READ = 2_000  # a task's working copies
 FEWEST_READS, MOST_READS = 10_000, 400_000
 MOST_FOR_BALANCE = 2048  # partitions; with more, the scheduler takes longer than the cores gain
-SPARSE_BELOW = 1 / 200  # reads a base
+SPARSE_BELOW = 1 / 20  # reads a base, as in an exome or a shallow genome
 LONGEST_JOIN = 30_000_000
 
 
@@ -71,7 +71,7 @@ class ReadRepartitioner(Process):
         sizes = BYTES_PER_READ * census.counts + load.by_partition(base)
         info = dataclasses.replace(
             base.split_at(cuts),
-            joined=_joined(base, census.counts, sizes, room, cuts),
+            joined=_joined(base, census.counts, sizes, most // 2, room, cuts),
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=census.longest_span,
             thinnings={b.value.origin: own for b, own in zip(self.reads, thinnings, strict=True)},
@@ -159,21 +159,22 @@ def _apart(firsts: Array, places: Array) -> list[int]:
 
 
 def _joined(
-    base: PartitionInfo, counts: Array, sizes: Array, room: float, cut: Collection[int]
+    base: PartitionInfo, counts: Array, sizes: Array, most: int, room: float, cut: Collection[int]
 ) -> frozenset[int]:
-    """The partitions that are too empty to be worth tasks of their own, as around a gene panel.
+    """The partitions that are too empty to be worth tasks of their own.
 
-    Each joins the one before, as long as their `sizes` fit in the `room` together.
+    Each joins the one before, up to `most` reads and as long as their `sizes` fit in the `room`.
+    A task costs more than its reads: to write CRAM, for one, htslib loads the whole contig.
     """
-    is_sparse = counts < min(SPARSE_BELOW * base.length, FEWEST_READS)
+    is_sparse = counts < SPARSE_BELOW * base.length
     is_sparse[list(cut)] = False
     starts_anew = np.arange(len(counts)) % max(LONGEST_JOIN // base.length, 1) == 0
     may_join = is_sparse & np.roll(is_sparse, 1) & ~starts_anew
-    joined, held = [], 0
-    for base_id, size in enumerate(sizes.tolist()):
-        if may_join[base_id] and held + size <= room:
+    joined, reads, held = [], 0, 0
+    for base_id, (count, size) in enumerate(zip(counts.tolist(), sizes.tolist(), strict=True)):
+        reads, held = reads + count, held + size
+        if may_join[base_id] and reads <= most and held <= room:
             joined.append(base_id)
-            held += size
         else:
-            held = size
+            reads, held = count, size
     return frozenset(joined)

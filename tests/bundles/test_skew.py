@@ -96,6 +96,19 @@ def test_empty_partitions_are_joined(client, tmp_path):
     assert bam_records(tmp_path / "out.bam") == reads
 
 
+@pytest.mark.parametrize(("spacing", "partitions"), [(20, 40), (21, 8)])
+def test_shallow_partitions_are_joined_into_even_tasks(client, tmp_path, spacing, partitions):
+    places = range(1, 400_000, spacing)
+    reads = [f"r{pos}\t0\tc\t{pos}\t60\t1M\t*\t0\t0\tA\tF" for pos in places]
+    (tmp_path / "in.sam").write_text("\n".join(["@SQ\tSN:c\tLN:400000", *reads, ""]))
+    loaded = gpf.SAMBundle.defined("reads", gpf.FileLoader.load_sam(tmp_path / "in.sam"))
+    pipeline = gpf.Pipeline()
+    pipeline.add_process(
+        gpf.ReadRepartitioner("cut", loaded, partition_length=10_000, most_reads=5000)
+    )
+    assert pipeline.run(client).counts["cut"]["partitions"] == partitions
+
+
 def test_thousands_of_small_contigs_share_partitions(client, tmp_path):
     contigs = genome(**{f"s{number}": 700 for number in range(1500)})
     variants = [snp(contigs, name, 350, (1, 1)) for name in contigs]
