@@ -14,7 +14,7 @@ from gpfdask.engine.capacity import PlannedClient
 from gpfdask.engine.run import Run
 from gpfdask.files import mount_point, nearest_existing, size_text
 
-# An estimate is good to about this factor. Within it a run may fit, so it only gets a note.
+# An estimate may be off by this factor. Within it a run may fit, so it only gets a note.
 MARGIN = 1.3
 
 

@@ -53,7 +53,10 @@ def germline(
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
     others = _other_files(options, samplesheet)
-    wiring.expect(samples, Work(remap, options.runs("markdup"), True, gvcf, keep, folder), others)
+    work = Work(
+        remap, options.runs("markdup"), surveys=True, gvcf=gvcf, written=keep, folder=folder
+    )
+    wiring.expect(samples, work, others)
     tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
     sexes = known_sexes(samples)
     wiring.pipeline.notes += forgotten_mates(first, second)

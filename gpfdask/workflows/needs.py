@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from gpfdask.aligner.process import INDEX, INDEX_BYTES_PER_BASE
 from gpfdask.bundles.partition_process import as_list
 from gpfdask.engine.disk_space import DiskUse
@@ -18,7 +20,8 @@ from gpfdask.workflows.settings import Settings
 CORE_HOURS_PER_GIGABASE = 0.17  # by benchmarks/scale_model.py
 
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
-SHUFFLED, SORTED = 1.15, 1.0  # halos add to both, and small blocks to the shuffle
+SHUFFLED = {3e8: 1.15, 3e9: 1.9}  # by the genome's length, which makes the blocks small
+HELD = 2.8  # as the first of two passes ends: the reads before it, after it, and in between
 WRITTEN = {"bam": 1.1, "cram": 0.5, "sam": 4.5}
 KEY_BYTES = 25  # for each read, in marking duplicates
 SITE_BYTES = 8
@@ -68,22 +71,25 @@ def needs_of(
     return Needs(
         [*filter(None, [fasta]), *fastq, *alignments, *others],
         memory,
-        _fullest_moments(throughout, reads.packed, blocks, work),
+        _fullest_moments(throughout, reads.packed, genome, blocks, work),
         CORE_HOURS_PER_GIGABASE * reads.bases / 1e9,
         work.folder,
     )
 
 
-def _fullest_moments(base: DiskUse, packed: float, blocks: float, work: Work) -> list[DiskUse]:
+def _fullest_moments(
+    base: DiskUse, packed: float, genome: float, blocks: float, work: Work
+) -> list[DiskUse]:
     """The end of each pass over the partitions."""
     outputs = WRITTEN.get(work.written or "", 0) * packed + COMPRESSED_BLOCK_BYTES * blocks
-    first = dataclasses.replace(base, results=packed, shuffle=SHUFFLED * packed)
+    shuffle = packed * float(np.interp(genome, list(SHUFFLED), list(SHUFFLED.values())))
+    first = dataclasses.replace(base, results=packed, shuffle=shuffle)
     if not work.surveys:
         return [dataclasses.replace(first, outputs=outputs)]
     second = dataclasses.replace(
         base,
-        results=SORTED * packed + BLOCK_BYTES * blocks,
+        results=packed + BLOCK_BYTES * blocks,
         earlier_shuffles=base.earlier_shuffles + first.shuffle,
         outputs=outputs,
     )
-    return [dataclasses.replace(first, results=(1 + SORTED) * packed), second]
+    return [dataclasses.replace(first, results=HELD * packed), second]
