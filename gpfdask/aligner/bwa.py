@@ -1,5 +1,6 @@
 """BWA-MEM itself, through the `bwa` program."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from gpfdask.aligner.bwa_index import SUFFIXES, index_file, users_index
 from gpfdask.aligner.index.building import Machine
 from gpfdask.engine.own_worker import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
+from gpfdask.files import NO_ROOM
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.alignments.htslib import temporary_folder
 from gpfdask.formats.derived import Derived
@@ -109,5 +111,7 @@ def _completed(reads: Reads, templates: Templates) -> Reads:
 def _bwa(command: str, *arguments: object) -> None:
     words = ["bwa", command, *map(str, arguments)]
     done = subprocess.run(words, capture_output=True, text=True, errors="replace")
+    if done.returncode and (no_room := [n for n in NO_ROOM if os.strerror(n) in done.stderr]):
+        raise OSError(no_room[0], os.strerror(no_room[0]))
     if status := done.returncode:
         raise GpfdaskError(f"bwa {command} failed with status {status}: {done.stderr[-500:]}")

@@ -56,7 +56,7 @@ def local_client(
 
     `cores` and `memory` are for the whole cluster, and default to what this process may use.
     One worker lives in this process, and talks without sockets. Several talk over TLS, with a
-    key that is made for them and never stored.
+    key that is made for them and not kept.
     """
     cores = min(CPU_COUNT, most_threads(memory_limit(memory))) if cores is None else cores
     processes = processes or 1

@@ -28,6 +28,13 @@ class DiskUse:
     earlier_shuffles: float = 0  # kept only if a worker can be lost
     known_sites: float = 0
     outputs: float = 0
+    aligner_files: float = 0  # the temporary ones of an aligner that is a program
+    index: float = 0  # of the reference, and its clean copy, if this run has to build them
+
+
+class Folders(NamedTuple):
+    output: Path | None
+    index: Path | None
 
 
 class Place(NamedTuple):
@@ -62,13 +69,13 @@ class Shortage(NamedTuple):
         )
 
 
-def shortages(moments: Sequence[DiskUse], output: Path | None, run: Run) -> Iterator[Shortage]:
+def shortages(moments: Sequence[DiskUse], folders: Folders, run: Run) -> Iterator[Shortage]:
     """The disks that may be too small, each at its fullest moment."""
     by_disk = defaultdict[object, list[Shortage]](list)
     spills = _spill_places(run) if any(moment.results for moment in moments) else []
     for moment in moments:
         now = defaultdict[object, Shortage](lambda: Shortage([], Counter()))
-        for place, use, size in _uses(moment, output, spills, run):
+        for place, use, size in _uses(moment, folders, spills, run):
             if size >= 1:
                 places, uses = now[place.disk]
                 now[place.disk] = Shortage([*places, place], uses + Counter({use: int(size)}))
@@ -81,15 +88,18 @@ def shortages(moments: Sequence[DiskUse], output: Path | None, run: Run) -> Iter
 
 
 def _uses(
-    moment: DiskUse, output: Path | None, spills: Sequence[tuple[Place, float]], run: Run
+    moment: DiskUse, folders: Folders, spills: Sequence[tuple[Place, float]], run: Run
 ) -> Iterator[tuple[Place, str, float]]:
     scratch = Place.of(run.scratch.parent)
     yield scratch, "the shuffle", moment.shuffle + moment.earlier_shuffles * run.can_lose_workers
     yield scratch, "known sites", moment.known_sites
     for place, in_memory in spills:
         yield place, "spilling", moment.results / len(run.threads) - in_memory
-    if output:
-        yield Place.of(output), "outputs", moment.outputs
+    yield scratch, "the aligner's files", moment.aligner_files
+    if folders.output:
+        yield Place.of(folders.output), "outputs", moment.outputs
+    if folders.index:
+        yield Place.of(folders.index), "the index", moment.index
     if run.workspace:
         there = sum(path.stat().st_size for path in run.workspace.checkpoints.glob("*/*"))
         yield Place.of(run.workspace.folder), "checkpoints", moment.checkpoints - there

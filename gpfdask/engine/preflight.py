@@ -8,7 +8,7 @@ from pathlib import Path
 
 from distributed import Client
 
-from gpfdask.engine.disk_space import DiskUse, shortages
+from gpfdask.engine.disk_space import DiskUse, Folders, shortages
 from gpfdask.engine.memory import Budget
 from gpfdask.engine.record_files import versions
 from gpfdask.engine.run import Run
@@ -26,6 +26,7 @@ class Needs:
     disk: Sequence[DiskUse] = ()
     core_hours: float = 0.0
     output: Path | None = None  # the folder
+    index: Path | None = None  # the folder of the reference's
 
     @property
     def estimate(self) -> str:
@@ -40,7 +41,7 @@ def check(needs: Needs, run: Run) -> None:
         shared = [run.scratch, run.workspace.hidden] if run.workspace else [run.scratch]
         problems += _worker_problems(run.client, needs.inputs, shared)
     problems += _memory_problems(run.client, needs)
-    for shortage in shortages(needs.disk, needs.output, run):
+    for shortage in shortages(needs.disk, Folders(needs.output, needs.index), run):
         if shortage.is_certain:
             problems.append(str(shortage))
         else:

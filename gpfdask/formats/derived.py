@@ -41,6 +41,17 @@ class Derived:
     size: int = 0  # the bytes of disk that building them takes
     is_whole: Callable[[Path], bool] = lambda folder: True  # by the files' own format
 
+    @property
+    def target(self) -> Path:
+        """The folder in which the files would be built."""
+        beside, cached = self._folders()
+        return beside if _is_writable(beside if beside.exists() else beside.parent) else cached
+
+    @property
+    def was_built(self) -> bool:
+        """Whether there are such files, up to date or not. Nothing is read."""
+        return any(self._manifest(folder).exists() for folder in self._folders())
+
     def find(self) -> Path | None:
         """The folder that has the files, whole and up to date."""
         return next(filter(self._is_valid, self._folders()), None)
@@ -49,7 +60,7 @@ class Derived:
         """Find the folder, or have `build` write the files into the folder that it is given."""
         if found := self.find():
             return found
-        folder = self._target()
+        folder = self.target
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -70,7 +81,7 @@ class Derived:
 
     def check_room(self) -> None:
         """Refuse if the files have to be built, and their disk cannot hold them."""
-        folder = self._target()
+        folder = self.target
         outdated = [*folder.glob(f"{STAGING}*/*"), *folder.glob(f"{self.name}.*")]
         free = shutil.disk_usage(nearest_existing(folder)).free
         free += sum(path.stat().st_size for path in outdated)
@@ -88,10 +99,6 @@ class Derived:
         digest = hashlib.sha256(os.fsencode(self.source.resolve())).hexdigest()[:16]
         name = f"{self.source.name}.gpfdask"
         return self.source.with_name(name), cache_folder() / "references" / digest / name
-
-    def _target(self) -> Path:
-        beside, cached = self._folders()
-        return beside if _is_writable(beside if beside.exists() else beside.parent) else cached
 
     def _manifest(self, folder: Path) -> Path:
         return folder / f"{self.name}.manifest.json"

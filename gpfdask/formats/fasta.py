@@ -49,7 +49,7 @@ class Reference:
     @staticmethod
     def open(path: PathLike) -> "Reference":
         path = existing(path)
-        copy = Derived(path, "genome", size=path.stat().st_size * 9 // 10)  # at least
+        copy = clean_copy(path)
         folder = copy.ensure(functools.partial(_write_copy, path))
         reference = Reference(path, folder, copy.checksum(folder))
         contig_names.check_for_sam(reference.contigs, path)  # an older copy may have any
@@ -101,6 +101,10 @@ class Reference:
                 if ours != name and ours in self.contigs:
                     return f"; '{name}' and '{ours}' differ only by the prefix 'chr'"
         return ""
+
+
+def clean_copy(path: Path) -> Derived:
+    return Derived(path, "genome", size=path.stat().st_size * 9 // 10)  # at least
 
 
 def most_bases(path: PathLike) -> int:

@@ -21,7 +21,7 @@ from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.workflows.needs import Work
+from gpfdask.workflows.needs import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
@@ -40,6 +40,7 @@ def index(
     """
     check_aligner(aligner)
     machine = Machine(cores or CPU_COUNT, memory_limit(memory), progress or no_progress)
+    check_room_for_index(existing(reference), aligner)
     machine.progress("check the reference", 0, 1)
     checked = Reference.open(reference)
     machine.progress("check the reference", 1, 1)

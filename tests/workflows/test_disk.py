@@ -24,7 +24,7 @@ from gpfdask.formats import alignments
 from gpfdask.reads.blocks import pack
 from gpfdask.workflows import glance, simulation
 from tests.caller.people import genome
-from tests.support import cli, shared
+from tests.support import cli, shared, tool
 
 MB = 10**6
 
@@ -234,6 +234,41 @@ def test_a_disk_that_fills_up_is_named(client, sample, small_disk, tmp_path, sma
         gpf.DiskFullError, match=f"in {disk}/.*{place}.*: the disk at {disk} is full"
     ):
         pipeline.run(client, scratch=folders["scratch"], progress=fill)
+
+
+def test_a_first_run_counts_its_index_and_a_later_one_does_not(sample, tmp_path):
+    reference = shutil.copy(sample.reference, tmp_path)
+
+    def need():
+        return max(use.index for use in gpf.germline(reference, sample.first).needs.disk)
+
+    assert need() == pytest.approx(4 * 60_000, rel=0.01)
+    gpf.index(reference)
+    assert need() == 0
+
+
+@pytest.mark.full
+def test_index_asks_at_once_for_the_disk_that_is_enough(small_disk):
+    def index(size):
+        path = simulation.write_fasta(small_disk(size) / "ref.fa", genome(c=1_000_000))
+        return gpf.index(path)
+
+    with pytest.raises(gpf.InputError, match="needs 4 MB of disk"):
+        index(4_900_000)
+    index(5_100_000)  # the FASTA takes 1 MB
+
+
+@pytest.mark.full
+def test_bwas_temporary_files_are_foreseen_and_their_disk_is_named(sample, small_disk, tmp_path):
+    tool("bwa", "index", reference := shutil.copy(sample.reference, tmp_path))
+    for size in (1 * MB, 4 * MB):  # too small for the FASTQ, and for the SAM
+        pipeline = gpf.align(reference, sample.first, output=tmp_path / "a.bam", aligner="bwa-mem")
+        with gpf.local_client(1, scratch=(disk := small_disk(size))) as client:
+            with pytest.raises(gpf.InputError, match="for the aligner's files"):
+                pipeline.run(client)
+            pipeline.needs = preflight.Needs()
+            with pytest.raises(gpf.DiskFullError, match=f"the disk at {disk} is full"):
+                pipeline.run(client)
 
 
 @pytest.mark.full

@@ -44,9 +44,13 @@ def index_files(reference: Reference) -> Derived:
     lengths = (contig.length for contig in reference.contigs.values())
     masked = chain.from_iterable(map(human.copies_of_x, lengths))
     settings = hashlib.sha256(repr((*alt_contigs(reference), *masked)).encode()).hexdigest()
-    bases = sum(contig.length for contig in indexed_contigs(reference))
-    size = 3 * layout.mbw_size(bases) // 2  # for a moment, half of that file is there twice
+    size = bytes_to_build(sum(contig.length for contig in indexed_contigs(reference)))
     return Derived(reference.path, layout.PREFIX, settings, size, layout.is_whole)
+
+
+def bytes_to_build(bases: int) -> int:
+    """Of disk. For a moment, half of the larger file is there twice."""
+    return 3 * layout.mbw_size(bases) // 2
 
 
 def indexed_contigs(reference: Reference) -> list[Contig]:
