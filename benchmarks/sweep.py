@@ -1,6 +1,6 @@
 """Plants variants of many kinds in many kinds of sample, and counts the confident wrong calls.
 
-    sweep.py [--seed N] [--scale SHARE] [--only TEXT] [--list] [--keep FOLDER]
+    sweep.py [--seed N] [--scale SHARE] [--mixed N] [--only TEXT] [--list] [--keep FOLDER]
 
 Each sample goes from FASTQ to VCF and gVCF with default settings. docs/accuracy.md has the method.
 """
@@ -53,13 +53,13 @@ class Result(NamedTuple):
         }
 
 
-def setups():
+def setups(combinations):
     """The base, each other value of each axis, and some combinations, which no seed changes."""
     rng = random.Random(0)
     single = [BASE._replace(**{axis: value}) for axis in AXES for value in AXES[axis]]
     dealt = [rng.sample((v * COMBINATIONS)[:COMBINATIONS], COMBINATIONS) for v in AXES.values()]
     mixed = list(map(Setup, *dealt))
-    return list(dict.fromkeys(single + mixed))
+    return list(dict.fromkeys(single + mixed[:combinations]))
 
 
 def name_of(setup):
@@ -135,12 +135,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scale", type=float, default=1, help="of the number of variants")
+    parser.add_argument("--mixed", type=int, default=COMBINATIONS, help="how many mixed samples")
     parser.add_argument("--only", default="", help="the samples whose names hold this text")
     parser.add_argument("--list", action="store_true", help="print each wrong call")
     parser.add_argument("--keep", type=Path, help="a new folder for the samples and their calls")
     options, results = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch, gpf.local_client(cores=1) as client:
-        for setup in setups():
+        for setup in setups(options.mixed):
             if options.only in (name := name_of(setup)):
                 count = max(1, round(options.scale * variants_in(setup)))
                 folder = (options.keep or Path(scratch)) / name

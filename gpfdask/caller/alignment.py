@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpfdask.caller.events import Event
+from gpfdask.caller.events import Event, fit_together
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
 
@@ -14,8 +14,24 @@ INSERTION_GOES_ON, DELETION_GOES_ON = 4, 8
 
 def events_between(bases: Array, start: int, end: int, spelling: Array) -> list[Event]:
     """What turns the reference from start to end into the spelling."""
-    found = reversed(_differences(bases[start:end], spelling).tolist())
-    return [Event(start + a, start + b, spelling[c:d].tobytes()) for a, b, c, d in found]
+    events: list[Event] = []
+    for a, b, c, d in reversed(_differences(bases[start:end], spelling).tolist()):
+        event = Event(start + a, start + b, spelling[c:d].tobytes())
+        if events and not fit_together(events[-1], event):
+            first = events.pop()
+            events += _replacing(bases, first.start, event.end, first.bases + event.bases)
+        else:
+            events.append(event)
+    return events
+
+
+def _replacing(bases: Array, start: int, end: int, new: bytes) -> list[Event]:
+    """A deletion that touches an insertion, as events that fit together: one indel, and SNPs."""
+    shared = min(end - start, len(new))
+    indel = Event(start, end - shared, new[: len(new) - shared])
+    pairs = enumerate(new[len(new) - shared :], end - shared)
+    snps = [Event(at, at + 1, bytes([base])) for at, base in pairs if base != bases[at]]
+    return [indel, *snps] if indel.growth else snps
 
 
 @kernel

@@ -4,19 +4,21 @@ Likelihoods compare only the alleles that were found. They cannot say that anoth
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpfdask.caller.candidates import Locus
-from gpfdask.caller.events import Event, Haplotype, extent_end, unit_of, with_events
+from gpfdask.caller.events import Event, Haplotype, unit_of, with_events
 from gpfdask.caller.evidence import Witnesses
 from gpfdask.caller.haplotypes import Pool
 from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.caller.pile import Pile
 from gpfdask.caller.signals import LEAST_READS, is_clipped_in
 from gpfdask.caller.sites import Site
+from gpfdask.caller.spanning import Contig, length_to_span
 from gpfdask.reads.ragged import Array
 
 NO_LIMIT = 1 << 30
@@ -49,12 +51,11 @@ class Doubts:
                 self._by_clips(*sample, is_clipped) for sample in zip(carried, samples, strict=True)
             ]
             sites = [_limited(site, np.array(limits)) for site in sites]
-        if extent.end - extent.start >= SHORTEST_UNSPANNED:
-            for event in set(itertools.chain(*itertools.chain(*carried))):
-                length = extent_end(event, self.pool.genome) - event.end
-                if length >= SHORTEST_UNSPANNED:
-                    pos, by_span = event.anchor - self.locus.origin, self._by_span(length)
-                    sites = [_limited(s, by_span) if s.pos == pos else s for s in sites]
+        contig = Contig(self.pool.genome, self.locus.origin, self.locus.limit)
+        for event in set(itertools.chain(*itertools.chain(*carried))):
+            if (length := length_to_span(event, contig)) >= SHORTEST_UNSPANNED:
+                pos, by_span = event.anchor - self.locus.origin, self._by_span(length)
+                sites = [_limited(s, by_span) if s.pos == pos else s for s in sites]
         return sites
 
     def _by_clips(self, haplotypes: Sequence[Haplotype], reads: slice, is_clipped: Array) -> int:
@@ -87,10 +88,13 @@ class Doubts:
             for haplotype in haplotypes
         ]
         margins = self._best(carriers, reads) - self._best(rivals, reads)
-        return np.minimum(10 * margins[margins > TELLING], SPANNING_READ).sum() + 1
+        most, copies = float(SPANNING_READ), len(haplotypes)
+        if len(carriers) == copies > 1:  # one copy may be longer, if no spanning read is from it
+            most = 10 * math.log10(copies / (copies - 1))
+        return np.minimum(10 * margins[margins > TELLING], most).sum() + 1
 
     def _by_span(self, length: int) -> Array:
-        """By sample, from the reads that are expected to span the places an indel could have."""
+        """By sample, from the reads that are expected to span so many bases."""
         spanning = np.maximum(self.pool.read_lengths - length - FLANKS, 0) / self.pool.starts
         expected = np.diff(np.r_[0, np.cumsum(spanning)][self.witnesses.bounds])
         return DEPTH_ALONE + np.round(SPANNING_READ * expected).astype(np.int64)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from gpfdask.caller import alignment, genotypes
 from gpfdask.caller.annotations import fisher_strand, rank_sum, strand_odds_ratio
-from gpfdask.caller.events import normalized, spell
+from gpfdask.caller.events import Event, fit_together, normalized, spell
 from gpfdask.caller.repeats import SHORTEST, tracts_in
 from gpfdask.caller.territory import runs
 from gpfdask.reads.genome import Genome
@@ -48,8 +48,11 @@ def gap_score(length):
 def test_differences_spell_the_other_sequence_at_the_best_score(reference, spelling):
     genome = Genome.of(f"G{reference}").bases
     letters = np.frombuffer(bytearray(spelling.encode()), np.uint8)
-    events = alignment.events_between(genome, 1, len(genome), letters)
-    assert spell(events, genome.data, 1, len(genome)).decode() == spelling
+    fitting = alignment.events_between(genome, 1, len(genome), letters)
+    assert spell(fitting, genome.data, 1, len(genome)).decode() == spelling
+    assert all(itertools.starmap(fit_together, itertools.pairwise(fitting)))
+    rows = alignment._differences(genome[1:], letters).tolist()
+    events = [Event(start, end, letters[low:high].tobytes()) for start, end, low, high in rows]
     score = alignment.MATCH * (len(reference) - sum(event.end - event.start for event in events))
     score += sum(gap_score(abs(e.growth)) if e.growth else alignment.MISMATCH for e in events)
     assert score == best_score(reference, spelling)
