@@ -90,7 +90,7 @@ def share(results, outcome):
 
 
 def test_few_planted_variants_are_confidently_wrong(results):
-    assert share(results, WRONG) <= 0.05
+    assert share(results, WRONG) <= 0.045
 
 
 def test_from_30x_most_that_a_read_spans_are_right(results):
