@@ -104,7 +104,7 @@ def test_a_glance_tells_the_packed_size_of_alignments(sample, aligned, tmp_path,
 def test_a_run_counts_both_passes_and_the_reads_that_it_keeps(sample, aligned, tmp_path):
     files = sample.reference, sample.first, sample.second
     needs = gpf.germline(*files, output=tmp_path, keep="bam").needs
-    first, second = needs.disk
+    *_, first, second = needs.disk
     assert needs.output == tmp_path and first.results > second.results
     assert second.outputs == pytest.approx(aligned.stat().st_size, rel=0.3)
 
