@@ -170,6 +170,9 @@ def fragment_ends(bases, variants, table):
     ends, fragment = np.empty((2, len(table), READ), np.uint8), np.empty(2000, np.uint8)
     for row, (at, size, copy, is_reverse) in enumerate(table):
         following, filled = np.searchsorted(variants.start, at), 0
+        before = max(following - 1, 0)
+        if variants.start[before] < at and variants.copies[before] >> copy & 1:
+            at = max(at, variants.start[before] + variants.removed[before])  # not in a deletion
         while filled < size:
             if following < len(variants.start) and variants.start[following] == at:
                 if variants.copies[following] >> copy & 1:
