@@ -21,10 +21,9 @@ from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.files import PathLike, existing, refuse_repeats
 from gpfdask.formats.header import Contigs
-from gpfdask.quality.depth import Windows, aligned_blocks
+from gpfdask.quality.depth import UNCOUNTED, Windows, aligned_blocks
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.codecs import Packing
-from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.ragged import offsets_of
 
 MOST_BINS = 100_000_000
@@ -72,9 +71,9 @@ class _Counter:
         reads, found = unpack(chunk, self.packing, ["cigar"]), []
         owners = np.where(reads.mapq >= self.least_mapq, self.samples[reads.read_group], -1)
         for sample in np.unique(self.samples):
-            flag = np.where(owners == sample, reads.flag, reads.flag | UNMAPPED)
+            is_counted = (owners == sample) & (reads.flag & UNCOUNTED == 0)
             blocks = aligned_blocks(
-                flag, reads.contig, reads.pos, reads.cigar, self.windows.origins
+                is_counted, reads.contig, reads.pos, reads.cigar, self.windows.origins
             )
             places, _, bases = self.windows.sums(blocks[0], blocks)
             found.append((sample, places[bases > 0], bases[bases > 0]))

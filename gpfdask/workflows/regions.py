@@ -22,7 +22,7 @@ from gpfdask.formats.header import SamHeader
 from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.intervals.depth import EACH_DEPTH, Runs, covered_runs
 from gpfdask.intervals.places import Array, origins
-from gpfdask.quality.depth import aligned_blocks, outside
+from gpfdask.quality.depth import UNCOUNTED, aligned_blocks, outside
 from gpfdask.reads.genome import GRID
 from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.metadata import Metadata
@@ -155,7 +155,9 @@ def _depth_inside(partition: Partition) -> tuple[Runs, Array]:
     """The runs that no other partition's reads reach, and the parts of the reads beside them."""
     reads, (contig, start, end) = partition.owned_reads(), partition.spans
     places = origins(np.arange(len(partition.header.contigs.names) + 1))
-    blocks = aligned_blocks(reads.flag, reads.contig, reads.pos, reads.cigar, places)
+    blocks = aligned_blocks(
+        reads.flag & UNCOUNTED == 0, reads.contig, reads.pos, reads.cigar, places
+    )
     runs = _depth(blocks)
     if len(runs.start):
         seam = partition.info.longest_span + GRID  # realignment may have lengthened a read
