@@ -22,7 +22,7 @@ from gpfdask.reads.genome import GRID
 from gpfdask.workflows import glance
 from gpfdask.workflows.settings import Settings
 
-CORE_HOURS_PER_GIGABASE = 0.17  # by benchmarks/scale_model.py
+CORE_HOURS_PER_GIGABASE = 0.15  # by benchmarks/scale_model.py
 
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
 SHUFFLED = {3e8: 1.15, 3e9: 1.9}  # by the genome's length, which makes the blocks small
