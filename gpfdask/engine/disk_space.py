@@ -33,8 +33,8 @@ class DiskUse:
 
 
 class Folders(NamedTuple):
-    output: Path | None
-    index: Path | None
+    of_outputs: Path | None
+    of_index: Path | None
 
 
 class Place(NamedTuple):
@@ -96,10 +96,10 @@ def _uses(
     for place, in_memory in spills:
         yield place, "spilling", moment.results / len(run.threads) - in_memory
     yield scratch, "the aligner's files", moment.aligner_files
-    if folders.output:
-        yield Place.of(folders.output), "outputs", moment.outputs
-    if folders.index:
-        yield Place.of(folders.index), "the index", moment.index
+    if folders.of_outputs:
+        yield Place.of(folders.of_outputs), "outputs", moment.outputs
+    if folders.of_index:
+        yield Place.of(folders.of_index), "the index", moment.index
     if run.workspace:
         there = sum(path.stat().st_size for path in run.workspace.checkpoints.glob("*/*"))
         yield Place.of(run.workspace.folder), "checkpoints", moment.checkpoints - there
