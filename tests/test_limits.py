@@ -18,7 +18,7 @@ def endless(start):
 
 
 def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (2_000_000_000, 2_000_000_000))
+    resource.setrlimit(resource.RLIMIT_DATA, (1_250_000_000, 1_250_000_000))
 
 
 def gvcf(alts="", genotype="0/0"):
@@ -48,7 +48,9 @@ CASES = {
 
 @pytest.mark.full
 @pytest.mark.parametrize("limit", CASES)
-def test_input_past_a_limit_is_refused(limit, tmp_path):
+def test_input_past_a_limit_is_refused(limit, tmp_path, monkeypatch):
+    # Arrow's default pool reserves a gigabyte that it never touches, and the cap would count it.
+    monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")
     command, content, cause = CASES[limit]
     (tmp_path / "ref.fa").write_text(">c\nACGT\n")
     (tmp_path / "s.fq").write_text("@a\nACGT\n+\n#5II\n")
