@@ -15,7 +15,7 @@ from pathlib import Path
 from common import print_table
 
 import gpfdask as gpf
-from gpfdask.engine import cluster
+from gpfdask.clusters import local
 
 KINDS = {"checkpoints": "checkpoints", "dask-scratch-space": "results", "shuffle-": "shuffle"}
 KINDS |= {"sites-": "known_sites", "/out/": "outputs"}
@@ -51,7 +51,7 @@ def compare(sample, folder, client):
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    cluster.SETTINGS["distributed.worker.memory.target"] = 1e-5
+    local.SETTINGS["distributed.worker.memory.target"] = 1e-5
     with tempfile.TemporaryDirectory() as name, gpf.local_client(2, "2GB", scratch=name) as client:
         rows = [compare(Path(sample), Path(name), client) for sample in sys.argv[1:]]
     print_table(["Sample", "FASTQ, MB", *KINDS.values(), "Peak, measured / estimated"], *rows)

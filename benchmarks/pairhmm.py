@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gpfdask.caller.pairhmm import Segments, likelihoods, scalar_likelihood
+from gpfdask.haplotypes.pairhmm import Segments, likelihoods, scalar_likelihood
 from gpfdask.jit import kernel
 from gpfdask.reads.ragged import Ragged, row
 

@@ -28,7 +28,7 @@ from stand_in_sample import DEEP_CONTIG
 
 import gpfdask as gpf
 from gpfdask.aligner.process import ENOUGH_CHUNKS
-from gpfdask.engine.capacity import WorkerSize
+from gpfdask.clusters.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
 from gpfdask.formats import fastq, stretches
 from gpfdask.workflows import simulation
@@ -98,8 +98,8 @@ def graph_of_a_genome(folder, client):
     changes = {
         "gpfdask.formats.fastq.survey.MARK_EVERY": marks,
         "gpfdask.formats.fastq.layout.MARK_EVERY": marks,
-        "gpfdask.bundles.scanning.SHORTEST_STRETCH": 40_000,
-        "gpfdask.bundles.repartitioner.SPARSE_BELOW": 0,
+        "gpfdask.inputs.scanning.SHORTEST_STRETCH": 40_000,
+        "gpfdask.steps.repartitioner.SPARSE_BELOW": 0,
     }
     with ExitStack() as stack:
         for name, value in changes.items():

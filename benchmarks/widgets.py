@@ -22,7 +22,7 @@ import gpfdask as gpf
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
 from gpfdask.formats.header import Contigs
-from gpfdask.quality.measures import Measures
+from gpfdask.qc.measures import Measures
 from gpfdask_widgets.assets import bokeh_js, static
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition

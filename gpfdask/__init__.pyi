@@ -3,31 +3,31 @@ from . import blast
 from .aligner.process import BwaMemProcess
 from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
-from .bundles.partition import Partition
-from .bundles.partition_info import PartitionInfo
-from .bundles.partition_process import PartitionCollector, PartitionProcess
-from .bundles.repartitioner import ReadRepartitioner
 from .bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
-from .bundles.writers import SAMWriterProcess, VCFWriterProcess
-from .caller.joining.process import GenotypeGVCFsProcess
+from .caller.joint_genotyping.process import GenotypeGVCFsProcess
 from .caller.process import HaplotypeCallerProcess
 from .caller.settings import CallSettings
 from .cleaner.duplicates.process import MarkDuplicateProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
-from .engine.batch import batch_client, job_script
+from .clusters.batch import batch_client, job_script
+from .clusters.local import local_client
 from .engine.cancellation import RunCancelledError
-from .engine.cluster import local_client
 from .engine.handle import RunHandle
-from .engine.mirror import Mirror
 from .engine.pipeline import Pipeline
 from .engine.process import Process
 from .engine.record import RunRecord
 from .engine.resource import Resource
 from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, WorkerLostError
-from .quality.process import ReadQualityProcess, VariantQualityProcess
+from .partitions.partition import Partition
+from .partitions.partition_info import PartitionInfo
+from .qc.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
+from .steps.partition_process import PartitionCollector, PartitionProcess
+from .steps.repartitioner import ReadRepartitioner
+from .steps.writers import SAMWriterProcess, VCFWriterProcess
+from .storage.remote_files import Mirror
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.demo import DemoSample

@@ -18,13 +18,14 @@ import llvmlite.binding
 import numba
 import platformdirs
 from filelock import FileLock
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LOCK_SECONDS = 2
 _ROOT = Path(__file__).parent.parent
+_NEVER_COMPILED = "gpfdask.errors", "gpfdask.storage", "gpfdask.waits"
 _IMPORT = re.compile(r"^from (gpfdask[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -59,6 +60,10 @@ class _SharedCache(FunctionCache):
             super().__init__(function)
         finally:
             settings.CACHE_DIR = users_choice
+        # The fingerprint stands for numba's path and time of the file, so that a second
+        # environment, or a new install, finds the code that is already compiled.
+        if _source(function.__module__):
+            self._cache_file = IndexDataCacheFile(str(folder), self._impl.filename_base, 0)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         # A full disk is no reason to stop. Nor is a lock that a killed job left, as it does on a
@@ -86,7 +91,7 @@ def _imports(module: str) -> set[str]:
         name
         for package, members in _IMPORT.findall(_source(module))
         for name in (package, *(f"{package}.{member}" for member in re.findall(r"\w+", members)))
-        if _source(name)
+        if _source(name) and not name.startswith(_NEVER_COMPILED)
     }
 
 

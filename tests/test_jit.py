@@ -38,9 +38,11 @@ def test_a_kernel_is_compiled_anew_only_when_its_sources_change(tmp_path):
     assert result_and_hits(1) == ["1", "0"]
     (package / "unrelated.py").write_text("value = 3")
     assert result_and_hits(1) == ["1", "1"]
-    (index,) = tmp_path.glob("cache/kernels/*/*/*.nbi")
+    os.utime(package / "caller.py", (0, 0))  # as after a new install
+    assert result_and_hits(1) == ["1", "1"]
+    (index,) = tmp_path.glob("cache/kernels/*/*.nbi")
     index.unlink()
-    with FileLock(index.parent.parent / "lock"):  # and never let go
+    with FileLock(index.parent / "lock"):  # and never let go
         assert result_and_hits(1) == ["1", "0"]
     assert result_and_hits(2) == ["2", "0"]
     assert result_and_hits(2, cache=package / "caller.py") == ["2", "0"]  # nowhere to write

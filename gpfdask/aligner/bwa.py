@@ -11,18 +11,18 @@ import numpy as np
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.bwa_index import SUFFIXES, index_file, users_index
 from gpfdask.aligner.index.building import Machine
-from gpfdask.engine.own_worker import worker_folder, worker_threads
+from gpfdask.clusters.own_worker import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
-from gpfdask.files import NO_ROOM
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.alignments.htslib import temporary_folder
-from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates, to_text
 from gpfdask.reads import flags
 from gpfdask.reads.mates import with_mate_fields
 from gpfdask.reads.ragged import Ragged, hash_rows
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.derived import Derived
+from gpfdask.storage.files import NO_ROOM
 
 ONE_BATCH = 2**31 - 1  # as -K, so that bwa does not cut our batch by its number of threads
 SAM_CHUNK_BYTES = 1 << 26

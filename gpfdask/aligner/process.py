@@ -15,26 +15,26 @@ from gpfdask.aligner.index.building import Machine, index_files
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa, read_ahead, unload
 from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
-from gpfdask.bundles.inputs import open_reference
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
-from gpfdask.bundles.storage import codec_names
-from gpfdask.engine.broadcast import on_each_worker
+from gpfdask.bundles.saved_reads import codec_names
+from gpfdask.clusters.broadcast import on_each_worker
+from gpfdask.clusters.local import memory_limit
 from gpfdask.engine.checkpoints import Facts
-from gpfdask.engine.cluster import memory_limit
 from gpfdask.engine.process import Process
 from gpfdask.engine.relay import relayed
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
+from gpfdask.inputs.opening import open_reference
 from gpfdask.reads import flags
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, join
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.files import PathLike, existing, fingerprint
 
 Aligner = Minibwa | BwaMem
 Source = FastqSource | RecordSource

@@ -10,21 +10,21 @@ import pyarrow.compute as pc
 
 from gpfdask.aligner.hits import turn_around
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.bundles.scanning import scan_files
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, opaque, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import refuse_repeats
 from gpfdask.formats import fastq
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.text import TextFile
+from gpfdask.inputs.scanning import scan_files
 from gpfdask.reads import flags, tags
 from gpfdask.reads.blocks import BLOCKS, deal, unpack
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
+from gpfdask.storage.files import refuse_repeats
 
 ALIGNMENT_TAGS = "AS DT MC MD MQ NM OA OC OP OQ SA UQ XA XS ms pa".split()  # noqa: SIM905
 BASES_PER_CHUNK = 10_000_000  # of a BAM file, roughly

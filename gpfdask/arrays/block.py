@@ -9,7 +9,7 @@ import numpy.typing as npt
 import scipy.sparse as sp
 from dask.utils import format_bytes
 
-from gpfdask.engine.cluster import memory_limit
+from gpfdask.clusters.local import memory_limit
 from gpfdask.errors import InputError
 
 Array = np.ndarray

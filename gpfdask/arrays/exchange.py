@@ -23,7 +23,7 @@ from gpfdask.arrays.storage.creating import check_name, new_file
 from gpfdask.arrays.storage.location import Location
 from gpfdask.arrays.storage.seeds import member
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 DOCUMENTS = ".experiment/contents.json", ".experiment/rows.parquet", ".experiment/columns.parquet"
 DIMS = "feature", "sample"

@@ -14,8 +14,8 @@ from gpfdask.arrays.block import in_words
 from gpfdask.arrays.display import summary
 from gpfdask.arrays.exchange import Parts
 from gpfdask.arrays.selection import Names, as_array, names_of, positions_of
-from gpfdask.files import PathLike
 from gpfdask.intervals.frames import COORDINATES, overlaps_any
+from gpfdask.storage.files import PathLike
 
 AXES = "row", "column"
 MOST_SHOWN = 6

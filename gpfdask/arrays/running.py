@@ -13,7 +13,7 @@ from distributed import default_client
 from gpfdask.arrays.block import Block
 from gpfdask.arrays.grids import ArbitraryGrid, Viewport, plan
 from gpfdask.arrays.tree import Node
-from gpfdask.engine.capacity import worker_sizes
+from gpfdask.clusters.capacity import worker_sizes
 from gpfdask.engine.tasks import Task, opaque, tasks
 
 Result = TypeVar("Result")

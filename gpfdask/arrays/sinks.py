@@ -18,7 +18,7 @@ from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.storage import layouts
 from gpfdask.arrays.storage.creating import check_name, new_file
 from gpfdask.arrays.storage.writers import CHUNK_CELLS, DenseWriter, SparseWriter
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 NAME = "matrix"
 

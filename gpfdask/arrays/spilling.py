@@ -18,7 +18,7 @@ from gpfdask.arrays.grids import STORED_BYTES, ArbitraryGrid, Viewport, block_by
 from gpfdask.arrays.joining import Bind
 from gpfdask.arrays.running import in_turn
 from gpfdask.arrays.tree import Node, Source
-from gpfdask.files import scratch_folder, writing_in
+from gpfdask.storage.files import scratch_folder, writing_in
 
 BLOCKS_IN_A_BAND = 2  # a band takes a piece of every block, and tiny pieces are slow
 

@@ -19,7 +19,7 @@ from gpfdask.blast import programs, sources
 from gpfdask.blast.flags import Alphabet
 from gpfdask.blast.volumes import Volume
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 ALIAS = "part"  # the name of the alias that a search is given
 TOTALS = re.compile(rb"^\t([\d,]+) sequences; ([\d,]+) total", re.MULTILINE)

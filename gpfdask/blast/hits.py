@@ -23,7 +23,7 @@ from gpfdask.engine.display import html_table
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.tasks import tasks
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, concatenate, staging
+from gpfdask.storage.files import PathLike, concatenate, staging
 
 
 @dataclass(frozen=True, repr=False)

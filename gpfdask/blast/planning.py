@@ -9,7 +9,7 @@ from gpfdask.blast.database import Database
 from gpfdask.blast.fasta import Record
 from gpfdask.blast.model import Forecast, SpeedModel, Split, Timing, merging, searching
 from gpfdask.blast.options import Options
-from gpfdask.engine.capacity import worker_sizes
+from gpfdask.clusters.capacity import worker_sizes
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque, shared, tasks
 

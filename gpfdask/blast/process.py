@@ -21,7 +21,7 @@ from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, concatenate, existing
+from gpfdask.storage.files import PathLike, concatenate, existing
 
 MOST_PARTS = 10_000
 MOST_WARNINGS = 20

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from distributed import Status
 
+from gpfdask.clusters.own_worker import own_worker, worker_folder
 from gpfdask.engine.cancellation import RunCancelledError
-from gpfdask.engine.own_worker import own_worker, worker_folder
 from gpfdask.errors import InputError, WorkerLostError
 
 ATTEMPTS = 3

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from gpfdask.blast import fasta, programs
 from gpfdask.blast.flags import ALPHABET_NAMES, Alphabet
 from gpfdask.errors import InputError
-from gpfdask.files import existing
-from gpfdask.formats.derived import Derived
+from gpfdask.storage.derived import Derived
+from gpfdask.storage.files import existing
 
 NAMES = re.compile(r'"[^"]+"|\S+')
 SUFFIX = re.compile(r"\.[np](al|in|hr|sq|db|os|ot|tf|to|og|js|[ns][id])")

@@ -1,1 +1,1 @@
-"""The typed resources, the partitioning of the genome, and the processes that work on it."""
+"""The typed resources that pass between steps, and how they are loaded and saved."""

@@ -10,23 +10,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.bundles import storage
-from gpfdask.bundles.partition_process import Paths, as_list
+from gpfdask.bundles import saved_reads
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.bundles.repartitioner import check_contigs
-from gpfdask.engine.own_worker import worker_folder
+from gpfdask.clusters.own_worker import worker_folder
+from gpfdask.engine.resource import as_list
 from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, refuse_repeats
 from gpfdask.formats.alignments import AlignmentFile, Chunk
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
-from gpfdask.formats.header import SamHeader
+from gpfdask.formats.header import SamHeader, check_contigs
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Codec, Packing
 from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import text_tag, with_tags
+from gpfdask.storage.files import PathLike, Paths, existing, refuse_repeats
 
 CHUNK_BYTES = 24_000_000
 LEAST_GROUPED_BYTES = 1 << 16  # so that no template fills a chunk
@@ -77,7 +76,7 @@ class FileLoader:
     @staticmethod
     def load_bundle(folder: PathLike, codecs: Sequence[Codec] = ()) -> ReadSet:
         """What `SAMBundle.save` wrote. `codecs` are those of your own that it was packed by."""
-        return storage.load(Path(folder).expanduser(), codecs)
+        return saved_reads.load(Path(folder).expanduser(), codecs)
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ import dask
 import pandas as pd
 import pyarrow as pa
 
-from gpfdask.bundles import storage
-from gpfdask.bundles.partition_info import PartitionInfo
+from gpfdask.bundles import saved_reads
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, shared, tasks
-from gpfdask.files import PathLike
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.vcf import VcfHeader, to_table
+from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import BLOCKS, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import SCHEMA
+from gpfdask.storage.files import PathLike
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -79,7 +79,7 @@ class SAMBundle(Resource[ReadSet]):
 
     def save(self, folder: PathLike) -> None:
         """Write the reads as they are packed, for `FileLoader.load_bundle`."""
-        storage.save(self.value, Path(folder).expanduser().absolute())
+        saved_reads.save(self.value, Path(folder).expanduser().absolute())
 
     def to_dask(self, packed: bool = False) -> "dd.DataFrame":
         """One row for each record or, if `packed`, for each block as it is kept."""

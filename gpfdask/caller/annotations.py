@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.evidence import Witnesses
-from gpfdask.caller.pile import Pile, offset_at
 from gpfdask.formats.gvcf import RANK_SUMS
+from gpfdask.haplotypes.evidence import LocusReads
+from gpfdask.haplotypes.pile import Pile, offset_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array, row
 from gpfdask.reads.schema import MAX_READ_LENGTH
@@ -28,17 +28,17 @@ class Tallies(NamedTuple):
 
 @kernel
 def tally(
-    pile: Pile, witnesses: Witnesses, logs: Array, site: tuple[int, int], outlier: float
+    pile: Pile, locus_reads: LocusReads, logs: Array, site: tuple[int, int], outlier: float
 ) -> Tallies:
     """Count the reads that overlap a site. `logs` are by allele and read."""
-    samples = len(witnesses.bounds) - 1
+    samples = len(locus_reads.bounds) - 1
     ad, strands = np.zeros((samples, len(logs)), np.int64), np.zeros((samples, 4), np.int64)
     dp = np.zeros(samples, np.int64)
     histograms = np.zeros((len(RANK_SUMS), 2, RANKED_VALUES), np.int32)
     depth = squares = 0
     for sample in range(samples):
-        for number in range(witnesses.bounds[sample], witnesses.bounds[sample + 1]):
-            read = pile.reads[witnesses.in_pile[number]]
+        for number in range(locus_reads.bounds[sample], locus_reads.bounds[sample + 1]):
+            read = pile.reads[locus_reads.in_pile[number]]
             allele, best, margin = _best_allele(logs[:, number])
             if best < outlier or (
                 margin <= INFORMATIVE and not (read.first < site[1] and site[0] < read.last)

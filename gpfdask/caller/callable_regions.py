@@ -9,9 +9,9 @@ from gpfdask.caller.footprints import ref_spans
 from gpfdask.caller.reference_model import SURE, ReferenceModel
 from gpfdask.caller.sites import Site
 from gpfdask.caller.spans import chosen, union, without
-from gpfdask.files import write_whole
 from gpfdask.reads.genome import GRID, Spans
 from gpfdask.reads.ragged import Array
+from gpfdask.storage.files import write_whole
 
 
 def callable_spans(model: ReferenceModel, filtered: Sequence[Site], spans: Spans) -> Spans:

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.candidates import Candidates
 from gpfdask.caller.doubts import Doubts
-from gpfdask.caller.evidence import gather
 from gpfdask.caller.haplotypes import Pool, search
-from gpfdask.caller.pile import Pile
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sites import Genotyper, Site
-from gpfdask.caller.territory import Territory
-from gpfdask.caller.unmapped_mates import UnmappedMates
+from gpfdask.haplotypes.calling_intervals import CallingIntervals
+from gpfdask.haplotypes.candidates import Candidates
+from gpfdask.haplotypes.evidence import gather
+from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
 
@@ -39,7 +39,7 @@ def call(
     circular: Collection[int],
     for_gvcf: bool,
 ) -> Calls:
-    candidates = Candidates(pile, mates, genome.bases, Territory.of(spans, genome), circular)
+    candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
     models = np.array([sample.slippage for sample in samples])
@@ -48,16 +48,16 @@ def call(
     for locus in candidates.loci():
         contig, start, end = locus.extent
         ploidy = np.array([sample.ploidy.at(contig, start - locus.origin) for sample in samples])
-        witnesses, segments = gather(
+        locus_reads, segments = gather(
             pile, locus.extent, locus.padding, locus.longest_insertion, models
         )
-        if witnesses.is_thinned:
+        if locus_reads.is_thinned:
             thinned.append((contig, start - locus.origin, end - locus.origin))
-        lengths = read_lengths[witnesses.in_pile]
+        lengths = read_lengths[locus_reads.in_pile]
         pool = Pool(locus, candidates.genome, segments, lengths)
-        carried = search(locus, pool, witnesses, ploidy)
-        found = Genotyper(locus, pool, pile, witnesses, ploidy, for_gvcf).sites(carried)
-        sites += Doubts(locus, pool, pile, witnesses).limit(found, carried)
+        carried = search(locus, pool, locus_reads, ploidy)
+        found = Genotyper(locus, pool, pile, locus_reads, ploidy, for_gvcf).sites(carried)
+        sites += Doubts(locus, pool, pile, locus_reads).limit(found, carried)
     sites.sort(key=lambda site: (site.contig, site.pos))
     return Calls(within(sites, spans), Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.pile import Pile, Stretch, overlapping
-from gpfdask.caller.signals import clean_clips
 from gpfdask.caller.tandem_repeats import FLANK, Repeats, first_after, repeat_at
+from gpfdask.haplotypes.pile import Pile, Stretch, overlapping
+from gpfdask.haplotypes.signals import clean_clips
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
 from gpfdask.reads.genome import Genome, Spans

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpfdask.caller.candidates import Locus
-from gpfdask.caller.events import Event, Haplotype, unit_of, with_events
-from gpfdask.caller.evidence import Witnesses
 from gpfdask.caller.haplotypes import Pool
 from gpfdask.caller.likelihoods import OUTLIER
-from gpfdask.caller.pile import Pile
-from gpfdask.caller.signals import LEAST_READS, is_clipped_in
 from gpfdask.caller.sites import Site
 from gpfdask.caller.spanning import Contig, length_to_span
+from gpfdask.haplotypes.candidates import Locus
+from gpfdask.haplotypes.events import Event, Haplotype, unit_of, with_events
+from gpfdask.haplotypes.evidence import LocusReads
+from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.signals import LEAST_READS, is_clipped_in
 from gpfdask.reads.ragged import Array
 
 NO_LIMIT = 1 << 30
@@ -39,14 +39,14 @@ class Doubts:
     locus: Locus
     pool: Pool
     pile: Pile
-    witnesses: Witnesses
+    locus_reads: LocusReads
 
     def limit(self, sites: list[Site], carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
         """The sites, with no variant genotype less likely than the reads can show it to be."""
         extent = self.locus.extent
-        is_clipped = is_clipped_in(self.pile, self.witnesses.in_pile, extent, self.locus.padding)
+        is_clipped = is_clipped_in(self.pile, self.locus_reads.in_pile, extent, self.locus.padding)
         if np.count_nonzero(is_clipped) >= LEAST_READS:
-            samples = map(slice, self.witnesses.bounds[:-1], self.witnesses.bounds[1:])
+            samples = map(slice, self.locus_reads.bounds[:-1], self.locus_reads.bounds[1:])
             limits = [
                 self._by_clips(*sample, is_clipped) for sample in zip(carried, samples, strict=True)
             ]
@@ -96,7 +96,7 @@ class Doubts:
     def _by_span(self, length: int) -> Array:
         """By sample, from the reads that are expected to span so many bases."""
         spanning = np.maximum(self.pool.read_lengths - length - FLANKS, 0) / self.pool.starts
-        expected = np.diff(np.r_[0, np.cumsum(spanning)][self.witnesses.bounds])
+        expected = np.diff(np.r_[0, np.cumsum(spanning)][self.locus_reads.bounds])
         return DEPTH_ALONE + np.round(SPANNING_READ * expected).astype(np.int64)
 
     def _best(self, haplotypes: Sequence[Haplotype], reads: slice) -> Array:

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from gpfdask.caller.pile import LEAST_MAPQ
 from gpfdask.caller.sample_columns import Called
+from gpfdask.haplotypes.pile import LEAST_MAPQ
 
 ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "LowQD", "StrandBias"
 REASONS = {

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpfdask.caller.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end
 from gpfdask.caller.sites import DELETED, NON_REF, Site
+from gpfdask.haplotypes.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end
 from gpfdask.reads.genome import Genome, Spans, coordinate
 
 LONGEST_FOOTPRINT = 1 + LONGEST_INDEL + LONGEST_SHIFT

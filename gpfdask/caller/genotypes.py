@@ -91,7 +91,7 @@ def _index_of(genotype: Array, sources: Array) -> int:
 
 
 @kernel
-def borne_out(
+def select_alleles(
     pl: Array, ploidy: Array, odds: Array, least: float, most: int
 ) -> tuple[Array, float]:
     """A mask of the alleles to keep, and QUAL: the Phred odds that any sample has one of them.

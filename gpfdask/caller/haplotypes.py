@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpfdask.caller.alignment import events_between
-from gpfdask.caller.candidates import Locus
-from gpfdask.caller.circles import around_circle
-from gpfdask.caller.events import Event, Haplotype, normalized, odds_against, spell, with_events
-from gpfdask.caller.evidence import Witnesses, chances
 from gpfdask.caller.genotypes import log_likelihood
-from gpfdask.caller.pairhmm import Segments, likelihoods
+from gpfdask.haplotypes.alignment import events_between
+from gpfdask.haplotypes.candidates import Locus
+from gpfdask.haplotypes.circles import around_circle
+from gpfdask.haplotypes.events import Event, Haplotype, normalized, odds_against, spell, with_events
+from gpfdask.haplotypes.evidence import LocusReads, chances
+from gpfdask.haplotypes.pairhmm import Segments, likelihoods
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Array, Ragged
@@ -72,7 +72,9 @@ class Pool:
         return [self._numbers[haplotype] for haplotype in haplotypes]
 
 
-def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> list[list[Haplotype]]:
+def search(
+    locus: Locus, pool: Pool, locus_reads: LocusReads, ploidy: Array
+) -> list[list[Haplotype]]:
     """Start from the seeds and the simple combinations; then add or drop one event at a time."""
     bits = {event: 1 << number for number, event in enumerate(locus.events)}
     costs = np.array([SHARE_OF_ODDS * odds_against(event, pool.genome) / 10 for event in bits])
@@ -86,7 +88,7 @@ def search(locus: Locus, pool: Pool, witnesses: Witnesses, ploidy: Array) -> lis
         if len(pool.haplotypes) == scored:
             break
         masks = np.array([sum(map(bits.__getitem__, haplotype)) for haplotype in pool.haplotypes])
-        chosen = _best_genotypes(pool.logs, witnesses, ploidy, masks, costs).tolist()
+        chosen = _best_genotypes(pool.logs, locus_reads, ploidy, masks, costs).tolist()
         best = [
             [pool.haplotypes[number] for number in numbers if number >= 0] for numbers in chosen
         ]
@@ -151,13 +153,13 @@ def _rescale(logs: Array, offsets: Array, window: int, starts: Array) -> None:
 
 @kernel
 def _best_genotypes(
-    logs: Array, witnesses: Witnesses, ploidy: Array, masks: Array, costs: Array
+    logs: Array, locus_reads: LocusReads, ploidy: Array, masks: Array, costs: Array
 ) -> Array:
     """Each sample's haplotypes, padded with -1. `masks` tell their events, which have `costs`."""
-    everyone = chances(logs, witnesses, NO_OUTLIER)
+    everyone = chances(logs, locus_reads, NO_OUTLIER)
     genotypes = np.full((len(ploidy), ploidy.max()), -1)
     for sample in range(len(ploidy)):
-        own = everyone[:, witnesses.bounds[sample] : witnesses.bounds[sample + 1]]
+        own = everyone[:, locus_reads.bounds[sample] : locus_reads.bounds[sample + 1]]
         genotype = genotypes[sample][: ploidy[sample]]
         genotype.fill(0)
         # Trying all pairs for two copies at a time is exact for a diploid.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.evidence import Witnesses, best_and_spread, chances
 from gpfdask.caller.genotypes import advance, genotype_count, log_likelihood
+from gpfdask.haplotypes.evidence import LocusReads, best_and_spread, chances
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
 
@@ -36,13 +36,15 @@ class Context(NamedTuple):
 
 
 @kernel
-def phred_likelihoods(logs: Array, witnesses: Witnesses, ploidy: Array, context: Context) -> Array:
+def phred_likelihoods(
+    logs: Array, locus_reads: LocusReads, ploidy: Array, context: Context
+) -> Array:
     """By sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
-    everyone, strands = chances(logs, witnesses, OUTLIER), _strands(logs, witnesses)
+    everyone, strands = chances(logs, locus_reads, OUTLIER), _strands(logs, locus_reads)
     pl = np.zeros((len(ploidy), genotype_count(ploidy.max(), len(logs))), np.int64)
     for sample in range(len(ploidy)):
         if ploidy[sample]:
-            first, last = witnesses.bounds[sample], witnesses.bounds[sample + 1]
+            first, last = locus_reads.bounds[sample], locus_reads.bounds[sample + 1]
             own = everyone[:, first:last]
             values = _log_likelihoods(own, strands[first:last], ploidy[sample], context)
             best = values.max()
@@ -138,15 +140,15 @@ def _belief(sign: float) -> float:
 
 
 @helper
-def _strands(logs: Array, witnesses: Witnesses) -> Array:
+def _strands(logs: Array, locus_reads: LocusReads) -> Array:
     """The strand on which each read tells the alleles apart, together with its mate."""
     strands = np.empty(logs.shape[1], np.int64)
     for read in range(len(strands)):
         strands[read], mate = (
-            REVERSE if witnesses.is_reverse[read] else FORWARD,
-            witnesses.mate[read],
+            REVERSE if locus_reads.is_reverse[read] else FORWARD,
+            locus_reads.mate[read],
         )
-        if mate >= 0 and witnesses.is_reverse[mate] != witnesses.is_reverse[read]:
+        if mate >= 0 and locus_reads.is_reverse[mate] != locus_reads.is_reverse[read]:
             own, mates = best_and_spread(logs[:, read])[1], best_and_spread(logs[:, mate])[1]
             if min(own, mates) > TELLING:
                 strands[read] = BOTH_STRANDS

@@ -9,31 +9,31 @@ from pathlib import Path
 import numpy as np
 from distributed import Future
 
-from gpfdask.bundles.partition import Partition
-from gpfdask.bundles.partition_process import PartitionCollector, Paths, Samples
 from gpfdask.bundles.resources import PartitionInfoBundle, VariantSet, VCFBundle
 from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.blocks import gvcf_lines
-from gpfdask.caller.candidates import REACH
-from gpfdask.caller.circles import circular_contigs
 from gpfdask.caller.footprints import touching
-from gpfdask.caller.pile import LONGEST_SPAN, pile_up
 from gpfdask.caller.records import Formatter, header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE, ReferenceModel
-from gpfdask.caller.repeats import tracts_in
 from gpfdask.caller.settings import CallSettings
-from gpfdask.caller.slippage import count_slips
 from gpfdask.caller.spans import chosen, on_grid, union, widened
 from gpfdask.caller.survey import Findings, survey
-from gpfdask.caller.unmapped_mates import UnmappedMates
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
+from gpfdask.haplotypes.candidates import REACH
+from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
+from gpfdask.haplotypes.repeats import tracts_in
+from gpfdask.haplotypes.str_error_model import count_slips
+from gpfdask.haplotypes.unmapped_mates import UnmappedMates
+from gpfdask.partitions.partition import Partition
 from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
+from gpfdask.steps.partition_process import PartitionCollector, Samples
+from gpfdask.storage.files import PathLike, Paths, existing
 
 
 class HaplotypeCallerProcess(PartitionCollector):

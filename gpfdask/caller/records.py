@@ -7,12 +7,12 @@ import numpy as np
 
 from gpfdask.caller import filters
 from gpfdask.caller.annotations import RANK_SUMS
-from gpfdask.caller.events import trimmed
 from gpfdask.caller.sample_columns import Called, call_samples
 from gpfdask.caller.site_quality import site_quality
 from gpfdask.caller.sites import DELETED, NON_REF, Site
 from gpfdask.formats.header import Contigs
 from gpfdask.formats.vcf import Field, VcfHeader
+from gpfdask.haplotypes.events import trimmed
 from gpfdask.reads.genome import Sites, coordinate
 from gpfdask.reads.ragged import row
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.confidence import Blocks, Context, blocks_in
-from gpfdask.caller.events import LONGEST_INDEL
 from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, ref_spans
 from gpfdask.caller.genotypes import genotype_count
-from gpfdask.caller.pile import LEAST_MAPQ, LONGEST_SPAN, UNUSED, Pile
 from gpfdask.caller.sites import Site
 from gpfdask.caller.spans import chosen, grid_in, widened, without
 from gpfdask.caller.tandem_repeats import repeats_near
+from gpfdask.haplotypes.events import LONGEST_INDEL
+from gpfdask.haplotypes.pile import LEAST_MAPQ, LONGEST_SPAN, UNUSED, Pile
 from gpfdask.jit import kernel
 from gpfdask.reads import cigar, flags
 from gpfdask.reads.adapter import FAR

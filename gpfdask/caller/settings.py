@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.formats.gvcf import MOST_PLOIDY
+from gpfdask.storage.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.pile import Pile, depth_at
-from gpfdask.caller.signals import likely_snps
-from gpfdask.caller.territory import Territory
 from gpfdask.formats.human import Human
+from gpfdask.haplotypes.calling_intervals import CallingIntervals
+from gpfdask.haplotypes.pile import Pile, depth_at
+from gpfdask.haplotypes.signals import likely_snps
 from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 
@@ -43,7 +43,7 @@ class Zygosity:
             return Zygosity()
         places, _, reads = likely_snps(pile, sample, genome.bases, 2)
         depth = depth_at(pile.of_sample(sample), places, places + 1)
-        is_clear = (depth >= LEAST_DEPTH) & (Territory.of(spans, genome).locate(places) >= 0)
+        is_clear = (depth >= LEAST_DEPTH) & (CallingIntervals.of(spans, genome).locate(places) >= 0)
         shares = reads[is_clear] / depth[is_clear]
         is_heterozygous = (HETEROZYGOUS[0] <= shares) & (shares <= HETEROZYGOUS[1])
         return Zygosity(int(is_heterozygous.sum()), int((shares >= HOMOZYGOUS).sum()))

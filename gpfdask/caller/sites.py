@@ -9,12 +9,12 @@ import numpy as np
 
 from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import Tallies, tally
-from gpfdask.caller.candidates import Locus
-from gpfdask.caller.events import Haplotype, odds_against, spell, with_events
-from gpfdask.caller.evidence import Witnesses
 from gpfdask.caller.haplotypes import Pool
 from gpfdask.caller.likelihoods import OUTLIER, Context, phred_likelihoods
-from gpfdask.caller.pile import Pile
+from gpfdask.haplotypes.candidates import Locus
+from gpfdask.haplotypes.events import Haplotype, odds_against, spell, with_events
+from gpfdask.haplotypes.evidence import LocusReads
+from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.ragged import Array
 
 DELETED, NON_REF = "*", "<NON_REF>"
@@ -53,7 +53,7 @@ class Genotyper:
     locus: Locus
     pool: Pool
     pile: Pile
-    witnesses: Witnesses
+    locus_reads: LocusReads
     ploidy: Array
     for_gvcf: bool
 
@@ -82,7 +82,7 @@ class Genotyper:
         pl = self._pl(logs, alleles)
         odds = np.array([allele.odds(self.pool.genome) for allele in alleles], float)
         least = 0.0 if self.for_gvcf else genotypes.LEAST_QUALITY
-        kept, qual = genotypes.borne_out(
+        kept, qual = genotypes.select_alleles(
             pl, self.ploidy, odds, least, genotypes.most_alleles(highest)
         )
         if not kept.all():
@@ -97,7 +97,7 @@ class Genotyper:
         if self.for_gvcf:
             texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
             pl = self._pl(logs, alleles)
-        tallies = tally(self.pile, self.witnesses, logs, (place, end), OUTLIER)
+        tallies = tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase = np.zeros((len(self.ploidy), 2), np.int64)
         return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
@@ -108,7 +108,7 @@ class Genotyper:
         if not any(event.growth for event in events):
             bases = bytes([genome[place]]) + b"".join(event.bases for event in events)
         context = Context(np.asarray(genome), place, np.frombuffer(bases, np.uint8))
-        return phred_likelihoods(logs, self.witnesses, self.ploidy, context)
+        return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)
 
     def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""

@@ -6,7 +6,7 @@ duplication may not shift at all, and a gained or lost copy looks like SNPs wher
 
 from typing import NamedTuple
 
-from gpfdask.caller.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end, unit_of
+from gpfdask.haplotypes.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end, unit_of
 
 WORD = 16  # like bases, that show a stretch to be a copy of one nearby
 MISMATCH_COST, LONGEST_DROP = 4, 12  # where a match scores 1

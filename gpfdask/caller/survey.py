@@ -4,8 +4,8 @@ import operator
 from dataclasses import dataclass
 
 from gpfdask.caller.sex import Depths
-from gpfdask.caller.slippage import SlipCounts
 from gpfdask.formats.human import Human
+from gpfdask.haplotypes.str_error_model import SlipCounts
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking

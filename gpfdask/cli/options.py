@@ -30,7 +30,7 @@ POSITIVE = AtLeast(1)
 def _use_for_temporary_files(context: click.Context, _: object, scratch: str | None) -> str | None:
     """This process's own, and its libraries', go there too. Workers have their own folders."""
     if scratch:
-        from gpfdask.files import scratch_folder
+        from gpfdask.storage.files import scratch_folder
 
         context.call_on_close(functools.partial(setattr, tempfile, "tempdir", tempfile.tempdir))
         tempfile.tempdir = str(scratch_folder(scratch))

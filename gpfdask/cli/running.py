@@ -13,7 +13,7 @@ import gpfdask
 from gpfdask.cli import urls
 from gpfdask.cli.options import Command
 from gpfdask.errors import DiskFullError, GpfdaskError, InputError, WorkerLostError
-from gpfdask.files import NO_ROOM
+from gpfdask.storage.files import NO_ROOM
 
 CLUSTER_OPTIONS = ("cores", "memory", "processes", "scheduler", "cluster", "jobs", "scratch")
 RUN_OPTIONS = (*CLUSTER_OPTIONS, "dry_run", "no_fuse")  # the others describe the pipeline

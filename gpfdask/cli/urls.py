@@ -22,9 +22,9 @@ def mirrored(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if not any_among(options):
         yield options
         return
-    from gpfdask.engine.mirror import Mirror, digest  # too slow an import for --help
     from gpfdask.engine.record_files import FILE_NAME
-    from gpfdask.files import scratch_folder
+    from gpfdask.storage.files import scratch_folder
+    from gpfdask.storage.remote_files import Mirror, digest  # too slow an import for --help
 
     parent = scratch_folder(options["scratch"] or Path.cwd())
     with Mirror(parent / f".gpfdask-copies-{digest(options['output'])}") as mirror:

@@ -1,1 +1,1 @@
-"""Processes, their plan, and the cluster that runs them. It knows no genomics."""
+"""Processes, their plan, and the tasks that run it. It knows no genomics."""

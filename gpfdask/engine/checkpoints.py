@@ -15,7 +15,7 @@ from dask.delayed import Delayed
 
 from gpfdask.engine.record_files import versions
 from gpfdask.engine.tasks import tasks
-from gpfdask.files import write_whole
+from gpfdask.storage.files import write_whole
 from gpfdask.waits import disk_wait
 
 Result = TypeVar("Result")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from distributed import Worker
 
-from gpfdask.engine.capacity import PlannedClient
+from gpfdask.clusters.capacity import PlannedClient
 from gpfdask.engine.run import Run
-from gpfdask.files import mount_point, nearest_existing, size_text
+from gpfdask.storage.files import mount_point, nearest_existing, size_text
 
 # An estimate may be off by this factor. Within it a run may fit, so it only gets a note.
 MARGIN = 1.3

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from distributed import Client
 
+from gpfdask.clusters.local import current_client
 from gpfdask.engine import preflight, record_files
 from gpfdask.engine.cancellation import Cancellation
-from gpfdask.engine.cluster import current_client
 from gpfdask.engine.display import html_table
 from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.optimizer import optimize, order
@@ -21,7 +21,7 @@ from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Progress, Run
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from distributed import Client
 
+from gpfdask.clusters.memory import Budget
 from gpfdask.engine.disk_space import DiskUse, Folders, shortages
-from gpfdask.engine.memory import Budget
 from gpfdask.engine.record_files import versions
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError

@@ -12,7 +12,7 @@ from gpfdask.engine.plan import Plan
 from gpfdask.engine.profiling import summaries
 from gpfdask.engine.profiling.blocked_time import Step, blocked_time
 from gpfdask.engine.profiling.task_log import TaskLog
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 
 @dataclass

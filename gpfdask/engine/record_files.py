@@ -13,7 +13,7 @@ from gpfdask.engine.plan import Node, Plan
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
 from gpfdask.errors import InputError, PipelineError
-from gpfdask.files import existing
+from gpfdask.storage.files import existing
 
 if TYPE_CHECKING:
     from gpfdask.engine.record import RunRecord

@@ -1,5 +1,6 @@
 """What processes read and write."""
 
+import os
 from typing import Any, Generic, Self, TypeVar
 
 from gpfdask.engine.display import html_table
@@ -64,3 +65,9 @@ class Resource(Generic[Value]):
     def _repr_html_(self) -> str:
         facts = self.facts() if self.is_defined else {"Undefined": self._why_undefined}
         return html_table(f"{type(self).__name__} '{self.name}'", facts.items())
+
+
+def as_list(one_or_many: Any) -> list[Any]:
+    """A list of the resources or paths, of which one may be given by itself."""
+    is_one = isinstance(one_or_many, str | os.PathLike | Resource)
+    return [one_or_many] if is_one else list(one_or_many)

@@ -14,20 +14,20 @@ from dask.utils import key_split
 from distributed import Client, Future, KilledWorker, as_completed
 
 from gpfdask import waits
+from gpfdask.clusters.capacity import explaining_no_workers, is_local, spill_folder, worker_sizes
+from gpfdask.clusters.memory import Budget
+from gpfdask.clusters.spilling import SpillWatch
 from gpfdask.engine.cancellation import Cancellation
-from gpfdask.engine.capacity import explaining_no_workers, is_local, spill_folder, worker_sizes
 from gpfdask.engine.checkpoints import Checkpoint, Facts
-from gpfdask.engine.memory import Budget
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.profiler import Profiler
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.shuffle import remove_shuffled
-from gpfdask.engine.spilling import SpillWatch
 from gpfdask.engine.tasks import Task, batches, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
-from gpfdask.files import PathLike, naming_full_disk, scratch_folder, staging
+from gpfdask.storage.files import PathLike, naming_full_disk, scratch_folder, staging
 
 Progress = Callable[[str, int, int], None]
 Inode = tuple[int, int]  # a file, under any of its names

@@ -18,7 +18,7 @@ from gpfdask import waits
 from gpfdask.engine.profiling.summaries import RECEIVE, SEND
 from gpfdask.engine.shuffle_files import Index, Merge
 from gpfdask.engine.tasks import Task, batches, shared, tasks
-from gpfdask.files import write_whole
+from gpfdask.storage.files import write_whole
 
 PART = "part"
 PREFIX = "shuffle-"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.files import write_whole
+from gpfdask.storage.files import write_whole
 from gpfdask.waits import disk_wait
 
 PIECE = np.dtype([("part", np.int32), ("file", np.int32), ("start", np.int64), ("size", np.int64)])

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gpfdask.errors import InputError
-from gpfdask.files import made_if_needed, writing_in
+from gpfdask.storage.files import made_if_needed, writing_in
 
 HIDDEN = ".gpfdask"
 

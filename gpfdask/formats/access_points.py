@@ -12,8 +12,8 @@ from typing import NamedTuple, cast
 
 from isal import igzip, isal_zlib
 
-from gpfdask.files import write_whole
 from gpfdask.formats.inflate import GZIP, TRIAL_BYTES, Inflater, likely_blocks
+from gpfdask.storage.files import write_whole
 from gpfdask.waits import open_metered
 
 LEAST_SPACING = 1 << 20  # compressed bytes

@@ -16,12 +16,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats import contig_names
-from gpfdask.formats.derived import Derived
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
 from gpfdask.reads.genome import Genome
+from gpfdask.storage.derived import Derived
+from gpfdask.storage.files import PathLike, existing
 
 LONGEST_CONTIG = 2**31 - 1  # SAM's limit
 MOST_CONTIGS = 2_000_000

@@ -130,3 +130,8 @@ def _line(kind: str, record: Mapping[str, object]) -> str:
     # A tab or a line end in a user's text would start a field or a line of its own.
     fields = (re.sub(r"[\0-\x1f]", " ", f"{key}:{value}") for key, value in record.items())
     return "\t".join([f"@{kind}", *fields])
+
+
+def check_contigs(contigs: Contigs, expected: Contigs, origin: str) -> None:
+    if contigs.names != expected.names or not np.array_equal(contigs.lengths, expected.lengths):
+        raise InputError(f"{origin}: its contigs, or their order, differ from the other inputs'")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gpfdask.files import concatenate, write_whole
 from gpfdask.formats import bgzf, binning
 from gpfdask.reads.ragged import Array, Ragged, offsets_of
+from gpfdask.storage.files import concatenate, write_whole
 
 
 def write(path: Path, records: Ragged, extents: binning.Extents, level: int = bgzf.LEVEL) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.text import open_binary
+from gpfdask.storage.files import PathLike, existing
 
 SEXES = {
     "xx": "XX",

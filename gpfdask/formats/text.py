@@ -21,9 +21,9 @@ from isal import igzip, isal_zlib
 from xopen import xopen
 
 from gpfdask.errors import InputError
-from gpfdask.files import naming_full_disk
 from gpfdask.formats.access_points import MOST_POINTS, AccessPoint, Indexer
 from gpfdask.reads.ragged import Array
+from gpfdask.storage.files import naming_full_disk
 from gpfdask.waits import open_metered
 
 if sys.version_info >= (3, 14):

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gpfdask.errors import InputError
-from gpfdask.files import concatenate, write_whole
 from gpfdask.formats import binning, parts
 from gpfdask.formats.header import Contigs
 from gpfdask.reads.ragged import Ragged
+from gpfdask.storage.files import concatenate, write_whole
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 TYPES = {"Integer": pa.int64(), "Float": pa.float64(), "String": pa.string()}

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.intervals.frames import chromosomes_of, intervals_of
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.frames import SAMPLE, cell_texts, metadata_of, regions_of
@@ -20,6 +19,7 @@ from gpfdask.regions.operators.sources import InMemory
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.storage import gdm, stores
 from gpfdask.regions.storage.writing import sample_texts
+from gpfdask.storage.files import PathLike
 
 if TYPE_CHECKING:
     from gpfdask.regions.dataset import GMQLDataset

@@ -8,7 +8,6 @@ from typing import Any
 
 from distributed import Client
 
-from gpfdask.files import PathLike
 from gpfdask.regions.data.schema import ALIASES, COORDINATES, kind_of
 from gpfdask.regions.dataframe import GDataframe
 from gpfdask.regions.errors import QueryError, names_in
@@ -33,6 +32,7 @@ from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.settings import executing, mode_named
 from gpfdask.regions.storage import gdm, stores
+from gpfdask.storage.files import PathLike
 
 Names = Sequence[str] | None
 Aggregates = Mapping[str, Aggregate] | None

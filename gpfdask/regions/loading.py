@@ -1,7 +1,6 @@
 """Datasets from files. Nothing but the folder's listing and its schema is read yet."""
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.regions.dataset import GMQLDataset
 from gpfdask.regions.errors import QueryError
 from gpfdask.regions.operators.sources import Files
@@ -9,6 +8,7 @@ from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_for, parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.storage import gdm, stores
+from gpfdask.storage.files import PathLike
 
 
 def load_from_path(local_path: PathLike, parser: RegionParser | None = None) -> GMQLDataset:

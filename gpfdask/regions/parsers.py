@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.regions.data.frames import regions_frame, to_table
 from gpfdask.regions.data.schema import ALIASES, Kind, free_name
 from gpfdask.regions.errors import QueryError, names_in, one_of
@@ -17,6 +16,7 @@ from gpfdask.regions.storage import gdm, reading
 from gpfdask.regions.storage.layout import Column, Layout
 from gpfdask.regions.storage.splitting import ABSENT, Columns
 from gpfdask.regions.storage.stores import address_of
+from gpfdask.storage.files import PathLike
 
 Fields = Sequence[tuple[int, str, str]]
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NoReturn
 import pandas as pd
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, staging
 from gpfdask.regions.data.frames import metadata_frame
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.language.expressions import Condition
@@ -20,7 +19,8 @@ from gpfdask.regions.operators.select import on_metadata
 from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.storage import gdm, stores
-from gpfdask.urls import is_url, reaching
+from gpfdask.storage.files import PathLike, staging
+from gpfdask.storage.urls import is_url, reaching
 
 if TYPE_CHECKING:
     from gpfdask.regions.dataframe import GDataframe

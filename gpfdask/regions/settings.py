@@ -10,8 +10,8 @@ from dask.utils import key_split
 from distributed import Client, KilledWorker
 from distributed.deploy import Cluster
 
-from gpfdask.engine.capacity import explaining_no_workers, is_local
-from gpfdask.engine.cluster import current_client, local_client
+from gpfdask.clusters.capacity import explaining_no_workers, is_local
+from gpfdask.clusters.local import current_client, local_client
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.execution.plan import Node

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from gpfdask.blast import BlastProcess, Database, Hits, Record
 from gpfdask.bundles.loader import FileLoader
-from gpfdask.bundles.partition_process import Paths
 from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
@@ -18,11 +17,11 @@ from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import opaque, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.reads import flags
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import hash_rows
+from gpfdask.storage.files import PathLike, Paths
 
 MOST_READS = 10_000
 MATES = {flags.FIRST: b"/1", flags.SECOND: b"/2"}

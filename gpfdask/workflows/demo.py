@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpfdask.files import PathLike, staging
+from gpfdask.storage.files import PathLike, staging
 from gpfdask.workflows import simulation
 
 LENGTHS = {"chr1": 120_000, "chr2": 60_000, "chr3": 20_000}

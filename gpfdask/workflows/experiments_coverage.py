@@ -13,18 +13,18 @@ import pyarrow as pa
 from gpfdask.arrays import SummarizedExperiment
 from gpfdask.arrays.block import Array, allocate
 from gpfdask.bundles.loader import FileLoader
-from gpfdask.bundles.partition_process import Paths, Samples, as_list
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.bundles.repartitioner import check_contigs
 from gpfdask.bundles.resources import SAMBundle
+from gpfdask.engine.resource import as_list
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, refuse_repeats
-from gpfdask.formats.header import Contigs
-from gpfdask.quality.depth import UNCOUNTED, Windows, aligned_blocks
+from gpfdask.formats.header import Contigs, check_contigs
+from gpfdask.qc.depth import UNCOUNTED, Windows, aligned_blocks
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import offsets_of
+from gpfdask.steps.partition_process import Samples
+from gpfdask.storage.files import PathLike, Paths, existing, refuse_repeats
 
 MOST_BINS = 100_000_000
 

@@ -21,10 +21,10 @@ from gpfdask.arrays.block import Array, Index, Shape
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.engine.tasks import opaque, tasks
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, fingerprint, scratch_folder
 from gpfdask.formats.text import TextFile, scan
 from gpfdask.formats.vcf import COLUMNS
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
+from gpfdask.storage.files import PathLike, existing, fingerprint, scratch_folder
 
 GENOTYPE = re.compile(r"[/|]?(\d+|\.)([/|](\d+|\.))*")
 

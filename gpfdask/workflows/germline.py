@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.resources import SAMBundle
-from gpfdask.bundles.storage import codec_names
+from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.resource import as_list
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, fingerprint
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.workflows.needs import Work
+from gpfdask.storage.files import PathLike, Paths, existing, fingerprint
+from gpfdask.workflows.estimates import Work
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring

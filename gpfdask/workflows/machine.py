@@ -1,9 +1,9 @@
 """How one machine is best divided for a reference."""
 
 from gpfdask.aligner.process import INDEX_BYTES_PER_BASE
-from gpfdask.engine.cluster import best_processes
-from gpfdask.files import PathLike
+from gpfdask.clusters.local import best_processes
 from gpfdask.formats.fasta import most_bases
+from gpfdask.storage.files import PathLike
 
 
 def processes_for(reference: PathLike | None, cores: int | None, memory: int | str | None) -> int:

@@ -9,20 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from distributed import Future, default_client
 
-from gpfdask.bundles.partition import Partition
-from gpfdask.bundles.partition_process import PartitionCollector, as_list
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.engine.process import Process
-from gpfdask.engine.resource import Resource
+from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque
 from gpfdask.errors import PipelineError
-from gpfdask.files import PathLike
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.intervals.depth import EACH_DEPTH, Runs, covered_runs
 from gpfdask.intervals.places import Array, origins
-from gpfdask.quality.depth import UNCOUNTED, aligned_blocks, outside
+from gpfdask.partitions.partition import Partition
+from gpfdask.qc.depth import UNCOUNTED, aligned_blocks, outside
 from gpfdask.reads.genome import GRID
 from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.metadata import Metadata
@@ -32,6 +30,8 @@ from gpfdask.regions.dataframe import GDataframe
 from gpfdask.regions.dataset import GMQLDataset, materialized, node_of
 from gpfdask.regions.operators.sources import OnWorkers
 from gpfdask.regions.storage.stores import address_of, refuse_filled
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.storage.files import PathLike
 
 SITE_FIELDS = {
     "ID": Kind.TEXT,

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpfdask.bundles.partition_process import Paths, as_list
+from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, refuse_repeats
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
@@ -15,6 +14,7 @@ from gpfdask.formats.samplesheet import Sample, check_sample_count, read_samples
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.files import PathLike, Paths, existing, refuse_repeats
 from gpfdask.workflows.settings import Settings
 
 GLANCE_BYTES = 2_000_000

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.caller.settings import CallSettings
+from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.reads.codecs import Packing
+from gpfdask.storage.files import Paths
 
 OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "quality")
 

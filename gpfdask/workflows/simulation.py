@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from xopen import xopen
 
-from gpfdask.caller.events import Event, left_aligned, spell
 from gpfdask.formats.fastq import to_text
+from gpfdask.haplotypes.events import Event, left_aligned, spell
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, COMPLEMENT
 from gpfdask.reads.ragged import Array, Ragged
 

@@ -11,17 +11,17 @@ from dask.system import CPU_COUNT
 
 from gpfdask.aligner.index.building import Machine
 from gpfdask.aligner.process import ALIGNERS, check_aligner
-from gpfdask.bundles.partition_process import Paths, as_list
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
-from gpfdask.caller.joining.process import GenotypeGVCFsProcess
-from gpfdask.engine.cluster import memory_limit
+from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
+from gpfdask.clusters.local import memory_limit
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Progress, no_progress
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.workflows.needs import Work, check_room_for_index
+from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring

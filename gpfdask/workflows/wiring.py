@@ -6,21 +6,21 @@ from typing import Any
 
 from gpfdask.aligner.process import BwaMemProcess
 from gpfdask.bundles.loader import FileLoader
-from gpfdask.bundles.partition_process import Paths, as_list
-from gpfdask.bundles.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
-from gpfdask.bundles.writers import SAMWriterProcess, VCFWriterProcess
 from gpfdask.caller.process import HaplotypeCallerProcess
 from gpfdask.cleaner.duplicates.process import MarkDuplicateProcess
 from gpfdask.cleaner.realignment.process import IndelRealignProcess
 from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
-from gpfdask.files import PathLike, existing
+from gpfdask.engine.resource import as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.quality.process import ReadQualityProcess, VariantQualityProcess
-from gpfdask.workflows.needs import Work, needs_of
+from gpfdask.qc.process import ReadQualityProcess, VariantQualityProcess
+from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
+from gpfdask.steps.writers import SAMWriterProcess, VCFWriterProcess
+from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import refuse_long_reads
 from gpfdask.workflows.settings import Settings
 

@@ -5,8 +5,8 @@ import pytest
 import gpfdask as gpf
 from gpfdask.aligner import process
 from gpfdask.aligner.index import building
-from gpfdask.engine import cluster
-from gpfdask.engine.capacity import WorkerSize
+from gpfdask.clusters import local
+from gpfdask.clusters.capacity import WorkerSize
 from tests.alignments import indexed_copy
 from tests.support import copy_reference
 
@@ -17,7 +17,7 @@ BASES = 60_000  # of the sample's reference
 @pytest.fixture
 def machine(client, monkeypatch):
     """Tasks are planned as for 32 cores and 64 GB, in four processes."""
-    monkeypatch.setattr(cluster, "MEMORY_LIMIT", 64 * GB)
+    monkeypatch.setattr(local, "MEMORY_LIMIT", 64 * GB)
     monkeypatch.setattr(client, "planned_workers", [WorkerSize(16 * GB, 8)] * 4)
     return client
 

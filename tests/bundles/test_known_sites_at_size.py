@@ -5,9 +5,10 @@ import pyarrow as pa
 import pytest
 
 import gpfdask as gpf
-from gpfdask.bundles import load, site_store
-from gpfdask.bundles.site_store import SiteStore, select_sites
-from gpfdask.engine.memory import Budget
+from gpfdask.clusters.memory import Budget
+from gpfdask.inputs import site_store
+from gpfdask.inputs.site_store import SiteStore, select_sites
+from gpfdask.partitions import load
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.workflows import simulation
 from tests.caller.people import genome

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpfdask import InputError, PartitionInfo
-from gpfdask.bundles.routing import destinations
 from gpfdask.formats.header import Contigs
 from gpfdask.reads.genome import GRID
+from gpfdask.steps.routing import destinations
 from tests import sam
 
 HUMAN = 249_250_621, 243_199_373, 198_022_430, 191_154_276

@@ -4,7 +4,7 @@ import numpy as np
 import pysam
 
 import gpfdask as gpf
-from gpfdask.caller.events import Event
+from gpfdask.haplotypes.events import Event
 from gpfdask.workflows import simulation
 from gpfdask.workflows.simulation import Variant
 from tests.sam import random_bases

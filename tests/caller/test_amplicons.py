@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpfdask as gpf
-from gpfdask.caller.pile import pile_up
+from gpfdask.haplotypes.pile import pile_up
 from gpfdask.reads.flags import DUPLICATE
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.stacks import Stacking, is_counted

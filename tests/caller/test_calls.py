@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpfdask as gpf
-from gpfdask.caller.events import Event, left_aligned
+from gpfdask.haplotypes.events import Event, left_aligned
 from gpfdask.reads.genome import COMPLEMENT
 from gpfdask.workflows import simulation
 from gpfdask.workflows.simulation import Variant

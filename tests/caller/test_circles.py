@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpfdask as gpf
-from gpfdask.caller.circles import circular_contigs
-from gpfdask.caller.events import Event, spell
+from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.haplotypes.events import Event, spell
 from gpfdask.workflows import simulation
 from gpfdask.workflows.simulation import Variant
 from tests.caller.people import call, genome, snp

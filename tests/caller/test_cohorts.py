@@ -8,8 +8,8 @@ import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask.caller.joining import partitions
-from gpfdask.engine.memory import Budget
+from gpfdask.caller.joint_genotyping import partitions
+from gpfdask.clusters.memory import Budget
 from gpfdask.formats import text, vcf_text
 from gpfdask.workflows import simulation
 from tests.caller.people import genotypes, records, sequence

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import gpfdask as gpf
 from gpfdask.caller import tandem_repeats
-from gpfdask.caller.events import Event
+from gpfdask.haplotypes.events import Event
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.workflows.simulation import Variant
 from tests.caller.people import genome, genotypes, records, sequence, snp

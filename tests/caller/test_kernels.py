@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpfdask.caller import alignment, genotypes
+from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import fisher_strand, rank_sum, strand_odds_ratio
-from gpfdask.caller.events import Event, fit_together, normalized, spell
-from gpfdask.caller.repeats import SHORTEST, tracts_in
-from gpfdask.caller.territory import runs
+from gpfdask.haplotypes import alignment
+from gpfdask.haplotypes.calling_intervals import runs
+from gpfdask.haplotypes.events import Event, fit_together, normalized, spell
+from gpfdask.haplotypes.repeats import SHORTEST, tracts_in
 from gpfdask.reads.genome import Genome
 
 bases = functools.partial(st.text, "ACGT")
@@ -111,20 +112,26 @@ def test_remapped_likelihoods_follow_the_order_of_vcf(ploidy, sources, seed):
 def test_qual_is_the_posterior_of_the_neutral_model(pl):
     theta = 1e-3
     weights = np.array([1, theta, theta * (1 + theta) / 2]) * 10 ** (np.array(pl) / -10)
-    kept, qual = genotypes.borne_out(np.array([pl]), np.array([2]), np.array([0, 30.0]), 6.0, 7)
+    kept, qual = genotypes.select_alleles(
+        np.array([pl]), np.array([2]), np.array([0, 30.0]), 6.0, 7
+    )
     assert kept.all()
     assert qual == pytest.approx(-10 * np.log10(weights[0] / weights.sum()))
 
 
 def test_weak_evidence_counts_once_other_samples_carry_the_allele():
     odds, weak = np.array([0, 35.0]), [25, 0, 90]
-    assert not genotypes.borne_out(np.array([weak]), np.array([2]), odds, 6.0, 7)[0][1]
-    assert genotypes.borne_out(np.array([weak] * 3), np.array([2] * 3), odds, 6.0, 7)[0][1]
+    assert not genotypes.select_alleles(np.array([weak]), np.array([2]), odds, 6.0, 7)[0][1]
+    assert genotypes.select_alleles(np.array([weak] * 3), np.array([2] * 3), odds, 6.0, 7)[0][1]
 
 
 def test_of_two_alleles_that_explain_the_same_reads_the_better_stays():
     pl, odds = np.array([[200, 0, 300, 2, 300, 300]]), np.array([0, 30.0, 30.0])
-    assert genotypes.borne_out(pl, np.array([2]), odds, 6.0, 7)[0].tolist() == [True, True, False]
+    assert genotypes.select_alleles(pl, np.array([2]), odds, 6.0, 7)[0].tolist() == [
+        True,
+        True,
+        False,
+    ]
 
 
 @given(st.lists(st.integers(0, 100), min_size=4, max_size=4))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from gpfdask.caller.events import LONGEST_INDEL, Event, left_aligned
+from gpfdask.haplotypes.events import LONGEST_INDEL, Event, left_aligned
 from gpfdask.workflows.simulation import Variant
 from tests.caller.people import alleles, call, genome, records, sequence, snp
 from tests.sam import random_bases

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpfdask.caller.pairhmm import Segments, likelihoods
+from gpfdask.haplotypes.pairhmm import Segments, likelihoods
 from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Ragged
 from tests.support import shared

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpfdask.caller.events import Event
 from gpfdask.caller.spanning import Contig, length_to_span
+from gpfdask.haplotypes.events import Event
 from tests.caller.people import genome
 
 PARTS = genome(3, left=400, unit=40, right=400, novel=100)

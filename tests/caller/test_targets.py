@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpfdask as gpf
-from gpfdask.caller.events import Event
+from gpfdask.haplotypes.events import Event
 from gpfdask.workflows.simulation import Variant
 from tests.caller.people import call, genome, records, sequence, snp
 

@@ -15,7 +15,7 @@ from gpfdask import waits
 from gpfdask.engine.profiling import collector
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import opaque, tasks, total
-from gpfdask.files import write_whole
+from gpfdask.storage.files import write_whole
 
 NAP = 0.03  # a sleep lasts at least so long, however busy the machine is
 

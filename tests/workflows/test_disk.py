@@ -16,7 +16,8 @@ import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask.engine import cluster, disk_space, preflight
+from gpfdask.clusters import local
+from gpfdask.engine import disk_space, preflight
 from gpfdask.engine.disk_space import DiskUse
 from gpfdask.engine.tasks import tasks
 from gpfdask.engine.workspace import Workspace
@@ -129,7 +130,7 @@ def test_only_what_cannot_fit_is_refused_and_what_may_not_is_noted(client, tmp_p
 
 
 def test_what_stays_in_memory_or_is_there_already_needs_no_room(client, tmp_path, monkeypatch):
-    in_memory = cluster.MEMORY_LIMIT // 10
+    in_memory = local.MEMORY_LIMIT // 10
     unkept = DiskUse(checkpoints=10**12, earlier_shuffles=10**12, results=in_memory)
     assert not checked(client, tmp_path, monkeypatch, MB, unkept)
     with pytest.raises(gpf.InputError, match="500 MB for spilling"):

@@ -1,6 +1,6 @@
 import pytest
 
-from gpfdask.engine import cluster
+from gpfdask.clusters import local
 from gpfdask.workflows.machine import processes_for
 
 
@@ -11,7 +11,7 @@ from gpfdask.workflows.machine import processes_for
 def test_processes_are_added_as_far_as_memory_holds_their_indexes(
     monkeypatch, tmp_path, bases, cores, memory, processes
 ):
-    monkeypatch.setattr(cluster, "MEMORY_LIMIT", 10**12)
+    monkeypatch.setattr(local, "MEMORY_LIMIT", 10**12)
     with (tmp_path / "ref.fa").open("wb") as sparse:
         sparse.truncate(int(bases))
     assert processes_for(tmp_path / "ref.fa", cores, memory) == processes

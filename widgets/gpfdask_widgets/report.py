@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpfdask.engine.pipeline import Pipeline
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 from gpfdask_widgets.assets import bokeh_js, render, static
 from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants

@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from gpfdask.bundles.resources import VCFBundle
-from gpfdask.bundles.writers import SAMWriterProcess, VCFWriterProcess
 from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process, State
 from gpfdask.engine.record import RunRecord
-from gpfdask.files import PathLike
+from gpfdask.steps.writers import SAMWriterProcess, VCFWriterProcess
+from gpfdask.storage.files import PathLike
 from gpfdask.workflows.germline import VARIANTS
 from gpfdask_widgets.calls import Calls
 

@@ -13,12 +13,12 @@ from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.index import cover, layout
 from gpfdask.aligner.index.sorting import RANK, Sorter
 from gpfdask.aligner.index.text import bytes_of_text, read_text
-from gpfdask.engine.memory import PROGRAM, gigabytes
+from gpfdask.clusters.memory import PROGRAM, gigabytes
 from gpfdask.engine.run import Progress
 from gpfdask.errors import InputError
 from gpfdask.formats import human
-from gpfdask.formats.derived import Derived
 from gpfdask.formats.fasta import Contig, Reference
+from gpfdask.storage.derived import Derived
 
 BYTES_PER_SUFFIX = 10  # in a pass: its entry, and what is made of it
 FEWEST_PASSES, MOST_PASSES = 16, 128  # each reads the whole text; fewer would gain little

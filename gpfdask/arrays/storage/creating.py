@@ -9,8 +9,8 @@ import h5py
 
 from gpfdask.arrays.storage.location import is_zarr_store
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, staging, writing_in
-from gpfdask.urls import is_url
+from gpfdask.storage.files import PathLike, staging, writing_in
+from gpfdask.storage.urls import is_url
 
 HDF5_SUFFIXES, ZARR_SUFFIX = (".h5", ".hdf5"), ".zarr"
 

@@ -14,7 +14,7 @@ from gpfdask.arrays.storage import chunks
 from gpfdask.arrays.storage.location import Location
 from gpfdask.arrays.storage.seeds import DenseFileSeed, SparseFileSeed, member
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
+from gpfdask.storage.files import PathLike
 
 VERSION, VERSION_KEY = 1, "gpfdask"  # of what is written here
 R_KEY, R_MODE = "rhdf5-NA.OK", "storage.mode"  # R leaves the first on every dataset

@@ -11,8 +11,8 @@ import fsspec
 import h5py
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing, fingerprint
-from gpfdask.urls import is_url
+from gpfdask.storage.files import PathLike, existing, fingerprint
+from gpfdask.storage.urls import is_url
 
 ZARR_MARKERS = "zarr.json", ".zgroup", ".zarray"
 REMOTE_BLOCK = 1 << 18  # small, since HDF5 reads a few bytes here and there

@@ -18,9 +18,9 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike
 from gpfdask.reads.blocks import FIELDS, repack, unpack
 from gpfdask.reads.codecs import Packing
+from gpfdask.storage.files import PathLike
 
 CHUNKS_PER_BUCKET = 8
 

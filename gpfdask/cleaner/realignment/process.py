@@ -1,12 +1,12 @@
 """Indel realignment as a partition process."""
 
-from gpfdask.bundles.partition import Partition
-from gpfdask.bundles.partition_process import PartitionProcess, Paths, Samples
 from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.cleaner import realignment
-from gpfdask.files import PathLike
 from gpfdask.formats.header import SamHeader
+from gpfdask.partitions.partition import Partition
 from gpfdask.reads.schema import Reads
+from gpfdask.steps.partition_process import PartitionProcess, Samples
+from gpfdask.storage.files import PathLike, Paths
 
 
 class IndelRealignProcess(PartitionProcess):

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpfdask.bundles.partition import Partition
-from gpfdask.bundles.partition_process import PartitionProcess, Paths, Samples
 from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.cleaner.recalibration.counting import ErrorCounts, count_errors
 from gpfdask.cleaner.recalibration.covariates import MAX_QUALITY, MIN_QUALITY
@@ -12,9 +10,11 @@ from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats.header import SamHeader
+from gpfdask.partitions.partition import Partition
 from gpfdask.reads.schema import Reads
+from gpfdask.steps.partition_process import PartitionProcess, Samples
+from gpfdask.storage.files import PathLike, Paths, existing
 
 
 class BaseRecalibrationProcess(PartitionProcess):

@@ -22,9 +22,9 @@ from gpfdask.cleaner.recalibration.quality import (
 )
 from gpfdask.cleaner.recalibration.report import Section, format_report, read_report
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.ragged import Array
+from gpfdask.storage.files import PathLike, existing
 
 # A table made with other values of these has cells that mean something else.
 _MODEL = {

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from gpfdask.errors import InputError
-from gpfdask.files import concatenate, write_whole
 from gpfdask.formats.alignments import containers, headers, htslib
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
 from gpfdask.formats.alignments.reference import contig_names, with_checksums
@@ -20,6 +19,7 @@ from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.ragged import Ragged, join, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag, integer_tag
+from gpfdask.storage.files import concatenate, write_whole
 from gpfdask.waits import open_metered
 
 _BYTES_PER_RECORD = 120  # in BAM, roughly, besides bases and qualities

@@ -12,12 +12,12 @@ from typing import Any
 import pysam
 
 from gpfdask.errors import InputError
-from gpfdask.files import NO_ROOM, concatenate, naming_full_disk
 from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import bam
 from gpfdask.formats.alignments.encode import encode
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.files import NO_ROOM, concatenate, naming_full_disk
 
 
 class RecordError(Exception):

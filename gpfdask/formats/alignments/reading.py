@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
 from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import bam, containers, cram, headers, sam
 from gpfdask.formats.alignments.chunk import Chunk
@@ -13,6 +12,7 @@ from gpfdask.formats.alignments.decode import decode
 from gpfdask.formats.alignments.writing import Kind
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.files import PathLike, existing
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gpfdask.errors import InputError
-from gpfdask.files import concatenate, staging
 from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import headers, htslib
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.files import concatenate, staging
 from gpfdask.waits import open_metered
 
 # Plain gzip cannot be entered in the middle, so each task inflates all that precedes its chunk.

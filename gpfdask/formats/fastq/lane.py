@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, existing
+from gpfdask.storage.files import PathLike, existing
 
 ENCODINGS = ("phred33", "phred64", "solexa")
 FILE_NAME_TAIL = re.compile(

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from gpfdask.files import writing_in
 from gpfdask.regions.data.frames import metadata_frame, regions_frame, to_table
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
@@ -21,6 +20,7 @@ from gpfdask.regions.execution.run import Execution
 from gpfdask.regions.storage import gdm
 from gpfdask.regions.storage.stores import name_of, new_folder
 from gpfdask.regions.storage.writing import sample_texts
+from gpfdask.storage.files import writing_in
 
 Tables = defaultdict[int, list[pa.Table]]
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from distributed import Client, Future
 
-from gpfdask.engine.broadcast import on_each_worker
-from gpfdask.engine.capacity import worker_sizes
-from gpfdask.engine.memory import RESULTS, Budget
+from gpfdask.clusters.broadcast import on_each_worker
+from gpfdask.clusters.capacity import worker_sizes
+from gpfdask.clusters.memory import RESULTS, Budget
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.execution.census import Census, count_regions

@@ -16,7 +16,7 @@ from gpfdask.regions.storage.stores import (
     new_folder,
     read_bytes,
 )
-from gpfdask.urls import is_url
+from gpfdask.storage.urls import is_url
 
 FILES, SCHEMA, META = "files", "schema.xml", ".meta"
 NAMESPACE = "http://genomic.elet.polimi.it/entities"

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from xopen import xopen
 
 from gpfdask.errors import InputError
-from gpfdask.files import PathLike, staging, writing_in
 from gpfdask.formats import bgzf
 from gpfdask.formats.text import DAMAGE, compression_by
-from gpfdask.urls import is_url, reaching
+from gpfdask.storage.files import PathLike, staging, writing_in
+from gpfdask.storage.urls import is_url, reaching
 
 BEING_REMOVED = ".gpfdask-being-removed"  # a file, in a folder whose other files no longer count
 

@@ -10,7 +10,7 @@ import pysam
 
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
-from gpfdask.quality.depth import UNCOUNTED
+from gpfdask.qc.depth import UNCOUNTED
 from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark
 from gpfdask_widgets.calls import Call
 from gpfdask_widgets.colors import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.engine.record import RunRecord
-from gpfdask.quality.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY, TARGET_DEPTH
+from gpfdask.qc.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY, TARGET_DEPTH
 from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
 from gpfdask_widgets.colors import BLUE, GREY, ORANGE, SERIES
 from gpfdask_widgets.figures.genome import genome_axis, laid_out

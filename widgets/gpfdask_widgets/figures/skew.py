@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from gpfdask.bundles.partition_info import PartitionInfo
 from gpfdask.engine.record import RunRecord
 from gpfdask.formats.header import Contigs
-from gpfdask.quality.depth import round_lengths
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.qc.depth import round_lengths
 from gpfdask_widgets.blocks import Axis, Block, chart, marks, remark, table
 from gpfdask_widgets.colors import BLUE, GREEN, GREY, ORANGE, PURPLE
 from gpfdask_widgets.figures.genome import genome_axis, laid_out

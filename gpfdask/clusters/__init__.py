@@ -1,0 +1,1 @@
+"""Local and batch clusters, the renewal of their jobs, and their workers' memory."""

@@ -1,0 +1,1 @@
+"""Pile-up, local assembly and the pair-HMM, for every caller."""

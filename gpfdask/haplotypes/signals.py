@@ -1,0 +1,167 @@
+"""Where a sample's alignments disagree with the reference: the seeds of all further work."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpfdask.haplotypes.pile import Pile, Stretch, depth_at
+from gpfdask.jit import helper, kernel
+from gpfdask.reads import cigar
+from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
+from gpfdask.reads.ragged import Array, row
+
+LEAST_QUALITY = 10
+LEAST_READS = 2
+LEAST_SNP_SCORE = 20  # Phred; well below what a call needs
+LEAST_GAP_SHARE = 0.12  # of the reads of one chromosome copy
+ALLELE_SHARE = 0.7  # of one copy's reads that are expected to show its SNP
+SHORTEST_CLIP = 4
+NEARBY = 20
+CLIP_START, CLEAN_QUALITY = 20, 27  # the mean quality of so many first bases of a clean clip
+
+
+class Gaps(NamedTuple):
+    """Each indel of each read."""
+
+    place: Array
+    length: Array  # negative for a deletion
+    bases_at: Array  # where an insertion's bases are in `Pile.seq.values`
+
+
+class Snps(NamedTuple):
+    place: Array
+    base: Array  # codes
+    reads: Array
+
+
+def likely_snps(pile: Pile, sample: int, bases: Array, ploidy: int) -> Snps:
+    """Mismatches that a variant explains better than sequencing errors do."""
+    found = np.sort(_mismatches(pile, sample, bases))
+    keys, firsts, reads = np.unique(found >> 8, return_index=True, return_counts=True)
+    weight = np.add.reduceat(found & 255, firsts)[reads >= LEAST_READS]
+    keys, reads = keys[reads >= LEAST_READS], reads[reads >= LEAST_READS]
+    places, share = keys >> 2, ALLELE_SHARE / max(ploidy, 2)
+    others = depth_at(pile.of_sample(sample), places, places + 1) - reads
+    score = weight + 10 * (reads * np.log10(3 * share) + others * np.log10(1 - share))
+    likely = score >= LEAST_SNP_SCORE
+    return Snps(places[likely], keys[likely] & 3, reads[likely])
+
+
+def is_frequent(reads: Array, depth: Array, ploidy: int) -> Array:
+    return reads >= np.maximum(LEAST_READS, LEAST_GAP_SHARE * depth / max(ploidy, 2))
+
+
+def active_positions(pile: Pile, sample: int, breaks: Array, snps: Snps, ploidy: int) -> Array:
+    """The places where alignments may be wrong: by `breaks`, or SNPs close together."""
+    breaks = np.sort(breaks)
+    around = np.searchsorted(breaks, breaks + NEARBY) - np.searchsorted(breaks, breaks - NEARBY)
+    depth = depth_at(pile.of_sample(sample), breaks, breaks)
+    crowded = np.flatnonzero(np.diff(snps.place) < NEARBY)
+    return np.unique(np.r_[breaks[is_frequent(around, depth, ploidy)], snps.place[crowded]])
+
+
+@kernel
+def gaps_of(pile: Pile, sample: int) -> Gaps:
+    """It does not look at qualities."""
+    found = np.empty((3, len(pile.cigar.values)), np.int64)
+    count = 0
+    for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
+        place, at = read.start, pile.seq.offsets[read.row]
+        for element in row(pile.cigar, read.row):
+            operation, length = cigar.split(element)
+            is_gap = operation in (cigar.INSERTION, cigar.DELETION)
+            if is_gap and length and read.start < place < read.end:
+                found[0, count], found[2, count] = place, at
+                found[1, count] = length if operation == cigar.INSERTION else -length
+                count += 1
+            place += length * cigar.uses_reference(operation)
+            at += length * cigar.uses_read(operation)
+    return Gaps(found[0, :count], found[1, :count], found[2, :count])
+
+
+@kernel
+def _mismatches(pile: Pile, sample: int, bases: Array) -> Array:
+    """Each as place << 10 | base << 8 | weight."""
+    found = np.empty(len(pile.seq.values), np.int64)  # few of its pages are ever touched
+    count = 0
+    for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
+        seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
+        place, offset = read.start, 0
+        for element in row(pile.cigar, read.row):
+            operation, length = cigar.split(element)
+            low, high = max(offset, read.low), min(offset + length, read.high)
+            if cigar.is_aligned(operation) and low < high:
+                first = place + low - offset
+                block = seq[low:high], qual[low:high], bases[first : first + high - low]
+                count += _compare(found[count:], block, first, read.trust)
+            place += length * cigar.uses_reference(operation)
+            offset += length * cigar.uses_read(operation)
+    return found[:count]
+
+
+@helper
+def _compare(found: Array, block: tuple[Array, Array, Array], place: int, trust: int) -> int:
+    seq, qual, reference = block
+    differences = np.uint8(0)
+    for at in range(len(seq)):  # in vectors; most reads stop here
+        differences |= seq[at] ^ reference[at]
+    count = 0
+    for at in range(len(seq) if differences else 0):
+        if seq[at] != reference[at] and qual[at] >= LEAST_QUALITY:
+            base = np.int64(BASE_CODES[seq[at]])
+            found[count] = (place + at) << 10 | base << 8 | min(qual[at], trust)
+            count += base != OTHER_BASE and BASE_CODES[reference[at]] != OTHER_BASE
+    return count
+
+
+@kernel
+def clips_of(pile: Pile, sample: int) -> Array:
+    """Where usable bases are soft-clipped."""
+    found = np.empty(2 * len(pile.reads), np.int64)
+    count = 0
+    for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
+        before, after = clipped_ends(read)
+        found[count] = read.start
+        count += before
+        found[count] = read.end - 1
+        count += after
+    return found[:count]
+
+
+@kernel
+def is_clipped_in(pile: Pile, reads: Array, stretch: Stretch, padding: int) -> Array:
+    """Which of some reads of the pile have a clean clip in or near a stretch."""
+    found = np.empty(len(reads), np.bool_)
+    start, end = stretch.start - padding, stretch.end + padding
+    for number in range(len(reads)):
+        read = pile.reads[reads[number]]
+        before, after = clean_clips(pile, read)
+        found[number] = (before and start < read.start < end) or (after and start < read.end < end)
+    return found
+
+
+@helper
+def clipped_ends(read: Any) -> tuple[bool, bool]:
+    """Whether a row of `Pile.reads` has usable bases before its alignment, and after it."""
+    before = read.first + SHORTEST_CLIP <= read.start < read.last
+    return before, read.first < read.end <= read.last - SHORTEST_CLIP
+
+
+@helper
+def clean_clips(pile: Pile, read: Any) -> tuple[bool, bool]:
+    """Those of `clipped_ends` whose bases are good, as they are not after a long homopolymer."""
+    before, after = clipped_ends(read)
+    if before or after:
+        qual = row(pile.qual, read.row)
+        first, last = read.low + read.start - read.first, read.high - (read.last - read.end)
+        before = before and _is_clean(qual[max(first - CLIP_START, read.low) : first])
+        after = after and _is_clean(qual[last : min(last + CLIP_START, read.high)])
+    return before, after
+
+
+@helper
+def _is_clean(qual: Array) -> bool:
+    total = 0
+    for quality in qual:
+        total += quality
+    return total >= CLEAN_QUALITY * len(qual)

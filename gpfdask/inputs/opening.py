@@ -1,0 +1,55 @@
+"""The reference and the known sites, which a run opens and checks once for all its processes."""
+
+import itertools
+import tempfile
+from pathlib import Path
+
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import shared, tasks
+from gpfdask.formats import known_sites, vcf_text
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import TextFile
+from gpfdask.inputs.scanning import scan_files
+from gpfdask.inputs.site_store import SiteStore
+
+
+def open_reference(path: Path, run: Run) -> Reference:
+    def make() -> Reference:
+        run.protect(path)
+        with run.step("check the reference"):
+            reference = Reference.open(path)
+        run.memory.reserve("the reference", len(reference.genome.bases))
+        return reference
+
+    return run.once(("reference", path), make)
+
+
+def loaded_sites(run: Run) -> dict[tuple[Path, Reference], SiteStore]:
+    """All known sites that the run's processes have asked for so far."""
+    return run.once("known sites", dict)
+
+
+def load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
+    if (path, reference) not in (loaded := loaded_sites(run)):
+        loaded[path, reference] = _load_known_sites(path, reference, run)
+    return loaded[path, reference]
+
+
+def _load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
+    ((survey, file),) = scan_files(f"scan {path.name}", [vcf_text.VcfSurvey(path)], run)
+    known_sites.check_header(survey, reference)
+    folder = Path(tempfile.mkdtemp(prefix="sites-", dir=run.scratch))
+    arguments = survey.chunks, itertools.count(), shared(file), shared(reference), shared(folder)
+    read = run.gather(f"read {path.name}", tasks("read_sites", _store_chunk, *arguments))
+    summaries, stores = zip(*read, strict=True)
+    if note := known_sites.check_sites(path, summaries, reference):
+        run.note(note)
+    run.record.counts["known_sites"][str(path)] = sum(summary.sites for summary in summaries)
+    return SiteStore.concat(stores)
+
+
+def _store_chunk(
+    chunk: vcf_text.VcfChunk, number: int, file: TextFile, reference: Reference, folder: Path
+) -> tuple[known_sites.Summary, SiteStore]:
+    summary, sites = known_sites.read_chunk(chunk, file, reference)
+    return summary, SiteStore.write(sites, folder, number)

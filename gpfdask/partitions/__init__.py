@@ -1,0 +1,1 @@
+"""How the genome is cut into partitions, from where the reads fall."""

@@ -1,0 +1,54 @@
+"""Where the reads fall: exactly by partition, and from a sample of them by cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gpfdask.partitions.downsampling import cells_of
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.reads.blocks import unpack
+from gpfdask.reads.cigar import reference_lengths
+from gpfdask.reads.codecs import Packing
+from gpfdask.reads.ragged import Array, hash_rows
+
+ONE_IN = 128  # reads is in the sample, by the hash of its name
+GAP_COST = 8  # a read with a gap or a clip makes work for the assembler, as this many plain ones
+UNPLACED_STRIDE = 256
+
+
+@dataclass(frozen=True)
+class ReadCounts:
+    counts: Array  # of each base partition
+    cells: Array  # in order
+    estimates: Array  # for each cell: its reads, and the cost of calling them
+    longest_span: int
+    unplaced: Array  # the `order` of every 256th unplaced read
+
+    @staticmethod
+    def of(chunk: pa.Table, packing: Packing, info: PartitionInfo) -> "ReadCounts":
+        reads = unpack(chunk, packing, ["name", "cigar"])
+        placed = reads.contig >= 0
+        rows = np.flatnonzero(placed & (hash_rows(reads.name) % ONE_IN == 0))
+        costs = np.where(reads.cigar.lengths[rows] > 1, GAP_COST, 1)
+        cells = cells_of(reads.contig[rows], reads.pos[rows], reads.flag[rows])
+        return ReadCounts(
+            np.bincount(info.owners(reads)[placed], minlength=len(info)),
+            *_summed(cells, ONE_IN * np.array([np.ones_like(costs), costs])),
+            int(reference_lengths(reads.cigar).max(initial=0)),
+            reads.order[~placed][::UNPLACED_STRIDE].copy(),
+        )
+
+    def __add__(self, other: "ReadCounts") -> "ReadCounts":
+        return ReadCounts(
+            self.counts + other.counts,
+            *_summed(np.r_[self.cells, other.cells], np.hstack([self.estimates, other.estimates])),
+            max(self.longest_span, other.longest_span),
+            np.r_[self.unplaced, other.unplaced],
+        )
+
+
+def _summed(cells: Array, estimates: Array) -> tuple[Array, Array]:
+    order = np.argsort(cells, kind="stable")
+    firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    return cells[order[firsts]], np.add.reduceat(estimates[:, order], firsts, axis=1)

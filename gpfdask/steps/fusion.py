@@ -1,0 +1,141 @@
+"""Runs partition processes as one stage: one shuffle, then one task a partition for each pass."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from distributed import Future
+
+from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.resources import SAMBundle
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.formats.header import check_contigs
+from gpfdask.inputs.opening import load_known_sites
+from gpfdask.inputs.site_store import SiteStore
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.steps.partition_task import Outcome, StageContext, Tally, run_pass
+from gpfdask.steps.passes import FusableProcess, Pass, schedule
+from gpfdask.steps.repartitioner import report_capped
+from gpfdask.steps.routing import route
+
+Totals = dict[tuple[str, int], Any]  # by process and input
+
+
+def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
+    info = processes[0].partitioning.value
+    made = {output for process in processes for output in process.outputs}
+    roots = list(dict.fromkeys(b for process in processes for b in process.reads if b not in made))
+    halo = sum(process.reach(info.longest_span) for process in processes)
+    read_sets = _describe(processes, roots, info, run)
+    context = StageContext(
+        info,
+        halo,
+        read_sets,
+        wanted={output.name for output in made - run.unneeded},
+        sites={process.name: _known_sites(process, run) for process in processes},
+    )
+    check = any(process.reference for process in processes)
+    held: Sequence[Task] = route(
+        {root.name: root.loaded(run) for root in roots}, info, halo, check, run.scratch
+    )
+    totals: Totals = {}
+    for one_pass in schedule(processes):
+        context = _with_summaries(context, one_pass, totals, run)
+        held, surveyed = _run_pass(one_pass, context, held, run)
+        totals |= surveyed
+        for root in run.unneeded.intersection(roots):  # what came of it is safe by now
+            root.free()
+
+
+def _describe(
+    processes: Sequence[FusableProcess], roots: Sequence[SAMBundle], info: PartitionInfo, run: Run
+) -> dict[str, ReadSet]:
+    """Every set of reads in the stage, so far without its data."""
+    read_sets = {}
+    for root in roots:
+        check_contigs(root.header.contigs, info.contigs, root.value.origin)
+        reads, header = root.value, root.header.with_sort_order("coordinate")
+        read_sets[root.name] = ReadSet(header, (), reads.packing, reads.origin, reads.from_aligner)
+    for process in processes:
+        inputs = [read_sets[bundle.name] for bundle in process.reads]
+        for reads in inputs:
+            if process.reference:
+                process.reference.check(reads.header, reads.origin)
+        process.start([reads.header for reads in inputs], run)
+        if process.makes_reads:
+            for reads, output in zip(inputs, process.outputs, strict=True):
+                header = process.describe(reads.header)
+                read_sets[output.name] = dataclasses.replace(reads, header=header)
+    return read_sets
+
+
+def _known_sites(process: FusableProcess, run: Run) -> tuple[SiteStore, ...]:
+    if not (reference := process.reference):
+        return ()
+    return tuple(load_known_sites(path, reference, run) for path in process.known_sites)
+
+
+def _run_pass(
+    one_pass: Pass, context: StageContext, held: Sequence[Task], run: Run
+) -> tuple[list[Future], Totals]:
+    """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
+    arguments = shared(one_pass), shared(context), range(len(held)), held
+    outcomes = tasks(one_pass.name, run_pass, *arguments)
+    outputs = [
+        (process, output)
+        for process in one_pass.processes
+        for output in process.outputs
+        if output.name in context.wanted or not process.makes_reads
+    ]
+    tallies = items(outcomes, Outcome.TALLY)
+    _, (tally,), kept, *results = run.compute(
+        one_pass.name,
+        tallies,
+        [total(tallies)],
+        items(outcomes, Outcome.KEPT) if one_pass.kept else [],
+        *(items(outcomes, output.name) for _, output in outputs),
+    )
+    tally = tally.result()
+    _check_ledger(tally, one_pass.processes)
+    _record(tally, context.info, run)
+    for (process, output), futures in zip(outputs, results, strict=True):
+        if process.makes_reads:
+            output.define(dataclasses.replace(context.read_sets[output.name], chunks=futures))
+        else:
+            process.finish(futures, run)
+    surveys = zip(one_pass.surveys, tally.surveys, strict=True)
+    return kept, {(process.name, sample): found for (process, sample, _), found in surveys}
+
+
+def _with_summaries(
+    context: StageContext, one_pass: Pass, totals: Totals, run: Run
+) -> StageContext:
+    summaries: Totals = {}
+    for process in one_pass.processes:
+        if process.surveys:
+            keys = [(process.name, sample) for sample in range(len(process.reads))]
+            headers = [context.read_sets[bundle.name].header for bundle in process.reads]
+            made = process.summarize([totals[key] for key in keys], headers, run)
+            summaries |= zip(keys, made, strict=True)
+    return dataclasses.replace(context, summaries=summaries)
+
+
+def _check_ledger(tally: Tally, processes: Sequence[FusableProcess]) -> None:
+    for process in processes:
+        given, made = (tally.counts[process.name, f"primary_reads_{way}"] for way in ("in", "out"))
+        if process.keeps_reads and given != made:
+            raise RuntimeError(
+                f"'{process.name}' was given {given:,} reads, and gave {made:,}. Does a process"
+                " before it treat a read and its copy in a halo differently, as by a random draw?"
+            )
+
+
+def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
+    for (name, key), count in sorted(tally.counts.items()):
+        run.record.counts[name][key] = run.record.counts[name].get(key, 0) + count
+    for name in dict.fromkeys(name for name, *_ in tally.capped):
+        places = [place for process, *place in tally.capped if process == name]
+        report_capped(name, info.contigs, places, run)
+    reads = [tally.reads[rank] for rank in range(len(info))]
+    run.record.tables.setdefault("partitions", info.to_pandas().assign(reads=reads))

@@ -1,0 +1,175 @@
+"""The task that takes one partition through one pass of a fused stage."""
+
+import enum
+import functools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpfdask import waits
+from gpfdask.bundles.read_set import ReadSet
+from gpfdask.inputs.site_store import SiteStore, select_sites
+from gpfdask.partitions.partition import Partition
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.reads.blocks import pack, unpack
+from gpfdask.reads.codecs import Packing
+from gpfdask.reads.flags import NOT_PRIMARY
+from gpfdask.reads.genome import Genome, Sites, Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import Reads
+from gpfdask.steps.passes import FusableProcess, Pass, Survey
+from gpfdask.steps.routing import blocks_of, labelled
+
+
+class Outcome(enum.Enum):
+    """The keys of a task's result, besides the names of the outputs that it makes."""
+
+    KEPT = enum.auto()
+    TALLY = enum.auto()
+
+
+@dataclass(frozen=True)
+class StageContext:
+    """What all partitions of a stage have in common."""
+
+    info: PartitionInfo
+    halo: int
+    read_sets: Mapping[str, ReadSet]  # by resource, without their data
+    wanted: set[str]  # the outputs that outlive the stage
+    sites: Mapping[str, tuple[SiteStore, ...]]  # by process
+    summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
+
+    def surroundings(self, rank: int) -> Spans:
+        """All that the reads of a partition and its halo can touch."""
+        return self.info.spans(rank, self.halo + 2 * self.info.longest_span)
+
+
+@dataclass
+class Tally:
+    """The small results, which are added over all partitions."""
+
+    surveys: list[Any] = field(default_factory=list)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    capped: list[tuple[str, int, int, int]] = field(default_factory=list)
+    reads: Counter[int] = field(default_factory=Counter)  # that each partition owns, by rank
+
+    def __add__(self, other: "Tally") -> "Tally":
+        surveys = [mine + theirs for mine, theirs in zip(self.surveys, other.surveys, strict=True)]
+        counts = self.counts.copy()
+        counts.update(other.counts)  # + would drop the zeros
+        return Tally(surveys, counts, self.capped + other.capped, self.reads + other.reads)
+
+    def enter(self, process: FusableProcess, partition: Partition) -> None:
+        self.counts.update({(process.name, key): int(n) for key, n in partition.counts.items()})
+        for spans in partition.capped:
+            owned = partition.spans.contain(spans.contig, spans.start)
+            for contig, start, end in np.column_stack(spans)[owned].tolist():
+                self.capped.append((process.name, contig, start, end))
+
+
+def run_pass(
+    one_pass: Pass, context: StageContext, rank: int, held: pa.Table
+) -> dict[Outcome | str, Any]:
+    waits.on_partition(rank)
+    cache = PartitionCache(context, rank, held)
+    outcome: dict[Outcome | str, Any] = {Outcome.TALLY: cache.tally}
+    for process in one_pass.processes:
+        with waits.section(process.name):
+            outcome.update(cache.work(process).items())
+    for survey in one_pass.surveys:
+        with waits.section(survey.process.name):
+            cache.survey(survey)
+    if one_pass.kept:
+        outcome[Outcome.KEPT] = pa.concat_tables(map(cache.packed, one_pass.kept))
+    return outcome
+
+
+@dataclass
+class PartitionCache:
+    """Builds what the processes are given, and unpacks each set of reads or sites only once."""
+
+    context: StageContext
+    rank: int
+    held: pa.Table  # the blocks that were routed here, or that the pass before kept
+    tally: Tally = field(default_factory=Tally)
+    _reads: dict[str, Reads] = field(default_factory=dict)
+    _made: set[str] = field(default_factory=set)
+    _own: dict[str, Reads] = field(default_factory=dict)
+    _sites: dict[tuple[SiteStore, ...], Sites] = field(default_factory=dict)
+
+    def work(self, process: FusableProcess) -> dict[str, Any]:
+        """Run a process, and return those of its results that leave the task."""
+        names = [bundle.name for bundle in process.reads]
+        partitions = [self._shown(process, sample, name) for sample, name in enumerate(names)]
+        result = process.work(partitions)
+        for name, partition in zip(names, partitions, strict=True):
+            self.tally.counts[process.name, "primary_reads_in"] += self._primary_reads(name)
+            self.tally.enter(process, partition)
+        if not process.makes_reads:
+            return {process.output.name: result}
+        for name, output, reads in zip(names, process.outputs, result, strict=True):
+            if (sampled := self._sampled(process, name)) is not None:
+                reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
+            self._reads[output.name] = reads
+            self._made.add(output.name)
+            self.tally.counts[process.name, "primary_reads_out"] += self._primary_reads(output.name)
+        wanted = self.context.wanted.intersection(output.name for output in process.outputs)
+        return {name: pack(self._owned(name), self._packing(name)) for name in wanted}
+
+    def survey(self, survey: Survey) -> None:
+        partition = self._shown(*survey)
+        self.tally.surveys.append(survey.process.survey(partition))
+        self.tally.enter(survey.process, partition)
+
+    def packed(self, name: str) -> pa.Table:
+        if name in self._made:
+            return labelled(pack(self._reads[name], self._packing(name)), name)
+        return blocks_of(self.held, name)
+
+    def _packing(self, name: str) -> Packing:
+        return self.context.read_sets[name].packing
+
+    def _whole(self, name: str) -> Reads:
+        if name not in self._reads:
+            self._reads[name] = unpack(blocks_of(self.held, name), self._packing(name)).sorted()
+            self.tally.reads[self.rank] += self._owned(name).size
+        return self._reads[name]
+
+    def _owned(self, name: str) -> Reads:
+        if name not in self._own:
+            self._own[name] = self.context.info.owned_by(self.rank, self._whole(name))
+        return self._own[name]
+
+    def _primary_reads(self, name: str) -> int:
+        return int(np.count_nonzero(self._owned(name).flag & NOT_PRIMARY == 0))
+
+    def _sampled(self, process: FusableProcess, name: str) -> Array | None:
+        """Which reads the process is shown; None for all."""
+        info = self.context.info
+        if not process.reach(info.longest_span):
+            return None
+        sampled = info.sampled(self._whole(name), self.context.read_sets[name].origin)
+        return None if sampled.all() else sampled
+
+    def _known_sites(self, stores: tuple[SiteStore, ...], genome: Genome) -> Sites:
+        if stores not in self._sites:
+            self._sites[stores] = select_sites(stores, genome, self.context.surroundings(self.rank))
+        return self._sites[stores]
+
+    def _shown(self, process: FusableProcess, sample: int, name: str) -> Partition:
+        context, reads, sampled = self.context, self._whole(name), self._sampled(process, name)
+        reference = process.reference
+        genome = reference.genome_for(context.info.contigs) if reference else Genome.of()
+        return Partition(
+            context.info,
+            self.rank,
+            context.read_sets[name].header,
+            reads if sampled is None else reads.take(sampled),
+            genome,
+            functools.partial(self._known_sites, context.sites[process.name], genome),
+            context.summaries.get((process.name, sample)),
+        )

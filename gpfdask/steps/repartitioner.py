@@ -1,0 +1,176 @@
+"""Chooses the partitions, from where the reads fall."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.engine.process import Process
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import Task, shared, tasks, total
+from gpfdask.formats.header import Contigs, check_contigs
+from gpfdask.partitions.downsampling import KEPT_STARTS, MOST_STARTS, Downsampling, starts_of
+from gpfdask.partitions.load import Load, all_cuts, reference_load
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.partitions.read_counts import UNPLACED_STRIDE, ReadCounts
+from gpfdask.reads.ragged import Array
+
+PARTITION_LENGTH = 1_000_000
+USUAL_HALO = 8_500
+SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
+BYTES_PER_READ = 2_000  # a task's working copies
+FEWEST_READS, MOST_READS = 10_000, 400_000
+MOST_FOR_BALANCE = 2048  # partitions; with more, the scheduler takes longer than the cores gain
+SPARSE_BELOW = 1 / 20  # reads a base, as in an exome or a shallow genome
+LONGEST_JOIN = 30_000_000
+
+
+class ReadRepartitioner(Process):
+    """Counts the reads, splits partitions that have over `most_reads`, and joins empty ones.
+
+    By default that limit gives each thread several partitions, and fits the workers' memory.
+    Partitions are also split, or left apart, where their known sites would not fit.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reads: SAMBundle | Sequence[SAMBundle],
+        output: PartitionInfoBundle | None = None,
+        *,
+        partition_length: int = PARTITION_LENGTH,
+        most_reads: int | None = None,
+    ) -> None:
+        self.reads = [reads] if isinstance(reads, SAMBundle) else list(reads)
+        self.partition_length, self.most_reads = partition_length, most_reads
+        PartitionInfo.of(Contigs((), np.empty(0)), partition_length)  # refuse a bad length now
+        super().__init__(name, self.reads, [output or PartitionInfoBundle(name)])
+
+    def run(self, run: Run) -> None:
+        base = PartitionInfo.of(self.reads[0].header.contigs, self.partition_length)
+        parts: list[Task] = []
+        sums: list[Task] = []
+        for reads in (bundle.loaded(run) for bundle in self.reads):
+            check_contigs(reads.header.contigs, base.contigs, reads.origin)
+            own = tasks("count", ReadCounts.of, reads.chunks, shared(reads.packing), shared(base))
+            parts += own
+            sums.append(total(own))
+        # Each input is thinned by its own depth, so that a cohort is no reason to.
+        depths = tasks("depths", _downsampling, sums)
+        counted, *downsamplings = run.gather(self.name, [total(sums), *depths], watch=parts)
+
+        room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
+        fits = int(room // BYTES_PER_READ)
+        fair_share = int(counted.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
+        most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
+        unplaced = np.unique(counted.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
+        load = reference_load(base.contigs, run)
+        cuts = _cuts(base, counted, load, most, room, len(self.reads))
+        sizes = BYTES_PER_READ * counted.counts + load.by_partition(base)
+        info = dataclasses.replace(
+            base.split_at(cuts),
+            joined=_joined(base, counted.counts, sizes, most // 2, room, cuts),
+            unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
+            longest_span=counted.longest_span,
+            downsamplings={
+                b.value.origin: own for b, own in zip(self.reads, downsamplings, strict=True)
+            },
+        )
+        run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
+        run.record.tables["base_partitions"] = base.to_pandas().assign(reads=counted.counts)
+        deep = Downsampling(np.concatenate([own.cells for own in downsamplings])).spans
+        report_capped(self.name, info.contigs, np.column_stack(deep).tolist(), run)
+        self.output.define(info)
+
+
+def report_capped(name: str, contigs: Contigs, places: Sequence[Sequence[int]], run: Run) -> None:
+    """List where a process used only some of the reads: rows of contig, start and end."""
+    if places:
+        labels = [f"{contigs.names[contig]}:{start + 1}-{end}" for contig, start, end in places]
+        run.record.capped[name] = labels
+        where = f"very deep places: {len(labels):,}, first {labels[0]}"
+        run.note(f"{name}: only a sample of the reads is used at {where}")
+
+
+def _downsampling(counted: ReadCounts) -> Downsampling:
+    return Downsampling.of(counted.cells, counted.estimates[0])
+
+
+def _cuts(
+    base: PartitionInfo, counted: ReadCounts, load: Load, most: int, room: float, inputs: int
+) -> dict[int, list[int]]:
+    """Where to cut partitions. Known sites get up to half of the `room`, and reads the rest."""
+    for_reads = room - np.minimum(load.by_partition(base), room / 2)
+    by_reads = _cuts_by_reads(base, counted, most, for_reads // BYTES_PER_READ, inputs)
+    return all_cuts(by_reads, load.cuts(base, room / 2))
+
+
+def _cuts_by_reads(
+    base: PartitionInfo, counted: ReadCounts, most: int, fitting: Array, inputs: int
+) -> dict[int, list[int]]:
+    """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
+    places = starts_of(counted.cells)
+    bounds = np.searchsorted(places, base.base_starts)
+    cuts = {}
+    for base_id in np.flatnonzero(counted.counts > np.minimum(most, fitting)).tolist():
+        own, fits = slice(*bounds[base_id : base_id + 2]), int(fitting[base_id])
+        reads, costs = counted.estimates[:, own]
+        extent = np.ptp(places[own]) if len(reads) else 0
+        parts = min(-(-counted.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
+        room = max(fits - _halo_reads(places[own], reads, inputs), fits // 4)
+        firsts = _apart(_even_firsts(costs, parts), places[own])
+        extra = [
+            first + _even_firsts(part, -(-part.sum() // room))
+            for first, part in zip([0, *firsts], np.split(reads, firsts), strict=True)
+        ]
+        cuts[base_id] = places[own][np.concatenate([firsts, *extra]).astype(int)].tolist()
+    return cuts
+
+
+def _halo_reads(places: Array, reads: Array, inputs: int) -> int:
+    """About the most that a part's two halos hold."""
+    copied = np.where(reads > MOST_STARTS * inputs, KEPT_STARTS * inputs, reads)
+    before = np.r_[0, np.cumsum(copied)]
+    return int(
+        (before[np.searchsorted(places, places + 2 * USUAL_HALO)] - before[:-1]).max(initial=0)
+    )
+
+
+def _even_firsts(weights: Array, parts: int) -> Array:
+    """The first cell of each part but the first."""
+    before = np.cumsum(weights) - weights
+    firsts = np.searchsorted(before, weights.sum() * np.arange(1, parts) / parts)
+    return np.unique(firsts[firsts < len(weights)])
+
+
+def _apart(firsts: Array, places: Array) -> list[int]:
+    """Drop the cuts that would leave a part mostly of halo."""
+    kept: list[int] = []
+    for first in firsts.tolist():
+        before, after = places[kept[-1] if kept else 0], places[-1]
+        if min(places[first] - before, after - places[first]) >= SHORTEST_PART // 2:
+            kept.append(first)
+    return kept
+
+
+def _joined(
+    base: PartitionInfo, counts: Array, sizes: Array, most: int, room: float, cut: Collection[int]
+) -> frozenset[int]:
+    """The partitions that are too empty to be worth tasks of their own.
+
+    Each joins the one before, up to `most` reads and as long as their `sizes` fit in the `room`.
+    A task costs more than its reads: to write CRAM, for one, htslib loads the whole contig.
+    """
+    is_sparse = counts < SPARSE_BELOW * base.length
+    is_sparse[list(cut)] = False
+    starts_anew = np.arange(len(counts)) % max(LONGEST_JOIN // base.length, 1) == 0
+    may_join = is_sparse & np.roll(is_sparse, 1) & ~starts_anew
+    joined, reads, held = [], 0, 0
+    for base_id, (count, size) in enumerate(zip(counts.tolist(), sizes.tolist(), strict=True)):
+        reads, held = reads + count, held + size
+        if may_join[base_id] and reads <= most and held <= room:
+            joined.append(base_id)
+        else:
+            reads, held = count, size
+    return frozenset(joined)

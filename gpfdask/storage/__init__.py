@@ -1,0 +1,1 @@
+"""Where bytes are kept: whole files, URLs, and files derived from a user's own."""

@@ -1,0 +1,173 @@
+"""Inputs that must exist, and outputs that are whole or absent."""
+
+import errno
+import filecmp
+import os
+import shutil
+import tempfile
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpfdask.errors import DiskFullError, InputError
+from gpfdask.waits import disk_wait
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+STAGING = ".gpfdask-"  # begins the name of a folder of unfinished files
+
+NO_ROOM = {
+    errno.ENOSPC: "the disk at {} is full",
+    errno.EDQUOT: "your quota on the disk at {} is used up",
+    errno.EFBIG: "a file grew larger than `ulimit -f`, or the disk at {}, allows",
+}
+
+
+def existing(path: PathLike) -> Path:
+    """Check an input, and make its path absolute: workers have their own working folders."""
+    try:
+        path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on "~$a.csv")
+        path.stat()
+    except (FileNotFoundError, ValueError):
+        raise InputError(f"{path}: no such file") from None
+    except OSError as error:  # such as a folder above it that is closed to us
+        raise InputError(f"{path}: cannot be reached ({error.strerror})") from None
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, not a file")
+    if not path.is_file():
+        raise InputError(f"{path}: a pipe cannot be read in parallel; save it to a file first")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: no permission to read it")
+    return path
+
+
+def fingerprint(path: Path) -> dict[str, object]:
+    """Tells whether a file is still the same, without reading it."""
+    status = path.stat()
+    return {"path": str(path.resolve()), "bytes": status.st_size, "modified": status.st_mtime}
+
+
+def scratch_folder(path: PathLike | None) -> Path:
+    folder = Path(path or tempfile.gettempdir()).expanduser().absolute()
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{folder}: the scratch folder must exist, and be writable")
+    return folder
+
+
+def refuse_repeats(paths: Sequence[Path]) -> None:
+    """Refuse a file that is given twice, also through a link or as a copy."""
+    by_size = defaultdict[int, list[Path]](list)
+    for path in paths:
+        alike = by_size[path.stat().st_size]
+        for earlier in alike:
+            if path.samefile(earlier):
+                raise InputError(f"{path}: the file is given twice")
+            if path.stat().st_size and filecmp.cmp(path, earlier, shallow=False):
+                raise InputError(f"{path} is a copy of {earlier}, which is given too")
+        alike.append(path)
+
+
+@contextmanager
+def made_if_needed(folder: Path) -> Iterator[None]:
+    """Folders that are made here are removed again if they stay empty."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    with writing_in(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        for path in made:
+            if not any(path.iterdir()):
+                path.rmdir()
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        other = InputError(f"{folder}: cannot write there ({error.strerror})")
+        raise full_disk(error, folder) or other from None
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(one for one in (path, *path.parents) if one.exists())
+
+
+def size_text(size: float) -> str:
+    """Bytes as MB or GB, to three figures."""
+    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
+    return f"{float(f'{size / unit:.3g}'):,g} {name}"
+
+
+def mount_point(path: Path) -> Path:
+    path = path.resolve()
+    return next(folder for folder in (path, *path.parents) if folder.is_mount())
+
+
+def full_disk(error: OSError, folder: Path) -> DiskFullError | None:
+    """What to tell the user, if the error says that there is no room in the folder."""
+    if isinstance(error, DiskFullError):
+        return error
+    if error.errno not in NO_ROOM:
+        return None
+    cause = NO_ROOM[error.errno].format(mount_point(folder))
+    return DiskFullError(error.errno, f"cannot write in {folder}: {cause}")
+
+
+@contextmanager
+def naming_full_disk(folder: Path) -> Iterator[None]:
+    """Around writing in the folder. The system's error does not say which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if named := full_disk(error, folder):
+            raise named from None
+        raise
+
+
+@contextmanager
+def staging(folder: Path, within: Path | None = None) -> Iterator[Path]:
+    """Yield a hidden folder whose files move into `folder` if the block succeeds.
+
+    Folders made inside it are scratch space, and are dropped. A failure leaves nothing behind,
+    not even `folder` if it was made here.
+    """
+    with made_if_needed(folder):
+        with writing_in(folder):
+            hidden = Path(tempfile.mkdtemp(prefix=STAGING, dir=within or folder))
+        try:
+            yield hidden
+            for path in sorted(hidden.iterdir()):
+                if path.is_file():
+                    path.replace(folder / path.name)
+        finally:
+            # Under a new name, so that tasks that are still running cannot add to it.
+            shutil.rmtree(hidden.rename(f"{hidden}-dropped"), ignore_errors=True)
+
+
+@disk_wait()
+def write_whole(path: Path, *content: bytes | memoryview) -> None:
+    """Write a file in one step, so that a task that runs twice at once does no harm."""
+    unfinished = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with naming_full_disk(path.parent), unfinished.open("wb") as file:
+            file.writelines(content)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:
+    """Join bytes and files into one file. The files are used up, to spare the disk."""
+    with disk_wait(), naming_full_disk(path.parent), path.open("wb") as whole:
+        for piece in pieces:
+            if isinstance(piece, Path):
+                with piece.open("rb") as part:
+                    shutil.copyfileobj(part, whole, 1 << 22)
+                piece.unlink()
+            else:
+                whole.write(piece)

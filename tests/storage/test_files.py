@@ -1,0 +1,38 @@
+import os
+
+import pytest
+
+from gpfdask import InputError
+from gpfdask.storage.files import existing, refuse_repeats, staging
+
+
+def test_staged_files_appear_only_at_the_end(tmp_path):
+    with staging(tmp_path / "out") as hidden:
+        (hidden / "result").write_text("whole")
+        (hidden / "parts").mkdir()
+        assert not (tmp_path / "out" / "result").exists()
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["whole"]
+
+
+def test_a_failure_keeps_the_earlier_file(tmp_path):
+    (tmp_path / "result").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt), staging(tmp_path) as hidden:
+        (hidden / "result").write_text("half")
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_only_files_are_inputs(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, cause in {"lost": "no such file", ".": "a folder", "pipe": "a pipe"}.items():
+        with pytest.raises(InputError, match=cause):
+            existing(tmp_path / name)
+
+
+def test_links_and_copies_are_repeats(tmp_path):
+    for name, content in {"one": "a", "other": "b", "copy": "a"}.items():
+        (tmp_path / name).write_text(content)
+    (tmp_path / "link").symlink_to("one")
+    for name, cause in {"link": "link: the file is given twice", "copy": "copy is a copy"}.items():
+        with pytest.raises(InputError, match=cause):
+            refuse_repeats([tmp_path / "one", tmp_path / "other", tmp_path / name])
