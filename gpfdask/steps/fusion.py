@@ -85,7 +85,7 @@ def _run_pass(
     outputs = [
         (process, output)
         for process in one_pass.processes
-        for output in process.outputs
+        for output in (process.outputs if process.makes_reads else process.outputs[:1])
         if output.name in context.wanted or not process.makes_reads
     ]
     tallies = items(outcomes, Outcome.TALLY)

@@ -117,12 +117,12 @@ class PartitionCollector(_OnPartitions):
         name: str,
         reads: Samples,
         partition_info: PartitionInfoBundle,
-        output: Resource | None = None,
+        output: Resource | Sequence[Resource] | None = None,
         *,
         reference: PathLike | None = None,
         known_sites: Paths = (),
     ) -> None:
-        outputs = [output or Resource(name)]
+        outputs = as_list(output or Resource(name))
         super().__init__(name, reads, partition_info, outputs, reference, known_sites)
 
     def collect(self, *partitions: Partition) -> Any:

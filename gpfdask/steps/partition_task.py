@@ -110,7 +110,7 @@ class PartitionCache:
             self.tally.counts[process.name, "primary_reads_in"] += self._primary_reads(name)
             self.tally.enter(process, partition)
         if not process.makes_reads:
-            return {process.output.name: result}
+            return {process.outputs[0].name: result}
         for name, output, reads in zip(names, process.outputs, result, strict=True):
             if (sampled := self._sampled(process, name)) is not None:
                 reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
