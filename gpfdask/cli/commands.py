@@ -74,7 +74,7 @@ def index(**flags: Any) -> None:
     "--keep-bam", is_flag=True, help="Write the cleaned reads too, with recalibrated qualities."
 )
 @click.option("--keep-cram", is_flag=True, help="The same, as CRAM.")
-@click.option("--force", is_flag=True, help="Replace the results of other inputs, or run again.")
+@click.option("--force", is_flag=True, help="Start anew, also over the results of other inputs.")
 @click.option(
     "--keep-checkpoints", is_flag=True, help="Keep the alignments, for runs with other settings."
 )

@@ -129,6 +129,8 @@ class Pipeline:
             for note in self.notes:
                 run.note(note)
             self._prepare(run)
+            for note in self.workspace.notes() if self.workspace else ():
+                run.note(note)
             for place, stage in enumerate(stages):
                 self._run_stage(stage, list(chain.from_iterable(stages[place + 1 :])), run)
                 if self.workspace:

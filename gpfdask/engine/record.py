@@ -13,6 +13,7 @@ from gpfdask.engine.profiling import summaries
 from gpfdask.engine.profiling.blocked_time import Step, blocked_time
 from gpfdask.engine.profiling.task_log import TaskLog
 from gpfdask.storage.files import PathLike
+from gpfdask.storage.stamps import Stamp
 
 
 @dataclass
@@ -29,6 +30,12 @@ class RunRecord:
     capped: dict[str, list[str]] = field(default_factory=dict)  # places, by process
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)  # from processes
     log: TaskLog = field(default_factory=TaskLog, repr=False)
+    outputs: dict[Path, Stamp] = field(default_factory=dict, repr=False)  # once it has succeeded
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the run wrote, but for those that have since been changed or replaced."""
+        return sorted(path for path, stamp in self.outputs.items() if stamp.may_match(path))
 
     @property
     def tasks(self) -> pd.DataFrame:
@@ -87,4 +94,4 @@ class RunRecord:
     @staticmethod
     def load(path: PathLike) -> "RunRecord":
         """Open a saved run: its output folder, or its JSON file."""
-        return RunRecord(**record_files.load(Path(path).expanduser()))
+        return RunRecord(**record_files.load(Path(path).expanduser().absolute()))

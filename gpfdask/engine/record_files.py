@@ -14,6 +14,7 @@ from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
 from gpfdask.errors import InputError, PipelineError
 from gpfdask.storage.files import existing
+from gpfdask.storage.stamps import Stamp
 
 if TYPE_CHECKING:
     from gpfdask.engine.record import RunRecord
@@ -49,7 +50,9 @@ def save(record: "RunRecord", path: Path) -> None:
         "capped": record.capped,
         "tables": list(record.tables),
         "outputs": {
-            one.name: _stamp(one) for one in sorted(path.parent.iterdir()) if one.is_file()
+            one.name: Stamp.of(one)._asdict()
+            for one in sorted(path.parent.iterdir())
+            if one.is_file()
         },
         "plans": {
             "as_written": dataclasses.asdict(record.plan_as_written),
@@ -64,14 +67,20 @@ def is_of(record: "RunRecord", path: Path) -> bool:
     wanted = json.loads(json.dumps(record.about | {"plan": record.plan.names}, default=str))
     try:
         saved = json.loads(path.read_bytes())
-        stamps = {name: _stamp(path.parent / name) for name in saved["outputs"]}
-        return stamps == saved["outputs"] and all(saved[key] == wanted[key] for key in wanted)
+        stamps = stamps_in(saved).items()
+        is_whole = all(stamp.is_untouched(path.parent / name) for name, stamp in stamps)
+        return bool(stamps) and is_whole and all(saved[key] == wanted[key] for key in wanted)
     except (OSError, ValueError, KeyError, TypeError):
         return False
 
 
-def _stamp(path: Path) -> dict[str, float]:
-    return {"bytes": path.stat().st_size, "modified": path.stat().st_mtime}
+def stamps_in(saved: dict[str, Any]) -> dict[str, Stamp]:
+    """The outputs that a saved record lists, by name. Empty if it is not one of our records."""
+    try:
+        is_ours = saved["format_version"] == FORMAT_VERSION
+        return {name: Stamp(**stamp) for name, stamp in saved["outputs"].items()} if is_ours else {}
+    except (KeyError, TypeError, AttributeError):
+        return {}
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -79,6 +88,7 @@ def load(path: Path) -> dict[str, Any]:
     path = existing(path / FILE_NAME if path.is_dir() else path)
     try:
         saved = json.loads(path.read_bytes())
+        outputs = {path.parent / name: stamp for name, stamp in stamps_in(saved).items()}
         _check_version(saved.pop("format_version"), path)
         del saved["plan"]
         saved.pop("outputs", None)
@@ -90,6 +100,7 @@ def load(path: Path) -> dict[str, Any]:
             "tables": {name: _read_table(path, name).to_pandas() for name in saved.pop("tables")},
             "log": TaskLog(_read_table(path, TASKS).cast(COLUMNS)),
             **{name: saved.pop(name) for name in ("seconds", "notes", "counts", "capped")},
+            "outputs": outputs,
             "about": saved,
         }
     except (ValueError, KeyError, TypeError, AttributeError) as error:

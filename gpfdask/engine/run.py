@@ -28,6 +28,7 @@ from gpfdask.engine.tasks import Task, batches, submit, tasks
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.storage.files import PathLike, naming_full_disk, scratch_folder, staging
+from gpfdask.storage.stamps import Stamp
 
 Progress = Callable[[str, int, int], None]
 Inode = tuple[int, int]  # a file, under any of its names
@@ -86,6 +87,7 @@ class Run:
             with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
                 yield run
                 run._cancellation.check()
+            record.outputs = {path: Stamp.of(path) for path in run._outputs if path.is_file()}
 
     @property
     def elapsed(self) -> float:
@@ -130,6 +132,8 @@ class Run:
 
     def protect(self, path: Path) -> None:
         """Declare an input, so that no output can take its place."""
+        if self.workspace:
+            self.workspace.protect(path)
         if file := _inode(path):
             self._inputs.add(file)
             self._check_spared(file)
@@ -145,14 +149,16 @@ class Run:
         if file := _inode(path):
             self._replaced[file] = path
             self._check_spared(file)
+        if self.workspace and self.workspace.folder == path.parent:
+            self.workspace.declare(path.name)
         return self.once(path.parent, lambda: self._stage(path.parent)) / path.name
 
     def _stage(self, folder: Path) -> Path:
         own = self.workspace
-        within = own.temporary if own and own.folder == folder else None
+        hidden = own.staging() if own and own.folder == folder else staging(folder)
         # Whatever writes elsewhere names its own disk.
         self._cleanup.enter_context(naming_full_disk(folder))
-        return self._cleanup.enter_context(staging(folder, within))
+        return self._cleanup.enter_context(hidden)
 
     def _check_spared(self, file: Inode) -> None:
         if file in self._inputs and (output := self._replaced.get(file)):

@@ -3,21 +3,24 @@
 import hashlib
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from gpfdask.errors import InputError
-from gpfdask.storage.files import made_if_needed, writing_in
+from gpfdask.storage.files import made_if_needed, staging, writing_in
 
 HIDDEN = ".gpfdask"
 
 
 @dataclass
 class Workspace:
+    """An output folder, which one run at a time can claim. A subclass can guard its files."""
+
     folder: Path  # of the outputs
     keeps_checkpoints: bool = False  # also when the run succeeds
     has_finished_work: bool = False  # until then, bad input leaves nothing behind
@@ -57,6 +60,27 @@ class Workspace:
             finally:
                 self._tidy(keep)
 
+    def protect(self, path: Path) -> None:
+        """Hear of one of the run's inputs."""
+
+    def declare(self, name: str) -> None:
+        """Hear of a file that the run will write in the folder, and raise if it may not."""
+
+    def notes(self) -> list[str]:
+        """What to tell the user about the folder, once inputs and outputs are known."""
+        return []
+
+    def staging(self) -> AbstractContextManager[Path]:
+        """A hidden folder, whose files move into the output folder if the run succeeds."""
+        return staging(self.folder, self.temporary)
+
+    def drop_checkpoints(self) -> None:
+        self.has_finished_work = False
+        if self.checkpoints.exists():
+            # They are renamed first, so that tasks that are still running cannot add to them.
+            dropped = self.temporary / f"dropped-{uuid.uuid4().hex}"
+            shutil.rmtree(self.checkpoints.rename(dropped), ignore_errors=True)
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with writing_in(self.folder):
@@ -81,7 +105,7 @@ class Workspace:
                 self.hidden.rmdir()
 
     def _tidy(self, keep: bool) -> None:
-        if not keep and self.checkpoints.exists():
-            self.checkpoints.rename(self.temporary / "dropped")  # out of running tasks' reach
+        if not keep:
+            self.drop_checkpoints()
         is_needed = self.checkpoints.exists()
         shutil.rmtree(self.temporary if is_needed else self.hidden, ignore_errors=True)

@@ -1,8 +1,5 @@
 """The whole job: from reads to germline variants."""
 
-import json
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,16 +7,16 @@ from gpfdask.bundles.resources import SAMBundle
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.resource import as_list
-from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
-from gpfdask.storage.files import PathLike, Paths, existing, fingerprint
+from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work
+from gpfdask.workflows.results_folder import VARIANTS, sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
 
-VARIANTS, RECORD, CAPPED, CALLABLE = "variants.vcf.gz", "run.json", "capped.bed", "callable.bed"
+CAPPED, CALLABLE = "capped.bed", "callable.bed"
 
 
 def germline(
@@ -65,7 +62,7 @@ def germline(
     reads = []
     for sample, tag in zip(samples, tags, strict=True):
         aligned = _aligned(wiring, sample, tag, remap, is_listed=samplesheet is not None)
-        metrics = _file(folder, sample, "duplicates.txt")
+        metrics = folder and sample_file(folder, sample.name, "duplicates.txt")
         reads.append(wiring.markdup(aligned, tag, metrics) if options.runs("markdup") else aligned)
     wiring.partition(reads)
     if options.runs("realign"):
@@ -79,25 +76,24 @@ def germline(
 
     for sample, own, tag in zip(samples, reads, tags, strict=True):
         blocks = wiring.call([own], sexes, gvcf=True, tag=tag) if gvcf else None
-        if blocks and (path := _file(folder, sample, "g.vcf.gz")):
-            wiring.write_variants(blocks, path)
-        if keep and (path := _file(folder, sample, keep)):
-            wiring.write_reads(own, path)
+        if blocks and folder:
+            wiring.write_variants(blocks, sample_file(folder, sample.name, "g.vcf.gz"))
+        if keep and folder:
+            wiring.write_reads(own, sample_file(folder, sample.name, keep))
     if folder:
         wiring.write_variants(variants, folder / VARIANTS)
-        inputs = _identify(reference, samples)
-        if not force:
-            _refuse_other_results(folder, inputs)
-        wiring.pipeline.record_path = folder / RECORD
         wiring.pipeline.reports[folder / CAPPED] = _capped_places
-        wiring.pipeline.workspace = Workspace(folder, keep_checkpoints)
         choices = {"remap": remap, "gvcf": gvcf, "keep": keep}
-        wiring.pipeline.about = {
-            "inputs": inputs,
-            "other_inputs": list(map(fingerprint, others)),
-            "samples": [sample.name for sample in samples],
-            "settings": vars(options) | choices | {"packing": codec_names(options.packing)},
-        }
+        write_results_to(
+            folder,
+            wiring.pipeline,
+            reference,
+            samples,
+            others,
+            vars(options) | choices | {"packing": codec_names(options.packing)},
+            force=force,
+            keep_checkpoints=keep_checkpoints,
+        )
     return wiring.pipeline
 
 
@@ -109,12 +105,6 @@ def _aligned(wiring: Wiring, sample: Sample, tag: str, remap: bool, is_listed: b
     if remap or any(is_unaligned(path, wiring.reference) for path in sample.alignments):
         return wiring.align(reads, tag)
     return reads
-
-
-def _file(folder: Path | None, sample: Sample, suffix: str) -> Path | None:
-    """A sample's name stays a name, whatever slashes and dots it has."""
-    stem = re.sub(r"^[.-]|[^\w.+-]", "_", sample.name)
-    return folder / f"{stem}.{suffix}" if folder else None
 
 
 def _capped_places(pipeline: Pipeline) -> str:
@@ -129,24 +119,6 @@ def _capped_places(pipeline: Pipeline) -> str:
     return "".join(lines)
 
 
-def _identify(reference: PathLike, samples: Sequence[Sample]) -> list[dict[str, object]]:
-    paths = [existing(reference), *(path for sample in samples for path in sample.paths)]
-    return list(map(fingerprint, paths))
-
-
 def _other_files(options: Settings, samplesheet: PathLike | None) -> list[Path]:
     paths = *as_list(options.known_sites), options.intervals, options.ploidy_regions, samplesheet
     return [existing(path) for path in paths if path]
-
-
-def _refuse_other_results(folder: Path, inputs: list[dict[str, object]]) -> None:
-    if not (folder / VARIANTS).exists() and not (folder / RECORD).exists():
-        return
-    try:
-        earlier = json.loads((folder / RECORD).read_bytes())["inputs"]
-    except (OSError, ValueError, KeyError, TypeError):
-        earlier = None
-    if earlier != inputs:
-        raise InputError(
-            f"{folder} holds the results of other inputs; choose another folder, or give --force"
-        )

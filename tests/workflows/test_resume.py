@@ -135,12 +135,14 @@ def test_a_change_redoes_what_depends_on_it(sample, client, aligned, tmp_path, m
 
     def rerun(**changes):
         aligned.clear()
-        interrupt(pipeline := germline(sample, out, first=first, force=True, **changes), client)
+        interrupt(pipeline := germline(sample, out, first=first, **changes), client)
         notes = [note for note in pipeline.record.notes if note.startswith("'align'")]
         return len(aligned), [note.partition("a change in ")[2] for note in notes]
 
     germline(sample, out, first=first, keep_checkpoints=True).run(client)
     assert rerun(ploidy=3, partition_length=5000) == (0, [])
+    for result in out.glob("[!.]*"):  # they would stand in the way of other reads
+        result.unlink()
     first.touch()
     assert rerun() == (CHUNKS, ["the reads"])
     assert rerun(sample="other") == (CHUNKS, ["the read groups"])

@@ -23,7 +23,7 @@ def add_report(pipeline: Pipeline, path: PathLike) -> Pipeline:
 
 def report(pipeline: Pipeline) -> str:
     assert pipeline.record
-    subject = Subject(pipeline.record, list(pipeline.processes.values()), is_staged=True)
+    subject = Subject(pipeline.record, list(pipeline.processes.values()))
     sections = {
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
         "Plan": plan(subject),

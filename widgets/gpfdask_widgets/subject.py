@@ -12,9 +12,9 @@ from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process, State
 from gpfdask.engine.record import RunRecord
-from gpfdask.steps.writers import SAMWriterProcess, VCFWriterProcess
+from gpfdask.steps.writers import VCFWriterProcess
 from gpfdask.storage.files import PathLike
-from gpfdask.workflows.germline import VARIANTS
+from gpfdask.workflows.results_folder import VARIANTS
 from gpfdask_widgets.calls import Calls
 
 Viewable = RunHandle | RunRecord | Pipeline | PathLike
@@ -26,7 +26,6 @@ class Subject:
     processes: Sequence[Process] = ()  # unless it is known only by its record
     handle: RunHandle | None = None
     folder: Path | None = None  # of a saved run
-    is_staged: bool = False  # files of its outputs' names are still those of an earlier run
 
     @staticmethod
     def of(run: "Viewable | Subject") -> "Subject":
@@ -62,22 +61,23 @@ class Subject:
     def calls(self) -> Calls | None:
         """The first output of variants: from its indexed file if it has one, else from memory."""
         if self.folder:
-            return Calls.in_file(self.folder / VARIANTS)
+            path = self.folder / VARIANTS
+            return Calls.in_file(path) if path in self.record.files else None
         outputs = (output for process in self.processes for output in process.outputs)
         bundle = next((one for one in outputs if isinstance(one, VCFBundle)), None)
         if bundle is None or set(self.states.values()) != {State.FINISHED} or self.is_live:
             return None
         writers = (one for one in self.processes if isinstance(one, VCFWriterProcess))
-        path = next((writer.path for writer in writers if writer.variants is bundle), None)
-        if path and not self.is_staged and (file := Calls.in_file(path)):
-            return file
+        paths = {writer.path for writer in writers if writer.variants is bundle}
+        for path in paths.intersection(self.record.files):
+            if file := Calls.in_file(path):
+                return file
         return Calls.in_memory(bundle.value) if bundle.is_defined else None
 
     @property
     def read_files(self) -> list[Path]:
-        if self.folder:
-            return sorted([*self.folder.glob("*.bam"), *self.folder.glob("*.cram")])
-        return [process.path for process in self.processes if isinstance(process, SAMWriterProcess)]
+        """The BAM and CRAM files that this very run wrote."""
+        return [path for path in self.record.files if path.suffix.lower() in (".bam", ".cram")]
 
     @property
     def reference(self) -> Path | None:
