@@ -1,8 +1,7 @@
 """Queries over samples of regions, in PyGMQL's language: `import gpfdask.regions as gl`."""
 
 from gpfdask.regions import parsers
-from gpfdask.regions.dataframe import GDataframe, from_pandas
-from gpfdask.regions.dataset import GMQLDataset
+from gpfdask.regions.dataset import GDataframe, GMQLDataset
 from gpfdask.regions.errors import QueryError
 from gpfdask.regions.examples import get_example_dataset
 from gpfdask.regions.language.aggregates import (
@@ -22,7 +21,7 @@ from gpfdask.regions.language.aggregates import (
 )
 from gpfdask.regions.language.distances import DG, DGE, DL, DLE, DOWN, MD, UP
 from gpfdask.regions.language.expressions import SQRT, MetaField
-from gpfdask.regions.loading import load_from_file, load_from_path, load_from_remote
+from gpfdask.regions.loading import from_pandas, load_from_file, load_from_path, load_from_remote
 from gpfdask.regions.repository import (
     RemoteManager,
     get_remote_address,

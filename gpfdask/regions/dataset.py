@@ -9,10 +9,10 @@ from typing import Any
 from distributed import Client
 
 from gpfdask.regions.data.schema import ALIASES, COORDINATES, kind_of
-from gpfdask.regions.dataframe import GDataframe
+from gpfdask.regions.dataframe import Frames
 from gpfdask.regions.errors import QueryError, names_in
 from gpfdask.regions.execution import results
-from gpfdask.regions.execution.plan import Node
+from gpfdask.regions.execution.plan import Operator
 from gpfdask.regions.language.aggregates import Aggregate
 from gpfdask.regions.language.distances import Atom
 from gpfdask.regions.language.expressions import Attribute, Condition, Field, MetaField, Value
@@ -47,7 +47,7 @@ class GMQLDataset:
     `ds[condition]` the samples whose metadata satisfy a condition.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Operator) -> None:
         self._node = node
 
     @property
@@ -292,7 +292,7 @@ class GMQLDataset:
             targets.append(get_remote_manager().address_for(output_name))
         return materialized(self._node, targets, all_load, mode)
 
-    def head(self, n: int = 5) -> GDataframe:
+    def head(self, n: int = 5) -> "GDataframe":
         """The first regions, with the metadata of their samples."""
         if not isinstance(n, numbers.Integral) or n < 0:
             raise QueryError(f"head takes a whole number from 0 up, not {n!r}")
@@ -303,7 +303,36 @@ class GMQLDataset:
         return Sides.of(self._node, node_of(experiment), names_in(keys, "joinBy"), *names)
 
 
-def node_of(dataset: object) -> Node:
+class GDataframe(Frames):
+    """A dataset in memory: `regs` has a row for each region, and `meta` one for each sample.
+
+    Both are indexed by sample. In `regs`, start and stop are the left and the right end. Each
+    cell of `meta` is a list of texts.
+    """
+
+    def to_dataset_files(
+        self, local_path: PathLike | None = None, remote_path: str | None = None
+    ) -> None:
+        """Write a new flat GDM folder, with files named as the samples; or upload it by a name."""
+        if local_path is None and remote_path is None:
+            raise QueryError("give a local_path or a remote_path")
+        if local_path is not None:
+            address = stores.address_of(local_path)
+            with stores.new_folder(address) as folder:
+                self._write(folder, stores.name_of(address))
+        if remote_path is not None:
+            get_remote_manager().upload_dataset(self, remote_path)
+
+    def to_GMQLDataset(
+        self, local_path: PathLike | None = None, remote_path: str | None = None
+    ) -> GMQLDataset:
+        """A dataset of what the frames hold now. It is written only if a path is given."""
+        if local_path is not None or remote_path is not None:
+            self.to_dataset_files(local_path, remote_path)
+        return GMQLDataset(self.as_source())
+
+
+def node_of(dataset: object) -> Operator:
     if isinstance(dataset, GMQLDataset):
         return dataset._node
     hint = "; call its to_GMQLDataset()" if isinstance(dataset, GDataframe) else ""
@@ -311,7 +340,7 @@ def node_of(dataset: object) -> Node:
 
 
 def materialized(
-    node: Node,
+    node: Operator,
     targets: Sequence[str],
     loads: bool,
     mode: str | None = None,

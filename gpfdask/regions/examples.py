@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gpfdask.regions.dataframe import GDataframe, from_pandas
-from gpfdask.regions.dataset import GMQLDataset
+from gpfdask.regions.dataset import GDataframe, GMQLDataset
 from gpfdask.regions.errors import one_of
+from gpfdask.regions.loading import from_pandas
 
 SAMPLES = {"Example_Dataset_1": 7, "Example_Dataset_2": 6}
 REGIONS = 5  # of each sample

@@ -82,7 +82,7 @@ class RegionParser:
 
     def parse_regions(self, path: PathLike) -> pd.DataFrame:
         schema = self.layout.schema
-        blocks = reading.read([reading.Stretch(address_of(path), 0)], self.layout, list(schema))
+        blocks = reading.read([reading.FilePart(address_of(path), 0)], self.layout, list(schema))
         tables = [to_table(block, schema) for block in blocks]
         return regions_frame([tables], schema).reset_index(drop=True)
 

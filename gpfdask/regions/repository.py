@@ -6,24 +6,24 @@ The store's own credentials and permissions decide who may read and write there.
 import getpass
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import pandas as pd
 
 from gpfdask.errors import InputError
 from gpfdask.regions.data.frames import metadata_frame
+from gpfdask.regions.dataframe import Frames
 from gpfdask.regions.errors import QueryError, one_of
+from gpfdask.regions.execution import results
 from gpfdask.regions.language.expressions import Condition
 from gpfdask.regions.language.on_metadata import holds
 from gpfdask.regions.operators.select import on_metadata
 from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_of_folder
+from gpfdask.regions.settings import executing
 from gpfdask.regions.storage import gdm, stores
 from gpfdask.storage.files import PathLike, staging
 from gpfdask.storage.urls import is_url, reaching
-
-if TYPE_CHECKING:
-    from gpfdask.regions.dataframe import GDataframe
 
 PUBLIC, PRIVATE = "public", "private"
 NAME = re.compile(r"\w[\w .+@-]*")
@@ -93,14 +93,16 @@ class RemoteManager:
 
     def upload_dataset(
         self,
-        dataset: "PathLike | GDataframe",
+        dataset: PathLike | Frames,
         dataset_name: str,
         schema_path: PathLike | None = None,
     ) -> None:
         """From a folder or a GDataframe. The name "public.NAME" publishes it."""
         target = self.address_for(dataset_name)
-        if hasattr(dataset, "to_GMQLDataset"):
-            dataset.to_GMQLDataset().materialize(target, all_load=False)
+        if isinstance(dataset, Frames):
+            stores.refuse_filled(target)
+            with executing(source := dataset.as_source()) as run:
+                results.save(run, source, target, wants_tables=False)
             return
         folder = gdm.Folder.at(stores.address_of(dataset))
         if schema_path is not None:

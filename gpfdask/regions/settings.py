@@ -14,8 +14,7 @@ from gpfdask.clusters.capacity import explaining_no_workers, is_local
 from gpfdask.clusters.local import current_client, local_client
 from gpfdask.errors import InputError, WorkerLostError
 from gpfdask.regions.errors import QueryError, one_of
-from gpfdask.regions.execution.plan import Node
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.plan import Execution, Operator
 
 Master = str | Client | Cluster
 
@@ -96,7 +95,7 @@ def mode_named(how: object) -> str:
 
 @contextmanager
 def executing(
-    node: Node, mode: str | None = None, client: Client | None = None
+    node: Operator, mode: str | None = None, client: Client | None = None
 ) -> Iterator[Execution]:
     clients = node.clients | ({client} if client else set())
     if len(clients) > 1:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gpfdask.blast import Hits
 from gpfdask.errors import InputError
-from gpfdask.regions.dataframe import GDataframe, from_pandas
+from gpfdask.regions.dataset import GDataframe
+from gpfdask.regions.loading import from_pandas
 
 PLACES = {"subject": ["saccver", "sstart", "send"], "query": ["qaccver", "qstart", "qend"]}
 

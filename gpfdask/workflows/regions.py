@@ -26,8 +26,7 @@ from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.metadata import Metadata
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind
-from gpfdask.regions.dataframe import GDataframe
-from gpfdask.regions.dataset import GMQLDataset, materialized, node_of
+from gpfdask.regions.dataset import GDataframe, GMQLDataset, materialized, node_of
 from gpfdask.regions.operators.sources import OnWorkers
 from gpfdask.regions.storage.stores import address_of, refuse_filled
 from gpfdask.steps.partition_process import PartitionCollector

@@ -200,7 +200,7 @@ def regions_target(folder):
         values = [(3, "name", "string"), (4, "flag", "bool")]
         with_commas = region_parsers.RegionParser(None, 0, 1, 2, 5, values, ",", "1-based")
         layout = (with_commas if b'",' in content else parser_for([path])).layout
-        for regions in reading.read([reading.Stretch(path, 0)], layout, list(layout.fields)):
+        for regions in reading.read([reading.FilePart(path, 0)], layout, list(layout.fields)):
             assert ((regions.start <= regions.end) & (regions.left <= regions.right)).all()
             lines = b"".join(text for _, text in writing.sample_texts(regions))
             assert lines.count(b"\n") == len(regions)

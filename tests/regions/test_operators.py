@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpfdask.regions as gl
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.plan import Execution
 from tests.regions import brute_force as slow
 from tests.regions import strategies as some
 from tests.regions.strategies import FIELDS, assert_same, our_aggregates, ours, plain

@@ -1,51 +1,37 @@
-"""A query is a graph of nodes. Each gives its metadata first, then the regions asked for."""
+"""A query is a graph of operators, and an `Execution` is one run of it.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+An operator gives its samples' metadata first, and then only the regions that it is asked for.
+"""
+
+import functools
+import sys
+import uuid
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from distributed import Client, Future
 
+from gpfdask.clusters.broadcast import on_each_worker
+from gpfdask.clusters.capacity import worker_sizes
+from gpfdask.clusters.memory import RESULTS, Budget
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
+from gpfdask.regions.execution.pieces import Kept, Piece, Summary, as_blocks, count_regions
+from gpfdask.regions.storage.stores import identity
 
-if TYPE_CHECKING:
-    from gpfdask.regions.execution.run import Execution
+Result = TypeVar("Result")
 
-Step = Callable[[Regions], Regions]
-
-
-@dataclass(frozen=True)
-class Piece:
-    """One task's share of some regions, not yet computed.
-
-    It streams small blocks through its steps, so that what a join makes is never held whole.
-    """
-
-    name: str
-    make: Callable[..., Iterable[Regions]]
-    inputs: Sequence[Future | None] = ()  # the arguments of `make`
-    steps: tuple[Step, ...] = ()
-
-    def then(self, step: Step) -> "Piece":
-        return replace(self, steps=(*self.steps, step))
-
-    def blocks(self, *inputs: Any) -> Iterator[Regions]:
-        for block in self.make(*inputs):
-            for step in self.steps:
-                block = step(block) if len(block) else block
-            if len(block):
-                yield block
+SMALLEST_PARTITION, LARGEST_PARTITION = 50_000, 1_000_000  # regions
+BYTES_FOR_A_REGION = 200  # with its values, and the copies that a task makes
+MARKS = 250  # in a full partition, to place the cuts by
+TASKS_FOR_A_THREAD = 3
 
 
-def as_blocks(*blocks: Regions) -> Iterable[Regions]:
-    """The `make` of a piece whose inputs are its blocks."""
-    return blocks
-
-
-class Node:
-    def __init__(self, schema: Schema, *inputs: "Node") -> None:
+class Operator:
+    def __init__(self, schema: Schema, *inputs: "Operator") -> None:
         self.schema = schema
         # Data that is on a cluster already decides where the query runs.
         self.clients: set[Client] = {client for node in inputs for client in node.clients}
@@ -66,10 +52,10 @@ class Node:
         return set()
 
 
-class PerSample(Node):
+class PerSample(Operator):
     """Keeps its source's samples and their numbers. As it stands, it changes nothing."""
 
-    def __init__(self, source: Node, schema: Schema | None = None, *others: Node) -> None:
+    def __init__(self, source: Operator, schema: Schema | None = None, *others: Operator) -> None:
         super().__init__(source.schema if schema is None else schema, source, *others)
         self.source = source
 
@@ -85,3 +71,139 @@ class PerSample(Node):
 
     def dropped(self, run: "Execution", samples: list[int]) -> set[int]:
         return run.dropped(self.source, samples)
+
+
+class Execution:
+    """One run of a query: its cluster, and what it has worked out so far."""
+
+    def __init__(self, client: Client, partition_size: int | None, shows_progress: bool) -> None:
+        self.client = client
+        self._workers = worker_sizes(client)
+        self.threads = sum(worker.threads for worker in self._workers) or 1
+        affordable = int(Budget(client).for_a_task) // BYTES_FOR_A_REGION
+        self._partition_size = partition_size or min(affordable, LARGEST_PARTITION)
+        self._shows_progress = shows_progress
+        self._memo: dict[Hashable, Any] = {}
+        self._counts = defaultdict[Operator, dict[int, int]](dict)
+        self._kept = defaultdict[Operator, list[Kept]](list)
+
+    def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def fair_share(self, total: int, scale: int = 1) -> int:
+        """A task's part of so many regions, or of a measure that has `scale` for each region."""
+        even = max(-(-total // (TASKS_FOR_A_THREAD * self.threads)), SMALLEST_PARTITION * scale)
+        return min(even, self._partition_size * scale)
+
+    def is_at_hand(self, kept: Kept) -> bool:
+        """Whether any task can use all of it, with nothing to fetch from a worker or a disk."""
+        size = sum(summary.size for _, summary in kept.pieces)
+        return len(self._workers) == 1 and size < RESULTS * self._workers[0].memory / 2
+
+    def metadata(self, node: Operator) -> Samples:
+        return self.once(node, lambda: node.metadata(self))
+
+    def samples(self, node: Operator) -> Samples:
+        """Without those that are dropped, which may take a pass over the regions to tell."""
+        candidates = self.metadata(node)
+        dropped = self.dropped(node, list(candidates))
+        return {number: own for number, own in candidates.items() if number not in dropped}
+
+    def dropped(self, node: Operator, samples: Iterable[int]) -> set[int]:
+        doubtful = [sample for sample in samples if not self._counts[node].get(sample)]
+        return node.dropped(self, doubtful) if doubtful else set()
+
+    def counts(self, node: Operator, samples: list[int]) -> dict[int, int]:
+        """Of each sample's regions."""
+        if unknown := [sample for sample in samples if sample not in self._counts[node]]:
+            counted = self.results(node.pieces(self, unknown, []), count_regions)
+            self.record_counts(node, unknown, counted)
+        return {sample: self._counts[node][sample] for sample in samples}
+
+    def record_counts(
+        self, node: Operator, samples: list[int], parts: Iterable[Counter[int]]
+    ) -> None:
+        total = Counter[int]()
+        for counts in parts:
+            total.update(counts)
+        self._counts[node].update({sample: total[sample] for sample in samples})
+
+    def keep(self, node: Operator, samples: list[int], fields: list[str]) -> Kept:
+        """Compute regions, and leave them on the workers until the query ends."""
+        for kept in self._kept[node]:
+            if kept.counts.keys() >= set(samples) and set(kept.fields) >= set(fields):
+                return Kept(kept.pieces, self.counts(node, samples), fields)
+        pieces = node.pieces(self, samples, fields) if samples else []
+        survey = functools.partial(_summarize, max(self._partition_size // MARKS, 1))
+        futures = [self.start(piece, functools.partial(_hold, fields)) for piece in pieces]
+        surveys = [self.submit("summarize", survey, future) for future in futures]
+        summaries = [future.result() for future in self._tracked(surveys, pieces)]
+        filled = [
+            (one, summary) for one, summary in zip(futures, summaries, strict=True) if summary
+        ]
+        self.record_counts(node, samples, (summary.counts for _, summary in filled))
+        kept = Kept(filled, self.counts(node, samples), fields)
+        self._kept[node].append(kept)
+        return kept
+
+    def results(
+        self, pieces: Sequence[Piece], consume: Callable[[Iterator[Regions]], Result]
+    ) -> Iterator[Result]:
+        """In order. Only a few are computed ahead, so that they do not pile up."""
+
+        def futures() -> Iterator[Future]:
+            ahead = deque[Future]()
+            for piece in pieces:
+                ahead.append(self.start(piece, consume))
+                if len(ahead) >= TASKS_FOR_A_THREAD * self.threads:
+                    yield ahead.popleft()
+            yield from ahead
+
+        return (future.result() for future in self._tracked(futures(), pieces))
+
+    def start(self, piece: Piece, consume: Callable[[Iterator[Regions]], Any]) -> Future:
+        work = functools.partial(_flow, replace(piece, inputs=()), consume)
+        return self.submit(piece.name, work, *piece.inputs)
+
+    def submit(self, name: str, function: Callable[..., Any], *inputs: Future | None) -> Future:
+        return self.client.submit(function, *inputs, key=f"{name}-{uuid.uuid4().hex}")
+
+    def sent(self, name: str, blocks: Iterable[Regions]) -> Piece:
+        """A piece of regions that only the client has."""
+        self._wait_for_a_worker()
+        futures = [self.client.scatter(block, hash=False) for block in blocks]
+        return Piece(name, as_blocks, futures)
+
+    def workers_see(self, address: str) -> bool:
+        """Whether they all find at this address the file that the client finds."""
+        self._wait_for_a_worker()
+        return set(on_each_worker(self.client, identity, address).values()) == {identity(address)}
+
+    def _wait_for_a_worker(self) -> None:
+        """A cluster that adapts starts one only when there is a task."""
+        if not self.client.nthreads():
+            self.submit("arrive", bool).result()
+
+    def _tracked(self, futures: Iterable[Future], pieces: Sequence[Piece]) -> Iterable[Future]:
+        if not (self._shows_progress and pieces and sys.stderr.isatty()):
+            return futures
+        from rich.console import Console  # only a terminal pays for the import
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        return track(futures, pieces[0].name, len(pieces), console=console, transient=True)
+
+
+def _hold(fields: list[str], blocks: Iterator[Regions]) -> Regions | None:
+    narrow = [block.only(fields) for block in blocks]
+    return Regions.concat(narrow) if narrow else None
+
+
+def _summarize(stride: int, regions: Regions | None) -> Summary | None:
+    return Summary.of(regions, stride) if regions else None
+
+
+def _flow(piece: Piece, consume: Callable[[Iterator[Regions]], Result], *inputs: Any) -> Result:
+    return consume(piece.blocks(*inputs))

@@ -15,8 +15,7 @@ from gpfdask.regions.data.frames import metadata_frame, regions_frame, to_table
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
-from gpfdask.regions.execution.plan import Node
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.storage import gdm
 from gpfdask.regions.storage.stores import name_of, new_folder
 from gpfdask.regions.storage.writing import sample_texts
@@ -29,7 +28,7 @@ class Outcome(NamedTuple):
     samples: Samples
     tables: Tables
 
-    def frames(self, node: Node) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def frames(self, node: Operator) -> tuple[pd.DataFrame, pd.DataFrame]:
         regions = regions_frame([self.tables[sample] for sample in self.samples], node.schema)
         return regions, metadata_frame(list(self.samples.values()))
 
@@ -64,11 +63,11 @@ class _Delivery(NamedTuple):
     texts: defaultdict[int, bytearray]  # in their place, from workers that cannot see the folder
 
 
-def load(run: Execution, node: Node) -> Outcome:
+def load(run: Execution, node: Operator) -> Outcome:
     return _gather(run, node, _Request(node.schema, wants_tables=True))
 
 
-def load_first(run: Execution, node: Node, count: int) -> Outcome:
+def load_first(run: Execution, node: Operator, count: int) -> Outcome:
     """That many regions, and the samples that they are of."""
     metadata, tables = run.metadata(node), Tables(list)
     pieces = node.pieces(run, list(metadata), list(node.schema)) if metadata and count else []
@@ -81,7 +80,7 @@ def load_first(run: Execution, node: Node, count: int) -> Outcome:
     return Outcome({sample: own for sample, own in metadata.items() if sample in tables}, tables)
 
 
-def save(run: Execution, node: Node, address: str, wants_tables: bool) -> Outcome:
+def save(run: Execution, node: Operator, address: str, wants_tables: bool) -> Outcome:
     """Write a new GDM folder."""
     with new_folder(address) as hidden:
         folder, scratch = hidden / gdm.FILES, hidden / "parts"
@@ -100,7 +99,7 @@ def save(run: Execution, node: Node, address: str, wants_tables: bool) -> Outcom
     return outcome
 
 
-def _gather(run: Execution, node: Node, request: _Request, scratch: Path = Path()) -> Outcome:
+def _gather(run: Execution, node: Operator, request: _Request, scratch: Path = Path()) -> Outcome:
     candidates = list(run.metadata(node))
     pieces = node.pieces(run, candidates, list(node.schema)) if candidates else []
     counts, tables = Counter[int](), Tables(list)

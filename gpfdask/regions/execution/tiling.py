@@ -17,8 +17,8 @@ from gpfdask.intervals.dealing import NO_HALO, Halo, deal
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.columns import texts
 from gpfdask.regions.data.regions import Regions, chromosome_order, label_table
-from gpfdask.regions.execution.plan import Node, Piece, as_blocks
-from gpfdask.regions.execution.run import Execution, Kept
+from gpfdask.regions.execution.pieces import Kept, Piece, as_blocks
+from gpfdask.regions.execution.plan import Execution, Operator
 
 MOST_STRETCHES = 256  # since the shuffle has a task for each stretch of each piece
 
@@ -31,7 +31,7 @@ class Grid(NamedTuple):
 
     @staticmethod
     def of(run: Execution, sides: Sequence[Kept], largest_sample: int) -> "Grid":
-        marks = [census.marks for kept in sides for _, census in kept.pieces]
+        marks = [summary.marks for kept in sides for _, summary in kept.pieces]
         if not marks:
             return Grid(texts([]), np.zeros(0, np.int64))
         chromosomes = chromosome_order(one.chromosomes for one in marks)
@@ -90,7 +90,7 @@ def label_counts(kept: Kept, labels: Mapping[int, int]) -> Counter[int]:
 
 def tiled(
     run: Execution,
-    node: Node,
+    node: Operator,
     kept: Kept,
     grid: Grid,
     labels: dict[int, int] | None = None,
@@ -103,8 +103,8 @@ def tiled(
     batch_of = {label: number for number, group in enumerate(groups) for label in group}
     shares: list[list[Future]] = [[] for _ in range(len(groups) * grid.stretches)]
     is_at_hand = run.is_at_hand(kept)
-    for future, census in kept.pieces:
-        own = {sample: labels[sample] for sample in census.counts if sample in labels}
+    for future, summary in kept.pieces:
+        own = {sample: labels[sample] for sample in summary.counts if sample in labels}
         if not own:
             continue
         firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
@@ -126,7 +126,7 @@ def tiled(
 
 
 def whole_positions(
-    run: Execution, name: str, node: Node, samples: list[int], fields: list[str]
+    run: Execution, name: str, node: Operator, samples: list[int], fields: list[str]
 ) -> list[Piece]:
     """Sorted blocks, in which a sample's regions with one start are together."""
     kept = run.keep(node, samples, fields)
@@ -134,7 +134,7 @@ def whole_positions(
 
 
 def whole_samples(
-    run: Execution, name: str, node: Node, samples: list[int], fields: list[str]
+    run: Execution, name: str, node: Operator, samples: list[int], fields: list[str]
 ) -> list[Piece]:
     """Sorted blocks, in which all of a sample's regions are together."""
     kept = run.keep(node, samples, fields)
@@ -143,7 +143,7 @@ def whole_samples(
 
 def _warn_if_apart(anchors: Kept, others: Kept) -> None:
     first, second = (
-        {name for _, census in kept.pieces for name in census.marks.chromosomes.to_pylist()}
+        {name for _, summary in kept.pieces for name in summary.marks.chromosomes.to_pylist()}
         for kept in (anchors, others)
     )
     if first and second and first.isdisjoint(second):

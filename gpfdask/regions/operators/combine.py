@@ -10,16 +10,16 @@ from gpfdask.regions.data.metadata import Metadata, Samples, added, groups, unit
 from gpfdask.regions.data.regions import Regions, label_table
 from gpfdask.regions.data.schema import Kind, Schema
 from gpfdask.regions.errors import QueryError
-from gpfdask.regions.execution.plan import Node, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator
 
 PROVENANCE = "_provenance"
 
 
-class PerGroup(Node):
+class PerGroup(Operator):
     """Has a sample for each group of its source's samples, with the metadata of them all."""
 
-    def __init__(self, source: Node, keys: list[str], schema: Schema) -> None:
+    def __init__(self, source: Operator, keys: list[str], schema: Schema) -> None:
         super().__init__(schema, source)
         self.source, self.keys = source, keys
 
@@ -36,7 +36,7 @@ class PerGroup(Node):
 
 
 class Merge(PerGroup):
-    def __init__(self, source: Node, keys: list[str]) -> None:
+    def __init__(self, source: Operator, keys: list[str]) -> None:
         super().__init__(source, keys, source.schema)
 
     def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
@@ -45,10 +45,10 @@ class Merge(PerGroup):
         return [piece.then(step) for piece in self.source.pieces(run, list(labels), fields)]
 
 
-class Union(Node):
+class Union(Operator):
     """A chain of unions is one node, so that hundreds of them need no deep recursion."""
 
-    def __init__(self, left: Node, right: Node, left_name: str, right_name: str) -> None:
+    def __init__(self, left: Operator, right: Operator, left_name: str, right_name: str) -> None:
         schema = dict(left.schema)
         for name, kind in left.schema.items():
             other = right.schema.get(name, kind)
@@ -57,7 +57,7 @@ class Union(Node):
             schema[name] = kind if other is kind else Kind.REAL
         super().__init__(schema, left, right)
         earlier = left.sides if isinstance(left, Union) else [(left, {})]
-        self.sides: list[tuple[Node, Metadata]] = [
+        self.sides: list[tuple[Operator, Metadata]] = [
             *((node, added(own, {PROVENANCE: (left_name,)})) for node, own in earlier),
             (right, {PROVENANCE: (right_name,)}),
         ]
@@ -89,7 +89,7 @@ class Union(Node):
 
     def _sides_of(
         self, run: Execution, samples: list[int]
-    ) -> Iterator[tuple[Node, dict[int, int]]]:
+    ) -> Iterator[tuple[Operator, dict[int, int]]]:
         wanted = set(samples)
         for (node, _), labels in zip(self.sides, self._labels(run), strict=True):
             if own := {old: new for old, new in labels.items() if new in wanted}:

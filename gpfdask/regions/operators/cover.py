@@ -15,8 +15,8 @@ from gpfdask.regions.data import columns
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind, joined, values_among
 from gpfdask.regions.errors import QueryError, one_of
-from gpfdask.regions.execution.plan import Node, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.execution.tiling import Grid, label_counts, tiled
 from gpfdask.regions.language.aggregates import (
     COUNTSAMP,
@@ -41,7 +41,13 @@ DEEPEST = sys.maxsize
 
 class Cover(PerGroup):
     def __init__(
-        self, source: Node, least: object, most: object, keys: list[str], new: object, kind: object
+        self,
+        source: Operator,
+        least: object,
+        most: object,
+        keys: list[str],
+        new: object,
+        kind: object,
     ) -> None:
         self.kind = one_of(kind, SHAPES, "cover_type")
         self.least, self.most = _depth(least, "minAcc", 1), _depth(most, "maxAcc", DEEPEST)

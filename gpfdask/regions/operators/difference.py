@@ -10,8 +10,8 @@ from gpfdask.intervals.neighbours import OVERLAP, Matches, Pairing, Search, Wind
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.metadata import Samples, groups, partners
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.execution.plan import Node, PerSample, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.execution.tiling import Grid, batch_numbers, label_counts, tiled
 from gpfdask.regions.operators.group import grouped
 
@@ -19,7 +19,7 @@ TOUCH = Search(Window(most=0))  # an empty region does not overlap its equal
 
 
 class Difference(PerSample):
-    def __init__(self, source: Node, other: Node, keys: list[str], is_exact: bool) -> None:
+    def __init__(self, source: Operator, other: Operator, keys: list[str], is_exact: bool) -> None:
         super().__init__(source, None, other)
         self.other, self.keys, self.is_exact = other, keys, is_exact
 

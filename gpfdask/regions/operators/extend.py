@@ -10,8 +10,7 @@ from gpfdask.regions.data.metadata import Metadata, Samples, added, answers_to
 from gpfdask.regions.data.numbers import short_text
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import values_among
-from gpfdask.regions.execution.plan import Node, PerSample
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.execution.tiling import whole_samples
 from gpfdask.regions.language.aggregates import (
     COUNTSAMP,
@@ -26,7 +25,7 @@ from gpfdask.regions.language.reductions import Groups, Reducer
 
 
 class Extend(PerSample):
-    def __init__(self, source: Node, aggregates: object) -> None:
+    def __init__(self, source: Operator, aggregates: object) -> None:
         super().__init__(source)
         self.aggregates = checked(aggregates)
         schema_of(self.aggregates, source.schema)

@@ -12,8 +12,8 @@ from gpfdask.regions.data.metadata import Metadata, Samples, added, as_number, g
 from gpfdask.regions.data.numbers import java_text
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind, joined, kind_of, values_among
-from gpfdask.regions.execution.plan import Node, PerSample, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.execution.tiling import whole_positions
 from gpfdask.regions.language.aggregates import (
     COUNT,
@@ -31,7 +31,7 @@ from gpfdask.regions.language.reductions import Groups, Reducer, reduce
 class GroupSamples(PerSample):
     """Samples stay apart, and gain their group's number and aggregates."""
 
-    def __init__(self, source: Node, keys: list[str], aggregates: object, name: str) -> None:
+    def __init__(self, source: Operator, keys: list[str], aggregates: object, name: str) -> None:
         super().__init__(source)
         self.keys, self.aggregates, self.name = keys, checked(aggregates, refused=COUNT), name
 
@@ -54,7 +54,7 @@ class GroupSamples(PerSample):
 class GroupRegions(PerSample):
     """A sample's regions become one if their coordinates and keys are equal."""
 
-    def __init__(self, source: Node, keys: list[str], aggregates: object = None) -> None:
+    def __init__(self, source: Operator, keys: list[str], aggregates: object = None) -> None:
         kinds = {name: kind_of(name, source.schema) for name in keys}
         self.keys, self.aggregates = values_among(keys), checked(aggregates, refused=COUNTSAMP)
         made = schema_of(self.aggregates, source.schema)

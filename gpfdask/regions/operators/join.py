@@ -11,8 +11,8 @@ from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import ALIASES, joined, kind_of
 from gpfdask.regions.errors import one_of
-from gpfdask.regions.execution.plan import Node, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.language.distances import Atom, search_for
 from gpfdask.regions.operators.equality import check_equal_fields, split_by_value
 from gpfdask.regions.operators.group import GroupRegions
@@ -27,7 +27,7 @@ Sources = dict[str, str]  # fields of the result, each with the field that it is
 
 def join(
     sides: Sides, atoms: Sequence[Atom], output: object, left_on: list[str], right_on: list[str]
-) -> Node:
+) -> Operator:
     kind = one_of(output, OF_BOTH + OF_ONE_SIDE, "output")
     node = Join(sides, search_for(atoms), kind, (left_on, right_on))
     return GroupRegions(node, list(node.schema)) if kind in OF_ONE_SIDE else node

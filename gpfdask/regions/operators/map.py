@@ -7,8 +7,8 @@ from dataclasses import replace
 from gpfdask.intervals.neighbours import Pairing, matches
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import joined
-from gpfdask.regions.execution.plan import Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution
 from gpfdask.regions.language.aggregates import (
     COUNT,
     COUNTSAMP,

@@ -15,8 +15,8 @@ from gpfdask.regions.data.metadata import Metadata, Samples, as_number
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind, kind_of, values_among
 from gpfdask.regions.errors import QueryError, names_in, one_of
-from gpfdask.regions.execution.plan import Node, PerSample, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.execution.tiling import whole_samples
 
 RANK = "order"
@@ -53,7 +53,7 @@ class Ordering:
 
 
 class OrderSamples(PerSample):
-    def __init__(self, source: Node, ordering: Ordering) -> None:
+    def __init__(self, source: Operator, ordering: Ordering) -> None:
         super().__init__(source)
         self.ordering = ordering
 
@@ -79,7 +79,7 @@ class OrderSamples(PerSample):
 
 
 class OrderRegions(PerSample):
-    def __init__(self, source: Node, ordering: Ordering) -> None:
+    def __init__(self, source: Operator, ordering: Ordering) -> None:
         for name in ordering.keys:
             kind_of(name, source.schema)
         super().__init__(source, source.schema | {RANK: Kind.WHOLE})

@@ -17,8 +17,8 @@ from gpfdask.regions.data.metadata import Samples, added, partners, prefixed
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema, values_among
 from gpfdask.regions.errors import QueryError
-from gpfdask.regions.execution.plan import Node, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.execution.tiling import Grid, batch_numbers, batches, tiled
 
 SWEPT_IN_A_TASK = 4  # partitions' worth of regions; they stream, so this only spreads the work
@@ -33,14 +33,14 @@ class Pairs(NamedTuple):
 
 
 class Sides(NamedTuple):
-    anchor: Node
-    experiment: Node
+    anchor: Operator
+    experiment: Operator
     keys: list[str]  # the attributes in which a pair must share a value
     anchor_name: str
     experiment_name: str
 
     @staticmethod
-    def of(anchor: Node, experiment: Node, keys: list[str], *names: str) -> "Sides":
+    def of(anchor: Operator, experiment: Operator, keys: list[str], *names: str) -> "Sides":
         if not all(isinstance(name, str) for name in names):
             raise QueryError(f"refName and expName must be text, not {names}")
         return Sides(anchor, experiment, keys, names[0] or "left", names[1] or "right")
@@ -49,7 +49,7 @@ class Sides(NamedTuple):
 Work = Callable[[Pairs, Regions, Regions], Iterator[Regions]]
 
 
-class PerPair(Node):
+class PerPair(Operator):
     def __init__(self, schema: Schema, sides: Sides) -> None:
         super().__init__(schema, sides.anchor, sides.experiment)
         self.sides = sides

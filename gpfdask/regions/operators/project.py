@@ -13,8 +13,8 @@ from gpfdask.regions.data.metadata import Metadata, Samples, answers_to
 from gpfdask.regions.data.regions import STRANDS, Regions
 from gpfdask.regions.data.schema import COORDINATES, Kind, kind_of, values_among
 from gpfdask.regions.errors import QueryError
-from gpfdask.regions.execution.plan import Node, PerSample, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.language.expressions import Value, as_value
 from gpfdask.regions.language.on_metadata import values_of
 from gpfdask.regions.language.on_regions import Evaluator, stored_kind
@@ -26,7 +26,7 @@ class ProjectMetadata(PerSample):
     """`kept` is None to keep all but the `removed`."""
 
     def __init__(
-        self, source: Node, kept: list[str] | None, removed: list[str], new: object
+        self, source: Operator, kept: list[str] | None, removed: list[str], new: object
     ) -> None:
         super().__init__(source)
         self.kept, self.removed, self.new = kept, removed, _values(new)
@@ -53,7 +53,7 @@ class ProjectRegions(PerSample):
     """`kept` is None to keep all but the `removed`."""
 
     def __init__(
-        self, source: Node, kept: list[str] | None, removed: list[str], new: object
+        self, source: Operator, kept: list[str] | None, removed: list[str], new: object
     ) -> None:
         for name in (*(kept or ()), *removed):
             kind_of(name, source.schema)

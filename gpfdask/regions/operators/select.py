@@ -8,15 +8,15 @@ from gpfdask.regions.data.metadata import Samples, partners
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import values_among
 from gpfdask.regions.errors import QueryError
-from gpfdask.regions.execution.plan import Node, PerSample, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.language.expressions import Condition
 from gpfdask.regions.language.on_metadata import holds
 from gpfdask.regions.language.on_regions import Evaluator
 
 
 class SelectSamples(PerSample):
-    def __init__(self, source: Node, condition: Condition) -> None:
+    def __init__(self, source: Operator, condition: Condition) -> None:
         super().__init__(source)
         self.condition = on_metadata(condition)
 
@@ -29,7 +29,7 @@ class SelectSamples(PerSample):
 
 
 class Semijoin(PerSample):
-    def __init__(self, source: Node, other: Node, attributes: list[str]) -> None:
+    def __init__(self, source: Operator, other: Operator, attributes: list[str]) -> None:
         super().__init__(source, None, other)
         self.other, self.attributes = other, attributes
 
@@ -40,7 +40,7 @@ class Semijoin(PerSample):
 
 
 class SelectRegions(PerSample):
-    def __init__(self, source: Node, condition: Condition) -> None:
+    def __init__(self, source: Operator, condition: Condition) -> None:
         if not isinstance(condition, Condition) or not condition.fields:
             raise QueryError(
                 "regions are selected by a condition on their fields, such as ds.score > 5;"
@@ -63,7 +63,7 @@ class SelectRegions(PerSample):
         return {sample for sample, count in run.counts(self, samples).items() if not count}
 
 
-def select_samples(node: Node, condition: Condition) -> Node:
+def select_samples(node: Operator, condition: Condition) -> Operator:
     """As early in the plan as it can be, so that `extend` reads no sample in vain."""
     if isinstance(node, PerSample) and node.leaves_alone(on_metadata(condition).attributes):
         later = copy.copy(node)

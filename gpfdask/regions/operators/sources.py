@@ -11,18 +11,18 @@ from distributed import Future
 from gpfdask.regions.data.metadata import Metadata, Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
-from gpfdask.regions.execution.plan import Node, Piece
-from gpfdask.regions.execution.run import Execution
+from gpfdask.regions.execution.pieces import Piece
+from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.execution.tiling import batches
 from gpfdask.regions.storage import gdm
 from gpfdask.regions.storage.layout import Layout
-from gpfdask.regions.storage.reading import Stretch, read
+from gpfdask.regions.storage.reading import FilePart, read
 from gpfdask.regions.storage.stores import StoredFile, is_compressed
 
 BYTES_FOR_A_LINE = 24
 
 
-class Files(Node):
+class Files(Operator):
     def __init__(self, samples: Sequence[gdm.SampleFiles], layout: Layout) -> None:
         super().__init__(layout.schema)
         self.samples, self.layout = samples, layout
@@ -36,7 +36,7 @@ class Files(Node):
         if not files:
             return []
         size = run.fair_share(sum(file.size for file in files.values()), BYTES_FOR_A_LINE)
-        cut = [one for sample, file in files.items() for one in _stretches(file, sample, size)]
+        cut = [one for sample, file in files.items() for one in _parts(file, sample, size)]
         sizes = [min(one.end, files[one.sample].size) - one.start for one in cut]
         is_shared = run.once((self, "seen"), lambda: run.workers_see(cut[0].address))
         pieces = []
@@ -46,7 +46,7 @@ class Files(Node):
         return pieces
 
 
-class InMemory(Node):
+class InMemory(Operator):
     def __init__(self, regions: Regions, schema: Schema, metadata: Sequence[Metadata]) -> None:
         super().__init__(schema)
         self.regions, self.samples = regions, dict(enumerate(metadata))
@@ -62,7 +62,7 @@ class InMemory(Node):
         ]
 
 
-class OnWorkers(Node):
+class OnWorkers(Operator):
     """`convert(samples, fields, part)` gives the regions of one of the parts."""
 
     def __init__(
@@ -84,10 +84,10 @@ class OnWorkers(Node):
         return [Piece("convert", make, [part]) for part in self.parts]
 
 
-def _stretches(file: StoredFile, sample: int, size: int) -> list[Stretch]:
+def _parts(file: StoredFile, sample: int, size: int) -> list[FilePart]:
     """A compressed file cannot be entered in the middle."""
     if file.size <= size or is_compressed(file.address):
-        return [Stretch(file.address, sample)]
+        return [FilePart(file.address, sample)]
     starts = range(0, file.size, size)
     ends = [*starts[1:], sys.maxsize]
-    return [Stretch(file.address, sample, *edges) for edges in zip(starts, ends, strict=True)]
+    return [FilePart(file.address, sample, *edges) for edges in zip(starts, ends, strict=True)]

@@ -35,7 +35,7 @@ SHIFTED = (
 )
 
 
-class Stretch(NamedTuple):
+class FilePart(NamedTuple):
     """The lines of a sample's file that begin between two offsets."""
 
     address: str
@@ -49,7 +49,7 @@ class _LineError(Exception):
         self.offset, self.cause = offset, cause
 
 
-def read(stretches: Sequence[Stretch], layout: Layout, fields: Sequence[str]) -> Iterator[Regions]:
+def read(stretches: Sequence[FilePart], layout: Layout, fields: Sequence[str]) -> Iterator[Regions]:
     for stretch in stretches:
         for offset, text in _blocks(stretch):
             try:
@@ -64,12 +64,12 @@ def read(stretches: Sequence[Stretch], layout: Layout, fields: Sequence[str]) ->
 
 def first_lines(address: str, size: int) -> list[str]:
     """Those within so many bytes that hold more than comments, to tell a file's columns by."""
-    _, text = next(_blocks(Stretch(address, 0, 0, size)), (0, bytearray()))
+    _, text = next(_blocks(FilePart(address, 0, 0, size)), (0, bytearray()))
     lines = text.removesuffix(PADDING).decode(errors="replace").split("\n")
     return [line for line in lines if not NO_REGION.match(line)]
 
 
-def _blocks(stretch: Stretch) -> Iterator[tuple[int, bytearray]]:
+def _blocks(stretch: FilePart) -> Iterator[tuple[int, bytearray]]:
     """Whole lines, each with a newline, then the padding; and the offset of the first."""
     with open_text(stretch.address) as file:
         offset = stretch.start

@@ -1,0 +1,101 @@
+"""A query's regions while they are on the workers, and what the client knows of them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import Future
+
+from gpfdask.intervals.places import UNSTRANDED, Array
+from gpfdask.regions.data.regions import Regions
+
+Step = Callable[[Regions], Regions]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One task's share of some regions, not yet computed.
+
+    It streams small blocks through its steps, so that what a join makes is never held whole.
+    """
+
+    name: str
+    make: Callable[..., Iterable[Regions]]
+    inputs: Sequence[Future | None] = ()  # the arguments of `make`
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step) -> "Piece":
+        return replace(self, steps=(*self.steps, step))
+
+    def blocks(self, *inputs: Any) -> Iterator[Regions]:
+        for block in self.make(*inputs):
+            for step in self.steps:
+                block = step(block) if len(block) else block
+            if len(block):
+                yield block
+
+
+def as_blocks(*blocks: Regions) -> Iterable[Regions]:
+    """The `make` of a piece whose inputs are its blocks."""
+    return blocks
+
+
+class Summary(NamedTuple):
+    """What the client learns of a piece that stays on a worker, to partition it by."""
+
+    counts: Counter[int]  # of each sample's regions
+    unstranded: set[int]  # the samples that have such regions
+    longest: int
+    size: int  # in bytes
+    marks: Regions  # an even sample of the regions, without their values
+
+    @staticmethod
+    def of(regions: Regions, stride: int) -> "Summary":
+        """Summarize regions, of which there is at least one."""
+        sample = regions.sample
+        unstranded = sample[regions.strand == UNSTRANDED] if regions.strand.any() else sample
+        return Summary(
+            _counts(sample),
+            set(_counts(unstranded)),
+            int((regions.end - regions.start).max()),
+            regions.__sizeof__(),
+            regions.only([])[np.arange(0, len(regions), stride)],
+        )
+
+
+class Kept(NamedTuple):
+    """Regions on the workers, in no order, and perhaps of more samples than were asked for."""
+
+    pieces: list[tuple[Future, Summary]]
+    counts: dict[int, int]  # of each sample that was asked for
+    fields: list[str]
+
+    @property
+    def largest_sample(self) -> int:
+        return max(self.counts.values(), default=0)
+
+    @property
+    def has_unstranded(self) -> bool:
+        return any(one in self.counts for _, summary in self.pieces for one in summary.unstranded)
+
+    @property
+    def longest(self) -> int:
+        return max((summary.longest for _, summary in self.pieces), default=0)
+
+
+def count_regions(blocks: Iterable[Regions]) -> Counter[int]:
+    counts = Counter[int]()
+    for block in blocks:
+        counts.update(_counts(block.sample))
+    return counts
+
+
+def _counts(samples: Array) -> Counter[int]:
+    if not len(samples):
+        return Counter()
+    first, last = int(samples.min()), int(samples.max())
+    counts = np.bincount(samples - first) if first < last else np.array([len(samples)])
+    present = np.flatnonzero(counts)
+    return Counter(dict(zip((present + first).tolist(), counts[present].tolist(), strict=True)))
