@@ -46,13 +46,15 @@ def random_genome(rng: Rng, lengths: Mapping[str, int]) -> dict[str, bytes]:
 
 
 def random_variants(rng: Rng, contigs: Contigs, spacing: int = 500) -> list[Variant]:
-    """One in five is an indel, of up to 30 bases."""
+    """As in a person, two SNPs in three are transitions. One in five is an indel, of up to 30."""
     variants = []
     for name, bases in contigs.items():
         start = MARGIN
         while (start := start + 70 + int(rng.exponential(spacing))) < len(bases) - MARGIN:
             size = min(int(rng.zipf(1.8)), 30)
-            other = bytes([BASE_LETTERS[(BASE_CODES[bases[start]] + rng.integers(1, 4)) % 4]])
+            # In the order ACGT, a transition is two steps on, and a transversion one or three.
+            steps = 2 if rng.integers(1, 4) < 3 else 1 + 2 * (start % 2)
+            other = bytes([BASE_LETTERS[(BASE_CODES[bases[start]] + steps) % 4]])
             kinds = (
                 Event(start, start + 1, other),
                 Event(start, start, _bases(rng, size)),
