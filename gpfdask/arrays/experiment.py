@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpfdask.arrays.block import in_words
 from gpfdask.arrays.display import summary
 from gpfdask.arrays.exchange import Parts
 from gpfdask.arrays.selection import Names, as_array, names_of, positions_of
+from gpfdask.engine.display import first_rows
 from gpfdask.intervals.frames import COORDINATES, overlaps_any
 from gpfdask.storage.files import PathLike
 
@@ -191,6 +193,15 @@ class SummarizedExperiment:
         for axis, frame, names in zip(AXES, self._frames, self.dimnames, strict=True):
             lines += [f"{axis} names: {_some(names)}", f"{axis} data: {_some(frame.columns)}"]
         return "\n".join([*lines, f"metadata: {_some(list(self.metadata))}"])
+
+    def _repr_html_(self) -> str:
+        """The corners of the first assay, and the first rows of both data frames."""
+        parts = [f"<pre>{escape(repr(self))}</pre>"]
+        for name in list(self.assays)[:1]:
+            parts += [f"<p><b>assay {escape(name)}</b></p>", self.assays[name]._repr_html_()]
+        frames = zip(AXES, self._frames, strict=True)
+        parts += [first_rows(f"{axis} data", frame) for axis, frame in frames if frame.size]
+        return "".join(parts)
 
     def _parts(self) -> Parts:
         return Parts(self.assays, self.row_data, self.col_data, self.metadata)

@@ -19,7 +19,7 @@ from gpfdask.blast.database import Database
 from gpfdask.blast.merge import Merged, Statistics
 from gpfdask.blast.model import Forecast, Split
 from gpfdask.blast.options import Options
-from gpfdask.engine.display import html_table
+from gpfdask.engine.display import FIRST_ROWS, first_rows
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.tasks import tasks
 from gpfdask.errors import InputError
@@ -97,8 +97,17 @@ class Hits:
         return f"<Hits of {self.options.program}: {len(self):,} rows, {self.split}>"
 
     def _repr_html_(self) -> str:
-        facts = self.split._asdict() | self.statistics._asdict()
-        return html_table(f"Hits of {self.options.program}", facts.items())
+        title = f"{len(self):,} hits of {self.options.program}"
+        return first_rows(title, self._head().to_pandas())
+
+    def _head(self) -> pa.Table:
+        """The first rows, from as few batches as hold them."""
+        head = self._empty(None)
+        for batch in self.batches.values():
+            if len(head) < min(FIRST_ROWS, len(self)):
+                rows = batch.result().rows.slice(0, FIRST_ROWS)
+                head = pa.concat_tables([head, _typed(head.column_names, rows)])
+        return head
 
 
 def _typed(columns: Sequence[str], rows: pa.Table) -> pa.Table:

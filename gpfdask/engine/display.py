@@ -1,7 +1,16 @@
-"""How pipelines and resources show themselves in a notebook."""
+"""How pipelines and results show themselves in a notebook."""
 
 from collections.abc import Iterable
 from html import escape
+
+import pandas as pd
+
+FIRST_ROWS = 5
+
+
+def first_rows(title: str, frame: pd.DataFrame) -> str:
+    """HTML of the head of a frame, under a title."""
+    return f"<p><b>{escape(title)}</b></p>{frame.head(FIRST_ROWS).to_html(max_cols=20)}"
 
 
 def html_table(title: str, rows: Iterable[Iterable[object]], columns: Iterable[str] = ()) -> str:

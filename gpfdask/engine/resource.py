@@ -63,8 +63,12 @@ class Resource(Generic[Value]):
         return {"Value": type(self.value).__name__}
 
     def _repr_html_(self) -> str:
+        """The value as it shows itself, if it can; otherwise its `facts`."""
+        title = f"{type(self).__name__} '{self.name}'"
+        if self.is_defined and hasattr(self.value, "_repr_html_"):
+            return html_table(title, []) + self.value._repr_html_()
         facts = self.facts() if self.is_defined else {"Undefined": self._why_undefined}
-        return html_table(f"{type(self).__name__} '{self.name}'", facts.items())
+        return html_table(title, facts.items())
 
 
 def as_list(one_or_many: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from gpfdask.engine.display import FIRST_ROWS, first_rows
 from gpfdask.errors import InputError
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.frames import cell_texts, metadata_of, regions_of
@@ -62,7 +63,13 @@ class Frames:
         return regions.pivot_table(values, index, columns, **kwargs)
 
     def __repr__(self) -> str:
-        return f"<GDataframe of {len(self.regs):,} regions in {len(self.meta):,} samples>"
+        return f"{self._title()}\n{self.regs.head(FIRST_ROWS)}"
+
+    def _repr_html_(self) -> str:
+        return first_rows(self._title(), self.regs) + first_rows("Its samples", self.meta)
+
+    def _title(self) -> str:
+        return f"GDataframe of {len(self.regs):,} regions in {len(self.meta):,} samples"
 
     def as_source(self) -> InMemory:
         return InMemory(*regions_of(self.regs, self.sample_rows()), metadata_of(self.meta))
