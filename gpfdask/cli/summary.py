@@ -30,5 +30,5 @@ def _sample(row: dict[Any, Any]) -> str:
         depth = f"mean depth on the intervals {row['mean_target_depth']:.1f}"
     return (
         f"{row['sample']}: {row['reads']:,} reads, {row['mapped'] / reads:.1%} mapped,"
-        f" {row['duplicates'] / reads:.1%} duplicates, {depth}"
+        f" {row['duplicates'] / max(row['mapped'], 1):.1%} duplicates, {depth}"
     )

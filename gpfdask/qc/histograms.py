@@ -19,9 +19,10 @@ def added(first: Array, second: Array) -> Array:
 
 
 def read_counts(reads: Reads) -> Array:
-    """Of primary records, by `READ_KINDS`."""
+    """Of primary records, by `READ_KINDS`. Only mapped reads count as duplicates, as in Picard."""
     flag = reads.flag[reads.flag & NOT_PRIMARY == 0]
-    return np.array([len(flag), np.sum(flag & UNMAPPED == 0), np.sum(flag & DUPLICATE != 0)])
+    mapped = flag[flag & UNMAPPED == 0]
+    return np.array([len(flag), len(mapped), np.sum(mapped & DUPLICATE != 0)])
 
 
 def insert_sizes(reads: Reads) -> Array:
