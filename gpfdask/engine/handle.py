@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gpfdask.engine.cancellation import Cancellation, RunCancelledError
 from gpfdask.engine.process import Process, State
+from gpfdask.engine.profiling.compiling import is_compiling, working_time
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.run import Progress
 
@@ -44,7 +45,8 @@ class RunHandle:
         self.processes = processes
         self._cancellation = Cancellation()
         self._over = threading.Event()
-        self._start = self._step_start = self._reported = time.monotonic()
+        self._start = time.monotonic()
+        self._work_start = self._step_start = self._reported = working_time()
         self._end: float | None = None
         self._finished = 0.0, 0.0  # the cost of the finished processes, and their seconds
         atexit.register(self._abandon)
@@ -68,24 +70,26 @@ class RunHandle:
 
     @property
     def seconds_left(self) -> float | None:
-        """A rough estimate, or None before the first process runs.
+        """A rough estimate, or None before the first process runs and while kernels are compiled.
 
         The present step keeps its pace. Processes to come take as long, for their `cost`, as those
-        so far.
+        so far. Time that went into compiling counts for neither.
         """
         if self.is_done:
             return 0.0
         _, done, total = self.progress
         begun = sum(p.cost for p in self.processes if p.state in (State.RUNNING, State.FINISHED))
-        if not begun:
+        if not begun or is_compiling():
             return None
+        now = working_time()
+        worked = now - self._work_start
         step_end = self._step_start + (self._reported - self._step_start) * total / max(done, 1)
-        in_step = max(step_end - time.monotonic(), 0.0)
+        in_step = max(step_end - now, 0.0)
         to_come = sum(process.cost for process in self.processes) - begun
-        by_step = in_step + (self.elapsed + in_step) * to_come / begun
+        by_step = in_step + (worked + in_step) * to_come / begun
         # A fused stage has several steps, of which the present one knows nothing.
         finished, seconds = self._finished
-        by_process = seconds * (begun + to_come) / finished - self.elapsed if finished else 0.0
+        by_process = seconds * (begun + to_come) / finished - worked if finished else 0.0
         return max(by_step, by_process)
 
     def wait(self, timeout: float | None = None) -> RunRecord:
@@ -116,12 +120,12 @@ class RunHandle:
             self._over.set()
 
     def _report(self, step: str, done: int, total: int) -> None:
-        self._reported = time.monotonic()
+        self._reported = working_time()
         if done == 0:
             self._step_start = self._reported
             finished = sum(p.cost for p in self.processes if p.state is State.FINISHED)
             if finished > self._finished[0]:
-                self._finished = finished, self.elapsed
+                self._finished = finished, self._reported - self._work_start
         self.progress = StepProgress(step, done, total)
 
     def _abandon(self) -> None:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from gpfdask.engine.plan import Node, Plan
 from gpfdask.engine.profiling.blocked_time import Step
-from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
+from gpfdask.engine.profiling.task_log import TaskLog, with_all_columns
 from gpfdask.errors import InputError, PipelineError
 from gpfdask.storage.files import existing
 from gpfdask.storage.stamps import Stamp
@@ -98,7 +98,7 @@ def load(path: Path) -> dict[str, Any]:
             "plan_as_written": _plan(plans["as_written"]),
             "steps": [Step(**step) for step in saved.pop("steps")],
             "tables": {name: _read_table(path, name).to_pandas() for name in saved.pop("tables")},
-            "log": TaskLog(_read_table(path, TASKS).cast(COLUMNS)),
+            "log": TaskLog(with_all_columns(_read_table(path, TASKS))),
             **{name: saved.pop(name) for name in ("seconds", "notes", "counts", "capped")},
             "outputs": outputs,
             "about": saved,

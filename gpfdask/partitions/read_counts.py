@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.partitions.downsampling import cells_of
+from gpfdask.partitions.downsampling import cells_of, starts_of
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.cigar import reference_lengths
@@ -38,6 +38,12 @@ class ReadCounts:
             int(reference_lengths(reads.cigar).max(initial=0)),
             reads.order[~placed][::UNPLACED_STRIDE].copy(),
         )
+
+    def costs(self, info: PartitionInfo) -> Array:
+        """The estimated cost of calling each partition, by rank, which splitting evens out."""
+        places = starts_of(self.cells)
+        ranks = info.rank_at(places >> 32, places & 0xFFFFFFFF)
+        return np.bincount(ranks, self.estimates[1], len(info)).astype(np.int64)
 
     def __add__(self, other: "ReadCounts") -> "ReadCounts":
         return ReadCounts(

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
 from gpfdask.engine.process import Process
@@ -78,7 +79,10 @@ class ReadRepartitioner(Process):
             },
         )
         run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
-        run.record.tables["base_partitions"] = base.to_pandas().assign(reads=counted.counts)
+        run.record.tables.update(
+            base_partitions=base.to_pandas().assign(reads=counted.counts, cost=counted.costs(base)),
+            partition_costs=pd.DataFrame({"cost": counted.costs(info)}).rename_axis("rank"),
+        )
         deep = Downsampling(np.concatenate([own.cells for own in downsamplings])).spans
         report_capped(self.name, info.contigs, np.column_stack(deep).tolist(), run)
         self.output.define(info)

@@ -102,6 +102,21 @@ def test_utilization_shares_out_the_cores(record):
     assert shares.to_numpy() == pytest.approx(np.array([[2.75, 5.25, 3, 5], [2.25, 0.75, 0, 13]]))
 
 
+def test_compiling_makes_no_straggler_and_is_no_computing():
+    tasks = (0, 0, 9, {"compile": 8}), (1, 0, 1, {}), (1, 1, 2, {}), (1, 2, 5, {})
+    record = record_of([Step("work", 0, 9)], *tasks)
+    assert record.stragglers()["number"].tolist() == [3]
+    assert record.skew().loc["work", "longest"] == 3
+    shares = record.utilization(bins=1)[["computing", "compiling", "idle"]] * 18
+    assert shares.to_numpy() == pytest.approx(np.array([[6, 8, 4]]))
+
+
+@pytest.mark.parametrize(("others", "stragglers"), [(0, 0), (1, 0), (2, 1)])
+def test_a_straggler_needs_two_others_to_compare_with(others, stragglers):
+    record = record_of([Step("work", 0, 9)], (0, 0, 9, {}), *[(1, 0, 1, {})] * others)
+    assert len(record.stragglers()) == stragglers
+
+
 def test_skew_names_the_stragglers():
     tasks = [(0, 0, seconds, {}) for seconds in (2, 4, 2, 2.5, 10, 2, 2)]
     skew = record_of([Step("work", 0, 10)], *tasks, (1, 0, 11, {"group": "sum"})).skew()

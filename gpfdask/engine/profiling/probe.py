@@ -8,6 +8,7 @@ from dask.typing import Key
 from distributed import Worker, WorkerPlugin
 
 from gpfdask import waits
+from gpfdask.engine.profiling import compiling
 
 MARK = "gpfdask"  # the annotation of the tasks to measure, and the name of their figures
 
@@ -53,17 +54,19 @@ class _Measured:
 
     def __call__(self, inputs: dict[Key, Any]) -> Any:
         with waits.stopwatch() as watch:
-            start, cpu_start = time.time(), time.thread_time()
+            start, cpu_start, compiled = time.time(), time.thread_time(), compiling.thread_seconds()
             result = self.task(inputs)
             cpu, end = time.thread_time() - cpu_start, time.time()
         seconds = max(end - start, 0.0)
-        disk = min(max(watch.disk, 0.0), seconds)
+        compile_seconds = min(compiling.thread_seconds() - compiled, seconds)
+        disk = min(max(watch.disk, 0.0), seconds - compile_seconds)
         self.metadata[MARK] = {
             "start": start + self.clock_offset,
             "end": start + seconds + self.clock_offset,
             "cpu": cpu,
+            "compile": compile_seconds,
             "disk": disk,
-            "network": min(max(watch.network, 0.0), seconds - disk),
+            "network": min(max(watch.network, 0.0), seconds - compile_seconds - disk),
             "shuffled_bytes": watch.shuffled_bytes,
             "partition": watch.partition,
             "sections": list(watch.sections.items()),

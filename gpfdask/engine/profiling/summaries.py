@@ -7,18 +7,29 @@ import pyarrow as pa
 SEND, RECEIVE = "send: ", "receive: "  # how the first and the last tasks of a shuffle are named
 STRAGGLER_FACTOR = 1.5  # times the median, as in Ousterhout et al.
 STRAGGLER_MARGIN = 0.05  # seconds; less is the noise of sharing the GIL
+FEWEST_PEERS = 3  # tasks in a group, for its median to say what is usual
+
+
+def without_compiling(tasks: pd.DataFrame) -> pd.DataFrame:
+    return tasks.assign(seconds=tasks["seconds"] - tasks["compile"], compile=0.0)
 
 
 def stragglers(tasks: pd.DataFrame) -> pd.DataFrame:
-    """The tasks that took far longer than the median of their group, the worst first."""
-    median = tasks.groupby(["step_number", "group"])["seconds"].transform("median")
+    """The tasks that took far longer than the median of their group, the worst first.
+
+    Their `seconds` leave out compiling, which falls on whichever task needs a kernel first.
+    """
+    tasks = without_compiling(tasks)
+    groups = tasks.groupby(["step_number", "group"])["seconds"]
+    median = groups.transform("median")
     is_slow = tasks["seconds"] > np.maximum(STRAGGLER_FACTOR * median, median + STRAGGLER_MARGIN)
+    is_slow &= groups.transform("size") >= FEWEST_PEERS
     return tasks.assign(median=median)[is_slow].sort_values("seconds", ascending=False)
 
 
 def skew(tasks: pd.DataFrame) -> pd.DataFrame:
     """For each step, how even the tasks are of the group that does most of its work."""
-    keys = ["step_number", "group"]
+    keys, tasks = ["step_number", "group"], without_compiling(tasks)
     groups = tasks.groupby(keys).agg(
         step=("step", "first"),
         tasks=("seconds", "size"),
@@ -33,14 +44,16 @@ def skew(tasks: pd.DataFrame) -> pd.DataFrame:
     return main.reset_index("group").astype({"step": str, "group": str}).set_index("step")
 
 
+def seconds_by_state(tasks: pd.DataFrame) -> dict[str, pd.Series]:
+    """How each task's seconds divide."""
+    others = {"compiling": tasks["compile"], "disk": tasks["disk"], "network": tasks["network"]}
+    return {"computing": tasks["seconds"] - sum(others.values()), **others}
+
+
 def utilization(tasks: pd.DataFrame, seconds: float, cores: int, bins: int) -> pd.DataFrame:
     """The share of the cores in each state over time. A task's waits are spread over its span."""
     edges = np.linspace(0, max(seconds, 1e-9), bins + 1)
-    parts = {
-        "computing": tasks["seconds"] - tasks["disk"] - tasks["network"],
-        "disk": tasks["disk"],
-        "network": tasks["network"],
-    }
+    parts = seconds_by_state(tasks)
     table = pd.DataFrame({"start": edges[:-1], "end": edges[1:]})
     for state, part in parts.items():
         rate = (part / tasks["seconds"]).fillna(0).to_numpy()
@@ -87,8 +100,9 @@ def _shuffle_names(tasks: pd.DataFrame) -> list[str | None]:
 
 
 def partition_seconds(tasks: pd.DataFrame) -> pd.DataFrame:
-    """By rank: the seconds in all, and in each step that worked on partitions."""
-    own = tasks.dropna(subset="partition").astype({"step": str, "partition": int})
+    """By rank: the seconds in all, and in each step that worked on partitions, less compiling."""
+    own = without_compiling(tasks).dropna(subset="partition")
+    own = own.astype({"step": str, "partition": int})
     by_step = own.groupby(["partition", "step"])["seconds"].sum().unstack()
     table = by_step.reindex(columns=own["step"].unique()).add_prefix("seconds: ")
     table.insert(0, "seconds", table.sum(axis=1))

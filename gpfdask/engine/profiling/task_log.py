@@ -17,13 +17,20 @@ MEASURED = pa.schema(
         "worker": NAME,
         "thread": pa.int32(),
         "cores": pa.int32(),
-        **dict.fromkeys(["start", "end", "cpu", "disk", "network", "fetch", "spill"], pa.float64()),
+        **dict.fromkeys(["start", "end", "cpu", "compile"], pa.float64()),
+        **dict.fromkeys(["disk", "network", "fetch", "spill"], pa.float64()),
         **dict.fromkeys(["output_bytes", "shuffled_bytes", "spilled_bytes"], pa.int64()),
         "dependencies": pa.list_(pa.int32()),
         "sections": pa.list_(pa.struct({"section": pa.string(), "seconds": pa.float64()})),
     }
 )
 COLUMNS = pa.schema([("step", NAME), ("process", NAME), *MEASURED])
+
+
+def with_all_columns(saved: pa.Table) -> pa.Table:
+    """The rows of a saved run. Columns that were added since it was saved are null."""
+    both = pa.concat_tables([COLUMNS.empty_table(), saved], promote_options="default")
+    return both.select(COLUMNS.names).cast(COLUMNS)
 
 
 class TaskLog:
@@ -48,6 +55,7 @@ class TaskLog:
         rows = self.rows().drop_columns("sections")
         frame = rows.to_pandas(types_mapper=_lists_stay_in_arrow).rename_axis("task")
         frame.insert(list(frame).index("cpu"), "seconds", frame["end"] - frame["start"])
+        frame["compile"] = frame["compile"].fillna(0.0)  # not in the records of 0.2.0
         return frame.astype({"number": "Int64", "partition": "Int64"})
 
     def sections(self) -> pd.DataFrame:

@@ -9,10 +9,16 @@ from gpfdask.engine.profiling.blocked_time import WHOLE_RUN, Step
 from gpfdask.engine.profiling.summaries import utilization
 from gpfdask_widgets.assets import duration
 from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark
-from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
+from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from gpfdask_widgets.subject import Subject
 
-STATES = {"computing": BLUE, "disk": ORANGE, "network": PURPLE, "idle": f"{GREY}40"}
+STATES = {
+    "computing": BLUE,
+    "compiling": SKY,
+    "disk": ORANGE,
+    "network": PURPLE,
+    "idle": f"{GREY}40",
+}
 SAVINGS = {
     "disk_saving": ("a perfect disk", ORANGE),
     "network_saving": ("a perfect network", PURPLE),
@@ -50,7 +56,7 @@ def _timeline(tasks: pd.DataFrame, steps: Sequence[Step], seconds: float) -> Blo
 
 def _lanes(tasks: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The tasks of each worker or, if there are few threads, of each thread."""
-    tasks = tasks[["thread", "start", "end", "seconds", "disk", "network"]].assign(
+    tasks = tasks[["thread", "start", "end", "seconds", "compile", "disk", "network"]].assign(
         worker=pd.factorize(tasks.worker)[0] + 1
     )
     threads = tasks.groupby(["worker", "thread"])
