@@ -26,7 +26,8 @@ from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
 from .steps.partition_process import PartitionCollector, PartitionProcess
 from .steps.repartitioner import ReadRepartitioner
-from .steps.writers import SAMWriterProcess, VCFWriterProcess
+from .steps.vcf_writer import VCFWriterProcess
+from .steps.writers import SAMWriterProcess
 from .storage.remote_files import Mirror
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions

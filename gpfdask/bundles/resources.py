@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,27 +11,23 @@ import pyarrow as pa
 
 from gpfdask.bundles import saved_reads
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import Task, shared, tasks
+from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import BLOCKS, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import SCHEMA
 from gpfdask.storage.files import PathLike
+from gpfdask.variants import frames, schema
+from gpfdask.variants.header import VcfHeader
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
-
-
-@dataclass(frozen=True)
-class VariantSet:
-    header: VcfHeader
-    parts: Sequence[Task]  # each some lines of VCF, as bytes, in the order of the genome
 
 
 class FASTQPairBundle(Resource[Sequence[Lane]]):
@@ -108,8 +103,12 @@ class VCFBundle(Resource[VariantSet]):
 
     def to_dask(self) -> "dd.DataFrame":
         """One row for each record, with a column for each INFO key and each sample's fields."""
-        tables = tasks("parse_vcf", to_table, self.value.parts, shared(self.header))
-        return as_dataframe(tables, to_table(b"", self.header).schema)
+        import dask.dataframe as dd  # which takes half a second, and which no run needs
+
+        parts = tasks("to_frame", frames.to_frame, self.value.parts, shared(self.header))
+        meta = frames.to_frame(schema.empty_table(self.header), self.header)
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_delayed(parts, meta, verify_meta=False)
 
     def to_pandas(self) -> pd.DataFrame:
         return _whole(self.to_dask())

@@ -27,6 +27,7 @@ class Sample(NamedTuple):
 
 class Calls(NamedTuple):
     sites: list[Site]  # in order
+    gvcf_sites: list[Site]  # those of a gVCF, which have <NON_REF> and weaker alleles too
     thinned: Spans  # the loci where only some of the reads were used
 
 
@@ -37,14 +38,17 @@ def call(
     spans: Spans,
     samples: Sequence[Sample],
     circular: Collection[int],
+    for_vcf: bool,
     for_gvcf: bool,
 ) -> Calls:
+    """Search each locus once, and genotype it for a VCF, for a gVCF or for both."""
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
     models = np.array([sample.slippage for sample in samples])
     read_lengths = pile.reads["high"] - pile.reads["low"]
-    sites, thinned = [], []
+    sites: dict[bool, list[Site]] = {False: [], True: []}  # by whether they are for a gVCF
+    thinned = []
     for locus in candidates.loci():
         contig, start, end = locus.extent
         ploidy = np.array([sample.ploidy.at(contig, start - locus.origin) for sample in samples])
@@ -56,10 +60,11 @@ def call(
         lengths = read_lengths[locus_reads.in_pile]
         pool = Pool(locus, candidates.genome, segments, lengths)
         carried = search(locus, pool, locus_reads, ploidy)
-        found = Genotyper(locus, pool, pile, locus_reads, ploidy, for_gvcf).sites(carried)
-        sites += Doubts(locus, pool, pile, locus_reads).limit(found, carried)
-    sites.sort(key=lambda site: (site.contig, site.pos))
-    return Calls(within(sites, spans), Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
+        for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
+            found = Genotyper(locus, pool, pile, locus_reads, ploidy, is_gvcf).sites(carried)
+            sites[is_gvcf] += Doubts(locus, pool, pile, locus_reads).limit(found, carried)
+    plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
+    return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 
 
 def within(sites: Sequence[Site], spans: Spans) -> list[Site]:

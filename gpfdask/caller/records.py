@@ -1,33 +1,45 @@
-"""Sites as lines of VCF, and the header that describes them."""
+"""Turns called sites into a table of variants, and declares its fields."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gpfdask.caller import filters
 from gpfdask.caller.annotations import RANK_SUMS
-from gpfdask.caller.sample_columns import Called, call_samples
+from gpfdask.caller.sample_columns import MISSING, Called, SampleFields, call_samples
 from gpfdask.caller.site_quality import site_quality
 from gpfdask.caller.sites import DELETED, NON_REF, Site
-from gpfdask.formats.header import Contigs
-from gpfdask.formats.vcf import Field, VcfHeader
 from gpfdask.haplotypes.events import trimmed
+from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Sites, coordinate
-from gpfdask.reads.ragged import row
+from gpfdask.reads.ragged import Array, row
+from gpfdask.variants import genotypes, schema
+from gpfdask.variants.header import QUAL, Field, VcfHeader
+
+DECIMALS = 3  # of INFO's values, which the table holds as the file will
+BATCH_GENOTYPES = 1 << 15  # a site's arrays are several times the size of its row in the table
+
+
+def _measure(key: str, description: str) -> Field:
+    return Field(key, "1", "Float", description, DECIMALS)
+
 
 INFO = (
     Field("AC", "A", "Integer", "Copies of each ALT allele in the called genotypes"),
     Field("AF", "A", "Float", "Frequency of each ALT allele in the called genotypes"),
     Field("AN", "1", "Integer", "Alleles in the called genotypes"),
     Field("DP", "1", "Integer", "Reads used at the site, informative or not"),
-    Field("FS", "1", "Float", "Strand bias: Phred-scaled p of Fisher's exact test"),
-    Field("MQ", "1", "Float", "Root mean square of the mapping qualities"),
-    Field("QD", "1", "Float", "QUAL over the depth of the samples with a variant"),
-    Field("SOR", "1", "Float", "Strand bias: symmetric odds ratio"),
-    Field("BaseQRankSum", "1", "Float", "Rank sum z of base qualities, ALT against REF"),
-    Field("MQRankSum", "1", "Float", "Rank sum z of mapping qualities, ALT against REF"),
-    Field("ReadPosRankSum", "1", "Float", "Rank sum z of places in the read, ALT against REF"),
+    _measure("BaseQRankSum", "Rank sum z of base qualities, ALT against REF"),
+    _measure("FS", "Strand bias: Phred-scaled p of Fisher's exact test"),
+    _measure("MQ", "Root mean square of the mapping qualities"),
+    _measure("MQRankSum", "Rank sum z of mapping qualities, ALT against REF"),
+    _measure("QD", "QUAL over the depth of the samples with a variant"),
+    _measure("ReadPosRankSum", "Rank sum z of places in the read, ALT against REF"),
+    _measure("SOR", "Strand bias: symmetric odds ratio"),
 )
 FORMATS = (
     Field("GT", "1", "String", "Genotype"),
@@ -39,12 +51,14 @@ FORMATS = (
 )
 GVCF_INFO = (
     Field("END", "1", "Integer", "Last position of the reference block"),
+    *(field for field in INFO if field.key == "DP"),
     Field("RAW_MQandDP", "2", "Integer", "Sum of squared mapping qualities, and their number"),
-    *(field for field in INFO if field.key in ("DP", *RANK_SUMS)),
+    *(field for field in INFO if field.key in RANK_SUMS),
 )
 GVCF_FORMATS = (
-    *FORMATS,
+    *FORMATS[:4],
     Field("MIN_DP", "1", "Integer", "Least depth in the reference block"),
+    *FORMATS[4:],
     Field(
         "SB", "4", "Integer", "Reads by strand: REF forward and reverse, ALT forward and reverse"
     ),
@@ -58,43 +72,63 @@ def header(contigs: Contigs, samples: Sequence[str], gvcf: bool, hard_filters: b
     return VcfHeader(contigs, tuple(samples), INFO, FORMATS, filters.header_lines(hard_filters))
 
 
-class Formatter:
-    """Known sites give the IDs, and nothing else."""
+class Record(NamedTuple):
+    site: Site
+    called: Called
+    id: str | None
+    qual: float
+    filter: str | None
+    info: dict[str, Any]
 
-    def __init__(self, contigs: Sequence[str], known: Sites, hard_filters: bool) -> None:
-        self.contigs, self.known, self.hard_filters = contigs, known, hard_filters
+
+class RecordMaker:
+    """Genotypes, annotates and filters sites. Known sites give the IDs, and nothing else."""
+
+    def __init__(self, known: Sites, hard_filters: bool) -> None:
+        self.known, self.hard_filters = known, hard_filters
         self.named = np.flatnonzero(known.id.lengths > 1)
         self.named_at = coordinate(known.contig[self.named], known.start[self.named])
 
-    def line(self, site: Site) -> str:
-        """Empty if no sample's genotype has a variant, unless it is for a gVCF."""
+    def table(self, sites: Iterable[Site], header: VcfHeader) -> pa.Table:
+        """The table of those sites that have a record."""
+        records, size = (
+            filter(None, map(self.record, sites)),
+            BATCH_GENOTYPES // len(header.samples),
+        )
+        tables = []
+        while batch := list(itertools.islice(records, max(size, 1))):
+            tables.append(_table(batch, header))
+        return pa.concat_tables(tables) if tables else schema.empty_table(header)
+
+    def record(self, site: Site) -> Record | None:
+        """None if no sample's genotype has a variant, unless the site is for a gVCF."""
         (ref, *alts), tallies = site.alleles, site.tallies
         is_gvcf, has_deleted = alts[-1] == NON_REF, alts[-1] == DELETED
         growth = np.array([len(allele) - len(ref) for allele in site.alleles])
         called = call_samples(site.ploidy, site.pl, tallies, site.phase, growth, is_gvcf)
         ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
         values = {key: z for key, z in ranks if not math.isnan(z)}
+        info: dict[str, Any] = {"DP": tallies.depth}
         if is_gvcf:
-            qual, verdict = site.qual, "."
-            info = f"DP={tallies.depth};RAW_MQandDP={tallies.mapq_squares},{tallies.mapq_reads}"
+            qual, verdict = site.qual, None
+            info["RAW_MQandDP"] = [tallies.mapq_squares, tallies.mapq_reads]
         else:
             copies = called.copies.tolist()
             if not any(copies[1 : len(copies) - has_deleted]):
-                return ""
-            info = f"{_allele_counts(copies)};DP={tallies.depth}"
+                return None
+            info |= _allele_counts(copies)
             qual = site_quality(site.pl, site.ploidy, growth, has_deleted)
             values |= _values(site, called, qual)
             is_snp = not growth[: len(growth) - has_deleted].any()
             verdict = filters.verdict(called, values | {"QUAL": qual}, is_snp, self.hard_filters)
-        info += "".join([f";{key}={value:z.3f}" for key, value in sorted(values.items())])
-        keys = "GT:AD:DP:GQ:PL" + ":PS" * called.is_phased + ":SB" * is_gvcf
-        fixed = self.contigs[site.contig], str(site.pos + 1), self._identifiers(site), ref
-        judged = ",".join(alts), f"{qual:.2f}", verdict, info, keys
-        return "\t".join([*fixed, *judged]) + called.columns.tobytes().decode() + "\n"
+        # Adding 0 turns -0 into 0.
+        info |= {key: round(float(value), DECIMALS) + 0.0 for key, value in values.items()}
+        qual = round(float(qual), QUAL.decimals)
+        return Record(site, called, self._identifiers(site), qual, verdict, info)
 
-    def _identifiers(self, site: Site) -> str:
+    def _identifiers(self, site: Site) -> str | None:
         if not len(self.named):
-            return "."
+            return None
         place = (site.contig << 32) + site.pos
         first, last = self.named_at.searchsorted([place, place + 1])
         ours = {trimmed(0, site.alleles[0].encode(), alt.encode()) for alt in site.alleles[1:]}
@@ -103,13 +137,59 @@ class Formatter:
             ref, alts, names = (row(column, number).tobytes() for column in self.known[3:])
             if any(trimmed(0, ref, alt) in ours for alt in alts.split(b",")):
                 found += names.split(b";")
-        return b";".join(dict.fromkeys(found)).decode() or "."
+        return b";".join(dict.fromkeys(found)).decode() or None
 
 
-def _allele_counts(copies: list[int]) -> str:
-    counts = ",".join(map(str, copies[1:]))
-    frequencies = ",".join([f"{count / sum(copies):.3g}" for count in copies[1:]])
-    return f"AC={counts};AF={frequencies};AN={sum(copies)}"
+def integers(values: Array) -> pa.Array:
+    """Numbers for a FORMAT column, of which `MISSING` is null."""
+    return pa.array(np.minimum(values, np.iinfo(np.int32).max), pa.int32(), mask=values == MISSING)
+
+
+def _table(records: Sequence[Record], header: VcfHeader) -> pa.Table:
+    sites = [record.site for record in records]
+    columns: dict[str, Any] = {
+        "contig": [site.contig for site in sites],
+        "pos": [site.pos for site in sites],
+        "id": [record.id for record in records],
+        "ref": [site.alleles[0] for site in sites],
+        "alt": [site.alleles[1:] for site in sites],
+        "qual": [record.qual for record in records],
+        "filter": [record.filter for record in records],
+    }
+    for key, *_ in header.info:
+        columns[schema.INFO + key] = [record.info.get(key) for record in records]
+    return schema.table_of(header, columns | _sample_columns(records, len(header.samples)))
+
+
+def _sample_columns(records: Sequence[Record], samples: int) -> dict[str, pa.Array]:
+    sites = [record.site for record in records]
+    by_field = zip(*(record.called.fields for record in records), strict=True)
+    fields = SampleFields._make(map(np.concatenate, by_field))
+    ploidy = np.concatenate([site.ploidy for site in sites])
+    alleles = np.repeat([len(site.alleles) for site in sites], samples)
+    ad, dp, strands = (
+        integers(np.concatenate([getattr(site.tallies, name).ravel() for site in sites]))
+        for name in ("ad", "dp", "strands")
+    )
+    entries = {
+        "GT": genotypes.from_alleles(fields.alleles, ploidy, fields.phase_sets != 0),
+        "AD": schema.lists_of(alleles, ad),
+        "DP": dp,
+        "GQ": integers(fields.gq),
+        "PL": schema.lists_of(fields.pl_lengths, integers(fields.pl)),
+        "SB": schema.lists_of(np.full(len(ploidy), 4), strands),
+    }
+    each = np.full(len(sites), samples)
+    columns = {schema.FORMAT + key: schema.lists_of(each, own) for key, own in entries.items()}
+    is_phased = np.array([record.called.is_phased for record in records])
+    phase_sets = fields.phase_sets[is_phased.repeat(samples)]
+    phase_sets = integers(np.where(phase_sets, phase_sets, MISSING))
+    return columns | {f"{schema.FORMAT}PS": schema.lists_of(each * is_phased, phase_sets)}
+
+
+def _allele_counts(copies: list[int]) -> dict[str, Any]:
+    frequencies = [float(f"{count / sum(copies):.3g}") for count in copies[1:]]
+    return {"AC": copies[1:], "AF": frequencies, "AN": sum(copies)}
 
 
 def _values(site: Site, called: Called, qual: float) -> dict[str, float]:

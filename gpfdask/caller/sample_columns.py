@@ -1,4 +1,4 @@
-"""Each sample's genotype and its column of VCF. A cohort has too many for Python."""
+"""Calls each sample's genotype at a site. A cohort has too many samples for Python."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,24 @@ from gpfdask.caller.annotations import Tallies, fisher_strand, strand_odds_ratio
 from gpfdask.caller.balance import is_unbalanced
 from gpfdask.caller.genotypes import advance, genotype_count
 from gpfdask.jit import helper, kernel
-from gpfdask.reads.cigar import write_number
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Array, copy
 
-TAB, COLON, COMMA, DOT, SLASH, BAR = b"\t:,./|"
 MOST_GQ = 99
 MISSING = -1
-DIGITS = 21  # of any number, with its separator
+
+
+class SampleFields(NamedTuple):
+    """The samples' values at a site, in the order of the samples."""
+
+    alleles: Array  # of the genotypes, end to end
+    gq: Array
+    pl: Array  # end to end
+    pl_lengths: Array
+    phase_sets: Array  # 0 where the genotype is not phased
 
 
 class Called(NamedTuple):
-    columns: Array  # text, each column with its tab before it
+    fields: SampleFields
     is_phased: bool
     copies: Array  # of each allele
     variant_depth: int  # the informative reads of the samples with a variant
@@ -31,15 +38,14 @@ class Called(NamedTuple):
 def call_samples(
     ploidy: Array, pl: Array, tallies: Tallies, phase: Array, growth: Array, is_gvcf: bool
 ) -> Called:
-    """GT is the likeliest genotype, with no prior, so that it always agrees with PL and GQ.
+    """Take each sample's likeliest genotype, with no prior, so that it agrees with PL and GQ.
 
-    A genotype that AD contradicts is no call, unless so many are that FILTER tells of it.
+    A genotype that AD contradicts is left missing, unless most are: then the record is filtered.
     """
-    alleles, is_phased = len(growth), phase.max() > 0
-    text = np.empty(len(ploidy) * DIGITS * (pl.shape[1] + alleles + ploidy.max() + 8), np.uint8)
+    alleles, fields = len(growth), _room_for(ploidy, len(growth))
     copies, strands = np.zeros(alleles, np.int64), np.zeros(4, np.int64)
     is_doubted, is_widespread = _unbalanced_samples(ploidy, pl, tallies.ad, phase, growth)
-    at = variant_depth = 0
+    first_allele = first_pl = variant_depth = 0
     for sample in range(len(ploidy)):
         own = _own(pl[sample], ploidy[sample], alleles)
         genotype, quality = _likeliest(own, ploidy[sample], is_gvcf)
@@ -56,16 +62,21 @@ def call_samples(
         if phase_set and genotype[0] != phase[sample, 1]:
             genotype[0], genotype[1] = genotype[1], genotype[0]
 
-        at = _write(text, at, TAB, genotype, BAR if phase_set else SLASH)
-        at = _write(text, at, COLON, tallies.ad[sample], COMMA)
-        at = _write_one(text, _write_one(text, at, COLON, tallies.dp[sample]), COLON, quality)
-        at = _write(text, at, COLON, own, COMMA)
-        if is_phased:
-            at = _write_one(text, at, COLON, phase_set if phase_set else MISSING)
-        if is_gvcf:
-            at = _write(text, at, COLON, tallies.strands[sample], COMMA)
+        fields.gq[sample], fields.phase_sets[sample] = quality, phase_set
+        copy(fields.alleles[first_allele:], genotype)
+        copy(fields.pl[first_pl:], own)
+        first_allele, first_pl = first_allele + len(genotype), first_pl + len(own)
     bias = fisher_strand(strands), strand_odds_ratio(strands)
-    return Called(text[:at], is_phased, copies, variant_depth, strands, bias, is_widespread)
+    return Called(fields, phase.max() > 0, copies, variant_depth, strands, bias, is_widespread)
+
+
+@helper
+def _room_for(ploidy: Array, alleles: int) -> SampleFields:
+    lengths = np.empty(len(ploidy), np.int64)
+    for sample in range(len(ploidy)):
+        lengths[sample] = genotype_count(ploidy[sample], alleles) if ploidy[sample] else 0
+    genotypes, pl = np.empty(ploidy.sum(), np.int64), np.empty(lengths.sum(), np.int64)
+    return SampleFields(genotypes, np.empty_like(lengths), pl, lengths, np.empty_like(lengths))
 
 
 @helper
@@ -92,7 +103,7 @@ def _own(pl: Array, ploidy: int, alleles: int) -> Array:
 
 @helper
 def _likeliest(pl: Array, ploidy: int, is_gvcf: bool) -> tuple[Array, int]:
-    """The genotype and GQ. Outside a gVCF, REF that is no likelier than another is no call."""
+    """The genotype and its GQ. Outside a gVCF it is missing, if REF only ties with another."""
     best, second = 0, 1 << 62
     for index in range(1, len(pl)):
         second = min(second, max(pl[index], pl[best]))
@@ -108,16 +119,3 @@ def _likeliest(pl: Array, ploidy: int, is_gvcf: bool) -> tuple[Array, int]:
 @helper
 def _can_be_phased(genotype: Array, first: int) -> bool:
     return len(genotype) == 2 and (genotype[0] == first) != (genotype[1] == first)
-
-
-@helper
-def _write(text: Array, at: int, lead: int, numbers: Array, separator: int) -> int:
-    for index in range(len(numbers)):
-        at = _write_one(text, at, separator if index else lead, numbers[index])
-    return at if len(numbers) else _write_one(text, at, lead, MISSING)
-
-
-@helper
-def _write_one(text: Array, at: int, lead: int, number: int) -> int:
-    text[at], text[at + 1] = lead, DOT
-    return at + 2 if number == MISSING else write_number(text, at + 1, number)

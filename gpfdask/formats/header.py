@@ -6,19 +6,13 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import NamedTuple
 
 import numpy as np
 
 from gpfdask.errors import InputError
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.contigs import Contigs
 
 GROUP_NAMES = ("ID", "SM", "LB", "PU")  # they reach the VCF, tables and reports
-
-
-class Contigs(NamedTuple):
-    names: tuple[str, ...]
-    lengths: Array  # int64
 
 
 @dataclass(frozen=True)

@@ -1,50 +1,22 @@
-"""The VCF that gpfdask writes: its header, its files, and its records as a table."""
+"""Writes tables of variants as VCF, in parts that are then joined and indexed."""
 
-import io
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from gpfdask.errors import InputError
 from gpfdask.formats import binning, parts
-from gpfdask.formats.header import Contigs
 from gpfdask.reads.ragged import Ragged
 from gpfdask.storage.files import concatenate, write_whole
+from gpfdask.variants import schema
+from gpfdask.variants.header import QUAL, Field, VcfHeader
+from gpfdask.variants.schema import FORMAT, INFO, column
+from gpfdask.variants.values import to_text
 
-COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
-TYPES = {"Integer": pa.int64(), "Float": pa.float64(), "String": pa.string()}
-LARGEST_BLOCK = 1 << 26
-
-
-class Field(NamedTuple):
-    key: str
-    number: str
-    type: str
-    description: str
-
-
-@dataclass(frozen=True)
-class VcfHeader:
-    contigs: Contigs
-    samples: tuple[str, ...]
-    info: tuple[Field, ...]
-    formats: tuple[Field, ...]
-    other: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        lines = ["##fileformat=VCFv4.2", f"##source=gpfdask {version('gpfdask')}", *self.other]
-        for kind, fields in ("INFO", self.info), ("FORMAT", self.formats):
-            layout = '##{}=<ID={},Number={},Type={},Description="{}">'
-            lines += [layout.format(kind, *field) for field in fields]
-        lines += map("##contig=<ID={},length={}>".format, *self.contigs)
-        return "\n".join([*lines, "#" + "\t".join([*COLUMNS, *self.samples]), ""])
+SLICE_GENOTYPES = 1 << 15  # spelling takes several times their text, so it goes in slices
 
 
 def is_compressed(path: Path) -> bool:
@@ -53,13 +25,14 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def write_part(pieces: Sequence[bytes], contigs: Contigs, path: Path, compressed: bool) -> None:
+def write_part(table: pa.Table, header: VcfHeader, path: Path, compressed: bool) -> None:
+    lines = to_lines(table, header)
     if not compressed:
-        write_whole(path, *pieces)
+        write_whole(path, lines.values.tobytes())
         return
-    text = np.frombuffer(bytearray().join(pieces), np.uint8)
-    lines = Ragged(text, np.r_[0, np.flatnonzero(text == ord("\n")) + 1])
-    parts.write(path, lines, _extents(lines, contigs), level=6)
+    contig, start = table["contig"].to_numpy(), table["pos"].to_numpy().astype(np.int64)
+    extents = binning.Extents(contig, start, schema.ends(table) - start, np.zeros(len(start), bool))
+    parts.write(path, lines, extents, level=6)
 
 
 def join_parts(written: Sequence[Path], header: VcfHeader, path: Path) -> None:
@@ -70,54 +43,47 @@ def join_parts(written: Sequence[Path], header: VcfHeader, path: Path) -> None:
         concatenate(path, [head, *written])
 
 
-def _extents(lines: Ragged, contigs: Contigs) -> binning.Extents:
-    """A record covers its REF or, as a block of a gVCF, reaches to its END."""
-    fields = pc.split_pattern(lines.to_strings(), "\t", max_splits=len(COLUMNS) - 1)
-    chrom, pos, ref, info = (
-        pc.list_element(fields, COLUMNS.index(name)) for name in ("CHROM", "POS", "REF", "INFO")
+def to_lines(table: pa.Table, header: VcfHeader) -> Ragged:
+    """Each record's line, with its line end."""
+    step = max(SLICE_GENOTYPES // max(len(header.samples), 1), 1)
+    slices = (table.slice(first, step) for first in range(0, max(len(table), 1), step))
+    return Ragged.concat([Ragged.from_arrow(_lines(one, header)) for one in slices])
+
+
+def _lines(table: pa.Table, header: VcfHeader) -> pa.Array:
+    info = [_info(column(table, INFO + field.key), field) for field in header.info]
+    columns = [
+        pa.array(header.contigs.names, pa.string()).take(column(table, "contig")),
+        to_text(pc.add(column(table, "pos"), 1)),
+        *(to_text(column(table, name), QUAL.decimals) for name in schema.FIXED.names[2:]),
+        schema.joined(info, ";", len(table)),
+    ]
+    if header.samples:
+        columns += [schema.format_keys(table, header), _sample_columns(table, header)]
+    lines = pc.binary_join_element_wise(
+        *columns, "\t", null_handling="replace", null_replacement="."
     )
-    start = pos.cast(pa.int64()).to_numpy() - 1
-    end = pc.struct_field(pc.extract_regex(info, r"(?:^|;)END=(?P<end>\d+)"), "end")
-    to_end = end.cast(pa.int64()).fill_null(0).to_numpy() - start
-    contig = pc.index_in(chrom, pa.array(contigs.names, pa.large_string())).to_numpy()
-    length = np.maximum(pc.binary_length(ref).to_numpy(), to_end)
-    return binning.Extents(contig, start, length, np.zeros(len(start), bool))
+    return pc.binary_join_element_wise(lines, "\n", "")
 
 
-def to_table(lines: bytes, header: VcfHeader) -> pa.Table:
-    """The fixed columns in lower case, each INFO key, and each sample's fields as SAMPLE.KEY."""
-    names = [*COLUMNS, *map(str, range(len(header.samples)))]
-    schema = pa.schema(
-        dict.fromkeys(names, pa.string()) | {"POS": pa.int64(), "QUAL": pa.float64()}
-    )
-    text = schema.empty_table()
-    if lines:
-        block = min(len(lines), LARGEST_BLOCK)  # Arrow refuses a line that is longer than a block
-        text = pyarrow.csv.read_csv(
-            io.BytesIO(lines),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=schema, null_values=["."], strings_can_be_null=True
-            ),
-        ).combine_chunks()
-    columns = {name.lower(): text[name] for name in COLUMNS[:7]}
-    for field in header.info:
-        found = pc.extract_regex(text["INFO"], f"(?:^|;){field.key}=(?P<value>[^;]*)")
-        columns[field.key] = _typed(pc.struct_field(found, "value"), field)
-    keys = pc.split_pattern(text["FORMAT"].combine_chunks(), ":")
-    for number, sample in enumerate(header.samples):
-        values = pc.split_pattern(text[str(number)].combine_chunks(), ":")
-        by_key = pa.MapArray.from_arrays(keys.offsets, keys.values, values.values)
-        for field in header.formats:
-            columns[f"{sample}.{field.key}"] = _typed(
-                pc.map_lookup(by_key, field.key, "first"), field
-            )
-    return pa.table(columns)
+def _info(values: pa.Array, field: Field) -> pa.Array:
+    if field.type == "Flag":
+        return pc.if_else(values, field.key, None)
+    return pc.binary_join_element_wise(field.key, to_text(values, field.decimals), "=")
 
 
-def _typed(texts: pa.Array, field: Field) -> pa.Array:
-    texts = pc.if_else(pc.equal(texts, "."), None, texts)
-    if field.number == "1":
-        return texts.cast(TYPES[field.type])
-    return pc.split_pattern(texts, ",").cast(pa.list_(TYPES[field.type]))
+def _sample_columns(table: pa.Table, header: VcfHeader) -> pa.Array:
+    samples = len(header.samples)
+    cells = schema.joined(list(_entries(table, header)), ":", len(table) * samples).fill_null(".")
+    return pc.binary_join(schema.lists_of(np.full(len(table), samples), cells), "\t")
+
+
+def _entries(table: pa.Table, header: VcfHeader) -> Iterator[pa.Array]:
+    """For each FORMAT key, its text by record and sample; null in the records without the key."""
+    for field in header.formats:
+        entries = column(table, FORMAT + field.key)
+        texts = to_text(entries.flatten(), field.decimals).fill_null(".")
+        if entries.null_count:
+            has_key = np.asarray(entries.is_valid()).repeat(len(header.samples))
+            texts = texts.take(pa.array(np.cumsum(has_key) - 1, mask=~has_key))
+        yield texts

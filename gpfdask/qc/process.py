@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
@@ -15,7 +16,6 @@ from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import PipelineError
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.intervals import read_intervals, to_spans
-from gpfdask.formats.vcf import VcfHeader
 from gpfdask.partitions.partition import Partition
 from gpfdask.qc import multiqc, variants
 from gpfdask.qc.depth import Targets, Windows
@@ -26,6 +26,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.partition_process import PartitionCollector, Samples
 from gpfdask.storage.files import PathLike, existing
+from gpfdask.variants.header import VcfHeader
 
 
 class ReadQualityProcess(PartitionCollector):
@@ -133,8 +134,8 @@ class VariantQualityProcess(Process):
         self.output.define(table)
 
 
-def _count(parts: Sequence[bytes], header: VcfHeader) -> Array:
-    return np.sum([variants.count_variants(lines, header) for lines in parts], axis=0)
+def _count(parts: Sequence[pa.Table], header: VcfHeader) -> Array:
+    return np.sum([variants.count_variants(table, header) for table in parts], axis=0)
 
 
 def _staged(folder: PathLike | None, names: Sequence[str], run: Run) -> list[Path]:

@@ -1,34 +1,45 @@
 """Counts of each sample's variants, by kind."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.formats.vcf import VcfHeader, to_table
+from gpfdask.variants import genotypes, schema
+from gpfdask.variants.header import VcfHeader
+from gpfdask.variants.values import to_text
 
 KINDS = ("snps", "insertions", "deletions", "transitions", "heterozygous", "homozygous")
+GT = f"{schema.FORMAT}GT"
 TRANSITIONS = {"AG", "GA", "CT", "TC"}
 
 
-def count_variants(lines: bytes, header: VcfHeader) -> np.ndarray:
+def count_variants(table: pa.Table, header: VcfHeader) -> np.ndarray:
     """A row of `KINDS` for each sample. Each ALT allele of a genotype counts once.
 
     Records that fail a filter are left out.
     """
-    genotype_only = tuple(field for field in header.formats if field.key == "GT")
-    table = to_table(lines, dataclasses.replace(header, info=(), formats=genotype_only))
-    table = table.filter(pc.equal(pc.fill_null(table["filter"], "PASS"), "PASS"))
     counts = np.zeros((len(header.samples), len(KINDS)), np.int64)
-    for own, sample in zip(counts, header.samples, strict=True):
-        # Renamed, since Arrow takes a name that starts with a dot for a path.
-        calls = table.select(["ref", "alt", f"{sample}.GT"]).rename_columns(["ref", "alt", "gt"])
-        # Most variants are SNPs, of which there are few sorts, so little is left for Python.
-        alike = calls.group_by(calls.column_names, use_threads=False)
-        for sort in alike.aggregate([([], "count_all")]).to_pylist():
-            for kind in _kinds(sort["ref"], sort["alt"] or "", sort["gt"] or "."):
-                own[KINDS.index(kind)] += sort["count_all"]
+    if GT not in table.column_names:
+        return counts
+    passes = pc.equal(pc.fill_null(table["filter"], "PASS"), "PASS")
+    table = table.select(["ref", "alt", GT]).filter(pc.and_(passes, table[GT].is_valid()))
+    # Most variants are SNPs, of which there are few sorts, so little is left for Python.
+    alts = to_text(schema.column(table, "alt")).fill_null("")
+    alleles = pc.binary_join_element_wise(
+        schema.column(table, "ref"), alts, ","
+    ).dictionary_encode()
+    called = schema.column(table, GT).flatten().fill_null(".").dictionary_encode()
+    pairs = alleles.indices.to_numpy().astype(np.int64).repeat(len(counts)) * len(called.dictionary)
+    sorts, sort_of = np.unique(pairs + called.indices.to_numpy(), return_inverse=True)
+    spelled, numbers = alleles.dictionary.to_pylist(), genotypes.to_alleles(called.dictionary)
+    by_sort = np.zeros((len(KINDS), len(sorts)), np.int8)
+    for place, sort in enumerate(sorts.tolist()):
+        site, genotype = divmod(sort, len(numbers))
+        for kind in _kinds(spelled[site].split(","), numbers[genotype].tolist()):
+            by_sort[KINDS.index(kind), place] += 1
+    for place, own in enumerate(by_sort):
+        counts[:, place] = own[sort_of].reshape(-1, len(counts)).sum(axis=0)
     return counts
 
 
@@ -41,9 +52,8 @@ def summary(counts: np.ndarray, samples: tuple[str, ...]) -> pd.DataFrame:
     ).reset_index()
 
 
-def _kinds(ref: str, alts: str, genotype: str) -> list[str]:
-    alleles = [ref, *alts.split(",")]
-    called = {alleles[int(one)] for one in genotype.replace("|", "/").split("/") if one != "."}
+def _kinds(alleles: list[str], genotype: list[int]) -> list[str]:
+    ref, called = alleles[0], {alleles[number] for number in genotype if number >= 0}
     carried = [alt for alt in called - {ref} if alt.isalpha()]  # not * or <NON_REF>
     if not carried:
         return []

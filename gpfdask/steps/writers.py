@@ -6,14 +6,11 @@ from pathlib import Path
 
 from distributed import Future
 
-from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle, VCFBundle
+from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
 from gpfdask.clusters.own_worker import worker_folder
-from gpfdask.engine.process import Process
-from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
-from gpfdask.formats import alignments, contig_names, vcf
+from gpfdask.formats import alignments, contig_names
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
 from gpfdask.steps.partition_process import PartitionCollector
@@ -59,30 +56,6 @@ class SAMWriterProcess(PartitionCollector):
         parts, threads = run.client.gather(list(results)), max(run.threads)
         with run.step(f"write {self.path.name}"):
             alignments.join_parts(parts, self.header, self.staged, self.kind, self.fasta, threads)
-        self.output.define(self.path)
-
-
-class VCFWriterProcess(Process):
-    """Writes VCF; with an index, if the path ends in .gz. Its output is the path."""
-
-    def __init__(self, name: str, variants: VCFBundle, path: PathLike) -> None:
-        self.variants = variants
-        self.path = Path(path).expanduser().absolute()
-        self.is_compressed = vcf.is_compressed(self.path)
-        super().__init__(name, [variants], [Resource(name)])
-
-    def prepare(self, run: Run) -> None:
-        self.staged = run.staged(self.path)
-
-    def run(self, run: Run) -> None:
-        variants, folder = self.variants.value, _folder_beside(self.staged)
-        contig_names.check_for_vcf(variants.header.contigs.names, self.path)
-        lines = run.batches(variants.parts)
-        parts = [folder / str(number) for number in range(len(lines))]
-        contigs, compress = shared(variants.header.contigs), shared(self.is_compressed)
-        writes = tasks("write_vcf", vcf.write_part, lines, contigs, parts, compress)
-        run.compute(f"write {self.path.name}", writes)
-        vcf.join_parts(parts, variants.header, self.staged)
         self.output.define(self.path)
 
 

@@ -1,12 +1,10 @@
-"""A VCF file as an experiment, with a row for each record and a column for each sample."""
+"""Variants as an experiment, with a row for each record and a column for each sample."""
 
-import functools
-import math
-import re
+import dataclasses
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,19 +12,27 @@ import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.feather
 
 from gpfdask.arrays import SummarizedExperiment
 from gpfdask.arrays.block import Array, Index, Shape
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.engine.tasks import opaque, tasks
 from gpfdask.errors import InputError
+from gpfdask.formats import vcf_parser
 from gpfdask.formats.text import TextFile, scan
-from gpfdask.formats.vcf import COLUMNS
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
 from gpfdask.storage.files import PathLike, existing, fingerprint, scratch_folder
+from gpfdask.variants import frames, schema
+from gpfdask.variants.genotypes import NO_CALL, to_alleles
+from gpfdask.variants.header import Field, VcfHeader
 
-GENOTYPE = re.compile(r"[/|]?(\d+|\.)([/|](\d+|\.))*")
+END = Field("END", "1", "Integer", "")
+ASSAYS = {
+    "genotype": Field("GT", "1", "String", ""),
+    "depth": Field("DP", "1", "Float", ""),
+    "quality": Field("GQ", "1", "Float", ""),
+}
 
 
 def genotypes(calls: VCFBundle | PathLike, scratch: PathLike | None = None) -> SummarizedExperiment:
@@ -37,80 +43,102 @@ def genotypes(calls: VCFBundle | PathLike, scratch: PathLike | None = None) -> S
     """
     folder = Path(tempfile.mkdtemp(prefix="gpfdask-", dir=scratch_folder(scratch)))
     try:
-        path = _written(calls, folder) if isinstance(calls, VCFBundle) else existing(calls)
-        file = scan(path, survey := VcfSurvey(path), folder)
+        parts = _saved(calls, folder) if isinstance(calls, VCFBundle) else _scanned(calls, folder)
     except BaseException:
         shutil.rmtree(folder)
         raise
-    weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)  # with the last seed
-    samples, parts = _samples_of(survey), survey.chunks
-    read = functools.partial(_read_sites, file=file, samples=len(samples))
-    sites = dask.compute(*tasks("read_sites", read, map(opaque, parts)))
-    source = file, fingerprint(file.path), parts, (tuple(map(len, sites)), len(samples))
-    fields = {
-        "genotype": ("GT", _other_alleles),
-        "depth": ("DP", _number),
-        "quality": ("GQ", _number),
-    }
-    assays = {name: VcfSeed(*source, *field) for name, field in fields.items()}
-    return SummarizedExperiment(assays, pd.concat(sites), pd.DataFrame(index=samples))
+    weakref.finalize(parts[0], shutil.rmtree, folder, ignore_errors=True)  # with the last seed
+    samples = parts[0].header.samples
+    sites = dask.compute(*tasks("read_sites", _read_sites, map(opaque, parts)))
+    chunks = tuple(map(len, sites)), len(samples)
+    assays = {name: VcfSeed(parts, chunks, field) for name, field in ASSAYS.items()}
+    return SummarizedExperiment(assays, pd.concat(sites), pd.DataFrame(index=list(samples)))
 
 
-def _written(calls: VCFBundle, folder: Path) -> Path:
-    """A copy, which outlives the cluster that holds the bundle."""
-    with (path := folder / "calls.vcf").open("wb") as file:
-        file.write(str(calls.header).encode())
-        for part in calls.value.parts:
-            file.write(dask.delayed(part).compute())
-    return path
+@dataclass(frozen=True)
+class _FilePart:
+    """A chunk of a VCF file, whose header need declare neither its contigs nor its fields."""
+
+    header: VcfHeader
+    chunk: VcfChunk
+    file: TextFile
+    version: dict[str, object]  # of the file, when it was checked
+
+    def sites(self) -> tuple[pa.Table, VcfHeader]:
+        records = self.chunk.read(self.file)
+        header = self._header(records, info=(END,), formats=())
+        return vcf_parser.parse_records(records, header), header
+
+    def entries(self, field: Field, rows: Array, samples: Array) -> pa.Array:
+        if fingerprint(existing(self.file.path)) != self.version:
+            raise InputError(f"{self.chunk.path}: it has changed since it was opened")
+        whole = self.chunk.read(self.file)
+        records = VcfLines(whole.path, whole.lines.take(rows), whole.numbers[rows])
+        header = self._header(records, info=(), formats=(field,))
+        table = vcf_parser.parse_records(records, header, samples)
+        return schema.of_samples(table, field.key, np.arange(len(samples)))
+
+    def _header(
+        self, records: VcfLines, info: tuple[Field, ...], formats: tuple[Field, ...]
+    ) -> VcfHeader:
+        header = vcf_parser.with_contigs_of(records, self.header)
+        return dataclasses.replace(header, info=info, formats=formats)
 
 
-def _other_alleles(text: str) -> float:
-    """How many of a genotype's alleles are not the reference's; NaN if one is not called."""
-    if not GENOTYPE.fullmatch(text):
-        raise ValueError(text)
-    return math.nan if "." in text else sum(int(own) > 0 for own in re.findall(r"\d+", text))
+@dataclass(frozen=True)
+class _SavedPart:
+    """A copy of one partition's table, which outlives the cluster that holds the bundle."""
+
+    header: VcfHeader
+    path: Path
+
+    def sites(self) -> tuple[pa.Table, VcfHeader]:
+        header = self.header.only(info=[END.key])
+        return pyarrow.feather.read_table(self.path, schema.schema_of(header).names), header
+
+    def entries(self, field: Field, rows: Array, samples: Array) -> pa.Array:
+        names = schema.schema_of(self.header.only(formats=[field.key])).names
+        table = pyarrow.feather.read_table(self.path, names).take(rows)
+        return schema.of_samples(table, field.key, samples)
 
 
-def _number(text: str) -> float:
-    return math.nan if text == "." else float(text)
+Part = _FilePart | _SavedPart
 
 
-def _samples_of(survey: VcfSurvey) -> list[str]:
-    samples = survey.header[-1].split("\t")[len(COLUMNS) :]
-    if not samples:
-        raise InputError(
-            f"{survey.path}: its line '#CHROM' names no sample, so it has no genotypes"
-        )
-    return samples
+def _scanned(calls: PathLike, folder: Path) -> Sequence[Part]:
+    file = scan(path := existing(calls), survey := VcfSurvey(path), folder)
+    header, version = vcf_parser.parse_header(survey.header), fingerprint(file.path)
+    if not header.samples:
+        raise InputError(f"{path}: its line '#CHROM' names no sample, so it has no genotypes")
+    return [_FilePart(header, chunk, file, version) for chunk in survey.chunks]
 
 
-def _read_sites(chunk: VcfChunk, file: TextFile, samples: int) -> pd.DataFrame:
+def _saved(calls: VCFBundle, folder: Path) -> Sequence[Part]:
+    paths = [folder / f"{rank}.arrow" for rank in range(len(calls.value.parts))]
+    for part, path in zip(calls.value.parts, paths, strict=True):
+        pyarrow.feather.write_feather(dask.delayed(part).compute(), path)
+    return [_SavedPart(calls.header, path) for path in paths]
+
+
+def _read_sites(part: Part) -> pd.DataFrame:
     """What the records say before their genotypes, with names such as chr1:123_A/G."""
-    records, width = chunk.read(file), len(COLUMNS) + samples
-    is_whole = pc.equal(pc.count_substring(records.lines, "\t"), width - 1)
-    records.require(is_whole, f"a record should have {width} columns, separated by tabs")
-    chrom, pos, ids, ref, alt, qual, filters, info = records.columns(len(COLUMNS) - 1)
-    end = pc.struct_field(pc.extract_regex(info, r"(?:^|;)END=(?P<end>\d{1,12})(?:;|$)"), "end")
-    start = pc.max_element_wise(pc.subtract(pos, 1), 0)
-    stop = pc.max_element_wise(pc.add(start, pc.binary_length(ref)), end.cast(pa.int64()))
-    quality = _parsed(qual, _number, records, "QUAL")[:, 0]
-    columns = {"chr": chrom, "start": start, "stop": stop, "id": ids, "ref": ref, "alt": alt}
-    frame = pa.table(columns | {"qual": quality, "filter": filters}).to_pandas()
-    names = frame["chr"] + ":" + pd.Series(pos).astype("str") + "_" + frame.ref + "/" + frame.alt
-    return frame.set_axis(pd.Index(names))
+    table, header = part.sites()
+    frame = frames.to_frame(table, header, frames.FIXED)
+    frame = frame.fillna(dict.fromkeys(["id", "alt", "filter"], "."))
+    names = frame.chrom + ":" + frame.pos.astype("str") + "_" + frame.ref + "/" + frame.alt
+    start = (frame.pos - 1).clip(lower=0)
+    stop = np.maximum(schema.ends(table), start + frame.ref.str.len())
+    places = pd.DataFrame({"chr": frame.chrom, "start": start, "stop": stop})
+    return places.join(frame.drop(columns=["chrom", "pos"])).set_axis(pd.Index(names))
 
 
 @dataclass(frozen=True)
 class VcfSeed:
     """One field of the samples. A record without it gives NaN."""
 
-    file: TextFile
-    version: dict[str, object]  # of the file, when it was checked
-    parts: list[VcfChunk]
+    parts: Sequence[Part]
     chunks: tuple[Shape, int]  # the records in each part, and the samples
-    key: str
-    parse: Callable[[str], float]
+    field: Field
     dtype = np.dtype(np.float32)
 
     @property
@@ -118,44 +146,20 @@ class VcfSeed:
         return sum(self.chunks[0]), self.chunks[1]
 
     def extract(self, index: Index) -> Array:
-        if fingerprint(existing(self.file.path)) != self.version:
-            raise InputError(f"{self.parts[0].path}: it has changed since it was opened")
         (rows, samples), starts = index, np.cumsum([0, *self.chunks[0]])
         shares = np.split(rows, rows.searchsorted(starts[1:-1]))
         blocks = [
-            self._values(part.read(self.file), share - start, samples)
+            self._numbers(part.entries(self.field, share - start, samples))
+            .reshape(len(samples), len(share))
+            .T
             for part, share, start in zip(self.parts, shares, starts, strict=False)
             if len(share)
         ]
         return np.concatenate(blocks, dtype=self.dtype)
 
-    def _values(self, records: VcfLines, rows: Array, samples: Array) -> Array:
-        records = VcfLines(records.path, records.lines.take(rows), records.numbers[rows])
-        columns = pc.split_pattern(records.lines, "\t")
-        first = columns.offsets.to_numpy()[:-1] + len(COLUMNS)
-        formats = columns.values.take(first - 1).dictionary_encode()
-        keys = [own.split(":") for own in formats.dictionary.to_pylist()]
-        places = np.array([own.index(self.key) if self.key in own else -1 for own in keys])
-        places = places[formats.indices.to_numpy()].repeat(len(samples))
-
-        cells = columns.values.take((first[:, None] + samples).ravel())
-        fields = pc.split_pattern(cells, ":", max_splits=places.max() + 1)
-        offsets = fields.offsets.to_numpy()
-        is_absent = (places < 0) | (places >= np.diff(offsets))  # the last fields may be left out
-        texts = fields.values.take(pa.array(offsets[:-1] + places, mask=is_absent))
-        return _parsed(texts.fill_null("."), self.parse, records, self.key, len(samples))
-
-
-def _parsed(
-    texts: pa.Array, parse: Callable[[str], float], records: VcfLines, what: str, width: int = 1
-) -> Array:
-    """A row of numbers for each record. Each distinct text is parsed once."""
-    encoded = texts.dictionary_encode()
-    codes = encoded.indices.to_numpy().reshape(-1, width)
-    values = np.empty(len(encoded.dictionary))
-    for code, text in enumerate(encoded.dictionary.to_pylist()):
-        try:
-            values[code] = parse(text)
-        except ValueError:
-            records.require((codes != code).all(1), f"'{text[:40]}' is no value for {what}")
-    return values[codes]
+    def _numbers(self, entries: pa.Array) -> Array:
+        """Of a genotype, how many alleles are not the reference's; NaN if one is not called."""
+        if self.field.key != "GT":
+            return entries.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        alleles = to_alleles(entries.cast(pa.string()))
+        return np.where((alleles == NO_CALL).any(axis=1), np.nan, (alleles > 0).sum(axis=1))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from gpfdask.bundles.resources import SAMBundle
+from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.resource import as_list
@@ -70,14 +70,14 @@ def germline(
     before = reads if options.runs("recalibrate") and options.known_sites else []
     if options.runs("recalibrate"):
         reads = list(map(wiring.recalibrate, reads, tags))
-    variants = wiring.call(reads, sexes, callable_bed=folder and folder / CALLABLE)
+    gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags if gvcf]
+    variants = wiring.call(reads, sexes, gvcfs=gvcfs, callable_bed=folder and folder / CALLABLE)
     if options.runs("quality"):
         wiring.measure(reads, before, variants, folder)
 
-    for sample, own, tag in zip(samples, reads, tags, strict=True):
-        blocks = wiring.call([own], sexes, gvcf=True, tag=tag) if gvcf else None
-        if blocks and folder:
-            wiring.write_variants(blocks, sample_file(folder, sample.name, "g.vcf.gz"))
+    if gvcf and folder:
+        wiring.write_gvcfs(gvcfs, [sample_file(folder, one.name, "g.vcf.gz") for one in samples])
+    for sample, own in zip(samples, reads, strict=True):
         if keep and folder:
             wiring.write_reads(own, sample_file(folder, sample.name, keep))
     if folder:

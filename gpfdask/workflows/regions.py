@@ -1,6 +1,5 @@
 """A pipeline's variants and coverage as datasets of regions, and a query as a process."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
@@ -16,7 +15,6 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, opaque
 from gpfdask.errors import PipelineError
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.vcf import VcfHeader, to_table
 from gpfdask.intervals.depth import EACH_DEPTH, Runs, covered_runs
 from gpfdask.intervals.places import Array, origins
 from gpfdask.partitions.partition import Partition
@@ -31,6 +29,8 @@ from gpfdask.regions.operators.sources import OnWorkers
 from gpfdask.regions.storage.stores import address_of, refuse_filled
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.storage.files import PathLike
+from gpfdask.variants import schema
+from gpfdask.variants.values import to_text
 
 SITE_FIELDS = {
     "ID": Kind.TEXT,
@@ -47,7 +47,7 @@ def variants_as_regions(variants: VCFBundle) -> GMQLDataset:
     header, parts = variants.header, variants.value.parts
     futures = [one if isinstance(one, Future) else default_client().compute(one) for one in parts]
     metadata: list[Metadata] = [{"sample": (name,)} for name in header.samples]
-    convert = functools.partial(_variants, header)
+    convert = functools.partial(_variants, texts(header.contigs.names))
     return GMQLDataset(OnWorkers(futures, convert, SITE_FIELDS | SAMPLE_FIELDS, metadata))
 
 
@@ -122,27 +122,29 @@ def _dataset_in(resource: Resource) -> GMQLDataset:
 
 
 def _variants(
-    header: VcfHeader, samples: list[int], fields: list[str], lines: bytes
+    contigs: pa.Array, samples: list[int], fields: list[str], table: pa.Table
 ) -> Iterator[Regions]:
-    formats = tuple(field for field in header.formats if field.key in ("GT", *fields))
-    table = to_table(lines, dataclasses.replace(header, info=(), formats=formats))
     for sample in samples:
-        prefix = f"{header.samples[sample]}."
-        own = table.filter(pc.match_substring_regex(table[f"{prefix}GT"], "[1-9]"))
+        own = table.select(schema.FIXED.names)
+        for key in {"GT", *fields} & SAMPLE_FIELDS.keys():
+            own = own.append_column(key, schema.of_samples(table, key, np.array([sample])))
+        own = own.filter(pc.match_substring_regex(own["GT"].cast(TEXT), "[1-9]"))
         values = {
-            name: _column(own[name.lower() if name in SITE_FIELDS else prefix + name])
+            name: _column(schema.column(own, name.lower() if name in SITE_FIELDS else name))
             for name in fields
         }
-        left, strand = own["pos"].to_numpy() - 1, np.zeros(len(own), np.int8)
+        left, strand = own["pos"].to_numpy().astype(np.int64), np.zeros(len(own), np.int8)
         right = left + pc.binary_length(own["ref"]).to_numpy()
-        regions = Regions.at(_column(own["chrom"]), left, right, strand, sample)
+        regions = Regions.at(
+            contigs.take(schema.column(own, "contig")), left, right, strand, sample
+        )
         yield regions.holding(values)
 
 
-def _column(values: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_string(values.type):
-        return values.combine_chunks().cast(TEXT).fill_null(".")
-    return numbers(values.to_numpy())
+def _column(values: pa.Array) -> pa.Array:
+    if pa.types.is_string(values.type) or pa.types.is_list(values.type):
+        return to_text(values).cast(TEXT).fill_null(".")
+    return numbers(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def _depth(blocks: Array) -> Runs:

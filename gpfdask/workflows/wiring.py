@@ -18,7 +18,8 @@ from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.qc.process import ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
-from gpfdask.steps.writers import SAMWriterProcess, VCFWriterProcess
+from gpfdask.steps.vcf_writer import VCFWriterProcess
+from gpfdask.steps.writers import SAMWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import refuse_long_reads
@@ -115,22 +116,23 @@ class Wiring:
         reads: Sequence[SAMBundle],
         sexes: Mapping[str, str],
         gvcf: bool = False,
-        tag: str = "",
+        gvcfs: Sequence[VCFBundle] = (),
         callable_bed: PathLike | None = None,
     ) -> VCFBundle:
         process = HaplotypeCallerProcess(
-            f"call gvcf{tag}" if gvcf else "call",
+            "call gvcf" if gvcf else "call",
             self.reference,
             reads,
             self.partitions,
-            VCFBundle(f"gvcf{tag}" if gvcf else "variants").keep(),
+            VCFBundle("gvcf" if gvcf else "variants").keep(),
             known_sites=self.settings.known_sites,
             settings=self.settings,
             gvcf=gvcf,
+            gvcfs=gvcfs,
             sexes=sexes,
             callable_bed=callable_bed,
         )
-        return self._add(process)
+        return as_list(self._add(process))[0]
 
     def measure(
         self,
@@ -157,6 +159,9 @@ class Wiring:
 
     def write_variants(self, variants: VCFBundle, path: PathLike) -> None:
         self._add(VCFWriterProcess(f"write {variants.name}", variants, path))
+
+    def write_gvcfs(self, gvcfs: Sequence[VCFBundle], paths: Paths) -> None:
+        self._add(VCFWriterProcess("write gvcf", gvcfs, paths))
 
     def _add(self, process: Process) -> Any:
         return self.pipeline.add_process(process).output

@@ -173,6 +173,7 @@ def test_the_table_has_typed_columns(client, files, calls):
     table = pipeline["variants"].to_pandas()
     assert table.pos.tolist() == [record.pos for record in calls.values()]
     assert table.DP.tolist() == [record.info["DP"] for record in calls.values()]
-    assert table["person.PL"].tolist() == [list(r.samples[0]["PL"]) for r in calls.values()]
+    likelihoods = [",".join(map(str, record.samples[0]["PL"])) for record in calls.values()]
+    assert table["person.PL"].tolist() == likelihoods
     assert table["person.PS"].count() == sum("PS" in r.format for r in calls.values())
     assert pipeline["variants"].to_dask().qual.max().compute() == table.qual.max()

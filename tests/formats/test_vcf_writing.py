@@ -8,7 +8,9 @@ import pytest
 
 from gpfdask.formats import vcf
 from gpfdask.formats.header import Contigs
+from gpfdask.variants.header import Field, VcfHeader
 from tests.support import tool
+from tests.variants.tables import parsed
 
 
 def random_lines(rng, contig, length):
@@ -17,7 +19,7 @@ def random_lines(rng, contig, length):
         ref, info = "A" * int(rng.choice([1, 1, 300])), "DP=1"
         if rng.random() < 0.3:
             ref, info = "A", f"END={pos + int(rng.choice([0, 900, 150_000], p=[0.5, 0.49, 0.01]))}"
-        yield f"{contig}\t{pos}\t.\t{ref}\tC\t.\t.\t{info}\tGT\t0/1\n".encode()
+        yield f"{contig}\t{pos}\t.\t{ref}\tC\t.\t.\t{info}\tGT\t0/1\n"
 
 
 @pytest.mark.parametrize(("longest", "suffix"), [(1 << 29, "tbi"), ((1 << 31) - 1, "csi")])
@@ -27,9 +29,11 @@ def test_regions_give_the_records_that_they_do_with_tabixs_index(longest, suffix
     lines = [line for name in "za" for line in random_lines(rng, name, lengths[name])]
     pieces = [lines[:10], [], lines[10:5000], lines[5000:]]
     written = [tmp_path / str(number) for number in range(len(pieces))]
+    info = Field("END", "1", "Integer", ""), Field("DP", "1", "Integer", "")
+    header = VcfHeader(contigs, ("s",), info, (Field("GT", "1", "String", ""),))
     for own, path in zip(pieces, written, strict=True):
-        vcf.write_part(own, contigs, path, compressed=True)
-    vcf.join_parts(written, vcf.VcfHeader(contigs, ("s",), (), ()), ours := tmp_path / "a.vcf.gz")
+        vcf.write_part(parsed("".join(own), header), header, path, compressed=True)
+    vcf.join_parts(written, header, ours := tmp_path / "a.vcf.gz")
     theirs = shutil.copy(ours, tmp_path / "b.vcf.gz")
     tool("tabix", "-p", "vcf", *["--csi"] * (suffix == "csi"), theirs)
 
@@ -47,15 +51,6 @@ def test_regions_give_the_records_that_they_do_with_tabixs_index(longest, suffix
 
 
 def test_a_file_without_records_has_an_index(tmp_path):
-    header = vcf.VcfHeader(Contigs(("c",), np.array([9])), ("s",), (), ())
-    vcf.write_part([b""], header.contigs, tmp_path / "part", compressed=True)
-    vcf.join_parts([tmp_path / "part"], header, path := tmp_path / "a.vcf.gz")
+    header = VcfHeader(Contigs(("c",), np.array([9])), ("s",), (), ())
+    vcf.join_parts([], header, path := tmp_path / "a.vcf.gz")
     assert tool("tabix", path, "c") == ""
-
-
-def test_the_long_lines_of_a_large_cohort_become_a_table():
-    samples, genotype = tuple(map(str, range(1000))), vcf.Field("GT", "1", "String", "")
-    header = vcf.VcfHeader(Contigs(("c",), np.array([9])), samples, (), (genotype,))
-    columns = ("\t0/1:" + ",".join(["100"] * 600)) * len(samples)
-    table = vcf.to_table(f"c\t1\t.\tA\tC\t.\t.\t.\tGT:PL{columns}\n".encode() * 2, header)
-    assert table["999.GT"].to_pylist() == ["0/1", "0/1"]

@@ -15,6 +15,7 @@ from gpfdask.caller.records import header
 from gpfdask.formats.header import Contigs
 from gpfdask.qc import depth, variants
 from tests.support import tool
+from tests.variants.tables import parsed
 
 TABLES = "read_summary", "depth", "histograms", "variant_summary"
 
@@ -97,7 +98,7 @@ def test_each_sample_counts_the_alleles_that_it_carries():
     sites = [("A", "G,C", "1/2", "0/0"), ("AT", "GT,A", "1|1", "0/2"), ("A", "AT,*", "./.", "1/2")]
     lines = "".join("c\t1\t.\t{}\t{}\t9\t.\t.\tGT\t{}\t{}\n".format(*site) for site in sites)
     lines += "c\t2\t.\tA\tG\t9\tAlleleBalance\t.\tGT\t0/1\t0/1\n"
-    counts = variants.count_variants(lines.encode(), described)
+    counts = variants.count_variants(parsed(lines, described), described)
     assert counts.tolist() == [[3, 0, 0, 2, 1, 1], [0, 1, 1, 0, 2, 0]]
 
 

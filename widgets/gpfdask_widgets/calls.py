@@ -9,13 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 import pysam
 from distributed import Future
 
-from gpfdask.bundles.resources import VariantSet
-from gpfdask.formats.vcf import COLUMNS
+from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.formats import vcf_parser
+from gpfdask.formats.vcf_text import VcfLines
+from gpfdask.variants import frames, schema
+from gpfdask.variants.header import VcfHeader
 
 FAR = 2**31 - 1
+BATCH = 500  # records
 
 
 class Region(NamedTuple):
@@ -43,11 +49,12 @@ class Call(NamedTuple):
     genotypes: list[str]
 
     @staticmethod
-    def parse(line: str) -> "Call":
-        contig, position, name, ref, alt, quality, verdict, _, _, *samples = line.split("\t")
-        genotypes = [sample.partition(":")[0] for sample in samples]
-        score = 0.0 if quality == "." else float(quality)
-        return Call(contig, int(position), name, ref, alt, score, verdict, genotypes)
+    def in_table(table: pa.Table, header: VcfHeader) -> Iterator["Call"]:
+        fixed = frames.to_frame(table, header, frames.FIXED).fillna({"qual": 0}).fillna(".")
+        called = schema.of_samples(table, "GT", np.arange(len(header.samples))).cast(pa.string())
+        genotypes = called.fill_null(".").to_pylist()
+        for row, values in enumerate(fixed.itertuples(index=False)):
+            yield Call._make([*values, genotypes[row :: len(table)]])
 
     @property
     def kind(self) -> str:
@@ -61,7 +68,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class Calls:
     samples: Sequence[str]
-    lines: Callable[[Region | None], Iterator[str]]  # which may go beyond the region
+    near: Callable[[Region | None], Iterator[Call]]  # which may go beyond the region
 
     @staticmethod
     def in_file(path: Path) -> "Calls | None":
@@ -79,8 +86,15 @@ class Calls:
             with opened() as file, contextlib.suppress(ValueError):
                 yield from file.fetch(*region or ())
 
+        def near(region: Region | None) -> Iterator[Call]:
+            unread = lines(region)
+            while batch := list(itertools.islice(unread, BATCH)):
+                records = VcfLines(path, pa.array(batch), np.zeros(len(batch), np.int64))
+                yield from Call.in_table(vcf_parser.parse_records(records, header), header)
+
         with opened() as file:
-            return Calls(file.header[-1].split("\t")[len(COLUMNS) :], lines)
+            header = vcf_parser.parse_header(list(file.header)).only(formats=["GT"])
+        return Calls(header.samples, near)
 
     @staticmethod
     def in_memory(variants: VariantSet) -> "Calls | None":
@@ -88,19 +102,23 @@ class Calls:
         if any(isinstance(part, Future) and part.cancelled() for part in variants.parts):
             return None
 
-        def lines(region: Region | None) -> Iterator[str]:
-            for part in variants.parts:
-                text = part.result() if isinstance(part, Future) else part.compute()
-                if region is None or f"{region.contig}\t".encode() in text:
-                    yield from text.decode().splitlines()
+        def near(region: Region | None) -> Iterator[Call]:
+            names = variants.header.contigs.names
+            for rank, part in enumerate(variants.parts):
+                if region is None or region.contig in (
+                    names[n] for n in variants.info.spans(rank)[0]
+                ):
+                    table = part.result() if isinstance(part, Future) else part.compute()
+                    for first in range(0, len(table), BATCH):
+                        yield from Call.in_table(table.slice(first, BATCH), variants.header)
 
-        return Calls(variants.header.samples, lines)
+        return Calls(variants.header.samples, near)
 
     def within(self, *regions: Region) -> Iterator[Call]:
         """In the whole genome, if no region is given."""
         if not regions:
-            return map(Call.parse, self.lines(None))
+            return self.near(None)
         return itertools.chain.from_iterable(map(self._within, regions))
 
     def _within(self, region: Region) -> Iterator[Call]:
-        return (call for call in map(Call.parse, self.lines(region)) if call.lies_in(region))
+        return (call for call in self.near(region) if call.lies_in(region))

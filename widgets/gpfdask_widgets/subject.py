@@ -12,7 +12,7 @@ from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process, State
 from gpfdask.engine.record import RunRecord
-from gpfdask.steps.writers import VCFWriterProcess
+from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.storage.files import PathLike
 from gpfdask.workflows.results_folder import VARIANTS
 from gpfdask_widgets.calls import Calls
@@ -68,7 +68,7 @@ class Subject:
         if bundle is None or set(self.states.values()) != {State.FINISHED} or self.is_live:
             return None
         writers = (one for one in self.processes if isinstance(one, VCFWriterProcess))
-        paths = {writer.path for writer in writers if writer.variants is bundle}
+        paths = {one.paths[one.bundles.index(bundle)] for one in writers if bundle in one.bundles}
         for path in paths.intersection(self.record.files):
             if file := Calls.in_file(path):
                 return file

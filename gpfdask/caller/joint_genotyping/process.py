@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.bundles.resources import VariantSet, VCFBundle
+from gpfdask.bundles.resources import VCFBundle
+from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.caller import records
 from gpfdask.caller.joint_genotyping.cohort import Cohort
 from gpfdask.caller.joint_genotyping.partitions import choose_partitions
@@ -28,6 +29,7 @@ from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.codecs.zstd import compress, decompress
 from gpfdask.steps.routing import fan_out
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.variants.header import VcfHeader
 
 # A chunk's records for one partition, compressed, and their size before that.
 BLOCKS = pa.schema({"records": pa.large_binary(), "size": pa.int64()})
@@ -36,6 +38,7 @@ BLOCKS = pa.schema({"records": pa.large_binary(), "size": pa.int64()})
 class Job(NamedTuple):
     reference: Reference
     info: PartitionInfo
+    header: VcfHeader
     paths: Sequence[Path]  # by sample
     hard_filters: bool
     known_sites: Sequence[SiteStore]
@@ -77,15 +80,14 @@ class GenotypeGVCFsProcess(Process):
         chunks = [chunk for scan in scans for chunk in scan.survey.chunks]
         files = [handles[owner] for owner in owners]
         info = choose_partitions(chunks, files, contigs, len(samples), self.partition_length, run)
-        job = Job(reference, info, self.paths, self.hard_filters, known)
+        header = records.header(contigs, samples, False, self.hard_filters)
+        job = Job(reference, info, header, self.paths, self.hard_filters, known)
 
         outgoing = tasks("read_gvcf", _read, shared(job), chunks, files, owners)
         ranks = range(len(job.info))
         arrived = shuffle("gVCF records", outgoing, BLOCKS, len(ranks), run.scratch)
         (parts,) = run.compute(self.name, tasks(self.name, _genotype, shared(job), ranks, arrived))
-        self.output.define(
-            VariantSet(records.header(contigs, samples, False, self.hard_filters), parts)
-        )
+        self.output.define(VariantSet(header, parts, info))
 
 
 def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> list[str]:
@@ -120,10 +122,9 @@ def _unpacked(blocks: pa.Table) -> pa.Table:
     return pa.Table.from_batches(batches, gvcf.RECORDS)
 
 
-def _genotype(job: Job, rank: int, blocks: pa.Table) -> bytes:
+def _genotype(job: Job, rank: int, blocks: pa.Table) -> pa.Table:
     genome, spans = job.reference.genome, job.info.spans(rank)
     cohort = Cohort(_unpacked(blocks), len(job.paths), genome)
     cohort.check(job.paths)
     known = select_sites(job.known_sites, genome, spans)
-    formatter = records.Formatter(job.info.contigs.names, known, job.hard_filters)
-    return "".join(map(formatter.line, cohort.sites(spans))).encode()
+    return records.RecordMaker(known, job.hard_filters).table(cohort.sites(spans), job.header)

@@ -1,0 +1,44 @@
+"""The value of a VCFBundle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gpfdask.engine.tasks import Task, items
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.variants.header import VcfHeader
+
+
+@dataclass(frozen=True)
+class VariantSet:
+    """A table of `variants/schema.py` for each partition of `info`, in the order of the genome.
+
+    In a gVCF, each cell of the grid lies whole in the table of the partition in which it starts.
+    """
+
+    header: VcfHeader
+    parts: Sequence[Task]
+    info: PartitionInfo
+
+
+@dataclass(frozen=True)
+class SharedParts(Sequence[Task]):
+    """The parts of one of several sets, whose tables lie together in each partition's result.
+
+    Its tasks are made only when they are asked for, since a cohort has one such set for each
+    sample. The writer goes to the results themselves.
+    """
+
+    results: Sequence[Task]
+    item: int
+
+    @cached_property
+    def _tasks(self) -> Sequence[Task]:
+        return items(self.results, self.item)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tasks[index]
