@@ -16,7 +16,8 @@ from gpfdask.arrays.display import summary
 from gpfdask.arrays.exchange import Parts
 from gpfdask.arrays.selection import Names, as_array, names_of, positions_of
 from gpfdask.engine.display import first_rows
-from gpfdask.intervals.frames import COORDINATES, overlaps_any
+from gpfdask.formats.contig_synonyms import notes_if_apart, unify
+from gpfdask.intervals.frames import COORDINATES, counts_by_chromosome, overlaps_any
 from gpfdask.storage.files import PathLike
 
 AXES = "row", "column"
@@ -128,12 +129,11 @@ class SummarizedExperiment:
         self, regions: pd.DataFrame, invert: bool = False
     ) -> "SummarizedExperiment":
         """The rows that overlap one of the regions, which have chr, start, stop, perhaps strand."""
-        overlaps = overlaps_any(self.row_ranges, regions)
-        own, other = (one["chr"].drop_duplicates().astype(str) for one in (self.row_data, regions))
-        if len(own) and len(other) and not own.isin(other).any():
-            sides = f"the rows are on {_some(list(own))}, and the regions on {_some(list(other))}"
-            warnings.warn(f"no chromosome is shared: {sides}", stacklevel=2)
-        return self[overlaps != invert]
+        own, other = map(counts_by_chromosome, (self.row_ranges, regions))
+        renamed, notes = unify([own, other])
+        for note in notes + notes_if_apart(own, other, renamed):
+            warnings.warn(note, stacklevel=2)
+        return self[overlaps_any(self.row_ranges, regions, renamed) != invert]
 
     @staticmethod
     def rbind(experiments: Sequence["SummarizedExperiment"]) -> "SummarizedExperiment":

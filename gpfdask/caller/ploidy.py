@@ -1,7 +1,7 @@
 """How many copies of each stretch a sample has."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,8 +55,8 @@ class Ploidy(NamedTuple):
         return pieces, copies[inside]
 
 
-def read_rules(path: Path, reference: Reference) -> list[Interval]:
-    intervals = read_intervals(path, reference)
+def read_rules(path: Path, reference: Reference, note: Callable[[str], None]) -> list[Interval]:
+    intervals = read_intervals(path, reference, note)
     for interval in intervals:
         if interval.label not in map(str, range(MOST_PLOIDY + 1)):
             cause = f"the fourth column must be a ploidy, from 0 to {MOST_PLOIDY}"

@@ -112,12 +112,12 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.intervals, self.regions = [], []
         if self.settings.intervals:
             run.protect(path := existing(self.settings.intervals))
-            self.intervals = intervals.read_intervals(path, self.reference)
+            self.intervals = intervals.read_intervals(path, self.reference, run.note)
             contig, start, end, *_ = self.intervals[0]
             run.record.counts[self.name]["first_interval"] = f"{contig}:{start + 1}-{end}"
         if self.settings.ploidy_regions:
             run.protect(path := existing(self.settings.ploidy_regions))
-            self.regions = ploidy.read_rules(path, self.reference)
+            self.regions = ploidy.read_rules(path, self.reference, run.note)
         for name in self.settings.circular:
             if name not in self.reference.contigs:
                 raise InputError(

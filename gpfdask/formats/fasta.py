@@ -17,6 +17,7 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.formats import contig_names
+from gpfdask.formats.contig_synonyms import Synonyms
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
 from gpfdask.reads.genome import Genome
@@ -69,6 +70,11 @@ class Reference:
         return _load(self)[1]
 
     @property
+    def synonyms(self) -> Synonyms:
+        """Finds its contigs by the names that other files have for them."""
+        return _synonyms(self)
+
+    @property
     def header(self) -> SamHeader:
         records = ({"SN": c.name, "LN": c.length, "M5": c.md5} for c in self.contigs.values())
         return SamHeader().with_sort_order("unsorted").with_records("SQ", records)
@@ -85,7 +91,8 @@ class Reference:
         for record in header.records("SQ"):
             name, contig = record["SN"], known.get(record["SN"])
             if contig is None:
-                cause = f"its contig '{name}' is not there{self.naming_hint([name])}"
+                hint = self._renaming_hint(name, int(record["LN"]))
+                cause = f"its contig '{name}' is not there{hint}"
             elif int(record["LN"]) != contig.length:
                 cause = f"'{name}' has {int(record['LN']):,} bases, against {contig.length:,}"
             elif record.get("M5", contig.md5).lower() != contig.md5:
@@ -94,12 +101,9 @@ class Reference:
                 continue
             raise InputError(f"{source} was made with another reference than {self.path}: {cause}")
 
-    def naming_hint(self, names: Iterable[str]) -> str:
-        """Says so if the prefix "chr" is all that tells the names from ours."""
-        for name in names:
-            for ours in (f"chr{name}", name.removeprefix("chr")):
-                if ours != name and ours in self.contigs:
-                    return f"; '{name}' and '{ours}' differ only by the prefix 'chr'"
+    def _renaming_hint(self, name: str, length: int) -> str:
+        if ours := self.synonyms.find(name, length).name:
+            return f"; if it is '{ours}', rename it {contig_names.IN_HEADER}"
         return ""
 
 
@@ -123,6 +127,11 @@ def _load(reference: Reference) -> tuple[dict[str, Contig], Genome]:
     starts = np.array([contig.offset for contig in contigs], np.int64)
     lengths = np.array([contig.length for contig in contigs], np.int64)
     return {contig.name: contig for contig in contigs}, Genome(bases, starts, lengths)
+
+
+@functools.lru_cache(4)
+def _synonyms(reference: Reference) -> Synonyms:
+    return Synonyms(Contigs(tuple(reference.contigs), reference.genome.lengths))
 
 
 def _write_copy(path: Path, folder: Path) -> None:

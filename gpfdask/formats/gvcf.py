@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
+from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
@@ -61,6 +62,18 @@ def check_caller(survey: VcfSurvey) -> None:
             f"{survey.path}: its filter RefCall shows a caller such as DeepVariant, whose PL are"
             " not likelihoods, so good calls would be lost; join such files with GLnexus"
         )
+
+
+def match_contigs(survey: VcfSurvey, reference: Reference) -> str | None:
+    """Refuse a header whose contigs are unclear. Return a note if they have other names here."""
+    renamed = {}
+    for name, length in survey.contig_lengths.items():
+        ours, doubt = reference.synonyms.find(name, length)
+        if doubt:
+            raise InputError(f"{survey.path} does not fit {reference.path}: {doubt}")
+        if ours and ours != name:
+            renamed[name] = ours
+    return f"gVCFs: {note_on(renamed)}" if renamed else None
 
 
 def read_records(
@@ -182,9 +195,8 @@ def _place(
 ) -> Array:
     """The number of each record's contig, once the record is seen to fit the reference."""
     other = f"so the file is not for {reference.path}"
-    contig = pc.index_in(chrom, pa.array(list(reference.contigs), chrom.type))
-    lines.require(contig.is_valid(), f"the reference has no such contig, {other}")
-    contig, genome, (start, end) = contig.to_numpy(), reference.genome, span
+    contig, genome, (start, end) = reference.synonyms.number_each(chrom), reference.genome, span
+    lines.require(contig >= 0, f"the reference has no such contig, {other}")
     lines.require(
         (start >= 0) & (end <= genome.lengths[contig]), f"it lies outside its contig, {other}"
     )

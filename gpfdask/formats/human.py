@@ -1,4 +1,4 @@
-"""The sex chromosomes of the human assemblies, which are known by their lengths."""
+"""The human assemblies: their sex chromosomes, by whose lengths they are known, and accessions."""
 
 import re
 from typing import NamedTuple
@@ -39,7 +39,13 @@ ASSEMBLIES = (
         ((0, 2_458_320), (62_122_809, 62_460_029)),
     ),
 )
-CHROMOSOMES = {f"NC_{n:06}": str(name) for n, name in enumerate([*range(1, 23), "X", "Y"], 1)}
+NAMES = [*map(str, range(1, 23)), "X", "Y"]
+# RefSeq's accessions for them. Those of GRCh37 are each one version behind GRCh38's.
+GRC_ACCESSIONS = [f"NC_{number:06}" for number in range(1, 25)]
+GRCH38_VERSIONS = [11, 12, 12, 12, 10, 12, 14, 11, 12, 11, 10, 12]
+GRCH38_VERSIONS += [11, 9, 10, 10, 11, 10, 10, 11, 9, 11, 11, 10]
+T2T_ACCESSIONS = [f"NC_{number:06}" for number in range(60_925, 60_949)]
+CHROMOSOMES = dict(zip(GRC_ACCESSIONS + T2T_ACCESSIONS, NAMES * 2, strict=True))
 MITOCHONDRION = re.compile(r"(chr)?(M|MT)|NC_012920\.\d", re.IGNORECASE)
 MITOCHONDRION_LENGTHS = (16_569, 16_571)
 
@@ -69,7 +75,16 @@ def recognize(contigs: Contigs) -> Human | None:
 
 def chromosome_of(accession: str) -> str | None:
     """NCBI's files name chromosome 1 NC_000001.11, and so on to X and Y."""
-    return CHROMOSOMES.get(accession.partition(".")[0])
+    return CHROMOSOMES.get(re.sub(r"\.\d+$", "", accession))
+
+
+def assembly_of(accession: str) -> str | None:
+    """The name of the assembly that a chromosome's accession belongs to, by its version."""
+    stem, _, version = accession.partition(".")
+    if stem not in GRC_ACCESSIONS:
+        return ASSEMBLIES[2].name if stem in T2T_ACCESSIONS else None
+    latest = GRCH38_VERSIONS[GRC_ACCESSIONS.index(stem)]
+    return {str(latest - 1): "GRCh37", str(latest): "GRCh38"}.get(version)
 
 
 def copies_of_x(contig_length: int) -> Stretches:

@@ -1,25 +1,26 @@
 """Regions from BED files (from 0), and from Picard's and GATK's interval lists (from 1)."""
 
-import csv
 import io
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from gpfdask.errors import InputError
+from gpfdask.formats import bed
+from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import LONGEST_LINE, open_binary
 from gpfdask.reads.genome import Spans
 
-PREAMBLE = re.compile(r"#|@|(track|browser)\s|chr(om(osome)?)?\W+(chrom)?start\W", re.IGNORECASE)
 GATK_INTERVAL = re.compile(r"(.+):([0-9,]{1,16})(?:-([0-9,]{1,16}))?")
 PICARD_CONTIG = re.compile(r"@SQ\tSN:([^\t]+)\tLN:([0-9]{1,12})")
 FROM_ONE = (".interval_list", ".intervals", ".list")
-FIELDS_LENGTH = 10_000  # of a line that is looked at; a long list of genes may follow
+FIRST_LINES = 1000  # by which the layout is told
 
 
 class Interval(NamedTuple):
@@ -30,24 +31,27 @@ class Interval(NamedTuple):
     line: int
 
 
-def read_intervals(path: Path, reference: Reference) -> list[Interval]:
-    intervals = list(_parse(path, reference))
+def read_intervals(
+    path: Path, reference: Reference, note: Callable[[str], None] = lambda _: None
+) -> list[Interval]:
+    """The intervals of a file, under the reference's names. `note` is told if those differ."""
+    intervals, renamed = [], {}
+    lengths: dict[str, int] = {}
+    for interval in _parse(path, reference, lengths):
+        name, place = interval.contig, f"{path}, line {interval.line:,}"
+        ours, doubt = reference.synonyms.find(name, lengths.get(name))
+        if not ours:
+            absent = f"the reference has no contig '{name}', under this or any usual name"
+            raise InputError(f"{place}: {doubt or absent}")
+        if fault := _fault_of(interval, reference.contigs[ours].length):
+            raise InputError(f"{place}: {fault}")
+        if ours != name:
+            renamed[name] = ours
+        intervals.append(interval._replace(contig=ours))
     if not intervals:
         raise InputError(f"{path}: the file holds no intervals")
-    for contig, start, end, _, line in intervals:
-        if contig not in reference.contigs:
-            cause = f"the reference has no contig '{contig}'{reference.naming_hint([contig])}"
-        elif not 0 <= start <= end:
-            cause = "the interval starts before its contig does, or after its own end"
-        elif start == end:
-            cause = "the interval is empty; BED counts from 0, so base N alone is N-1 to N"
-        elif end > (length := reference.contigs[contig].length):
-            cause = (
-                f"the interval ends past '{contig}', which has {length:,} bases in the reference"
-            )
-        else:
-            continue
-        raise InputError(f"{path}, line {line:,}: {cause}")
+    if renamed:
+        note(f"{path.name}: {note_on(renamed)}")
     return intervals
 
 
@@ -60,48 +64,76 @@ def to_spans(intervals: list[Interval], contigs: Contigs, padding: int = 0) -> S
     return Spans(contig, *padded).merged()
 
 
-def _parse(path: Path, reference: Reference) -> Iterator[Interval]:
-    from_one = path.name.lower().removesuffix(".gz").endswith(FROM_ONE)
+def _fault_of(interval: Interval, length: int) -> str | None:
+    if not 0 <= interval.start <= interval.end:
+        return "the interval starts before its contig does, or after its own end"
+    if interval.start == interval.end:
+        return "the interval is empty; BED counts from 0, so base N alone is N-1 to N"
+    if interval.end > length:
+        contig = interval.contig
+        return f"the interval ends past '{contig}', which has {length:,} bases in the reference"
+    return None
+
+
+def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterator[Interval]:
+    """The intervals as the file names them. The lengths in a SAM header are added to `lengths`."""
     with open_binary(path) as file:
-        lines = io.TextIOWrapper(file, "utf-8-sig", "replace")
-        for number, line in enumerate(iter(lambda: lines.readline(LONGEST_LINE), ""), 1):
-            fields = _fields(line[:FIELDS_LENGTH])
-            if not fields or PREAMBLE.match(line.lstrip('" ')):
-                from_one |= line.startswith("@")  # a SAM header makes it Picard's list
-                _check_length(line, path, reference)
-            elif len(fields) == 1 and fields[0] in reference.contigs:
-                yield Interval(fields[0], 0, reference.contigs[fields[0]].length, "", number)
-            elif len(fields) == 1 and (match := GATK_INTERVAL.fullmatch(fields[0])):
-                first, last = (
-                    int(f"0{text}".replace(",", "")) for text in (match[2], match[3] or match[2])
-                )
-                yield Interval(match[1], first - 1, last, "", number)
-            elif len(fields) >= 3 and all(re.fullmatch(r"[0-9]{1,12}", f) for f in fields[1:3]):
-                yield Interval(
-                    fields[0],
-                    int(fields[1]) - from_one,
-                    int(fields[2]),
-                    "".join(fields[3:4]),
-                    number,
-                )
-            else:
+        text = io.TextIOWrapper(file, "utf-8-sig", "replace")
+        lines = (
+            line[: bed.FIELDS_LENGTH] for line in iter(lambda: text.readline(LONGEST_LINE), "")
+        )
+        first = list(itertools.islice(lines, FIRST_LINES))
+        table, preamble = bed.table_of(first), bed.count_preamble(first)
+        # In a list of contigs, a word that is none of ours is a misspelling, and no title.
+        is_list = len(bed.cells_of("".join(first[preamble:][:1]))) == 1
+        if path.name.lower().removesuffix(".gz").endswith(FROM_ONE):
+            table = table._replace(first_position=1)
+        for number, line in enumerate(itertools.chain(first, lines), 1):
+            if line.lstrip('" ').startswith("@"):  # a SAM header makes it Picard's list
+                table = bed.Table(first_position=1)
+                lengths |= _checked_length(line, path, reference)
+            elif bed.COMMENT.match(line) or (number <= preamble and bed.is_heading(line)):
+                continue
+            elif interval := _interval(bed.cells_of(line), number, table, reference):
+                yield interval
+            elif bed.is_heading(line) and not table.names:  # files were joined by cat
+                continue
+            elif number > preamble or (is_list and len(bed.cells_of(line)) == 1):
                 cause = (
                     "expected a contig, a start and an end in whole numbers, or contig:start-end"
                 )
                 raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
 
 
-def _check_length(line: str, path: Path, reference: Reference) -> None:
+def _interval(
+    cells: list[str], line: int, table: bed.Table, reference: Reference
+) -> Interval | None:
+    if len(cells) == 1:
+        return _gatk_interval(cells[0], line, reference)
+    if len(cells) <= max(table.chromosome, table.start, table.end):
+        return None
+    start, end = bed.position(cells[table.start]), bed.position(cells[table.end])
+    if start is None or end is None:
+        return None
+    label = "".join(cells[table.label :][:1])
+    return Interval(cells[table.chromosome], start - table.first_position, end, label, line)
+
+
+def _gatk_interval(text: str, line: int, reference: Reference) -> Interval | None:
+    """A whole contig, or contig:first-last."""
+    ours, doubt = reference.synonyms.find(text)
+    if ours or doubt:
+        return Interval(text, 0, reference.contigs[ours].length if ours else 0, "", line)
+    if not (match := GATK_INTERVAL.fullmatch(text)):
+        return None
+    first, last = (int(f"0{one}".replace(",", "")) for one in (match[2], match[3] or match[2]))
+    return Interval(match[1], first - 1, last, "", line)
+
+
+def _checked_length(line: str, path: Path, reference: Reference) -> dict[str, int]:
     """Another assembly's intervals may all lie within our contigs, and so pass for ours."""
-    if (match := PICARD_CONTIG.match(line)) and match[1] in reference.contigs:
+    if not (match := PICARD_CONTIG.match(line)):
+        return {}
+    if match[1] in reference.contigs:
         reference.check(SamHeader((match[0],)), path)
-
-
-def _fields(line: str) -> list[str]:
-    """Only what follows the contig separates, so that marks of thousands split no number."""
-    match = re.match(r" *[^\s:;,]* *([\t;,])", line)
-    separator = match[1] if match else "\t" if "\t" in line else " "
-    cells = csv.reader([line], delimiter=separator)
-    fields = [cell.strip('" \t\n') for cell in next(cells, [])]
-    # An empty cell keeps its place, lest a later number be taken for the end.
-    return fields if separator != " " and any(fields[1:]) else list(filter(None, fields))
+    return {match[1]: int(match[2])}

@@ -1,7 +1,7 @@
 """Known variant sites, checked against the reference and placed by their offset in its bases."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.formats import human
-from gpfdask.formats.fasta import Contig, Reference
+from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of, note_on
+from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, Genome, Sites, Spans
@@ -27,31 +27,37 @@ class Summary(NamedTuple):
     sites: int
     wrong_bases: int
     first_wrong: str
-    strangers: Counter[str]  # sites on each contig that the reference lacks
+    contigs: Counter[str]  # records by their CHROM, whether or not the reference has it
 
     @staticmethod
     def total(parts: Sequence["Summary"]) -> "Summary":
-        strangers = Counter[str]()
+        contigs = Counter[str]()
         for part in parts:
-            strangers.update(part.strangers)
+            contigs.update(part.contigs)
         return Summary(
             sum(part.sites for part in parts),
             sum(part.wrong_bases for part in parts),
             next((part.first_wrong for part in parts if part.wrong_bases), ""),
-            strangers,
+            contigs,
         )
 
 
-def read_chunk(chunk: VcfChunk, file: TextFile, reference: Reference) -> tuple[Summary, pa.Table]:
-    parsed = (_parse(lines, reference) for lines in chunk.slices(file))
+def read_chunk(
+    chunk: VcfChunk, file: TextFile, reference: Reference, lengths: Mapping[str, int]
+) -> tuple[Summary, pa.Table]:
+    """The sites that lie on the reference. `lengths` are those of the file's header."""
+    parsed = (_parse(lines, reference, lengths) for lines in chunk.slices(file))
     summaries, tables = zip(*parsed, strict=True)
     return Summary.total(summaries), pa.concat_tables(tables)
 
 
-def _parse(lines: VcfLines, reference: Reference) -> tuple[Summary, pa.Table]:
+def _parse(
+    lines: VcfLines, reference: Reference, lengths: Mapping[str, int]
+) -> tuple[Summary, pa.Table]:
     chrom, pos, identifier, ref, alt = lines.columns(5)
     names = chrom.dictionary_encode()
-    contigs = [_contig(name, reference) for name in names.dictionary.to_pylist()]
+    found = (reference.synonyms.find(one, lengths.get(one)) for one in names.dictionary.to_pylist())
+    contigs = [reference.contigs[match.name] if match.name else None for match in found]
     places = np.array([(c.offset, c.length) if c else (-1, 0) for c in contigs], np.int64)
     offset, length = places.reshape(-1, 2)[names.indices.to_numpy()].T
     start, width = pos.to_numpy() - 1, pc.binary_length(ref).to_numpy()
@@ -72,41 +78,52 @@ def _parse(lines: VcfLines, reference: Reference) -> tuple[Summary, pa.Table]:
     ).take(rows)
     starts = table["start"].to_numpy()
     wrong = rows[_contradicts(reference.genome, starts, Ragged.from_arrow(table["ref"]))]
-    strangers = chrom.filter(offset < 0).value_counts().to_pylist()
     summary = Summary(
         len(rows),
         len(wrong),
         f"line {lines.numbers[wrong[0]]:,}" if len(wrong) else "",
-        Counter({row["values"]: row["counts"] for row in strangers}),
+        Counter({row["values"]: row["counts"] for row in chrom.value_counts().to_pylist()}),
     )
     return summary, table
 
 
 def check_header(survey: VcfSurvey, reference: Reference) -> None:
+    """Refuse a file whose contigs have other lengths than the reference's.
+
+    A mitochondrion with another name may: b37 and hg19 agree in all else.
+    """
     for name, length in survey.contig_lengths.items():
-        if (contig := _contig(name, reference)) and length != contig.length:
-            cause = f"'{name}' has {length:,} bases there, against {contig.length:,}"
+        ours, _ = reference.synonyms.find(name)
+        if not ours or (ours != name and key_of(name) == MITOCHONDRION):
+            continue
+        if length != (expected := reference.contigs[ours].length):
+            cause = f"'{name}' has {length:,} bases there, against {expected:,}"
             raise _other_reference(survey.path, reference, cause)
 
 
-def check_sites(path: Path, summaries: Sequence[Summary], reference: Reference) -> str | None:
-    """Refuse sites for another reference. Return a note if some had to be left out."""
-    sites, wrong, first, by_contig = Summary.total(summaries)
-    strangers, left_out = list(by_contig), by_contig.total()
-    hint = reference.naming_hint(strangers)
+def check_sites(survey: VcfSurvey, summaries: Sequence[Summary], reference: Reference) -> list[str]:
+    """Refuse sites for another reference. Return notes on those renamed or left out."""
+    path, lengths = survey.path, survey.contig_lengths
+    sites, wrong, first, contigs = Summary.total(summaries)
+    found = {name: reference.synonyms.find(name, lengths.get(name)) for name in contigs}
+    strangers = [name for name, match in found.items() if not match.name]
+    doubt = next((f"; {match.doubt}" for match in found.values() if match.doubt), "")
     if not sites and not strangers:
         raise InputError(f"{path}: the file holds no sites")
-    if not sites or (hint and left_out > sites):
-        ours = _some(list(reference.contigs))
-        cause = f"its contigs are {_some(strangers)}, against {ours}{hint}"
-        raise _other_reference(path, reference, cause)
+    left_out = sum(contigs[name] for name in strangers)
+    if not sites or (doubt and left_out > sites):
+        cause = f"its contigs are {_some(strangers)}, against {_some(list(reference.contigs))}"
+        remedy = "; if only the names differ, change them with `bcftools annotate --rename-chrs`"
+        raise _other_reference(path, reference, cause + (doubt or remedy))
     if wrong > MOST_WRONG_BASES * sites:
         cause = f"REF differs from it at {wrong:,} of {sites:,} sites, first on {first}"
         raise _other_reference(path, reference, cause)
-    if not strangers:
-        return None
-    lacking = _some(strangers)
-    return f"{path.name}: {left_out:,} sites are on contigs that the reference lacks: {lacking}"
+    renamed = {name: ours for name, (ours, _) in found.items() if ours and ours != name}
+    notes = [note_on(renamed)] if renamed else []
+    if strangers:
+        lacking = _some(strangers) + doubt
+        notes.append(f"{left_out:,} sites are on contigs that the reference lacks: {lacking}")
+    return [f"{path.name}: {note}" for note in notes]
 
 
 def select(tables: Iterable[pa.Table], genome: Genome, spans: Spans) -> Sites:
@@ -129,13 +146,6 @@ def select(tables: Iterable[pa.Table], genome: Genome, spans: Spans) -> Sites:
     rows = np.lexsort((start, contig[place]))
     texts = (Ragged.from_arrow(table[name].take(rows)) for name in ("ref", "alt", "id"))
     return Sites(contig[place][rows], start[rows], end[rows], *texts)
-
-
-def _contig(name: str, reference: Reference) -> Contig | None:
-    """dbSNP comes with accessions for names. Its REF bases show whether the assembly is ours."""
-    chromosome = human.chromosome_of(name)
-    names = [name, f"chr{chromosome}", chromosome] if chromosome else [name]
-    return next(filter(None, map(reference.contigs.get, names)), None)
 
 
 def _contradicts(genome: Genome, starts: Array, refs: Ragged) -> Array:

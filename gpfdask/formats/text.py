@@ -7,6 +7,7 @@ import functools
 import io
 import itertools
 import lzma
+import re
 import sys
 import uuid
 import zlib
@@ -21,6 +22,7 @@ from isal import igzip, isal_zlib
 from xopen import xopen
 
 from gpfdask.errors import InputError
+from gpfdask.formats import bcf
 from gpfdask.formats.access_points import MOST_POINTS, AccessPoint, Indexer
 from gpfdask.reads.ragged import Array
 from gpfdask.storage.files import naming_full_disk
@@ -36,6 +38,7 @@ PIECE = 1 << 16
 LONGEST_LINE = 1 << 26
 LONGEST_GAP = 1 << 25  # compressed bytes that may be searched in vain for an access point
 MAGIC = {"gz": b"\x1f\x8b", "bz2": b"BZh", "xz": b"\xfd7zXZ", "zst": b"\x28\xb5\x2f\xfd"}
+UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?([\t-~]\0){3}")  # with a byte-order mark, or without
 DAMAGE: tuple[Any, ...] = (
     EOFError,
     OSError,
@@ -102,7 +105,12 @@ class TextFile:
 
 
 def scan(path: Path, consumer: Consumer, scratch: Path) -> TextFile:
-    """Pass the whole text, less a byte-order mark, through the consumer."""
+    """Pass the whole text, less a byte-order mark, through the consumer.
+
+    BCF is passed as the text of its VCF.
+    """
+    if bcf.is_bcf(path):
+        path = bcf.copy_as_vcf(path, scratch)
     if (compression := compression_of(path)) == "gz":
         indexer = Indexer(path, scratch)
         feed(_to_the_end(indexer, path), consumer, path)
@@ -127,6 +135,7 @@ def open_binary(path: Path) -> Iterator[io.BufferedReader]:
     """Read a file from its start, whatever its compression and whatever its name claims."""
     try:
         with _open(path) as file:
+            check_encoding(file.peek(8), path)
             yield file
     except DAMAGE as error:
         if getattr(error, "errno", None):  # the system's fault, such as a full disk
@@ -134,7 +143,17 @@ def open_binary(path: Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"{path}: the file is cut short or damaged ({error})") from None
 
 
+def check_encoding(start: bytes | bytearray, path: object) -> None:
+    """Refuse UTF-16, as PowerShell and Excel's "Unicode Text" write it, by its first bytes."""
+    if UTF_16.match(start):
+        raise InputError(
+            f"{path}: this is UTF-16 text; save it as UTF-8, or convert it with"
+            " `iconv -f UTF-16 -t UTF-8`"
+        )
+
+
 def check_line_ends(start: bytes | bytearray, path: Path) -> None:
+    """Refuse text that would pass for one long line."""
     if b"\n" not in start and b"\r" in start[:-1]:
         raise InputError(
             f"{path}: its lines end in CR alone, as on old Macs; convert it with mac2unix"
@@ -174,6 +193,7 @@ def feed(pieces: Iterator[bytes], consumer: Consumer, path: Path, offset: int = 
         except DAMAGE as error:
             damage = error
         if offset == 0:
+            check_encoding(text, path)
             check_line_ends(text, path)
         if offset == 0 and text.startswith(codecs.BOM_UTF8):
             text, offset = text[3:], 3

@@ -122,8 +122,6 @@ class VcfSurvey:
         return bool(self.header) and self.header[-1].startswith("#CHROM")
 
     def _read_header(self, whole: bytes, is_last: bool) -> None:
-        if whole.startswith(b"BCF"):
-            raise InputError(f"{self.path}: this is BCF; make it VCF with `bcftools view -Oz`")
         for line in filter(None, map(bytes.strip, whole.splitlines())):
             if not line.startswith(b"#"):
                 break

@@ -39,17 +39,23 @@ def _load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
     ((survey, file),) = scan_files(f"scan {path.name}", [vcf_text.VcfSurvey(path)], run)
     known_sites.check_header(survey, reference)
     folder = Path(tempfile.mkdtemp(prefix="sites-", dir=run.scratch))
-    arguments = survey.chunks, itertools.count(), shared(file), shared(reference), shared(folder)
+    common = map(shared, (file, reference, survey.contig_lengths, folder))
+    arguments = survey.chunks, itertools.count(), *common
     read = run.gather(f"read {path.name}", tasks("read_sites", _store_chunk, *arguments))
     summaries, stores = zip(*read, strict=True)
-    if note := known_sites.check_sites(path, summaries, reference):
+    for note in known_sites.check_sites(survey, summaries, reference):
         run.note(note)
     run.record.counts["known_sites"][str(path)] = sum(summary.sites for summary in summaries)
     return SiteStore.concat(stores)
 
 
 def _store_chunk(
-    chunk: vcf_text.VcfChunk, number: int, file: TextFile, reference: Reference, folder: Path
+    chunk: vcf_text.VcfChunk,
+    number: int,
+    file: TextFile,
+    reference: Reference,
+    lengths: dict[str, int],
+    folder: Path,
 ) -> tuple[known_sites.Summary, SiteStore]:
-    summary, sites = known_sites.read_chunk(chunk, file, reference)
+    summary, sites = known_sites.read_chunk(chunk, file, reference, lengths)
     return summary, SiteStore.write(sites, folder, number)

@@ -1,22 +1,38 @@
 """Overlaps between two pandas frames with the columns chr, start, stop and perhaps strand.
 
 Intervals count from 0 and are half-open, so those that touch do not overlap. Nor do those on
-opposite strands; any strand but "+" and "-" goes with both.
+opposite strands; an unknown strand goes with both.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from gpfdask.errors import InputError
 from gpfdask.intervals.neighbours import Pairing, matches
-from gpfdask.intervals.places import FORWARD, FURTHEST, REVERSE, Array, Intervals, origins
+from gpfdask.intervals.places import (
+    FORWARD,
+    FURTHEST,
+    REVERSE,
+    UNSTRANDED,
+    Array,
+    Intervals,
+    origins,
+)
 from gpfdask.intervals.sorting import sort_order
 
 COORDINATES = "chr", "start", "stop"
+STRANDS = {"+": FORWARD, "1": FORWARD, "+1": FORWARD, "-": REVERSE, "-1": REVERSE}
 
 
-def overlaps_any(frame: pd.DataFrame, others: pd.DataFrame) -> Array:
-    """A mask of the rows of `frame` that overlap a row of `others`."""
+def overlaps_any(
+    frame: pd.DataFrame, others: pd.DataFrame, renamed: Mapping[str, str] | None = None
+) -> Array:
+    """A mask of the rows of `frame` that overlap a row of `others`, once those are `renamed`."""
+    if renamed:
+        codes, names = _chromosome_codes(others)
+        others = others.assign(chr=names.replace(renamed).array.take(codes, allow_fill=True))
     chromosomes = chromosomes_of(frame, others)
     anchors, targets = intervals_of(frame, chromosomes), intervals_of(others, chromosomes)
     order, targets = sort_order(anchors.start), targets.take(sort_order(targets.start))
@@ -34,10 +50,25 @@ def intervals_of(frame: pd.DataFrame, chromosomes: pd.Index) -> Intervals:
     _refuse(frame["chr"].isna().to_numpy(), frame["chr"], "is not a name")
     strand = np.zeros(len(frame), np.int8)
     if "strand" in frame:
-        strand[frame["strand"].isin(["+"])], strand[frame["strand"].isin(["-"])] = FORWARD, REVERSE
+        strand = strands_of(frame["strand"])
     codes, names = _chromosome_codes(frame)
     origin = origins(chromosomes.get_indexer(names))[codes]
     return Intervals(origin + start, origin + stop, strand)
+
+
+def strands_of(column: pd.Series) -> Array:
+    """FORWARD for + and for BioMart's 1, REVERSE for - and -1, and else UNSTRANDED."""
+    codes, distinct = column.factorize()
+    signs = pd.Series(distinct.to_numpy()).astype(str).str.strip().str.removesuffix(".0")
+    return np.array([*(STRANDS.get(sign, UNSTRANDED) for sign in signs), UNSTRANDED], np.int8)[
+        codes
+    ]
+
+
+def counts_by_chromosome(frame: pd.DataFrame) -> dict[str, int]:
+    chromosomes_of(frame)  # checks the columns
+    codes, names = _chromosome_codes(frame)
+    return names.take(codes[codes >= 0]).value_counts().to_dict()
 
 
 def chromosomes_of(*frames: pd.DataFrame) -> pd.Index:

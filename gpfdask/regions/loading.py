@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import pandas as pd
 
 from gpfdask.errors import InputError
-from gpfdask.intervals.frames import chromosomes_of, intervals_of
+from gpfdask.intervals.frames import chromosomes_of, intervals_of, strands_of
 from gpfdask.regions.data.frames import SAMPLE, cell_texts
 from gpfdask.regions.data.schema import ALIASES, free_name
 from gpfdask.regions.dataframe import label_in
@@ -68,8 +68,8 @@ def from_pandas(
     given = zip(ALIASES, (chr_name, start_name, stop_name, strand_name), strict=True)
     found = {name: _coordinate(regs, name, label) for name, label in given}
     columns = {name: regs[label] for name, label in found.items() if label is not None}
-    strand = columns.get("strand", pd.Series("*", regs.index)).astype(str)
-    columns["strand"] = strand.where(strand.isin(["+", "-"]), "*")
+    signs = strands_of(columns.get("strand", pd.Series("*", regs.index)))
+    columns["strand"] = pd.Series(["-", "*", "+"]).take(signs + 1)
     for label, column in regs.items():
         if label != sample_name and label not in found.values():
             columns[free_name(str(label), columns)] = column

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from gpfdask.errors import InputError
+from gpfdask.intervals.frames import STRANDS
+from gpfdask.intervals.places import UNSTRANDED
 from gpfdask.regions.data.frames import regions_frame, to_table
 from gpfdask.regions.data.schema import ALIASES, Kind, free_name
 from gpfdask.regions.errors import QueryError, names_in, one_of
@@ -88,7 +90,7 @@ class RegionParser:
 
     @staticmethod
     def parse_strand(strand: str) -> str:
-        return strand if strand in ("+", "-") else "*"
+        return "-*+"[STRANDS.get(strand, UNSTRANDED) + 1]
 
     def get_attributes(self) -> list[str]:
         return [*self._coordinates(), *self.layout.fields]

@@ -54,8 +54,11 @@ def test_subset_by_overlaps(experiment):
     check(experiment.subset_by_overlaps(regions), [1, 3])
     check(experiment.subset_by_overlaps(regions.assign(strand="-")), [1])
     check(experiment.subset_by_overlaps(regions, invert=True), [0, 2])
-    with pytest.warns(UserWarning, match="rows are on 1, 2, and the regions on chr1$"):
-        assert experiment.subset_by_overlaps(regions.assign(chr="chr1")).shape == (0, 3)
+    check(experiment.subset_by_overlaps(regions.assign(strand=-1)), [1])
+    with pytest.warns(UserWarning, match="matched: 'chr1' as '1'"):
+        check(experiment.subset_by_overlaps(regions.assign(chr=["chr1", "chr3"])), [1, 3])
+    with pytest.warns(UserWarning, match="one has '1', the other 'LG1'"):
+        assert experiment.subset_by_overlaps(regions.assign(chr="LG1")).shape == (0, 3)
     with pytest.raises(ValueError, match="row_data lacks chr, start, stop"):
         SummarizedExperiment({"counts": COUNTS}).subset_by_overlaps(regions)
 

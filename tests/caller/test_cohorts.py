@@ -103,6 +103,18 @@ def test_joining_gives_the_genotypes_of_joint_calling(client, cohort, tmp_path):
     assert vcf_records(tmp_path / "a.vcf.gz") == vcf_records(tmp_path / "b.vcf.gz")
 
 
+def test_bcf_and_other_contig_names_join_alike(client, family, tmp_path, caplog):
+    reference, _, gvcfs = family
+    (tmp_path / "names").write_text("a\tchra\nb\tchrb\n")
+    renaming = "--rename-chrs", tmp_path / "names"
+    tool("bcftools", "annotate", *renaming, "-Ob", "-o", tmp_path / "father.bcf", gvcfs[0])
+    caplog.set_level("WARNING")
+    for name, first in {"plain.vcf": gvcfs[0], "mixed.vcf": tmp_path / "father.bcf"}.items():
+        gpf.genotype(reference, [first, gvcfs[1]], tmp_path / name).run(client)
+    assert vcf_records(tmp_path / "mixed.vcf") == vcf_records(tmp_path / "plain.vcf") != []
+    assert "'chra' as 'a'" in caplog.text
+
+
 def test_gatks_gvcfs_give_gatks_joint_genotypes(client, tmp_path):
     reference = copy_reference("data/vectors/haplotype_caller/ref.fa", tmp_path)
     data = shared("data/vectors/haplotype_caller")
@@ -250,7 +262,7 @@ def test_a_header_that_would_mislead_is_refused(client, tmp_path, old, new, caus
         (SNP.format(2, "A") + DELETION, "other alleles at this position"),
         (DELETION.replace("ATTC", "CTTC"), "REF differs"),
         (BLOCK.replace("END=12", "END=13"), "outside its contig"),
-        (BLOCK.replace("c 1", "chrc 1"), "no such contig"),
+        (BLOCK.replace("c 1", "d 1"), "no such contig"),
         (BLOCK.replace(":28:", ":many:"), "many"),
     ],
 )

@@ -100,7 +100,7 @@ BAD_INPUTS = {
     "shorter": ("-2", recompressed(lambda lines: b"".join(lines[:-4])), "ends after 6,299 reads"),
     "rotated": ("-2", recompressed(lambda x: b"".join(x[4:] + x[:4])), "mates are out of step"),
     "not FASTA": ("-r", lambda content: b"Dear reader,\n", "line 1: not a FASTA file"),
-    "other names": ("--known-sites", lambda text: text.replace(b"chr", b""), "prefix 'chr'"),
+    "other names": ("--known-sites", lambda text: text.replace(b"chr", b"LG"), "--rename-chrs"),
     "other lengths": ("--known-sites", lambda text: text.replace(b"=36000", b"=9"), "has 9 bases"),
 }
 

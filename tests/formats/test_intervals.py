@@ -7,6 +7,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.intervals import read_intervals, to_spans
 from gpfdask.reads.genome import Spans
+from tests.formats.bed_dialects import BED_DIALECTS
 
 
 @pytest.fixture
@@ -33,6 +34,9 @@ def read(tmp_path):
         ("a.csv", "chr,start,end\nchr1,999,1200,two words\nchr2,0,4,\n"),
         ("a.interval_list", "@HD\tVN:1.6\nchr1\t1000\t1200\t+\tx\nchr2\t1\t4\t+\ty\n"),
         ("a.list", "chr1:1,000-1,200\nchr2\n"),
+        ("a.list", "NC_000001.11:1,000-1,200\n2\n"),
+        ("a.bed", "chr\tstart\tend\n1\t999\t1200\nchr\tstart\tend\n2\t0\t4\n"),
+        *(("a.bed", text) for text in BED_DIALECTS.values()),
     ],
 )
 def test_each_form_gives_the_same_spans(read, name, text):
@@ -46,7 +50,13 @@ def test_padding_stops_at_the_ends_of_a_contig(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1\t5\t10", "line 1: .*only by the prefix 'chr'"),
+        ("3\t5\t10", "line 1: the reference has no contig '3'"),
+        ("chr1\t#REF!\t#REF!\nchr1\t5\t10", "line 1 .*whole numbers"),
+        ("chr1\t5\t10\nA title", "line 2 .*whole numbers"),
+        ("chrZ\nchr1:1-5", "line 1 .*whole numbers"),
+        ("@SQ\tSN:1\tLN:1999\n1\t1\t5", "line 2: '1' has 1,999 bases there, against 2,000"),
+        ("chr1\t1.000\t2.000", "whole numbers"),
+        ("chr1\t1.5\t20", "whole numbers"),
         ("chr1\t5\t10\nchr2\t0\t5", "line 2: the interval ends past 'chr2'"),
         ("chr1\t10\t5", "after its own end"),
         ("chr1\t1,000\t1,200", "whole numbers"),
@@ -56,7 +66,7 @@ def test_padding_stops_at_the_ends_of_a_contig(read):
         ("chr1:1-" + "9" * 5000, "whole numbers"),
         ("chr1\t7\t7", "the interval is empty; BED counts from 0"),
         ("@SQ\tSN:chr1\tLN:1999\nchr1\t1\t5", "another reference .* 1,999 bases, against 2,000"),
-        ("chr1\t1e3\t1200", "whole numbers"),
+        ("chr1\t1.00E+03\t1200", "whole numbers"),
         ("# nothing\n", "no intervals"),
     ],
 )

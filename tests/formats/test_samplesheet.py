@@ -58,7 +58,7 @@ def test_all_bad_rows_are_listed_at_once(read):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        (SHEET.encode("utf-16"), "CSV UTF-8"),
+        (SHEET.encode("utf-16"), "this is UTF-16"),
         (SHEET.replace("sample", "name"), "no line names the columns"),
         (SHEET.splitlines()[0], "lists no samples"),
         (SHEET.replace("2.fq", "2.fq,x"), "line 2: the row has more cells"),

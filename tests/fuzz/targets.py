@@ -142,13 +142,14 @@ def fasta_target(folder):
 @target
 def known_sites_target(folder):
     def read(content):
-        survey, file = scanned(
-            vcf_text.VcfSurvey(path := saved(folder / "sites.vcf", content)), folder
-        )
+        survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "sites.vcf", content)), folder)
         known_sites.check_header(survey, reference)
-        chunks = [known_sites.read_chunk(chunk, file, reference) for chunk in survey.chunks]
+        chunks = [
+            known_sites.read_chunk(one, file, reference, survey.contig_lengths)
+            for one in survey.chunks
+        ]
         summaries, tables = zip(*chunks, strict=True)
-        known_sites.check_sites(path, summaries, reference)
+        known_sites.check_sites(survey, summaries, reference)
         sites = known_sites.select(tables, reference.genome, everywhere)
         assert ((sites.start >= 0) & (sites.end <= everywhere.end[sites.contig])).all()
 

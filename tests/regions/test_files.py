@@ -92,7 +92,7 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
     [
         (gzip.compress(BED.encode() * 99)[:-20], "cut short"),
         (bgzf.compress(BED.encode()), "cut short"),
-        (BED.encode("utf-16"), "not UTF-8"),
+        (BED.encode("utf-16"), "this is UTF-16"),
         (BED.replace("\n", "\r"), "CR alone"),
     ],
     ids=["cut", "cut between blocks", "utf-16", "cr"],

@@ -150,8 +150,8 @@ def test_chromosomes_that_are_named_differently_draw_a_warning(caplog):
     caplog.set_level("WARNING")
     DS.map(DS).materialize()
     assert not caplog.text
-    DS.map(DS.reg_project(new_field_dict={"chr": "1"})).materialize()
-    assert "one has 'chr1', the other '1'" in caplog.text
+    DS.map(DS.reg_project(new_field_dict={"chr": "LG1"})).materialize()
+    assert "one has 'chr1', the other 'LG1'" in caplog.text
 
 
 def test_a_long_chain_of_unions():

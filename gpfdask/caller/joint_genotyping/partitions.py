@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, shared, tasks, total
+from gpfdask.formats.contig_synonyms import Synonyms
 from gpfdask.formats.header import Contigs
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk
@@ -47,12 +47,12 @@ class Sampler:
     mark_bytes: int
 
     def marks(self, chunk: VcfChunk, file: TextFile, number: int) -> Marks:
-        names, found = pa.array(self.contigs.names, pa.large_string()), []
+        synonyms, found = Synonyms(self.contigs), []
         # Each chunk starts its count elsewhere, or all samples' marks would fall together.
         counted = number * GOLDEN_RATIO % 2**64 * self.mark_bytes >> 64
         for lines in chunk.slices(file):
             chrom, pos, _, _, alt = lines.columns(5)
-            contig = pc.index_in(chrom, names).fill_null(-1).to_numpy()  # refused later
+            contig = synonyms.number_each(chrom)  # -1 is refused later
             places = coordinate(contig, pos.to_numpy() - 1)
             sizes = BYTES_PER_TEXT_BYTE * pc.binary_length(lines.lines).to_numpy()
             counts = counted + np.r_[0, np.cumsum(sizes)]

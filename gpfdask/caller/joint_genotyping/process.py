@@ -74,7 +74,7 @@ class GenotypeGVCFsProcess(Process):
         reference, contigs = self.reference, self.reference.header.contigs
         known = [load_known_sites(path, reference, run) for path in self.known_sites]
         scans = scan_files("scan the gVCFs", list(map(vcf_text.VcfSurvey, self.paths)), run)
-        samples = _samples([scan.survey for scan in scans], reference)
+        samples = _samples([scan.survey for scan in scans], reference, run)
         handles = [opaque(scan.file) for scan in scans]
         owners = [number for number, scan in enumerate(scans) for _ in scan.survey.chunks]
         chunks = [chunk for scan in scans for chunk in scan.survey.chunks]
@@ -90,11 +90,13 @@ class GenotypeGVCFsProcess(Process):
         self.output.define(VariantSet(header, parts, info))
 
 
-def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference) -> list[str]:
+def _samples(surveys: Sequence[vcf_text.VcfSurvey], reference: Reference, run: Run) -> list[str]:
     files: dict[str, Path] = {}
     for survey in surveys:
         known_sites.check_header(survey, reference)
         gvcf.check_caller(survey)
+        if note := gvcf.match_contigs(survey, reference):
+            run.note(note)
         if (sample := gvcf.sample_of(survey)) in files:
             raise InputError(f"{files[sample]} and {survey.path} are both of sample '{sample}'")
         files[sample] = survey.path

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -133,6 +133,21 @@ class Regions:
         return replace(
             self, chromosomes=chromosomes, start=self.start + shift, end=self.end + shift
         )
+
+    def renamed(self, names: Mapping[str, str]) -> "Regions":
+        """With other names for some chromosomes. Those that get one name become one."""
+        if not names:
+            return self
+        new = texts([names.get(old, old) for old in self.chromosomes.to_pylist()])
+        return replace(self, chromosomes=new).numbered_by(new.unique())
+
+    def counts_by_chromosome(self) -> dict[tuple[int, str], int]:
+        """The number of regions for each sample and chromosome that has any."""
+        names = self.chromosomes.to_pylist()
+        keys = self.sample * np.int64(len(names)) + (self.start >> POSITION_BITS)
+        distinct, counts = (one.to_pylist() for one in pc.value_counts(keys).flatten())
+        pairs = ((key // len(names), names[key % len(names)]) for key in distinct)
+        return dict(zip(pairs, counts, strict=True))
 
     def sorted(self) -> "Regions":
         """By sample and start. Ties keep their order."""

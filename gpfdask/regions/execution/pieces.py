@@ -46,6 +46,7 @@ class Summary(NamedTuple):
     """What the client learns of a piece that stays on a worker, to partition it by."""
 
     counts: Counter[int]  # of each sample's regions
+    chromosomes: dict[tuple[int, str], int]  # the regions of each sample on each
     unstranded: set[int]  # the samples that have such regions
     longest: int
     size: int  # in bytes
@@ -58,6 +59,7 @@ class Summary(NamedTuple):
         unstranded = sample[regions.strand == UNSTRANDED] if regions.strand.any() else sample
         return Summary(
             _counts(sample),
+            regions.counts_by_chromosome(),
             set(_counts(unstranded)),
             int((regions.end - regions.start).max()),
             regions.__sizeof__(),

@@ -4,7 +4,6 @@ A tile is sorted by sample and start. Cuts lie where the regions are, so tiles a
 """
 
 import functools
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from gpfdask.intervals.dealing import NO_HALO, Halo, deal
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.columns import texts
 from gpfdask.regions.data.regions import Regions, chromosome_order, label_table
+from gpfdask.regions.execution.chromosomes import common_names
 from gpfdask.regions.execution.pieces import Kept, Piece, as_blocks
 from gpfdask.regions.execution.plan import Execution, Operator
 
@@ -28,24 +28,28 @@ Shares = dict[int, Regions]  # by tile
 class Grid(NamedTuple):
     chromosomes: pa.Array
     cuts: Array  # the places where one stretch ends and the next begins
+    renamed: Mapping[str, str]  # chromosomes that take another name in the tiles
 
     @staticmethod
-    def of(run: Execution, sides: Sequence[Kept], largest_sample: int) -> "Grid":
-        marks = [summary.marks for kept in sides for _, summary in kept.pieces]
+    def of(
+        run: Execution, sides: Sequence[Kept], largest_sample: int, renamed: Mapping[str, str]
+    ) -> "Grid":
+        marks = [summary.marks.renamed(renamed) for kept in sides for _, summary in kept.pieces]
         if not marks:
-            return Grid(texts([]), np.zeros(0, np.int64))
+            return Grid(texts([]), np.zeros(0, np.int64), renamed)
         chromosomes = chromosome_order(one.chromosomes for one in marks)
         places = np.sort(np.concatenate([one.numbered_by(chromosomes).start for one in marks]))
         count = min(-(-largest_sample // _tile_size(run, *sides)), MOST_STRETCHES) or 1
-        return Grid(chromosomes, np.unique(places[np.arange(1, count) * len(places) // count]))
+        cuts = np.unique(places[np.arange(1, count) * len(places) // count])
+        return Grid(chromosomes, cuts, renamed)
 
     @staticmethod
     def for_pairs(
         run: Execution, anchors: Kept, others: Kept, largest_other: int, halo: Halo
     ) -> "Grid":
         """Where the others are many, no stretch is narrower than the halo, lest copies abound."""
-        _warn_if_apart(anchors, others)
-        grid = Grid.of(run, [anchors, others], max(anchors.largest_sample, largest_other))
+        renamed = common_names(run, anchors, others)
+        grid = Grid.of(run, [anchors, others], max(anchors.largest_sample, largest_other), renamed)
         if largest_other <= _tile_size(run, anchors, others):
             return grid
         cuts: list[int] = []
@@ -130,7 +134,7 @@ def whole_positions(
 ) -> list[Piece]:
     """Sorted blocks, in which a sample's regions with one start are together."""
     kept = run.keep(node, samples, fields)
-    return _pieces(name, tiled(run, node, kept, Grid.of(run, [kept], kept.largest_sample)))
+    return _pieces(name, tiled(run, node, kept, Grid.of(run, [kept], kept.largest_sample, {})))
 
 
 def whole_samples(
@@ -138,17 +142,7 @@ def whole_samples(
 ) -> list[Piece]:
     """Sorted blocks, in which all of a sample's regions are together."""
     kept = run.keep(node, samples, fields)
-    return _pieces(name, tiled(run, node, kept, Grid.of(run, [kept], 0)))
-
-
-def _warn_if_apart(anchors: Kept, others: Kept) -> None:
-    first, second = (
-        {name for _, summary in kept.pieces for name in summary.marks.chromosomes.to_pylist()}
-        for kept in (anchors, others)
-    )
-    if first and second and first.isdisjoint(second):
-        message = "the two datasets share no chromosome: one has '%s', the other '%s'"
-        logging.getLogger("gpfdask").warning(message, min(first), min(second))
+    return _pieces(name, tiled(run, node, kept, Grid.of(run, [kept], 0, {})))
 
 
 def _tile_size(run: Execution, *sides: Kept) -> int:
@@ -167,7 +161,8 @@ def _deal(
     first_tiles: dict[int, int],
     regions: Regions,
 ) -> Shares:
-    regions, size = regions.numbered_by(grid.chromosomes), int(regions.sample.max()) + 1
+    regions = regions.renamed(grid.renamed).numbered_by(grid.chromosomes)
+    size = int(regions.sample.max()) + 1
     order = deal(regions.sample, regions.intervals, label_table(first_tiles, size), grid.cuts, halo)
     if any(old != new for old, new in labels.items()):
         regions = regions.relabelled(label_table(labels, size))

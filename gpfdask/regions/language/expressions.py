@@ -66,6 +66,12 @@ class Value(Term):
             choices.append(choice.value)
         return Membership((self,), tuple(choices))
 
+    def has(self, item: str) -> "Condition":
+        """Whether this is one of a field's values between commas, as of GENCODE's `tag`."""
+        if not (isinstance(self, Field) and self.is_text and isinstance(item, str)):
+            raise QueryError(f"has looks for a text in a field of text, not for {item!r} in {self}")
+        return Listing((self,), item)
+
     def __eq__(self, other: object) -> "Condition":  # type: ignore[override]
         return _compared("==", self, other)
 
@@ -179,6 +185,12 @@ class Comparison(Condition):
 class Membership(Condition):
     operands: tuple[Value]
     choices: tuple[str | float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Listing(Condition):
+    operands: tuple[Value]
+    item: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,8 @@
 
 import enum
 import functools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from gpfdask.regions.language.expressions import (
     Condition,
     Constant,
     Field,
+    Listing,
     Logic,
     Membership,
     Term,
@@ -54,11 +56,12 @@ class Evaluator(NamedTuple):
     """Carries to the workers what its expressions need of the metadata."""
 
     attributes: dict[str, FirstValues]
+    renamed: Mapping[str, str]  # the names by which conditions compare chromosomes
 
     @staticmethod
     def of(terms: Iterable[Term], samples: Samples) -> "Evaluator":
         names = {name for term in terms for name in term.attributes}
-        return Evaluator({name: _first_values(name, samples) for name in names})
+        return Evaluator({name: _first_values(name, samples) for name in names}, {})
 
     def mask(self, condition: Condition, regions: Regions) -> Array:
         """No comparison with null holds."""
@@ -68,6 +71,13 @@ class Evaluator(NamedTuple):
             case Logic(operator, operands):
                 masks = (self.mask(operand, regions) for operand in operands)
                 return functools.reduce(np.logical_and if operator == "&" else np.logical_or, masks)
+            case _ if self.renamed and (named := chromosomes_in(condition)):
+                wanted = texts([self.renamed.get(name, name) for name in named])
+                is_in = _as_mask(pc.is_in(regions.renamed(self.renamed).column("chr"), wanted))
+                return is_in != (isinstance(condition, Comparison) and condition.operator == "!=")
+            case Listing((value,), item):
+                pattern = f"(^|,){re.escape(item)}(,|$)"
+                return _as_mask(pc.match_substring_regex(self.text(value, regions), pattern))
             case Membership((value,), choices) if value.is_text:
                 return _as_mask(pc.is_in(self.text(value, regions), texts(choices)))
             case Membership((value,), choices):
@@ -114,6 +124,18 @@ class Evaluator(NamedTuple):
                 is_scaled = operator == "*" or (operator == "/" and roles[1] is Role.AMOUNT)
                 return compute(operator, *inputs), max(roles) if is_scaled else Role.AMOUNT
         raise AssertionError(value)
+
+
+def chromosomes_in(condition: Condition) -> list[str]:
+    """The names that a condition compares the chromosome with."""
+    match condition:
+        case Logic(_, operands):
+            return [name for operand in operands for name in chromosomes_in(operand)]
+        case Membership((Field("chr"),), choices):
+            return list(map(str, choices))
+        case Comparison(_, (Field("chr"), Constant(name))):
+            return [str(name)]
+    return []
 
 
 def stored_kind(value: Value) -> Kind:

@@ -15,6 +15,7 @@ from gpfdask.regions.data import columns
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind, joined, values_among
 from gpfdask.regions.errors import QueryError, one_of
+from gpfdask.regions.execution.chromosomes import common_names
 from gpfdask.regions.execution.pieces import Piece
 from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.execution.tiling import Grid, label_counts, tiled
@@ -60,7 +61,8 @@ class Cover(PerGroup):
         """Regions that are chained to a cut are handed on to the next stretch, so no run is cut."""
         labels, aggregates = self.labels(run, samples), those_in(fields, self.aggregates)
         kept = run.keep(self.source, list(labels), values_among(arguments_of(aggregates)))
-        grid = Grid.of(run, [kept], max(label_counts(kept, labels).values()))
+        largest = max(label_counts(kept, labels).values())
+        grid = Grid.of(run, [kept], largest, common_names(run, kept))
         is_stranded = not kept.has_unstranded and not self._has_unstranded(run, labels)
         pieces = []
         for batch in tiled(run, self.source, kept, grid, labels):

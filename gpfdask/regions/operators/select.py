@@ -8,11 +8,12 @@ from gpfdask.regions.data.metadata import Samples, partners
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import values_among
 from gpfdask.regions.errors import QueryError
+from gpfdask.regions.execution.chromosomes import names_as
 from gpfdask.regions.execution.pieces import Piece
 from gpfdask.regions.execution.plan import Execution, Operator, PerSample
 from gpfdask.regions.language.expressions import Condition
 from gpfdask.regions.language.on_metadata import holds
-from gpfdask.regions.language.on_regions import Evaluator
+from gpfdask.regions.language.on_regions import Evaluator, chromosomes_in
 
 
 class SelectSamples(PerSample):
@@ -55,6 +56,8 @@ class SelectRegions(PerSample):
 
     def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
         evaluator = Evaluator.of([self.condition], run.metadata(self))
+        if wanted := chromosomes_in(self.condition):
+            evaluator = evaluator._replace(renamed=names_as(run, wanted, self.source, samples))
         step = functools.partial(_selected, self.condition, evaluator, fields)
         needed = values_among([*fields, *self.condition.fields])
         return [piece.then(step) for piece in self.source.pieces(run, samples, needed)]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.formats.text import LONGEST_LINE, check_line_ends
+from gpfdask.formats.text import LONGEST_LINE, check_encoding, check_line_ends
 from gpfdask.intervals.places import FURTHEST, Array
 from gpfdask.reads.ragged import gather
 from gpfdask.regions.data.columns import TEXT, numbers, texts
@@ -94,6 +94,7 @@ def _blocks(stretch: FilePart) -> Iterator[tuple[int, bytearray]]:
 
 
 def _check_start(text: bytearray, address: str) -> None:
+    check_encoding(text, address)
     check_line_ends(text, Path(address))
     if b"\0" in text[:SHOWN]:
         raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
