@@ -27,10 +27,10 @@ from common import GPFDASK, link_inputs, measure, print_table
 from stand_in_sample import DEEP_CONTIG
 
 import gpfdask as gpf
-from gpfdask.aligner.process import ENOUGH_CHUNKS
 from gpfdask.clusters.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
 from gpfdask.formats import fastq, stretches
+from gpfdask.inputs.fastq import ENOUGH_CHUNKS
 from gpfdask.workflows import simulation
 
 CORES = 16, 32, 64, 128, 256, 512, 1024, 2048

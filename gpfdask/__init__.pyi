@@ -24,6 +24,9 @@ from .partitions.partition_info import PartitionInfo
 from .qc.process import ReadQualityProcess, VariantQualityProcess
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
+from .steps.chunk import Chunk, KeyGroup
+from .steps.chunk_process import ChunkProcess
+from .steps.key_process import KeyProcess
 from .steps.partition_process import PartitionCollector, PartitionProcess
 from .steps.repartitioner import ReadRepartitioner
 from .steps.vcf_writer import VCFWriterProcess
@@ -42,6 +45,8 @@ __all__ = [
     "BlastProcess",
     "BwaMemProcess",
     "CallSettings",
+    "Chunk",
+    "ChunkProcess",
     "Codec",
     "CoverageRegionsProcess",
     "DemoSample",
@@ -53,6 +58,8 @@ __all__ = [
     "HaplotypeCallerProcess",
     "IndelRealignProcess",
     "InputError",
+    "KeyGroup",
+    "KeyProcess",
     "MarkDuplicateProcess",
     "Mirror",
     "Packing",

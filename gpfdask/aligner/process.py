@@ -2,63 +2,76 @@
 
 import contextlib
 import threading
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from dask.delayed import Delayed
 
 from gpfdask.aligner import bwa
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.index.building import Machine, index_files
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa, read_ahead, unload
-from gpfdask.aligner.sources import Batch, FastqPiece, FastqSource, RecordPiece, RecordSource
+from gpfdask.aligner.sources import RecordPiece, RecordSource
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.clusters.broadcast import on_each_worker
 from gpfdask.clusters.local import memory_limit
-from gpfdask.engine.checkpoints import Facts
-from gpfdask.engine.process import Process
+from gpfdask.engine.by_sample import CountsBySample, flattened, regrouped
+from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.relay import relayed
+from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import items, shared, tasks, total
+from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.fastq import Templates
 from gpfdask.formats.header import SamHeader
+from gpfdask.inputs.fastq import (
+    BYTES_PER_BASE,
+    Batch,
+    FastqPiece,
+    FastqSource,
+    chunk_bases,
+    read_sample,
+)
 from gpfdask.inputs.opening import open_reference
 from gpfdask.reads import flags
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, join
 from gpfdask.reads.schema import Reads
+from gpfdask.steps.chunk_process import ChunkProcess, Input, load_together
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing, fingerprint
 
 Aligner = Minibwa | BwaMem
 Source = FastqSource | RecordSource
+Piece = FastqPiece | RecordPiece
 Inserts = Mapping[int, InsertSize | None]  # by read group
 
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
-BYTES_PER_BASE = 25  # a task's working copies
 INDEX, INDEX_BYTES_PER_BASE = "the index", 2.7
 BATCH = "a batch of bwa's"
-ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 
 _whole_worker = threading.Lock()
 
 
 class Job(NamedTuple):
     aligner: Aligner
-    inserts: Inserts
+    inserts: list[Inserts]  # by sample
     packing: Packing
 
 
-class BwaMemProcess(Process):
+class BwaMemProcess(ChunkProcess):
     """Aligns FASTQ lanes, each as a read group, or the reads of a SAMBundle anew.
 
     `aligner` is "minibwa" or "bwa-mem". `chunk_bases` is the size of a task on FASTQ.
+    Several samples are aligned side by side, with one copy of the index.
     """
 
     cost = 6.0
@@ -67,19 +80,19 @@ class BwaMemProcess(Process):
         self,
         name: str,
         reference: PathLike,
-        reads: FASTQPairBundle | SAMBundle,
-        output: SAMBundle | None = None,
+        reads: Input | Sequence[Input],
+        output: Samples | None = None,
         *,
         aligner: str = Minibwa.name,
         chunk_bases: int | None = None,
         packing: Packing | None = None,
     ) -> None:
         check_aligner(aligner)
-        self.reference_path, self.reads = existing(reference), reads
+        self.reference_path = existing(reference)
         self.aligner_name, self.chunk_bases = aligner, chunk_bases
         self.packing = packing or Packing()
         self.needs_pairs = False
-        super().__init__(name, [reads], [output or SAMBundle(name)])
+        super().__init__(name, reads, output)
 
     @classmethod
     def pair_end(cls, *arguments: Any, **options: Any) -> "BwaMemProcess":
@@ -88,11 +101,12 @@ class BwaMemProcess(Process):
         process.needs_pairs = True
         return process
 
+    def successors(self) -> dict[Resource, Resource]:
+        return {}  # the later steps cannot do with its input
+
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
-        is_bwa = self.aligner_name == BwaMem.name
-        per_base = bwa.INDEX_BYTES_PER_BASE if is_bwa else INDEX_BYTES_PER_BASE
-        self.index_bytes = int(per_base * self.reference.genome.lengths.sum())
+        self.index_bytes = index_bytes(self.aligner_name, self.reference.genome.lengths.sum())
         run.memory.reserve(INDEX, self.index_bytes)
         if self.aligner_name == Minibwa.name:
             run.once(("room for the index", self.reference), index_files(self.reference).check_room)
@@ -100,47 +114,86 @@ class BwaMemProcess(Process):
     def scan(self, run: Run) -> None:
         if not run.is_local and self.aligner_name == Minibwa.name:
             run.once("read ahead", lambda: on_each_worker(run.client, read_ahead, self.reference))
-        if isinstance(self.reads, FASTQPairBundle) and self.reads.is_defined:
-            source = self._source(run)
-            if self.aligner_name == BwaMem.name:
-                _check_room_for_a_batch(source, run)
+        sources = self.fastq_sources(run).values()
+        if sources and self.aligner_name == BwaMem.name:
+            _check_room_for_a_batch(max(source.bases for source in sources), run)
+
+    def fastq_sources(self, run: Run) -> dict[Any, FastqSource]:
+        sources = super().fastq_sources(run)
+        for layout in flattened(source.layouts for source in sources.values()):
+            if self.needs_pairs and not layout.dialect.is_paired:
+                path = layout.lane.paths[0]
+                raise InputError(f"{path}: '{self.name}' needs pairs, not single reads")
+        return sources
 
     def run(self, run: Run) -> None:
         run.memory.reserve(INDEX, self.index_bytes)  # an earlier alignment has released it
         aligner = open_aligner(self.aligner_name, self.reference, run)
-        source = self._source(run)
-        inserts = self._insert_sizes(aligner, source, run)
-        results = self._tasks(Job(aligner, inserts, self.packing), source, run)
-        chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
-
+        sources = self._sources(run)
+        job = Job(aligner, self._insert_sizes(aligner, sources, run), self.packing)
+        counts = self.compute(self._aligned(job, sources, run), run)
         on_each_worker(run.client, unload)
         run.memory.release(INDEX)
-        header = SamHeader(self.reference.header.lines + source.header.lines)
-        header = header.with_program("align", f"Aligned with {aligner.name}")
-        self._report(source, inserts, counts.result(), run)
-        self.output.define(
-            ReadSet(header, chunks, self.packing, source.origin, from_aligner=True, is_grouped=True)
-        )
+        self.finish(counts, run)
+        for label, source, inserts in zip(self.labels, sources, job.inserts, strict=True):
+            self._report(run.record.counts[label], source, inserts, run)
 
-    def _tasks(self, job: Job, source: Source, run: Run) -> list[Delayed]:
-        """One for each chunk, which aligns it unless that has been done before."""
-        checkpoint = run.checkpoint(self.name, self._facts())
-        size = job.aligner.batch_bases or self.chunk_bases or _chunk_bases(source.bases, run)
-        size = checkpoint.recall("chunk-bases", int, size)  # as before, whatever the cores are now
-        pieces, data = zip(*source.pieces(size), strict=True)
-        names = [f"{size}-{number}" for number in range(len(pieces))]
-        if found := checkpoint.count(names):
+    def _sources(self, run: Run) -> list[Source]:
+        fastq = self.fastq_sources(run)
+        loaded = load_together([b for b in self.inputs if isinstance(b, SAMBundle)], run)
+        return [fastq.get(b) or RecordSource(loaded[b], run) for b in self.inputs]
+
+    def _insert_sizes(self, aligner: Aligner, sources: Sequence[Source], run: Run) -> list[Inserts]:
+        if isinstance(aligner, Minibwa):  # or the other workers would begin only afterwards
+            on_each_worker(run.client, aligner.load)
+        parts = [
+            list(enumerate(source.samples))
+            if isinstance(source, FastqSource)
+            else [source.sample()]
+            for source in sources
+        ]
+        measured = tasks("insert_size", _calibrate, shared(aligner), flattened(parts))
+        found = regrouped(run.gather(f"{self.name}: insert sizes", measured), map(len, parts))
+        return [dict(flattened(part.items() for part in own)) for own in found]
+
+    def _aligned(self, job: Job, sources: Sequence[Source], run: Run) -> list[ReadSet]:
+        """Each output, with tasks that align its chunks unless that has been done before."""
+        bases = sum(source.bases for source in sources)
+        size = job.aligner.batch_bases or self.chunk_bases or chunk_bases(bases, run)
+        rows = [self._chunks(number, source, size, run) for number, source in enumerate(sources)]
+        checkpoints, names, *columns = zip(*flattened(rows), strict=True)
+        if found := sum(map(Checkpoint.has, checkpoints, names)):
             run.note(f"Resuming '{self.name}': {found} of {len(names)} chunks have checkpoints")
-        return checkpoint.tasks(self.name, _align, names, shared(job), pieces, data)
+        results = tasks(self.name, _recall_or_align, checkpoints, names, shared(job), *columns)
+        return [
+            ReadSet(
+                self._header(s), own, self.packing, s.origin, from_aligner=True, is_grouped=True
+            )
+            for s, own in zip(sources, regrouped(results, map(len, rows)), strict=True)
+        ]
 
-    def _facts(self) -> Facts | None:
+    def _chunks(self, sample: int, source: Source, size: int, run: Run) -> list[tuple[Any, ...]]:
+        """For each chunk: its checkpoint and its name there, its sample, its piece and its data."""
+        bundle = self.inputs[sample]
+        facts = self._facts(bundle)
+        # By the file, which stays the same when a sheet gains rows.
+        checkpoint = run.checkpoint(f"{self.name} {source.origin if facts else bundle.name}", facts)
+        size = checkpoint.recall("chunk-bases", int, size)  # as before, whatever the cores are now
+        pieces = enumerate(source.pieces(size))
+        return [(checkpoint, f"{size}-{number}", sample, *piece) for number, piece in pieces]
+
+    def _header(self, source: Source) -> SamHeader:
+        header = SamHeader(self.reference.header.lines + source.header.lines)
+        return header.with_program("align", f"Aligned with {self.aligner_name}")
+
+    def _facts(self, bundle: Resource) -> Facts | None:
         """All that the aligned chunks depend on; None for reads that come from no file."""
-        if isinstance(self.reads, FASTQPairBundle):
-            paths = [path for lane in self.reads.value for path in lane.paths]
-            groups: object = [(x.sample, x.library, x.name) for x in self.reads.value]
-            encodings = [lane.quality_encoding for lane in self.reads.value]
+        if isinstance(bundle, FASTQPairBundle):
+            paths = [path for lane in bundle.value for path in lane.paths]
+            groups: object = [(x.sample, x.library, x.name) for x in bundle.value]
+            encodings = [lane.quality_encoding for lane in bundle.value]
         else:
-            reads = self.reads.value
+            reads = bundle.value
             paths, encodings = list(reads.files), []
             groups = reads.header.read_groups, len(reads.chunks)
         if not paths:
@@ -155,42 +208,16 @@ class BwaMemProcess(Process):
             "the codecs": codec_names(self.packing),
         }
 
-    def _source(self, run: Run) -> Source:
-        if isinstance(self.reads, SAMBundle):
-            return RecordSource(self.reads.loaded(run), run)
-        lanes = self.reads.value
-        source = run.once(self.reads, lambda: FastqSource(lanes, run))
-        for layout in source.layouts:
-            if self.needs_pairs and not layout.dialect.is_paired:
-                raise InputError(
-                    f"{layout.lane.paths[0]}: '{self.name}' needs pairs, not single reads"
-                )
-        return source
-
-    def _insert_sizes(self, aligner: Aligner, source: Source, run: Run) -> Inserts:
-        samples = source.samples(run)
-        if isinstance(aligner, Minibwa):  # or the other workers would begin only afterwards
-            on_each_worker(run.client, aligner.load)
-        calibrate = type(aligner).calibrate
-        measured = tasks("insert_size", calibrate, shared(aligner), samples.values())
-        sizes = run.gather(f"{self.name}: insert sizes", measured)
-        return dict(zip(samples, sizes, strict=True))
-
-    def _report(self, source: Source, inserts: Inserts, counts: Array, run: Run) -> None:
-        given, widowed, primary, unmapped, supplementary, read_through = counts.tolist()
+    def _report(self, counts: dict[str, Any], source: Source, inserts: Inserts, run: Run) -> None:
+        """Add to one sample's counts, and tell the user what is odd about them."""
         groups = [*(group["ID"] for group in source.header.read_groups), ""]
-        run.record.counts[self.name].update(
+        primary, unmapped = counts["primary_reads_out"], counts["unmapped"]
+        counts.update(
             reads_in_files=source.counts,
-            primary_reads_in=given,
-            primary_reads_out=primary,
-            unmapped=unmapped,
-            supplementary=supplementary,
-            read_through_fraction=round(read_through / max(primary, 1), 6),
-            insert_sizes={
-                groups[number]: size._asdict() for number, size in inserts.items() if size
-            },
+            read_through_fraction=round(counts["read_through"] / max(primary, 1), 6),
+            insert_sizes={groups[n]: size._asdict() for n, size in inserts.items() if size},
         )
-        if widowed:
+        if widowed := counts["without_mates"]:
             run.note(
                 f"{widowed:,} reads of {source.origin} lack their mates, and were aligned alone"
             )
@@ -199,6 +226,13 @@ class BwaMemProcess(Process):
                 f"{unmapped / primary:.0%} of the reads of {source.origin} did not align. Is"
                 f" {self.reference.path.name} the right reference?"
             )
+
+
+def index_bytes(aligner: str, bases: float) -> int:
+    """The memory that an aligner's index of so many bases takes."""
+    return int(
+        bases * (bwa.INDEX_BYTES_PER_BASE if aligner == BwaMem.name else INDEX_BYTES_PER_BASE)
+    )
 
 
 def check_aligner(name: str) -> None:
@@ -228,30 +262,43 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
     return run.once((name, reference), make)
 
 
-def _check_room_for_a_batch(source: Source, run: Run) -> None:
+def _check_room_for_a_batch(bases: int, run: Run) -> None:
     """bwa's results depend on its batches, so they cannot shrink to fit as other chunks do."""
-    run.memory.reserve(BATCH, BYTES_PER_BASE * min(source.bases, BwaMem.batch_bases))
+    run.memory.reserve(BATCH, BYTES_PER_BASE * min(bases, BwaMem.batch_bases))
     run.memory.check()
     run.memory.release(BATCH)
 
 
-def _chunk_bases(bases: int, run: Run) -> int:
-    fair_share = -(-bases // min(16 * sum(run.threads), ENOUGH_CHUNKS))
-    fits = int(run.memory.for_a_task // BYTES_PER_BASE)
-    return max(min(fair_share, fits, 75_000_000), 1_000_000)
+def _calibrate(aligner: Aligner, samples: tuple[int, Path] | dict[int, Templates]) -> Inserts:
+    """From one lane's sample on scratch, or from those of a file's read groups."""
+    if isinstance(samples, tuple):
+        samples = {samples[0]: read_sample(samples[1])}
+    return {group: aligner.calibrate(sample) for group, sample in samples.items()}
 
 
-def _align(job: Job, piece: FastqPiece | RecordPiece, data: Any) -> tuple[pa.Table, Array]:
+def _recall_or_align(
+    checkpoint: Checkpoint, name: str, job: Job, sample: int, piece: Piece, data: Any
+) -> tuple[pa.Table, CountsBySample]:
+    # The sample's number stays out of the checkpoint, since a sheet's rows may change.
+    table, counts = checkpoint.recall(name, _align, job, job.inserts[sample], piece, data)
+    return table, CountsBySample.of(sample, counts)
+
+
+def _align(job: Job, inserts: Inserts, piece: Piece, data: Any) -> tuple[pa.Table, Counter[str]]:
     # The program bwa has threads of its own, and a copy of the index for each call.
     with _whole_worker if isinstance(job.aligner, BwaMem) else contextlib.nullcontext():
         batches = piece.batches(data)
-        reads = Reads.concat([_align_batch(job, batch) for batch in batches])
-    flag = reads.flag
-    kinds = [flag & flags.NOT_PRIMARY == 0, flag & flags.UNMAPPED, flag & flags.SUPPLEMENTARY]
-    kinds.append(_reads_through(reads))
-    given = sum(len(batch.flag) for batch in batches)
-    widowed = sum(batch.widowed for batch in batches)
-    return pack(reads, job.packing), np.r_[given, widowed, np.count_nonzero(kinds, axis=1)]
+        reads = Reads.concat([_align_batch(job.aligner, inserts, batch) for batch in batches])
+    kinds = {
+        "primary_reads_out": reads.flag & flags.NOT_PRIMARY == 0,
+        "unmapped": reads.flag & flags.UNMAPPED,
+        "supplementary": reads.flag & flags.SUPPLEMENTARY,
+        "read_through": _reads_through(reads),
+    }
+    counts = Counter(primary_reads_in=sum(len(batch.flag) for batch in batches))
+    counts.update({kind: int(np.count_nonzero(mask)) for kind, mask in kinds.items()})
+    counts["without_mates"] = sum(batch.widowed for batch in batches)
+    return pack(reads, job.packing), counts
 
 
 def _reads_through(reads: Reads) -> Array:
@@ -261,8 +308,8 @@ def _reads_through(reads: Reads) -> Array:
     return is_facing & (reads.tlen != 0) & (abs(reads.tlen) < reads.seq.lengths)
 
 
-def _align_batch(job: Job, batch: Batch) -> Reads:
-    reads = job.aligner.align(batch.templates, job.inserts.get(batch.read_group))
+def _align_batch(aligner: Aligner, inserts: Inserts, batch: Batch) -> Reads:
+    reads = aligner.align(batch.templates, inserts.get(batch.read_group))
     source = np.cumsum(reads.flag & flags.NOT_PRIMARY == 0) - 1
     return reads._replace(
         flag=reads.flag | batch.flag[source] & flags.QC_FAIL,

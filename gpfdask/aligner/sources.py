@@ -1,4 +1,4 @@
-"""Where the reads to align come from: FASTQ lanes, or records that are stripped of alignments."""
+"""Records as the aligner's input: unaligned ones, or aligned ones that are stripped first."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,84 +12,20 @@ from gpfdask.aligner.hits import turn_around
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import Task, opaque, shared, tasks, total
+from gpfdask.engine.tasks import Task, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats import fastq
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.text import TextFile
-from gpfdask.inputs.scanning import scan_files
+from gpfdask.inputs.fastq import Batch
 from gpfdask.reads import flags, tags
 from gpfdask.reads.blocks import BLOCKS, deal, unpack
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.codecs import Packing
-from gpfdask.reads.ragged import Array, Ragged, hash_rows
+from gpfdask.reads.ragged import Array, hash_rows
 from gpfdask.reads.schema import NO_QUALITY, Reads, order_by
-from gpfdask.storage.files import refuse_repeats
 
 ALIGNMENT_TAGS = "AS DT MC MD MQ NM OA OC OP OQ SA UQ XA XS ms pa".split()  # noqa: SIM905
 BASES_PER_CHUNK = 10_000_000  # of a BAM file, roughly
-
-
-class Batch(NamedTuple):
-    """Reads of one read group, all paired or all single, with what their records are to keep."""
-
-    templates: fastq.Templates
-    read_group: int
-    tags: Ragged
-    flag: Array  # as in the input
-
-    @property
-    def widowed(self) -> int:
-        """The reads of pairs whose other read was not found."""
-        return 0 if self.templates.is_paired else int(np.count_nonzero(self.flag & flags.PAIRED))
-
-
-class FastqPiece(NamedTuple):
-    chunk: fastq.Chunk
-    read_group: int
-    read_group_id: str
-
-    def batches(self, files: Sequence[TextFile]) -> list[Batch]:
-        return [self._batch(templates) for templates in self.chunk.batches(files)]
-
-    def _batch(self, templates: fastq.Templates) -> Batch:
-        zeros = np.zeros(templates.name.size, np.uint16)
-        tag = tags.text_tag("RG", Ragged.of([self.read_group_id])).take(zeros)
-        return Batch(templates, self.read_group, tag, zeros)
-
-
-class FastqSource:
-    """Checks every file, before anything is aligned."""
-
-    def __init__(self, lanes: Sequence[fastq.Lane], run: Run) -> None:
-        paths = [path for lane in lanes for path in lane.paths]
-        refuse_repeats(paths)
-        scans = scan_files("check the FASTQ files", list(map(fastq.Survey, paths)), run)
-        surveys, files = (scan.survey for scan in scans), (opaque(scan.file) for scan in scans)
-        self.layouts = [fastq.Layout(lane, [next(surveys) for _ in lane.paths]) for lane in lanes]
-        self.files = [[next(files) for _ in lane.paths] for lane in lanes]
-        for layout, own in zip(self.layouts, self.files, strict=True):
-            for chunk in layout.suspect_chunks():
-                run.gather("compare the mates", tasks("read", chunk.read, [own]))
-            for note in layout.notes:
-                run.note(note)
-        fastq.refuse_repeated_reads(self.layouts)
-        self.origin = str(paths[0])
-        self.header = SamHeader().with_records("RG", (layout.read_group for layout in self.layouts))
-        identifiers = [group["ID"] for group in self.header.read_groups]
-        if len(set(identifiers)) < len(identifiers):
-            raise InputError(f"two lanes of {lanes[0].sample} have one name; give each its own")
-        self.bases = sum(layout.bases for layout in self.layouts)
-        self.counts = {str(s.path): s.records for layout in self.layouts for s in layout.surveys}
-
-    def samples(self, run: Run) -> dict[int, fastq.Templates]:
-        """Some templates of each read group."""
-        return {number: layout.sample() for number, layout in enumerate(self.layouts)}
-
-    def pieces(self, bases: int) -> Iterator[tuple[FastqPiece, Sequence[Task]]]:
-        for number, (layout, files) in enumerate(zip(self.layouts, self.files, strict=True)):
-            for chunk in layout.chunks(bases):
-                yield FastqPiece(chunk, number, layout.read_group["ID"]), files
 
 
 class RecordPiece(NamedTuple):
@@ -125,11 +61,11 @@ class RecordSource:
             collated = shuffle("reads", outgoing, BLOCKS, count, run.scratch)
             (self.chunks,) = run.compute("collate the mates", collated)
 
-    def samples(self, run: Run) -> dict[int, fastq.Templates]:
+    def sample(self) -> Task:
+        """Some thousands of pairs of each read group, by its number."""
         parts = tasks("sample", self.piece.sample, self.chunks)
         whole = total(parts, lambda one, other: _sample_of(Reads.concat([one, other])))
-        (reads,) = run.gather("sample the pairs", [whole], watch=parts)
-        return {b.read_group: b.templates for b in _batches(reads) if b.templates.is_paired}
+        return tasks("sample", _pairs_by_group, [whole])[0]
 
     def pieces(self, bases: int) -> Iterator[tuple[RecordPiece, list[Task]]]:
         step = max(bases // BASES_PER_CHUNK, 1)
@@ -157,6 +93,10 @@ def _as_sequenced(reads: Reads, origin: str) -> Reads:
 def _sample_of(reads: Reads) -> Reads:
     groups = (reads.take(reads.read_group == group) for group in np.unique(reads.read_group))
     return Reads.concat([group.take(fastq.choose_sample(group.name)[0]) for group in groups])
+
+
+def _pairs_by_group(reads: Reads) -> dict[int, fastq.Templates]:
+    return {b.read_group: b.templates for b in _batches(reads) if b.templates.is_paired}
 
 
 def _batches(reads: Reads) -> list[Batch]:

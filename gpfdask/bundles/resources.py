@@ -12,6 +12,7 @@ import pyarrow as pa
 from gpfdask.bundles import saved_reads
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
@@ -63,14 +64,21 @@ class SAMBundle(Resource[ReadSet]):
 
     def loaded(self, run: Run) -> ReadSet:
         """Its value. Files are read only once, for all processes of a run."""
+        return SAMBundle.all_loaded([self], run)[0]
 
-        def load() -> ReadSet:
-            for path in self.value.files:
+    @staticmethod
+    def all_loaded(bundles: Sequence["SAMBundle"], run: Run) -> list[ReadSet]:
+        """The values of several, whose files are read side by side."""
+        if unread := {b: b.value for b in bundles if b.value.files and not run.has(b)}:
+            paths = flattened(reads.files for reads in unread.values())
+            for path in paths:
                 run.protect(path)
-            (chunks,) = run.compute(f"read {self.value.files[0].name}", self.value.chunks)
-            return dataclasses.replace(self.value, chunks=chunks, files=())
-
-        return run.once(self, load) if self.value.files else self.value
+            step = f"read {paths[0].name}" + f" and {len(paths) - 1:,} more" * (len(unread) > 1)
+            (chunks,) = run.compute(step, flattened(reads.chunks for reads in unread.values()))
+            by_bundle = regrouped(chunks, (len(reads.chunks) for reads in unread.values()))
+            for (bundle, reads), own in zip(unread.items(), by_bundle, strict=True):
+                run.remember(bundle, dataclasses.replace(reads, chunks=own, files=()))
+        return [run.recall(b) if b.value.files else b.value for b in bundles]
 
     def save(self, folder: PathLike) -> None:
         """Write the reads as they are packed, for `FileLoader.load_bundle`."""

@@ -38,7 +38,8 @@ from gpfdask.partitions.partition import Partition
 from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
-from gpfdask.steps.partition_process import PartitionCollector, Samples
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
@@ -68,7 +69,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     the callable regions.
     """
 
-    surveys = surveys_alignments = True
+    surveys = surveys_alignments = downsamples = True
 
     def __init__(
         self,

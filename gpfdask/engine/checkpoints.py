@@ -6,15 +6,12 @@ import json
 import pickle
 import shutil
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dask.delayed import Delayed
-
 from gpfdask.engine.record_files import versions
-from gpfdask.engine.tasks import tasks
 from gpfdask.storage.files import write_whole
 from gpfdask.waits import disk_wait
 
@@ -62,16 +59,8 @@ class Checkpoint:
             _write(self.folder / f"{name}{SUFFIX}", pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
         return value
 
-    def tasks(
-        self, name: str, function: Callable[..., Any], names: Iterable[str], *columns: Iterable[Any]
-    ) -> list[Delayed]:
-        """As `tasks`, but each is recalled by its entry in `names`."""
-        return tasks(name, lambda kept, *row: self.recall(kept, function, *row), names, *columns)
-
-    def count(self, names: Iterable[str]) -> int:
-        """How many of these are there."""
-        folder = self.folder
-        return sum((folder / f"{name}{SUFFIX}").exists() for name in names) if folder else 0
+    def has(self, name: str) -> bool:
+        return self.folder is not None and (self.folder / f"{name}{SUFFIX}").exists()
 
 
 def _digest(text: str) -> str:

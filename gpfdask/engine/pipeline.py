@@ -1,15 +1,15 @@
 """Processes that are wired together by their resources."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from distributed import Client
 
 from gpfdask.clusters.local import current_client
-from gpfdask.engine import preflight, record_files
+from gpfdask.engine import editing, preflight, record_files
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.display import html_table
 from gpfdask.engine.handle import RunHandle
@@ -25,9 +25,15 @@ from gpfdask.storage.files import PathLike
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
 
+MOST_NAMED = 20
+
 
 class Pipeline:
-    """Orders its processes, fuses them and runs them. `pipeline[name]` is one of its resources."""
+    """Orders its processes, fuses them and runs them. `pipeline[name]` is one of its resources.
+
+    Where each sample has one, as "aligned mother" and "aligned child", `pipeline["aligned"]` is
+    the list of them.
+    """
 
     def __init__(self, name: str = "pipeline") -> None:
         self.name = name
@@ -43,19 +49,44 @@ class Pipeline:
         self.resources: dict[str, Resource] = {}
 
     def add_process(self, process: AnyProcess) -> AnyProcess:
-        if process.name in self.processes:
-            raise PipelineError(f"two processes are named '{process.name}'")
-        resources = dict(self.resources)
-        for resource in (*process.inputs, *process.outputs):
-            if resources.setdefault(resource.name, resource) is not resource:
-                raise PipelineError(f"two resources are named '{resource.name}'")
-        self.processes[process.name], self.resources = process, resources
+        self._adopt([*self.processes.values(), process])
         return process
 
+    def insert(self, process: AnyProcess) -> AnyProcess:
+        """Add a process whose outputs take the place of its inputs, for all later processes."""
+        _by_name([*self.processes.values(), process])
+        self._adopt(editing.inserted(list(self.processes.values()), process))
+        return process
+
+    def replace(self, name: str, process: AnyProcess) -> AnyProcess:
+        """Put a process in the place of the one of this name. It fills the same resources."""
+        old = self._process(name)
+        self._adopt(editing.replaced(list(self.processes.values()), old, process))
+        return process
+
+    def remove(self, name: str) -> None:
+        """Take out the process of this name. Those that read its outputs get its inputs."""
+        self._adopt(editing.removed(list(self.processes.values()), self._process(name)))
+
     def __getitem__(self, name: str) -> Any:
-        if name not in self.resources:
-            raise KeyError(f"no resource is named '{name}'; there are {', '.join(self.resources)}")
-        return self.resources[name]
+        if name in self.resources:
+            return self.resources[name]
+        stems = f"{name} ", f"{name}."
+        if by_sample := [one for one in self.resources.values() if one.name.startswith(stems)]:
+            return by_sample
+        raise KeyError(
+            f"no resource is named '{name}'; there are {_names(self.resources.values())}"
+        )
+
+    def _process(self, name: str) -> Process:
+        if name not in self.processes:
+            raise PipelineError(
+                f"no process is named '{name}'; there are {', '.join(self.processes)}"
+            )
+        return self.processes[name]
+
+    def _adopt(self, processes: Sequence[Process]) -> None:
+        self.processes, self.resources = _by_name(processes)
 
     def plan(self, fuse: bool = True) -> Plan:
         plan = order(list(self.processes.values()))
@@ -196,8 +227,23 @@ class Pipeline:
         return html_table(f"Pipeline '{self.name}'", rows, columns)
 
 
-def _names(resources: Iterable[Resource]) -> str:
-    return ", ".join(resource.name for resource in resources)
+def _by_name(processes: Iterable[Process]) -> tuple[dict[str, Process], dict[str, Resource]]:
+    """The processes and their resources. No two of a kind may have one name."""
+    named: dict[str, Process] = {}
+    resources: dict[str, Resource] = {}
+    for process in processes:
+        if process.name in named:
+            raise PipelineError(f"two processes are named '{process.name}'")
+        named[process.name] = process
+        for resource in (*process.inputs, *process.outputs):
+            if resources.setdefault(resource.name, resource) is not resource:
+                raise PipelineError(f"two resources are named '{resource.name}'")
+    return named, resources
+
+
+def _names(resources: Collection[Resource]) -> str:
+    more = f" and {len(resources) - MOST_NAMED:,} more" * (len(resources) > MOST_NAMED)
+    return ", ".join(resource.name for resource in islice(resources, MOST_NAMED)) + more
 
 
 def _inputs(processes: Iterable[Process]) -> set[Resource]:

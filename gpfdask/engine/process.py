@@ -1,7 +1,7 @@
 """A step of a pipeline."""
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gpfdask.engine.resource import Resource
@@ -38,6 +38,27 @@ class Process:
     def output(self) -> Any:
         """The resource that it fills, or the list of them if there are several."""
         return self.outputs[0] if len(self.outputs) == 1 else list(self.outputs)
+
+    def successors(self) -> dict[Resource, Resource]:
+        """For each input, the output that is a new version of it: of its kind, in its place."""
+        found: dict[Resource, Resource] = {}
+        for kind in dict.fromkeys(map(type, self.outputs)):
+            given, made = (
+                [r for r in own if type(r) is kind] for own in (self.inputs, self.outputs)
+            )
+            if kind is not Resource and len(given) == len(made):
+                found.update(zip(given, made, strict=True))
+        return found
+
+    def rewire(self, replacements: Mapping[Resource, Resource]) -> None:
+        """Take other resources for some of its own, in all its attributes and their lists."""
+
+        def replaced(value: Any) -> Any:
+            if type(value) in (list, tuple):
+                return type(value)(map(replaced, value))
+            return replacements.get(value, value) if isinstance(value, Resource) else value
+
+        vars(self).update({name: replaced(value) for name, value in vars(self).items()})
 
     def prepare(self, run: Run) -> None:
         """Check files and settings. All processes do so before the first one runs."""

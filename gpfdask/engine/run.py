@@ -127,6 +127,15 @@ class Run:
             self._memo[key] = make()
         return self._memo[key]
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._memo
+
+    def remember(self, key: Hashable, value: Any) -> None:
+        self._memo[key] = value
+
+    def recall(self, key: Hashable) -> Any:
+        return self._memo[key]
+
     def forget(self, key: Hashable) -> None:
         self._memo.pop(key, None)
 

@@ -33,17 +33,18 @@ def addressed(table: pa.Table, parts: np.ndarray) -> pa.Table:
 
 
 def shuffle(
-    name: str, tables: Sequence[Task], schema: pa.Schema, count: int, scratch: Path
+    name: str, tables: Sequence[Task], schema: pa.Schema | Task, count: int, scratch: Path
 ) -> list[Delayed]:
     """Deal `addressed` rows into `count` tables. The run's record lists it under its `name`."""
     groups = batches(tables)
+    schemas = shared(schema) if isinstance(schema, pa.Schema) else itertools.repeat(schema)
     paths = [_new_path(scratch) for _ in groups]
-    sources = tasks(SEND + name, _write, groups, paths, shared(schema))
+    sources = tasks(SEND + name, _write, groups, paths, schemas)
     files = [1] * len(sources)
     while len(sources) > FEW_SOURCES and len(sources) * count > FEW_PIECES:
         sources, files = _merged(sources, files, scratch)
     (barrier,) = tasks("barrier", Index.concat, [sources])
-    return tasks(RECEIVE + name, _read, itertools.repeat(barrier), shared(schema), range(count))
+    return tasks(RECEIVE + name, _read, itertools.repeat(barrier), schemas, range(count))
 
 
 def remove_shuffled(scratch: Path) -> None:

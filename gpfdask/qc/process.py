@@ -24,7 +24,8 @@ from gpfdask.reads.genome import GRID
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking
-from gpfdask.steps.partition_process import PartitionCollector, Samples
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing
 from gpfdask.variants.header import VcfHeader
 

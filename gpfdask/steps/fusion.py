@@ -15,7 +15,7 @@ from gpfdask.inputs.opening import load_known_sites
 from gpfdask.inputs.site_store import SiteStore
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.steps.partition_task import Outcome, StageContext, Tally, run_pass
-from gpfdask.steps.passes import FusableProcess, Pass, schedule
+from gpfdask.steps.passes import FusableProcess, Pass, halo_of, schedule
 from gpfdask.steps.repartitioner import report_capped
 from gpfdask.steps.routing import route
 
@@ -26,7 +26,7 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
     info = processes[0].partitioning.value
     made = {output for process in processes for output in process.outputs}
     roots = list(dict.fromkeys(b for process in processes for b in process.reads if b not in made))
-    halo = sum(process.reach(info.longest_span) for process in processes)
+    halo = halo_of(processes, info.longest_span)
     read_sets = _describe(processes, roots, info, run)
     context = StageContext(
         info,
@@ -36,9 +36,10 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
         sites={process.name: _known_sites(process, run) for process in processes},
     )
     check = any(process.reference for process in processes)
-    held: Sequence[Task] = route(
-        {root.name: root.loaded(run) for root in roots}, info, halo, check, run.scratch
-    )
+    loaded = dict(zip((root.name for root in roots), SAMBundle.all_loaded(roots, run), strict=True))
+    held: Sequence[Task] = route(loaded, info, halo, check, run.scratch)
+    del loaded  # or the reads would outlive their shuffle
+    run.record.counts[processes[0].name]["halo_of_its_stage"] = halo.bases
     totals: Totals = {}
     for one_pass in schedule(processes):
         context = _with_summaries(context, one_pass, totals, run)
@@ -135,7 +136,7 @@ def _record(tally: Tally, info: PartitionInfo, run: Run) -> None:
     for (name, key), count in sorted(tally.counts.items()):
         run.record.counts[name][key] = run.record.counts[name].get(key, 0) + count
     for name in dict.fromkeys(name for name, *_ in tally.capped):
-        places = [place for process, *place in tally.capped if process == name]
+        places = sorted({place[1:] for place in tally.capped if place[0] == name})
         report_capped(name, info.contigs, places, run)
     reads = [tally.reads[rank] for rank in range(len(info))]
     run.record.tables.setdefault("partitions", info.to_pandas().assign(reads=reads))

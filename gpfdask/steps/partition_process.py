@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
@@ -13,13 +12,12 @@ from gpfdask.engine.run import Run
 from gpfdask.errors import PipelineError
 from gpfdask.inputs.opening import load_known_sites, open_reference
 from gpfdask.partitions.partition import Partition
-from gpfdask.reads.checks import checked
-from gpfdask.reads.schema import NUMBERS, Reads
+from gpfdask.reads.schema import Reads
 from gpfdask.steps import fusion
 from gpfdask.steps.passes import FusableProcess
+from gpfdask.steps.returned_reads import returned_reads
+from gpfdask.steps.sample_process import Samples, outputs_for
 from gpfdask.storage.files import PathLike, Paths, existing
-
-Samples = SAMBundle | Sequence[SAMBundle]
 
 
 class _OnPartitions(FusableProcess):
@@ -73,10 +71,7 @@ class PartitionProcess(_OnPartitions):
         known_sites: Paths = (),
     ) -> None:
         samples = as_list(reads)
-        names = [f"{name}.{number}" for number in range(1, len(samples) + 1)]
-        outputs = as_list(output or [SAMBundle(n) for n in (names if len(names) > 1 else [name])])
-        if len(outputs) != len(samples):
-            raise PipelineError(f"'{name}' needs one output for each of its inputs")
+        outputs = outputs_for(name, samples, output)
         super().__init__(name, samples, partition_info, outputs, reference, known_sites)
 
     def transform(self, partition: Partition) -> Reads | pd.DataFrame:
@@ -84,27 +79,8 @@ class PartitionProcess(_OnPartitions):
         raise NotImplementedError
 
     def work(self, partitions: Sequence[Partition]) -> list[Reads]:
-        return [self._as_reads(self.transform(partition), partition) for partition in partitions]
-
-    def _as_reads(self, result: Reads | pd.DataFrame, partition: Partition) -> Reads:
-        is_ours = type(self).__module__.startswith("gpfdask.")
-        if not (is_ours and isinstance(result, Reads)):  # later kernels trust their input
-            lengths = partition.header.contigs.lengths
-            result = checked(self._conformed(result), lengths, f"'{self.name}'")
-        return result if self.keeps_alignments else result.sorted()
-
-    def _conformed(self, result: object) -> Reads:
-        """With columns of the usual types and of one length, and without gaps."""
-        wanted = f"'{self.name}' must return Reads, or a dataframe with their columns"
-        if not isinstance(result, Reads | pd.DataFrame):
-            raise PipelineError(f"{wanted}, not {type(result).__name__}")
-        try:
-            table = result.to_arrow() if isinstance(result, Reads) else pa.table(result)
-            if gaps := [name for name in NUMBERS if table[name].null_count]:
-                raise PipelineError(f"{wanted}: {gaps[0]} has missing values")
-            return Reads.from_arrow(table)
-        except (KeyError, pa.ArrowException) as error:
-            raise PipelineError(f"{wanted}: {error.args[0]}") from None
+        made = [returned_reads(self, self.transform(one), one.header) for one in partitions]
+        return made if self.keeps_alignments else [reads.sorted() for reads in made]
 
 
 class PartitionCollector(_OnPartitions):

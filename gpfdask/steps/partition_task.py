@@ -22,7 +22,7 @@ from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.passes import FusableProcess, Pass, Survey
-from gpfdask.steps.routing import blocks_of, labelled
+from gpfdask.steps.routing import ROUTED, Halo, by_source, labelled
 
 
 class Outcome(enum.Enum):
@@ -37,7 +37,7 @@ class StageContext:
     """What all partitions of a stage have in common."""
 
     info: PartitionInfo
-    halo: int
+    halo: Halo
     read_sets: Mapping[str, ReadSet]  # by resource, without their data
     wanted: set[str]  # the outputs that outlive the stage
     sites: Mapping[str, tuple[SiteStore, ...]]  # by process
@@ -45,7 +45,7 @@ class StageContext:
 
     def surroundings(self, rank: int) -> Spans:
         """All that the reads of a partition and its halo can touch."""
-        return self.info.spans(rank, self.halo + 2 * self.info.longest_span)
+        return self.info.spans(rank, self.halo.bases + 2 * self.info.longest_span)
 
 
 @dataclass
@@ -128,14 +128,22 @@ class PartitionCache:
     def packed(self, name: str) -> pa.Table:
         if name in self._made:
             return labelled(pack(self._reads[name], self._packing(name)), name)
-        return blocks_of(self.held, name)
+        return self._blocks(name)
+
+    @functools.cached_property
+    def _held_by_source(self) -> dict[str, pa.Table]:
+        return by_source(self.held)
+
+    def _blocks(self, name: str) -> pa.Table:
+        held = self._held_by_source
+        return held[name] if name in held else ROUTED.empty_table()
 
     def _packing(self, name: str) -> Packing:
         return self.context.read_sets[name].packing
 
     def _whole(self, name: str) -> Reads:
         if name not in self._reads:
-            self._reads[name] = unpack(blocks_of(self.held, name), self._packing(name)).sorted()
+            self._reads[name] = unpack(self._blocks(name), self._packing(name)).sorted()
             self.tally.reads[self.rank] += self._owned(name).size
         return self._reads[name]
 
@@ -149,10 +157,9 @@ class PartitionCache:
 
     def _sampled(self, process: FusableProcess, name: str) -> Array | None:
         """Which reads the process is shown; None for all."""
-        info = self.context.info
-        if not process.reach(info.longest_span):
+        if not process.downsamples:
             return None
-        sampled = info.sampled(self._whole(name), self.context.read_sets[name].origin)
+        sampled = self.context.info.sampled(self._whole(name), self.context.read_sets[name].origin)
         return None if sampled.all() else sampled
 
     def _known_sites(self, stores: tuple[SiteStore, ...], genome: Genome) -> Sites:

@@ -13,6 +13,7 @@ from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
+from gpfdask.steps.routing import Halo
 
 MOST_NAMED = 4
 
@@ -27,15 +28,13 @@ class FusableProcess(Process):
 
     makes_reads = True
     surveys = False  # it needs a sum over all partitions before it can work on any
+    downsamples = False  # where the depth is extreme, it is shown only a sample of the reads
     keeps_reads = False  # it neither drops nor adds any, which the run then checks
     keeps_alignments = False  # it changes only qualities and tags
     surveys_alignments = False  # its survey may come before a process that keeps them
 
     def reach(self, longest_span: int) -> int:
-        """How many bases beyond a partition it must see, for its results there to be final.
-
-        With a reach, it is shown only a sample of the reads where the depth is extreme.
-        """
+        """How many bases beyond a partition it must see, for its results there to be final."""
         return 0
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
@@ -82,6 +81,20 @@ class Pass:
         if len(names) > MOST_NAMED:
             names = list(dict.fromkeys(name.split(" ")[0] for name in names))
         return " + ".join([*names, *["survey"] * bool(self.surveys)])
+
+
+def halo_of(processes: Sequence[FusableProcess], longest_span: int) -> Halo:
+    """Reaches add up along a chain of processes, and not among those that stand side by side."""
+    needed: dict[str, int] = {}  # beyond a partition, of each resource
+    whole = 0
+    for process in reversed(processes):
+        reach = process.reach(longest_span)
+        own = reach + max(needed.get(output.name, 0) for output in process.outputs)
+        for bundle in process.reads:
+            needed[bundle.name] = max(needed.get(bundle.name, 0), own)
+        if reach and not process.downsamples:
+            whole = max(whole, own)
+    return Halo(max(needed.values(), default=0), whole)
 
 
 def schedule(processes: Sequence[FusableProcess]) -> list[Pass]:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import Task, shared, tasks, total
+from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.formats.header import Contigs, check_contigs
 from gpfdask.partitions.downsampling import KEPT_STARTS, MOST_STARTS, Downsampling, starts_of
 from gpfdask.partitions.load import Load, all_cuts, reference_load
@@ -50,14 +51,14 @@ class ReadRepartitioner(Process):
 
     def run(self, run: Run) -> None:
         base = PartitionInfo.of(self.reads[0].header.contigs, self.partition_length)
-        parts: list[Task] = []
-        sums: list[Task] = []
-        for reads in (bundle.loaded(run) for bundle in self.reads):
+        inputs = SAMBundle.all_loaded(self.reads, run)
+        for reads in inputs:
             check_contigs(reads.header.contigs, base.contigs, reads.origin)
-            own = tasks("count", ReadCounts.of, reads.chunks, shared(reads.packing), shared(base))
-            parts += own
-            sums.append(total(own))
-        # Each input is thinned by its own depth, so that a cohort is no reason to.
+        chunks = flattened(reads.chunks for reads in inputs)
+        packings = [reads.packing for reads in inputs for _ in reads.chunks]
+        parts = tasks("count", ReadCounts.of, chunks, packings, shared(base))
+        sums = list(map(total, regrouped(parts, (len(reads.chunks) for reads in inputs))))
+        # Each input is downsampled by its own depth, so that a cohort is no reason to.
         depths = tasks("depths", _downsampling, sums)
         counted, *downsamplings = run.gather(self.name, [total(sums), *depths], watch=parts)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from dask.delayed import Delayed
 
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.engine.by_sample import flattened
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.partitions.partition_info import PartitionInfo
@@ -24,6 +24,13 @@ SOURCE = "source"
 ROUTED = BLOCKS.append(pa.field(SOURCE, pa.large_string()))
 
 
+class Halo(NamedTuple):
+    """How many bases beyond a partition its reads are copied from."""
+
+    bases: int = 0
+    whole: int = 0  # the same for those that downsampling leaves out
+
+
 class Source(NamedTuple):
     name: str
     packing: Packing
@@ -32,25 +39,30 @@ class Source(NamedTuple):
 
 
 def route(
-    read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: int, check: bool, scratch: Path
+    read_sets: Mapping[str, ReadSet], info: PartitionInfo, halo: Halo, check: bool, scratch: Path
 ) -> list[Delayed]:
     """For each partition, by rank, the packed blocks of all sets of reads."""
-    outgoing, partitions = [], shared(info)
-    for name, reads in read_sets.items():
-        source = shared(Source(name, reads.packing, reads.origin, reads.from_aligner or not check))
-        outgoing += tasks("route", _address, reads.chunks, source, partitions, shared(halo))
+    sources = [
+        Source(name, reads.packing, reads.origin, reads.from_aligner or not check)
+        for name, reads in read_sets.items()
+        for _ in reads.chunks
+    ]
+    chunks = flattened(reads.chunks for reads in read_sets.values())
+    outgoing = tasks("route", _address, chunks, sources, shared(info), shared(halo))
     return shuffle("reads", outgoing, ROUTED, len(info), scratch)
 
 
-def destinations(reads: Reads, info: PartitionInfo, halo: int, origin: str) -> tuple[Array, Array]:
+def destinations(reads: Reads, info: PartitionInfo, halo: Halo, origin: str) -> tuple[Array, Array]:
     """Rows and the ranks that they go to, by rank."""
     first = info.owners(reads)
     last = first.copy()
-    if halo:
-        placed = np.flatnonzero((reads.contig >= 0) & info.sampled(reads, origin))
+    if halo.bases:
+        margins = np.where(info.sampled(reads, origin), halo.bases, halo.whole)
+        placed = np.flatnonzero((reads.contig >= 0) & (margins > 0))
         contig, pos = reads.contig[placed], reads.pos[placed].astype(np.int64)
-        first[placed] = info.rank_at(contig, pos - halo)
-        last[placed] = info.rank_at(contig, pos + reference_lengths(reads.cigar)[placed] + halo)
+        ends = pos + reference_lengths(reads.cigar)[placed]
+        first[placed] = info.rank_at(contig, pos - margins[placed])
+        last[placed] = info.rank_at(contig, ends + margins[placed])
     return fan_out(first, last)
 
 
@@ -63,7 +75,7 @@ def fan_out(first: Array, last: Array) -> tuple[Array, Array]:
     return rows[by_rank], ranks[by_rank]
 
 
-def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: int) -> pa.Table:
+def _address(chunk: pa.Table, source: Source, info: PartitionInfo, halo: Halo) -> pa.Table:
     reads = unpack(chunk, source.packing)
     if not source.is_trusted:
         checked(reads, info.contigs.lengths, source.origin)
@@ -77,6 +89,10 @@ def labelled(blocks: pa.Table, name: str) -> pa.Table:
     return blocks.append_column(SOURCE, pa.array([name] * len(blocks), pa.large_string()))
 
 
-def blocks_of(routed: pa.Table, name: str) -> pa.Table:
-    is_own = pc.equal(routed[SOURCE], name)
-    return routed if pc.all(is_own).as_py() else routed.filter(is_own)
+def by_source(routed: pa.Table) -> dict[str, pa.Table]:
+    """The blocks of each set of reads that has any."""
+    names, numbers = np.unique(routed[SOURCE].to_numpy(), return_inverse=True)
+    if len(names) == 1:
+        return {names[0]: routed}
+    ordered, sizes = routed.take(np.argsort(numbers, kind="stable")), np.bincount(numbers)
+    return dict(zip(names, map(ordered.slice, np.cumsum(sizes) - sizes, sizes), strict=True))

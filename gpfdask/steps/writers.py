@@ -6,57 +6,68 @@ from pathlib import Path
 
 from distributed import Future
 
-from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.clusters.own_worker import worker_folder
+from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.formats import alignments, contig_names
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
 from gpfdask.steps.partition_process import PartitionCollector
-from gpfdask.storage.files import PathLike
+from gpfdask.steps.sample_process import Samples, paths_for
+from gpfdask.storage.files import PathLike, Paths
 
 
 class SAMWriterProcess(PartitionCollector):
-    """Writes sorted BAM, CRAM or SAM, as the path's suffix says. Its output is the path."""
+    """Writes sorted BAM, CRAM or SAM, as the path's suffix says. Its output is the path.
+
+    For a list of samples it takes a list of paths.
+    """
 
     def __init__(
         self,
         name: str,
-        reads: SAMBundle,
+        reads: Samples,
         partition_info: PartitionInfoBundle,
-        path: PathLike,
+        path: Paths,
         *,
         reference: PathLike | None = None,
     ) -> None:
-        self.path = Path(path).expanduser().absolute()
-        self.kind = alignments.kind_of(self.path)
-        if self.kind == "cram" and reference is None:
-            raise InputError(f"{path}: CRAM cannot be written without the reference")
-        reference = reference if self.kind == "cram" else None
+        given = paths_for(name, as_list(reads), path)
+        self.paths = [Path(one).expanduser().absolute() for one in given]
+        self.kinds = list(map(alignments.kind_of, self.paths))
+        if "cram" not in self.kinds:
+            reference = None
+        elif reference is None:
+            cram = given[self.kinds.index("cram")]
+            raise InputError(f"{cram}: CRAM cannot be written without the reference")
         super().__init__(name, reads, partition_info, reference=reference)
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
-        self.staged = run.staged(self.path)
-        self.parts = _folder_beside(self.staged)
+        self.staged = list(map(run.staged, self.paths))
+        self.parts = list(map(_folder_beside, self.staged))
         self.fasta = self.reference.fasta if self.reference else None
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        (self.header,) = headers
-        contig_names.check_for_sam(self.header.contigs.names, self.path, contig_names.IN_HEADER)
+        self.headers = headers
+        for header, path in zip(headers, self.paths, strict=True):
+            contig_names.check_for_sam(header.contigs.names, path, contig_names.IN_HEADER)
 
-    def collect(self, *partitions: Partition) -> Path:
-        (partition,) = partitions
-        reads, part = partition.owned_reads(), self.parts / str(partition.rank)
-        alignments.write_part(reads, self.header, part, self.kind, self.fasta, worker_folder())
-        return part
+    def collect(self, *partitions: Partition) -> None:
+        for partition, folder, kind in zip(partitions, self.parts, self.kinds, strict=True):
+            reads, part = partition.owned_reads(), folder / str(partition.rank)
+            alignments.write_part(reads, partition.header, part, kind, self.fasta, worker_folder())
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
-        parts, threads = run.client.gather(list(results)), max(run.threads)
-        with run.step(f"write {self.path.name}"):
-            alignments.join_parts(parts, self.header, self.staged, self.kind, self.fasta, threads)
-        self.output.define(self.path)
+        threads, first, others = max(run.threads), self.paths[0], len(self.paths) - 1
+        files = zip(self.parts, self.headers, self.staged, self.kinds, strict=True)
+        with run.step(f"write {first.name}" + f" and {others:,} more" * bool(others)):
+            for folder, header, staged, kind in files:
+                parts = [folder / str(rank) for rank in range(len(results))]
+                alignments.join_parts(parts, header, staged, kind, self.fasta, threads)
+        self.output.define(self.paths if others else first)
 
 
 def _folder_beside(path: Path) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.index import layout
 from gpfdask.aligner.index.building import bytes_to_build
-from gpfdask.aligner.process import INDEX, INDEX_BYTES_PER_BASE
+from gpfdask.aligner.process import INDEX, index_bytes
 from gpfdask.engine.disk_space import DiskUse
 from gpfdask.engine.preflight import Needs
 from gpfdask.engine.resource import as_list
@@ -27,7 +27,7 @@ CORE_HOURS_PER_GIGABASE = 0.15  # by benchmarks/scale_model.py
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
 SHUFFLED = {3e8: 1.15, 3e9: 1.9}  # by the genome's length, which makes the blocks small
 HELD = 2.8  # as the first of two passes ends: the reads before it, after it, and in between
-WRITTEN = {"bam": 1.1, "cram": 0.5, "sam": 4.5}
+WRITTEN = {"bam": 1.1, "cram": 0.8, "sam": 4.5}
 KEY_BYTES = 25  # for each read, in marking duplicates
 SITE_BYTES = 8
 BWA_BYTES_PER_BASE = 10  # of a batch: as FASTQ, as SAM, and on its way to BAM
@@ -65,7 +65,7 @@ def needs_of(
     genome, aligns = glance.bases_in(fasta) if fasta else 0, bool(fastq) or work.remap
     memory = {"the reference": int(genome)} if work.compares or work.written == "cram" else {}
     if aligns:
-        memory[INDEX] = int(INDEX_BYTES_PER_BASE * genome)
+        memory[INDEX] = index_bytes(settings.aligner, genome)
     sites = sum(glance.sites_in(existing(path)) for path in as_list(settings.known_sites))
     blocks = len(samples) * genome / GRID if work.gvcf and not settings.intervals else 0
     sampled = min(SAMPLE_BYTES * len(fastq), 2 * reads.bases)

@@ -1,5 +1,6 @@
 """The whole job: from reads to germline variants."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,27 +60,27 @@ def germline(
     wiring.pipeline.notes += forgotten_mates(first, second)
     wiring.pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
 
-    reads = []
-    for sample, tag in zip(samples, tags, strict=True):
-        aligned = _aligned(wiring, sample, tag, remap, is_listed=samplesheet is not None)
-        metrics = folder and sample_file(folder, sample.name, "duplicates.txt")
-        reads.append(wiring.markdup(aligned, tag, metrics) if options.runs("markdup") else aligned)
+    def files(suffix: str) -> list[Path]:
+        return [sample_file(folder, sample.name, suffix) for sample in samples] if folder else []
+
+    reads = _aligned(wiring, samples, tags, remap, is_listed=samplesheet is not None)
+    if options.runs("markdup"):
+        reads = wiring.markdup(reads, files("duplicates.txt"))
     wiring.partition(reads)
     if options.runs("realign"):
-        reads = list(map(wiring.realign, reads, tags))
+        reads = wiring.realign(reads)
     before = reads if options.runs("recalibrate") and options.known_sites else []
     if options.runs("recalibrate"):
-        reads = list(map(wiring.recalibrate, reads, tags))
+        reads = wiring.recalibrate(reads)
     gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags if gvcf]
     variants = wiring.call(reads, sexes, gvcfs=gvcfs, callable_bed=folder and folder / CALLABLE)
     if options.runs("quality"):
         wiring.measure(reads, before, variants, folder)
 
     if gvcf and folder:
-        wiring.write_gvcfs(gvcfs, [sample_file(folder, one.name, "g.vcf.gz") for one in samples])
-    for sample, own in zip(samples, reads, strict=True):
-        if keep and folder:
-            wiring.write_reads(own, sample_file(folder, sample.name, keep))
+        wiring.write_gvcfs(gvcfs, files("g.vcf.gz"))
+    if keep:
+        wiring.write_reads(reads, files(keep))
     if folder:
         wiring.write_variants(variants, folder / VARIANTS)
         wiring.pipeline.reports[folder / CAPPED] = _capped_places
@@ -97,14 +98,22 @@ def germline(
     return wiring.pipeline
 
 
-def _aligned(wiring: Wiring, sample: Sample, tag: str, remap: bool, is_listed: bool) -> SAMBundle:
+def _aligned(
+    wiring: Wiring, samples: Sequence[Sample], tags: Sequence[str], remap: bool, is_listed: bool
+) -> list[SAMBundle]:
     """A sample that `is_listed` in a sheet takes its name from there, whatever its files say."""
-    if sample.lanes:
-        return wiring.align(wiring.load_lanes(sample, tag), tag)
-    reads = wiring.load(sample.alignments, tag, sample.name if is_listed else None)
-    if remap or any(is_unaligned(path, wiring.reference) for path in sample.alignments):
-        return wiring.align(reads, tag)
-    return reads
+    inputs: list[Any] = []
+    unaligned = []
+    for sample, tag in zip(samples, tags, strict=True):
+        if sample.lanes:
+            inputs.append(wiring.load_lanes(sample, tag))
+        else:
+            inputs.append(wiring.load(sample.alignments, tag, sample.name if is_listed else None))
+        files = sample.alignments
+        if sample.lanes or remap or any(is_unaligned(path, wiring.reference) for path in files):
+            unaligned.append(inputs[-1])
+    aligned = dict(zip(unaligned, wiring.align(unaligned), strict=True)) if unaligned else {}
+    return [aligned.get(reads, reads) for reads in inputs]
 
 
 def _capped_places(pipeline: Pipeline) -> str:

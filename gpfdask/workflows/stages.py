@@ -64,7 +64,7 @@ def align(
     wiring.pipeline.notes += forgotten_mates(first, second)
     wiring.expect([sample], Work(remap=True).writing(output))
     reads = wiring.load_lanes(sample) if sample.lanes else wiring.load(sample.alignments)
-    wiring.partition([aligned := wiring.align(reads)])
+    wiring.partition(aligned := wiring.align([reads]))
     wiring.write_reads(aligned, output)
     return wiring.pipeline
 
@@ -80,7 +80,7 @@ def markdup(
     """Flag duplicates, and write Picard's `metrics` if asked. Only CRAM needs the reference."""
     wiring = Wiring("markdup", reference, Settings(**settings))
     loaded = _loaded(wiring, reads, Work(markdup=True, compares=False).writing(output))
-    wiring.partition([marked := wiring.markdup(loaded, metrics=metrics)])
+    wiring.partition(marked := wiring.markdup(loaded, metrics))
     wiring.write_reads(marked, output)
     return wiring.pipeline
 
@@ -88,7 +88,7 @@ def markdup(
 def realign(reference: PathLike, reads: Paths, output: PathLike, **settings: Any) -> Pipeline:
     """Realign around the indels of `known_sites`, and those that the reads show."""
     wiring = Wiring("realign", reference, Settings(**settings))
-    wiring.partition([loaded := _loaded(wiring, reads, Work().writing(output))])
+    wiring.partition(loaded := _loaded(wiring, reads, Work().writing(output)))
     wiring.write_reads(wiring.realign(loaded), output)
     return wiring.pipeline
 
@@ -112,7 +112,7 @@ def recalibrate(
     if options.known_sites and not reference:
         raise InputError("learning from known sites needs the reference (-r)")
     work = Work(compares=not apply_table, surveys=not apply_table).writing(output)
-    wiring.partition([loaded := _loaded(wiring, reads, work)])
+    wiring.partition(loaded := _loaded(wiring, reads, work))
     wiring.write_reads(wiring.recalibrate(loaded, table=table, apply_table=apply_table), output)
     return wiring.pipeline
 
@@ -157,7 +157,7 @@ def genotype(
     return wiring.pipeline
 
 
-def _loaded(wiring: Wiring, reads: Paths, work: Work) -> SAMBundle:
+def _loaded(wiring: Wiring, reads: Paths, work: Work) -> list[SAMBundle]:
     loaded = wiring.load(paths := list(map(existing, as_list(reads))))
     wiring.expect([Sample("", alignments=paths)], work)
-    return loaded
+    return [loaded]

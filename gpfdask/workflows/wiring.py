@@ -13,7 +13,7 @@ from gpfdask.cleaner.realignment.process import IndelRealignProcess
 from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
-from gpfdask.engine.resource import as_list
+from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.qc.process import ReadQualityProcess, VariantQualityProcess
@@ -27,7 +27,7 @@ from gpfdask.workflows.settings import Settings
 
 
 class Wiring:
-    """`tag` tells the processes and resources of one sample from those of the others."""
+    """Each stage takes all the samples. A `tag` ends the names of one sample's resources."""
 
     def __init__(self, name: str, reference: PathLike | None, settings: Settings) -> None:
         self.pipeline, self.settings = Pipeline(name), settings
@@ -50,66 +50,63 @@ class Wiring:
     def load_lanes(self, sample: Sample, tag: str = "") -> FASTQPairBundle:
         return FASTQPairBundle.defined(f"reads{tag}", sample.lanes)
 
-    def align(self, reads: FASTQPairBundle | SAMBundle, tag: str = "") -> SAMBundle:
+    def align(self, reads: Sequence[FASTQPairBundle | SAMBundle]) -> list[SAMBundle]:
         process = BwaMemProcess(
-            f"align{tag}",
+            "align",
             self.reference,
             reads,
-            SAMBundle(f"aligned{tag}"),
+            _bundles("aligned", reads),
             aligner=self.settings.aligner,
             chunk_bases=self.settings.chunk_bases,
             packing=self.settings.packing,
         )
-        return self._add(process)
+        return as_list(self._add(process))
 
-    def markdup(
-        self, reads: SAMBundle, tag: str = "", metrics: PathLike | None = None
-    ) -> SAMBundle:
+    def markdup(self, reads: Sequence[SAMBundle], metrics: Paths | None = None) -> list[SAMBundle]:
         process = MarkDuplicateProcess(
-            f"markdup{tag}",
+            "markdup",
             reads,
-            SAMBundle(f"deduplicated{tag}"),
+            _bundles("deduplicated", reads),
             metrics=metrics,
             optical_distance=self.settings.optical_distance,
         )
-        return self._add(process)
+        return as_list(self._add(process))
 
     def partition(self, reads: Sequence[SAMBundle]) -> None:
         length = self.settings.partition_length
         length = PARTITION_LENGTH if length is None else length
         self._add(ReadRepartitioner("partition", reads, self.partitions, partition_length=length))
 
-    def realign(self, reads: SAMBundle, tag: str = "") -> SAMBundle:
+    def realign(self, reads: Sequence[SAMBundle]) -> list[SAMBundle]:
         process = IndelRealignProcess(
-            f"realign{tag}",
+            "realign",
             self.reference,
             reads,
             self.partitions,
-            SAMBundle(f"realigned{tag}"),
+            _bundles("realigned", reads),
             known_sites=self.settings.known_sites,
         )
-        return self._add(process)
+        return as_list(self._add(process))
 
     def recalibrate(
         self,
-        reads: SAMBundle,
-        tag: str = "",
+        reads: Sequence[SAMBundle],
         table: PathLike | None = None,
         apply_table: PathLike | None = None,
-    ) -> SAMBundle:
+    ) -> list[SAMBundle]:
         process = BaseRecalibrationProcess(
-            f"recalibrate{tag}",
+            "recalibrate",
             self.reference,
             reads,
             self.partitions,
-            SAMBundle(f"recalibrated{tag}"),
+            _bundles("recalibrated", reads),
             known_sites=self.settings.known_sites,
             table=table,
             apply_table=apply_table,
             bins=self.settings.quality_bins,
             keep_original=self.settings.keep_original_qualities,
         )
-        return self._add(process)
+        return as_list(self._add(process))
 
     def call(
         self,
@@ -153,9 +150,9 @@ class Wiring:
         self._add(process)
         self._add(VariantQualityProcess("variant quality", variants, folder=folder))
 
-    def write_reads(self, reads: SAMBundle, path: PathLike) -> None:
-        name = f"write {reads.name}"
-        self._add(SAMWriterProcess(name, reads, self.partitions, path, reference=self.reference))
+    def write_reads(self, reads: Sequence[SAMBundle], paths: Paths) -> None:
+        name = f"write {reads[0].name.partition(' ')[0]}"
+        self._add(SAMWriterProcess(name, reads, self.partitions, paths, reference=self.reference))
 
     def write_variants(self, variants: VCFBundle, path: PathLike) -> None:
         self._add(VCFWriterProcess(f"write {variants.name}", variants, path))
@@ -165,3 +162,8 @@ class Wiring:
 
     def _add(self, process: Process) -> Any:
         return self.pipeline.add_process(process).output
+
+
+def _bundles(name: str, inputs: Sequence[Resource]) -> list[SAMBundle]:
+    """A new bundle for each input, with the tag of its sample."""
+    return [SAMBundle("".join([name, *one.name.partition(" ")[1:]])) for one in inputs]

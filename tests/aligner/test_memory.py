@@ -39,7 +39,7 @@ def test_the_index_is_built_with_the_memory_of_all_processes(
 def test_tasks_leave_room_for_the_index_only_while_they_align(
     machine, sample, tmp_path, monkeypatch
 ):
-    room, size_chunks = [], process._chunk_bases
+    room, size_chunks = [], process.chunk_bases
 
     def chunk_bases(bases, run):
         room.append(run.memory.for_a_task)
@@ -50,7 +50,7 @@ def test_tasks_leave_room_for_the_index_only_while_they_align(
             room.append(run.memory.for_a_task)
 
     monkeypatch.setattr(process, "INDEX_BYTES_PER_BASE", 8 * GB / BASES)
-    monkeypatch.setattr(process, "_chunk_bases", chunk_bases)
+    monkeypatch.setattr(process, "chunk_bases", chunk_bases)
     pipeline = gpf.align(sample.reference, sample.first, output=tmp_path / "out.bam")
     again = gpf.BwaMemProcess("again", sample.reference, pipeline["reads"])
     pipeline.add_process(again)

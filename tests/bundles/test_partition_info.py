@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gpfdask import InputError, PartitionInfo
 from gpfdask.formats.header import Contigs
 from gpfdask.reads.genome import GRID
-from gpfdask.steps.routing import destinations
+from gpfdask.steps.routing import Halo, destinations
 from tests import sam
 
 HUMAN = 249_250_621, 243_199_373, 198_022_430, 191_154_276
@@ -89,7 +89,7 @@ def test_reads_near_an_edge_go_to_the_neighbour_too():
         across   0 a  901 60 9M1100D9M * 0 0 * *
         last     0 a 2901 60 100M      * 0 0 * *
     """)
-    rows, ranks = destinations(reads, PartitionInfo.of(header.contigs, 1000), 99, "")
+    rows, ranks = destinations(reads, PartitionInfo.of(header.contigs, 1000), Halo(99), "")
     names = reads.name.take(rows).to_strings().to_pylist()
     expected = {"inside": [0], "before": [0, 1], "after": [1], "across": [0, 1, 2], "last": [2]}
     pairs = [(name, rank) for name, own in expected.items() for rank in own]

@@ -8,13 +8,14 @@ from gpfdask.cleaner.duplicates.ends import ENDS, read_ends
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_records, metrics_text
 from gpfdask.cleaner.duplicates.optical import find_optical, locations
-from gpfdask.cleaner.duplicates.templates import TEMPLATES, key_bucket, name_bucket, pair_up
+from gpfdask.cleaner.duplicates.templates import TEMPLATES, pair_up, rival_keys
 from gpfdask.cleaner.duplicates.verdicts import flag_duplicates, judge
 from gpfdask.errors import InputError
 from gpfdask.reads.flags import DUPLICATE
 from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag
+from gpfdask.steps.key_process import bucket_of
 from tests import sam
 from tests.alignments import metrics_tables, picard_duplicates
 from tests.support import shared, tool
@@ -38,9 +39,15 @@ def mark(header, reads, chunk_size=10**9, buckets=1, whole_templates=False, **op
     starts = range(0, max(reads.size, 1), chunk_size)
     chunks = [reads.slice(start, min(start + chunk_size, reads.size)) for start in starts]
     met = [pair_up(read_ends(chunk, at, groups), groups) for at, chunk in enumerate(chunks)]
-    waiting = shuffle([ends for _, ends in met], name_bucket, buckets)
+    waiting = shuffle(
+        [ends for _, ends in met], lambda ends, n: bucket_of(ends["name"], n), buckets
+    )
     met += [pair_up(ends, groups, final=True) for ends in waiting]
     assert all((templates.schema, ends.schema) == (TEMPLATES, ENDS) for templates, ends in met)
+
+    def key_bucket(templates, buckets):
+        return bucket_of(pa.chunked_array([rival_keys(templates)]), buckets)
+
     rivals = shuffle([templates for templates, _ in met], key_bucket, buckets)
     if not options.get("by_name"):
         rivals = [bucket.drop_columns("name") for bucket in rivals]
@@ -50,7 +57,7 @@ def mark(header, reads, chunk_size=10**9, buckets=1, whole_templates=False, **op
         flag_duplicates(chunk, rows[chunk_of == at], whole_templates)
         for at, chunk in enumerate(chunks)
     ]
-    counts = sum([*counts, *(count_records(chunk, groups) for chunk in chunks)], DuplicateCounts())
+    counts = DuplicateCounts.of_all([*counts, *(count_records(c, groups) for c in chunks)])
     return Reads.concat(flagged), counts
 
 

@@ -125,7 +125,7 @@ def test_long_reads_are_refused_before_a_shared_scan(sample, client, tmp_path, m
 def test_a_resumed_run_keeps_its_chunks(sample, client, expected, aligned, tmp_path, monkeypatch):
     interrupt(germline(sample, tmp_path, chunk_bases=None), client)
     aligned.clear()
-    monkeypatch.setattr("gpfdask.aligner.process._chunk_bases", lambda *_: CHUNK_BASES)
+    monkeypatch.setattr("gpfdask.aligner.process.chunk_bases", lambda *_: CHUNK_BASES)
     germline(sample, tmp_path, chunk_bases=None).run(client)
     assert records(tmp_path) == expected and not aligned
 
@@ -136,7 +136,7 @@ def test_a_change_redoes_what_depends_on_it(sample, client, aligned, tmp_path, m
     def rerun(**changes):
         aligned.clear()
         interrupt(pipeline := germline(sample, out, first=first, **changes), client)
-        notes = [note for note in pipeline.record.notes if note.startswith("'align'")]
+        notes = [note for note in pipeline.record.notes if note.startswith("'align ")]
         return len(aligned), [note.partition("a change in ")[2] for note in notes]
 
     germline(sample, out, first=first, keep_checkpoints=True).run(client)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,8 +71,22 @@ class DuplicateCounts:
     ) -> "DuplicateCounts":
         return DuplicateCounts(Counter({(library, name): totals[name] for name in totals}), sets)
 
-    def __add__(self, other: "DuplicateCounts") -> "DuplicateCounts":
-        return DuplicateCounts(self.totals + other.totals, self.sets + other.sets)
+    @staticmethod
+    def of_all(parts: Iterable["DuplicateCounts"]) -> "DuplicateCounts":
+        whole = DuplicateCounts()
+        for part in parts:
+            whole.totals.update(part.totals)
+            whole.sets.update(part.sets)
+        return whole
+
+    def as_counter(self) -> Counter[tuple[str, Any]]:
+        """Both in one, in which a key that ends in a number is a histogram's."""
+        return Counter(dict([*self.totals.items(), *self.sets.items()]))
+
+    @staticmethod
+    def from_counter(counts: Counter[tuple[str, Any]]) -> "DuplicateCounts":
+        sets = Counter({key: count for key, count in counts.items() if isinstance(key[1], int)})
+        return DuplicateCounts(counts - sets, +sets)
 
     def within(self, *libraries: str) -> Totals:
         return Totals._make(

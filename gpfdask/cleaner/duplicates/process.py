@@ -1,134 +1,118 @@
-"""Duplicate marking as a process: keys are shuffled, and verdicts come back to the reads."""
+"""Duplicate marking as a step for each key. The key is the place at which a template begins."""
 
-import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
-from gpfdask.bundles.resources import SAMBundle
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.cleaner.duplicates.ends import ENDS, read_ends
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_records, metrics_text
-from gpfdask.cleaner.duplicates.templates import TEMPLATES, WINDOW, key_bucket, name_bucket, pair_up
+from gpfdask.cleaner.duplicates.templates import TEMPLATES, WINDOW, pair_up, rival_keys
 from gpfdask.cleaner.duplicates.verdicts import VERDICTS, flag_duplicates, judge
-from gpfdask.engine.process import Process
+from gpfdask.engine.by_sample import samples_of
 from gpfdask.engine.run import Run
-from gpfdask.engine.shuffle import addressed, shuffle
-from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.engine.shuffle import shuffle
+from gpfdask.engine.tasks import Task, opaque, shared, tasks
 from gpfdask.errors import InputError
-from gpfdask.reads.blocks import FIELDS, repack, unpack
-from gpfdask.reads.codecs import Packing
-from gpfdask.storage.files import PathLike
-
-CHUNKS_PER_BUCKET = 8
-
-
-class Job(NamedTuple):
-    groups: Groups
-    packing: Packing
-    buckets: int
-    window: int  # of the genome, whose templates go to one bucket
-    optical_distance: int
-    from_aligner: bool  # mates share a chunk, and the order of the records means nothing
-    is_grouped: bool
-
-    @property
-    def key_schema(self) -> pa.Schema:
-        """Of the name and the order, only the one that breaks ties travels."""
-        return TEMPLATES.remove(TEMPLATES.get_field_index("order" if self.from_aligner else "name"))
+from gpfdask.formats.header import SamHeader
+from gpfdask.steps.chunk import Chunk, KeyGroup
+from gpfdask.steps.key_process import KEY, Buckets, KeyProcess
+from gpfdask.steps.sample_process import Samples, paths_for
+from gpfdask.storage.files import Paths
 
 
-class MarkDuplicateProcess(Process):
-    """Flags duplicates as Picard does. `metrics` is a path for Picard's metrics file."""
+class MarkDuplicateProcess(KeyProcess):
+    """Flags duplicates as Picard does. `metrics` has a path for each input's metrics file."""
+
+    verdict_schema = VERDICTS
+    applies_lazily = True
 
     def __init__(
         self,
         name: str,
-        reads: SAMBundle,
-        output: SAMBundle | None = None,
+        reads: Samples,
+        output: Samples | None = None,
         *,
-        metrics: PathLike | None = None,
+        metrics: Paths | None = None,
         optical_distance: int = 100,
     ) -> None:
         if optical_distance < 0:
             raise InputError("the optical distance cannot be negative")
-        self.reads, self.metrics, self.optical_distance = reads, metrics, optical_distance
-        super().__init__(name, [reads], [output or SAMBundle(name)])
+        super().__init__(name, reads, output)
+        self.metrics = paths_for(name, self.inputs, metrics) if metrics else []
+        self.optical_distance = optical_distance
 
     def prepare(self, run: Run) -> None:
-        self.staged = run.staged(Path(self.metrics)) if self.metrics else None
+        self.staged = [run.staged(Path(path)) for path in self.metrics]
 
-    def run(self, run: Run) -> None:
-        reads = self.reads.loaded(run)
-        buckets = -(-len(reads.chunks) // CHUNKS_PER_BUCKET)
-        job = Job(
-            Groups.of(reads.header),
-            reads.packing,
-            buckets,
-            min(WINDOW, int(reads.header.contigs.lengths.sum()) // (16 * buckets) + 1),
-            self.optical_distance,
-            reads.from_aligner,
-            reads.is_grouped,
-        )
-        verdicts, counts = self._find_duplicates(job, reads.chunks, run)
-        run.record.counts[self.name].update(counts.summary())
-        if self.staged:
-            self.staged.write_text(metrics_text(counts, job.groups), encoding="utf-8")
-        # Left lazy: the flags are set on the way to the next process, and nothing is kept twice.
-        flagged = tasks(f"{self.name}: flag", _flag, shared(job), reads.chunks, verdicts)
-        header = reads.header.with_program("markdup", "Duplicates flagged by Picard's rules")
-        self.output.define(dataclasses.replace(reads, header=header, chunks=flagged))
+    def describe(self, header: SamHeader) -> SamHeader:
+        return header.with_program("markdup", "Duplicates flagged by Picard's rules")
 
-    def _find_duplicates(
-        self, job: Job, chunks: Sequence[Task], run: Run
-    ) -> tuple[Sequence[Task], DuplicateCounts]:
-        """The verdicts for each chunk, and the counts of all."""
-        jobs = shared(job)
-        keyed = tasks(f"{self.name}: keys", _keys, jobs, chunks, range(len(chunks)))
-        templates = items(keyed, 0)
-        if not job.from_aligner:
-            strays = shuffle("mates' keys", items(keyed, 1), ENDS, job.buckets, run.scratch)
-            templates += tasks(f"{self.name}: mates", _meet_mates, jobs, strays)
-        rivals = shuffle("duplicate keys", templates, job.key_schema, job.buckets, run.scratch)
-        judged = tasks(f"{self.name}: judge", _judge, jobs, rivals)
-        verdicts, (counts,) = run.compute(
-            self.name,
-            shuffle("verdicts", items(judged, 0), VERDICTS, len(chunks), run.scratch),
-            [total([*items(keyed, 2), *items(judged, 1)])],
-        )
-        return verdicts, counts.result()
+    def sources(self, run: Run) -> list[ReadSet]:
+        sources = super().sources(run)
+        self.groups = [Groups.of(source.header) for source in sources]
+        # The templates of one window of the genome go to one bucket.
+        self.windows = [
+            min(WINDOW, int(source.header.contigs.lengths.sum()) // (16 * buckets) + 1)
+            for source, buckets in zip(sources, Buckets.of(sources).sizes, strict=True)
+        ]
+        # Of the name and the order, only the one that breaks ties travels.
+        idle = {"name", "order"} - {"name" if s.from_aligner else "order" for s in sources}
+        self.key_schema = pa.schema(field for field in TEMPLATES if field.name not in idle)
+        return sources
 
+    def keys(self, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
+        """The chunk's templates, and the ends whose mates are elsewhere."""
+        reads, groups = chunk.reads_with(["name", "cigar", "qual"]), self.groups[chunk.sample]
+        chunk.counts.update(count_records(reads, groups).as_counter())
+        ends = read_ends(reads, chunk.number, groups)
+        templates, strays = self._paired(chunk.sample, ends, chunk.source.from_aligner)
+        return templates, strays.append_column(KEY, strays["name"])
 
-def _keys(job: Job, chunk: pa.Table, number: int) -> tuple[pa.Table, pa.Table, DuplicateCounts]:
-    """The chunk's templates, the ends whose mates are elsewhere, and the counts of its records."""
-    reads = unpack(chunk, job.packing, ["name", "cigar", "qual"])
-    ends = read_ends(reads, number, job.groups)
-    templates, strays = pair_up(ends, job.groups, job.from_aligner, job.window)
-    strays = addressed(strays, name_bucket(strays, job.buckets))
-    return _to_rivals(job, templates), strays, count_records(reads, job.groups)
+    def rivals(
+        self, keyed: Sequence[Task], sources: Sequence[ReadSet], buckets: Buckets, run: Run
+    ) -> Sequence[Task]:
+        """Mates that a file holds far apart first meet by name, to make their template."""
+        samples, count = samples_of(len(s.chunks) for s in sources), sum(buckets.sizes)
+        schema, ends = opaque(self.key_schema), opaque(ENDS)
+        templates = buckets.addressed(keyed, samples, schema)
+        if not all(source.from_aligner for source in sources):
+            strays = buckets.addressed(keyed, samples, ends, item=1)
+            mates = shuffle("mates' keys", strays, ends, count, run.scratch)
+            own = samples_of(buckets.sizes)
+            met = tasks(
+                f"{self.name}: mates", MarkDuplicateProcess._paired, shared(self), own, mates
+            )
+            templates += buckets.addressed(met, own, schema)
+        return shuffle("duplicate keys", templates, schema, count, run.scratch)
 
+    def judge(self, group: KeyGroup) -> pa.Table:
+        groups, by_name = self.groups[group.sample], group.source.from_aligner
+        verdicts, counts = judge(group.table, groups, self.optical_distance, by_name)
+        group.counts.update(counts.as_counter())
+        return verdicts
 
-def _meet_mates(job: Job, ends: pa.Table) -> pa.Table:
-    return _to_rivals(job, pair_up(ends, job.groups, True, job.window)[0])
+    def apply(self, chunk: Chunk, verdicts: pd.DataFrame) -> Chunk:
+        # Only a file can have the tag DT of an earlier marking.
+        needed = {"name": chunk.source.is_grouped, "tags": not chunk.source.from_aligner}
+        reads = chunk.reads_with([column for column in needed if needed[column]])
+        flagged = flag_duplicates(reads, verdicts.index.to_numpy(), chunk.source.is_grouped)
+        return chunk.repacked(flagged, [] if flagged.tags is reads.tags else ["tags"])
 
+    def finish(self, counts: Sequence[Counter[Any]], run: Run) -> None:
+        found = list(map(DuplicateCounts.from_counter, counts))
+        run.record.counts[self.name].update(DuplicateCounts.of_all(found).summary())
+        for label, own in zip(self.labels, found, strict=True):
+            run.record.counts[label].update(own.summary())
+        for path, own, groups in zip(self.staged, found, self.groups, strict=False):
+            path.write_text(metrics_text(own, groups), encoding="utf-8")
 
-def _to_rivals(job: Job, templates: pa.Table) -> pa.Table:
-    return addressed(
-        templates.select(job.key_schema.names), key_bucket(templates, job.buckets, job.window)
-    )
-
-
-def _judge(job: Job, templates: pa.Table) -> tuple[pa.Table, DuplicateCounts]:
-    verdicts, counts = judge(templates, job.groups, job.optical_distance, job.from_aligner)
-    return addressed(verdicts, verdicts["chunk"].to_numpy()), counts
-
-
-def _flag(job: Job, chunk: pa.Table, verdicts: pa.Table) -> pa.Table:
-    # Only a file can have the tag DT of an earlier marking.
-    needed = {"name": job.is_grouped, "tags": not job.from_aligner}
-    reads = unpack(chunk, job.packing, [column for column in needed if needed[column]])
-    flagged = flag_duplicates(reads, verdicts["row"].to_numpy(), job.is_grouped)
-    changed = [FIELDS] if flagged.tags is reads.tags else [FIELDS, "tags"]
-    return repack(chunk, flagged, job.packing, changed)
+    def _paired(self, sample: int, ends: pa.Table, final: bool = True) -> tuple[pa.Table, pa.Table]:
+        templates, strays = pair_up(ends, self.groups[sample], final, self.windows[sample])
+        keys = rival_keys(templates, self.windows[sample])
+        return templates.append_column(KEY, pa.array(keys)), strays

@@ -14,7 +14,7 @@ from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.optical import locations
 from gpfdask.errors import InputError
 from gpfdask.reads.flags import FIRST, REVERSE, SECOND
-from gpfdask.reads.ragged import Array, Ragged, hash_rows
+from gpfdask.reads.ragged import Array, Ragged
 
 WINDOW = 4096  # bases: well above a fragment's length, yet short enough to spread amplicons
 
@@ -64,18 +64,10 @@ def pair_up(
     return pa.concat_tables(templates), ends.filter(is_waiting & (not final))
 
 
-def name_bucket(ends: pa.Table, buckets: int) -> Array:
-    """Where each end goes to meet its mate."""
-    return (hash_rows(Ragged.from_arrow(ends["name"])) % buckets).astype(np.int32)
-
-
-def key_bucket(templates: pa.Table, buckets: int, window: int = WINDOW) -> Array:
-    """Where each template goes to meet its rivals."""
-    key = _window(templates["end"], window) + (
-        templates["library"].to_numpy().astype(np.int64) << 48
-    )
-    mixed = key.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return (mixed % np.uint64(buckets)).astype(np.int32)
+def rival_keys(templates: pa.Table, window: int = WINDOW) -> Array:
+    """A number that each template shares with all its rivals: its library and its window."""
+    libraries = templates["library"].to_numpy().astype(np.int64)
+    return _window(templates["end"], window) + (libraries << 48)
 
 
 def refuse_copies(table: pa.Table, rows: Array, groups: Groups) -> None:

@@ -28,7 +28,7 @@ def judge(
     The column of the other may be left out.
     """
     tie_breaks = ["name", "read_group"] if by_name else ["order"]
-    verdicts, counts = [VERDICTS.empty_table()], DuplicateCounts()
+    verdicts, counts = [VERDICTS.empty_table()], []
     for number in pc.unique(templates["library"]).to_pylist():
         library = templates.filter(pc.equal(templates["library"], number))
         fragments = _duplicate_fragments(library, tie_breaks)
@@ -39,8 +39,8 @@ def judge(
             pairs.select(["mate_chunk", "mate_row"]).rename_columns(VERDICTS.names),
         ]
         totals |= {"unpaired_duplicates": len(fragments), "pair_duplicates": len(pairs)}
-        counts += DuplicateCounts.of(groups.libraries[number], totals, sets)
-    return pa.concat_tables(verdicts), counts
+        counts.append(DuplicateCounts.of(groups.libraries[number], totals, sets))
+    return pa.concat_tables(verdicts), DuplicateCounts.of_all(counts)
 
 
 def flag_duplicates(reads: Reads, rows: Array, whole_templates: bool) -> Reads:

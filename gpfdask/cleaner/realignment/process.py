@@ -5,14 +5,15 @@ from gpfdask.cleaner import realignment
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.schema import Reads
-from gpfdask.steps.partition_process import PartitionProcess, Samples
+from gpfdask.steps.partition_process import PartitionProcess
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths
 
 
 class IndelRealignProcess(PartitionProcess):
     """Realigns each sample's reads around known indels, and those that its reads show."""
 
-    keeps_reads = True
+    keeps_reads = downsamples = True
 
     def __init__(
         self,

@@ -13,7 +13,8 @@ from gpfdask.errors import InputError
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.schema import Reads
-from gpfdask.steps.partition_process import PartitionProcess, Samples
+from gpfdask.steps.partition_process import PartitionProcess
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing
 
 

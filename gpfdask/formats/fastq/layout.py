@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,6 +141,10 @@ class Layout:
         """Some thousands of templates, which do not depend on the order of the files."""
         templates = self.dialect.templates([survey.sample for survey in self.surveys])
         return templates.pairs_and_singles()[0] if self.dialect.is_mixed else templates
+
+    def forget_sample(self) -> None:
+        blank = Survey(self.lane.paths[0]).sample
+        self.surveys = [replace(survey, sample=blank) for survey in self.surveys]
 
     def _chunk(self, first: int, last: int) -> Chunk:
         ranges = tuple((survey.marks[first], survey.marks[last]) for survey in self.surveys)
