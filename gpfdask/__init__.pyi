@@ -12,6 +12,7 @@ from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
 from .clusters.batch import batch_client, job_script
 from .clusters.local import local_client
+from .engine.background import start
 from .engine.cancellation import RunCancelledError
 from .engine.handle import RunHandle
 from .engine.pipeline import Pipeline
@@ -101,5 +102,6 @@ __all__ = [
     "markdup",
     "realign",
     "recalibrate",
+    "start",
     "variants_as_regions",
 ]

@@ -4,6 +4,10 @@
 class GpfdaskError(Exception):
     """A problem that the user can mend. The message says how."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in the place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class InputError(GpfdaskError):
     """A file or a setting is unusable. The message names the file, the place and the cause."""

@@ -11,7 +11,7 @@ import numpy as np
 from gpfdask.aligner.alt_contigs import alt_contigs
 from gpfdask.aligner.bwa_index import SUFFIXES, index_file, users_index
 from gpfdask.aligner.index.building import Machine
-from gpfdask.clusters.own_worker import worker_folder, worker_threads
+from gpfdask.clusters.workers import worker_folder, worker_threads
 from gpfdask.errors import GpfdaskError, InputError
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.alignments.htslib import temporary_folder

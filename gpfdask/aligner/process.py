@@ -19,11 +19,11 @@ from gpfdask.aligner.sources import RecordPiece, RecordSource
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
 from gpfdask.bundles.saved_reads import codec_names
-from gpfdask.clusters.broadcast import on_each_worker
 from gpfdask.clusters.local import memory_limit
+from gpfdask.clusters.workers import on_each_worker
 from gpfdask.engine.by_sample import CountsBySample, flattened, regrouped
 from gpfdask.engine.checkpoints import Checkpoint, Facts
-from gpfdask.engine.relay import relayed
+from gpfdask.engine.progress import relayed
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks

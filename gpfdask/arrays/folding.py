@@ -9,14 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import dask
 import numpy as np
 import numpy.typing as npt
 import scipy.sparse as sp
 
 from gpfdask.arrays.block import Array, Block, places, spread, stored_in_rows, with_values
 from gpfdask.arrays.grids import Viewport, plan
-from gpfdask.arrays.running import block_tasks, each
+from gpfdask.arrays.running import block_tasks, each, gathered
 from gpfdask.arrays.tree import Node
 from gpfdask.engine.tasks import total
 
@@ -137,7 +136,7 @@ def fold(
     if width == 1:
         return each(work, node, grid)
     parts, quiet = block_tasks(work, node, grid), functools.partial(_quietly, merge)
-    return list(dask.compute(*(total(parts[band::height], quiet) for band in range(height))))
+    return gathered([total(parts[band::height], quiet) for band in range(height)], watch=parts)
 
 
 def reduce(node: Node, ufunc: np.ufunc, dtype: npt.DTypeLike, na_rm: bool = False) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from gpfdask.arrays import binding, reductions
 from gpfdask.arrays.array import NUMPY_FUNCTIONS, DelayedArray, apply
 from gpfdask.arrays.block import Array
+from gpfdask.arrays.running import reduced
 
 BY_DASK = "nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "argmin", "argmax"
 
@@ -31,7 +32,7 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 
 def _by_dask(name: str, x: DelayedArray, *arguments: Any, **options: Any) -> Any:
-    return getattr(da, name)(x.to_dask(), *arguments, **options).compute()
+    return reduced(lambda array: getattr(da, name)(array, *arguments, **options), x.to_dask())
 
 
 NUMPY_FUNCTIONS.update(

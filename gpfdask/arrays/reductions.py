@@ -1,5 +1,6 @@
 """NumPy's reductions. Dask has them for dense arrays; a sparse matrix takes the streamed ones."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpfdask.arrays import folding
 from gpfdask.arrays.block import Array
 from gpfdask.arrays.grids import plan
-from gpfdask.arrays.running import to_dask
+from gpfdask.arrays.running import reduced, to_dask
 from gpfdask.arrays.tree import Node
 
 UFUNCS: dict[str, np.ufunc] = {
@@ -30,7 +31,7 @@ def reduce(name: str, node: Node, axis: Any, options: dict[str, Any]) -> Any:
         return getattr(np.empty(node.shape, node.dtype), name)(axis, **options)
     if not node.is_sparse or node.dtype.kind == "c":
         array = to_dask(node, plan(node, sparse=False), sparse=False)
-        return getattr(array, name)(axis, **options).compute()
+        return reduced(operator.methodcaller(name, axis, **options), array)
 
     # NumPy itself checks the options, and tells the type and the number of dimensions.
     model = np.asarray(getattr(np.ones((2, 2), node.dtype), name)(axis, **options))

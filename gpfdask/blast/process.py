@@ -16,7 +16,7 @@ from gpfdask.blast.merge import Statistics
 from gpfdask.blast.model import Split
 from gpfdask.blast.options import Options
 from gpfdask.blast.planning import Planner
-from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.pipeline import run_alone
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
@@ -120,10 +120,9 @@ def search(
     **settings: Any,
 ) -> Hits:
     """Search now. Further keywords are those of `BlastProcess`, and the flags of BLAST+."""
-    pipeline = Pipeline("blast")
-    hits = pipeline.add_process(BlastProcess(program, program, query, db, **settings)).output
-    pipeline.run(client, scratch=scratch)
-    return hits.value
+    process = BlastProcess(program, program, query, db, **settings)
+    run_alone(process, client, scratch)
+    return process.output.value
 
 
 def _read(query: Path | Mapping[str, str] | Resource, options: Options, run: Run) -> list[Record]:

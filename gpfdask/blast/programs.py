@@ -10,10 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from distributed import Status
-
-from gpfdask.clusters.own_worker import own_worker, worker_folder
-from gpfdask.engine.cancellation import RunCancelledError
+from gpfdask.clusters.workers import worker_folder
+from gpfdask.engine.cancellation import end_if_given_up
 from gpfdask.errors import InputError, WorkerLostError
 
 ATTEMPTS = 3
@@ -90,18 +88,10 @@ def _attempt(command: Sequence[str], output: Path, environment: dict[str, str]) 
         ) as process,
     ):
         try:
-            while not _is_given_up():
+            while True:
+                end_if_given_up()
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     _, messages = process.communicate(timeout=WATCH_SECONDS)
                     return process.returncode, messages.decode(errors="replace")
-            raise RunCancelledError("the search was cancelled")
         finally:
             process.kill()
-
-
-def _is_given_up() -> bool:
-    """Dask cannot stop a running task; it only marks it."""
-    if not (worker := own_worker()):
-        return False
-    is_closing = worker.status in (Status.closing, Status.closed)
-    return is_closing or worker.state.tasks[worker.get_current_task()].state == "cancelled"

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gpfdask.bundles import saved_reads
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.clusters.own_worker import worker_folder
+from gpfdask.clusters.workers import worker_folder
 from gpfdask.engine.resource import as_list
 from gpfdask.engine.tasks import Task, items, opaque, shared, tasks
 from gpfdask.errors import InputError

@@ -11,7 +11,7 @@ from rich import progress
 from rich.console import Console
 from rich.table import Column
 
-from gpfdask.engine.run import Progress
+from gpfdask.engine.progress import Progress
 
 COMPILE = "compile the kernels"
 

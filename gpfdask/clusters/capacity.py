@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dask.typing import no_default
-from distributed import Client, Future, LocalCluster
+from dask.utils import key_split
+from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
 from gpfdask.errors import WorkerLostError
@@ -42,12 +43,18 @@ class PlannedClient(Client):
 
 
 @contextmanager
-def explaining_no_workers() -> Iterator[None]:
-    """Around a wait for tasks, which `PlannedClient.give_up` may cancel."""
+def explaining_lost_workers(smaller_tasks: str) -> Iterator[None]:
+    """Turn Dask's errors for workers that die, or never come, into one that says what to do."""
     try:
         yield
+    except KilledWorker as error:
+        raise WorkerLostError(
+            f"{error.allowed_failures + 1} workers died in a task of '{key_split(error.task)}'."
+            " Most likely they ran out of memory or of walltime: give them more, or make the tasks"
+            f" smaller with {smaller_tasks}. Their logs say which"
+        ) from None
     except FutureCancelledError as error:
-        if error.reason != NO_WORKERS:
+        if error.reason != NO_WORKERS:  # see `PlannedClient.give_up`
             raise
         raise WorkerLostError(error.msg) from None
 

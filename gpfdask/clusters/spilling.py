@@ -21,11 +21,13 @@ class SpillWatch:
     """Hears of the spills that fail from now on."""
 
     def __init__(self, client: Client) -> None:
-        self._failures = failures = _failures.setdefault(client, [])
-        self._earlier = len(failures)
-        client.subscribe_topic(TOPIC, lambda event: failures.append(event[1]))
-        with suppress(OSError):  # a worker that is lost meanwhile does not keep it from the others
-            client.register_plugin(_Reporter())
+        if client not in _failures:
+            failures = _failures[client] = []
+            client.subscribe_topic(TOPIC, lambda event: failures.append(event[1]))
+            with suppress(OSError):  # a worker that is lost does not keep it from the others
+                client.register_plugin(_Reporter())
+        self._failures = _failures[client]
+        self._earlier = len(self._failures)
 
     def check(self) -> None:
         for failure in self._failures[self._earlier :]:

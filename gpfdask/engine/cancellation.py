@@ -1,8 +1,12 @@
-"""Lets one thread stop a run that another is driving."""
+"""How work is stopped: by another thread, by Ctrl-C or a notebook's Stop, and within a task."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from distributed import Reschedule, Status
+
+from gpfdask.clusters.workers import own_worker
 from gpfdask.errors import GpfdaskError
 
 
@@ -11,6 +15,8 @@ class RunCancelledError(GpfdaskError):
 
 
 class Cancellation:
+    """Lets one thread stop a run that another is driving."""
+
     def __init__(self) -> None:
         self.is_asked = False
         self._wake: Callable[[], None] | None = None
@@ -26,10 +32,35 @@ class Cancellation:
 
     @contextmanager
     def waking(self, wake: Callable[[], None]) -> Iterator[None]:
-        """Around a wait that `wake` puts an end to."""
+        """If the run is cancelled during the block, call `wake`, which is to end its wait."""
         self._wake = wake
         try:
             self.check()
             yield
         finally:
             self._wake = None
+
+
+@contextmanager
+def quiet_stop() -> Iterator[None]:
+    """Have a stopped block free the workers' memory, and show one line in IPython."""
+    try:
+        yield
+    except (KeyboardInterrupt, RunCancelledError) as stop:
+        # A notebook keeps the last traceback, whose frames would keep their futures.
+        traceback.clear_frames(stop.__traceback__)
+        if isinstance(stop, KeyboardInterrupt):
+            vars(stop)["_render_traceback_"] = _stopped
+        raise
+
+
+def _stopped() -> list[str]:
+    return ["Stopped."]
+
+
+def end_if_given_up() -> None:
+    """For a long task to call now and then. Dask cannot stop a running task; it only marks it."""
+    if worker := own_worker():
+        is_closing = worker.status in (Status.closing, Status.closed)
+        if is_closing or worker.state.tasks[worker.get_current_task()].state == "cancelled":
+            raise Reschedule  # not an error, since the task may be wanted again meanwhile

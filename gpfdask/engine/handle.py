@@ -5,13 +5,13 @@ import enum
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpfdask.engine.cancellation import Cancellation, RunCancelledError
 from gpfdask.engine.process import Process, State
 from gpfdask.engine.profiling.compiling import is_compiling, working_time
+from gpfdask.engine.progress import Progress
 from gpfdask.engine.record import RunRecord
-from gpfdask.engine.run import Progress
 
 EXIT_PATIENCE = 10  # seconds for which Python's exit waits until a run has tidied up
 
@@ -31,18 +31,19 @@ class StepProgress(NamedTuple):
 
 
 class RunHandle:
-    """What `Pipeline.start` returns. Reading it never waits for the run, and suits any thread."""
+    """A run in the background, from `start` or `Pipeline.start`. Any thread may read it."""
 
     def __init__(
         self,
         record: RunRecord,
         processes: Sequence[Process],
-        work: Callable[[Progress, Cancellation], None],
+        work: Callable[[Progress, Cancellation], Any],
     ) -> None:
         self.record = record  # grows as the run goes on
         self.progress = StepProgress("start", 0, 1)
         self.error: BaseException | None = None
         self.processes = processes
+        self._result: Any = None
         self._cancellation = Cancellation()
         self._over = threading.Event()
         self._start = time.monotonic()
@@ -105,13 +106,18 @@ class RunHandle:
             raise self.error
         return self.record
 
+    def result(self, timeout: float | None = None) -> Any:
+        """As `wait`, but return what the function that was started has returned."""
+        self.wait(timeout)
+        return self._result
+
     def cancel(self) -> None:
         """Stop the work, and leave no output. It returns at once; `wait` sees the run out."""
         self._cancellation.ask()
 
-    def _run(self, work: Callable[[Progress, Cancellation], None]) -> None:
+    def _run(self, work: Callable[[Progress, Cancellation], Any]) -> None:
         try:
-            work(self._report, self._cancellation)
+            self._result = work(self._report, self._cancellation)
         except BaseException as error:
             self.error = error
         finally:

@@ -13,12 +13,14 @@ from gpfdask.engine import editing, preflight, record_files
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.display import html_table
 from gpfdask.engine.handle import RunHandle
+from gpfdask.engine.monitor import recording
 from gpfdask.engine.optimizer import optimize, order
 from gpfdask.engine.plan import Plan
-from gpfdask.engine.process import Process, State
+from gpfdask.engine.process import Process, carried_out, set_state
+from gpfdask.engine.progress import Progress
 from gpfdask.engine.record import RunRecord
 from gpfdask.engine.resource import Resource
-from gpfdask.engine.run import Progress, Run
+from gpfdask.engine.run import Run
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
 from gpfdask.storage.files import PathLike
@@ -110,14 +112,13 @@ class Pipeline:
         """Run every process, and return the record of the run.
 
         Without a `client` it uses the current one, or starts one on this machine's cores, which
-        stays open for the results. `progress(step, done, total)` is called as tasks finish.
+        stays open for the results. `progress(step, done, total)` is called as tasks finish;
+        without it, a notebook or terminal shows a bar.
         `scratch` is a folder that all workers see; by default the one that a local cluster spills
         to, as a rule TMPDIR. For workers on other machines it is a hidden folder in the output
         folder, or else in the working folder.
         """
-        record = self._new_record(fuse)
-        self._run(client or current_client(), record, scratch, progress)
-        return record
+        return self._run(client or current_client(), self._new_record(fuse), scratch, progress)
 
     def start(
         self, client: Client | None = None, *, fuse: bool = True, scratch: PathLike | None = None
@@ -136,7 +137,7 @@ class Pipeline:
     def _new_record(self, fuse: bool) -> RunRecord:
         if self.handle and not self.handle.is_done:
             raise PipelineError(f"'{self.name}' is still running; wait for it, or cancel it")
-        _set_state(self.processes.values(), None)
+        set_state(self.processes.values(), None)
         self.record = self._blank_record(fuse)
         return self.record
 
@@ -151,9 +152,14 @@ class Pipeline:
         scratch: PathLike | None,
         progress: Progress | None,
         cancellation: Cancellation | None = None,
-    ) -> None:
-        stages = [[self.processes[name] for name in names] for names in record.plan.names]
-        with Run.started(client, record, scratch, progress, cancellation, self.workspace) as run:
+    ) -> RunRecord:
+        with recording(record, progress, cancellation):
+            self._carry_out(record.plan, client, scratch)
+        return record
+
+    def _carry_out(self, plan: Plan, client: Client, scratch: PathLike | None) -> None:
+        stages = [[self.processes[name] for name in names] for names in plan.names]
+        with Run.started(client, scratch, self.workspace) as run:
             self._check(run)
             staged = run.staged(self.record_path) if self.record_path else None
             reports = {run.staged(path): report for path, report in self.reports.items()}
@@ -167,11 +173,11 @@ class Pipeline:
                 if self.workspace:
                     self.workspace.has_finished_work = True
             with run.timed("collect the record"):
-                record.log.rows()
+                run.record.log.rows()
             for path, report in reports.items():
                 path.write_text(report(self), encoding="utf-8")
             if staged:
-                record_files.save(record, staged)
+                record_files.save(run.record, staged)
 
     def _check(self, run: Run) -> None:
         if not run.is_local:
@@ -182,28 +188,23 @@ class Pipeline:
 
     def _prepare(self, run: Run) -> None:
         for process in self.processes.values():
-            run.process = process.name
+            run.monitor.process = process.name
             process.prepare(run)
             run.memory.check()
         for process in self.processes.values():
-            run.process = process.name
+            run.monitor.process = process.name
             process.scan(run)
 
     def _run_stage(self, stage: Sequence[Process], later: Sequence[Process], run: Run) -> None:
         made = {resource for process in self.processes.values() for resource in process.outputs}
         read_now, read_later = _inputs(stage), _inputs(later)
         run.unneeded = {one for one in (made & read_now) - read_later if not one.is_kept}
-        run.process = " + ".join(process.name for process in stage)
-        _set_state(stage, State.RUNNING)
-        try:
+        run.monitor.process = " + ".join(process.name for process in stage)
+        with carried_out(stage):
             if len(stage) == 1:
                 stage[0].run(run)
             else:
                 stage[0].run_fused(stage, run)
-        except BaseException:
-            _set_state(stage, State.FAILED)
-            raise
-        _set_state(stage, State.FINISHED)
         for resource in run.unneeded:
             resource.free()
         for resource in set(self.resources.values()) - read_later:
@@ -227,6 +228,13 @@ class Pipeline:
         return html_table(f"Pipeline '{self.name}'", rows, columns)
 
 
+def run_alone(process: Process, client: Client | None, scratch: PathLike | None) -> None:
+    """Run one process now. It has no record of its own, but is part of any that is being made."""
+    pipeline = Pipeline(process.name)
+    pipeline.add_process(process)
+    pipeline._carry_out(pipeline.plan(), client or current_client(), scratch)
+
+
 def _by_name(processes: Iterable[Process]) -> tuple[dict[str, Process], dict[str, Resource]]:
     """The processes and their resources. No two of a kind may have one name."""
     named: dict[str, Process] = {}
@@ -248,8 +256,3 @@ def _names(resources: Collection[Resource]) -> str:
 
 def _inputs(processes: Iterable[Process]) -> set[Resource]:
     return {resource for process in processes for resource in process.inputs}
-
-
-def _set_state(processes: Iterable[Process], state: State | None) -> None:
-    for process in processes:
-        process.reached = state

@@ -1,9 +1,11 @@
 """A step of a pipeline."""
 
 import enum
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from gpfdask.engine.cancellation import RunCancelledError
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 
@@ -14,6 +16,7 @@ class State(enum.StrEnum):
     RUNNING = enum.auto()
     FINISHED = enum.auto()
     FAILED = enum.auto()
+    CANCELLED = enum.auto()
 
 
 class Process:
@@ -76,3 +79,21 @@ class Process:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} '{self.name}', {self.state}>"
+
+
+@contextmanager
+def carried_out(processes: Sequence[Process]) -> Iterator[None]:
+    """The processes are running during the block, and then have the state in which it ended."""
+    set_state(processes, State.RUNNING)
+    try:
+        yield
+    except BaseException as error:
+        is_stopped = isinstance(error, RunCancelledError | KeyboardInterrupt)
+        set_state(processes, State.CANCELLED if is_stopped else State.FAILED)
+        raise
+    set_state(processes, State.FINISHED)
+
+
+def set_state(processes: Iterable[Process], state: State | None) -> None:
+    for process in processes:
+        process.reached = state

@@ -1,111 +1,70 @@
 """What a running process has at hand: the cluster, a scratch folder, and the record."""
 
 import logging
-import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from dask.typing import Key
-from dask.utils import key_split
-from distributed import Client, Future, KilledWorker, as_completed
+from distributed import Client, Future
 
 from gpfdask import waits
-from gpfdask.clusters.capacity import explaining_no_workers, is_local, spill_folder, worker_sizes
+from gpfdask.clusters.capacity import is_local, spill_folder
 from gpfdask.clusters.memory import Budget
-from gpfdask.clusters.spilling import SpillWatch
-from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.checkpoints import Checkpoint, Facts
-from gpfdask.engine.profiling.blocked_time import Step
-from gpfdask.engine.profiling.profiler import Profiler
-from gpfdask.engine.record import RunRecord
+from gpfdask.engine.monitor import Monitor, monitored
 from gpfdask.engine.resource import Resource
+from gpfdask.engine.runner import Runner
 from gpfdask.engine.shuffle import remove_shuffled
-from gpfdask.engine.tasks import Task, batches, submit, tasks
+from gpfdask.engine.tasks import Task, batches
 from gpfdask.engine.workspace import Workspace
-from gpfdask.errors import InputError, WorkerLostError
+from gpfdask.errors import InputError
 from gpfdask.storage.files import PathLike, naming_full_disk, scratch_folder, staging
 from gpfdask.storage.stamps import Stamp
 
-Progress = Callable[[str, int, int], None]
 Inode = tuple[int, int]  # a file, under any of its names
 Result = TypeVar("Result")
 
+SMALLER_TASKS = "--chunk-bases or --partition-length"
 COPIES_OF_A_BATCH = 5  # that a task works with
 
 
-def no_progress(step: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
+class Run(Runner):
+    """A runner with what processes need besides: memory, checkpoints, inputs and outputs."""
 
-
-class Run:
     def __init__(
-        self,
-        client: Client,
-        record: RunRecord,
-        scratch: Path,
-        progress: Progress | None,
-        cancellation: Cancellation | None = None,
-        workspace: Workspace | None = None,
+        self, client: Client, monitor: Monitor, scratch: Path, workspace: Workspace | None = None
     ) -> None:
-        self.client = client
+        super().__init__(client, monitor)
         self.is_local = is_local(client)
         self.workspace = workspace
-        self.record = record
         self.scratch = scratch
         self.memory = Budget(client)
         self.unneeded: set[Resource] = set()  # what nothing reads after the present stage
-        self.process = ""  # whose work the tasks are recorded as
-        self._cancellation = cancellation or Cancellation()
-        self._profiler = Profiler(client)
-        self._spills = SpillWatch(client)
         self._cleanup = ExitStack()
         self._inputs: set[Inode] = set()
         self._outputs: set[Path] = set()
         self._replaced: dict[Inode, Path] = {}  # the files that have the names of outputs now
-        self._progress = progress or no_progress
         self._memo: dict[Hashable, Any] = {}
-        self._start = time.time()
 
     @staticmethod
     @contextmanager
     def started(
-        client: Client,
-        record: RunRecord,
-        scratch: PathLike | None,
-        progress: Progress | None,
-        cancellation: Cancellation | None = None,
-        workspace: Workspace | None = None,
+        client: Client, scratch: PathLike | None, workspace: Workspace | None = None
     ) -> Iterator["Run"]:
         """When the block ends, its scratch files go, and its outputs appear unless it failed."""
-        with _own_scratch(scratch, workspace, client) as own, _explaining_deaths():
-            run = Run(client, record, own, progress, cancellation, workspace)
-            profiling = run._profiler.filling(record.log, lambda: run.elapsed)
-            with run._cleanup, client.as_current(), waits.stopwatch(), profiling:
+        with monitored() as monitor, _own_scratch(scratch, workspace, client) as own:
+            run = Run(client, monitor, own, workspace)
+            with run._cleanup, client.as_current(), waits.stopwatch(), run.running(SMALLER_TASKS):
                 yield run
-                run._cancellation.check()
-            record.outputs = {path: Stamp.of(path) for path in run._outputs if path.is_file()}
-
-    @property
-    def elapsed(self) -> float:
-        return time.time() - self._start
-
-    @property
-    def threads(self) -> list[int]:
-        """The threads of each worker. An empty cluster of unknown size counts as one thread."""
-        return [size.threads for size in worker_sizes(self.client)] or [1]
+                monitor.cancellation.check()
+            run.record.outputs |= {path: Stamp.of(path) for path in run._outputs if path.is_file()}
 
     @property
     def can_lose_workers(self) -> bool:
         """The one worker of a local cluster is lost only with the client."""
         return not self.is_local or len(self.threads) > 1
-
-    def wait_for_a_worker(self) -> None:
-        if not self.client.nthreads():
-            self.compute("wait for the first worker", tasks("arrive", bool, [None]))
 
     def checkpoint(self, step: str, facts: Facts | None) -> Checkpoint:
         """Where a step keeps its results. Without `facts`, they are of no use to a later run."""
@@ -173,73 +132,19 @@ class Run:
         if file in self._inputs and (output := self._replaced.get(file)):
             raise InputError(f"{output}: this is an input, which the output would destroy")
 
-    def report(self, step: str, done: int, total: int) -> None:
-        """Show how far long work outside of tasks is. It raises if the run has been cancelled."""
-        self._cancellation.check()
-        self._progress(step, done, total)
-
-    @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        """Show and time work that the client does itself."""
-        with self.timed(name):
-            self._progress(name, 0, 1)
-            yield
-            self._progress(name, 1, 1)
-
-    def compute(self, name: str, *groups: Sequence[Task]) -> list[list[Future]]:
-        """Compute tasks together, and keep the results on the workers.
-
-        Progress is that of the first group. The first failure cancels the rest, and is raised.
-        """
-        with self.timed(name):
-            with self._profiler.marking(len(self.record.steps), name, self.process):
-                flat = submit(self.client, list(chain.from_iterable(groups)))
-            remaining = iter(flat)
-            futures = [[next(remaining) for _ in group] for group in groups]
-            try:
-                with self._cancellation.waking(lambda: self._cancel(futures)):
-                    self._wait(name, flat, shown={future.key for future in futures[0]})
-            except BaseException:
-                self._cancel(futures)
-                raise
-            if not self.can_lose_workers:
-                remove_shuffled(self.scratch)
+    def _compute(
+        self, name: str, shown: Sequence[Task], groups: Sequence[Sequence[Task]]
+    ) -> list[list[Future]]:
+        futures = super()._compute(name, shown, groups)
+        if not self.can_lose_workers:  # then no task will ever read a shuffle's files again
+            remove_shuffled(self.scratch)
         return futures
-
-    def _cancel(self, groups: Sequence[Sequence[Future]]) -> None:
-        """Last first: Dask's scheduler drops a client that cancels the parts of a tree of sums."""
-        for futures in reversed(groups):
-            self.client.cancel([future for future in futures if not future.cancelled()])
-
-    def _wait(self, name: str, futures: Sequence[Future], shown: set[Key]) -> None:
-        self._progress(name, done := 0, len(shown))
-        for future in as_completed(set(futures), loop=self.client.loop):
-            self._cancellation.check()
-            self._spills.check()
-            if future.status != "finished":
-                future.result()
-            if future.key in shown:
-                self._progress(name, done := done + 1, len(shown))
 
     def batches(self, parts: Sequence[Task]) -> list[list[Task]]:
         """Neighbours in lists, of fewer where that many results would not fit in one task."""
         keys = [part.key for part in parts if isinstance(part, Future)]
         largest = max([1, *self.client.nbytes(keys, summary=False).values()])
         return batches(parts, int(self.memory.for_a_task // (COPIES_OF_A_BATCH * largest)))
-
-    def gather(self, name: str, tasks: Sequence[Task], watch: Sequence[Task] = ()) -> list[Any]:
-        """Fetch small results. Progress is that of the tasks to `watch`, if there are any."""
-        return self.client.gather(self.compute(name, watch or tasks, tasks)[1])
-
-    @contextmanager
-    def timed(self, name: str) -> Iterator[None]:
-        """Record a step, without showing it."""
-        self._cancellation.check()
-        start = self.elapsed
-        yield
-        watch, self.record.seconds = waits.current(), self.elapsed
-        self.record.steps.append(Step(name, start, self.record.seconds, max(watch.disk, 0.0)))
-        watch.disk = 0.0
 
 
 def _inode(path: Path) -> Inode | None:
@@ -261,16 +166,3 @@ def _own_scratch(
             folder = TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
         with folder as own:
             yield Path(own)
-
-
-@contextmanager
-def _explaining_deaths() -> Iterator[None]:
-    try:
-        with explaining_no_workers():
-            yield
-    except KilledWorker as error:
-        raise WorkerLostError(
-            f"{error.allowed_failures + 1} workers died in a task of '{key_split(error.task)}'."
-            " Most likely they ran out of memory or of walltime: give them more, or make the tasks"
-            " smaller with --chunk-bases or --partition-length. Their logs say which"
-        ) from None

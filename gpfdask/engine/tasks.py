@@ -11,7 +11,10 @@ import dask
 from dask import task_spec
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.typing import Key
 from distributed import Client, Future
+
+from gpfdask.errors import PipelineError
 
 Task = Delayed | Future  # a value that is yet to be computed, or that lives on a worker
 
@@ -25,21 +28,30 @@ def tasks(name: str, function: Callable[..., Any], *columns: Iterable[Any]) -> l
     An argument is a task, a list of tasks, a dict of such lists, or else a plain value. All rows
     share one graph: with `dask.delayed`, each would hold a copy of all that comes before it.
     """
+    return tasks_of_rows(name, function, zip(*columns, strict=False))
+
+
+def tasks_of_rows(
+    name: str, function: Callable[..., Any], rows: Iterable[Iterable[Any]], first: int = 0
+) -> list[Delayed]:
+    """As `tasks`, but from rows of arguments, which may differ in length. `first` numbers them."""
     group, needed = f"{name}-{uuid.uuid4().hex}", dict[str, Any]()
     layer: dict[Any, task_spec.Task] = {
         (group, index): task_spec.Task((group, index), function, *_linked(row, needed))
-        for index, row in enumerate(zip(*columns, strict=False))
+        for index, row in enumerate(rows, first)
     }
     graph = HighLevelGraph.from_collections(group, layer, list(needed.values()))
     return [Delayed(key, graph, layer=group) for key in layer]
 
 
 def _linked(arguments: Iterable[Any], needed: dict[str, Delayed]) -> Iterator[Any]:
-    """With references in the place of tasks. One task of each layer is noted as needed."""
+    """Put references in the place of tasks, and note one task of each layer as `needed`."""
     for argument in arguments:
         if isinstance(argument, Delayed):
             needed[argument.__dask_layers__()[0]] = argument
             yield task_spec.TaskRef(argument.key)
+        elif isinstance(argument, Future):
+            yield still_held(argument)
         elif type(argument) is list:
             yield task_spec.List(*_linked(argument, needed))
         elif type(argument) is dict:
@@ -53,30 +65,25 @@ def _as_dict(keys: Iterable[Any], values: Iterable[Any]) -> dict[Any, Any]:
     return dict(zip(keys, values, strict=True))
 
 
-def submit(client: Client, wanted: Sequence[Task]) -> list[Future]:
-    """As `client.compute`, which takes a millisecond for each task that it is handed."""
-    lazy = [task for task in wanted if isinstance(task, Delayed)]
-    futures = client.persist(_Together(lazy), optimize_graph=False) if lazy else {}
-    return [futures[task.key] if isinstance(task, Delayed) else task for task in wanted]
+def still_held(future: Future) -> Future:
+    """Refuse a result whose cluster has been closed, with what to do about it."""
+    if future.client is not None and future.client.status in ("closing", "closed"):
+        raise PipelineError(
+            "this result was held by the workers of a client that has been closed. Compute it"
+            " again, and fetch or save it before the client closes, as with to_pandas()"
+        )
+    return future
 
 
-class _Together:
-    """Tasks as one Dask collection, which persists as a dict of futures."""
+def submit(client: Client, values: Iterable[Any]) -> dict[Key, Future]:
+    """Start the tasks among these values. `client.compute` would take a millisecond for each."""
+    lazy = [value for value in values if isinstance(value, Delayed)]
+    futures = client.get(graph_of(lazy), [task.key for task in lazy], sync=False) if lazy else []
+    return {future.key: future for future in futures}
 
-    def __init__(self, members: Sequence[Delayed]) -> None:
-        self.members = members
-        self.graph = HighLevelGraph.merge(*{id(m.dask): m.dask for m in members}.values())
 
-    def __dask_graph__(self) -> HighLevelGraph:
-        return self.graph
-
-    def __dask_keys__(self) -> list[Any]:
-        return [member.key for member in self.members]
-
-    def __dask_postpersist__(self) -> tuple[Callable[..., Any], tuple[()]]:
-        return dict, ()
-
-    __dask_postcompute__ = __dask_postpersist__
+def graph_of(members: Sequence[Delayed]) -> HighLevelGraph:
+    return HighLevelGraph.merge(*{id(member.dask): member.dask for member in members}.values())
 
 
 def shared(value: Any) -> Iterable[Delayed]:

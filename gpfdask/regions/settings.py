@@ -6,13 +6,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
-from dask.utils import key_split
-from distributed import Client, KilledWorker
+import dask
+from distributed import Client
 from distributed.deploy import Cluster
 
-from gpfdask.clusters.capacity import explaining_no_workers, is_local
+from gpfdask.clusters.capacity import is_local
 from gpfdask.clusters.local import current_client, local_client
-from gpfdask.errors import InputError, WorkerLostError
+from gpfdask.engine import progress
+from gpfdask.engine.runner import runner_on
+from gpfdask.errors import InputError
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.execution.plan import Execution, Operator
 
@@ -29,7 +31,6 @@ class Configuration:
     mode: str = "local"
     cluster: Master | None = None
     cores: int | None = None
-    shows_progress: bool = True
     partition_size: int | None = None
 
     def set_master(self, master: Master) -> Self:
@@ -74,8 +75,8 @@ def set_mode(how: str) -> None:
 
 
 def set_progress(how: bool) -> None:
-    """Whether a terminal shows progress bars."""
-    _configuration.shows_progress = bool(how)
+    """Whether long work shows a progress bar. It holds for all of gpfdask."""
+    dask.config.set({progress.SETTING: bool(how)})
 
 
 def set_partition_size(regions: int | None) -> None:
@@ -100,15 +101,9 @@ def executing(
     clients = node.clients | ({client} if client else set())
     if len(clients) > 1:
         raise InputError("the query has datasets that are held by different clusters")
-    with nullcontext(clients.pop()) if clients else _connected(mode_named(mode)) as own:
-        try:
-            with explaining_no_workers():
-                yield Execution(own, _configuration.partition_size, _configuration.shows_progress)
-        except KilledWorker as error:
-            raise WorkerLostError(
-                f"workers keep dying in a task of '{key_split(error.task)}'. Most likely they ran"
-                " out of memory: give them more, or lower set_partition_size"
-            ) from None
+    connected = nullcontext(clients.pop()) if clients else _connected(mode_named(mode))
+    with connected as own, runner_on(own, "a lower set_partition_size") as runner:
+        yield Execution(runner, _configuration.partition_size)
 
 
 def _connected(mode: str) -> AbstractContextManager[Client]:

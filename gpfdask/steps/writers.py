@@ -7,7 +7,7 @@ from pathlib import Path
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle
-from gpfdask.clusters.own_worker import worker_folder
+from gpfdask.clusters.workers import worker_folder
 from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError

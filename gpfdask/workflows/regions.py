@@ -105,10 +105,7 @@ class RegionQueryProcess(Process):
 
     def run(self, run: Run) -> None:
         node = node_of(self.query(*map(_dataset_in, self.inputs)))
-        with run.step(self.name):
-            self.output.define(
-                materialized(node, self.folders, not self.folders, client=run.client)
-            )
+        self.output.define(materialized(node, self.folders, not self.folders, client=run.client))
 
 
 def _dataset_in(resource: Resource) -> GMQLDataset:

@@ -15,8 +15,8 @@ from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
 from gpfdask.clusters.local import memory_limit
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.engine.progress import Progress, no_progress
 from gpfdask.engine.resource import as_list
-from gpfdask.engine.run import Progress, no_progress
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample

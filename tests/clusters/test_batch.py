@@ -18,6 +18,7 @@ from gpfdask.clusters.heartbeats import HeartbeatWatch
 from gpfdask.clusters.job_renewal import Lifetime
 from gpfdask.engine import preflight
 from gpfdask.engine.disk_space import DiskUse
+from gpfdask.engine.monitor import Monitor
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import tasks, total
 from tests.clusters.nodes import wait_until
@@ -128,7 +129,7 @@ def test_the_check_lists_all_problems(cluster, tmp_path, monkeypatch):
 def test_tasks_are_sized_for_jobs_that_are_still_queued(tmp_path, monkeypatch):
     install(tmp_path, monkeypatch, sbatch="echo 7", scancel=f"echo $1 > {tmp_path}/cancelled")
     with gpf.batch_client("slurm", 3, **JOB | {"cores": 8, "memory": "16GB"}) as client:
-        run = Run(client, None, tmp_path, None)
+        run = Run(client, Monitor(None, None, None, False), tmp_path)
         assert (run.threads, run.memory.largest) == ([4] * 6, 8_000_000_000)
     assert (tmp_path / "cancelled").read_text() == "7\n"
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from gpfdask.clusters.broadcast import on_each_worker
+from gpfdask.clusters.workers import on_each_worker
 
 
 def test_each_worker_answers(client):

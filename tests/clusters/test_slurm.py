@@ -10,7 +10,7 @@ import dask
 import pytest
 
 import gpfdask as gpf
-from gpfdask.clusters.broadcast import on_each_worker
+from gpfdask.clusters.workers import on_each_worker
 from tests.clusters.nodes import Node, jobs, running_slurm, wait_until
 from tests.support import bam_records, cli, tool, vcf_records
 

@@ -14,7 +14,7 @@ from gpfdask.aligner.index import cover, layout
 from gpfdask.aligner.index.sorting import RANK, Sorter
 from gpfdask.aligner.index.text import bytes_of_text, read_text
 from gpfdask.clusters.memory import PROGRAM, gigabytes
-from gpfdask.engine.run import Progress
+from gpfdask.engine.progress import Progress
 from gpfdask.errors import InputError
 from gpfdask.formats import human
 from gpfdask.formats.fasta import Contig, Reference

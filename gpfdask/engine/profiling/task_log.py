@@ -1,7 +1,8 @@
 """The rows of a run's tasks. docs/profiling.md describes the columns."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 import pyarrow as pa
@@ -26,6 +27,8 @@ MEASURED = pa.schema(
 )
 COLUMNS = pa.schema([("step", NAME), ("process", NAME), *MEASURED])
 
+Fetch = Callable[[int], list[pa.Table]]  # new rows, given the number that the first is to have
+
 
 def with_all_columns(saved: pa.Table) -> pa.Table:
     """The rows of a saved run. Columns that were added since it was saved are null."""
@@ -38,18 +41,30 @@ class TaskLog:
 
     def __init__(self, rows: pa.Table | None = None) -> None:
         self._rows = COLUMNS.empty_table() if rows is None else rows
-        self._fetch: Callable[[], Sequence[pa.Table]] | None = None
+        self._sources: list[Fetch] = []
         self._lock = threading.RLock()
 
-    def follow(self, fetch: Callable[[], Sequence[pa.Table]] | None) -> None:
+    @contextmanager
+    def following(self, fetch: Fetch) -> Iterator[None]:
+        """Take rows from one more source, until the block ends."""
         with self._lock:
-            self._fetch = fetch
+            self._sources.append(fetch)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._sources.remove(fetch)
+                self._extend(fetch)
 
     def rows(self) -> pa.Table:
         with self._lock:
-            if self._fetch and (new := self._fetch()):
-                self._rows = pa.concat_tables([self._rows, *new]).combine_chunks()
+            for fetch in self._sources:
+                self._extend(fetch)
             return self._rows
+
+    def _extend(self, fetch: Fetch) -> None:
+        if new := fetch(len(self._rows)):
+            self._rows = pa.concat_tables([self._rows, *new]).combine_chunks()
 
     def tasks(self) -> pd.DataFrame:
         rows = self.rows().drop_columns("sections")

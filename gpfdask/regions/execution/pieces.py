@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Future
 
+from gpfdask.engine.cancellation import end_if_given_up
+from gpfdask.engine.tasks import Task
 from gpfdask.intervals.places import UNSTRANDED, Array
 from gpfdask.regions.data.regions import Regions
 
@@ -23,7 +25,7 @@ class Piece:
 
     name: str
     make: Callable[..., Iterable[Regions]]
-    inputs: Sequence[Future | None] = ()  # the arguments of `make`
+    inputs: Sequence[Task | None] = ()  # the arguments of `make`
     steps: tuple[Step, ...] = ()
 
     def then(self, step: Step) -> "Piece":
@@ -31,6 +33,7 @@ class Piece:
 
     def blocks(self, *inputs: Any) -> Iterator[Regions]:
         for block in self.make(*inputs):
+            end_if_given_up()
             for step in self.steps:
                 block = step(block) if len(block) else block
             if len(block):

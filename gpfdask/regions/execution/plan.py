@@ -4,18 +4,18 @@ An operator gives its samples' metadata first, and then only the regions that it
 """
 
 import functools
-import sys
-import uuid
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from distributed import Client, Future
 
-from gpfdask.clusters.broadcast import on_each_worker
 from gpfdask.clusters.capacity import worker_sizes
 from gpfdask.clusters.memory import RESULTS, Budget
+from gpfdask.clusters.workers import on_each_worker
+from gpfdask.engine.runner import Rows, Runner
+from gpfdask.engine.tasks import tasks, tasks_of_rows
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
@@ -74,15 +74,13 @@ class PerSample(Operator):
 
 
 class Execution:
-    """One run of a query: its cluster, and what it has worked out so far."""
+    """One run of a query: its runner, and what it has worked out so far."""
 
-    def __init__(self, client: Client, partition_size: int | None, shows_progress: bool) -> None:
-        self.client = client
-        self._workers = worker_sizes(client)
-        self.threads = sum(worker.threads for worker in self._workers) or 1
-        affordable = int(Budget(client).for_a_task) // BYTES_FOR_A_REGION
+    def __init__(self, runner: Runner, partition_size: int | None) -> None:
+        self._runner, self._workers = runner, worker_sizes(runner.client)
+        self._threads = sum(worker.threads for worker in self._workers) or 1
+        affordable = int(Budget(runner.client).for_a_task) // BYTES_FOR_A_REGION
         self._partition_size = partition_size or min(affordable, LARGEST_PARTITION)
-        self._shows_progress = shows_progress
         self._memo: dict[Hashable, Any] = {}
         self._counts = defaultdict[Operator, dict[int, int]](dict)
         self._kept = defaultdict[Operator, list[Kept]](list)
@@ -94,7 +92,7 @@ class Execution:
 
     def fair_share(self, total: int, scale: int = 1) -> int:
         """A task's part of so many regions, or of a measure that has `scale` for each region."""
-        even = max(-(-total // (TASKS_FOR_A_THREAD * self.threads)), SMALLEST_PARTITION * scale)
+        even = max(-(-total // (TASKS_FOR_A_THREAD * self._threads)), SMALLEST_PARTITION * scale)
         return min(even, self._partition_size * scale)
 
     def is_at_hand(self, kept: Kept) -> bool:
@@ -135,14 +133,7 @@ class Execution:
         for kept in self._kept[node]:
             if kept.counts.keys() >= set(samples) and set(kept.fields) >= set(fields):
                 return Kept(kept.pieces, self.counts(node, samples), fields)
-        pieces = node.pieces(self, samples, fields) if samples else []
-        survey = functools.partial(_summarize, max(self._partition_size // MARKS, 1))
-        futures = [self.start(piece, functools.partial(_hold, fields)) for piece in pieces]
-        surveys = [self.submit("summarize", survey, future) for future in futures]
-        summaries = [future.result() for future in self._tracked(surveys, pieces)]
-        filled = [
-            (one, summary) for one, summary in zip(futures, summaries, strict=True) if summary
-        ]
+        filled = self._held(node.pieces(self, samples, fields) if samples else [], fields)
         self.record_counts(node, samples, (summary.counts for _, summary in filled))
         kept = Kept(filled, self.counts(node, samples), fields)
         self._kept[node].append(kept)
@@ -151,49 +142,41 @@ class Execution:
     def results(
         self, pieces: Sequence[Piece], consume: Callable[[Iterator[Regions]], Result]
     ) -> Iterator[Result]:
-        """In order. Only a few are computed ahead, so that they do not pile up."""
-
-        def futures() -> Iterator[Future]:
-            ahead = deque[Future]()
-            for piece in pieces:
-                ahead.append(self.start(piece, consume))
-                if len(ahead) >= TASKS_FOR_A_THREAD * self.threads:
-                    yield ahead.popleft()
-            yield from ahead
-
-        return (future.result() for future in self._tracked(futures(), pieces))
-
-    def start(self, piece: Piece, consume: Callable[[Iterator[Regions]], Any]) -> Future:
-        work = functools.partial(_flow, replace(piece, inputs=()), consume)
-        return self.submit(piece.name, work, *piece.inputs)
-
-    def submit(self, name: str, function: Callable[..., Any], *inputs: Future | None) -> Future:
-        return self.client.submit(function, *inputs, key=f"{name}-{uuid.uuid4().hex}")
+        """What `consume` makes of each piece's blocks, in order. Few are computed ahead."""
+        if pieces:
+            rows = _rows(pieces, consume)
+            yield from self._runner.stream(pieces[0].name, _flow, rows, TASKS_FOR_A_THREAD)
 
     def sent(self, name: str, blocks: Iterable[Regions]) -> Piece:
-        """A piece of regions that only the client has."""
-        self._wait_for_a_worker()
-        futures = [self.client.scatter(block, hash=False) for block in blocks]
+        """Send regions that only the client has to the workers, as one piece."""
+        self.once("worker", self._runner.wait_for_a_worker)
+        futures = []
+        for block in blocks:
+            self._runner.monitor.cancellation.check()
+            futures.append(self._runner.client.scatter(block, hash=False))
         return Piece(name, as_blocks, futures)
 
     def workers_see(self, address: str) -> bool:
         """Whether they all find at this address the file that the client finds."""
-        self._wait_for_a_worker()
-        return set(on_each_worker(self.client, identity, address).values()) == {identity(address)}
+        self.once("worker", self._runner.wait_for_a_worker)
+        found = on_each_worker(self._runner.client, identity, address)
+        return set(found.values()) == {identity(address)}
 
-    def _wait_for_a_worker(self) -> None:
-        """A cluster that adapts starts one only when there is a task."""
-        if not self.client.nthreads():
-            self.submit("arrive", bool).result()
+    def _held(self, pieces: Sequence[Piece], fields: list[str]) -> list[tuple[Future, Summary]]:
+        """Compute the pieces. Those that have no regions are left out."""
+        if not pieces:
+            return []
+        name, stride = pieces[0].name, max(self._partition_size // MARKS, 1)
+        held = tasks_of_rows(name, _flow, _rows(pieces, functools.partial(_hold, fields)))
+        summarized = tasks("summarize", functools.partial(_summarize, stride), held)
+        summaries, futures = self._runner.compute(name, summarized, held)
+        pairs = zip(futures, self._runner.client.gather(summaries), strict=True)
+        return [(future, summary) for future, summary in pairs if summary]
 
-    def _tracked(self, futures: Iterable[Future], pieces: Sequence[Piece]) -> Iterable[Future]:
-        if not (self._shows_progress and pieces and sys.stderr.isatty()):
-            return futures
-        from rich.console import Console  # only a terminal pays for the import
-        from rich.progress import track
 
-        console = Console(stderr=True)
-        return track(futures, pieces[0].name, len(pieces), console=console, transient=True)
+def _rows(pieces: Sequence[Piece], consume: Callable[..., Any]) -> Rows:
+    """The arguments of `_flow` for each piece."""
+    return [(replace(piece, inputs=()), consume, *piece.inputs) for piece in pieces]
 
 
 def _hold(fields: list[str], blocks: Iterator[Regions]) -> Regions | None:

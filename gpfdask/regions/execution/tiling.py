@@ -4,14 +4,16 @@ A tile is sorted by sample and start. Cuts lie where the regions are, so tiles a
 """
 
 import functools
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from distributed import Future
+from dask.delayed import Delayed
 
+from gpfdask.engine.tasks import tasks_of_rows
 from gpfdask.intervals.dealing import NO_HALO, Halo, deal
 from gpfdask.intervals.places import Array
 from gpfdask.regions.data.columns import texts
@@ -65,7 +67,7 @@ class Grid(NamedTuple):
 
 class Batch(NamedTuple):
     samples: list[int]
-    tiles: list[Future]  # one for each stretch
+    tiles: list[Delayed]  # one for each stretch
 
 
 def batches(weights: Mapping[int, int], limit: int) -> list[list[int]]:
@@ -105,24 +107,23 @@ def tiled(
     counts = dict(sorted(label_counts(kept, labels).items()))
     groups = batches(counts, _tile_size(run, kept) * grid.stretches)
     batch_of = {label: number for number, group in enumerate(groups) for label in group}
-    shares: list[list[Future]] = [[] for _ in range(len(groups) * grid.stretches)]
-    is_at_hand = run.is_at_hand(kept)
+    dealers, routes = [], list[tuple[int, int]]()  # each route is a tile, and a dealer for it
     for future, summary in kept.pieces:
-        own = {sample: labels[sample] for sample in summary.counts if sample in labels}
-        if not own:
-            continue
-        firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
-        dealer = functools.partial(_deal, grid, halo, kept.fields, own, firsts)
-        dealt = run.submit("deal", dealer, future)
-        for first in set(firsts.values()):
-            for tile in range(first, first + grid.stretches):
-                pick = functools.partial(_share, tile)
-                shares[tile].append(dealt if is_at_hand else run.submit("share", pick, dealt))
+        if own := {sample: labels[sample] for sample in summary.counts if sample in labels}:
+            firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
+            reached = (first + at for first in set(firsts.values()) for at in range(grid.stretches))
+            routes += [(tile, len(dealers)) for tile in reached]
+            dealers.append((functools.partial(_deal, grid, halo, kept.fields, own, firsts), future))
+    dealt = tasks_of_rows("deal", operator.call, dealers)
+    shares = [(tile, dealt[dealer]) for tile, dealer in routes]
+    if not run.is_at_hand(kept):
+        picked = tasks_of_rows("share", _share, shares)
+        shares = [(tile, share) for (tile, _), share in zip(shares, picked, strict=True)]
     empty = Regions.empty(grid.chromosomes, {name: node.schema[name] for name in kept.fields})
-    tiles = [
-        run.submit("sort", functools.partial(_tile, tile, empty), *own)
-        for tile, own in enumerate(shares)
-    ]
+    arguments: list[list[object]] = [[tile, empty] for tile in range(len(groups) * grid.stretches)]
+    for tile, share in shares:
+        arguments[tile].append(share)
+    tiles = tasks_of_rows("sort", _tile, arguments)
     return [
         Batch(group, tiles[number * grid.stretches :][: grid.stretches])
         for number, group in enumerate(groups)

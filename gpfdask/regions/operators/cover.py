@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpfdask.engine.tasks import tasks
 from gpfdask.intervals import depth
 from gpfdask.intervals.neighbours import Pairing, matches
 from gpfdask.intervals.places import FORWARD, REVERSE, UNSTRANDED, Array
@@ -72,7 +73,7 @@ class Cover(PerGroup):
             for tile, cut in zip(batch.tiles, [*grid.cuts.tolist(), sys.maxsize], strict=True):
                 pieces.append(Piece("cover", functools.partial(work.cover, cut), [handed, tile]))
                 if cut < sys.maxsize:
-                    handed = run.submit("hand on", functools.partial(_hand_on, cut), handed, tile)
+                    (handed,) = tasks("hand on", _hand_on, [cut], [handed], [tile])
         return pieces
 
     def _has_unstranded(self, run: Execution, seen: dict[int, int]) -> bool:

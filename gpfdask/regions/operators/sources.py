@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
+from gpfdask.engine.tasks import still_held
 from gpfdask.regions.data.metadata import Metadata, Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
@@ -81,7 +82,7 @@ class OnWorkers(Operator):
 
     def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
         make = functools.partial(self.convert, samples, fields)
-        return [Piece("convert", make, [part]) for part in self.parts]
+        return [Piece("convert", make, [still_held(part)]) for part in self.parts]
 
 
 def _parts(file: StoredFile, sample: int, size: int) -> list[FilePart]:

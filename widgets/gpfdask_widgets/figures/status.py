@@ -23,5 +23,5 @@ def status(subject: Subject) -> list[Block]:
 
 
 def _overall(states: list[State]) -> State:
-    telling = (State.FAILED, State.RUNNING, State.READY, State.BLOCKED)
+    telling = (State.FAILED, State.CANCELLED, State.RUNNING, State.READY, State.BLOCKED)
     return next((state for state in telling if state in states), State.FINISHED)
