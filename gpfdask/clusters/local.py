@@ -7,7 +7,7 @@ from typing import Any
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
-from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, default_client
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
 from distributed.system import MEMORY_LIMIT as MACHINE_MEMORY
 
 from gpfdask.clusters import cgroups
@@ -41,7 +41,7 @@ SETTINGS: dict[str, Any] = MEMORY_SETTINGS | {
 
 def current_client() -> Client:
     try:
-        return default_client()
+        return Client.current()
     except ValueError:
         return local_client()
 

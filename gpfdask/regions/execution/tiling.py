@@ -6,12 +6,13 @@ A tile is sorted by sample and start. Cuts lie where the regions are, so tiles a
 import functools
 import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed
+from distributed import Future
 
 from gpfdask.engine.tasks import tasks_of_rows
 from gpfdask.intervals.dealing import NO_HALO, Halo, deal
@@ -107,7 +108,8 @@ def tiled(
     counts = dict(sorted(label_counts(kept, labels).items()))
     groups = batches(counts, _tile_size(run, kept) * grid.stretches)
     batch_of = {label: number for number, group in enumerate(groups) for label in group}
-    dealers, routes = [], list[tuple[int, int]]()  # each route is a tile, and a dealer for it
+    dealers: list[tuple[Callable[[Regions], Shares], Future]] = []
+    routes: list[tuple[int, int]] = []  # a tile, and a dealer that may have regions for it
     for future, summary in kept.pieces:
         if own := {sample: labels[sample] for sample in summary.counts if sample in labels}:
             firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
