@@ -80,7 +80,7 @@ class Pass:
         names = [process.name for process in self.processes]
         if len(names) > MOST_NAMED:
             names = list(dict.fromkeys(name.split(" ")[0] for name in names))
-        return " + ".join([*names, *["survey"] * bool(self.surveys)])
+        return " + ".join([*names, *["gather statistics"] * bool(self.surveys)])
 
 
 def halo_of(processes: Sequence[FusableProcess], longest_span: int) -> Halo:
