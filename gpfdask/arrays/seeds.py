@@ -18,13 +18,15 @@ USUAL_DENSITY = 0.1  # of single-cell counts; that of a Dask array is not known
 def as_seed(data: Any) -> Seed:
     if isinstance(data, pd.DataFrame):
         return FrameSeed(data)
+    if isinstance(data, pd.Series):
+        return SeriesSeed(data)
     if isinstance(data, da.Array):
         return DaskSeed(data)
     if sp.issparse(data):
         return SparseSeed(data) if data.ndim == 2 else NumpySeed(data.toarray())
     if isinstance(data, np.ma.MaskedArray):
         return NumpySeed(np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan))
-    if isinstance(data, np.ndarray | pd.Series | pd.Index | list | tuple):
+    if isinstance(data, np.ndarray | pd.Index | list | tuple):
         return NumpySeed(np.asarray(data))
     if hasattr(data, "extract") and hasattr(data, "shape"):
         return data
@@ -42,6 +44,17 @@ class NumpySeed:
     def extract(self, index: Index) -> Array:
         block = take(self.values, list(map(as_slice, index)))
         return block.copy("K") if np.may_share_memory(block, self.values) else block
+
+
+class SeriesSeed(NumpySeed):
+    """A Series, whose index gives the names. Missing numbers are read as NaN."""
+
+    def __init__(self, series: pd.Series) -> None:
+        dtype = _numpy_type(series)
+        super().__init__(
+            series.to_numpy(dtype, **{"na_value": np.nan} if dtype.kind == "f" else {})
+        )
+        self.dimnames = (names_of(series.index),)
 
 
 class FrameSeed:

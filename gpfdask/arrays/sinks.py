@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
 from gpfdask.arrays import running
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array, Block, Shape, allocate, dense
 from gpfdask.arrays.grids import RegularGrid, Viewport, block_shape, plan
 from gpfdask.arrays.seeds import RleSeed
-from gpfdask.arrays.selection import checked_names
+from gpfdask.arrays.selection import checked_names, names_of
 from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.storage import layouts
 from gpfdask.arrays.storage.creating import check_name, new_file
@@ -164,9 +165,11 @@ def realize(
 ) -> DelayedArray:
     """Do the delayed operations once, into "memory", "rle", or a path to a .h5 or .zarr file.
 
-    A sparse matrix stays sparse, unless `sparse` is False.
+    A sparse matrix stays sparse, unless `sparse` is False. pandas' labels become the names.
     """
-    x = DelayedArray(x)
+    x = DelayedArray(
+        x, list(map(_labels, x.axes)) if isinstance(x, pd.DataFrame | pd.Series) else None
+    )
     sparse = x.is_sparse if sparse is None else sparse
     if to == "memory":
         return DelayedArray(x.to_scipy() if sparse else x.compute(), x.dimnames)
@@ -179,6 +182,12 @@ def realize(
     with new_file(to, overwrite) as root:
         store(x, root, name, sparse)
     return layouts.open(to, name)
+
+
+def _labels(index: pd.Index) -> pd.Index | None:
+    """Integers too, such as Entrez IDs, unless they only count the rows."""
+    is_counting = index.equals(pd.RangeIndex(len(index)))
+    return names_of(index if is_counting else index.to_flat_index().astype("str"))
 
 
 def store(x: DelayedArray, root: Any, name: str, sparse: bool) -> None:

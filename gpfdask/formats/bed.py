@@ -40,6 +40,7 @@ class Table(NamedTuple):
     strand: int | None = STRAND
     first_position: int = 0
     names: tuple[str, ...] = ()
+    is_strand_named: bool = False
 
     @property
     def label(self) -> int:
@@ -69,7 +70,8 @@ def table_of(lines: Sequence[str]) -> Table:
     table = Table(plain.separator, *found)  # type: ignore[arg-type]
     table = table._replace(first_position=int(_counts_from_one(table, names, first)))
     is_bed = table._replace(strand=STRAND) == plain and table.strand in (None, STRAND)
-    return plain if is_bed else table._replace(names=tuple(names))
+    table = plain if is_bed else table._replace(names=tuple(names))
+    return table._replace(is_strand_named=found[3] is not None)
 
 
 def count_preamble(lines: Sequence[str]) -> int:
@@ -81,16 +83,23 @@ def count_preamble(lines: Sequence[str]) -> int:
         elif _is_region(line):
             break
     for number, line in enumerate(lines[count:], count):
-        if not COMMENT.match(line) and (LIKE_A_REGION.match(line) or _is_region(line)):
+        if not (COMMENT.match(line) or may_be_title(line)):
             return number
     return count  # without a region, the rest is no title
+
+
+def may_be_title(line: str) -> bool:
+    return not (LIKE_A_REGION.match(line) or _is_region(line))
 
 
 def cells_of(line: str) -> list[str]:
     """A line's cells, without blanks and quotes."""
     separator = separator_of(line := line[:FIELDS_LENGTH].strip("\r\n"))
     is_words = separator == "\t" and "\t" not in line
-    row = next(csv.reader([line.replace("\r", " ")], delimiter=" " if is_words else separator), [])
+    if separator == "\t" and not is_words and not line.startswith('"'):
+        row = line.split("\t")  # in BED, quotes need not come in pairs
+    else:
+        (row,) = csv.reader([line.replace("\r", " ")], delimiter=" " if is_words else separator)
     cells = [cell.strip('" \t\N{BYTE ORDER MARK}\N{NO-BREAK SPACE}') for cell in row]
     # An empty cell keeps its place, lest a later number be taken for the end.
     return cells if not is_words and any(cells[1:]) else list(filter(None, cells))

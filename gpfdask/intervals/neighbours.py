@@ -29,9 +29,11 @@ class Search(NamedTuple):
     among: Window
     nearest: int = 0  # how many to keep, with their ties; 0 keeps all
     then: Window = Window()  # what the nearest must satisfy
+    tied_up_to: int = -FURTHEST  # all distances up to this one are equally near
 
 
 OVERLAP = Search(Window(most=-1))
+CLOSEST = Search(Window(), nearest=1, tied_up_to=-1)  # all that overlap, or else the nearest
 
 
 class Pairing(NamedTuple):
@@ -221,6 +223,7 @@ def _sweep_pair(
                     limit = min(limit, _distance(start, end, starts[other], stops[other]))
             elif used - own > nearest:
                 limit = _ranked_distance(start, end, others, found[own:used], nearest)
+            limit = max(limit, search.tied_up_to)
             side = -search.then.side if strand == REVERSE else search.then.side
             candidates, used = range(own, used), own
             for index in candidates:

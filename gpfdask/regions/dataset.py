@@ -14,8 +14,9 @@ from gpfdask.regions.errors import QueryError, names_in
 from gpfdask.regions.execution import results
 from gpfdask.regions.execution.plan import Operator
 from gpfdask.regions.language.aggregates import Aggregate
-from gpfdask.regions.language.distances import Atom
+from gpfdask.regions.language.distances import DL, Atom
 from gpfdask.regions.language.expressions import Attribute, Condition, Field, MetaField, Value
+from gpfdask.regions.operators.closest import Closest
 from gpfdask.regions.operators.combine import Merge, Union
 from gpfdask.regions.operators.cover import Cover
 from gpfdask.regions.operators.difference import Difference
@@ -190,6 +191,36 @@ class GMQLDataset:
         """Stretches are cut wherever the depth changes."""
         return self.cover(minAcc, maxAcc, groupBy, new_reg_fields, "histogram")
 
+    def closest(
+        self,
+        experiment: "GMQLDataset",
+        joinBy: Names = None,
+        refName: str = "REF",
+        expName: str = "EXP",
+        *,
+        ignore_strand: bool = True,
+    ) -> "GMQLDataset":
+        """Each region with the experiment's nearest and its `distance`, as `bedtools closest -d`.
+
+        Ties, and all overlaps, have a row each. A region that is alone on its chromosome has nulls.
+        """
+        return GMQLDataset(
+            Closest(self._sides(experiment, joinBy, ignore_strand, refName, expName))
+        )
+
+    def intersect(
+        self,
+        experiment: "GMQLDataset",
+        joinBy: Names = None,
+        refName: str = "REF",
+        expName: str = "EXP",
+        *,
+        ignore_strand: bool = True,
+    ) -> "GMQLDataset":
+        """A row for each pair of regions that overlap, as `bedtools intersect -wa -wb`."""
+        names = refName, expName
+        return self.join(experiment, [DL(0)], "BOTH", joinBy, *names, ignore_strand=ignore_strand)
+
     def join(
         self,
         experiment: "GMQLDataset",
@@ -200,9 +231,11 @@ class GMQLDataset:
         expName: str = "EXP",
         left_on: Names = None,
         right_on: Names = None,
+        *,
+        ignore_strand: bool = False,
     ) -> "GMQLDataset":
         """For each pair of samples, the pairs of regions that lie as the predicate asks."""
-        sides = self._sides(experiment, joinBy, refName, expName)
+        sides = self._sides(experiment, joinBy, ignore_strand, refName, expName)
         equal = names_in(left_on, "left_on"), names_in(right_on, "right_on")
         return GMQLDataset(join(sides, genometric_predicate, output, *equal))
 
@@ -213,9 +246,12 @@ class GMQLDataset:
         joinBy: Names = None,
         refName: str = "REF",
         expName: str = "EXP",
+        *,
+        ignore_strand: bool = False,
     ) -> "GMQLDataset":
         """For each pair of samples, these regions with a count and aggregates of the overlaps."""
-        return GMQLDataset(Map(self._sides(experiment, joinBy, refName, expName), new_reg_fields))
+        sides = self._sides(experiment, joinBy, ignore_strand, refName, expName)
+        return GMQLDataset(Map(sides, new_reg_fields))
 
     def order(
         self,
@@ -235,11 +271,18 @@ class GMQLDataset:
         return GMQLDataset(OrderRegions(node, of_regs) if of_regs.keys else node)
 
     def difference(
-        self, other: "GMQLDataset", joinBy: Names = None, exact: bool = False
+        self,
+        other: "GMQLDataset",
+        joinBy: Names = None,
+        exact: bool = False,
+        *,
+        ignore_strand: bool = False,
     ) -> "GMQLDataset":
         """The regions that overlap none of the other's or, if `exact`, that equal none."""
         keys = names_in(joinBy, "joinBy")
-        return GMQLDataset(Difference(self._node, node_of(other), keys, bool(exact)))
+        return GMQLDataset(
+            Difference(self._node, node_of(other), keys, bool(exact), bool(ignore_strand))
+        )
 
     def union(
         self, other: "GMQLDataset", left_name: str = "LEFT", right_name: str = "RIGHT"
@@ -299,8 +342,9 @@ class GMQLDataset:
         with executing(self._node) as run:
             return GDataframe(*results.load_first(run, self._node, n).frames(self._node))
 
-    def _sides(self, experiment: object, keys: Names, *names: str) -> Sides:
-        return Sides.of(self._node, node_of(experiment), names_in(keys, "joinBy"), *names)
+    def _sides(self, experiment: object, keys: Names, ignore_strand: bool, *names: str) -> Sides:
+        sides = Sides.of(self._node, node_of(experiment), names_in(keys, "joinBy"), *names)
+        return sides._replace(ignores_strand=bool(ignore_strand))
 
 
 class GDataframe(Frames):

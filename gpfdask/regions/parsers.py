@@ -71,8 +71,10 @@ class RegionParser:
             ord(delimiter),
             first_position=int(is_from_one or self._system == "1-based"),
             keeps_quotes=int(self._format == "tab"),
+            needs_tabs=int(self._format == "gtf"),
         )
-        self.layout = Layout(coordinates, _columns(otherPos or (), self._format))
+        columns = _columns(otherPos or (), self._format)
+        self.layout = Layout(coordinates, columns, is_gff=self._format == "gtf")
 
     @staticmethod
     def from_schema_file(schema_file: PathLike) -> "RegionParser":
@@ -168,14 +170,21 @@ class RnaSeqParser(_LikeBed):
 
 
 class VCFParser(RegionParser):
-    """A variant is the one base at its POS."""
+    """A variant is the one base at its POS, as in GMQL.
 
-    def __init__(self) -> None:
+    With `true_span`, as for a VCF that is given no parser, it covers its REF, or reaches to END.
+    """
+
+    def __init__(self, true_span: bool = False) -> None:
         super().__init__(None, 0, 1, 1, None, VCF, "\t", "1-based", "vcf", "VCFParser")
+        self.layout = self.layout._replace(spans_records=true_span)
 
 
 class GTFParser(RegionParser):
-    """`attributes` are keys of the ninth column: a list of texts, or a dict with their types."""
+    """Reads GTF and GFF3. `attributes` are keys of the ninth column, or a dict of their types.
+
+    The values of a key that a line repeats are joined by commas.
+    """
 
     def __init__(self, attributes: Iterable[str] | Mapping[str, str] = ()) -> None:
         super().__init__(None, 0, 3, 4, 6, _gtf_fields(attributes), "\t", "1-based", "gtf", "GTF")

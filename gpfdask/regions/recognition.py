@@ -3,12 +3,12 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from gpfdask.errors import InputError
+from gpfdask.formats import bed
 from gpfdask.regions.data.metadata import as_number
 from gpfdask.regions.parsers import (
-    BED_STRAND,
     GTF_ATTRIBUTES,
     NAME,
     SCORE,
@@ -20,14 +20,19 @@ from gpfdask.regions.parsers import (
     VCFParser,
 )
 from gpfdask.regions.storage import gdm, reading
+from gpfdask.regions.storage.layout import Layout
 from gpfdask.regions.storage.stores import name_of
 
 FILES_SEEN = 10  # of a folder without a schema, to find its columns
 BED_BYTES_SEEN, GTF_BYTES_SEEN = 50_000, 500_000
-GTF_ATTRIBUTE = re.compile(r'([^\s;="]+)[ =]+(?:"[^"]*"|[^;]*)')
 SUFFIX = re.compile(
-    r"\.(bed|bedgraph|bdg|narrowpeak|broadpeak|gtf|vcf)(?:\.(?:gz|bgz|bz2|xz|zst))?$", re.IGNORECASE
+    r"\.(bed|bedgraph|bdg|narrowpeak|broadpeak|gtf|gff3?|vcf)(?:\.(?:gz|bgz|bz2|xz|zst))?$",
+    re.IGNORECASE,
 )
+ROW_NAME = "row_name"  # of R's row names and pandas' index, unless they are numbers
+NO_STRAND = {"*", "?"}
+REVERSE_NUMBERS = {"-1", "-1.0"}
+STRAND_NUMBERS = {"1", "+1", "1.0", "0", "0.0", *REVERSE_NUMBERS}
 
 
 def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
@@ -58,20 +63,14 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
         case "bedgraph" | "bdg":
             return BedScoreParser()
         case "vcf":
-            return VCFParser()
-        case "gtf":
-            rows = (
-                line.split("\t")[GTF_ATTRIBUTES:]
-                for line in _first_lines(addresses, GTF_BYTES_SEEN)
-            )
-            keys = [key for row in rows for key in GTF_ATTRIBUTE.findall("".join(row))]
-            spellings = {key.lower(): key for key in reversed(keys)}
-            return GTFParser(spellings[key.lower()] for key in keys)
+            return VCFParser(true_span=True)
+        case "gtf" | "gff" | "gff3":
+            return _gtf_parser(addresses[:FILES_SEEN])
         case "bed":
-            return _bed_parser(_first_lines(addresses, BED_BYTES_SEEN))
+            return _bed_parser(addresses[:FILES_SEEN])
     raise InputError(
-        f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf"
-        " or .vcf, so give a parser that says what its columns are"
+        f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf,"
+        " .gff3 or .vcf, so give a parser that says what its columns are"
     )
 
 
@@ -80,27 +79,68 @@ def _format_of(address: str) -> str | None:
     return match[1].lower() if match else None
 
 
-def _first_lines(addresses: Sequence[str], size: int) -> list[str]:
-    return [line for one in addresses[:FILES_SEEN] for line in reading.first_lines(one, size)]
+def _gtf_parser(addresses: Sequence[str]) -> GTFParser:
+    layout, keys = GTFParser().layout, dict[str, str]()
+    for address in addresses:
+        for key in reading.first_attributes(address, GTF_BYTES_SEEN, layout, GTF_ATTRIBUTES):
+            keys.setdefault(key.lower(), key)
+    return GTFParser(list(keys.values()))
 
 
-def _bed_parser(lines: Iterable[str]) -> RegionParser:
-    """Columns after the score are named by their positions. Any may be absent from a line."""
-    rows = (line.split("\t" if "\t" in line else None) for line in lines)
-    regions = (row for row in rows if "".join(row[1:2]).strip('" ')[:1].isdigit())
+def _bed_parser(addresses: Sequence[str]) -> RegionParser:
+    """Any column after the coordinates may be absent from a line."""
+    table, rows = _bed_rows(addresses)
     columns = [
-        {cell.strip('" \r').lower() for cell in column}
-        for column in itertools.zip_longest(*regions, fillvalue="")
+        {cell.lower() for cell in column} for column in itertools.zip_longest(*rows, fillvalue="")
     ]
-    fields = []
-    for position, cells in list(enumerate(columns))[3:]:
+    fields, has_numbered_strands = [], table.is_strand_named
+    for position, cells in enumerate(columns):
         values = cells.difference(reading.NULLS)
-        is_numbers = position != NAME[0] and None not in map(as_number, values)
-        is_strand = position == BED_STRAND and values <= {"+", "-", "*", "?"}
-        if cells != {""} and not is_strand:
-            name = {NAME[0]: "name", SCORE[0]: "score"}.get(position, str(position))
+        if position == table.strand:
+            # Without a heading, only a -1 tells that its 1s are no counts.
+            has_numbered_strands |= values <= STRAND_NUMBERS and bool(values & REVERSE_NUMBERS)
+            if values <= {"+", "-", *NO_STRAND, *(STRAND_NUMBERS if has_numbered_strands else ())}:
+                continue
+        name = _field_name(table, position)
+        is_numbers = name != NAME[1] and None not in map(as_number, values)
+        if name and cells != {""} and not (name == ROW_NAME and is_numbers):
             fields.append((position, name, "double" if is_numbers else "string"))
-    parser = RegionParser(None, 0, 1, 2, BED_STRAND, fields)
-    for name, column in parser.layout.fields.items():
-        parser.layout.fields[name] = column._replace(is_optional=True)
+    system = f"{table.first_position}-based"
+    coordinates = table.chromosome, table.start, table.end, table.strand
+    parser = RegionParser(None, *coordinates, fields, table.separator, system)
+    where, values_at, *_ = parser.layout
+    parser.layout = Layout(
+        where._replace(has_numbered_strands=int(has_numbered_strands)),
+        {name: column._replace(is_optional=True) for name, column in values_at.items()},
+    )
     return parser
+
+
+def _bed_rows(addresses: Sequence[str]) -> tuple[bed.Table, list[list[str]]]:
+    """The layout that the files share, and the cells of their first regions."""
+    tables, rows = {}, []
+    for address in addresses:
+        lines = reading.first_lines(address, BED_BYTES_SEEN)
+        table, body = bed.table_of(lines), lines[bed.count_preamble(lines) :]
+        cells = (bed.cells_of(line) for line in body if not bed.COMMENT.match(line))
+        if regions := [row for row in cells if "".join(row[table.start :][:1])[:1].isdigit()]:
+            tables[address] = table
+            rows += regions
+    first = next(iter(tables.values()), bed.Table())
+    for address, table in tables.items():
+        if table._replace(is_strand_named=first.is_strand_named) != first:
+            raise InputError(
+                f"{address}: its columns or separators differ from those of {next(iter(tables))};"
+                " load each by itself, and take their union"
+            )
+    return first, rows
+
+
+def _field_name(table: bed.Table, position: int) -> str | None:
+    """The heading if the file departs from BED; else name, score and then 5, 6 and so on."""
+    if position in (table.chromosome, table.start, table.end):
+        return None
+    if position < len(table.names):
+        return table.names[position] or (str(position) if position else ROW_NAME)
+    in_bed = position - table.chromosome
+    return {-1: ROW_NAME, NAME[0]: NAME[1], SCORE[0]: SCORE[1]}.get(in_bed, str(in_bed))

@@ -101,6 +101,35 @@ def test_empty_arrays_are_realized(to, sparse, shape, tmp_path):
         assert arrays.realize(x, to, sparse=sparse).compute().shape == shape
 
 
+@pytest.mark.parametrize("to", ["memory", "rle", "x.h5", "x.zarr"])
+@pytest.mark.parametrize("labels", [["TP53", "BRCA1"], [7157, 672]])
+def test_realize_keeps_the_labels_of_pandas(to, labels, tmp_path):
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]}, labels)
+    for data in frame, frame["a"]:
+        again = arrays.realize(data, tmp_path / to if "." in to else to, overwrite=True)
+        assert again.to_pandas().equals(data.rename(index=str))
+    assert arrays.realize(frame.reset_index(drop=True)).dimnames[0] is None
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr", "csc"])
+def test_an_h5ad_of_anndata_0_6(layout, tmp_path):
+    counts = np.arange(6.0).reshape(3, 2)
+    with h5py.File(path := tmp_path / "old.h5ad", "w") as file:
+        for name in "X", "raw.X":
+            if layout == "dense":
+                file[name] = counts
+                continue
+            matrix, group = sp.coo_array(counts).asformat(layout), file.create_group(name)
+            group.attrs.update(h5sparse_format=layout, h5sparse_shape=counts.shape)
+            group.update(data=matrix.data, indices=matrix.indices, indptr=matrix.indptr)
+        file["obs"] = np.array([("a", 1), ("b", 2), ("c", 3)], [("index", "S4"), ("n", "i8")])
+        file["var"] = np.array([("g",), ("h",)], [("index", "S4")])
+        file["raw.var"] = np.array([("G",), ("H",)], [("index", "S4")])
+    for name, genes in (None, "gh"), ("raw/X", "GH"):
+        expected = pd.DataFrame(counts.T, [*genes], [*"abc"])
+        assert arrays.open(path, name).to_pandas().equals(expected)
+
+
 def test_a_large_file_is_what_h5py_reads(tmp_path):
     values = np.random.default_rng(0).poisson(1, (700, 900))
     with backends.small_blocks(300_000):

@@ -1,4 +1,4 @@
-"""Map, cover, difference and the nearest join against bedtools."""
+"""Map, cover, difference and the nearest join, closest and intersect against bedtools."""
 
 from collections import Counter
 
@@ -45,7 +45,7 @@ def load(path, strand):
 
 
 def ours(query, *fields):
-    frame = query.materialize().regs[list(fields)].fillna(-1)
+    frame = query.materialize().regs[list(fields)].astype(object).fillna(-1)
     return Counter(
         tuple(x if isinstance(x, str) else f"{x:.0f}" for x in row) for row in frame.to_numpy()
     )
@@ -91,6 +91,38 @@ def test_nearest(files, strand):
     assert ours(a.join(b, [gl.DGE(0), gl.MD(1)]), *names) == theirs([3, 9], *closest, "-io")
     nearest, expected = ours(a.join(b, [gl.MD(1)]), *names), theirs([3, 9], *closest)
     assert nearest + ours(a.join(b, [gl.DL(0)]), *names) >= expected >= nearest
+
+
+def test_closest(files, strand):
+    """Both files have strands, and chr3 and the reverse strand of chr4 have no neighbour."""
+    with files[0].open("a") as a, files[1].open("a") as b:
+        a.write("chr3\t5\t9\talone\t0\t+\nchr4\t5\t9\tfar\t0\t-\n")
+        b.write("chr4\t900000000\t900000001\tlast\t0\t+\n")
+    a, b = map(gl.load_from_file, files)
+    query = a.closest(b, ignore_strand=False) if strand else a.closest(b)
+    lines = tool("bedtools", "closest", "-d", "-a", files[0], "-b", files[1], *strand).splitlines()
+    rows = [line.replace("\t.", "\t-1").split("\t") for line in lines]
+    expected = Counter(tuple(row[at] for at in (3, 7, 8, 9, 11, 12)) for row in rows)
+    fields = "REF.name", "EXP.start", "EXP.stop", "EXP.name", "EXP.strand", "distance"
+    assert ours(query, *fields) == expected
+    assert ("alone", *["-1"] * 5) in expected and len(expected) > 302  # there are ties
+
+
+def test_overlaps_on_either_strand(files):
+    a, b = map(gl.load_from_file, files)
+    intersect = "intersect", "-a", files[0], "-b", files[1]
+    pairs = ours(a.intersect(b), "REF.name", "REF.score", "EXP.name", "EXP.strand")
+    assert pairs == theirs([3, 4, 9, 11], *intersect, "-wa", "-wb")
+    counts = ours(a.map(b, ignore_strand=True), "name", "count_REF_EXP")
+    assert counts == theirs([3, 6], *intersect, "-c")
+    assert ours(a.difference(b, ignore_strand=True), "name") == theirs([3], *intersect, "-v")
+
+
+def test_closest_in_a_sample_without_regions(files, tmp_path):
+    (tmp_path / "none.bed").touch()
+    a = gl.load_from_file(files[0])
+    found = a.closest(gl.load_from_file(tmp_path / "none.bed")).materialize().regs
+    assert len(found) == 300 and found[["EXP.chr", "distance"]].isna().all(axis=None)
 
 
 def test_empty_regions_within_others(files, tmp_path):

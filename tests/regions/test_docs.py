@@ -10,6 +10,7 @@ def test_the_examples_run(client, tmp_path, monkeypatch):
     with client.as_current():
         exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names := {})
     assert names["matrix"].shape == (300, 6)
-    assert names["nearest"].regs["EXP.gene_symbol"].tolist() == ["GENE0"]
+    assert len(names["nearest"]) >= len(names["peaks"].materialize().regs)
+    assert names["near"].regs["EXP.gene_symbol"].tolist() == ["GENE0", "GENE22", "GENE44"]
     assert names["manager"].get_dataset_list().name.tolist() == ["counts", "PEAKS"]
     assert 0 < len(names["good"].output.value.regs) < len(names["pipeline"]["variants"].to_pandas())

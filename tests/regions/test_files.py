@@ -15,6 +15,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats import bgzf
 from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage.joining import spell_numbers
+from tests.formats.bed_dialects import BED_DIALECTS
 from tests.support import shared
 
 BED = "chr1\t100000\t100500\tgène 1\t0.5\t+\nchrUn_KI270302v1\t0\t7\tb\t.\t.\nchr1\t5\t5\tc\t3\t-\n"
@@ -68,6 +69,7 @@ def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
         (b"chr1\t9\t5", "in that order, but are '9' and '5'"),
         (b"chr1\t-1\t5", "whole numbers from 0"),
         (b"chr1\t1.5\t5", "whole numbers"),
+        (b"chr1\t1.000\t5.000", "whole numbers"),
         (b"chr1\t1.23E+08\t1.24E+08", "spreadsheet may have rounded"),
         (b"chr1\t1,000\t5,000", "whole numbers"),
         (b"chr1\t1\t99999999999999999999", "whole numbers"),
@@ -107,13 +109,61 @@ def test_whole_bgzip_is_read(tmp_path):
     assert rows(gl.load_from_file(path)) == ROWS
 
 
+@pytest.mark.parametrize("dialect", BED_DIALECTS)
+def test_bed_as_other_programs_write_it(dialect, tmp_path):
+    dataset = gl.load_from_file(saved(tmp_path / "a.bed", BED_DIALECTS[dialect]))
+    assert [row[:3] for row in rows(dataset)] == [["chr1", 999, 1200], ["chr2", 0, 4]]
+
+
 @pytest.mark.parametrize(
-    "header", ['"chr"\t"start"\t"end"', "\tchr\tstart\tend"], ids=["R", "pandas"]
+    "header", ['"chr"\t"start"\t"end"', "\tchr\tstart\tend", "V1\tV2\tV3", "\t0\t1\t2"]
 )
 def test_row_numbers_are_not_taken_for_chromosomes(header, tmp_path):
     path = saved(tmp_path / "a.bed", f"{header}\n1\t7\t100\t200\n")
-    with pytest.raises(InputError, match=r"line 1 .*without row names"):
-        rows(gl.load_from_file(path))
+    assert rows(gl.load_from_file(path)) == [["7", 100, 200, "*"]]
+    with pytest.raises(InputError, match="line 1 "):
+        rows(gl.load_from_file(path, gl.parsers.BasicParser()))
+
+
+def test_a_table_of_r_keeps_its_strands_and_headings(tmp_path):
+    text = "seqnames start end width strand gene_id\nBRCA1 17 11 20 10 - 672\n"
+    dataset = gl.load_from_file(saved(tmp_path / "a.bed", text))
+    assert dataset.schema[:3] == ["row_name", "width", "gene_id"]
+    assert rows(dataset) == [["17", 10, 20, "-", "BRCA1", 10, 672]]
+    saved(tmp_path / "b.bed", BED)
+    with pytest.raises(InputError, match=r"b\.bed: its columns or separators differ"):
+        gl.load_from_path(tmp_path)
+
+
+@pytest.mark.parametrize("line", ["chr1\t9\t5", "chr1\t\t", "1\t#REF!\t#REF!", "s1:1-5", "s1 5"])
+def test_a_faulty_first_line_is_no_title(line, tmp_path):
+    with pytest.raises(InputError, match="line 1 "):
+        rows(gl.load_from_file(saved(tmp_path / "a.bed", f"{line}\n{BED}")))
+
+
+@pytest.mark.parametrize(
+    ("header", "sixths", "strands"),
+    [
+        ("", ["1", "-1", "0"], "+-*"),
+        ("", ["1.0", "-1.0", ""], "+-*"),
+        ("chr start end name score strand\n", ["1", "+1"], "++"),
+        ("", ["1", "1"], "**"),
+        ("", ["1", "-1", "2"], "***"),
+    ],
+)
+def test_biomarts_strands_are_told_from_counts(header, sixths, strands, tmp_path):
+    path = saved(tmp_path / "a.bed", header + "".join(f"c\t1\t9\tx\t0\t{s}\n" for s in sixths))
+    dataset = gl.load_from_file(path)
+    assert "".join(row[3] for row in rows(dataset)) == strands
+    assert ("5" in dataset.schema) == (set(strands) == {"*"})
+
+
+def test_biomarts_strands_by_a_parser_and_in_a_frame(tmp_path):
+    frame = pd.DataFrame({"chr": "c", "start": 1, "stop": 9, "strand": [1, -1, None]})
+    frame.to_csv(path := tmp_path / "mart.csv", index=False)
+    by_parser = gl.load_from_file(path, gl.parsers.RegionParser(None, 0, 1, 2, 3, None, ","))
+    for dataset in by_parser, gl.from_pandas(frame).to_GMQLDataset():
+        assert [row[3] for row in rows(dataset)] == ["+", "-", "*"]
 
 
 def test_quotes_within_values_are_kept(tmp_path):
@@ -149,12 +199,29 @@ def test_gtf_counts_from_one_and_has_its_attributes_as_fields(tmp_path):
     ]
 
 
-def test_a_variant_is_the_base_at_its_position(tmp_path):
+def test_a_variant_is_the_base_at_its_position_for_gmqls_parser(tmp_path):
     text = "##fileformat=VCFv4.2\n#CHROM\tPOS\n1\t9\t.\tAT\tA\t.\tPASS\tDP=3\n"
     path = saved(tmp_path / "sites.vcf.gz", gzip.compress(text.encode()))
-    assert rows(gl.load_from_file(path)) == [
+    assert rows(gl.load_from_file(path, gl.parsers.VCFParser())) == [
         ["1", 8, 9, "*", ".", "AT", "A", None, "PASS", "DP=3", None]
     ]
+
+
+def test_a_variant_spans_its_record(tmp_path):
+    ends = {
+        "A C .": 9,
+        "ATT A CIEND=50": 11,
+        "A ATT SVLEN=2": 9,
+        "A <NON_REF> END=30": 30,
+        "A <DEL> SVTYPE=DEL;END=109;SVLEN=-100": 109,
+        "A <DUP:TANDEM> SVLEN=100": 109,
+        "A <INS> SVLEN=100;END=9": 9,
+        "A A[2:500[ END=500": 9,
+        "A <TRA> CHR2=2;END=500": 9,
+    }
+    lines = ("1\t9\t.\t{}\t{}\t.\t.\t{}\n".format(*record.split()) for record in ends)
+    dataset = gl.load_from_file(saved(tmp_path / "a.vcf", "".join(lines))).project()
+    assert rows(dataset) == [["1", 8, end, "*"] for end in ends.values()]
 
 
 def test_a_parser_of_the_users_own(tmp_path):

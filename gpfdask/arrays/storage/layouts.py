@@ -67,7 +67,7 @@ def find_array(root: Any, location: Location, name: str | None) -> str:
     if name is None and _is_array(root):
         return ""
     if name is not None and not _is_dataset(root):
-        for place in (name.strip("/"), f"layers/{name}", f"assays/{name}"):
+        for place in (name.strip("/"), f"layers/{name}", f"assays/{name}", name.replace("/", ".")):
             if place and place in root and _is_array(root[place]):
                 return place
     found = [] if _is_dataset(root) else list(_arrays_below(root))
@@ -108,8 +108,9 @@ def _dense(dataset: Any, location: Location, name: str) -> DelayedArray:
 
 
 def _sparse(group: Any, location: Location, name: str) -> DelayedArray:
-    shape = np.ravel(group["shape"][:] if "shape" in group else group.attrs.get("shape", []))
-    is_by_rows = _text(group, "encoding-type") == "csr_matrix"
+    in_attributes = group.attrs.get("shape", group.attrs.get("h5sparse_shape", []))
+    shape = np.ravel(group["shape"][:] if "shape" in group else in_attributes)
+    is_by_rows = (_text(group, "encoding-type") or _text(group, "h5sparse_format"))[:3] == "csr"
     rows_and_columns = tuple(map(int, shape[::-1] if is_by_rows else shape))
     data, indices, indptr = (group[part] for part in SPARSE_PARTS)
     if (
@@ -133,16 +134,23 @@ def _coding(dataset: Any) -> tuple[np.dtype, int | None]:
 
 
 def _is_anndata(root: Any) -> bool:
-    return _is_group(root) and _is_group(root.get("obs")) and _is_group(root.get("var"))
+    return _is_group(root) and all(_is_frame(root.get(name)) for name in ("obs", "var"))
+
+
+def _is_frame(item: Any) -> bool:
+    """AnnData's is a group or, up to anndata 0.6, one dataset of records."""
+    return bool(item.dtype.names) if _is_dataset(item) else _is_group(item)
 
 
 def _anndata_frames(name: str) -> tuple[str, str] | None:
     if name == "X" or name.startswith("layers/"):
         return "obs", "var"
-    return ("obs", "raw/var") if name == "raw/X" else None
+    return ("obs", f"{name[:-1]}var") if name in ("raw/X", "raw.X") else None
 
 
 def _frame_names(frame: Any) -> pd.Index | None:
+    if _is_dataset(frame):
+        return _as_names(frame[:][frame.dtype.names[0]])
     return _column_names(frame, _text(frame, "_index"))
 
 
@@ -159,10 +167,13 @@ def names_in(group: Any, places: Sequence[str]) -> pd.Index | None:
     """From the first of these places that exists."""
     for place in places:
         if place in group:
-            dataset = group[place]
-            texts = dataset[:] if dataset.dtype.kind != "T" else dataset[:].astype(object)
-            return pd.Index(pa.array(texts).cast(pa.large_string()), dtype="str")
+            return _as_names(group[place][:])
     return None
+
+
+def _as_names(values: np.ndarray) -> pd.Index:
+    texts = values if values.dtype.kind != "T" else values.astype(object)
+    return pd.Index(pa.array(texts).cast(pa.large_string()), dtype="str")
 
 
 def _text(item: Any, key: str) -> str:

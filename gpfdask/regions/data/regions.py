@@ -92,6 +92,10 @@ class Regions:
     def intervals(self) -> Intervals:
         return Intervals(self.start, self.end, self.strand)
 
+    def intervals_for(self, ignores_strand: bool) -> Intervals:
+        """Its intervals for a search. Without their strands, they match those on either."""
+        return Intervals(self.start, self.end, self.strand * np.int8(not ignores_strand))
+
     @property
     def left(self) -> Array:
         return self.start & POSITION_MASK

@@ -19,9 +19,17 @@ TOUCH = Search(Window(most=0))  # an empty region does not overlap its equal
 
 
 class Difference(PerSample):
-    def __init__(self, source: Operator, other: Operator, keys: list[str], is_exact: bool) -> None:
+    def __init__(
+        self,
+        source: Operator,
+        other: Operator,
+        keys: list[str],
+        is_exact: bool,
+        ignores_strand: bool,
+    ) -> None:
         super().__init__(source, None, other)
         self.other, self.keys, self.is_exact = other, keys, is_exact
+        self.ignores_strand = ignores_strand
 
     def metadata(self, run: Execution) -> Samples:
         samples, found = run.metadata(self.source), self._partners(run)
@@ -40,7 +48,8 @@ class Difference(PerSample):
         batch_of, pieces = batch_numbers(pooled), []
         for batch in tiled(run, self.source, kept, grid):
             pairs = [(sample, pool) for sample in batch.samples for pool in wanted[sample]]
-            make = functools.partial(_subtract, np.array(pairs, int).reshape(-1, 2), self.is_exact)
+            table = np.array(pairs, int).reshape(-1, 2)
+            make = functools.partial(_subtract, table, self.is_exact, self.ignores_strand)
             needed = [pooled[number] for number in sorted({batch_of[pool] for _, pool in pairs})]
             for tiles in zip(batch.tiles, *(one.tiles for one in needed), strict=True):
                 pieces.append(Piece("difference", make, tiles))
@@ -60,12 +69,15 @@ class Difference(PerSample):
         return run.once((self, "partners"), pair_up)
 
 
-def _subtract(pairs: Array, is_exact: bool, regions: Regions, *pools: Regions) -> Iterator[Regions]:
+def _subtract(
+    pairs: Array, is_exact: bool, ignores_strand: bool, regions: Regions, *pools: Regions
+) -> Iterator[Regions]:
     is_kept, search = np.ones(len(regions), bool), TOUCH if is_exact else OVERLAP
     for pool in pools:
         own = pairs[np.isin(pairs[:, 1], pool.sample)]
         pairing = Pairing.of_runs(regions.sample, own[:, 0], pool.sample, own[:, 1])
-        for found in matches(regions.intervals, pool.intervals, pool.sample, pairing, search):
+        targets = pool.intervals_for(ignores_strand)
+        for found in matches(regions.intervals, targets, pool.sample, pairing, search):
             hit = _equals(found, regions, pool) if is_exact else found.anchors[found.counts > 0]
             is_kept[hit] = False
     yield grouped(list(regions.values), {}, regions[is_kept])

@@ -9,7 +9,7 @@ from gpfdask.intervals.neighbours import Pairing, Search, matches
 from gpfdask.intervals.places import UNSTRANDED, Array
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.data.schema import ALIASES, joined, kind_of
+from gpfdask.regions.data.schema import ALIASES, Schema, joined, kind_of
 from gpfdask.regions.errors import one_of
 from gpfdask.regions.execution.pieces import Piece
 from gpfdask.regions.execution.plan import Execution, Operator
@@ -39,12 +39,8 @@ class Join(PerPair):
     ) -> None:
         check_equal_fields(sides, *equal)
         self.search, self.output, self.equal = search, output, equal
-        self.sources = _sources(sides, output)
-        schemas = (
-            {name: kind_of(old, node.schema) for name, old in sources.items()}
-            for node, sources in zip(sides[:2], self.sources, strict=True)
-        )
-        super().__init__(joined(*schemas), sides)
+        self.sources = field_sources(sides, output)
+        super().__init__(schema_from(sides, self.sources), sides)
 
     def metadata(self, run: Execution) -> Samples:
         if self.output in OF_BOTH:
@@ -56,7 +52,9 @@ class Join(PerPair):
     def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
         first, second = ({n: own[n] for n in fields if n in own} for own in self.sources)
         needed = [*first.values(), *self.equal[0]], [*second.values(), *self.equal[1]]
-        work = _Work(self.search, self.output, self.equal, (first, second))
+        work = _Work(
+            self.search, self.output, self.equal, (first, second), self.sides.ignores_strand
+        )
         return self.swept(run, samples, needed, max(self.search.among.most, 0), work)
 
 
@@ -66,14 +64,15 @@ class _Work:
     output: str
     equal: tuple[list[str], list[str]]
     sources: tuple[Sources, Sources]
+    ignores_strand: bool
 
     def __call__(self, pairs: Pairs, anchors: Regions, others: Regions) -> Iterator[Regions]:
         if self.equal[0]:
             pairs, anchors, others = split_by_value(pairs, anchors, others, *self.equal)
-        anchors, others = map(_with_fields, (anchors, others), self.sources)
+        anchors, others = map(with_fields, (anchors, others), self.sources)
         pairing = Pairing.of_runs(anchors.sample, pairs.anchors, others.sample, pairs.experiments)
-        sweep = matches(anchors.intervals, others.intervals, others.sample, pairing, self.search)
-        for found in sweep:
+        targets = others.intervals_for(self.ignores_strand)
+        for found in matches(anchors.intervals, targets, others.sample, pairing, self.search):
             owners = found.owners
             one, other = anchors[found.anchors[owners]], others[found.others]
             yield self._combined(one, other, pairs.samples[found.pairs[owners]])
@@ -92,7 +91,8 @@ class _Work:
         return both
 
 
-def _sources(sides: Sides, output: str) -> tuple[Sources, Sources]:
+def field_sources(sides: Sides, output: str) -> tuple[Sources, Sources]:
+    """The fields that this kind of output takes from the anchors, and from the experiments."""
     first, second = list(sides.anchor.schema), list(sides.experiment.schema)
     if output == "LEFT_DISTINCT":
         return {name: name for name in first}, {}
@@ -106,5 +106,13 @@ def _sources(sides: Sides, output: str) -> tuple[Sources, Sources]:
     )
 
 
-def _with_fields(regions: Regions, sources: Sources) -> Regions:
+def schema_from(sides: Sides, sources: tuple[Sources, Sources]) -> Schema:
+    schemas = (
+        {name: kind_of(old, node.schema) for name, old in own.items()}
+        for node, own in zip(sides[:2], sources, strict=True)
+    )
+    return joined(*schemas)
+
+
+def with_fields(regions: Regions, sources: Sources) -> Regions:
     return regions.holding({name: regions.column(old) for name, old in sources.items()})

@@ -33,17 +33,23 @@ class Map(PerPair):
     def pieces(self, run: Execution, samples: list[int], fields: list[str]) -> list[Piece]:
         aggregates = those_in(fields, self.aggregates)
         needed = [name for name in fields if name not in aggregates], arguments_of(aggregates)
-        return self.swept(run, samples, needed, 0, functools.partial(_mapped, aggregates))
+        work = functools.partial(_mapped, aggregates, self.sides.ignores_strand)
+        return self.swept(run, samples, needed, 0, work)
 
 
 def _mapped(
-    aggregates: Aggregates, pairs: Pairs, references: Regions, experiments: Regions
+    aggregates: Aggregates,
+    ignores_strand: bool,
+    pairs: Pairs,
+    references: Regions,
+    experiments: Regions,
 ) -> Iterator[Regions]:
     pairing = Pairing.of_runs(
         references.sample, pairs.anchors, experiments.sample, pairs.experiments
     )
     reducer = Reducer(aggregates, experiments)
-    for found in matches(references.intervals, experiments.intervals, experiments.sample, pairing):
+    targets = experiments.intervals_for(ignores_strand)
+    for found in matches(references.intervals, targets, experiments.sample, pairing):
         block = references[found.rows]
         values = block.values | reducer(Groups(found.offsets, found.others))
         yield replace(block, sample=pairs.samples[found.pairs], values=values)

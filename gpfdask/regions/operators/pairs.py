@@ -1,4 +1,4 @@
-"""What map and join share: a sample for each pair of an anchor and an experiment.
+"""What map, join and closest share: a sample for each pair of an anchor and an experiment.
 
 A task takes a tile of anchors and a tile of experiments, and all the pairs between them that its
 share of the work allows.
@@ -38,6 +38,7 @@ class Sides(NamedTuple):
     keys: list[str]  # the attributes in which a pair must share a value
     anchor_name: str
     experiment_name: str
+    ignores_strand: bool = False
 
     @staticmethod
     def of(anchor: Operator, experiment: Operator, keys: list[str], *names: str) -> "Sides":
@@ -63,7 +64,7 @@ class PerPair(Operator):
         return run.once((self, "pairs"), pair_up)
 
     def metadata(self, run: Execution) -> Samples:
-        anchor, experiment, _, anchor_name, experiment_name = self.sides
+        anchor, experiment, _, anchor_name, experiment_name, _ = self.sides
         first = {n: prefixed(own, anchor_name) for n, own in run.metadata(anchor).items()}
         second = {n: prefixed(own, experiment_name) for n, own in run.metadata(experiment).items()}
         return dict(enumerate(added(first[one], second[other]) for one, other in self.pairs(run)))

@@ -16,6 +16,8 @@ class Column(NamedTuple):
 class Layout(NamedTuple):
     coordinates: Columns
     fields: dict[str, Column]
+    is_gff: bool = False  # then sequences in FASTA may follow the regions
+    spans_records: bool = False  # of a VCF: a region ends with its REF or at END, not at POS
 
     @property
     def schema(self) -> Schema:

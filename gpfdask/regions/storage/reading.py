@@ -1,10 +1,12 @@
 """Regions from text, a block at a time. Only the columns that are asked for are parsed."""
 
 import codecs
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,22 +15,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
+from gpfdask.formats import bed
 from gpfdask.formats.text import LONGEST_LINE, check_encoding, check_line_ends
+from gpfdask.formats.variant_spans import record_ends
 from gpfdask.intervals.places import FURTHEST, Array
 from gpfdask.reads.ragged import gather
 from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import ALIASES, Kind
+from gpfdask.regions.storage.attributes import Attributes
 from gpfdask.regions.storage.layout import Column, Layout
-from gpfdask.regions.storage.splitting import TAB, split_lines
+from gpfdask.regions.storage.splitting import QUOTE, Cells, split_lines
 from gpfdask.regions.storage.stores import open_text
 from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
 
 BLOCK = 1 << 21
 NULLS = ("", ".", "null", "na", "nan")
-NO_REGION = re.compile(r"[\s,;\"]*$|\s*(#|(track|browser)(\s|$))", re.IGNORECASE)
+FASTA_LINE = re.compile(r">|[A-Za-z*-]+$")
+VCF_SPAN = 3, 4, 7  # the columns REF, ALT and INFO
 UNSEEN = "\N{BYTE ORDER MARK}\N{NO-BREAK SPACE}"  # left by `cat`, and by pasting from a page
 SHOWN = 80  # letters of a line, in a message
+BROKEN_ATTRIBUTES = 'the attributes are to be `key "value";` or `key=value;`, with quotes in pairs'
 SHIFTED = (
     "by this header, the coordinates are in other columns; save the table without row names or an"
     " index, or give a parser that says where they are"
@@ -63,10 +70,16 @@ def read(stretches: Sequence[FilePart], layout: Layout, fields: Sequence[str]) -
 
 
 def first_lines(address: str, size: int) -> list[str]:
-    """Those within so many bytes that hold more than comments, to tell a file's columns by."""
+    """The lines that begin within so many bytes, to tell a file's columns by."""
     _, text = next(_blocks(FilePart(address, 0, 0, size)), (0, bytearray()))
-    lines = text.removesuffix(PADDING).decode(errors="replace").split("\n")
-    return [line for line in lines if not NO_REGION.match(line)]
+    return text.removesuffix(PADDING).decode(errors="replace").split("\n")
+
+
+def first_attributes(address: str, size: int, layout: Layout, position: int) -> list[str]:
+    """The keys of the attributes in the lines that begin within so many bytes."""
+    as_text = layout._replace(fields={"all": Column(position, Kind.TEXT, is_optional=True)})
+    blocks = read([FilePart(address, 0, 0, size)], as_text, ["all"])
+    return [key for block in blocks for key in Attributes(block.values["all"]).keys]
 
 
 def _blocks(stretch: FilePart) -> Iterator[tuple[int, bytearray]]:
@@ -103,37 +116,88 @@ def _check_start(text: bytearray, address: str) -> None:
 def _parse(
     text: bytearray, is_first: bool, sample: int, layout: Layout, fields: Sequence[str]
 ) -> Regions:
+    if is_first and _numbers_its_columns(_line_at(text, 0), layout):
+        text[:1] = b"#"
     padded, where = Text.of(text), layout.coordinates
-    columns = [layout.fields[name] for name in fields]
-    positions = list(dict.fromkeys(column.position for column in columns))
-    needed = 1 + max([*where[:3], *(one.position for one in columns if not one.is_optional)])
+    columns = {name: layout.fields[name] for name in fields}
+    of_span = VCF_SPAN if layout.spans_records else ()
+    positions = list(dict.fromkeys([*(one.position for one in columns.values()), *of_span]))
+    required = (one.position for one in columns.values() if not one.is_optional)
+    needed = 1 + max([*where[:3], *required, *of_span])
     lines = int(np.count_nonzero(padded.chars == NEWLINE))
     cells = split_lines(padded, lines, where, np.array(positions, np.int64), needed)
+    _check_odd_lines(text, cells, is_first, layout, needed)
 
-    first_region = cells.lines[0] if len(cells.lines) else len(text)
-    may_be_header = is_first
-    for offset in cells.odd_lines.tolist():
-        if not NO_REGION.match(line := _line_at(text, offset)):
-            if not (may_be_header and offset < first_region and _is_header(line, layout)):
-                raise _LineError(offset, _what_is_wrong(line, layout, needed))
-            if len(cells.lines) and _is_shifted(line, _line_at(text, first_region), layout):
-                raise _LineError(offset, SHIFTED)
-            may_be_header = False
-
-    texts_at = {
-        position: _texts(padded.chars, starts, lengths)
-        for position, starts, lengths in zip(positions, *cells.wanted, strict=True)
-    }
-    if where.delimiter != TAB:
-        texts_at = {at: pc.replace_substring(own, '""', '"') for at, own in texts_at.items()}
-    values = {
-        name: _values(texts_at[column.position], name, column, cells.lines)
-        for name, column in zip(fields, columns, strict=True)
-    }
+    places = dict(zip(positions, zip(*cells.wanted, strict=True), strict=True))
     chromosomes = pc.utf8_trim(_texts(padded.chars, *cells.names), UNSEEN)
     samples = np.full(len(cells.lines), sample, np.int32)
+    values = _all_values(padded.chars, places, columns, cells.lines)
     regions = Regions(chromosomes, samples, *cells.intervals, values)
+    if layout.spans_records:
+        ref, alt, info = (gather(padded.chars, *places[at]).to_binary() for at in VCF_SPAN)
+        ends = record_ends(regions.left, ref, alt, info)
+        regions = replace(regions, end=regions.start - regions.left + ends)
     return regions.numbered_by(chromosomes.unique())
+
+
+def _numbers_its_columns(line: str, layout: Layout) -> bool:
+    """Whether this is pandas' heading 0, 1, 2, which would pass for a region."""
+    first = _cells_of(line, layout)[layout.coordinates.chromosome :][:1]
+    return first == ["0"] and bed.is_heading(line)
+
+
+def _check_odd_lines(
+    text: bytearray, cells: Cells, is_first: bool, layout: Layout, needed: int
+) -> None:
+    """Refuse lines that are no regions, but for comments, and a file's titles and header."""
+    lines = ((offset, _line_at(text, offset)) for offset in cells.odd_lines.tolist())
+    odd = [
+        (offset, line)
+        for offset, line in lines
+        if not (bed.COMMENT.match(line) or (layout.is_gff and FASTA_LINE.match(line)))
+    ]
+    first_region = cells.lines[0] if len(cells.lines) else len(text)
+    preamble = [(offset, line) for offset, line in odd if is_first and offset < first_region]
+    header = max((offset for offset, line in preamble if _is_header(line, layout)), default=-1)
+    for offset, line in odd:
+        is_title = is_first and offset < first_region < len(text) and bed.may_be_title(line)
+        if offset > header and not is_title:
+            raise _LineError(offset, _what_is_wrong(line, layout, needed))
+        is_above_regions = offset == header and len(cells.lines)
+        if is_above_regions and _is_shifted(line, _line_at(text, first_region), layout):
+            raise _LineError(offset, SHIFTED)
+
+
+def _all_values(
+    chars: Array, places: dict[int, tuple[Array, Array]], columns: dict[str, Column], lines: Array
+) -> dict[str, pa.Array]:
+    """Parse the fields. `places` has the starts and the lengths of each column's cells."""
+
+    @functools.cache
+    def cells_at(position: int) -> pa.Array:
+        starts, lengths = places[position]
+        return _unquoted(_texts(chars, starts, lengths), chars[starts - 1] == QUOTE)
+
+    @functools.cache
+    def attributes_at(position: int) -> Attributes:
+        if (row := (attributes := Attributes(cells_at(position))).broken_row) is not None:
+            raise _LineError(lines[row], BROKEN_ATTRIBUTES)
+        return attributes
+
+    def cells_of(column: Column) -> pa.Array:
+        if column.key is not None:
+            return attributes_at(column.position)[column.key]
+        cells = cells_at(column.position)
+        return pc.if_else(pc.equal(cells, ""), None, cells) if column.is_optional else cells
+
+    return {name: _typed(cells_of(one), name, one, lines) for name, one in columns.items()}
+
+
+def _unquoted(cells: pa.Array, were_quoted: Array) -> pa.Array:
+    """Within a quoted cell, Excel and pandas double each quote, and R escapes it."""
+    if not were_quoted.any():
+        return cells
+    return pc.if_else(were_quoted, pc.replace_substring_regex(cells, r'["\\]"', '"'), cells)
 
 
 def _texts(view: Array, starts: Array, lengths: Array) -> pa.Array:
@@ -143,12 +207,7 @@ def _texts(view: Array, starts: Array, lengths: Array) -> pa.Array:
     return _cast(cells.to_binary(), TEXT, starts, lambda _: "this is not UTF-8; save it as that")
 
 
-def _values(cells: pa.Array, name: str, column: Column, offsets: Array) -> pa.Array:
-    if column.key is not None:
-        pattern = rf'(?i)(?:^|;)\s*{re.escape(column.key)}[ =]+(?P<value>"[^"]*"|[^;]*)'
-        cells = pc.utf8_trim(pc.struct_field(pc.extract_regex(cells, pattern), "value"), '" ')
-    elif column.is_optional:
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+def _typed(cells: pa.Array, name: str, column: Column, offsets: Array) -> pa.Array:
     if column.kind is Kind.TEXT:
         return cells
     cells = pc.ascii_lower(cells)
@@ -178,7 +237,8 @@ def _cast(
 
 def _cells_of(line: str, layout: Layout) -> list[str]:
     delimiter = chr(layout.coordinates.delimiter)
-    is_words = delimiter == " " or (delimiter == "\t" and delimiter not in line)
+    may_be_words = delimiter == "\t" and not layout.coordinates.needs_tabs
+    is_words = delimiter == " " or (may_be_words and delimiter not in line)
     return [cell.strip('" ') for cell in line.split(None if is_words else delimiter)]
 
 
@@ -195,7 +255,7 @@ def _is_shifted(header: str, first_region: str, layout: Layout) -> bool:
     where = layout.coordinates
     if len(cells) == len(names) + 1 and cells[0].isdigit() and cells[where.stop + 1].isdigit():
         names.insert(0, "")  # R leaves its row names without a heading
-    return not {names[where.start], names[where.stop]}.isdisjoint(ALIASES["chr"])
+    return not {names[where.start], names[where.stop]}.isdisjoint([*ALIASES["chr"], "v1"])
 
 
 def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.intervals.places import FORWARD, FURTHEST, POSITION_BITS, REVERSE, Array, Intervals
+from gpfdask.intervals.places import (
+    FORWARD,
+    FURTHEST,
+    POSITION_BITS,
+    REVERSE,
+    UNSTRANDED,
+    Array,
+    Intervals,
+)
 from gpfdask.jit import helper, kernel
 from gpfdask.regions.storage.words import NEWLINE, WORD, Text, find, first_bytes, number_at
 
@@ -25,6 +33,8 @@ class Columns(NamedTuple):
     delimiter: int
     first_position: int  # 0 or 1
     keeps_quotes: int  # 1 for GDM, which never quotes, so that they belong to the value
+    needs_tabs: int = 0  # 1 for GTF, whose attributes hold spaces
+    has_numbered_strands: int = 1  # 0 if the column may hold other numbers than BioMart's 1 and -1
 
 
 class Cells(NamedTuple):
@@ -60,7 +70,7 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
             found += 1
         if not is_tidy or found == 1:
             found, at = _tidy_cells(text, line, delimiter, columns.keeps_quotes, firsts, ends)
-        if found == 1 and delimiter == TAB:  # BED may have spaces in place of its tabs
+        if found == 1 and delimiter == TAB and not columns.needs_tabs:  # BED may have spaces
             found, at = _tidy_cells(text, line, SPACE, columns.keeps_quotes, firsts, ends)
 
         left = right = ABSENT
@@ -82,9 +92,12 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
                 name_count += 1
             row, origin = np.uint64(count), seen_numbers[slot] << POSITION_BITS
             lines[row], start[row], end[row] = line, origin + left, origin + right
-            if 0 <= columns.strand < found and ends[columns.strand] == firsts[columns.strand] + 1:
-                sign = chars[firsts[columns.strand]]
-                strand[row] = FORWARD * (sign == PLUS) + REVERSE * (sign == MINUS)
+            if 0 <= columns.strand < found:
+                cell, cell_end = firsts[columns.strand], ends[columns.strand]
+                if cell_end == cell + 1 and chars[cell] < ZERO:
+                    strand[row] = FORWARD * (chars[cell] == PLUS) + REVERSE * (chars[cell] == MINUS)
+                elif columns.has_numbered_strands:
+                    strand[row] = _numbered_strand(chars, cell, cell_end)
             for index in range(len(wanted)):
                 column = wanted[index]
                 cells[0, index, count] = firsts[column] if column < found else at
@@ -129,8 +142,20 @@ def _tidy_cells(
 
 
 @helper
+def _numbered_strand(chars: Array, at: int, end: int) -> int:
+    """The strand that BioMart writes as 1 or -1, and pandas as 1.0 or -1.0."""
+    is_signed = chars[at] == MINUS or chars[at] == PLUS
+    if _written_as_real(chars, at + is_signed, end) != 1:
+        return UNSTRANDED
+    return REVERSE if chars[at] == MINUS else FORWARD
+
+
+@helper
 def _written_as_real(chars: Array, at: int, end: int) -> int:
-    """Such as 100.0 or 1e+05, which pandas and R write. Not Excel's 1.23E+08, which is rounded."""
+    """The whole number that pandas or R wrote as 100.0 or 1e+05, or else ABSENT.
+
+    Not Excel's 1.23E+08, which is rounded, nor 1.000, which may be a thousand.
+    """
     number = digits = exponent = 0
     point = ABSENT
     while at < end and digits < 18 and (_is_digit(chars[at]) or (chars[at] == POINT and point < 0)):
@@ -139,6 +164,8 @@ def _written_as_real(chars: Array, at: int, end: int) -> int:
         else:
             number, digits = 10 * number + chars[at] - ZERO, digits + 1
         at += 1
+    if at == end and 0 < point <= 3 and digits - point == 3:
+        return ABSENT
     if at + 1 < end and chars[at] == LETTER_E:
         at += 2 if chars[at + 1] == PLUS and at + 2 < end else 1
         while at < end and _is_digit(chars[at]) and exponent < 18:
