@@ -21,10 +21,9 @@ no page of these docs is private, and may change.
 
 
 def parameters(value):
-    try:
-        listed = inspect.signature(value).parameters.values()
-    except ValueError:  # an exception
+    if inspect.isclass(value) and issubclass(value, Exception):
         return ""
+    listed = inspect.signature(value).parameters.values()
     plain = [one.replace(annotation=one.empty, default=_shown(one.default)) for one in listed]
     return str(inspect.Signature(plain)).replace("Ellipsis", "...")
 

@@ -1,8 +1,27 @@
 """The exceptions that users see. Any other is a bug in gpfdask."""
 
+import re
+
+# One slash is enough, since pathlib makes one of two.
+URL = re.compile(r"\b([a-z][a-z0-9]+://?)(\S+?)(?=[:,;.'\")\]]*(?:\s|$))")
+LOGIN = re.compile(r"[^/?]*@|[^/?:@]+:(?!\d*(?:[/?]|$)).*?@")  # a password may hold a slash
+
+
+def without_secrets(text: str) -> str:
+    """The text, with each URL in it stripped of its login and its query string."""
+
+    def stripped(url: re.Match[str]) -> str:
+        login = LOGIN.match(url[2])
+        return url[1] + url[2][login.end() if login else 0 :].partition("?")[0]
+
+    return URL.sub(stripped, text)
+
 
 class GpfdaskError(Exception):
-    """A problem that the user can mend. The message says how."""
+    """A problem that the user can mend. The message says how, and never shows a URL's secrets."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_secrets(one) if isinstance(one, str) else one for one in args))
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in the place of a traceback."""

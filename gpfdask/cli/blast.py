@@ -63,12 +63,14 @@ class Command(click.Command):
 @options.cluster
 def blast(query: str, out: str, num_threads: int | None, **given: Any) -> None:
     """Search with BLAST+ on all cores or on a cluster, and get its own rows."""
+    from gpfdask.workflows.urls import accepting_urls  # too slow an import for --help
+
     given["cores"] = given["cores"] or num_threads
     given["processes"] = given["processes"] or 1  # the work is in BLAST+, not under the GIL
     file = None if _is_stream(out) else out
     with (
         _as_file(query) as path,
-        running.finished(_pipeline, query=path, out=file, **given) as pipeline,
+        running.finished(accepting_urls(_pipeline), query=path, out=file, **given) as pipeline,
     ):
         if not file:
             with click.open_file(out, "wb") as stream:

@@ -172,6 +172,7 @@ def genotype(**flags: Any) -> None:
 main.add_command(blast)
 
 
-def _reported_germline(output: str, **flags: Any) -> "gpfdask.Pipeline":
-    pipeline = gpfdask.germline(output=output, **flags)
-    return gpfdask_widgets.add_report(pipeline, Path(output, "report.html"))
+def _reported_germline(**flags: Any) -> "gpfdask.Pipeline":
+    pipeline = gpfdask.germline(**flags)
+    assert pipeline.record_path
+    return gpfdask_widgets.add_report(pipeline, pipeline.record_path.with_name("report.html"))

@@ -72,7 +72,7 @@ class Command(click.Command):
 
 def _is_catalogue(path: str) -> bool:
     """Tells one more file of known sites from the reads or gVCFs that may follow them."""
-    return bool(re.search(r"(?<!\.g)\.vcf(\.b?gz)?$", path, re.IGNORECASE))
+    return bool(re.search(r"(?<!\.g)\.vcf(\.b?gz)?(\?.*)?$", path, re.IGNORECASE))
 
 
 def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int]:

@@ -10,9 +10,8 @@ from typing import Any
 import click
 
 import gpfdask
-from gpfdask.cli import urls
 from gpfdask.cli.options import Command
-from gpfdask.errors import DiskFullError, GpfdaskError, InputError, WorkerLostError
+from gpfdask.errors import DiskFullError, GpfdaskError, InputError, WorkerLostError, without_secrets
 from gpfdask.storage.files import NO_ROOM
 
 CLUSTER_OPTIONS = ("cores", "memory", "processes", "scheduler", "cluster", "jobs", "scratch")
@@ -34,6 +33,10 @@ class Group(click.Group):
         except GpfdaskError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(1 if isinstance(error, WorkerLostError | DiskFullError) else 2)
+        except click.UsageError as error:
+            if (message := without_secrets(error.format_message())) == error.format_message():
+                raise
+            raise click.UsageError(message, error.ctx) from None
         except KeyboardInterrupt:
             click.echo("Interrupted. No unfinished output was left.", err=True)
             ctx.exit(128 + signal.SIGINT)
@@ -47,22 +50,28 @@ class Group(click.Group):
 def finished(make: Maker, **options: Any) -> Iterator["gpfdask.Pipeline"]:
     """Make a pipeline of a command's options, run it, and yield it while its results are there."""
     _check_cluster(make, options)
-    with _running(pipeline := _made(make, options), options):
+    with _mirror(options), _running(pipeline := _made(make, options), options):
         yield pipeline
 
 
 def run(make: Maker, unless_written: bool = False, **options: Any) -> "gpfdask.Pipeline":
     _check_cluster(make, options)
     message = f"Wrote {options['output']}"
-    with urls.mirrored(options) as local:
-        pipeline = _made(make, local)
-        if unless_written and pipeline.is_written(fuse=not local.get("no_fuse")):
+    with _mirror(options):
+        pipeline = _made(make, options)
+        if unless_written and pipeline.is_written(fuse=not options.get("no_fuse")):
             message = f"{options['output']} is up to date; --force would run again"
         else:
-            with _running(pipeline, local):
+            with _running(pipeline, options):
                 pass
-    click.echo(message, err=True)
+    click.echo(without_secrets(message), err=True)
     return pipeline
+
+
+def _mirror(options: dict[str, Any]) -> "gpfdask.Mirror":
+    """Where the local copies of URLs lie."""
+    output = options.get("output") or options.get("out")
+    return gpfdask.Mirror.for_output(output, options["scratch"] or ".")
 
 
 def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":
@@ -81,7 +90,9 @@ def _running(pipeline: "gpfdask.Pipeline", options: dict[str, Any]) -> Iterator[
     from gpfdask.cli.progress import shown_progress  # too slow an import for --help
 
     cluster, fuse = {name: options[name] for name in CLUSTER_OPTIONS}, not options.get("no_fuse")
-    with _client(options.get("reference"), **cluster) as client:
+    mirror = gpfdask.Mirror.current()
+    assert mirror
+    with _client(mirror.input(options.get("reference")), **cluster) as client:
         with shown_progress() as progress:
             pipeline.run(client, fuse=fuse, progress=progress, scratch=cluster["scratch"])
         yield
@@ -94,10 +105,13 @@ def _check_cluster(make: Maker, options: dict[str, Any]) -> None:
     if options["cluster"] and options["scheduler"]:
         raise click.UsageError("give --cluster or --scheduler, not both")
     if options["dry_run"]:
-        is_at_hand = not urls.any_among(options)  # nothing is to be fetched
-        if is_at_hand and (needs := _made(make, options).needs).core_hours:
-            click.echo(needs.estimate, err=True)
-        reference = options.get("reference") if is_at_hand else None
+        from gpfdask.storage.remote_files import DryMirror  # too slow an import for --help
+
+        reference = None  # and no estimate, if a file would have to be fetched
+        with contextlib.suppress(DryMirror.UrlError), DryMirror(".").being_current():
+            if (needs := _made(make, options).needs).core_hours:
+                click.echo(needs.estimate, err=True)
+            reference = options.get("reference")
         click.echo(gpfdask.job_script(options["cluster"], **_job(reference, options)))
         raise click.exceptions.Exit
 

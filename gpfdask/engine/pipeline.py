@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
 from gpfdask.storage.files import PathLike
+from gpfdask.storage.remote_files import Mirror
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
 
@@ -44,6 +46,7 @@ class Pipeline:
         self.notes: list[str] = []  # what to tell the user as a run starts
         self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
         self.workspace: Workspace | None = None  # which lets a run go on where another stopped
+        self.mirror: Mirror | None = None  # which uploads the outputs that stand for URLs
         self.needs = preflight.Needs()
         self.record: RunRecord | None = None  # of the last run
         self.handle: RunHandle | None = None  # of the last run that was started in the background
@@ -153,7 +156,7 @@ class Pipeline:
         progress: Progress | None,
         cancellation: Cancellation | None = None,
     ) -> RunRecord:
-        with recording(record, progress, cancellation):
+        with recording(record, progress, cancellation), self.mirror or nullcontext():
             self._carry_out(record.plan, client, scratch)
         return record
 

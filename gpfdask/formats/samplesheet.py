@@ -2,6 +2,7 @@
 
 import csv
 import io
+import posixpath
 import re
 import unicodedata
 from contextlib import suppress
@@ -12,6 +13,8 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.text import open_binary
 from gpfdask.storage.files import PathLike, existing
+from gpfdask.storage.remote_files import Mirror
+from gpfdask.storage.urls import inside, is_url, parent_of, public
 
 SEXES = {
     "xx": "XX",
@@ -46,14 +49,17 @@ class Sample:
 
 
 def read_samplesheet(path: PathLike, quality_encoding: str | None = None) -> list[Sample]:
-    """Relative paths start at the sheet's folder or, failing that, at the working folder."""
+    """Read a sheet. Relative paths start at its folder or, failing that, at the working folder.
+
+    Files at URLs are fetched into the current `Mirror`.
+    """
     path = existing(path)
     samples: dict[str, Sample] = {}
     rows, faults = _rows(path), []
     check_sample_count(len({row.get("sample") for _, row in rows}))
     for line, row in rows:
         try:
-            _add_row(samples, row, path.parent, quality_encoding)
+            _add_row(samples, row, path, quality_encoding)
         except InputError as error:
             faults.append(f"{path}, line {line}: {error}")
     if faults or not samples:
@@ -120,20 +126,30 @@ def _is_comment(first_cell: str, row: dict[str, str]) -> bool:
 
 def _refuse_stray_mates(row: dict[str, str]) -> None:
     """Under a misspelt heading, the second file would be left out and the reads taken as single."""
-    for column, cell in row.items():
+    for column, cell in zip(row, map(public, row.values()), strict=True):
         if column != "fastq_1" and FASTQ_NAME.fullmatch(cell):
             raise InputError(f"{cell} is in the column '{column}'; mates belong in 'fastq_2'")
 
 
-def _add_row(
-    samples: dict[str, Sample], row: dict[str, str], folder: Path, encoding: str | None
-) -> None:
-    def located(column: str) -> Path:
-        for path in (folder / row[column], row[column]):
-            with suppress(InputError):
-                return existing(path)
-        return existing(folder / row[column])  # for its message
+def _located(cell: str, sheet: Path) -> Path:
+    if mirror := Mirror.current():
+        if is_url(cell):
+            return Path(mirror.input(cell))
+        if (url := mirror.url_of(sheet)) and not cell.startswith(("/", "~")):
+            try:
+                return Path(mirror.input(inside(parent_of(url), posixpath.normpath(cell))))
+            except InputError:
+                if not Path(cell).is_file():
+                    raise
+    for path in (sheet.parent / cell, cell):
+        with suppress(InputError):
+            return existing(path)
+    return existing(sheet.parent / cell)  # for its message
 
+
+def _add_row(
+    samples: dict[str, Sample], row: dict[str, str], sheet: Path, encoding: str | None
+) -> None:
     if not (name := row.get("sample")):
         raise InputError("the sample has no name")
     if (status := row.get("status", "").removesuffix(".0")) not in ("", "0"):
@@ -159,7 +175,7 @@ def _add_row(
     if len(given) != 1:
         raise InputError("a row needs exactly one of fastq_1, bam and cram")
     if given == ["fastq_1"]:
-        second = located("fastq_2") if row.get("fastq_2") else None
+        second = _located(row["fastq_2"], sheet) if row.get("fastq_2") else None
         if not second:
             _refuse_stray_mates(row)
         lane_name, library = (
@@ -170,9 +186,9 @@ def _add_row(
             raise InputError(f"{name} has lane '{lane_name}' twice; give each row its own lane")
         options = {"sample": name, "library": library, "name": lane_name}
         sample.lanes.append(
-            Lane.of(located("fastq_1"), second, quality_encoding=encoding, **options)
+            Lane.of(_located(row["fastq_1"], sheet), second, quality_encoding=encoding, **options)
         )
     else:
-        sample.alignments.append(located(given[0]))
+        sample.alignments.append(_located(row[given[0]], sheet))
     if sample.lanes and sample.alignments:
         raise InputError(f"{name} has both FASTQ and alignment files; list one kind")

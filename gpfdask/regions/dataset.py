@@ -32,7 +32,8 @@ from gpfdask.regions.operators.sources import Files
 from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
 from gpfdask.regions.settings import executing, mode_named
-from gpfdask.regions.storage import gdm, stores
+from gpfdask.regions.storage import gdm
+from gpfdask.storage import stores, urls
 from gpfdask.storage.files import PathLike
 
 Names = Sequence[str] | None
@@ -330,7 +331,7 @@ class GMQLDataset:
         The result is also written to `output_path`, a new folder, and in remote mode to the
         repository as `output_name`. Then, without `all_load`, it gives a lazy dataset of that.
         """
-        targets = [] if output_path is None else [stores.address_of(output_path)]
+        targets = [] if output_path is None else [urls.address_of(output_path)]
         if output_name is not None and mode_named(mode) == "remote":
             targets.append(get_remote_manager().address_for(output_name))
         return materialized(self._node, targets, all_load, mode)
@@ -361,9 +362,9 @@ class GDataframe(Frames):
         if local_path is None and remote_path is None:
             raise QueryError("give a local_path or a remote_path")
         if local_path is not None:
-            address = stores.address_of(local_path)
+            address = urls.address_of(local_path)
             with stores.new_folder(address) as folder:
-                self._write(folder, stores.name_of(address))
+                self._write(folder, urls.name_of(address))
         if remote_path is not None:
             get_remote_manager().upload_dataset(self, remote_path)
 
@@ -392,7 +393,7 @@ def materialized(
 ) -> GDataframe | GMQLDataset:
     """Computed once for the first target, and copied to any others."""
     for target in targets:
-        stores.refuse_filled(target)
+        stores.check_new_folder(target)
     with executing(node, mode, client) as run:
         if not targets:
             return GDataframe(*results.load(run, node).frames(node))

@@ -15,13 +15,14 @@ from gpfdask.regions.operators.sources import Files
 from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_for, parser_of_folder
 from gpfdask.regions.repository import get_remote_manager
-from gpfdask.regions.storage import gdm, stores
+from gpfdask.regions.storage import gdm
+from gpfdask.storage import stores, urls
 from gpfdask.storage.files import PathLike
 
 
 def load_from_path(local_path: PathLike, parser: RegionParser | None = None) -> GMQLDataset:
     """A GDM folder, or a folder of files of one format, each a sample. It may be at a URL."""
-    address = stores.address_of(local_path)
+    address = urls.address_of(local_path)
     if not stores.is_folder(address):
         return load_from_file(address, parser)
     folder = gdm.Folder.at(address)
@@ -34,7 +35,7 @@ def load_from_path(local_path: PathLike, parser: RegionParser | None = None) -> 
 
 def load_from_file(path: PathLike, parser: RegionParser | None = None) -> GMQLDataset:
     """One sample, whose attribute sampleID is the file's name."""
-    file = stores.file_at(stores.address_of(path))
+    file = stores.file_at(urls.address_of(path))
     parser = parser_for([file.address]) if parser is None else _checked(parser)
     return GMQLDataset(Files([gdm.SampleFiles(file.name, file, None)], parser.layout))
 

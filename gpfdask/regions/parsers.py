@@ -17,8 +17,8 @@ from gpfdask.regions.errors import QueryError, names_in, one_of
 from gpfdask.regions.storage import gdm, reading
 from gpfdask.regions.storage.layout import Column, Layout
 from gpfdask.regions.storage.splitting import ABSENT, Columns
-from gpfdask.regions.storage.stores import address_of
 from gpfdask.storage.files import PathLike
+from gpfdask.storage.urls import address_of
 
 Fields = Sequence[tuple[int, str, str]]
 

@@ -21,7 +21,7 @@ from gpfdask.regions.parsers import (
 )
 from gpfdask.regions.storage import gdm, reading
 from gpfdask.regions.storage.layout import Layout
-from gpfdask.regions.storage.stores import name_of
+from gpfdask.storage.urls import name_of, public
 
 FILES_SEEN = 10  # of a folder without a schema, to find its columns
 BED_BYTES_SEEN, GTF_BYTES_SEEN = 50_000, 500_000
@@ -49,7 +49,9 @@ def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
         raise InputError(f"{folder.address}: it has no {gdm.SCHEMA} and {found}; give a parser")
     if others := sorted({one.name for one in folder.samples} - {one.name for one in samples}):
         message = "%s: %d of its files, such as %s, are of no known format, and are left out"
-        logging.getLogger("gpfdask").warning(message, folder.address, len(others), others[0])
+        logging.getLogger("gpfdask").warning(
+            message, public(folder.address), len(others), others[0]
+        )
     return parser_for(files), folder._replace(samples=samples)
 
 

@@ -21,9 +21,10 @@ from gpfdask.regions.operators.select import on_metadata
 from gpfdask.regions.parsers import RegionParser
 from gpfdask.regions.recognition import parser_of_folder
 from gpfdask.regions.settings import executing
-from gpfdask.regions.storage import gdm, stores
+from gpfdask.regions.storage import gdm
+from gpfdask.storage import stores
 from gpfdask.storage.files import PathLike, staging
-from gpfdask.storage.urls import is_url, reaching
+from gpfdask.storage.urls import address_of, is_url, reaching
 
 PUBLIC, PRIVATE = "public", "private"
 NAME = re.compile(r"\w[\w .+@-]*")
@@ -37,7 +38,7 @@ class RemoteManager:
     """Lists, searches, uploads, downloads and deletes the datasets of a repository."""
 
     def __init__(self, address: PathLike) -> None:
-        self.address = stores.address_of(address)
+        self.address = address_of(address)
         if re.match(r"https?://(www\.)?(gmql\.eu|.*/gmql-rest)", self.address):
             raise InputError(f"{self.address}: {NO_SERVICE}")
         self._user: str | None = None
@@ -100,13 +101,13 @@ class RemoteManager:
         """From a folder or a GDataframe. The name "public.NAME" publishes it."""
         target = self.address_for(dataset_name)
         if isinstance(dataset, Frames):
-            stores.refuse_filled(target)
+            stores.check_new_folder(target)
             with executing(source := dataset.as_source()) as run:
                 results.save(run, source, target, wants_tables=False)
             return
-        folder = gdm.Folder.at(stores.address_of(dataset))
+        folder = gdm.Folder.at(address_of(dataset))
         if schema_path is not None:
-            folder = folder._replace(schema=stores.file_at(stores.address_of(schema_path)))
+            folder = folder._replace(schema=stores.file_at(address_of(schema_path)))
         parser_of_folder(folder)[1].copy_to(target)
 
     def download_dataset(
@@ -114,7 +115,7 @@ class RemoteManager:
     ) -> None:
         """Either way the files are copied as they are."""
         one_of(how, ["stream", "zip"], "how")
-        self.folder(dataset_name).copy_to(stores.address_of(local_path))
+        self.folder(dataset_name).copy_to(address_of(local_path))
 
     def download_as_stream(self, dataset_name: str, local_path: PathLike) -> None:
         self.download_dataset(dataset_name, local_path)
@@ -148,7 +149,7 @@ class RemoteManager:
 
     def delete_dataset(self, dataset_name: str) -> None:
         address = self.address_for(dataset_name)
-        is_resumed = stores.BEING_REMOVED in stores.listing(address).files
+        is_resumed = stores.listing(address).is_unfinished
         stores.remove_folder(address if is_resumed else self.folder(dataset_name).address)
 
     def get_memory_usage(self) -> int:

@@ -2,14 +2,18 @@
 
 import errno
 import filecmp
+import json
 import os
+import re
 import shutil
+import string
 import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from gpfdask.errors import DiskFullError, InputError
 from gpfdask.waits import disk_wait
@@ -28,6 +32,7 @@ NO_ROOM = {
 
 def existing(path: PathLike) -> Path:
     """Check an input, and make its path absolute: workers have their own working folders."""
+    refuse_url(path)
     try:
         path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on "~$a.csv")
         path.stat()
@@ -44,10 +49,31 @@ def existing(path: PathLike) -> Path:
     return path
 
 
+def refuse_url(path: PathLike) -> None:
+    """Refuse a URL where only a local path will do, also if pathlib has made a path of it."""
+    found = re.search(r"(?:^|/)([a-z][a-z0-9]+):(?:/+(.*))?$", text := os.fspath(path))
+    if found and not os.path.lexists(text[: found.end(1) + 1]):
+        rest = quote(os.fsencode(found[2] or ""), safe=string.punctuation)
+        raise InputError(
+            f"{found[1]}://{rest}: this must be a"
+            " local path. In Python, gpf.Mirror gives one that stands in for a URL"
+        )
+
+
 def fingerprint(path: Path) -> dict[str, object]:
-    """Tells whether a file is still the same, without reading it."""
+    """Facts that change when a file does, found without reading it.
+
+    A downloaded copy has those of its original, so it is the same whenever it is fetched.
+    """
+    with suppress(OSError, ValueError):
+        return json.loads(origin_file(path).read_bytes())
     status = path.stat()
     return {"path": str(path.resolve()), "bytes": status.st_size, "modified": status.st_mtime}
+
+
+def origin_file(copy: Path) -> Path:
+    """Where a downloaded copy's fingerprint is kept."""
+    return copy.parent / f"{STAGING}origin" / copy.name
 
 
 def scratch_folder(path: PathLike | None) -> Path:
@@ -73,6 +99,7 @@ def refuse_repeats(paths: Sequence[Path]) -> None:
 @contextmanager
 def made_if_needed(folder: Path) -> Iterator[None]:
     """Folders that are made here are removed again if they stay empty."""
+    refuse_url(folder)
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     with writing_in(folder):
         folder.mkdir(parents=True, exist_ok=True)

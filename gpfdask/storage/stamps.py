@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 PIECE, MOST_PIECES = 1 << 20, 64
 
@@ -38,17 +38,21 @@ class Stamp(NamedTuple):
 
 
 def checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return checksum_of(file, path.stat().st_size)
+
+
+def checksum_of(file: BinaryIO, size: int) -> int:
     """The CRC-32 of a file or, above 64 MiB, of 64 MiB that are spread from end to end.
 
     Outputs of that size are compressed, so an edit moves all that follows it.
     """
-    size, crc = path.stat().st_size, 0
+    crc = 0
     if size <= PIECE * MOST_PIECES:
         starts = list(range(0, size, PIECE))
     else:
         starts = [(size - PIECE) * number // (MOST_PIECES - 1) for number in range(MOST_PIECES)]
-    with path.open("rb") as file:
-        for start in starts:
-            file.seek(start)
-            crc = zlib.crc32(file.read(PIECE), crc)
+    for start in starts:
+        file.seek(start)
+        crc = zlib.crc32(file.read(PIECE), crc)
     return crc

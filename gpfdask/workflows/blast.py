@@ -22,6 +22,7 @@ from gpfdask.reads.blocks import unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import hash_rows
 from gpfdask.storage.files import PathLike, Paths
+from gpfdask.workflows.urls import accepting_urls
 
 MOST_READS = 10_000
 MATES = {flags.FIRST: b"/1", flags.SECOND: b"/2"}
@@ -63,6 +64,7 @@ class UnmappedReadsProcess(Process):
         self.output.define([record for _, record in draw.reads])
 
 
+@accepting_urls
 def identify_unmapped(
     reads: Paths,
     db: PathLike | Database,

@@ -11,15 +11,18 @@ from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
-from gpfdask.workflows.results_folder import VARIANTS, sample_file, write_results_to
+from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
+from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
 CAPPED, CALLABLE = "capped.bed", "callable.bed"
 
 
+@accepting_urls
 def germline(
     reference: PathLike,
     first: PathLike | None = None,

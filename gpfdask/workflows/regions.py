@@ -26,9 +26,10 @@ from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.dataset import GDataframe, GMQLDataset, materialized, node_of
 from gpfdask.regions.operators.sources import OnWorkers
-from gpfdask.regions.storage.stores import address_of, refuse_filled
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.storage.files import PathLike
+from gpfdask.storage.stores import check_new_folder
+from gpfdask.storage.urls import address_of
 from gpfdask.variants import schema
 from gpfdask.variants.values import to_text
 
@@ -101,7 +102,7 @@ class RegionQueryProcess(Process):
 
     def prepare(self, run: Run) -> None:
         for folder in self.folders:
-            refuse_filled(folder)
+            check_new_folder(folder)
 
     def run(self, run: Run) -> None:
         node = node_of(self.query(*map(_dataset_in, self.inputs)))

@@ -24,6 +24,7 @@ from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
+from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
 
@@ -47,6 +48,7 @@ def index(
     return ALIGNERS[aligner].open(checked, machine).prefix.parent
 
 
+@accepting_urls
 def align(
     reference: PathLike,
     first: PathLike | None = None,
@@ -69,6 +71,7 @@ def align(
     return wiring.pipeline
 
 
+@accepting_urls
 def markdup(
     reads: Paths,
     output: PathLike,
@@ -85,6 +88,7 @@ def markdup(
     return wiring.pipeline
 
 
+@accepting_urls
 def realign(reference: PathLike, reads: Paths, output: PathLike, **settings: Any) -> Pipeline:
     """Realign around the indels of `known_sites`, and those that the reads show."""
     wiring = Wiring("realign", reference, Settings(**settings))
@@ -93,6 +97,7 @@ def realign(reference: PathLike, reads: Paths, output: PathLike, **settings: Any
     return wiring.pipeline
 
 
+@accepting_urls
 def recalibrate(
     reference: PathLike | None,
     reads: Paths,
@@ -117,6 +122,7 @@ def recalibrate(
     return wiring.pipeline
 
 
+@accepting_urls
 def call(
     reference: PathLike,
     reads: Paths,
@@ -137,6 +143,7 @@ def call(
     return wiring.pipeline
 
 
+@accepting_urls
 def genotype(
     reference: PathLike, gvcfs: Paths, output: PathLike | None = None, **settings: Any
 ) -> Pipeline:

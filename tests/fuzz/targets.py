@@ -39,7 +39,8 @@ from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
 from gpfdask.regions import parsers as region_parsers
 from gpfdask.regions.recognition import parser_for
-from gpfdask.regions.storage import gdm, reading, stores, writing
+from gpfdask.regions.storage import gdm, reading, writing
+from gpfdask.storage import stores
 from gpfdask.workflows import experiments
 from tests.support import scanned
 

@@ -11,7 +11,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 import gpfdask as gpf
 import gpfdask.regions as gl
 from gpfdask.workflows import regions_demo
-from tests.storage.test_remote_files import store  # noqa: F401
+from tests.storage.servers import _bucket, s3, store  # noqa: F401
 from tests.support import missing
 
 ENCODE = "HG19_ENCODE_BROAD_AUG_2017"

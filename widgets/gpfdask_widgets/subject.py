@@ -14,7 +14,7 @@ from gpfdask.engine.process import Process, State
 from gpfdask.engine.record import RunRecord
 from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.storage.files import PathLike
-from gpfdask.workflows.results_folder import VARIANTS
+from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask_widgets.calls import Calls
 
 Viewable = RunHandle | RunRecord | Pipeline | PathLike

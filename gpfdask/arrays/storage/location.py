@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import deflate
-import fsspec
 import h5py
 
 from gpfdask.errors import InputError
 from gpfdask.storage.files import PathLike, existing, fingerprint
-from gpfdask.storage.urls import is_url
+from gpfdask.storage.stores import open_file
+from gpfdask.storage.urls import address_of, explaining, is_url, public, store_options
 
 ZARR_MARKERS = "zarr.json", ".zgroup", ".zarray"
 REMOTE_BLOCK = 1 << 18  # small, since HDF5 reads a few bytes here and there
@@ -21,17 +21,19 @@ DAMAGE = OSError, RuntimeError, KeyError, ValueError, deflate.DeflateError
 
 @dataclass(frozen=True)
 class Location:
-    path: str
+    path: str  # as it may be shown
     is_zarr: bool
     version: dict[str, object] | None = None  # of a local file, when it was opened
     options: dict[str, Any] = field(default_factory=dict, repr=False)  # may hold keys
+    url: str | None = field(default=None, repr=False)  # with its secrets
 
     @staticmethod
     def of(path: PathLike, options: dict[str, Any] | None = None) -> "Location":
-        if is_url(path):
-            is_zarr = str(path).partition("?")[0].rstrip("/").lower().endswith(".zarr")
-            return Location(str(path), is_zarr, options=options or {})
-        if is_zarr_store(folder := Path(path).expanduser().absolute()):
+        if is_url(path := address_of(path)):
+            shown = public(path)
+            is_zarr = shown.rstrip("/").lower().endswith(".zarr")
+            return Location(shown, is_zarr, options=options or {}, url=path)
+        if is_zarr_store(folder := Path(path)):
             return Location(str(folder), True, fingerprint(folder))
         if not h5py.is_hdf5(file := existing(path)):
             raise InputError(f"{file}: not an HDF5 file, such as .h5 or .h5ad")
@@ -40,6 +42,11 @@ class Location:
     @contextlib.contextmanager
     def open(self) -> Iterator[Any]:
         """The root of the file: a group of h5py's or Zarr's, which are used alike."""
+        with explaining(self.url) if self.url else contextlib.nullcontext(), self._opened() as root:
+            yield root
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
         try:
             if self.version and fingerprint(Path(self.path)) != self.version:
                 raise InputError(f"{self.path}: it has changed since it was opened; open it again")
@@ -54,14 +61,12 @@ class Location:
         if self.is_zarr:
             import zarr  # slow to import, and often not needed
 
-            store = self.path if is_url(self.path) else Path(self.path)  # a text is parsed as a URL
-            return zarr.open(store, mode="r", storage_options=self.options or None)
-        if not is_url(self.path):
+            options = store_options(self.url, self.options) if self.url else None
+            store = self.url or Path(self.path)  # a text is parsed as a URL
+            return zarr.open(store, mode="r", storage_options=options or None)
+        if not self.url:
             return stack.enter_context(h5py.File(self.path, "r"))
-        system, key = fsspec.url_to_fs(self.path, **self.options)
-        file = stack.enter_context(
-            system.open(key, block_size=REMOTE_BLOCK, cache_type="blockcache")
-        )
+        file = stack.enter_context(open_file(self.url, self.options, REMOTE_BLOCK, jumps=True))
         return stack.enter_context(h5py.File(file, "r"))
 
 

@@ -20,7 +20,7 @@ from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
 from gpfdask.regions.execution.pieces import Kept, Piece, Summary, as_blocks, count_regions
-from gpfdask.regions.storage.stores import identity
+from gpfdask.storage.stores import identity
 
 Result = TypeVar("Result")
 

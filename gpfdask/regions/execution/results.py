@@ -17,9 +17,10 @@ from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
 from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.storage import gdm
-from gpfdask.regions.storage.stores import name_of, new_folder
 from gpfdask.regions.storage.writing import sample_texts
 from gpfdask.storage.files import writing_in
+from gpfdask.storage.stores import new_folder
+from gpfdask.storage.urls import name_of
 
 Tables = defaultdict[int, list[pa.Table]]
 

@@ -16,9 +16,10 @@ from gpfdask.regions.execution.pieces import Piece
 from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.execution.tiling import batches
 from gpfdask.regions.storage import gdm
+from gpfdask.regions.storage.compression import is_compressed
 from gpfdask.regions.storage.layout import Layout
 from gpfdask.regions.storage.reading import FilePart, read
-from gpfdask.regions.storage.stores import StoredFile, is_compressed
+from gpfdask.storage.stores import StoredFile
 
 BYTES_FOR_A_LINE = 24
 

@@ -9,13 +9,7 @@ from xml.etree import ElementTree
 from gpfdask.errors import InputError
 from gpfdask.regions.data.metadata import Metadata
 from gpfdask.regions.data.schema import Kind, Schema
-from gpfdask.regions.storage.stores import (
-    BEING_REMOVED,
-    StoredFile,
-    listing,
-    new_folder,
-    read_bytes,
-)
+from gpfdask.storage.stores import StoredFile, listing, new_folder, read_bytes
 from gpfdask.storage.urls import is_url
 
 FILES, SCHEMA, META = "files", "schema.xml", ".meta"
@@ -43,8 +37,8 @@ class Folder(NamedTuple):
 
     @staticmethod
     def at(address: str) -> "Folder":
-        files, folders = listing(address)
-        if BEING_REMOVED in files:
+        files, folders = found = listing(address)
+        if found.is_unfinished:
             return Folder(address, None, [])
         if FILES in folders:
             files = listing(f"{address}/{FILES}").files

@@ -24,9 +24,9 @@ from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import ALIASES, Kind
 from gpfdask.regions.storage.attributes import Attributes
+from gpfdask.regions.storage.compression import open_text
 from gpfdask.regions.storage.layout import Column, Layout
 from gpfdask.regions.storage.splitting import QUOTE, Cells, split_lines
-from gpfdask.regions.storage.stores import open_text
 from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
 
 BLOCK = 1 << 21

@@ -1,0 +1,51 @@
+"""Lets the files that a ready pipeline is given be URLs."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from gpfdask.engine.pipeline import Pipeline
+from gpfdask.storage.remote_files import Mirror
+
+Arguments = ParamSpec("Arguments")
+
+OUTPUTS = "output", "metrics", "table", "out"
+INPUTS = (
+    *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table"),
+    *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),
+)
+
+
+def accepting_urls(make: Callable[Arguments, Pipeline]) -> Callable[Arguments, Pipeline]:
+    """Decorate a function that makes a pipeline, so that it gets local paths in place of URLs.
+
+    Inputs are fetched at once, into the `Mirror` whose block this is. Outside of one, the pipeline
+    gets a mirror of its own in the working folder, and uploads its outputs as its run ends.
+    """
+    names = list(inspect.signature(make).parameters)
+
+    @functools.wraps(make)
+    def make_with_copies(*positional: Any, **named: Any) -> Pipeline:
+        given = dict(zip(names, positional, strict=False)) | named
+        current = Mirror.current()
+        mirror = current or Mirror.for_output(given.get("output") or given.get("out"), Path())
+        with mirror.being_current():
+            # The outputs come first, since it takes the least time to find a fault with them.
+            local = {name: mirror.output(given[name]) for name in OUTPUTS if name in given}
+            local |= {name: _fetched(given[name], mirror) for name in INPUTS if name in given}
+            pipeline = make(
+                *(local.get(name, one) for name, one in zip(names, positional, strict=False)),
+                *positional[len(names) :],
+                **{name: local.get(name, one) for name, one in named.items()},
+            )
+        pipeline.mirror = None if current else mirror
+        return pipeline
+
+    return make_with_copies
+
+
+def _fetched(files: Any, mirror: Mirror) -> Any:
+    is_several = isinstance(files, list | tuple | set | Iterator)
+    return [mirror.input(one) for one in files] if is_several else mirror.input(files)
