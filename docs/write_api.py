@@ -6,7 +6,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).with_name("api.md")
 GUIDES = {
-    "gpfdask": "[Running](running.md) and [Pipelines](pipelines.md)",
+    "gpfdask": "[Running](running.md), [Pipelines](pipelines.md) and [Steps](steps.md)",
     "gpfdask.regions": "[Region queries](regions.md)",
     "gpfdask.arrays": "[Matrices](arrays.md). Each `row_NAME` has a twin, `col_NAME`",
     "gpfdask.workflows.experiments": "[Matrices](arrays.md#experiments)",

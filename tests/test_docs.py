@@ -71,9 +71,22 @@ def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
         exec("\n".join(blocks("docs/pipelines.md", "python")), names := {"__name__": "__main__"})
-        assert names["again"].to_pandas().mapq.min() >= 30
+        assert (
+            len(names["again"].to_pandas()) == names["record"].counts["align"]["primary_reads_out"]
+        )
     assert names["record"].plan.shuffles == 1
-    assert names["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
+
+
+def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with client.as_current():
+        exec("\n".join(blocks("docs/steps.md", "python")), names := {"__name__": "__main__"})
+        ready = names["ready"]
+        variants = ready["shallow"].to_pandas()
+        assert ready["recurrence"].to_pandas().ALIKE.max() > 1
+    assert ready.plan().shuffles == 1 and "realign" not in ready.processes
+    assert set(variants["filter"][variants.DP < 20]) == {"Shallow"}
+    assert ready["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
 
 
 def test_the_api_reference_is_up_to_date():

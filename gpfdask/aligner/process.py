@@ -45,12 +45,13 @@ from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, join
 from gpfdask.reads.schema import Reads
-from gpfdask.steps.chunk_process import ChunkProcess, Input, load_together
+from gpfdask.steps.chunk_process import ChunkProcess, load_together
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing, fingerprint
 
 Aligner = Minibwa | BwaMem
 Source = FastqSource | RecordSource
+Input = FASTQPairBundle | SAMBundle
 Piece = FastqPiece | RecordPiece
 Inserts = Mapping[int, InsertSize | None]  # by read group
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from gpfdask.engine.tasks import Task, items
 from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.reads.genome import GRID, Spans
 from gpfdask.variants.header import VcfHeader
 
 
@@ -20,6 +23,14 @@ class VariantSet:
     header: VcfHeader
     parts: Sequence[Task]
     info: PartitionInfo
+
+    def near(self, spans: Spans) -> list[Task]:
+        """The parts that may hold a record which starts in the spans."""
+        if not len(spans.contig):
+            return []
+        ends = np.array([spans.start[0] - GRID, spans.end[-1] - 1])
+        first, last = self.info.rank_at(spans.contig[[0, -1]], ends).tolist()
+        return list(self.parts[first : last + 1])
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.variants import schema
@@ -69,7 +70,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     the callable regions.
     """
 
-    surveys = surveys_alignments = downsamples = True
+    surveys = surveys_alignments = downsamples = makes_variants = True
 
     def __init__(
         self,
@@ -212,6 +213,9 @@ class HaplotypeCallerProcess(PartitionCollector):
             called = self._call(first, around, own, alone, [sample], False, True)
             tables.append(self._gvcf(first, called, maker, self._header(1 + number)))
         return tables
+
+    def variants_in(self, result: Sequence[pa.Table], output: int) -> Variants:
+        return Variants(result[output], self._header(output))
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         info = self.partitioning.value

@@ -97,8 +97,8 @@ def check_fastq(samples: Sequence[Sequence[fastq.Lane]], run: Run) -> list[Fastq
     for first in range(0, len(unchecked), at_once):
         wave = unchecked[first : first + at_once]
         paths = [flattened(lane.paths for lane in lanes) for lanes in wave]
-        for own in paths:
-            refuse_repeats(own)
+        for files in paths:
+            refuse_repeats(files)
         scans = scan_files("check the FASTQ files", list(map(fastq.Survey, flattened(paths))), run)
         for lanes, own in zip(wave, regrouped(scans, map(len, paths)), strict=True):
             run.remember(lanes, FastqSource(lanes, own, run))

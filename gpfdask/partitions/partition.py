@@ -6,26 +6,32 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gpfdask.formats.header import SamHeader
+import pandas as pd
+import pyarrow as pa
+
+from gpfdask.errors import PipelineError
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
+from gpfdask.variants import frames
+from gpfdask.variants.header import VcfHeader
 
 
 @dataclass
 class Partition:
-    """One sample's reads in one partition, with the reference and the known sites around them."""
+    """One input's reads or variants in one partition, with the reference and the known sites."""
 
     info: PartitionInfo
     rank: int
-    header: SamHeader
+    header: Any  # a SamHeader or, with variants, a VcfHeader
     reads: Reads  # sorted, with the halo: copies of the neighbours' reads near the edges
     genome: Genome
     load_sites: Callable[[], Sites]
     summary: Any = None  # what the process made of its survey of all partitions
     counts: Counter[str] = field(default_factory=Counter)  # summed into the record of the run
     capped: list[Spans] = field(default_factory=list)  # where the work was bounded
+    table: pa.Table | None = None  # the variants, with their halo
 
     @property
     def id(self) -> int:
@@ -38,8 +44,15 @@ class Partition:
 
     @cached_property
     def owned(self) -> Array:
-        """A mask of the reads that this partition alone is to count or write."""
+        """A mask of the reads, or variants, that this partition alone is to count or write."""
+        if self.table is not None:
+            return self.spans.contain(self.table["contig"].to_numpy(), self.table["pos"].to_numpy())
         return self.info.owners(self.reads) == self.rank
+
+    @cached_property
+    def variants(self) -> pd.DataFrame:
+        """A row for each record, as in `VCFBundle.to_pandas()`."""
+        return variants_frame(self.table, self.header)
 
     @cached_property
     def known_sites(self) -> Sites:
@@ -47,3 +60,9 @@ class Partition:
 
     def owned_reads(self) -> Reads:
         return self.info.owned_by(self.rank, self.reads)
+
+
+def variants_frame(table: pa.Table | None, header: object) -> pd.DataFrame:
+    if not isinstance(header, VcfHeader):
+        raise PipelineError("this input holds reads, not variants")
+    return frames.to_frame(table, header)

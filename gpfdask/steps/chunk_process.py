@@ -1,8 +1,9 @@
-"""The step for each chunk, which sees reads in any order, before or after alignment."""
+"""The step for each chunk, which sees variants, or reads before or after alignment."""
 
 import dataclasses
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle
+from gpfdask.bundles.resources import FASTQPairBundle, SAMBundle, VCFBundle
+from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.engine.by_sample import CountsBySample, flattened, regrouped, samples_of
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource, as_list
@@ -23,26 +25,40 @@ from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.chunk import Chunk
 from gpfdask.steps.returned_reads import returned_reads
-from gpfdask.steps.sample_process import Samples, labels_of, outputs_for
+from gpfdask.steps.returned_variants import Variants, refuse_strays, returned_variants, settled
+from gpfdask.steps.sample_process import Rows, labels_of, outputs_for
+from gpfdask.variants.schema import empty_table
 
-Input = FASTQPairBundle | SAMBundle
+Input = FASTQPairBundle | SAMBundle | VCFBundle
+Source = ReadSet | VariantSet
+
+
+class Place(NamedTuple):
+    """Which chunk a task has. The fields are those of `Chunk`."""
+
+    sample: int
+    number: int
+    rank: int
 
 
 class Job(NamedTuple):
     """What all tasks of a step have in common."""
 
     process: Any
-    sources: list[ReadSet]  # by sample, without their data
+    sources: list[Source]  # by sample, without their data
+
+    def chunk(self, place: Place, table: pa.Table) -> Chunk:
+        return Chunk(self.sources[place.sample], *place, table)
 
 
 class ChunkProcess(Process):
-    """Turns each chunk of reads into new reads. A subclass implements `transform`.
+    """Turns each chunk of reads, or of variants, into a new one. A subclass implements `transform`.
 
     FASTQ is given as unaligned records, and can be aligned afterwards.
     """
 
     def __init__(
-        self, name: str, rows: Input | Sequence[Input], output: Samples | None = None
+        self, name: str, rows: Input | Sequence[Input], output: Rows | None = None
     ) -> None:
         inputs = as_list(rows)
         super().__init__(name, inputs, outputs_for(name, inputs, output))
@@ -75,25 +91,27 @@ class ChunkProcess(Process):
     def run(self, run: Run) -> None:
         self.finish(self.compute(self.chunk_tasks(run), run), run)
 
-    def chunk_tasks(self, run: Run) -> list[ReadSet]:
+    def chunk_tasks(self, run: Run) -> list[Source]:
         """Each output, with a task for each chunk that gives its table and its counts."""
         sources = self.sources(run)
         results = tasks(self.name, _transform, *chunk_arguments(self, sources))
         return self.described(sources, results)
 
-    def compute(self, outputs: Sequence[ReadSet], run: Run) -> list[Counter[Any]]:
+    def compute(self, outputs: Sequence[Source], run: Run) -> list[Counter[Any]]:
         """Run the tasks of `chunk_tasks`, fill the outputs, and return each one's counts."""
-        results = flattened(output.chunks for output in outputs)
+        results = flattened(map(chunks_of, outputs))
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
-        self.define(outputs, chunks)
+        self.define(outputs, chunks, run)
         counts = counts.result()
         return [counts[sample] for sample in range(len(outputs))]
 
-    def define(self, values: Sequence[ReadSet], chunks: Sequence[Task]) -> None:
+    def define(self, values: Sequence[Source], chunks: Sequence[Task], run: Run) -> None:
         for output, value in zip(self.outputs, with_chunks(values, chunks), strict=True):
+            if isinstance(value, VariantSet):
+                value = settled(self.name, value.parts, value.info, run)
             output.define(value)
 
-    def described(self, sources: Sequence[ReadSet], chunks: Sequence[Task]) -> list[ReadSet]:
+    def described(self, sources: Sequence[Source], chunks: Sequence[Task]) -> list[Source]:
         return [
             dataclasses.replace(source, header=self.describe(source.header))
             for source in with_chunks(sources, chunks)
@@ -104,48 +122,78 @@ class ChunkProcess(Process):
         bundles = [b for b in self.inputs if isinstance(b, FASTQPairBundle) and b.is_defined]
         return dict(zip(bundles, check_fastq([b.value for b in bundles], run), strict=True))
 
-    def sources(self, run: Run) -> list[ReadSet]:
+    def sources(self, run: Run) -> list[Source]:
         fastq = self.fastq_sources(run)
         size = chunk_bases(sum(source.bases for source in fastq.values()), run)
         loaded = load_together([b for b in self.inputs if isinstance(b, SAMBundle)], run)
-        return [_unaligned(fastq[b], size) if b in fastq else loaded[b] for b in self.inputs]
+        loaded |= {bundle: _unaligned(source, size) for bundle, source in fastq.items()}
+        return [loaded.get(bundle) or bundle.value for bundle in self.inputs]
 
 
 def load_together(bundles: Sequence[SAMBundle], run: Run) -> dict[Any, ReadSet]:
     return dict(zip(bundles, SAMBundle.all_loaded(bundles, run), strict=True))
 
 
-def with_chunks(sources: Sequence[ReadSet], chunks: Sequence[Task]) -> list[ReadSet]:
+def chunks_of(source: Source) -> Sequence[Task]:
+    return source.chunks if isinstance(source, ReadSet) else source.parts
+
+
+def sizes_of(sources: Sequence[Source]) -> list[int]:
+    """How many chunks each has."""
+    return [len(chunks_of(source)) for source in sources]
+
+
+def with_chunks(sources: Sequence[Source], chunks: Sequence[Task]) -> list[Source]:
     """Put the chunks of all samples, in one list, in the place of the sources' own."""
-    by_sample = regrouped(chunks, (len(source.chunks) for source in sources))
-    return [dataclasses.replace(s, chunks=own) for s, own in zip(sources, by_sample, strict=True)]
+    return list(map(_holding, sources, regrouped(chunks, sizes_of(sources))))
 
 
-def job_of(process: Process, sources: Sequence[ReadSet]) -> Job:
-    return Job(process, [dataclasses.replace(source, chunks=()) for source in sources])
+def job_of(process: Process, sources: Sequence[Source]) -> Job:
+    return Job(process, [_holding(source, ()) for source in sources])
 
 
-def chunk_arguments(process: Process, sources: Sequence[ReadSet]) -> tuple[Iterable[Any], ...]:
-    """For a task on each chunk of all samples: the job, the sample, the number and the table."""
-    samples = samples_of(len(source.chunks) for source in sources)
-    tables = flattened(source.chunks for source in sources)
-    return shared(job_of(process, sources)), samples, range(len(samples)), tables
+def chunk_arguments(process: Process, sources: Sequence[Source]) -> tuple[Iterable[Any], ...]:
+    """For a task on each chunk of all samples: the job, the chunk's `Place`, and its table."""
+    sizes = sizes_of(sources)
+    places = map(Place, samples_of(sizes), itertools.count(), flattened(map(range, sizes)))
+    return shared(job_of(process, sources)), places, flattened(map(chunks_of, sources))
 
 
-def stored(process: Process, chunk: Chunk, result: Any) -> tuple[pa.Table, CountsBySample]:
-    """What a step made of a chunk, as it is kept, and what it counted."""
-    counts = CountsBySample.of(chunk.sample, chunk.counts)
-    if isinstance(result, Chunk):
-        return result.table, counts
+def transformed(
+    job: Job, place: Place, table: pa.Table, transform: Callable[[Chunk], Any]
+) -> tuple[pa.Table | Variants, CountsBySample]:
+    """What a step makes of a chunk, as it is kept, and what it counts."""
+    chunk = job.chunk(place, table)
+    stored = _new_reads if isinstance(chunk.source, ReadSet) else _new_variants
+    return stored(job.process, chunk, transform), CountsBySample.of(chunk.sample, chunk.counts)
+
+
+def _transform(job: Job, place: Place, table: pa.Table) -> tuple[Any, CountsBySample]:
+    return transformed(job, place, table, job.process.transform)
+
+
+def _new_reads(process: ChunkProcess, chunk: Chunk, transform: Callable[[Chunk], Any]) -> pa.Table:
+    if isinstance(result := transform(chunk), Chunk):
+        return result.table
     reads = returned_reads(process, result, chunk.header)
-    return pack(_grouped(reads) if chunk.source.is_grouped else reads, chunk.source.packing), counts
+    return pack(_grouped(reads) if chunk.source.is_grouped else reads, chunk.source.packing)
 
 
-def _transform(
-    job: Job, sample: int, number: int, table: pa.Table
-) -> tuple[pa.Table, CountsBySample]:
-    chunk = Chunk(job.sources[sample], sample, number, table)
-    return stored(job.process, chunk, job.process.transform(chunk))
+def _new_variants(
+    process: ChunkProcess, chunk: Chunk, transform: Callable[[Chunk], Any]
+) -> Variants:
+    header = process.describe(chunk.header)
+    if not len(chunk.table):
+        return Variants(empty_table(header), header)
+    made = returned_variants(process.name, transform(chunk), header)
+    refuse_strays(process.name, made.table, chunk.table, chunk.source.info.spans(chunk.rank))
+    return made
+
+
+def _holding(source: Source, chunks: Sequence[Task]) -> Source:
+    if isinstance(source, ReadSet):
+        return dataclasses.replace(source, chunks=chunks)
+    return dataclasses.replace(source, parts=chunks)
 
 
 def _grouped(reads: Reads) -> Reads:

@@ -7,17 +7,17 @@ from typing import Any
 from distributed import Future
 
 from gpfdask.bundles.read_set import ReadSet
-from gpfdask.bundles.resources import SAMBundle
+from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.formats.header import check_contigs
 from gpfdask.inputs.opening import load_known_sites
 from gpfdask.inputs.site_store import SiteStore
 from gpfdask.partitions.partition_info import PartitionInfo
-from gpfdask.steps.partition_task import Outcome, StageContext, Tally, run_pass
+from gpfdask.steps.partition_task import Outcome, StageContext, Tally, VariantSource, run_pass
 from gpfdask.steps.passes import FusableProcess, Pass, halo_of, schedule
 from gpfdask.steps.repartitioner import report_capped
-from gpfdask.steps.routing import route
+from gpfdask.steps.routing import ROUTED, route
 
 Totals = dict[tuple[str, int], Any]  # by process and input
 
@@ -37,11 +37,11 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
     )
     check = any(process.reference for process in processes)
     loaded = dict(zip((root.name for root in roots), SAMBundle.all_loaded(roots, run), strict=True))
-    held: Sequence[Task] = route(loaded, info, halo, check, run.scratch)
+    held: Sequence[Task] = route(loaded, info, halo, check, run.scratch) if roots else []
     del loaded  # or the reads would outlive their shuffle
     run.record.counts[processes[0].name]["halo_of_its_stage"] = halo.bases
     totals: Totals = {}
-    for one_pass in schedule(processes):
+    for one_pass in schedule(processes, info.longest_span):
         context = _with_summaries(context, one_pass, totals, run)
         held, surveyed = _run_pass(one_pass, context, held, run)
         totals |= surveyed
@@ -81,7 +81,9 @@ def _run_pass(
     one_pass: Pass, context: StageContext, held: Sequence[Task], run: Run
 ) -> tuple[list[Future], Totals]:
     """Run it, fill the outputs that it makes, and return the reads to keep and the surveys."""
-    arguments = shared(one_pass), shared(context), range(len(held)), held
+    ranks, blocks = range(len(context.info)), held or shared(ROUTED.empty_table())
+    context, fetched = _with_variants(context, one_pass)
+    arguments = shared(one_pass), shared(context), ranks, blocks, fetched
     outcomes = tasks(one_pass.name, run_pass, *arguments)
     outputs = [
         (process, output)
@@ -109,14 +111,35 @@ def _run_pass(
     return kept, {(process.name, sample): found for (process, sample, _), found in surveys}
 
 
+def _with_variants(
+    context: StageContext, one_pass: Pass
+) -> tuple[StageContext, list[dict[str, list[Task]]]]:
+    """For each partition, the tables of the earlier variants that the pass needs."""
+    info, sources = context.info, {}
+    fetched: list[dict[str, list[Task]]] = [{} for _ in range(len(info))]
+    for bundle, reach in one_pass.fetched.items():
+        variants = bundle.value
+        check_contigs(variants.header.contigs, info.contigs, f"'{bundle.name}'")
+        is_in_place = variants.info is info and not reach
+        sources[bundle.name] = VariantSource(variants.header, is_in_place)
+        for rank, own in enumerate(fetched):
+            own[bundle.name] = (
+                [variants.parts[rank]] if is_in_place else variants.near(info.spans(rank, reach))
+            )
+    return dataclasses.replace(context, variants=sources), fetched
+
+
 def _with_summaries(
     context: StageContext, one_pass: Pass, totals: Totals, run: Run
 ) -> StageContext:
     summaries: Totals = {}
     for process in one_pass.processes:
         if process.surveys:
-            keys = [(process.name, sample) for sample in range(len(process.reads))]
-            headers = [context.read_sets[bundle.name].header for bundle in process.reads]
+            keys = [(process.name, sample) for sample in range(len(process.partitioned))]
+            headers = [
+                one.header if isinstance(one, VCFBundle) else context.read_sets[one.name].header
+                for one in process.partitioned
+            ]
             made = process.summarize([totals[key] for key in keys], headers, run)
             summaries |= zip(keys, made, strict=True)
     return dataclasses.replace(context, summaries=summaries)

@@ -1,6 +1,6 @@
 """The step for each key, which sees all rows that share a key, wherever they lie.
 
-The reads stay where they are. Only their keys travel, and the verdicts on the way back.
+The rows stay where they are. Only their keys travel, and the verdicts on the way back.
 """
 
 import itertools
@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.by_sample import CountsBySample, samples_of
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
@@ -20,7 +19,16 @@ from gpfdask.errors import PipelineError
 from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.chunk import Chunk, KeyGroup
-from gpfdask.steps.chunk_process import ChunkProcess, Job, chunk_arguments, job_of, stored
+from gpfdask.steps.chunk_process import (
+    ChunkProcess,
+    Job,
+    Place,
+    Source,
+    chunk_arguments,
+    job_of,
+    sizes_of,
+    transformed,
+)
 
 KEY, CHUNK, ROW = "key", "chunk", "row"
 CHUNKS_PER_BUCKET = 8
@@ -32,8 +40,8 @@ class Buckets(NamedTuple):
     sizes: list[int]
 
     @staticmethod
-    def of(sources: Sequence[ReadSet]) -> "Buckets":
-        return Buckets([-(-len(source.chunks) // CHUNKS_PER_BUCKET) for source in sources])
+    def of(sources: Sequence[Source]) -> "Buckets":
+        return Buckets([-(-size // CHUNKS_PER_BUCKET) for size in sizes_of(sources)])
 
     def addressed(
         self, results: Sequence[Task], samples: Iterable[int], schema: Task, item: int = 0
@@ -59,7 +67,8 @@ class KeyProcess(ChunkProcess):
     def keys(self, chunk: Chunk) -> Any:
         """A frame with the column `key`, and any others that `judge` needs.
 
-        Its index is the chunk's row that each stands for, as in `chunk.reads.to_pandas()`.
+        Its index is the chunk's row that each stands for, as in `chunk.reads.to_pandas()`
+        and `chunk.variants`.
         """
         raise NotImplementedError
 
@@ -77,7 +86,7 @@ class KeyProcess(ChunkProcess):
         arguments = *chunk_arguments(self, sources), verdicts
         if self.applies_lazily:
             applied = tasks(f"{self.name}: apply", _applied_table, *arguments)
-            self.define(self.described(sources, applied), applied)
+            self.define(self.described(sources, applied), applied, run)
         else:
             applied = tasks(f"{self.name}: apply", _apply, *arguments)
             for sample, own in enumerate(self.compute(self.described(sources, applied), run)):
@@ -85,16 +94,16 @@ class KeyProcess(ChunkProcess):
         self.finish([counts[sample] for sample in range(len(sources))], run)
 
     def rivals(
-        self, keyed: Sequence[Task], sources: Sequence[ReadSet], buckets: Buckets, run: Run
+        self, keyed: Sequence[Task], sources: Sequence[Source], buckets: Buckets, run: Run
     ) -> Sequence[Task]:
         """For each bucket, the rows to judge. Each of `keyed` begins with a table of `keys`."""
-        samples = samples_of(len(source.chunks) for source in sources)
+        samples = samples_of(sizes_of(sources))
         schema = _schema_of(keyed, self.key_schema)
         outgoing = buckets.addressed(keyed, samples, schema)
         return shuffle(f"{self.name} keys", outgoing, schema, sum(buckets.sizes), run.scratch)
 
     def _verdicts(
-        self, sources: Sequence[ReadSet], run: Run
+        self, sources: Sequence[Source], run: Run
     ) -> tuple[Sequence[Task], CountsBySample]:
         """The verdicts on each chunk, and what was counted on the way to them."""
         buckets = Buckets.of(sources)
@@ -112,14 +121,14 @@ class KeyProcess(ChunkProcess):
         return verdicts, counts.result()
 
 
-def _keys(job: Job, sample: int, number: int, table: pa.Table) -> tuple[Any, ...]:
-    chunk = Chunk(job.sources[sample], sample, number, table)
+def _keys(job: Job, place: Place, table: pa.Table) -> tuple[Any, ...]:
+    chunk = job.chunk(place, table)
     result = job.process.keys(chunk)
     first, *others = result if isinstance(result, tuple) else (result,)
     if isinstance(first, pd.DataFrame):
-        first = first.assign(**{CHUNK: np.int32(number), ROW: first.index.to_numpy(np.int32)})
+        first = first.assign(**{CHUNK: np.int32(chunk.number), ROW: first.index.to_numpy(np.int32)})
     keys = _as_table(first, f"'{job.process.name}': keys", [KEY, CHUNK, ROW])
-    return keys, *others, CountsBySample.of(sample, chunk.counts)
+    return keys, *others, CountsBySample.of(chunk.sample, chunk.counts)
 
 
 def _judge(job: Job, sample: int, rivals: pa.Table) -> tuple[pa.Table, CountsBySample]:
@@ -129,11 +138,10 @@ def _judge(job: Job, sample: int, rivals: pa.Table) -> tuple[pa.Table, CountsByS
 
 
 def _apply(
-    job: Job, sample: int, number: int, table: pa.Table, verdicts: pa.Table
-) -> tuple[pa.Table, CountsBySample]:
-    chunk = Chunk(job.sources[sample], sample, number, table)
+    job: Job, place: Place, table: pa.Table, verdicts: pa.Table
+) -> tuple[Any, CountsBySample]:
     by_row = verdicts.drop_columns(CHUNK).sort_by(ROW).to_pandas().set_index(ROW)
-    return stored(job.process, chunk, job.process.apply(chunk, by_row))
+    return transformed(job, place, table, lambda chunk: job.process.apply(chunk, by_row))
 
 
 def _applied_table(*arguments: Any) -> pa.Table:

@@ -3,9 +3,9 @@
 import enum
 import functools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,10 @@ from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.passes import FusableProcess, Pass, Survey
+from gpfdask.steps.returned_variants import Variants, within
 from gpfdask.steps.routing import ROUTED, Halo, by_source, labelled
+from gpfdask.variants.header import VcfHeader
+from gpfdask.variants.schema import empty_table
 
 
 class Outcome(enum.Enum):
@@ -30,6 +33,13 @@ class Outcome(enum.Enum):
 
     KEPT = enum.auto()
     TALLY = enum.auto()
+
+
+class VariantSource(NamedTuple):
+    """Variants that were made before the pass."""
+
+    header: VcfHeader
+    is_in_place: bool  # each partition gets its own table, and no part of another's
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class StageContext:
     wanted: set[str]  # the outputs that outlive the stage
     sites: Mapping[str, tuple[SiteStore, ...]]  # by process
     summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
+    variants: Mapping[str, VariantSource] = field(default_factory=dict)
 
     def surroundings(self, rank: int) -> Spans:
         """All that the reads of a partition and its halo can touch."""
@@ -72,10 +83,14 @@ class Tally:
 
 
 def run_pass(
-    one_pass: Pass, context: StageContext, rank: int, held: pa.Table
+    one_pass: Pass,
+    context: StageContext,
+    rank: int,
+    held: pa.Table,
+    fetched: dict[str, list[pa.Table]],
 ) -> dict[Outcome | str, Any]:
     waits.on_partition(rank)
-    cache = PartitionCache(context, rank, held)
+    cache = PartitionCache(context, rank, held, fetched)
     outcome: dict[Outcome | str, Any] = {Outcome.TALLY: cache.tally}
     for process in one_pass.processes:
         with waits.section(process.name):
@@ -95,20 +110,25 @@ class PartitionCache:
     context: StageContext
     rank: int
     held: pa.Table  # the blocks that were routed here, or that the pass before kept
+    fetched: dict[str, list[pa.Table]]  # the variants of this partition and those near it
     tally: Tally = field(default_factory=Tally)
     _reads: dict[str, Reads] = field(default_factory=dict)
+    _variants: dict[str, Callable[[], Variants]] = field(default_factory=dict)
     _made: set[str] = field(default_factory=set)
     _own: dict[str, Reads] = field(default_factory=dict)
     _sites: dict[tuple[SiteStore, ...], Sites] = field(default_factory=dict)
 
     def work(self, process: FusableProcess) -> dict[str, Any]:
         """Run a process, and return those of its results that leave the task."""
-        names = [bundle.name for bundle in process.reads]
+        names = [bundle.name for bundle in process.partitioned]
         partitions = [self._shown(process, sample, name) for sample, name in enumerate(names)]
         result = process.work(partitions)
         for name, partition in zip(names, partitions, strict=True):
-            self.tally.counts[process.name, "primary_reads_in"] += self._primary_reads(name)
+            if partition.table is None:
+                self.tally.counts[process.name, "primary_reads_in"] += self._primary_reads(name)
             self.tally.enter(process, partition)
+        for number, output in enumerate(process.outputs if process.makes_variants else ()):
+            self._variants[output.name] = functools.partial(process.variants_in, result, number)
         if not process.makes_reads:
             return {process.outputs[0].name: result}
         for name, output, reads in zip(names, process.outputs, result, strict=True):
@@ -168,15 +188,26 @@ class PartitionCache:
         return self._sites[stores]
 
     def _shown(self, process: FusableProcess, sample: int, name: str) -> Partition:
-        context, reads, sampled = self.context, self._whole(name), self._sampled(process, name)
-        reference = process.reference
+        context, reference = self.context, process.reference
         genome = reference.genome_for(context.info.contigs) if reference else Genome.of()
+        header: Any
+        if name in context.read_sets:
+            reads, sampled = self._whole(name), self._sampled(process, name)
+            reads = reads if sampled is None else reads.take(sampled)
+            table, header = None, context.read_sets[name].header
+        else:
+            reads, (table, header) = Reads.empty(), self._variants_for(process, name)
+        sites = functools.partial(self._known_sites, context.sites[process.name], genome)
+        summary = context.summaries.get((process.name, sample))
         return Partition(
-            context.info,
-            self.rank,
-            context.read_sets[name].header,
-            reads if sampled is None else reads.take(sampled),
-            genome,
-            functools.partial(self._known_sites, context.sites[process.name], genome),
-            context.summaries.get((process.name, sample)),
+            context.info, self.rank, header, reads, genome, sites, summary, table=table
         )
+
+    def _variants_for(self, process: FusableProcess, name: str) -> Variants:
+        if name not in self.fetched:
+            return self._variants[name]()
+        (header, is_in_place), info = self.context.variants[name], self.context.info
+        table = pa.concat_tables(self.fetched[name] or [empty_table(header)])
+        if not is_in_place:
+            table = within(table, info.spans(self.rank, process.reach(info.longest_span)))
+        return Variants(table, header)

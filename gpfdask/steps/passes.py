@@ -7,26 +7,27 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
-from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition import Partition
+from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.routing import Halo
-
-MOST_NAMED = 4
 
 
 class FusableProcess(Process):
     """What a fused stage asks of its processes. The methods that take a Run run on the client."""
 
-    reads: list[SAMBundle]
+    partitioned: list[Any]  # the bundles of reads and variants, each of which gives a Partition
+    reads: list[SAMBundle]  # those of reads
     partitioning: PartitionInfoBundle
     reference: Reference | None = None
     known_sites: tuple[Path, ...] = ()
 
     makes_reads = True
+    makes_variants = False  # which later processes can have in the same task, from `variants_in`
     surveys = False  # it needs a sum over all partitions before it can work on any
     downsamples = False  # where the depth is extreme, it is shown only a sample of the reads
     keeps_reads = False  # it neither drops nor adds any, which the run then checks
@@ -38,22 +39,24 @@ class FusableProcess(Process):
         return 0
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        """Learn the inputs' headers, before the process is sent to the workers."""
+        """Learn the headers of its reads, before the process is sent to the workers."""
 
-    def describe(self, header: SamHeader) -> SamHeader:
+    def describe(self, header: Any) -> Any:
         """The header of an output, from that of its input."""
         return header
 
     def survey(self, partition: Partition) -> Any:
         """Count something in the reads that the partition owns. Results are added with +."""
 
-    def summarize(
-        self, totals: Sequence[Any], headers: Sequence[SamHeader], run: Run
-    ) -> Sequence[Any]:
+    def summarize(self, totals: Sequence[Any], headers: Sequence[Any], run: Run) -> Sequence[Any]:
         """Turn the sum of each input's surveys into its `partition.summary`."""
         return totals
 
     def work(self, partitions: Sequence[Partition]) -> Any:
+        raise NotImplementedError
+
+    def variants_in(self, result: Any, output: int) -> Variants:
+        """One output's records in a result of `work`."""
         raise NotImplementedError
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
@@ -63,7 +66,7 @@ class FusableProcess(Process):
 class Survey(NamedTuple):
     process: FusableProcess
     sample: int
-    source: str  # the reads that it looks at
+    source: str  # the reads or variants that it looks at
 
 
 @dataclass
@@ -73,13 +76,11 @@ class Pass:
     processes: list[FusableProcess] = field(default_factory=list)
     surveys: list[Survey] = field(default_factory=list)
     kept: set[str] = field(default_factory=set)  # the reads that later passes need
+    fetched: dict[VCFBundle, int] = field(default_factory=dict)  # variants made earlier, by reach
 
     @property
     def name(self) -> str:
-        """Of a cohort's many processes, only the first word of each is given, and only once."""
         names = [process.name for process in self.processes]
-        if len(names) > MOST_NAMED:
-            names = list(dict.fromkeys(name.split(" ")[0] for name in names))
         return " + ".join([*names, *["gather statistics"] * bool(self.surveys)])
 
 
@@ -97,24 +98,47 @@ def halo_of(processes: Sequence[FusableProcess], longest_span: int) -> Halo:
     return Halo(max(needed.values(), default=0), whole)
 
 
-def schedule(processes: Sequence[FusableProcess]) -> list[Pass]:
+def schedule(processes: Sequence[FusableProcess], longest_span: int) -> list[Pass]:
     """Do everything in the earliest pass that has what it needs."""
-    passes = [Pass() for _ in range(len(processes) + 1)]
+    passes = [Pass() for _ in range(2 * len(processes) + 1)]
     made_in: dict[str, int] = {}
+    in_the_task: set[str] = set()  # the variants that are at hand in the pass that makes them
     aligned_as: dict[str, str] = {}
+
+    def provide(bundle: Any, number: int, reach: int) -> None:
+        """See to it that a pass has the reads, or the variants."""
+        if isinstance(bundle, SAMBundle):
+            for earlier in passes[made_in.get(bundle.name, 0) : number]:
+                earlier.kept.add(bundle.name)
+        elif made_in.get(bundle.name) != number:
+            fetched = passes[number].fetched
+            fetched[bundle] = max(fetched.get(bundle, 0), reach)
+
+    def first_pass_with(bundle: Any, reach: int) -> int:
+        """A halo of variants comes from the neighbours' tasks, so only after their pass."""
+        if bundle.name not in made_in:
+            return 0
+        waits = isinstance(bundle, VCFBundle) and (reach > 0 or bundle.name not in in_the_task)
+        return made_in[bundle.name] + waits
+
     for process in processes:
-        inputs = [bundle.name for bundle in process.reads]
-        number = max(made_in.get(name, 0) for name in inputs)
-        for sample, name in enumerate(inputs if process.surveys else []):
-            source = aligned_as.get(name, name) if process.surveys_alignments else name
-            passes[made_in.get(source, 0)].surveys.append(Survey(process, sample, source))
-            number = max(number, made_in.get(source, 0) + 1)
+        reach = process.reach(longest_span)
+        number = max(first_pass_with(bundle, reach) for bundle in process.partitioned)
+        for sample, bundle in enumerate(process.partitioned if process.surveys else []):
+            source, surveyed_in = bundle.name, first_pass_with(bundle, reach)
+            if process.surveys_alignments and source in aligned_as:
+                surveyed_in = made_in.get(source := aligned_as[source], 0)
+            if isinstance(bundle, VCFBundle):
+                provide(bundle, surveyed_in, reach)
+            passes[surveyed_in].surveys.append(Survey(process, sample, source))
+            number = max(number, surveyed_in + 1)
         passes[number].processes.append(process)
-        for name in inputs:
-            for earlier in passes[made_in.get(name, 0) : number]:
-                earlier.kept.add(name)
-        for name, output in zip(inputs, process.outputs, strict=False):
-            made_in[output.name] = number
-            if process.keeps_alignments:
-                aligned_as[output.name] = aligned_as.get(name, name)
+        for bundle in process.partitioned:
+            provide(bundle, number, reach)
+        made_in |= {output.name: number for output in process.outputs}
+        if process.makes_variants:
+            in_the_task.update(output.name for output in process.outputs)
+        if process.keeps_alignments:
+            for bundle, output in zip(process.reads, process.outputs, strict=False):
+                aligned_as[output.name] = aligned_as.get(bundle.name, bundle.name)
     return [one for one in passes if one.processes or one.surveys]

@@ -9,6 +9,7 @@ from gpfdask.errors import PipelineError
 from gpfdask.storage.files import PathLike, Paths
 
 Samples = SAMBundle | Sequence[SAMBundle]
+Rows = SAMBundle | VCFBundle | Sequence[SAMBundle | VCFBundle]
 
 
 def outputs_for(name: str, inputs: Sequence[Resource], given: Any) -> list[Any]:

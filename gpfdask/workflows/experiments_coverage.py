@@ -23,7 +23,7 @@ from gpfdask.qc.depth import UNCOUNTED, Windows, aligned_blocks
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import offsets_of
-from gpfdask.steps.partition_process import Samples
+from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing, refuse_repeats
 
 MOST_BINS = 100_000_000

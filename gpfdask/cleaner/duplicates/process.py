@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gpfdask.bundles.read_set import ReadSet
 from gpfdask.cleaner.duplicates.ends import ENDS, read_ends
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_records, metrics_text
@@ -21,6 +20,7 @@ from gpfdask.engine.tasks import Task, opaque, shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.formats.header import SamHeader
 from gpfdask.steps.chunk import Chunk, KeyGroup
+from gpfdask.steps.chunk_process import sizes_of
 from gpfdask.steps.key_process import KEY, Buckets, KeyProcess
 from gpfdask.steps.sample_process import Samples, paths_for
 from gpfdask.storage.files import Paths
@@ -53,8 +53,8 @@ class MarkDuplicateProcess(KeyProcess):
     def describe(self, header: SamHeader) -> SamHeader:
         return header.with_program("markdup", "Duplicates flagged by Picard's rules")
 
-    def sources(self, run: Run) -> list[ReadSet]:
-        sources = super().sources(run)
+    def sources(self, run: Run) -> list[Any]:
+        sources: list[Any] = super().sources(run)
         self.groups = [Groups.of(source.header) for source in sources]
         # The templates of one window of the genome go to one bucket.
         self.windows = [
@@ -75,10 +75,10 @@ class MarkDuplicateProcess(KeyProcess):
         return templates, strays.append_column(KEY, strays["name"])
 
     def rivals(
-        self, keyed: Sequence[Task], sources: Sequence[ReadSet], buckets: Buckets, run: Run
+        self, keyed: Sequence[Task], sources: Sequence[Any], buckets: Buckets, run: Run
     ) -> Sequence[Task]:
         """Mates that a file holds far apart first meet by name, to make their template."""
-        samples, count = samples_of(len(s.chunks) for s in sources), sum(buckets.sizes)
+        samples, count = samples_of(sizes_of(sources)), sum(buckets.sizes)
         schema, ends = opaque(self.key_schema), opaque(ENDS)
         templates = buckets.addressed(keyed, samples, schema)
         if not all(source.from_aligner for source in sources):
