@@ -125,10 +125,12 @@ class SummarizedExperiment:
         frames = self.row_data.iloc[rows], self.col_data.iloc[columns]
         return SummarizedExperiment(assays, *frames, self.metadata)
 
-    def subset_by_overlaps(
-        self, regions: pd.DataFrame, invert: bool = False
-    ) -> "SummarizedExperiment":
-        """The rows that overlap one of the regions, which have chr, start, stop, perhaps strand."""
+    def subset_by_overlaps(self, regions: Any, invert: bool = False) -> "SummarizedExperiment":
+        """The rows that overlap one of the regions.
+
+        These are a dataset of `gpfdask.regions`, or a frame with chr, start, stop, perhaps strand.
+        """
+        regions = _frame_of(regions)
         own, other = map(counts_by_chromosome, (self.row_ranges, regions))
         renamed, notes = unify([own, other])
         for note in notes + notes_if_apart(own, other, renamed):
@@ -232,6 +234,17 @@ def _annotations(frame: Any, matrices: Sequence[DelayedArray], axis: int) -> pd.
     offers = [names_of(frame.index), *(x.dimnames[axis] for x in matrices)]
     fitting = (names for names in offers if names is not None and len(names) == length)
     return frame.set_axis(next(fitting, pd.RangeIndex(length)))
+
+
+def _frame_of(regions: Any) -> pd.DataFrame:
+    """Datasets are known by their methods, since this package does not import the queries."""
+    if isinstance(regions, pd.DataFrame):
+        return regions
+    if hasattr(regions, "materialize"):
+        regions = regions.project().materialize()  # the coordinates alone
+    if not hasattr(regions, "regs"):
+        raise TypeError(f"expected a frame or a dataset of regions, not {type(regions).__name__}")
+    return regions.regs
 
 
 def _bind(experiments: Sequence[SummarizedExperiment], axis: int) -> SummarizedExperiment:

@@ -13,7 +13,7 @@ from dask.local import nested_get
 from gpfdask.arrays.block import Block
 from gpfdask.arrays.grids import ArbitraryGrid, Viewport, plan
 from gpfdask.arrays.tree import Node
-from gpfdask.engine.runner import current_runner
+from gpfdask.engine.runner import current_runner, gather
 from gpfdask.engine.tasks import Task, opaque, shared, tasks
 
 Result = TypeVar("Result")
@@ -53,8 +53,7 @@ def block_tasks(
 
 def gathered(wanted: Sequence[Task], watch: Sequence[Task] = ()) -> list[Any]:
     """The results of tasks. Progress is that of the tasks to `watch`, if there are any."""
-    with current_runner(SMALLER_TASKS) as runner:
-        return runner.gather(STEP, wanted, watch)
+    return gather(STEP, wanted, watch, SMALLER_TASKS)
 
 
 def each(work: Work[Result], node: Node, grid: ArbitraryGrid, sparse: bool = True) -> list[Result]:

@@ -2,10 +2,14 @@
 
 import codecs
 import itertools
+import os
+import re
 import string
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from gpfdask.blast.flags import Alphabet
 from gpfdask.errors import InputError
@@ -20,6 +24,8 @@ BASES = NUCLEOTIDES + b"UX" + NUCLEOTIDES.lower() + b"ux"
 PLAIN_BASES = b"ACGTUNacgtun"
 MOST_STRAY = 0.1  # the share of letters that may belie an alphabet; over a third do in proteins
 LEAST_TO_JUDGE, ENOUGH_TO_JUDGE = 30, 100_000  # letters
+# Not a file's name: a title, several lines, capitals, bases, or more letters than a word has.
+PASTED = re.compile(r"\s*(>.*|\S.*\n.*\S|[A-Z*-]+|[acgtun]+|[A-Za-z*-]{30,})\s*", re.DOTALL)
 
 
 class Record(NamedTuple):
@@ -42,27 +48,40 @@ class Record(NamedTuple):
 
 
 def read(path: Path) -> Iterator[Record]:
-    """As for BLAST+, a sequence at the top of the file needs no title."""
-    title, letters = None, bytearray()
     with open_binary(path) as file:
         check_line_ends(file.peek(BLOCK), path)
-        for number, line in enumerate(file, 1):
-            line = line.removeprefix(codecs.BOM_UTF8).strip()
-            if line.startswith(b">"):
-                if title is not None or letters:
-                    yield Record(title or b"", bytes(letters))
-                title, letters = line[1:], bytearray()
-            elif not line.startswith(COMMENTS):
-                try:
-                    letters += _letters(line)
-                except ValueError as cause:
-                    raise InputError(f"{path}, line {number}: not a FASTA file: {cause}") from None
+        yield from parse(file, path)
+
+
+def parse(lines: Iterable[bytes], origin: object) -> Iterator[Record]:
+    """Read FASTA. As for BLAST+, the first sequence needs no title."""
+    title, letters = None, bytearray()
+    for number, line in enumerate(lines, 1):
+        line = line.removeprefix(codecs.BOM_UTF8).strip()
+        if line.startswith(b">"):
+            if title is not None or letters:
+                yield Record(title or b"", bytes(letters))
+            title, letters = line[1:], bytearray()
+        elif not line.startswith(COMMENTS):
+            try:
+                letters += _letters(line)
+            except ValueError as cause:
+                raise InputError(f"{origin}, line {number}: not a FASTA file: {cause}") from None
     if title is not None or letters:
         yield Record(title or b"", bytes(letters))
 
 
-def from_mapping(sequences: Mapping[str, str]) -> Iterator[Record]:
-    for title, letters in sequences.items():
+def is_pasted(query: object) -> bool:
+    """Whether this is a sequence or FASTA itself. A mistyped path must not pass for a peptide."""
+    if not isinstance(query, str) or os.path.lexists(query):
+        return False
+    return bool(PASTED.fullmatch(query))
+
+
+def from_pairs(sequences: Iterable[tuple[Any, Any]]) -> Iterator[Record]:
+    for title, letters in sequences:
+        if pd.isna(letters) is True:  # whose text, "nan", would pass for a sequence
+            raise InputError(f"query '{title}': its sequence is missing")
         try:
             yield Record(str(title).encode(), _letters(str(letters).encode()))
         except ValueError as cause:

@@ -1,4 +1,4 @@
-"""The result of a search. Its rows stay on the workers until they are asked for."""
+"""The result of a search. Many rows stay on the workers until they are asked for."""
 
 import functools
 import itertools
@@ -21,17 +21,17 @@ from gpfdask.blast.model import Forecast, Split
 from gpfdask.blast.options import Options
 from gpfdask.engine.display import FIRST_ROWS, first_rows
 from gpfdask.engine.frames import as_dataframe
-from gpfdask.engine.tasks import tasks
+from gpfdask.engine.tasks import still_held, tasks
 from gpfdask.errors import InputError
 from gpfdask.storage.files import PathLike, concatenate, staging
 
 
 @dataclass(frozen=True, repr=False)
 class Hits:
-    """The rows of a search, which stay on the workers."""
+    """The rows of a search. If they are many, they stay on the workers."""
 
     options: Options
-    batches: dict[range, Future]  # by the places of their queries; each a `Merged`
+    batches: dict[range, Merged | Future]  # by the places of their queries
     split: Split
     statistics: Statistics  # summed over all tasks
     forecast: Forecast  # fitted to this search, and to earlier ones like it
@@ -46,7 +46,7 @@ class Hits:
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """The columns of -outfmt, or others: the standard ones, `score` and `query` are kept."""
         empty = self._empty(columns)
-        tables = (_typed(empty.column_names, one.result().rows) for one in self.batches.values())
+        tables = (_typed(empty.column_names, _fetched(one).rows) for one in self.batches.values())
         return pa.concat_tables([empty, *tables])
 
     def to_pandas(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
@@ -73,8 +73,8 @@ class Hits:
     def text(self) -> Iterator[bytes]:
         """What BLAST+ would print, batch by batch."""
         output, database = self.options.output, self.database.name
-        for queries, future in self.batches.items():
-            merged = future.result()
+        for queries, batch in self.batches.items():
+            merged = _fetched(batch)
             lines = _lines(merged.rows, output)
             if output.has_comments:
                 lines = list(_commented(lines, merged, queries, output, database))
@@ -105,9 +105,13 @@ class Hits:
         head = self._empty(None)
         for batch in self.batches.values():
             if len(head) < min(FIRST_ROWS, len(self)):
-                rows = batch.result().rows.slice(0, FIRST_ROWS)
+                rows = _fetched(batch).rows.slice(0, FIRST_ROWS)
                 head = pa.concat_tables([head, _typed(head.column_names, rows)])
         return head
+
+
+def _fetched(batch: Merged | Future) -> Merged:
+    return still_held(batch).result() if isinstance(batch, Future) else batch
 
 
 def _typed(columns: Sequence[str], rows: pa.Table) -> pa.Table:

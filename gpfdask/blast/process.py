@@ -1,9 +1,11 @@
 """A search as a step of a pipeline, and on its own."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from distributed import Client
 
 from gpfdask.blast import fasta, graph, programs
@@ -25,22 +27,24 @@ from gpfdask.storage.files import PathLike, concatenate, existing
 
 MOST_PARTS = 10_000
 MOST_WARNINGS = 20
+MOST_FETCHED = 64_000_000  # bytes of hits that come to the client, and so outlive the cluster
 
-Queries = PathLike | Mapping[str, str] | Resource[Sequence[Record]]
+Queries = PathLike | Mapping[str, str] | pd.Series
 
 
 class BlastProcess(Process):
     """Fills its output with `Hits`, and writes them to `out` if that is given.
 
-    `query` is a FASTA file, sequences by name, or a resource of `Record`s. `db` is a BLAST database
-    or a FASTA file. Further keywords are the flags of BLAST+, such as `evalue=1e-5`.
+    `query` is a FASTA file, a pasted sequence or FASTA, sequences by name in a dict or a Series, or
+    a resource of `Record`s. `db` is a BLAST database or a FASTA file. Further keywords are the
+    flags of BLAST+, such as `evalue=1e-5`.
     """
 
     def __init__(
         self,
         name: str,
         program: str,
-        query: Queries,
+        query: Queries | Resource[Sequence[Record]],
         db: PathLike | Database,
         output: Resource[Hits] | None = None,
         *,
@@ -54,7 +58,8 @@ class BlastProcess(Process):
         for what, count in (("parts", parts), ("groups", groups)):
             if count is not None and not 1 <= count <= MOST_PARTS:
                 raise InputError(f"{count} {what}: give a number from 1 to {MOST_PARTS:,}")
-        self.query = query if isinstance(query, Resource | Mapping) else existing(query)
+        is_file = isinstance(query, str | os.PathLike) and not fasta.is_pasted(query)
+        self.query: Any = existing(query) if is_file else query
         self.db, self.out, self.parts, self.groups = db, out, parts, groups
         inputs = [query] if isinstance(query, Resource) else []
         super().__init__(name, inputs, [output or Resource(name)])
@@ -90,6 +95,8 @@ class BlastProcess(Process):
         _note_warnings([text for report in reports for text in report.warnings], run)
         statistics = Statistics.total(report.statistics for report in reports)
         run.record.counts[self.name].update(statistics._asdict())
+        if sum(run.client.nbytes([one.key for one in merged]).values()) <= MOST_FETCHED:
+            merged = run.client.gather(merged)
         rows = dict(zip(cuts, merged, strict=True))
         hits = Hits(self.options, rows, split, statistics, planner.forecast)
         if self.staged:
@@ -112,7 +119,7 @@ class BlastProcess(Process):
 
 def search(
     program: str,
-    query: PathLike | Mapping[str, str],
+    query: Queries,
     db: PathLike | Database,
     *,
     client: Client | None = None,
@@ -125,14 +132,16 @@ def search(
     return process.output.value
 
 
-def _read(query: Path | Mapping[str, str] | Resource, options: Options, run: Run) -> list[Record]:
+def _read(query: Queries | Resource, options: Options, run: Run) -> list[Record]:
     origin: object
     if isinstance(query, Resource):
         origin, given = f"'{query.name}'", query.value
-    elif isinstance(query, Mapping):
-        origin, given = "the queries", fasta.from_mapping(query)
+    elif isinstance(query, Mapping | pd.Series):
+        origin, given = "the queries", fasta.from_pairs(query.items())
+    elif isinstance(query, str):
+        origin, given = "the query", fasta.parse(query.encode().splitlines(), "the query")
     else:
-        origin, given = query, fasta.read(query)
+        origin, given = query, fasta.read(existing(query))
     records = [one.without_gaps() for one in fasta.checked(given, options.kind.query, origin)]
     _refuse_short(records, options.query_start, origin)
     if not records:

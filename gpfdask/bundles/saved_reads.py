@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import dask
 import pyarrow as pa
 
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.engine.runner import gather
 from gpfdask.engine.tasks import tasks
 from gpfdask.errors import InputError
 from gpfdask.formats.header import SamHeader
@@ -44,7 +44,7 @@ def save(reads: ReadSet, folder: Path) -> None:
     with staging(folder.parent) as hidden:
         (own := hidden / folder.name).mkdir()
         paths = [chunk_path(own, number) for number in range(len(reads.chunks))]
-        checksums = dask.compute(*tasks("save", write_chunk, reads.chunks, paths))
+        checksums = gather("save the reads", tasks("save", write_chunk, reads.chunks, paths))
         write_manifest(reads, checksums, own)
         own.rename(folder)
 

@@ -48,10 +48,11 @@ def explaining_lost_workers(smaller_tasks: str) -> Iterator[None]:
     try:
         yield
     except KilledWorker as error:
+        or_else = smaller_tasks and f", or make the tasks smaller with {smaller_tasks}"
         raise WorkerLostError(
             f"{error.allowed_failures + 1} workers died in a task of '{key_split(error.task)}'."
-            " Most likely they ran out of memory or of walltime: give them more, or make the tasks"
-            f" smaller with {smaller_tasks}. Their logs say which"
+            " Most likely they ran out of memory or of walltime: give them more"
+            f"{or_else}. Their logs say which"
         ) from None
     except FutureCancelledError as error:
         if error.reason != NO_WORKERS:  # see `PlannedClient.give_up`

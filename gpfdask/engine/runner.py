@@ -207,7 +207,7 @@ def runner_on(client: Client, smaller_tasks: str) -> Iterator[Runner]:
 
 
 @contextmanager
-def current_runner(smaller_tasks: str) -> Iterator[Runner | LocalRunner]:
+def current_runner(smaller_tasks: str = "") -> Iterator[Runner | LocalRunner]:
     """A runner for where `dask.compute` would run: on the current client, or else on threads."""
     scheduler = get_scheduler() or dask.threaded.get
     client = getattr(scheduler, "__self__", None)
@@ -218,6 +218,14 @@ def current_runner(smaller_tasks: str) -> Iterator[Runner | LocalRunner]:
     else:
         with monitored() as monitor:
             yield LocalRunner(monitor, scheduler)
+
+
+def gather(
+    name: str, tasks: Sequence[Task], watch: Sequence[Task] = (), smaller_tasks: str = ""
+) -> list[Any]:
+    """Compute tasks as one step, and return their results. It stands in for `dask.compute`."""
+    with current_runner(smaller_tasks) as runner:
+        return runner.gather(name, tasks, watch)
 
 
 def _with_futures(values: Iterable[Any], futures: dict[Key, Future]) -> list[Any]:

@@ -15,7 +15,7 @@ from gpfdask.bundles.loader import FileLoader
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.resource import as_list
-from gpfdask.engine.runner import current_runner
+from gpfdask.engine.runner import gather
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs, check_contigs
@@ -52,8 +52,7 @@ def coverage(
         names = [name or _samples_in(own)[0] for name in own.header.samples_by_group()]
         job = _Counter(own.packing, np.array(list(map(samples.index, names))), windows, least_mapq)
         counts = tasks("count_bases", _Counter.count, shared(job), own.chunks)
-        with current_runner("smaller files") as runner:
-            found = runner.gather(f"count the bases of {Path(own.origin).name}", counts)
+        found = gather(f"count the bases of {Path(own.origin).name}", counts)
         for sample, places, bases in itertools.chain(*found):
             depths[sample, places] += bases
     depths /= np.diff(windows.edges)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +16,8 @@ import pyarrow.feather
 from gpfdask.arrays import SummarizedExperiment
 from gpfdask.arrays.block import Array, Index, Shape
 from gpfdask.bundles.resources import VCFBundle
-from gpfdask.engine.tasks import opaque, tasks
+from gpfdask.engine.runner import current_runner, gather
+from gpfdask.engine.tasks import tasks
 from gpfdask.errors import InputError
 from gpfdask.formats import vcf_parser
 from gpfdask.formats.text import TextFile, scan
@@ -49,7 +49,7 @@ def genotypes(calls: VCFBundle | PathLike, scratch: PathLike | None = None) -> S
         raise
     weakref.finalize(parts[0], shutil.rmtree, folder, ignore_errors=True)  # with the last seed
     samples = parts[0].header.samples
-    sites = dask.compute(*tasks("read_sites", _read_sites, map(opaque, parts)))
+    sites = gather("read the sites", tasks("read_sites", _read_sites, parts))
     chunks = tuple(map(len, sites)), len(samples)
     assays = {name: VcfSeed(parts, chunks, field) for name, field in ASSAYS.items()}
     return SummarizedExperiment(assays, pd.concat(sites), pd.DataFrame(index=list(samples)))
@@ -115,8 +115,11 @@ def _scanned(calls: PathLike, folder: Path) -> Sequence[Part]:
 
 def _saved(calls: VCFBundle, folder: Path) -> Sequence[Part]:
     paths = [folder / f"{rank}.arrow" for rank in range(len(calls.value.parts))]
-    for part, path in zip(calls.value.parts, paths, strict=True):
-        pyarrow.feather.write_feather(dask.delayed(part).compute(), path)
+    with current_runner() as runner:
+        rows = [[part] for part in calls.value.parts]
+        tables = runner.stream("copy the variants", pa.table, rows, ahead=1)
+        for table, path in zip(tables, paths, strict=True):
+            pyarrow.feather.write_feather(table, path)
     return [_SavedPart(calls.header, path) for path in paths]
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+import gpfdask.regions as gl
 from gpfdask import InputError, arrays
 from gpfdask.arrays import SummarizedExperiment
 from tests.arrays import backends
@@ -61,6 +62,14 @@ def test_subset_by_overlaps(experiment):
         assert experiment.subset_by_overlaps(regions.assign(chr="LG1")).shape == (0, 3)
     with pytest.raises(ValueError, match="row_data lacks chr, start, stop"):
         SummarizedExperiment({"counts": COUNTS}).subset_by_overlaps(regions)
+
+
+def test_subset_by_the_regions_of_a_dataset(experiment, client):
+    frames = gl.from_pandas(pd.DataFrame({"chr": ["1", "3"], "start": [10, 0], "stop": [16, 99]}))
+    check(experiment.subset_by_overlaps(frames), [1, 3])
+    check(experiment.subset_by_overlaps(frames.to_GMQLDataset()), [1, 3])
+    with pytest.raises(TypeError, match="a frame or a dataset"):
+        experiment.subset_by_overlaps("genes.bed")
 
 
 def test_what_would_break_the_alignment_is_refused(experiment):

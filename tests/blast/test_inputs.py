@@ -5,8 +5,9 @@ import logging
 import pandas as pd
 import pytest
 
+import gpfdask as gpf
 from gpfdask import InputError, blast
-from gpfdask.blast import outfmt
+from gpfdask.blast import fasta, outfmt, process
 from tests.blast.sequences import compare, text, theirs, write
 
 
@@ -40,6 +41,45 @@ def test_a_file_as_it_is_saved_or_pasted(small, search, tmp_path):
     clean = write(tmp_path / "clean.fa", [("Query_1", letters)])
     expected = theirs("blastp", clean, small.searches["blastp"][1])
     assert text(search(query=query)) == text(search(query={"Query_1": letters})) == expected
+    for pasted in (letters, "\n".join(lines), f">Query_1\n{letters}\n"):
+        assert text(search(query=pasted)) == expected
+    assert text(search(query=pd.Series([letters], ["Query_1"]))) == expected
+
+
+@pytest.mark.parametrize("path", ["queries", "SRR123", "my genes.fa", "DATA/READS", "x" * 29])
+def test_a_mistyped_path_is_not_taken_for_a_peptide(search, path):
+    with pytest.raises(InputError, match="no such file"):
+        search(query=path)
+
+
+@pytest.mark.parametrize("letters", ["MKTAYIAK", "acgtacgt", "x" * 30, "ACGT" * 5000])
+def test_a_sequence_is_not_taken_for_a_path(letters):
+    assert fasta.is_pasted(letters)
+
+
+def test_a_missing_value_is_not_searched_for(search):
+    with pytest.raises(InputError, match="'b': its sequence is missing"):
+        search(query=pd.Series({"a": "MKTAYIAK", "b": None}))
+
+
+def test_hits_outlive_their_client_or_say_what_to_do(small, monkeypatch):
+    arguments = "blastp", *small.searches["blastp"]
+    with gpf.local_client(cores=1) as own:
+        few = blast.search(*arguments, client=own)
+        monkeypatch.setattr(process, "MOST_FETCHED", 100)
+        many = blast.search(*arguments, client=own)
+        expected = many.to_pandas()
+    assert len(expected) and few.to_pandas().equals(expected)
+    assert len(few.to_dask().compute(scheduler="threads")) == len(expected)
+    for use in (many.to_pandas, many.to_dask):
+        with pytest.raises(gpf.PipelineError, match="client that has been closed"):
+            use()
+
+
+def test_a_search_in_the_background_has_a_record(client, search):
+    run = gpf.start(search)
+    assert len(run.result(60)) > 0
+    assert "blast" in set(run.record.tasks["group"])
 
 
 @pytest.mark.parametrize("query", [{}, {"void": ""}, {"unknown": "NNNNNNNNNNNN"}], ids=str)
