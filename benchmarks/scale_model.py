@@ -2,7 +2,7 @@
 
 GENOME is the folder of genome.py. Its run gives the CPU time of each kind of task for each base:
 of all reads for alignment and the shuffles, and of chromosome 20, at 30x, for the fused passes. A
-run on a few reads that are cut into as many stretches, chunks and partitions as a genome is gives
+run on a few reads that are cut into as many segments, chunks and partitions as a genome is gives
 the task graph, with what each task, the scheduler and the client cost whatever the data. The graph
 is then replayed with both costs. With a SAMPLE's folder, the same replay of that sample is to come
 within 15% of real runs on one and two cores.
@@ -29,7 +29,7 @@ from stand_in_sample import DEEP_CONTIG
 import gpfdask as gpf
 from gpfdask.clusters.capacity import WorkerSize
 from gpfdask.engine.profiling.replay import replay
-from gpfdask.formats import fastq, stretches
+from gpfdask.formats import fastq, segments
 from gpfdask.inputs.fastq import ENOUGH_CHUNKS
 from gpfdask.workflows import simulation
 
@@ -76,7 +76,7 @@ def graph_of(pipeline, client):
 
 
 def write_few_reads(folder, contigs, pairs):
-    """In small members of gzip, so that even this file can be cut into many stretches."""
+    """In small members of gzip, so that even this file can be cut into many segments."""
     folder.mkdir()
     rng = np.random.default_rng(0)
     genome = simulation.random_genome(rng, {f"c{number}": 2000 for number in range(contigs)})
@@ -98,7 +98,7 @@ def graph_of_a_genome(folder, client):
     changes = {
         "gpfdask.formats.fastq.survey.MARK_EVERY": marks,
         "gpfdask.formats.fastq.layout.MARK_EVERY": marks,
-        "gpfdask.inputs.scanning.SHORTEST_STRETCH": 40_000,
+        "gpfdask.inputs.scanning.SHORTEST_SEGMENT": 40_000,
         "gpfdask.steps.repartitioner.SPARSE_BELOW": 0,
     }
     with ExitStack() as stack:
@@ -110,15 +110,15 @@ def graph_of_a_genome(folder, client):
         return graph_of(germline(folder, partition_length=2000, chunk_bases=chunk), client)
 
 
-def stretch_costs(path, scratch, count=8):
-    """Of the phases of a scan in stretches, for a pair of such files."""
-    parts = [stretches.Stretch(path, number, count) for number in range(count)]
-    tracing, traces = zip(*(cpu_seconds(stretches.trace, part) for part in parts), strict=True)
-    pairs = zip(parts, stretches.windows(traces), strict=True)
-    timed = [cpu_seconds(stretches.index, *pair, scratch) for pair in pairs]
-    file, cuts = stretches.join(path, [indexed for _, indexed in timed], 4)
+def segment_costs(path, scratch, count=8):
+    """Of the phases of a scan in segments, for a pair of such files."""
+    parts = [segments.Segment(path, number, count) for number in range(count)]
+    tracing, traces = zip(*(cpu_seconds(segments.trace, part) for part in parts), strict=True)
+    pairs = zip(parts, segments.windows(traces), strict=True)
+    timed = [cpu_seconds(segments.index, *pair, scratch) for pair in pairs]
+    file, cuts = segments.join(path, [indexed for _, indexed in timed], 4)
     survey = fastq.Survey(path)
-    surveying = [cpu_seconds(stretches.survey, survey, file, *cuts[n:][:2]) for n in range(count)]
+    surveying = [cpu_seconds(segments.survey, survey, file, *cuts[n:][:2]) for n in range(count)]
     return {
         "trace": 2 * np.resize(tracing[1:-1], count),  # the first and last have less to do
         "index": 2 * np.array([seconds for seconds, _ in timed]),
@@ -127,12 +127,12 @@ def stretch_costs(path, scratch, count=8):
 
 
 def scan_costs(genome, folder):
-    """Of the tasks that check a genome's pair of files in stretches, from the first reads."""
+    """Of the tasks that check a genome's pair of files in segments, from the first reads."""
     with gzip.open(genome / "reads_1.fq.gz") as file:
         text = b"".join(itertools.islice(file, 4 * SCANNED_PAIRS))
     (path := folder / "first.fq.gz").write_bytes(gzip.compress(text, 4))
     scale = BASES / (2 * SCANNED_PAIRS * READ_LENGTH)
-    return {name: scale * seconds for name, seconds in stretch_costs(path, folder).items()}
+    return {name: scale * seconds for name, seconds in segment_costs(path, folder).items()}
 
 
 def task_costs(record):
@@ -161,7 +161,7 @@ def serial_costs(genome, folder, record):
 class Model(NamedTuple):
     graph: Graph
     work: pd.Series  # for each task
-    one_scan: float  # the seconds of scanning the files without stretches
+    one_scan: float  # the seconds of scanning the files without segments
     serial: dict[str, float]  # what grows with the genome, and is not in tasks
 
     def seconds(self, cores):

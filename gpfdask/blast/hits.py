@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +31,7 @@ class Hits:
     """The rows of a search. If they are many, they stay on the workers."""
 
     options: Options
-    batches: dict[range, Merged | Future]  # by the places of their queries
+    batches: Mapping[range, Merged | Future]  # by the places of their queries
     split: Split
     statistics: Statistics  # summed over all tasks
     forecast: Forecast  # fitted to this search, and to earlier ones like it

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from distributed import Client
@@ -29,7 +29,7 @@ MOST_PARTS = 10_000
 MOST_WARNINGS = 20
 MOST_FETCHED = 64_000_000  # bytes of hits that come to the client, and so outlive the cluster
 
-Queries = PathLike | Mapping[str, str] | pd.Series
+Queries: TypeAlias = PathLike | Mapping[str, str] | pd.Series
 
 
 class BlastProcess(Process):
@@ -58,8 +58,9 @@ class BlastProcess(Process):
         for what, count in (("parts", parts), ("groups", groups)):
             if count is not None and not 1 <= count <= MOST_PARTS:
                 raise InputError(f"{count} {what}: give a number from 1 to {MOST_PARTS:,}")
-        is_file = isinstance(query, str | os.PathLike) and not fasta.is_pasted(query)
-        self.query: Any = existing(query) if is_file else query
+        if isinstance(query, str | os.PathLike) and not fasta.is_pasted(query):
+            query = existing(query)
+        self.query = query
         self.db, self.out, self.parts, self.groups = db, out, parts, groups
         inputs = [query] if isinstance(query, Resource) else []
         super().__init__(name, inputs, [output or Resource(name)])

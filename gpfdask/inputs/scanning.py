@@ -11,13 +11,13 @@ from gpfdask.engine.checkpoints import Checkpoint
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.formats import stretches, text
-from gpfdask.formats.stretches import AnyDivisible, Stretch
+from gpfdask.formats import segments, text
+from gpfdask.formats.segments import AnyDivisible, Segment
 from gpfdask.formats.text import TextFile
 from gpfdask.storage.files import fingerprint
 
-SHORTEST_STRETCH = 1 << 25  # bytes of the file
-FEWEST_STRETCHES, MOST_STRETCHES = 4, 128  # fewer do not make up for inflating four times
+SHORTEST_SEGMENT = 1 << 25  # bytes of the file
+FEWEST_SEGMENTS, MOST_SEGMENTS = 4, 128  # fewer do not make up for inflating four times
 KEPT = "scan"
 
 
@@ -30,34 +30,34 @@ class _Job(NamedTuple):
     survey: Any
     checkpoint: Checkpoint
     scratch: Path
-    stretches: list[Stretch]  # none if one task is to read it all
+    segments: list[Segment]  # none if one task is to read it all
 
 
 def scan_files(step: str, surveys: Sequence[AnyDivisible], run: Run) -> list[Scanned[AnyDivisible]]:
     """Pass each file through its blank survey."""
     sizes = [survey.path.stat().st_size for survey in surveys]
-    length = max(sum(sizes) // sum(run.threads), SHORTEST_STRETCH)
+    length = max(sum(sizes) // sum(run.threads), SHORTEST_SEGMENT)
     jobs = [
         _job(survey, round(size / length), run) for survey, size in zip(surveys, sizes, strict=True)
     ]
     done = {number: kept for number, job in enumerate(jobs) if (kept := _recalled(job))}
-    if large := [n for n, job in enumerate(jobs) if job.stretches and n not in done]:
+    if large := [n for n, job in enumerate(jobs) if job.segments and n not in done]:
         with contextlib.suppress(InputError):
-            done |= zip(large, _in_stretches(step, [jobs[n] for n in large], run), strict=True)
+            done |= zip(large, _in_segments(step, [jobs[n] for n in large], run), strict=True)
     if rest := [number for number in range(len(jobs)) if number not in done]:
         whole = tasks("scan", _whole, (jobs[number] for number in rest))
         done |= zip(rest, run.gather(step, whole), strict=True)
     return [done[number] for number in range(len(jobs))]
 
 
-def _job(survey: stretches.Divisible, count: int, run: Run) -> _Job:
+def _job(survey: segments.Divisible, count: int, run: Run) -> _Job:
     run.protect(path := survey.path)
     facts = {"the file": fingerprint(path)}
     # The result goes to the client at once, so only a later run has a use for a checkpoint.
     checkpoint = run.checkpoint(f"check {path}", facts) if run.workspace else Checkpoint()
-    is_cut = count >= FEWEST_STRETCHES and stretches.can_be_cut(path)
-    count = min(count, MOST_STRETCHES) if is_cut else 0
-    parts = [Stretch(path, number, count) for number in range(count)]
+    is_cut = count >= FEWEST_SEGMENTS and segments.can_be_cut(path)
+    count = min(count, MOST_SEGMENTS) if is_cut else 0
+    parts = [Segment(path, number, count) for number in range(count)]
     return _Job(survey, checkpoint, checkpoint.folder or run.scratch, parts)
 
 
@@ -73,25 +73,23 @@ def _whole(job: _Job) -> Scanned:
     return job.checkpoint.keep(KEPT, Scanned(survey, file))
 
 
-def _in_stretches(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:
+def _in_segments(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:
     def gathered(phase: str, groups: Sequence[Sequence[Any]]) -> list[list[Any]]:
         results = iter(run.gather(f"{step}: {phase}", list(itertools.chain(*groups))))
         return [[next(results) for _ in group] for group in groups]
 
     for job in jobs:
-        stretches.glance(job.survey)
-    traces = gathered("trace", [tasks("trace", stretches.trace, job.stretches) for job in jobs])
+        segments.glance(job.survey)
+    traces = gathered("trace", [tasks("trace", segments.trace, job.segments) for job in jobs])
     indexing = [
-        tasks(
-            "index", stretches.index, job.stretches, stretches.windows(traced), shared(job.scratch)
-        )
+        tasks("index", segments.index, job.segments, segments.windows(traced), shared(job.scratch))
         for job, traced in zip(jobs, traces, strict=True)
     ]
     files, surveying = [], []
     for job, indexed in zip(jobs, gathered("index", indexing), strict=True):
-        file, cuts = stretches.join(job.survey.path, indexed, job.survey.lines_per_record)
+        file, cuts = segments.join(job.survey.path, indexed, job.survey.lines_per_record)
         arguments = shared(job.survey), shared(file), cuts, cuts[1:]
-        surveying.append(tasks("survey", stretches.survey, *arguments))
+        surveying.append(tasks("survey", segments.survey, *arguments))
         files.append(file)
     surveys = run.gather(step, list(map(total, surveying)), list(itertools.chain(*surveying)))
     return [

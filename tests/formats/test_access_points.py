@@ -9,8 +9,8 @@ import pytest
 from isal import igzip
 
 from gpfdask.errors import InputError
-from gpfdask.formats import access_points, bgzf, fastq, stretches, text, vcf_text
-from gpfdask.formats.stretches import Stretch
+from gpfdask.formats import access_points, bgzf, fastq, segments, text, vcf_text
+from gpfdask.formats.segments import Segment
 from tests.support import scanned
 
 pytestmark = pytest.mark.usefixtures("close_points")
@@ -75,13 +75,13 @@ def content():
     return reads()
 
 
-def in_stretches(survey, count, scratch):
-    parts = [Stretch(survey.path, number, count) for number in range(count)]
-    windows = stretches.windows(list(map(stretches.trace, parts)))
-    indexed = [stretches.index(*pair, scratch) for pair in zip(parts, windows, strict=True)]
-    file, cuts = stretches.join(survey.path, indexed, survey.lines_per_record)
+def in_segments(survey, count, scratch):
+    parts = [Segment(survey.path, number, count) for number in range(count)]
+    windows = segments.windows(list(map(segments.trace, parts)))
+    indexed = [segments.index(*pair, scratch) for pair in zip(parts, windows, strict=True)]
+    file, cuts = segments.join(survey.path, indexed, survey.lines_per_record)
     assert len(cuts) > count // 2
-    first, *others = (stretches.survey(survey, file, *pair) for pair in itertools.pairwise(cuts))
+    first, *others = (segments.survey(survey, file, *pair) for pair in itertools.pairwise(cuts))
     return sum(others, first), file
 
 
@@ -136,24 +136,24 @@ def test_a_full_scratch_is_not_blamed_on_the_file(content, tmp_path, monkeypatch
     with pytest.raises(OSError, match="No space left"):
         scanned(fastq.Survey(path), tmp_path)
     with pytest.raises(OSError, match="No space left"):
-        in_stretches(fastq.Survey(path), 2, tmp_path)
+        in_segments(fastq.Survey(path), 2, tmp_path)
 
 
 @pytest.mark.parametrize("count", [2, 7, 12])
 @pytest.mark.parametrize("kind", CUTTABLE)
-def test_stretches_find_what_one_scan_does(kind, count, tmp_path):
+def test_segments_find_what_one_scan_does(kind, count, tmp_path):
     content = reads(seed=count, line_end=b"\r\n" if count == 7 else b"\n")
     (path := tmp_path / "a").write_bytes(CUTTABLE[kind](content))
-    survey, file = in_stretches(fastq.Survey(path), count, tmp_path)
+    survey, file = in_segments(fastq.Survey(path), count, tmp_path)
     assert findings(survey) == findings(scanned(fastq.Survey(path), tmp_path)[0])
     check_entered(file, content)
 
 
-def test_stretches_of_a_vcf_number_its_lines(tmp_path):
+def test_segments_of_a_vcf_number_its_lines(tmp_path):
     names = np.random.default_rng(0).integers(10**12, size=60_000)
     lines = [b"#CHROM\tPOS", *(b"c\t%d\trs%d" % pair for pair in enumerate(names, 2))]
     (path := tmp_path / "a.vcf.gz").write_bytes(small_blocks(b"\n".join(lines)))
-    survey, file = in_stretches(vcf_text.VcfSurvey(path), 9, tmp_path)
+    survey, file = in_segments(vcf_text.VcfSurvey(path), 9, tmp_path)
     chunks = [chunk.read(file) for chunk in survey.chunks]
     assert survey.header == ["#CHROM\tPOS"]
     assert np.concatenate([chunk.numbers for chunk in chunks]).tolist() == list(range(2, 60_002))
@@ -176,7 +176,7 @@ def flip(content, at):
     ],
     ids=["cut in trailer", "cut", "checksum", "a bit", "a blank line", "four blank lines"],
 )
-def test_stretches_give_up_on_anything_unusual(spoil, content, tmp_path):
+def test_segments_give_up_on_anything_unusual(spoil, content, tmp_path):
     (path := tmp_path / "a.gz").write_bytes(spoil(content))
     with pytest.raises(InputError):
-        in_stretches(fastq.Survey(path), 5, tmp_path)
+        in_segments(fastq.Survey(path), 5, tmp_path)

@@ -26,7 +26,7 @@ from gpfdask.formats import (
     gvcf,
     intervals,
     known_sites,
-    stretches,
+    segments,
     vcf_text,
 )
 from gpfdask.formats.alignments import AlignmentFile, containers
@@ -110,16 +110,16 @@ def fastq_target(folder):
 
 @target
 def gzip_target(folder):
-    """Read in stretches, a file gives the text that zlib finds in it, or is refused."""
+    """Read in segments, a file gives the text that zlib finds in it, or is refused."""
 
     def read(content):
         path = saved(folder / "a.gz", b"\x1f\x8b" + content[2:])
-        parts = [stretches.Stretch(path, number, 3) for number in range(3)]
-        windows = stretches.windows(list(map(stretches.trace, parts)))
+        parts = [segments.Segment(path, number, 3) for number in range(3)]
+        windows = segments.windows(list(map(segments.trace, parts)))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             pairs = zip(parts, windows, strict=True)
-            indexed = [stretches.index(*pair, Path(scratch)) for pair in pairs]
-            file, cuts = stretches.join(path, indexed, 4)
+            indexed = [segments.index(*pair, Path(scratch)) for pair in pairs]
+            file, cuts = segments.join(path, indexed, 4)
             found = [file.read(one.offset, other.offset) for one, other in itertools.pairwise(cuts)]
         assert b"".join(found) == gzip.decompress(path.read_bytes())
 

@@ -95,7 +95,7 @@ def test_only_damaged_checkpoints_are_aligned_again(sample, client, expected, al
 
 def test_many_threads_share_the_scan(sample, client, expected, tmp_path, monkeypatch):
     monkeypatch.setattr("gpfdask.engine.run.Run.threads", [16])
-    monkeypatch.setattr("gpfdask.inputs.scanning.SHORTEST_STRETCH", 50_000)
+    monkeypatch.setattr("gpfdask.inputs.scanning.SHORTEST_SEGMENT", 50_000)
     files = {"first": tmp_path / "1.fq.gz", "second": tmp_path / "2.fq.gz"}
     for path, source in zip(files.values(), (sample.first, sample.second), strict=True):
         path.write_bytes(bgzf.compress(gzip.decompress(source.read_bytes())) + bgzf.EOF)
@@ -114,7 +114,7 @@ def test_many_threads_share_the_scan(sample, client, expected, tmp_path, monkeyp
 
 def test_long_reads_are_refused_before_a_shared_scan(sample, client, tmp_path, monkeypatch):
     monkeypatch.setattr("gpfdask.engine.run.Run.threads", [16])
-    monkeypatch.setattr("gpfdask.inputs.scanning.SHORTEST_STRETCH", 50_000)
+    monkeypatch.setattr("gpfdask.inputs.scanning.SHORTEST_SEGMENT", 50_000)
     (path := tmp_path / "long.fq").write_text(f"@read\n{'A' * 2000}\n+\n{'F' * 2000}\n" * 100)
     pipeline = gpf.germline(sample.reference, path)
     with pytest.raises(gpf.InputError, match=r"record 1 .* for short reads"):

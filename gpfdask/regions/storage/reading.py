@@ -56,16 +56,16 @@ class _LineError(Exception):
         self.offset, self.cause = offset, cause
 
 
-def read(stretches: Sequence[FilePart], layout: Layout, fields: Sequence[str]) -> Iterator[Regions]:
-    for stretch in stretches:
-        for offset, text in _blocks(stretch):
+def read(parts: Sequence[FilePart], layout: Layout, fields: Sequence[str]) -> Iterator[Regions]:
+    for part in parts:
+        for offset, text in _blocks(part):
             try:
-                yield _parse(text, offset == 0, stretch.sample, layout, fields)
+                yield _parse(text, offset == 0, part.sample, layout, fields)
             except _LineError as error:
-                number = _line_number(stretch.address, offset)
+                number = _line_number(part.address, offset)
                 number += text.count(b"\n", 0, error.offset)
                 line = _line_at(text, text.rfind(b"\n", 0, error.offset) + 1)[:SHOWN]
-                place = f"{stretch.address}, line {number:,} ({line!r})"
+                place = f"{part.address}, line {number:,} ({line!r})"
                 raise InputError(f"{place}: {error.cause}") from None
 
 
@@ -82,22 +82,22 @@ def first_attributes(address: str, size: int, layout: Layout, position: int) -> 
     return [key for block in blocks for key in Attributes(block.values["all"]).keys]
 
 
-def _blocks(stretch: FilePart) -> Iterator[tuple[int, bytearray]]:
+def _blocks(part: FilePart) -> Iterator[tuple[int, bytearray]]:
     """Whole lines, each with a newline, then the padding; and the offset of the first."""
-    with open_text(stretch.address) as file:
-        offset = stretch.start
+    with open_text(part.address) as file:
+        offset = part.start
         if offset:
             file.seek(offset - 1)
             offset += len(file.readline(LONGEST_LINE)) - 1
-        while offset < stretch.end and file.peek(1):
-            text = bytearray(min(BLOCK, stretch.end - offset))
+        while offset < part.end and file.peek(1):
+            text = bytearray(min(BLOCK, part.end - offset))
             del text[file.readinto(text) :]
             if offset == 0:
-                _check_start(text, stretch.address)
+                _check_start(text, part.address)
             if not text.endswith(b"\n"):
                 text += (rest := file.readline(LONGEST_LINE))
                 if len(rest) == LONGEST_LINE:
-                    raise InputError(f"{stretch.address}: a line is over {LONGEST_LINE:,} bytes")
+                    raise InputError(f"{part.address}: a line is over {LONGEST_LINE:,} bytes")
             size = len(text)
             if offset == 0 and text.startswith(codecs.BOM_UTF8):
                 del text[: len(codecs.BOM_UTF8)]

@@ -1,6 +1,6 @@
-"""Scans a large text file in stretches, each of which can be a task of its own.
+"""Scans a large text file in segments, each of which can be a task of its own.
 
-1. `trace` inflates a stretch of gzip without its window, to learn which bytes at its end are copies
+1. `trace` inflates a segment of gzip without its window, to learn which bytes at its end are copies
    from that window. From these, `windows` works out every window.
 2. `index` inflates it again, notes its access points, and counts its lines. `join` checks the
    checksums, and cuts the text between records, taking each to have the usual number of lines.
@@ -26,7 +26,7 @@ from gpfdask.formats.inflate import BLANK_WINDOW, WINDOW, Checksum, Inflater, li
 from gpfdask.formats.text import TextFile
 from gpfdask.reads.ragged import Array
 
-FIRST_LINES = 8  # of a stretch, which hold a whole record of FASTQ wherever it starts
+FIRST_LINES = 8  # of a segment, which hold a whole record of FASTQ wherever it starts
 LONG_TRIAL = 1 << 20  # bytes
 
 # Two stand-ins for a window. Their bytes differ everywhere, and together spell their own place.
@@ -51,7 +51,7 @@ class Divisible(text.Consumer, Protocol):
 AnyDivisible = TypeVar("AnyDivisible", bound=Divisible)
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     path: Path
     number: int
     of: int
@@ -69,7 +69,7 @@ class Stretch(NamedTuple):
 
 
 class Indexed(NamedTuple):
-    """Offsets count from the start of the stretch."""
+    """Offsets count from the start of the segment."""
 
     size: int
     lines: int
@@ -99,15 +99,15 @@ def glance(consumer: Divisible) -> None:
     copy.deepcopy(consumer).consume(np.frombuffer(start, np.uint8), 0, is_last=False)
 
 
-def trace(stretch: Stretch) -> Array:
+def trace(segment: Segment) -> Array:
     """Each byte of the window at its end: below 256 a letter, else 256 + a place in its own."""
-    if not stretch.is_gzip or stretch.number + 1 == stretch.of:
+    if not segment.is_gzip or segment.number + 1 == segment.of:
         return _PLACES + 256
     inflaters = (
-        [Inflater(LOW.tobytes()), Inflater(HIGH.tobytes())] if stretch.number else [Inflater()]
+        [Inflater(LOW.tobytes()), Inflater(HIGH.tobytes())] if segment.number else [Inflater()]
     )
-    with _undamaged(stretch.path):
-        for piece in text.bytes_of(stretch.path, *stretch.bounds()):
+    with _undamaged(segment.path):
+        for piece in text.bytes_of(segment.path, *segment.bounds()):
             for inflater in inflaters:
                 list(inflater.feed(piece))
     low, high = (np.frombuffer(inflaters[at].window, np.uint8).astype(np.uint16) for at in (0, -1))
@@ -115,7 +115,7 @@ def trace(stretch: Stretch) -> Array:
 
 
 def windows(traces: Sequence[Array]) -> list[bytes | None]:
-    """Of each stretch of a file."""
+    """Of each segment of a file."""
     letters = bytes(range(256))
 
     def resolved(before: bytes, traced: Array) -> bytes:
@@ -124,16 +124,16 @@ def windows(traces: Sequence[Array]) -> list[bytes | None]:
     return [None, *list(itertools.accumulate(traces, resolved, initial=BLANK_WINDOW))[1:-1]]
 
 
-def index(stretch: Stretch, window: bytes | None, scratch: Path) -> Indexed:
-    start, end = stretch.bounds()
-    pieces = text.bytes_of(stretch.path, start, end)
-    if not stretch.is_gzip:
+def index(segment: Segment, window: bytes | None, scratch: Path) -> Indexed:
+    start, end = segment.bounds()
+    pieces = text.bytes_of(segment.path, start, end)
+    if not segment.is_gzip:
         return _counted(pieces)
-    indexer = Indexer(stretch.path, scratch, start, window)
+    indexer = Indexer(segment.path, scratch, start, window)
     inflater = indexer.inflater
-    with _undamaged(stretch.path):
+    with _undamaged(segment.path):
         counted = _counted(indexer.inflated(pieces))
-        if stretch.number + 1 == stretch.of:
+        if segment.number + 1 == segment.of:
             inflater.check_ended()
     return counted._replace(
         points=indexer.saved_points(),
@@ -189,7 +189,7 @@ def _counted(pieces: Iterator[bytes]) -> Indexed:
 
 
 def _check_sums(path: Path, parts: Sequence[Indexed]) -> None:
-    """Of the members that lie in several stretches. This also proves the blocks and windows."""
+    """Of the members that lie in several segments. This also proves the blocks and windows."""
     member = Checksum()
     for part in parts:
         if part.trailer and member.then(part.entered).trailer != part.trailer:
