@@ -85,7 +85,7 @@ def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
         variants = ready["shallow"].to_pandas()
         assert ready["recurrence"].to_pandas().ALIKE.max() > 1
     assert ready.plan().shuffles == 1 and "realign" not in ready.processes
-    assert set(variants["filter"][variants.DP < 20]) == {"Shallow"}
+    assert set(variants["filter"][variants.DP < 25]) == {"Shallow"}
     assert ready["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
 
 
