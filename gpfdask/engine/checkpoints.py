@@ -33,8 +33,8 @@ class Checkpoint:
         """Find what an earlier run kept of the step. If that had other facts, it is dropped."""
         text = json.dumps({**facts, "the version": versions()}, default=str)
         # Named by the facts too, so that a stray task of an earlier run cannot add to it.
-        folder = root / f"{_digest(step)}-{_digest(text)}"
-        for earlier in set(root.glob(f"{_digest(step)}-*")) - {folder}:
+        folder = root / _digest(step) / _digest(text)
+        for earlier in set(folder.parent.glob("*")) - {folder}:
             if changed := _differences(earlier / FACTS, json.loads(text)):
                 note(f"'{step}' starts anew, because of a change in {', '.join(changed)}")
             shutil.rmtree(earlier, ignore_errors=True)

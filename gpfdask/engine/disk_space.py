@@ -101,7 +101,7 @@ def _uses(
     if folders.of_index:
         yield Place.of(folders.of_index), "the index", moment.index
     if run.workspace:
-        there = sum(path.stat().st_size for path in run.workspace.checkpoints.glob("*/*"))
+        there = sum(path.stat().st_size for path in run.workspace.checkpoints.glob("*/*/*"))
         yield Place.of(run.workspace.folder), "checkpoints", moment.checkpoints - there
     elif run.can_lose_workers:
         yield scratch, "checkpoints", moment.checkpoints

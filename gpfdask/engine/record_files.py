@@ -1,6 +1,7 @@
 """A run's record on disk: a JSON file, with a Parquet file beside it for each table."""
 
 import dataclasses
+import functools
 import json
 from importlib.metadata import version
 from pathlib import Path
@@ -25,9 +26,11 @@ PACKAGES = ("gpfdask", "dask", "minibwa", "numba", "pyarrow", "pysam")
 FILE_NAME = "run.json"
 TASKS = "tasks"
 
+_version = functools.cache(version)  # each look-up reads files, and a cohort makes thousands
+
 
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in PACKAGES}
+    return {name: _version(name) for name in PACKAGES}
 
 
 def save(record: "RunRecord", path: Path) -> None:

@@ -85,9 +85,10 @@ def scratch_folder(path: PathLike | None) -> Path:
 
 def refuse_repeats(paths: Sequence[Path]) -> None:
     """Refuse a file that is given twice, also through a link or as a copy."""
-    by_size = defaultdict[int, list[Path]](list)
+    by_start = defaultdict[tuple[int, int], list[Path]](list)
     for path in paths:
-        alike = by_size[path.stat().st_size]
+        with path.open("rb") as file:  # a cohort's files may all have one size
+            alike = by_start[path.stat().st_size, hash(file.read(4096))]
         for earlier in alike:
             if path.samefile(earlier):
                 raise InputError(f"{path}: the file is given twice")

@@ -138,8 +138,8 @@ def test_what_stays_in_memory_or_is_there_already_needs_no_room(client, tmp_path
     kept, workspace = DiskUse(checkpoints=5 * MB), Workspace(tmp_path)
     with pytest.raises(gpf.InputError, match="5 MB for checkpoints"):
         checked(client, tmp_path, monkeypatch, MB, kept, workspace=workspace)
-    (workspace.checkpoints / "align").mkdir(parents=True)
-    (workspace.checkpoints / "align/0.kept").write_bytes(bytes(5 * MB))
+    (workspace.checkpoints / "align/facts").mkdir(parents=True)
+    (workspace.checkpoints / "align/facts/0.kept").write_bytes(bytes(5 * MB))
     assert not checked(client, tmp_path, monkeypatch, MB, kept, workspace=workspace)
 
 

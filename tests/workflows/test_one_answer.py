@@ -5,10 +5,12 @@ import random
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from distributed import SchedulerPlugin
 
 import gpfdask as gpf
+from gpfdask.workflows import simulation
 from tests.support import bam_records, copy_reference, shared, tool, vcf_records
 
 SOURCES = ["simulated", "hg002", pytest.param("na12878", marks=pytest.mark.full)]
@@ -108,6 +110,39 @@ def test_order_of_the_reads(case, usual, client, tmp_path):
     shuffled = case._replace(first=tmp_path / case.first.name, second=tmp_path / case.second.name)
     shuffled.run(client, tmp_path)
     assert_same(tmp_path, usual)
+
+
+def test_a_cohort(client, tmp_path):
+    """Each sample's reads and gVCF are also those of a run of that sample alone."""
+    rng, rows = np.random.default_rng(5), ["sample,lane,fastq_1,fastq_2"]
+    contigs = simulation.random_genome(rng, {"a": 16_000, "b": 5_000})
+    sites = simulation.random_variants(rng, contigs, spacing=250)
+    reference = simulation.write_fasta(tmp_path / "ref.fa", contigs)
+    known = simulation.write_vcf(tmp_path / "known.vcf", contigs, sites[::2])
+    for name, depth in {"one": 30, "two": 4, "three": 15, "four": 60}.items():
+        own = [site._replace(genotype=tuple(rng.integers(2, size=2))) for site in sites]
+        files = [tmp_path / f"{name}_{side}.fq.gz" for side in (1, 2)]
+        simulation.write_reads(rng, files, contigs, own, depth)
+        rows.append(f"{name},1,{files[0]},{files[1]}")
+
+    def run(folder, rows, fuse=True, **settings):
+        (sheet := tmp_path / f"{folder}.csv").write_text("\n".join(rows))
+        options = {"samplesheet": sheet, "known_sites": known, "gvcf": True, "keep": "bam"}
+        pipeline = gpf.germline(reference, output=tmp_path / folder, **options, **settings)
+        record = pipeline.run(client, fuse=fuse)
+        found = {path.name: vcf_records(path) for path in (tmp_path / folder).glob("*.vcf.gz")}
+        found |= {path.name: bam_records(path) for path in (tmp_path / folder).glob("*.bam")}
+        return found, record
+
+    usual, record = run("usual", rows)
+    assert len(usual) == 9 and len(usual["variants.vcf.gz"]) > 50
+    assert run("small", rows, partition_length=3_000, chunk_bases=1)[0] == usual
+    assert run("unfused", rows, fuse=False, partition_length=7_000)[0] == usual
+    alone, its_record = run("alone", [rows[0], rows[3]])
+    assert all(alone[name] == usual[name] for name in ("three.bam", "three.g.vcf.gz"))
+    assert its_record.plan.names == record.plan.names
+    halos = {own.counts["realign"]["halo_of_its_stage"] for own in (record, its_record)}
+    assert len(halos) == 1
 
 
 def test_primary_reads_in_equal_reads_out(case, usual):

@@ -44,7 +44,7 @@ def names_in(folder):
 
 def chunks(folder):
     """The checkpoints of aligned chunks, each with what changes if it is written again."""
-    paths = folder.glob(".gpfdask/checkpoints/*/[0-9]*.kept")
+    paths = folder.glob(".gpfdask/checkpoints/*/*/[0-9]*.kept")
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
 
 
