@@ -47,6 +47,7 @@ class Pipeline:
         self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
         self.workspace: Workspace | None = None  # which lets a run go on where another stopped
         self.mirror: Mirror | None = None  # which uploads the outputs that stand for URLs
+        self.before_run: Callable[[Pipeline, bool], None] | None = None  # which may rewire it
         self.needs = preflight.Needs()
         self.record: RunRecord | None = None  # of the last run
         self.handle: RunHandle | None = None  # of the last run that was started in the background
@@ -54,24 +55,24 @@ class Pipeline:
         self.resources: dict[str, Resource] = {}
 
     def add_process(self, process: AnyProcess) -> AnyProcess:
-        self._adopt([*self.processes.values(), process])
+        self.adopt([*self.processes.values(), process])
         return process
 
     def insert(self, process: AnyProcess) -> AnyProcess:
         """Add a process whose outputs take the place of its inputs, for all later processes."""
         _by_name([*self.processes.values(), process])
-        self._adopt(editing.inserted(list(self.processes.values()), process))
+        self.adopt(editing.inserted(list(self.processes.values()), process))
         return process
 
     def replace(self, name: str, process: AnyProcess) -> AnyProcess:
         """Put a process in the place of the one of this name. It fills the same resources."""
         old = self._process(name)
-        self._adopt(editing.replaced(list(self.processes.values()), old, process))
+        self.adopt(editing.replaced(list(self.processes.values()), old, process))
         return process
 
     def remove(self, name: str) -> None:
         """Take out the process of this name. Those that read its outputs get its inputs."""
-        self._adopt(editing.removed(list(self.processes.values()), self._process(name)))
+        self.adopt(editing.removed(list(self.processes.values()), self._process(name)))
 
     def __getitem__(self, name: str) -> Any:
         if name in self.resources:
@@ -90,7 +91,8 @@ class Pipeline:
             )
         return self.processes[name]
 
-    def _adopt(self, processes: Sequence[Process]) -> None:
+    def adopt(self, processes: Sequence[Process]) -> None:
+        """Take these processes, as they are wired, in place of all that it has."""
         self.processes, self.resources = _by_name(processes)
 
     def plan(self, fuse: bool = True) -> Plan:
@@ -140,6 +142,8 @@ class Pipeline:
     def _new_record(self, fuse: bool) -> RunRecord:
         if self.handle and not self.handle.is_done:
             raise PipelineError(f"'{self.name}' is still running; wait for it, or cancel it")
+        if self.before_run:
+            self.before_run(self, fuse)
         set_state(self.processes.values(), None)
         self.record = self._blank_record(fuse)
         return self.record
@@ -180,7 +184,8 @@ class Pipeline:
             for path, report in reports.items():
                 path.write_text(report(self), encoding="utf-8")
             if staged:
-                record_files.save(run.record, staged)
+                carried = self.workspace.carried() if self.workspace else {}
+                record_files.save(run.record, staged, carried)
 
     def _check(self, run: Run) -> None:
         if not run.is_local:

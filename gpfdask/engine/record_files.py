@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,12 +34,16 @@ def versions() -> dict[str, str]:
     return {name: _version(name) for name in PACKAGES}
 
 
-def save(record: "RunRecord", path: Path) -> None:
+def save(record: "RunRecord", path: Path, carried: Mapping[Path, Stamp]) -> None:
+    """Write the record beside the staged outputs. It lists those, and the `carried` ones."""
+    record.outputs.update(carried)
     for name, frame in record.tables.items():
         if name == TASKS or not name.isidentifier():
             raise PipelineError(f"'{name}' cannot name a table; use one word, other than '{TASKS}'")
         _write_table(pa.Table.from_pandas(frame), path, name)
     _write_table(record.log.rows(), path, TASKS)
+    staged = {one: Stamp.of(one) for one in sorted(path.parent.iterdir()) if one.is_file()}
+    outputs = {**staged, **carried}
     saved = {
         "format_version": FORMAT_VERSION,
         **record.about,
@@ -52,11 +57,7 @@ def save(record: "RunRecord", path: Path) -> None:
         "counts": dict(record.counts),
         "capped": record.capped,
         "tables": list(record.tables),
-        "outputs": {
-            one.name: Stamp.of(one)._asdict()
-            for one in sorted(path.parent.iterdir())
-            if one.is_file()
-        },
+        "outputs": {one.name: stamp._asdict() for one, stamp in outputs.items()},
         "plans": {
             "as_written": dataclasses.asdict(record.plan_as_written),
             "as_run": dataclasses.asdict(record.plan),
@@ -67,12 +68,15 @@ def save(record: "RunRecord", path: Path) -> None:
 
 def is_of(record: "RunRecord", path: Path) -> bool:
     """Whether the saved run had the same plan and settings, and its outputs are as it left them."""
-    wanted = json.loads(json.dumps(record.about | {"plan": record.plan.names}, default=str))
+    wanted = json.loads(json.dumps(record.about, default=str))
+    plan = json.loads(json.dumps(record.plan.names))
     try:
         saved = json.loads(path.read_bytes())
         stamps = stamps_in(saved).items()
         is_whole = all(stamp.is_untouched(path.parent / name) for name, stamp in stamps)
-        return bool(stamps) and is_whole and all(saved[key] == wanted[key] for key in wanted)
+        is_planned = plan in (saved["plan"], saved.get("plan_as_asked"))  # before any rewiring
+        is_alike = is_planned and all(saved[key] == wanted[key] for key in wanted)
+        return bool(stamps) and is_whole and is_alike
     except (OSError, ValueError, KeyError, TypeError):
         return False
 

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from gpfdask.errors import InputError
 from gpfdask.storage.files import made_if_needed, staging, writing_in
+from gpfdask.storage.stamps import Stamp
 
 HIDDEN = ".gpfdask"
 
@@ -69,6 +70,10 @@ class Workspace:
     def notes(self) -> list[str]:
         """What to tell the user about the folder, once inputs and outputs are known."""
         return []
+
+    def carried(self) -> dict[Path, Stamp]:
+        """The outputs of an earlier run that stay, as outputs of this one."""
+        return {}
 
     def staging(self) -> AbstractContextManager[Path]:
         """A hidden folder, whose files move into the output folder if the run succeeds."""

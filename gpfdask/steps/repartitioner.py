@@ -46,6 +46,7 @@ class ReadRepartitioner(Process):
     ) -> None:
         self.reads = [reads] if isinstance(reads, SAMBundle) else list(reads)
         self.partition_length, self.most_reads = partition_length, most_reads
+        self.downsamplings: dict[str, Downsampling] = {}  # by origin, if chosen in an earlier run
         PartitionInfo.of(Contigs((), np.empty(0)), partition_length)  # refuse a bad length now
         super().__init__(name, self.reads, [output or PartitionInfoBundle(name)])
 
@@ -61,6 +62,8 @@ class ReadRepartitioner(Process):
         # Each input is downsampled by its own depth, so that a cohort is no reason to.
         depths = tasks("depths", _downsampling, sums)
         counted, *downsamplings = run.gather(self.name, [total(sums), *depths], watch=parts)
+        origins = [bundle.value.origin for bundle in self.reads]
+        downsamplings = list(map(self.downsamplings.get, origins, downsamplings))
 
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
         fits = int(room // BYTES_PER_READ)
@@ -75,9 +78,7 @@ class ReadRepartitioner(Process):
             joined=_joined(base, counted.counts, sizes, most // 2, room, cuts),
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=counted.longest_span,
-            downsamplings={
-                b.value.origin: own for b, own in zip(self.reads, downsamplings, strict=True)
-            },
+            downsamplings=dict(zip(origins, downsamplings, strict=True)),
         )
         run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
         run.record.tables.update(

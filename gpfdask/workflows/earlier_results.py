@@ -74,9 +74,16 @@ class EarlierResults:
                     " Such a file is never replaced: move it away, or choose another folder"
                 )
 
-    def replace(self, files: Sequence[Path], inputs: Fingerprints, spared: Collection[str]) -> None:
-        """Put the files in the place of the earlier results, but for those that are `spared`.
+    def replace(
+        self,
+        files: Sequence[Path],
+        inputs: Fingerprints,
+        spared: Collection[str],
+        carried: Collection[str],
+    ) -> None:
+        """Put the files in the place of the earlier results.
 
+        Those that are `spared` stay as the user's, and the `carried` as part of the new results.
         All old files go before the first new one comes, so the folder never has some of each.
         The record and the variants are the first to go and the last to come.
         """
@@ -87,7 +94,7 @@ class EarlierResults:
             stamps.setdefault(path.name, []).append(Stamp.of(path))
         journal = {"format_version": JOURNAL_VERSION, "inputs": inputs, "files": stamps}
         self.folder.write(JOURNAL, json.dumps(journal).encode())
-        for name in sorted(old, key=_arrival, reverse=True):
+        for name in sorted(set(old) - set(carried), key=_arrival, reverse=True):
             self.folder.remove(name)
         for path in sorted(files, key=lambda path: _arrival(path.name)):
             self.folder.add(path)

@@ -1,6 +1,7 @@
 """The whole job: from reads to germline variants."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
+from gpfdask.workflows.kept_reads import METRICS, Kept, KeptReads, facts_of
 from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
@@ -43,54 +45,27 @@ def germline(
     The reads are FASTQ files, `bam` files (whose alignments are kept, unless `remap`), or those
     of a `samplesheet`. With an `output` folder the results are written there too, with the reads
     if `keep` names a format; results of other inputs are replaced only with `force`. A run that
-    fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Further
-    keywords are those of `Settings`.
+    fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Reads
+    that the last run kept there are not aligned again. Further keywords are those of `Settings`.
     """
-    wiring = Wiring("germline", reference, options := Settings(**settings))
+    options = Settings(**settings)
     samples = find_samples((first, second), bam, samplesheet, options)
     folder = None if output is None else Path(output).expanduser().absolute()
     if keep and not folder:
         raise InputError("the reads can be kept only in an output folder")
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
-    others = _other_files(options, samplesheet)
-    work = Work(
-        remap, options.runs("markdup"), surveys=True, gvcf=gvcf, written=keep, folder=folder
-    )
-    wiring.expect(samples, work, others)
-    tags = [f" {sample.name}" if len(samples) > 1 else "" for sample in samples]
-    sexes = known_sexes(samples)
-    wiring.pipeline.notes += forgotten_mates(first, second)
-    wiring.pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
-
-    def files(suffix: str) -> list[Path]:
-        return [sample_file(folder, sample.name, suffix) for sample in samples] if folder else []
-
-    reads = _aligned(wiring, samples, tags, remap, is_listed=samplesheet is not None)
-    if options.runs("markdup"):
-        reads = wiring.markdup(reads, files("duplicates.txt"))
-    wiring.partition(reads)
-    if options.runs("realign"):
-        reads = wiring.realign(reads)
-    before = reads if options.runs("recalibrate") and options.known_sites else []
-    if options.runs("recalibrate"):
-        reads = wiring.recalibrate(reads)
-    gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags if gvcf]
-    variants = wiring.call(reads, sexes, gvcfs=gvcfs, callable_bed=folder and folder / CALLABLE)
-    if options.runs("quality"):
-        wiring.measure(reads, before, variants, folder)
-
-    if gvcf and folder:
-        wiring.write_gvcfs(gvcfs, files("g.vcf.gz"))
-    if keep:
-        wiring.write_reads(reads, files(keep))
+    others, is_listed = _other_files(options, samplesheet), samplesheet is not None
+    job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep)
+    pipeline = job.pipeline({})
+    pipeline.notes += forgotten_mates(first, second)
+    pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
     if folder:
-        wiring.write_variants(variants, folder / VARIANTS)
-        wiring.pipeline.reports[folder / CAPPED] = _capped_places
+        pipeline.reports[folder / CAPPED] = _capped_places
         choices = {"remap": remap, "gvcf": gvcf, "keep": keep}
-        write_results_to(
+        results = write_results_to(
             folder,
-            wiring.pipeline,
+            pipeline,
             reference,
             samples,
             others,
@@ -98,7 +73,80 @@ def germline(
             force=force,
             keep_checkpoints=keep_checkpoints,
         )
-    return wiring.pipeline
+        facts = {one.name: facts_of(one, reference, options, remap, is_listed) for one in samples}
+        pipeline.before_run = KeptReads(pipeline, results, facts, keep, job.pipeline)
+    return pipeline
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What `germline` was asked to do."""
+
+    reference: PathLike
+    samples: Sequence[Sample]
+    other_files: Sequence[Path]
+    options: Settings
+    folder: Path | None
+    is_listed: bool  # the samples come from a sheet
+    remap: bool
+    gvcf: bool
+    keep: str | None
+
+    def pipeline(self, kept: Mapping[str, Kept]) -> Pipeline:
+        """Wire the steps. The samples that have `kept` reads join the others at the caller."""
+        options, folder, samples = self.options, self.folder, self.samples
+        wiring = Wiring("germline", self.reference, options)
+        self._expect(wiring, kept)
+        tags = {sample.name: f" {sample.name}" * (len(samples) > 1) for sample in samples}
+        new = [sample for sample in samples if sample.name not in kept]
+        loaded = {name: wiring.load_kept(one.path, tags[name]) for name, one in kept.items()}
+
+        def with_kept(reads: Sequence[SAMBundle]) -> list[SAMBundle]:
+            by_name = loaded | {one.name: own for one, own in zip(new, reads, strict=True)}
+            return [by_name[sample.name] for sample in samples]
+
+        reads = _aligned(wiring, new, [tags[one.name] for one in new], self.remap, self.is_listed)
+        if new and options.runs("markdup"):
+            reads = wiring.markdup(reads, self._files(new, METRICS))
+        known = {loaded[name].value.origin: one.downsampling for name, one in kept.items()}
+        wiring.partition(with_kept(reads), known)
+        if new and options.runs("realign"):
+            reads = wiring.realign(reads)
+        before = with_kept(reads) if options.runs("recalibrate") and options.known_sites else []
+        if new and options.runs("recalibrate"):
+            reads = wiring.recalibrate(reads)
+
+        cleaned, bed = with_kept(reads), folder and folder / CALLABLE
+        gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags.values() if self.gvcf]
+        variants = wiring.call(cleaned, known_sexes(samples), gvcfs=gvcfs, callable_bed=bed)
+        if options.runs("quality"):
+            wiring.measure(cleaned, before, variants, folder)
+        if self.gvcf and folder:
+            wiring.write_gvcfs(gvcfs, self._files(samples, "g.vcf.gz"))
+        if new and self.keep:
+            wiring.write_reads(reads, self._files(new, self.keep))
+        if folder:
+            wiring.write_variants(variants, folder / VARIANTS)
+        return wiring.pipeline
+
+    def _expect(self, wiring: Wiring, kept: Mapping[str, Kept]) -> None:
+        work = Work(
+            self.remap and len(kept) < len(self.samples),
+            self.options.runs("markdup"),
+            surveys=True,
+            gvcf=self.gvcf,
+            written=self.keep,
+            folder=self.folder,
+        )
+        samples = [
+            Sample(one.name, alignments=[kept[one.name].path]) if one.name in kept else one
+            for one in self.samples
+        ]
+        wiring.expect(samples, work, self.other_files)
+
+    def _files(self, samples: Sequence[Sample], suffix: str) -> list[Path]:
+        folder = self.folder
+        return [sample_file(folder, sample.name, suffix) for sample in samples] if folder else []
 
 
 def _aligned(

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.record_files import FILE_NAME as RECORD
+from gpfdask.engine.record_files import stamps_in
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
@@ -16,6 +17,8 @@ from gpfdask.storage import uploads
 from gpfdask.storage.files import PathLike, existing, fingerprint, staging, write_whole
 from gpfdask.storage.output_folders import LocalFolder, RemoteFolder
 from gpfdask.storage.remote_files import Mirror
+from gpfdask.storage.stamps import Stamp
+from gpfdask.storage.urls import inside
 from gpfdask.workflows.earlier_results import (
     INDEX_SUFFIXES,
     EarlierResults,
@@ -42,7 +45,7 @@ def write_results_to(
     *,
     force: bool = False,
     keep_checkpoints: bool = False,
-) -> None:
+) -> "ResultsFolder":
     """Give the pipeline's runs the folder, for their record, their checkpoints and their outputs.
 
     Results of other reads or another reference are refused, unless `force` is set.
@@ -51,7 +54,7 @@ def write_results_to(
     inputs = list(map(fingerprint, paths))
     results = ResultsFolder(folder, keep_checkpoints, inputs=inputs, force=force)
     if (mirror := Mirror.current()) and (url := mirror.url_of(folder)):
-        results.url = url
+        results.url, results.mirror = url, mirror
         mirror.upload_by(folder, results.upload)
     results.refuse_other_results()
     for path in (*paths, *other_inputs):
@@ -63,6 +66,7 @@ def write_results_to(
         "samples": [sample.name for sample in samples],
         "settings": dict(settings),
     }
+    return results
 
 
 @dataclass
@@ -75,9 +79,39 @@ class ResultsFolder(Workspace):
     inputs: Fingerprints = field(default_factory=list)  # the reference, then the reads
     force: bool = False
     url: str | None = field(default=None, repr=False)
+    mirror: Mirror | None = field(default=None, repr=False)
+    _reused: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
+    _carried: set[str] = field(default_factory=set, init=False, repr=False)
     _earlier: list[EarlierResults] = field(default_factory=list, init=False, repr=False)
     _protected: set[str] = field(default_factory=set, init=False, repr=False)  # inputs' addresses
     _declared: set[str] = field(default_factory=set, init=False, repr=False)
+
+    @property
+    def starts_anew(self) -> bool:
+        """Whether this run was forced, or resumes a forced one, and so trusts no earlier work."""
+        if not self.force:
+            with suppress(OSError, ValueError):
+                return json.loads((self.checkpoints / FORCED).read_bytes()) == self.inputs
+        return self.force
+
+    def earlier(self) -> EarlierResults:
+        """The results that are now where this run's will end up."""
+        return EarlierResults(RemoteFolder(self.url) if self.url else LocalFolder(self.folder))
+
+    def reuse(self, earlier: EarlierResults, read: Set[str], carried: Set[str]) -> None:
+        """Name the earlier outputs that the next run reads, and those that it lists as its own."""
+        stamps = stamps_in(earlier.record)
+        self._reused = {name: stamps[name] for name in sorted((read | carried) & stamps.keys())}
+        self._carried = self._reused.keys() & carried
+
+    def local_copy(self, name: str) -> Path:
+        """The path from which one of the earlier outputs can be read."""
+        if self.url and self.mirror:
+            return Path(self.mirror.input(inside(self.url, name)))
+        return self.folder / name
+
+    def carried(self) -> dict[Path, Stamp]:
+        return {self.folder / name: self._reused[name] for name in sorted(self._carried)}
 
     def refuse_other_results(self) -> None:
         """Results may be replaced unasked only by a run that has all of their inputs."""
@@ -96,6 +130,7 @@ class ResultsFolder(Workspace):
     def claimed(self, scratch: Path | None) -> Iterator[None]:
         with super().claimed(scratch):
             self.refuse_other_results()  # another run may have ended since the pipeline was made
+            self._check_reused(self._earlier[-1])
             self._declared = set()
             if self.force:
                 self.drop_checkpoints()
@@ -130,7 +165,7 @@ class ResultsFolder(Workspace):
             yield hidden
             earlier = EarlierResults(LocalFolder(self.folder))
             files = [path for path in hidden.iterdir() if path.is_file()]
-            earlier.replace(files, self.inputs, self._spared(earlier))
+            self._replace(earlier, files, is_final=not self.url)
             (self.checkpoints / FORCED).unlink(missing_ok=True)
 
     def upload(self) -> None:
@@ -140,23 +175,31 @@ class ResultsFolder(Workspace):
         if earlier.inputs != self._earlier[-1].inputs:  # another machine's run has ended meanwhile
             self._refuse_others(earlier)
         if files := [path for path in self.folder.glob("[!.]*") if path.is_file()]:
-            earlier.replace(files, self.inputs, self._spared(earlier))
+            self._replace(earlier, files, is_final=True)
+
+    def _replace(self, earlier: EarlierResults, files: Sequence[Path], is_final: bool) -> None:
+        if is_final:
+            self._check_reused(earlier)
+        earlier.replace(files, self.inputs, self._spared(earlier), self._carried)
+
+    def _check_reused(self, earlier: EarlierResults) -> None:
+        stamps = stamps_in(earlier.record)
+        for name, stamp in self._reused.items():
+            if stamps.get(name) != stamp or not earlier.is_ours(name):
+                raise InputError(
+                    f"{earlier.folder.address(name)} was changed while this run relied on it; give"
+                    " the command again"
+                )
 
     def _refuse_others(self, earlier: EarlierResults) -> None:
-        if not (self.force or earlier.are_of(self.inputs) or self._was_forced()):
+        if not (earlier.are_of(self.inputs) or self.starts_anew):
             raise InputError(
                 f"{earlier.folder.address()} holds the results of other inputs; choose another"
                 " folder, or give --force"
             )
 
-    def _was_forced(self) -> bool:
-        """Whether this run resumes one that was forced."""
-        with suppress(OSError, ValueError):
-            return json.loads((self.checkpoints / FORCED).read_bytes()) == self.inputs
-        return False
-
     def _spared(self, earlier: EarlierResults) -> set[str]:
         """The names of the earlier outputs that are this run's inputs, and of their indexes."""
         address = earlier.folder.address
         inputs = (name for name in earlier.names if address(name) in self._protected)
-        return with_indexes(inputs) - with_indexes(self._declared)
+        return with_indexes(inputs) - with_indexes(self._declared) - self._reused.keys()

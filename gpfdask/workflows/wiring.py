@@ -16,6 +16,7 @@ from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.partitions.downsampling import Downsampling
 from gpfdask.qc.process import ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.steps.vcf_writer import VCFWriterProcess
@@ -47,6 +48,11 @@ class Wiring:
         contig_names.check_for_sam(reads.header.contigs.names, reads.origin, contig_names.IN_HEADER)
         return SAMBundle.defined(f"reads{tag}", reads)
 
+    def load_kept(self, path: Path, tag: str = "") -> SAMBundle:
+        """Load cleaned reads that gpfdask itself wrote."""
+        reads = FileLoader.load_sam(path, self.reference, packing=self.settings.packing)
+        return SAMBundle.defined(f"kept{tag}", reads)
+
     def load_lanes(self, sample: Sample, tag: str = "") -> FASTQPairBundle:
         return FASTQPairBundle.defined(f"reads{tag}", sample.lanes)
 
@@ -72,10 +78,14 @@ class Wiring:
         )
         return as_list(self._add(process))
 
-    def partition(self, reads: Sequence[SAMBundle]) -> None:
+    def partition(
+        self, reads: Sequence[SAMBundle], downsamplings: Mapping[str, Downsampling] | None = None
+    ) -> None:
         length = self.settings.partition_length
         length = PARTITION_LENGTH if length is None else length
-        self._add(ReadRepartitioner("partition", reads, self.partitions, partition_length=length))
+        process = ReadRepartitioner("partition", reads, self.partitions, partition_length=length)
+        process.downsamplings.update(downsamplings or {})
+        self._add(process)
 
     def realign(self, reads: Sequence[SAMBundle]) -> list[SAMBundle]:
         process = IndelRealignProcess(
