@@ -12,9 +12,8 @@ from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
 from .clusters.batch import batch_client, job_script
 from .clusters.local import local_client
-from .engine.background import start
 from .engine.cancellation import RunCancelledError
-from .engine.handle import RunHandle
+from .engine.handle import RunHandle, start
 from .engine.pipeline import Pipeline
 from .engine.process import Process
 from .engine.record import RunRecord

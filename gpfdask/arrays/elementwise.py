@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 def elementwise(name: str, function: Callable[..., Array], *arguments: Any) -> Node:
-    """Each argument is a scalar, or a node that is broadcast by NumPy's rules."""
+    """Delay a function of scalars and nodes, which are broadcast by NumPy's rules."""
     slots: dict[Node | Step, int] = {}
 
     def include(node: Node) -> int:
@@ -117,7 +117,7 @@ class Elementwise(Node):
         return Elementwise([change(one) if isinstance(one, Node) else one for one in self.program])
 
     def _for(self, child: Node, parts: Sequence[Any], only: Any = FIRST) -> Index:
-        """The child's own positions: only the first, where it is broadcast."""
+        """The positions to read of a child: only the first, along an axis that is broadcast."""
         axes = zip(parts, child.shape, self.shape, strict=True)
         return tuple(part if own == length else only for part, own, length in axes)
 
@@ -150,7 +150,7 @@ class Elementwise(Node):
 
 
 def _apply_if_cheap(call: Call, *arrays: Any) -> Array | None:
-    """One value if all are equal. Nothing where a row and a column would make a whole matrix."""
+    """Apply a call to backgrounds, or give None if a row and a column would make a matrix."""
     if any(array is None for array in arrays):
         return None
     size = math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))

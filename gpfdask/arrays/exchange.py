@@ -125,7 +125,7 @@ def to_anndata(parts: Parts, x: str, lazy: bool) -> Any:
 
 
 def _with_python_strings(frame: pd.DataFrame) -> pd.DataFrame:
-    """Before 0.13, anndata cannot write pandas' own. Texts become categories, as it makes them."""
+    """Turn text columns into categories of Python strings, which anndata before 0.13 needs."""
     frame = frame.set_axis(frame.index.astype(str).astype(object))
     for name, column in frame.items():
         is_categorical = isinstance(column.dtype, pd.CategoricalDtype)

@@ -226,7 +226,7 @@ class SummarizedExperiment:
 
 
 def _annotations(frame: Any, matrices: Sequence[DelayedArray], axis: int) -> pd.DataFrame:
-    """With the names as its index: its own, or else those of an assay."""
+    """Check the frame of an axis, and index it by its own names, or else by an assay's."""
     length = matrices[0].shape[axis]
     frame = pd.DataFrame(index=range(length)) if frame is None else pd.DataFrame(frame)
     if len(frame) != length:

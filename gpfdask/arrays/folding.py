@@ -176,7 +176,7 @@ def moments(node: Node, na_rm: bool = False, weights: Array | None = None) -> Mo
 
 
 def _quietly(function: Callable[..., Part], *arguments: Any) -> Part:
-    """Rows without values, and infinite ones, give NaN on purpose."""
+    """Call without NumPy's warnings: rows without values, and infinite ones, are to give NaN."""
     with np.errstate(all="ignore"):
         return function(*arguments)
 

@@ -116,7 +116,7 @@ class Assign(Node):
 
 
 def _fitted(values: Node, selection: Selection) -> Node:
-    """The values, checked as NumPy does, and with the axes of the target."""
+    """Check the values of an assignment as NumPy does, and give them the target's axes."""
     positions, axes = selection
     shape = tuple(1 if axis is None else len(positions[axis]) for axis in axes)
     ndim = max(values.ndim, len(shape))

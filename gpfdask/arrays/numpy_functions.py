@@ -16,7 +16,7 @@ BY_DASK = "nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "argmin",
 
 
 def _elementwise(function: Callable[..., Array], *arguments: Any, **options: Any) -> DelayedArray:
-    """Options may be arrays too, as in `clip(x, min=limits)`."""
+    """Delay one of NumPy's functions. Options may be arrays too, as in `clip(x, min=limits)`."""
     count, names = len(arguments), list(options)
 
     def call(*values: Any) -> Array:

@@ -33,7 +33,7 @@ class Selection(NamedTuple):
 
 
 def positions_of(key: Any, length: int, names: pd.Index | None) -> Positions:
-    """From a slice, a mask, or one or several positions or names."""
+    """The positions that a key picks: a slice, a mask, or one or several positions or names."""
     if isinstance(key, slice):
         if isinstance(key.start, str) or isinstance(key.stop, str):
             raise IndexError("a slice takes positions; give names as a list")
@@ -62,7 +62,7 @@ def compact(positions: Array) -> Positions:
 
 
 def within(outer: Positions, inner: Positions) -> Positions:
-    """`outer[inner]`"""
+    """The positions `outer[inner]`, as a range if they are one."""
     if isinstance(outer, range) and isinstance(inner, range):
         first, step = outer.start + inner.start * outer.step, outer.step * inner.step
         return range(first, first + len(inner) * step, step)
@@ -97,7 +97,7 @@ def checked_names(names: Sequence[Any] | None, shape: Shape) -> Names:
 
 
 def names_of(index: pd.Index) -> pd.Index | None:
-    """Integers only number the rows, unless they have a title, as after `set_index("id")`."""
+    """An index as names, or None for integers without a title, which only number the rows."""
     is_numbering = pd.api.types.is_integer_dtype(index) and index.name is None
     return None if is_numbering else index.to_flat_index().astype("str")
 
@@ -109,7 +109,7 @@ def taken(names: pd.Index | None, positions: Positions) -> pd.Index | None:
 
 
 def _spelled_out(key: Any, ndim: int) -> list[Any]:
-    """With a part for every axis."""
+    """Expand a key, and its ellipsis, so that it has a part for every axis."""
     parts = list(key) if isinstance(key, tuple) else [key]
     if not any(part is ... for part in parts):
         parts.append(...)

@@ -15,10 +15,10 @@ from gpfdask.arrays.block import Array, Block, Shape, allocate, dense
 from gpfdask.arrays.grids import RegularGrid, Viewport, block_shape, plan
 from gpfdask.arrays.seeds import RleSeed
 from gpfdask.arrays.selection import checked_names, names_of
-from gpfdask.arrays.spilling import in_row_bands
 from gpfdask.arrays.storage import layouts
 from gpfdask.arrays.storage.creating import check_name, new_file
 from gpfdask.arrays.storage.writers import CHUNK_CELLS, DenseWriter, SparseWriter
+from gpfdask.arrays.whole_rows import in_row_bands
 from gpfdask.storage.files import PathLike
 
 NAME = "matrix"
@@ -112,7 +112,7 @@ class RleSink(Sink):
 
 
 def _starts_a_run(values: Array) -> Array:
-    """Along the last axis. NaNs make one run."""
+    """Mark the values that differ from the one before along the last axis. NaNs are equal."""
     earlier, later = values[..., :-1], values[..., 1:]
     is_new = np.ones(values.shape, bool)
     is_new[..., 1:] = (later != earlier) & ((later == later) | (earlier == earlier))
@@ -185,13 +185,13 @@ def realize(
 
 
 def _labels(index: pd.Index) -> pd.Index | None:
-    """Integers too, such as Entrez IDs, unless they only count the rows."""
+    """An index as names, even of integers such as Entrez IDs, unless they count from 0."""
     is_counting = index.equals(pd.RangeIndex(len(index)))
     return names_of(index if is_counting else index.to_flat_index().astype("str"))
 
 
 def store(x: DelayedArray, root: Any, name: str, sparse: bool) -> None:
-    """Into an open file. The tasks compute, and this process alone writes."""
+    """Write an array into an open file. The tasks compute, and this process alone writes."""
     layout = root, name, x.shape, x.dtype, x.dimnames
     if sparse:
         writer = SparseWriter(*layout)

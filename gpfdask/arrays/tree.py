@@ -47,7 +47,7 @@ class Seed(Protocol):
 
 
 class Node:
-    """A matrix is sparse if it has a `background`: the value of all cells that are not stored.
+    """A delayed operation. It is sparse if it has a `background`: the value of unstored cells.
 
     That is 0 for a seed. It is 1 for `x + 1`, and so it is 0 again for `log2(x + 1)`.
     """

@@ -15,7 +15,7 @@ OID = re.compile(rb'db "BL_ORD_ID",\s+tag id (\d{1,10})\b')
 
 
 def evalues_and_oids(path: Path) -> tuple[Array, Array]:
-    """For each row. A database that was made with -parse_seqids tells no OIDs."""
+    """Each row's exact E-value and subject's OID. With -parse_seqids, the OIDs are NO_OID."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         starts = np.array([found.start() for found in ALIGNMENT.finditer(text)], np.int64)
         rows = [(row.start(), float(b"%be%b" % row.groups())) for row in EVALUE.finditer(text)]

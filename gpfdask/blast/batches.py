@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
     @staticmethod
     def of(records: Sequence[Record], queries: range, program: Program) -> "Batch":
-        """Titles are escaped as in a URL, since an archive of BLAST+ holds only ASCII."""
+        """Write some queries as FASTA. Titles are URL-escaped: BLAST+'s archives are ASCII."""
         lines = []
         for place in queries:
             title, letters = records[place]
@@ -58,11 +58,11 @@ class Rounds:
         return list(itertools.starmap(range, itertools.pairwise(self._cuts(groups).tolist())))
 
     def letters(self, groups: int) -> Array:
-        """Of each of those batches."""
+        """The number of letters in each batch, for so many groups."""
         return np.diff(self._before[self._cuts(groups)])
 
     def _cuts(self, groups: int) -> Array:
-        """Between whole rounds, unless there are too few of them for the groups."""
+        """Where batches start: between whole rounds, unless those are too few for the groups."""
         if groups > len(self):
             starts = self._before.searchsorted(np.arange(groups) * self._before[-1] / groups)
         else:

@@ -27,7 +27,7 @@ TOTALS = re.compile(rb"^\t([\d,]+) sequences; ([\d,]+) total", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Database:
-    """A handle that is cheap to send. Its files must be where all workers see them."""
+    """An opened BLAST database, which is cheap to send. All workers must see its files."""
 
     name: str  # as it was given
     alphabet: Alphabet
@@ -61,7 +61,7 @@ class Database:
 
     @property
     def files(self) -> list[Path]:
-        """Those that an output must not replace."""
+        """The database's files, which an output must not replace."""
         bases = {*self.bases, *(volume.index_file.with_suffix("") for volume in self.volumes)}
         beside = (path for folder in {base.parent for base in bases} for path in folder.iterdir())
         own = [
@@ -120,7 +120,7 @@ class Database:
         return self._first_oids[number] + place, starts[number] + start
 
     def _write_masks(self, folder: Path, whole: str, oids: Collection[int]) -> list[str]:
-        """A mask counts from the start of a volume, so each gets an alias. Return their names."""
+        """Write an alias with a mask of OIDs for each volume, and return the aliases' names."""
         wanted, names = np.array(list(oids)), []
         for first, last in itertools.pairwise(self._first_oids):
             if len(inside := wanted[(first <= wanted) & (wanted < last)]):

@@ -40,7 +40,7 @@ class Record(NamedTuple):
 
     @property
     def length(self) -> int:
-        """Without its gaps."""
+        """The number of its letters, without gaps."""
         return len(self.letters) - self.letters.count(GAP)
 
     def without_gaps(self) -> "Record":
@@ -89,7 +89,7 @@ def from_pairs(sequences: Iterable[tuple[Any, Any]]) -> Iterator[Record]:
 
 
 def checked(records: Iterable[Record], alphabet: Alphabet, origin: object) -> Iterator[Record]:
-    """BLAST+ would drop the letters of the wrong alphabet, and search with the rest."""
+    """Refuse sequences of the wrong alphabet. BLAST+ would drop their letters, and go on."""
     return (_as_bases if alphabet == "nucl" else _as_proteins)(iter(records), origin)
 
 
@@ -112,7 +112,7 @@ def _as_bases(records: Iterator[Record], origin: object) -> Iterator[Record]:
 
 
 def _as_proteins(records: Iterator[Record], origin: object) -> Iterator[Record]:
-    """One peptide may look like DNA, so the first ones are judged together."""
+    """Refuse nucleotides. One peptide may look like DNA, so the first are judged together."""
     first, letters = [], 0
     while letters < ENOUGH_TO_JUDGE and (record := next(records, None)):
         first.append(record)

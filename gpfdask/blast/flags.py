@@ -105,7 +105,7 @@ _REFUSALS = {
 
 
 def refusal(name: str) -> InputError:
-    """For a flag that is not handed on."""
+    """The error for a flag that is refused or unknown."""
     for reason, names in _REFUSALS.items():
         if name in names:
             return InputError(f"-{name} is refused: {reason}")

@@ -29,7 +29,7 @@ EARLY_STOP = (1e-10, 0.002)
 
 
 class Subject(NamedTuple):
-    """Compares as BLAST+ ranks. Its last criterion is the later OID, and so the later part."""
+    """A subject's key, which sorts as BLAST+ ranks. Ties go to the later OID, and so part."""
 
     evalue: float
     minus_score: int

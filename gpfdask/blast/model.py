@@ -92,7 +92,7 @@ class Forecast:
     database: Database
 
     def seconds(self, split: Split) -> float:
-        """With a worker for each part in each group."""
+        """The predicted time of a split, with a worker for each part in each group."""
         whole, letters = self.database, self.rounds.letters(split.groups).astype(float)
         parts = min(split.parts, whole.sequences)
         even = math.ceil(whole.sequences / parts) * whole.letters / whole.sequences
@@ -102,7 +102,7 @@ class Forecast:
         return float(loads.max()) + DISPATCH_SECONDS * parts * len(letters)
 
     def best(self, workers: int, most_groups: int = MANY_WORKERS) -> Split:
-        """The fastest split whose workers all pay. It keeps BLAST+'s rounds whole."""
+        """The fastest split in which every worker is worth having. BLAST+'s rounds stay whole."""
         most_groups = max(min(most_groups, workers, len(self.rounds)), 1)
         splits = (
             Split(parts, groups)

@@ -25,7 +25,7 @@ class Options:
 
     @staticmethod
     def of(program: str, outfmt: int | str, given: Mapping[str, object]) -> "Options":
-        """BLAST+ itself checks the values, and whether the program has the flag."""
+        """Check the user's settings. Values, and whether a program has a flag, are BLAST+'s job."""
         if program not in flags.PROGRAMS:
             raise InputError(f"'{program}' is not one of {', '.join(flags.PROGRAMS)}")
         spelt = {name: _spelt(name, value) for name, value in given.items() if _is_set(name, value)}
@@ -48,13 +48,13 @@ class Options:
 
     @property
     def query_start(self) -> int:
-        """From 1. BLAST+ itself refuses a -query_loc that is no range."""
+        """Where -query_loc starts, from 1. BLAST+ itself refuses one that is no range."""
         start = (self.flags.get("query_loc") or "").partition("-")[0].strip()
         return int(start) if start.isdecimal() else 1
 
     @property
     def words(self) -> tuple[str, ...]:
-        """For the command line of the program."""
+        """The flags, as words of the program's command line."""
         words = ["-max_target_seqs", str(self.targets)]
         for name, value in self.flags.items():
             words += [f"-{name}"] if value is None else [f"-{name}", value]
@@ -80,7 +80,7 @@ class Options:
         return min(max(2 * self.targets, 10), self.targets + 50)
 
     def for_a_part(self) -> "Options":
-        """A part has to report all that may be on the shortlist of the whole database."""
+        """The options for one part, which must report all that may be on the whole shortlist."""
         kept = {name: value for name, value in self.flags.items() if name not in self.late_filters}
         return replace(self, flags=kept, targets=max(2 * self.shortlist, DEFAULT_TARGETS))
 

@@ -49,7 +49,7 @@ SUMMARY = Found._fields.index("summary")
 
 
 def schema(output: outfmt.OutputFormat) -> pa.Schema:
-    """`query` is the place of the query in the input, since names may repeat."""
+    """The columns of the hits. `query` is the query's place in the input, as names may repeat."""
     types = {name: pa.int32() if name in outfmt.INTEGERS else TEXT for name in output.fetched}
     return pa.schema({"query": pa.int64()} | types)
 
@@ -57,7 +57,7 @@ def schema(output: outfmt.OutputFormat) -> pa.Schema:
 def search(
     options: Options, database: Database, subjects: range | Collection[int], batch: Batch
 ) -> Found:
-    """The rows come by way of an archive, which has the exact E-values to order them by."""
+    """Run BLAST+ on a batch and some subjects. Its archive gives the rows' exact E-values."""
     start = time.perf_counter()
     with programs.workplace() as folder:
         database.write_alias(folder, subjects)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from distributed import Client
 
-from gpfdask.blast import fasta, graph, programs
+from gpfdask.blast import fasta, programs
 from gpfdask.blast.batches import Batch
 from gpfdask.blast.database import Database
 from gpfdask.blast.fasta import Record
@@ -17,7 +17,7 @@ from gpfdask.blast.hits import Hits
 from gpfdask.blast.merge import Statistics
 from gpfdask.blast.model import Split
 from gpfdask.blast.options import Options
-from gpfdask.blast.planning import Planner
+from gpfdask.blast.planning import Planner, assign_workers, search_graph
 from gpfdask.engine.pipeline import run_alone
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
@@ -87,8 +87,8 @@ class BlastProcess(Process):
         split = Split(len(parts), max(min(split.groups, len(batches)), 1))
 
         run.wait_for_a_worker()
-        workers = graph.homes(run.client, split)
-        work = graph.build(self.options, self.database, list(parts), batches, workers)
+        workers = assign_workers(run.client, split)
+        work = search_graph(self.options, self.database, list(parts), batches, workers)
         timed, merged, reported = run.compute(f"{self.name}: search", *work)
         seconds, reports = run.client.gather([timed, reported])
 
@@ -155,7 +155,7 @@ def _read(query: Queries | Resource, options: Options, run: Run) -> list[Record]
 
 
 def _refuse_short(records: Sequence[Record], start: int, origin: object) -> None:
-    """BLAST+ would skip a query that ends before -query_loc starts, without a word."""
+    """Refuse a query that ends before -query_loc starts, which BLAST+ would skip silently."""
     for number, record in enumerate(records, 1):
         if start > max(record.length, 1):
             raise InputError(

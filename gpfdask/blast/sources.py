@@ -45,7 +45,7 @@ class Finder(NamedTuple):
         raise InputError(f"{name}: there is no such BLAST database or FASTA file")
 
     def volume_indexes(self, bases: Sequence[Path]) -> list[Path]:
-        """In the order of their OIDs."""
+        """The index files of all the volumes, in the order of their OIDs."""
         volumes = {base for base, alias in self._walk(bases) if not alias}
         in_order = sorted(volumes, key=lambda base: (base.name, str(base)))  # as BLAST+ sorts them
         return [self._file(base, "in") for base in in_order]

@@ -14,7 +14,7 @@ from distributed.core import Status
 
 from gpfdask.clusters.capacity import PlannedClient, WorkerSize
 from gpfdask.clusters.heartbeats import HeartbeatWatch
-from gpfdask.clusters.job_renewal import Lifetime, Succession
+from gpfdask.clusters.job_renewal import JobRenewal, Lifetime
 from gpfdask.clusters.local import LOOPBACK, NO_HTTP, SETTINGS, processes_within
 from gpfdask.errors import InputError
 from gpfdask.jit import cache_folder
@@ -59,7 +59,7 @@ def batch_client(
         if silence := parse_timedelta(dask.config.get("distributed.scheduler.worker-ttl")):
             client.register_plugin(HeartbeatWatch(silence))
         cluster.adapt(
-            Succession, client=client, kind=kind, processes=job.processes, lifetime=job.lifetime
+            JobRenewal, client=client, kind=kind, processes=job.processes, lifetime=job.lifetime
         )
         on_failure.pop_all()
     return client
@@ -88,7 +88,7 @@ class _Job:
         self.lifetime = Lifetime.within(self._setting("walltime"), kind)
 
     def cluster(self) -> dask_jobqueue.JobQueueCluster:
-        """With a scheduler, but no job yet."""
+        """Start the cluster, with its scheduler but no job yet."""
         # dask-jobqueue heeds the older names only while the newer are empty, as ours never are.
         flags = self._setting("worker_extra_args") or self._setting("extra", [])
         prologue = self._setting("job_script_prologue") or self._setting("env_extra", [])
@@ -134,7 +134,7 @@ class _Job:
 
 
 def _cluster_class(kind: str) -> Any:
-    """dask-jobqueue's own, with jobs that `Succession` can follow."""
+    """Subclass a cluster of dask-jobqueue, so that `JobRenewal` can follow its jobs."""
     their_cluster: Any = CLUSTERS[kind]
     their_job: Any = their_cluster.job_cls
     serials = itertools.count()
@@ -157,7 +157,7 @@ def _cluster_class(kind: str) -> Any:
         job_cls = Job
 
         def new_worker_spec(self) -> dict[str, Any]:
-            """Dask would give a job the name of a lost one, whose workers may yet come back."""
+            """Give each job a new name. Dask reuses a lost one's, whose workers may come back."""
             return {f"job-{next(serials)}": spec for spec in super().new_worker_spec().values()}
 
     return BatchCluster
@@ -168,13 +168,13 @@ def _variable(setting: str) -> str:
 
 
 def _even_split(cores: int, memory: int, footprint: int) -> int:
-    """dask-jobqueue gives all processes equal threads, and would leave the other cores idle."""
+    """A number of processes that divides the cores: dask-jobqueue would leave the rest idle."""
     most = processes_within(cores, memory, footprint)
     return max(count for count in range(1, most + 1) if cores % count == 0)
 
 
 def _key_folder() -> str:
-    """In the home folder, which a cluster's nodes share."""
+    """Make the folder for the TLS keys, in the home folder, which a cluster's nodes share."""
     folder = cache_folder() / "keys"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -61,7 +61,7 @@ def explaining_lost_workers(smaller_tasks: str) -> Iterator[None]:
 
 
 def worker_sizes(client: Client) -> list[WorkerSize]:
-    """Those that are planned or, on a cluster of the user's own, those that are there."""
+    """The memory and threads of the planned workers or, on a user's cluster, the present ones."""
     if isinstance(client, PlannedClient):
         return client.planned_workers
     workers = client.scheduler_info(-1)["workers"].values()

@@ -28,13 +28,13 @@ UNITS = {"slurm": [(MINUTE,), *CLOCK[1:]], "lsf": [(MINUTE,), *FROM_HOURS[1:]], 
 
 @dataclass(frozen=True)
 class Lifetime:
-    """Of a job's workers, in seconds."""
+    """How long a job's workers may live, in seconds."""
 
     walltime: int
 
     @staticmethod
     def within(walltime: str | int | None, kind: str) -> "Lifetime | None":
-        """From a walltime as that kind of batch system spells it."""
+        """Parse a walltime as that kind of batch system spells it. None means no limit."""
         if str(walltime).lower() in ("none", "infinite", "unlimited"):
             return None
         if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", str(walltime))):
@@ -46,7 +46,7 @@ class Lifetime:
 
     @property
     def margin(self) -> int:
-        """For starting, and for handing the results over."""
+        """The seconds that are allowed for a job to start, and to hand its results over."""
         return min(self.walltime // 4, 5 * MINUTE)
 
     @property
@@ -76,8 +76,8 @@ class _History:
         return self.connected is None and self.expires == math.inf
 
 
-class Succession(Adaptive):
-    """Scales with the work. Jobs that are about to end, or have ended, do not count.
+class JobRenewal(Adaptive):
+    """Scales the cluster with the work, and replaces jobs that have ended or soon will.
 
     Dask's own class waits until a job has gone, and never replaces one of several processes,
     nor one that has died before it connected.

@@ -43,7 +43,7 @@ SYSTEMS = {
 
 
 def status_of(kind: str, job_id: str) -> JobStatus | None:
-    """None if the batch system gives no answer, as when it is too busy."""
+    """Ask the batch system about a job. None if it gives no answer, as when it is busy."""
     system = SYSTEMS[kind]
     command = system.query.format(job_id).split()
     try:

@@ -10,15 +10,20 @@ from dask.utils import parse_bytes
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
 from distributed.system import MEMORY_LIMIT as MACHINE_MEMORY
 
-from gpfdask.clusters import cgroups
 from gpfdask.clusters.capacity import PlannedClient, WorkerSize
-from gpfdask.clusters.memory import LEAST_FOR_A_THREAD, MEMORY_SETTINGS, PROGRAM, most_threads
+from gpfdask.clusters.memory import (
+    LEAST_FOR_A_THREAD,
+    MEMORY_SETTINGS,
+    PROGRAM,
+    cgroup_limits,
+    most_threads,
+)
 from gpfdask.errors import InputError
 from gpfdask.storage.files import PathLike, scratch_folder
 
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
-MEMORY_LIMIT = min([MACHINE_MEMORY, *cgroups.memory_limits()])
+MEMORY_LIMIT = min([MACHINE_MEMORY, *cgroup_limits()])
 THREADS_PER_PROCESS = 4  # they keep the GIL under half busy, by benchmarks/gil.py
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
@@ -96,7 +101,7 @@ def best_processes(cores: int | None, memory: int | str | None, footprint: int) 
 
 
 def processes_within(cores: int, limit: int, footprint: int) -> int:
-    """Enough that the GIL holds no thread back, as far as memory holds a `footprint` for each."""
+    """How many worker processes to start: enough for the GIL, if each one's `footprint` fits."""
     room = limit - cores * 2 * LEAST_FOR_A_THREAD
     return max(min(-(-cores // THREADS_PER_PROCESS), room // (PROGRAM + footprint)), 1)
 

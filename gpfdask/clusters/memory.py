@@ -4,7 +4,10 @@ What cannot spill comes first: the program, and what processes reserve, such as 
 rest, running tasks get half. Results get a share, and spill beyond it.
 """
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from distributed import Client
 
@@ -23,6 +26,9 @@ MEMORY_SETTINGS = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
 }
+
+# By a hierarchy's controller (version 2 names none): where it is mounted, and its limit's file.
+HIERARCHIES = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}
 
 
 @dataclass
@@ -53,7 +59,7 @@ class Budget:
         del self.reserved[what]
 
     def check(self) -> None:
-        """Refuse to go on with too little."""
+        """Raise an InputError if a worker has too little memory."""
         if shortage := self.shortage():
             raise InputError(shortage)
 
@@ -74,7 +80,7 @@ class Budget:
         return ""
 
     def _workers(self) -> list[tuple[int, int]]:
-        """Limits and threads. A cluster that is still starting counts as one ample worker."""
+        """Each worker's limit and threads. A cluster that has none yet counts as one ample one."""
         ample = sum(self.reserved.values())
         return [
             (limit or ample + UNKNOWN_LIMIT * threads, threads)
@@ -83,9 +89,32 @@ class Budget:
 
 
 def most_threads(limit: int) -> int:
-    """That a limit suits, as in a small container on a large machine."""
+    """How many threads fit in a memory limit, as in a small container on a large machine."""
     return max((limit - PROGRAM) // (2 * LEAST_FOR_A_THREAD), 1)
 
 
 def gigabytes(size: int) -> str:
     return f"{-(-size // 10_000_000) / 100:g} GB"
+
+
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """The memory limits, in bytes, of this process's control groups and of those above them.
+
+    Dask reads only the top group's. That is a container's own, but a batch job's lies below.
+    """
+    limits = []
+    for path in _limit_files(root):
+        with contextlib.suppress(OSError, ValueError):  # no such group here, or "max"
+            limits.append(int(path.read_text()))
+    return limits
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    with contextlib.suppress(OSError):  # not Linux
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, name = line.split(":", 2)
+            if controller in HIERARCHIES:
+                mount, file = HIERARCHIES[controller]
+                own = Path(name.lstrip("/"))
+                for group in (own, *own.parents):
+                    yield root / "sys/fs/cgroup" / mount / group / file

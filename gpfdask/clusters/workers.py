@@ -45,7 +45,7 @@ def on_each_worker(
 
 
 async def _outcome(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Exception | None]:
-    """The function's own error travels as a value, to tell it from a broken connection."""
+    """Call the function. Its error is returned, to tell it from a broken connection."""
     try:
         return await asyncio.to_thread(function, *arguments), None
     except Exception as error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpfdask.engine.record_files import versions
+from gpfdask.engine.record import versions
 from gpfdask.storage.files import write_whole
 from gpfdask.waits import disk_wait
 
@@ -50,7 +50,7 @@ class Checkpoint:
         return self.keep(name, make(*arguments)) if kept is None else kept
 
     def find(self, name: str) -> Any:
-        """None if it is absent or damaged."""
+        """The value that was kept under the name, or None if it is absent or damaged."""
         content = _read(self.folder / f"{name}{SUFFIX}") if self.folder else None
         return pickle.loads(content) if content else None
 

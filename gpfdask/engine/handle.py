@@ -1,4 +1,4 @@
-"""A run in the background."""
+"""Runs in the background: `start` begins one, and a `RunHandle` watches or cancels it."""
 
 import atexit
 import enum
@@ -7,8 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from gpfdask import waits
+from gpfdask.clusters.local import current_client
 from gpfdask.engine.cancellation import Cancellation, RunCancelledError
-from gpfdask.engine.process import Process, State
+from gpfdask.engine.monitor import recording
+from gpfdask.engine.optimizer import order
+from gpfdask.engine.process import Process, State, carried_out
 from gpfdask.engine.profiling.compiling import is_compiling, working_time
 from gpfdask.engine.progress import Progress
 from gpfdask.engine.record import RunRecord
@@ -142,3 +146,26 @@ class RunHandle:
         step, done, total = self.progress
         place = "" if self.is_done else f": {step}, {done} of {total}"
         return f"<RunHandle {self.state} after {self.elapsed:.0f} s{place}>"
+
+
+def start(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> RunHandle:
+    """Call a function in the background, and return a handle to watch, cancel or await it by.
+
+    The region queries, matrix operations and searches that it computes are one run, with one
+    record: `start(query.materialize)`, `start(arrays.row_vars, x)`. The handle's `result()` is
+    what the function returns. If there is no current client, it starts one on this machine.
+    """
+    client, call = current_client(), Process(getattr(function, "__name__", "call"), [], [])
+    record = RunRecord(order([call]), order([call]))
+
+    def work(progress: Progress, cancellation: Cancellation) -> Any:
+        with (
+            recording(record, progress, cancellation) as monitor,
+            client.as_current(),
+            waits.stopwatch(),
+            carried_out([call]),
+        ):
+            monitor.process = call.name
+            return function(*arguments, **keywords)
+
+    return RunHandle(record, [call], work)

@@ -28,7 +28,7 @@ class Monitor:
 
 
 class _OfThread(threading.local):
-    """Not a ContextVar, which Dask would carry into the tasks."""
+    """Holds a thread's monitor. Dask would carry a ContextVar into the tasks."""
 
     monitor: Monitor | None = None
 

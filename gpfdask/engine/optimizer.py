@@ -3,7 +3,7 @@
 import graphlib
 from collections.abc import Sequence
 
-from gpfdask.engine.plan import Node, Plan, Stage
+from gpfdask.engine.plan import Plan, PlannedProcess, Stage
 from gpfdask.engine.process import Process
 from gpfdask.errors import PipelineError
 
@@ -36,14 +36,18 @@ def optimize(plan: Plan) -> Plan:
     return Plan(stages, tuple(reasons))
 
 
-def _link(earlier: Node, later: Node) -> str | None:
+def _link(earlier: PlannedProcess, later: PlannedProcess) -> str | None:
     """A resource that a partition process already holds in partitions, and a later one reads."""
     held = {*earlier.inputs, *earlier.outputs} - {earlier.partitioning}
     return next((name for name in later.inputs if earlier.partitioning and name in held), None)
 
 
 def _try_fusing(
-    stages: Sequence[Stage], earlier: Node, later: Node, shared: str, nodes: Sequence[Node]
+    stages: Sequence[Stage],
+    earlier: PlannedProcess,
+    later: PlannedProcess,
+    shared: str,
+    nodes: Sequence[PlannedProcess],
 ) -> tuple[tuple[Stage, ...], str]:
     refusal = f"'{later.name}' is not fused with '{earlier.name}'"
     if earlier.partitioning != later.partitioning:
@@ -93,8 +97,8 @@ def _check_wiring(processes: Sequence[Process]) -> None:
                 )
 
 
-def _node(process: Process) -> Node:
-    return Node(
+def _node(process: Process) -> PlannedProcess:
+    return PlannedProcess(
         process.name,
         type(process).__name__,
         tuple(resource.name for resource in process.inputs),

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from distributed import Client
 
 from gpfdask.clusters.local import current_client
-from gpfdask.engine import editing, preflight, record_files
+from gpfdask.engine import editing, preflight
 from gpfdask.engine.cancellation import Cancellation
 from gpfdask.engine.display import html_table
 from gpfdask.engine.handle import RunHandle
@@ -19,7 +19,7 @@ from gpfdask.engine.optimizer import optimize, order
 from gpfdask.engine.plan import Plan
 from gpfdask.engine.process import Process, carried_out, set_state
 from gpfdask.engine.progress import Progress
-from gpfdask.engine.record import RunRecord
+from gpfdask.engine.record import RunRecord, is_saved, save_record, versions
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.workspace import Workspace
@@ -137,7 +137,7 @@ class Pipeline:
     def is_written(self, fuse: bool = True) -> bool:
         """Whether a run just like this one has left its files, and they are untouched."""
         path = self.record_path
-        return path is not None and record_files.is_of(self._blank_record(fuse), path)
+        return path is not None and is_saved(self._blank_record(fuse), path)
 
     def _new_record(self, fuse: bool) -> RunRecord:
         if self.handle and not self.handle.is_done:
@@ -149,7 +149,7 @@ class Pipeline:
         return self.record
 
     def _blank_record(self, fuse: bool) -> RunRecord:
-        about = {"versions": record_files.versions(), **self.about}
+        about = {"versions": versions(), **self.about}
         return RunRecord(self.plan(fuse), self.plan(fuse=False), about)
 
     def _run(
@@ -185,7 +185,7 @@ class Pipeline:
                 path.write_text(report(self), encoding="utf-8")
             if staged:
                 carried = self.workspace.carried() if self.workspace else {}
-                record_files.save(run.record, staged, carried)
+                save_record(run.record, staged, carried)
 
     def _check(self, run: Run) -> None:
         if not run.is_local:

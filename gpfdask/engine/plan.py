@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Node:
+class PlannedProcess:
     """A process, with its resources by name."""
 
     name: str
@@ -14,7 +14,7 @@ class Node:
     partitioning: str | None
 
 
-Stage = tuple[Node, ...]
+Stage = tuple[PlannedProcess, ...]
 
 
 @dataclass(frozen=True)

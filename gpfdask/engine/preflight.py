@@ -10,7 +10,7 @@ from distributed import Client
 
 from gpfdask.clusters.memory import Budget
 from gpfdask.engine.disk_space import DiskUse, Folders, shortages
-from gpfdask.engine.record_files import versions
+from gpfdask.engine.record import versions
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 
@@ -72,7 +72,7 @@ def _worker_problems(client: Client, inputs: Sequence[Path], folders: Sequence[P
 def _look_around(
     wanted: dict[str, str], sizes: dict[Path, int], folders: Sequence[Path]
 ) -> list[str]:
-    """What is wrong on this worker."""
+    """List this worker's problems: other versions, and files or folders that it cannot use."""
     problems = [
         f"{name} is version {version}, not {wanted.get(name)}"
         for name, version in versions().items()

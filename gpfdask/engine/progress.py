@@ -80,7 +80,7 @@ def _screen() -> Draw | None:
 
 
 class _CellOutput:
-    """Plain text, not a widget, which would be an error message in a saved notebook."""
+    """Draws in a cell, as plain text. A widget would be an error message in a saved notebook."""
 
     def __init__(self) -> None:
         self._handle: Any = None
@@ -95,7 +95,7 @@ class _CellOutput:
 
 
 def _draw_in_terminal(line: str) -> None:
-    """The cursor goes back to the start, so that a message which comes meanwhile begins there."""
+    """Draw over the present line, and leave the cursor at its start for any message."""
     sys.stderr.write(f"\x1b[K{line[: shutil.get_terminal_size().columns - 1]}\r")
     sys.stderr.flush()
 

@@ -63,7 +63,7 @@ class Run(Runner):
 
     @property
     def can_lose_workers(self) -> bool:
-        """The one worker of a local cluster is lost only with the client."""
+        """Whether the run can outlive a worker. A local cluster's only one dies with it."""
         return not self.is_local or len(self.threads) > 1
 
     def checkpoint(self, step: str, facts: Facts | None) -> Checkpoint:
@@ -141,7 +141,7 @@ class Run(Runner):
         return futures
 
     def batches(self, parts: Sequence[Task]) -> list[list[Task]]:
-        """Neighbours in lists, of fewer where that many results would not fit in one task."""
+        """Group neighbouring results into lists that each fit in a task's memory."""
         keys = [part.key for part in parts if isinstance(part, Future)]
         largest = max([1, *self.client.nbytes(keys, summary=False).values()])
         return batches(parts, int(self.memory.for_a_task // (COPIES_OF_A_BATCH * largest)))
@@ -156,7 +156,7 @@ def _inode(path: Path) -> Inode | None:
 def _own_scratch(
     scratch: PathLike | None, workspace: Workspace | None, client: Client
 ) -> Iterator[Path]:
-    """Workers elsewhere do not see this machine's TMPDIR, so for them it lies with the outputs."""
+    """Make the run's scratch folder: with the outputs, if workers cannot see this TMPDIR."""
     is_here = scratch or is_local(client)
     parent = scratch_folder(scratch or spill_folder(client)) if is_here else None
     with workspace.claimed(parent) if workspace else nullcontext():

@@ -40,7 +40,7 @@ class Runner:
 
     @contextmanager
     def running(self, smaller_tasks: str) -> Iterator[None]:
-        """Around all its steps. `smaller_tasks` is what to change if workers die in a task."""
+        """Profile the block's steps. If workers die, tell the user to change `smaller_tasks`."""
         profiling = self._profiler.filling(self.record.log, lambda: self.elapsed)
         with (
             explaining_lost_workers(smaller_tasks),
@@ -137,7 +137,7 @@ class Runner:
     def _wait(
         self, name: str, shown: Sequence[Task], wanted: Sequence[Future], own: dict[Key, Future]
     ) -> None:
-        """A result that is only shown is let go of as soon as it is there."""
+        """Wait for all the tasks. Results that only count as progress are dropped at once."""
         counted, kept = {task.key for task in shown}, {future.key for future in wanted}
         self.report(name, done := 0, len(counted))
         for future in as_completed({*_with_futures(shown, own), *wanted}, loop=self.client.loop):

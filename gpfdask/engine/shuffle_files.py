@@ -23,7 +23,7 @@ class Index(NamedTuple):
 
     @staticmethod
     def of(path: Path, parts: np.ndarray, sizes: np.ndarray) -> "Index":
-        """Of one file, which holds one piece for each of the parts."""
+        """The index of one file, which holds one piece for each of the parts."""
         pieces = np.zeros(len(parts), PIECE)
         pieces["part"], pieces["start"], pieces["size"] = parts, np.cumsum(sizes) - sizes, sizes
         return Index([path], pieces)
@@ -37,12 +37,12 @@ class Index(NamedTuple):
         return Index(paths, pieces[np.argsort(pieces["part"], kind="stable")])
 
     def between(self, first: int, last: int) -> "Index":
-        """Of the parts from the first, and before the last."""
+        """The index of the parts from `first` up to, but without, `last`."""
         start, end = np.searchsorted(self.pieces["part"], [first, last])
         return Index(self.paths, self.pieces[start:end])
 
     def read(self) -> list[memoryview]:
-        """Its pieces, with one read of each file."""
+        """Read all the pieces, with one read of each file."""
         stretches = {
             file: (start, _read(self.paths[file], start, end))
             for file, start, end in self.stretches()
@@ -61,7 +61,7 @@ class Index(NamedTuple):
         return zip(files.tolist(), starts.tolist(), (starts + sizes).tolist(), strict=True)
 
     def merged(self, path: Path) -> "Index":
-        """Of a file that holds these pieces end to end, so that each part has one."""
+        """The index of a new file that holds these pieces end to end, one for each part."""
         parts, firsts = np.unique(self.pieces["part"], return_index=True)
         return Index.of(path, parts, np.add.reduceat(self.pieces["size"], firsts))
 
@@ -95,7 +95,7 @@ class Merge(NamedTuple):
         return map(self.file, range(len(self.edges) - 1))
 
     def write(self, number: int) -> None:
-        """Write one of the files, if there are so many."""
+        """Write the new file of this number. Do nothing if the merge has fewer files."""
         if number + 1 < len(self.edges):
             own, path = self.file(number)
             try:

@@ -103,7 +103,7 @@ def items(results: Sequence[Task], key: object) -> list[Delayed]:
 
 
 def batches(parts: Sequence[Task], most: int = LARGEST_BATCH) -> list[list[Task]]:
-    """Neighbours in lists, for work on each that is too slight for a task of its own."""
+    """Group neighbouring parts into lists, for work that is too slight for a task on each."""
     size = max(min(len(parts) // ENOUGH_BATCHES, most, LARGEST_BATCH), 1)
     return [list(parts[at : at + size]) for at in range(0, len(parts), size)]
 

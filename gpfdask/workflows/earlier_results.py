@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gpfdask.engine.record_files import FILE_NAME as RECORD
-from gpfdask.engine.record_files import stamps_in
+from gpfdask.engine.record import FILE_NAME as RECORD
+from gpfdask.engine.record import stamps_in
 from gpfdask.errors import InputError
 from gpfdask.storage.output_folders import OutputFolder
 from gpfdask.storage.stamps import Stamp

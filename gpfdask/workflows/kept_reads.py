@@ -15,7 +15,7 @@ import pandas as pd
 from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
-from gpfdask.engine.record_files import versions
+from gpfdask.engine.record import versions
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.errors import PipelineError

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpfdask.engine.pipeline import Pipeline
-from gpfdask.engine.record_files import FILE_NAME as RECORD
-from gpfdask.engine.record_files import stamps_in
+from gpfdask.engine.record import FILE_NAME as RECORD
+from gpfdask.engine.record import stamps_in
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample

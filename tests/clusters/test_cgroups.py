@@ -1,6 +1,6 @@
 import pytest
 
-from gpfdask.clusters.cgroups import memory_limits
+from gpfdask.clusters.memory import cgroup_limits
 
 
 @pytest.mark.parametrize(
@@ -11,10 +11,10 @@ from gpfdask.clusters.cgroups import memory_limits
     ],
 )
 def test_the_limit_of_a_job_holds_for_its_steps(membership, mount, file, tmp_path):
-    assert memory_limits(tmp_path) == []  # as on a Mac
+    assert cgroup_limits(tmp_path) == []  # as on a Mac
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/cgroup").write_text(membership)
     for group, limit in {"job": 8 << 30, "job/step": "max", "other": 1 << 30}.items():
         (folder := tmp_path / "sys/fs/cgroup" / mount / group).mkdir(parents=True)
         (folder / file).write_text(f"{limit}\n")
-    assert memory_limits(tmp_path) == [8 << 30]
+    assert cgroup_limits(tmp_path) == [8 << 30]

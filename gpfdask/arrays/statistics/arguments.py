@@ -21,7 +21,7 @@ SUBSETS = [
 
 
 def pair(of_rows: Statistic, keeps_layout: bool = False) -> tuple[Statistic, Statistic]:
-    """`keeps_layout` is for results that are laid out as x is, with a column for each column."""
+    """Make a statistic's row and column form. With `keeps_layout`, results are shaped as x is."""
     return _form(of_rows, "row", False), _form(of_rows, "col", keeps_layout)
 
 
@@ -56,7 +56,7 @@ def numeric_matrix(data: Any) -> DelayedArray:
 
 
 def weighted(x: DelayedArray, w: Array | None) -> tuple[DelayedArray, Array]:
-    """Without the columns of no weight, whose missing values do not count."""
+    """Check the weights, and drop the columns of none, whose missing values are not to count."""
     weights = np.ones(x.shape[1]) if w is None else w.astype(float)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("the weights must be finite, and not negative")
@@ -70,7 +70,7 @@ def _one_for_each(name: str, values: Any, length: int) -> Array:
 
 
 def _as_key(key: Any, length: int, names: Any) -> slice | Array:
-    """One that keeps its axis, and that NumPy takes too."""
+    """Turn a user's choice of rows or columns into a slice or an array of positions."""
     if key is None or isinstance(key, slice):
         return key or slice(None)
     return as_array(positions_of(key, length, names))

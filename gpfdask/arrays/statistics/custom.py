@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from numba.extending import is_jitted
 
 from gpfdask.arrays.block import Array, Block
-from gpfdask.arrays.lines import by_rows
 from gpfdask.arrays.statistics.arguments import numeric_matrix
+from gpfdask.arrays.whole_rows import by_rows
 
 
 def map_rows(function: Callable[..., Any], x: Any, *arguments: Any, sparse: bool = False) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array
-from gpfdask.arrays.lines import by_rows
 from gpfdask.arrays.statistics.ordered import NORMAL_MAD, Sorted
+from gpfdask.arrays.whole_rows import by_rows
 
 
 def var_diffs(x: DelayedArray, *, na_rm: bool = False, diff: int = 1, trim: float = 0) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array
-from gpfdask.arrays.lines import AlongRows
 from gpfdask.arrays.statistics import ranking
+from gpfdask.arrays.whole_rows import AlongRows
 
 TIES = {
     "max": ranking.MAX,

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 
 from gpfdask.arrays.array import DelayedArray
 from gpfdask.arrays.block import Array, Block
-from gpfdask.arrays.lines import by_rows
 from gpfdask.arrays.statistics import weighing
 from gpfdask.arrays.statistics.arguments import weighted
 from gpfdask.arrays.statistics.selecting import Rows, known_counts, order_statistics
+from gpfdask.arrays.whole_rows import by_rows
 
 NORMAL_MAD = 1.4826  # makes the MAD of normal data its standard deviation
 QUARTILES = 0, 0.25, 0.5, 0.75, 1

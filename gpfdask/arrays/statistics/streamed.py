@@ -161,7 +161,7 @@ def _compare(x: DelayedArray, test: np.ufunc, value: Any) -> tuple[Array, Array,
 
 
 def _unless(undecided: Array, answers: Array, x: DelayedArray, value: Any, na_rm: bool) -> Array:
-    """Floats, with NaN where undecided, if the arguments leave room for that."""
+    """The answers, with NaN where undecided if x can have missing values that count."""
     is_decided = na_rm or x.dtype.kind != "f" or np.isnan(value)
     return answers if is_decided else np.where(undecided, np.nan, answers)
 
