@@ -236,7 +236,23 @@ def apply(name: str, function: Callable[..., Array], *arguments: Any) -> Delayed
     trees = [given.tree if isinstance(given, DelayedArray) else given for given in operands]
     tree = elementwise(name, function, *trees)
     arrays = [given for given in operands if isinstance(given, DelayedArray)]
+    for given in arguments:
+        if isinstance(given, pd.Series | pd.DataFrame):
+            _refuse_other_order(DelayedArray(given), arrays)
     return DelayedArray(tree, first_names(arrays, tree.shape))
+
+
+def _refuse_other_order(labelled: DelayedArray, arrays: Sequence[DelayedArray]) -> None:
+    """pandas would align its labels with the same names in another order; here positions meet."""
+    for x in arrays:
+        for labels, names in zip(labelled.dimnames[::-1], x.dimnames[::-1], strict=False):
+            if labels is None or names is None or labels.equals(names):
+                continue
+            if labels.sort_values().equals(names.sort_values()):
+                raise ValueError(
+                    "the labels are the array's names in another order, and operands meet by"
+                    " position; put them in its order with .loc[names], or use .to_numpy()"
+                )
 
 
 def first_names(arrays: Sequence[DelayedArray], shape: Shape) -> list[pd.Index | None]:

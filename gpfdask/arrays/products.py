@@ -23,10 +23,14 @@ def product(left: Node, right: Node) -> Array:
 
 def _product(large: Node, small: Node) -> Array:
     """The large matrix is read once, and each of its blocks meets some rows of the small one."""
-    result = allocate((large.shape[0], small.shape[1]), np.result_type(large.dtype, small.dtype))
+    dtype = np.result_type(large.dtype, small.dtype)
+    if dtype.kind in "iu":  # as for a sum: the products of 10x's int32 counts would overflow
+        dtype = np.dtype(f"{dtype.kind}8")
+    result = allocate((large.shape[0], small.shape[1]), dtype)
 
     def multiply(block: Block, viewport: Viewport) -> Array:
-        return dense(block @ small.block([viewport.slices[1], slice(0, small.shape[1])]))
+        rows = small.block([viewport.slices[1], slice(0, small.shape[1])])
+        return dense(block @ rows.astype(dtype, copy=False))
 
     for viewport, part in in_turn(multiply, large, plan(large)):
         result[viewport.slices[0]] += part

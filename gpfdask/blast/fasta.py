@@ -14,7 +14,7 @@ import pandas as pd
 from gpfdask.blast.flags import Alphabet
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import NUCLEOTIDES
-from gpfdask.formats.text import BLOCK, check_line_ends, open_binary
+from gpfdask.formats.text import check_encoding, check_line_ends, open_binary
 
 COMMENTS = (b";", b"#", b"!")
 LAYOUT = (string.whitespace + string.digits + ".").encode()
@@ -49,7 +49,6 @@ class Record(NamedTuple):
 
 def read(path: Path) -> Iterator[Record]:
     with open_binary(path) as file:
-        check_line_ends(file.peek(BLOCK), path)
         yield from parse(file, path)
 
 
@@ -57,6 +56,9 @@ def parse(lines: Iterable[bytes], origin: object) -> Iterator[Record]:
     """Read FASTA. As for BLAST+, the first sequence needs no title."""
     title, letters = None, bytearray()
     for number, line in enumerate(lines, 1):
+        if number == 1:
+            check_encoding(line, origin)
+            check_line_ends(line, origin)
         line = line.removeprefix(codecs.BOM_UTF8).strip()
         if line.startswith(b">"):
             if title is not None or letters:

@@ -27,7 +27,7 @@ LIKE_A_REGION = re.compile(
 POSITION = re.compile(r"(?!\d{1,3}\.000$)\d{1,18}(\.\d{0,18})?(e\+?\d{1,2})?", re.ASCII)
 CHROMOSOME = re.compile(r"[1-9]\d?|\d*[^\d.e+].*")  # a small number, or none
 FIELDS_LENGTH = 10_000  # of a line that is looked at; a long list of genes may follow
-STRAND = 5
+VALUES, STRAND = {"name": 3, "score": 4}, 5  # where BED has them
 
 
 class Table(NamedTuple):
@@ -70,6 +70,7 @@ def table_of(lines: Sequence[str]) -> Table:
     table = Table(plain.separator, *found)  # type: ignore[arg-type]
     table = table._replace(first_position=int(_counts_from_one(table, names, first)))
     is_bed = table._replace(strand=STRAND) == plain and table.strand in (None, STRAND)
+    is_bed &= all(names.index(name) == at for name, at in VALUES.items() if name in names)
     table = plain if is_bed else table._replace(names=tuple(names))
     return table._replace(is_strand_named=found[3] is not None)
 

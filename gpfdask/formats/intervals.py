@@ -115,7 +115,7 @@ def _interval(
     start, end = bed.position(cells[table.start]), bed.position(cells[table.end])
     if start is None or end is None:
         return None
-    label = "".join(cells[table.label :][:1])
+    label = "".join(cells[table.label :][:1]).removesuffix(".0")  # a ploidy, as pandas writes it
     return Interval(cells[table.chromosome], start - table.first_position, end, label, line)
 
 

@@ -152,7 +152,7 @@ def check_encoding(start: bytes | bytearray, path: object) -> None:
         )
 
 
-def check_line_ends(start: bytes | bytearray, path: Path) -> None:
+def check_line_ends(start: bytes | bytearray, path: object) -> None:
     """Refuse text that would pass for one long line."""
     if b"\n" not in start and b"\r" in start[:-1]:
         raise InputError(

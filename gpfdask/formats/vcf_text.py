@@ -42,9 +42,9 @@ class VcfChunk:
         yield self._lines(np.frombuffer(held, np.uint8), first_line)
 
     def _lines(self, block: Array, first_line: int) -> "VcfLines":
+        if block.max(initial=0) > 127:  # UTF-8 stays; descriptions also come in other encodings
+            block = np.frombuffer(bytearray(str(block.data, errors="replace"), "utf-8"), np.uint8)
         offsets = np.r_[0, np.flatnonzero(block[:-1] == ord("\n")) + 1, len(block)]
-        # Only descriptions go beyond ASCII, in any encoding, and they are not used.
-        block[block > 127] = ord("?")
         lines = pc.ascii_trim_whitespace(Ragged(block, offsets).to_strings())
         is_record = pc.and_(pc.not_equal(lines, ""), pc.invert(pc.starts_with(lines, "#")))
         numbers = first_line + np.flatnonzero(is_record.to_numpy(zero_copy_only=False))

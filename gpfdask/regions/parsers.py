@@ -206,7 +206,9 @@ def _from_schema(schema: gdm.SchemaFile) -> RegionParser:
         for aliases in ALIASES.values()
     ]
     fields = [(at, *field) for at, field in enumerate(listed) if at not in coordinates]
-    return RegionParser(None, chromosome, start, stop, strand, fields, "\t", schema.system, "tab")
+    parser = RegionParser(None, chromosome, start, stop, strand, fields, "\t", schema.system, "tab")
+    parser.layout = parser.layout._replace(has_null_texts=schema.is_ours)
+    return parser
 
 
 def _gtf_fields(attributes: Iterable[str] | Mapping[str, str]) -> Fields:

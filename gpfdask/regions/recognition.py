@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from gpfdask.errors import InputError
 from gpfdask.formats import bed
 from gpfdask.regions.data.metadata import as_number
+from gpfdask.regions.data.schema import Kind, free_name
 from gpfdask.regions.parsers import (
     GTF_ATTRIBUTES,
     NAME,
@@ -20,7 +21,7 @@ from gpfdask.regions.parsers import (
     VCFParser,
 )
 from gpfdask.regions.storage import gdm, reading
-from gpfdask.regions.storage.layout import Layout
+from gpfdask.regions.storage.layout import OTHER_KEYS, Column, Layout
 from gpfdask.storage.urls import name_of, public
 
 FILES_SEEN = 10  # of a folder without a schema, to find its columns
@@ -30,6 +31,8 @@ SUFFIX = re.compile(
     re.IGNORECASE,
 )
 ROW_NAME = "row_name"  # of R's row names and pandas' index, unless they are numbers
+OTHER_ATTRIBUTES = "other_attributes"
+EXACT_DIGITS = 15  # of a whole number in a double
 NO_STRAND = {"*", "?"}
 REVERSE_NUMBERS = {"-1", "-1.0"}
 STRAND_NUMBERS = {"1", "+1", "1.0", "0", "0.0", *REVERSE_NUMBERS}
@@ -67,9 +70,9 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
         case "vcf":
             return VCFParser(true_span=True)
         case "gtf" | "gff" | "gff3":
-            return _gtf_parser(addresses[:FILES_SEEN])
+            return _gtf_parser(addresses)
         case "bed":
-            return _bed_parser(addresses[:FILES_SEEN])
+            return _bed_parser(addresses)
     raise InputError(
         f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf,"
         " .gff3 or .vcf, so give a parser that says what its columns are"
@@ -82,16 +85,25 @@ def _format_of(address: str) -> str | None:
 
 
 def _gtf_parser(addresses: Sequence[str]) -> GTFParser:
+    """A field for each key in the first lines, and one for any keys that only later lines have."""
     layout, keys = GTFParser().layout, dict[str, str]()
-    for address in addresses:
+    for address in addresses[:FILES_SEEN]:
         for key in reading.first_attributes(address, GTF_BYTES_SEEN, layout, GTF_ATTRIBUTES):
             keys.setdefault(key.lower(), key)
-    return GTFParser(list(keys.values()))
+    parser = GTFParser(list(keys.values()))
+    if not _is_all_seen(addresses, GTF_BYTES_SEEN):
+        others = Column(GTF_ATTRIBUTES, Kind.TEXT, OTHER_KEYS, is_optional=True)
+        parser.layout.fields[free_name(OTHER_ATTRIBUTES, parser.layout.fields)] = others
+    return parser
+
+
+def _is_all_seen(addresses: Sequence[str], size: int) -> bool:
+    return len(addresses) <= FILES_SEEN and all(reading.ends_within(one, size) for one in addresses)
 
 
 def _bed_parser(addresses: Sequence[str]) -> RegionParser:
     """Any column after the coordinates may be absent from a line."""
-    table, rows = _bed_rows(addresses)
+    table, rows = _bed_rows(addresses[:FILES_SEEN])
     columns = [
         {cell.lower() for cell in column} for column in itertools.zip_longest(*rows, fillvalue="")
     ]
@@ -104,9 +116,10 @@ def _bed_parser(addresses: Sequence[str]) -> RegionParser:
             if values <= {"+", "-", *NO_STRAND, *(STRAND_NUMBERS if has_numbered_strands else ())}:
                 continue
         name = _field_name(table, position)
-        is_numbers = name != NAME[1] and None not in map(as_number, values)
-        if name and cells != {""} and not (name == ROW_NAME and is_numbers):
-            fields.append((position, name, "double" if is_numbers else "string"))
+        if not name or (name == ROW_NAME and all(map(str.isdigit, values))):
+            continue
+        if cells != {""} or not _is_all_seen(addresses, BED_BYTES_SEEN):
+            fields.append((position, name, _type_of(name, cells, addresses[0])))
     system = f"{table.first_position}-based"
     coordinates = table.chromosome, table.start, table.end, table.strand
     parser = RegionParser(None, *coordinates, fields, table.separator, system)
@@ -116,6 +129,17 @@ def _bed_parser(addresses: Sequence[str]) -> RegionParser:
         {name: column._replace(is_optional=True) for name, column in values_at.items()},
     )
     return parser
+
+
+def _type_of(name: str, cells: set[str], address: str) -> str:
+    """Text, unless the cells are numbers that doubles hold exactly."""
+    values = cells.difference(reading.NULLS)
+    words = sorted(one for one in values if as_number(one) is None and one.strip("+-") != "inf")
+    if name == SCORE[1] and (odd := [word for word in words if re.search(r"\d", word)]):
+        message = "%s: the score is read as text, since %r is not a number"
+        logging.getLogger("gpfdask").warning(message, address, odd[0])
+    is_too_long = any(one.isdecimal() and len(one) > EXACT_DIGITS for one in values)
+    return "string" if name == NAME[1] or words or is_too_long or cells == {""} else "double"
 
 
 def _bed_rows(addresses: Sequence[str]) -> tuple[bed.Table, list[list[str]]]:

@@ -146,6 +146,20 @@ def test_numpy_and_pandas_take_it(x):
     assert [list(row) for row in x] == VALUES.tolist()
 
 
+def test_labels_in_another_order_are_refused():
+    x = DelayedArray(pd.DataFrame({"a": [2.0], "b": [9.0]}))
+    sizes = pd.Series({"b": 3.0, "a": 2.0})
+    with pytest.raises(ValueError, match="in another order"):
+        x / sizes
+    assert (x / sizes.loc[x.dimnames[1]]).compute().tolist() == [[1, 3]]
+
+
+@pytest.mark.parametrize("kind", [np.array, sp.csc_array])
+def test_a_product_of_counts_does_not_overflow(kind):
+    counts = DelayedArray(kind(np.full((1, 3), 50_000, np.int32)))
+    assert (counts @ counts.T).tolist() == [[3 * 50_000**2]]
+
+
 def test_missing_values_of_pandas_and_masks_become_nan():
     frame = pd.DataFrame({"a": pd.array([1, None], "Int8"), "b": [True, False]})
     same(DelayedArray(frame), [[1, 1], [np.nan, 0]])

@@ -322,7 +322,7 @@ def test_products_and_grouped_sums(backend, tmp_path):
             lambda x: x[2] @ x[1],
             lambda x: (x > 0) @ (x < 0).T,
         ):
-            np.testing.assert_array_equal(product(x), product(values), strict=True)
+            np.testing.assert_array_equal(product(x), product(values.astype(np.int64)), strict=True)
         for na_rm in (True, False):
             expected = pd.DataFrame(MATRICES["gaps"]).groupby(groups).sum(skipna=na_rm)
             pd.testing.assert_frame_equal(arrays.rowsum(gaps, groups, na_rm=na_rm), expected)

@@ -114,6 +114,12 @@ def test_sites_under_another_name_are_matched(load_text, name):
     assert notes == [f"sites.vcf: chromosome names differ, and are matched: '{name}' as 'chr1'"]
 
 
+def test_an_id_keeps_its_letters_beside_another_encoding(load_text):
+    latin = b"chr1\t2\t.\tC\tA\t.\t.\tNOTE=caf\xe9\n"
+    (table,), _ = load_text(COLUMNS + "chr1 1 ΔF508 A C\n", lambda content: content + latin)
+    assert table["id"].to_pylist() == ["ΔF508", "."]
+
+
 def test_a_mitochondrion_of_another_length_is_left_out(tmp_path):
     (tmp_path / "ref.fa").write_text(">chr1\nACGT\n>chrM\nACGTAC\n")
     content = f"##contig=<ID=MT,length=5>\n{COLUMNS}1 1 . A C\nMT 1 . A C\n"

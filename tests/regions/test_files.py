@@ -75,6 +75,7 @@ def test_every_form_of_a_bed_file_gives_the_same(form, tmp_path):
         (b"chr1\t1\t99999999999999999999", "whole numbers"),
         (b"chrom\tstart\tend", "whole numbers"),
         (b"\t1\t5", "chromosome .* is empty"),
+        (b"Total\t1\t5", "row of totals"),
         (b"chr1:1-5", "3 or more columns"),
         (b"chr1\t1\t5\tx\thigh", r"score \(column 5\) is to be of type double, but is 'high'"),
         (b"chr1\t1\t5\tg\xe8ne", "not UTF-8"),
@@ -284,6 +285,35 @@ def test_real_folders_are_read_and_written_without_loss(name, samples, regions, 
     second = gl.load_from_path(tmp_path / "copy").materialize()
     pd.testing.assert_frame_equal(first.regs, second.regs)
     assert first.meta.map(sorted).equals(second.meta.map(sorted))
+
+
+def test_null_texts_and_long_integers_survive(tmp_path):
+    values = {"gene": ["null", None], "hash": [2**53 + 1, 1], "count": [2**53, 1]}
+    frames = gl.from_pandas(pd.DataFrame({"chr": "c", "start": 0, "stop": 1} | values))
+    frames.to_dataset_files(tmp_path / "ours")
+    again = [row[4:] for row in rows(gl.load_from_path(tmp_path / "ours"))]
+    assert again == [["null", str(2**53 + 1), 2**53], [None, "1", 1]]
+    bed = saved(tmp_path / "a.bed", f"c\t0\t1\ta\t#N/A\t+\t{2**53 + 1}\n")
+    assert rows(gl.load_from_file(bed)) == [["c", 0, 1, "+", "a", None, str(2**53 + 1)]]
+
+
+def test_a_score_is_found_by_its_heading_and_is_text_only_with_a_warning(tmp_path, caplog):
+    caplog.set_level("WARNING")
+    path = saved(tmp_path / "a.bed", "chr start end score name\nc 0 1 2.5 a\n")
+    assert gl.load_from_file(path).materialize().regs.score.tolist() == [2.5] and not caplog.text
+    gl.load_from_file(saved(path, "c\t0\t1\ta\t2,5\n"))
+    assert "the score is read as text, since '2,5' is not a number" in caplog.text
+
+
+def test_a_column_that_begins_empty_is_kept(tmp_path):
+    path = saved(tmp_path / "a.bed", "c\t0\t1\t\n" * 8000 + "c\t0\t1\tlate\n")
+    assert rows(gl.load_from_file(path))[-1] == ["c", 0, 1, "*", "late"]
+
+
+def test_a_new_field_drops_no_point(tmp_path):
+    points = gl.load_from_file(saved(tmp_path / "a.bed", "c\t5\t5\n"))
+    for new in {"kind": "insertion"}, {"strand": "+"}:
+        assert len(rows(points.reg_project(new_field_dict=new))) == 1
 
 
 def test_numbers_keep_their_digits(tmp_path):

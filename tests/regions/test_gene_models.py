@@ -33,6 +33,7 @@ FORMS = {
     "all quoted.gtf": by_csv(quoting=csv.QUOTE_ALL),
     "r.gtf": by_csv(quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
     "comment.gtf": line(f'{GTF} # tag "no"'),
+    "pasted.gtf": line(GTF.replace(" ", "\N{NO-BREAK SPACE}")),
     "tight.gtf": line(GTF.replace('"; ', '";').removesuffix(";")),
     "a.gff3": "##gff-version 3\n"
     + line("gene_id=g1;note=a%3B gene_id b;tag=basic,CCDS;level=2;name=")
@@ -45,6 +46,13 @@ def test_each_form_has_all_its_values(name, tmp_path):
     (path := tmp_path / name).write_text(FORMS[name])
     (row,) = gl.load_from_file(path).materialize().regs.to_dict("records")
     assert dict(list(row.items())[8:]) == FIELDS and (row["start"], row["strand"]) == (10, "-")
+
+
+def test_keys_that_come_late_are_not_lost(tmp_path):
+    late = line('gene_id "g2"; ccdsid "c1"; ont "x"; ont "y";')
+    (path := tmp_path / "a.gtf").write_text(line(GTF) * 5000 + late)
+    others = gl.load_from_file(path).materialize().regs.other_attributes
+    assert others.dropna().tolist() == ["ccdsid=c1;ont=x;ont=y"]
 
 
 def test_one_value_of_a_repeated_key_selects(tmp_path):

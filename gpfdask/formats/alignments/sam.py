@@ -13,12 +13,14 @@ from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import headers, htslib
 from gpfdask.formats.alignments.chunk import Chunk, chunks_between
 from gpfdask.formats.header import SamHeader
+from gpfdask.formats.text import check_encoding, check_line_ends
 from gpfdask.reads.schema import Reads
 from gpfdask.storage.files import concatenate, staging
 from gpfdask.waits import open_metered
 
 # Plain gzip cannot be entered in the middle, so each task inflates all that precedes its chunk.
 MAX_GZIP_CONTENT = 4 << 30
+FIRST_BYTES = 1 << 16  # by which the encoding and the line ends are told
 
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -35,6 +37,9 @@ def open_content(path: Path) -> Iterator[io.BufferedIOBase]:
 
 def read_header(path: Path) -> tuple[SamHeader, int]:
     """The header, and where the first record starts."""
+    with open_content(path) as content:
+        check_encoding(start := content.read(FIRST_BYTES), path)
+        check_line_ends(start, path)  # or all its reads would pass for one line of the header
     with open_content(path) as content:
         text = b"".join(_header_lines(content))
     if not bgzf.is_bgzf(path):
@@ -57,11 +62,12 @@ def read_records(path: Path, header: SamHeader, chunk: Chunk, scratch: Path | No
     """The chunk's lines as BAM's records."""
     text = _text(path, chunk)
     try:
-        _check_lines(text, header)
-        pieces = [headers.to_bytes(headers.bare(header)), text]
+        _check_lines(records := _without_blank_lines(text), header)
+        pieces = [headers.to_bytes(headers.bare(header)), records]
         return htslib.to_records(pieces, "lines.sam", scratch)
     except htslib.RecordError as error:
-        number = _lines_before(path, chunk) + error.count + 1
+        filled = [number for number, line in enumerate(io.BytesIO(text), 1) if not line.isspace()]
+        number = _lines_before(path, chunk) + [*filled, len(filled) + 1][error.count]
         raise InputError(f"{path}: line {number}: {error.cause}") from None
 
 
@@ -103,6 +109,10 @@ def _text(path: Path, chunk: Chunk) -> bytes:
     with open_content(path) as content:
         content.seek(chunk.start)
         return content.read(chunk.end - chunk.start)
+
+
+def _without_blank_lines(text: bytes) -> bytes:
+    return b"".join(line for line in io.BytesIO(text) if not line.isspace())
 
 
 def _check_lines(text: bytes, header: SamHeader) -> None:

@@ -78,6 +78,8 @@ def _from_pandas(column: pd.Series) -> tuple[Kind, pa.Array]:
     if column.dtype in (object, "category"):  # which may hold numbers, or truths and None
         column = column.astype(object).convert_dtypes()
     kinds = {"b": Kind.TRUTH, "i": Kind.WHOLE, "u": Kind.WHOLE, "f": Kind.REAL}
-    if kind := kinds.get(column.dtype.kind):
+    kind = kinds.get(column.dtype.kind)
+    # Doubles would round the longest integers, which are IDs or hashes, so those become text.
+    if kind and not (kind is Kind.WHOLE and column.abs().gt(2**53).any()):
         return kind, numbers(column.to_numpy(np.float64, copy=True, na_value=np.nan))
     return Kind.TEXT, column.astype(STRING).array.__arrow_array__().combine_chunks().cast(TEXT)

@@ -33,7 +33,7 @@ COORDINATES = {
 }
 # What files and frames call them, in any case.
 ALIASES = {
-    "chr": ("chr", "chrom", "chromosome", "seqnames"),
+    "chr": ("chr", "chrom", "chromosome"),
     "start": ("start", "left"),
     "stop": ("stop", "right", "end"),
     "strand": ("strand", "str"),

@@ -97,13 +97,13 @@ def _is_listed(attribute: str, names: Sequence[str]) -> bool:
 def _projected(
     old: list[str], new: Values, moves: Values, evaluator: Evaluator, regions: Regions
 ) -> Regions:
-    """As in GMQL, regions without length do not outlive a projection that computes anything."""
+    """Compute the new fields, and move the regions. One whose ends are moved together goes."""
     values = regions.only(old).values | {
         key: evaluator.column(one, regions) for key, one in new.items()
     }
     if moves:
         return _moved(regions, moves, evaluator, values)
-    return regions.holding(values)[regions.start < regions.end]
+    return regions.holding(values)
 
 
 def _moved(
@@ -119,7 +119,10 @@ def _moved(
             position, is_left = np.trunc(evaluator.number(value, regions)), _is_left(name, regions)
             left, right = np.where(is_left, position, left), np.where(is_left, right, position)
     left = np.maximum(left, 0)
-    rows = np.flatnonzero((left < right) & names.is_valid().to_numpy(zero_copy_only=False))
+    keeps_ends = moves.keys() <= {"chr", "strand"}
+    rows = np.flatnonzero(
+        ((left < right) | keeps_ends) & names.is_valid().to_numpy(zero_copy_only=False)
+    )
     if (furthest := right[rows].max(initial=0)) > FURTHEST:
         raise InputError(f"a region would end at {furthest:,.0f}, beyond the limit of {FURTHEST:,}")
     left, right = left[rows].astype(np.int64), right[rows].astype(np.int64)

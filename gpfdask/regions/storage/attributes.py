@@ -3,6 +3,7 @@
 A quoted value may hold semicolons and escaped quotes. GFF3 escapes such letters as %3B instead.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -33,7 +34,7 @@ class Attributes:
     """The keys and values of a column. Keys are found without regard to case."""
 
     def __init__(self, cells: pa.Array) -> None:
-        self._cells = Ragged.from_arrow(cells)
+        self._cells = Ragged.from_arrow(pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " "))
         self._pairs = _split(self._cells)
         keys = gather(self._cells.values, *self._pairs.keys).to_binary().view(TEXT)
         self._keys = keys.dictionary_encode()
@@ -53,15 +54,29 @@ class Attributes:
 
     def __getitem__(self, key: str) -> pa.Array:
         """Each row's values of the key, joined by commas; null if it has none."""
-        is_key = np.asarray(pc.equal(pc.utf8_lower(self._keys.dictionary), key.lower()))
-        pairs = np.flatnonzero(is_key[self._keys.indices.to_numpy()])
+        pairs = np.flatnonzero(self._has_key_among([key]))
+        return self._joined(pairs, self._values(pairs), ",")
+
+    def other_than(self, keys: Sequence[str]) -> pa.Array:
+        """Each row's further attributes, as `key=value;key=value`; null if it has none."""
+        pairs = np.flatnonzero(~self._has_key_among([*keys, "."]))
+        halves = self._keys.take(pairs).dictionary_decode(), self._values(pairs)
+        return self._joined(pairs, pc.binary_join_element_wise(*halves, pa.scalar("=", TEXT)), ";")
+
+    def _has_key_among(self, keys: Sequence[str]) -> Array:
+        is_wanted = pc.is_in(pc.utf8_lower(self._keys.dictionary), pc.utf8_lower(texts(keys)))
+        return np.asarray(is_wanted)[self._keys.indices.to_numpy()]
+
+    def _values(self, pairs: Array) -> pa.Array:
         values = gather(self._cells.values, *self._pairs.values[:, pairs]).to_binary().view(TEXT)
-        values = _unescaped(values, self._pairs.is_gff3[pairs])
+        return _unescaped(values, self._pairs.is_gff3[pairs])
+
+    def _joined(self, pairs: Array, values: pa.Array, separator: str) -> pa.Array:
         counts = np.bincount(self._pairs.rows[pairs], minlength=self._cells.size)
         lists = pa.LargeListArray.from_arrays(
             offsets_of(counts), values, mask=pa.array(counts == 0)
         )
-        return pc.binary_join(lists, pa.scalar(",", TEXT))
+        return pc.binary_join(lists, pa.scalar(separator, TEXT))
 
 
 def _unescaped(values: pa.Array, is_gff3: Array) -> pa.Array:

@@ -21,6 +21,7 @@ BESIDE_SAMPLES = re.compile(
     r"^((info|query|vocabulary)\.txt$|readme|license|thumbs\.db$)|(\.(tbi|csi|idx|md5?)|~)$",
     re.IGNORECASE,
 )
+OUR_MARK = b'<?gpfdask version="1"?>'  # ends a schema of ours; other readers of XML pass over it
 REQUESTS = 16  # at a time, to an object store
 
 
@@ -62,6 +63,7 @@ class SchemaFile(NamedTuple):
     format: str
     system: str
     fields: list[tuple[str, str]]  # names and types, in the order of the columns
+    is_ours: bool  # then a text that is `null` is null; GMQL reads it as that word
 
 
 def sample_name(number: int) -> str:
@@ -74,7 +76,7 @@ def is_sample_name(name: str) -> bool:
 
 def read_schema(address: str) -> SchemaFile:
     try:
-        root = ElementTree.fromstring(read_bytes(address).strip())
+        root = ElementTree.fromstring(text := read_bytes(address).strip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{address}: the schema is not XML ({error})") from None
     schema = root if root.tag.endswith("gmqlSchema") else root.find(".//{*}gmqlSchema")
@@ -82,7 +84,7 @@ def read_schema(address: str) -> SchemaFile:
         raise InputError(f"{address}: the schema has no element gmqlSchema")
     fields = [((one.text or "").strip(), one.get("type", "")) for one in schema.findall("{*}field")]
     system = schema.get("coordinate_system", "default")
-    return SchemaFile(schema.get("type", "tab").lower(), system, fields)
+    return SchemaFile(schema.get("type", "tab").lower(), system, fields, OUR_MARK in text)
 
 
 def schema_text(schema: Schema, name: str) -> bytes:
@@ -93,7 +95,7 @@ def schema_text(schema: Schema, name: str) -> bytes:
             raise InputError(f"the field {field!r} cannot be written with that name")
         ElementTree.SubElement(inner, "field", type=type_name).text = field
     ElementTree.indent(root, "\t")
-    return bytes(ElementTree.tostring(root, "UTF-8", xml_declaration=True)) + b"\n"
+    return b"%b\n%b\n" % (ElementTree.tostring(root, "UTF-8", xml_declaration=True), OUR_MARK)
 
 
 def read_metadata(samples: Sequence[SampleFiles]) -> list[Metadata]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from gpfdask.regions.data.schema import Kind, Schema
 from gpfdask.regions.storage.splitting import Columns
 
+OTHER_KEYS = ";"  # as a column's key: all the attributes that no other column has
+
 
 class Column(NamedTuple):
     position: int
@@ -18,6 +20,7 @@ class Layout(NamedTuple):
     fields: dict[str, Column]
     is_gff: bool = False  # then sequences in FASTA may follow the regions
     spans_records: bool = False  # of a VCF: a region ends with its REF or at END, not at POS
+    has_null_texts: bool = False  # `null` is a null, and the word itself has a blank after it
 
     @property
     def schema(self) -> Schema:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +21,16 @@ from gpfdask.intervals.places import FURTHEST, Array
 from gpfdask.reads.ragged import gather
 from gpfdask.regions.data.columns import TEXT, numbers, texts
 from gpfdask.regions.data.regions import Regions
-from gpfdask.regions.data.schema import ALIASES, Kind
+from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.storage.attributes import Attributes
 from gpfdask.regions.storage.compression import open_text
-from gpfdask.regions.storage.layout import Column, Layout
-from gpfdask.regions.storage.splitting import QUOTE, Cells, split_lines
+from gpfdask.regions.storage.layout import OTHER_KEYS, Column, Layout
+from gpfdask.regions.storage.splitting import QUOTE, SPACE, Cells, split_lines
 from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
 
 BLOCK = 1 << 21
-NULLS = ("", ".", "null", "na", "nan")
+NULLS = ("", ".", "null", "na", "nan", "n/a", "#n/a")
+TOTALS = ("total", "totals", "sum", "grand total")  # in place of a chromosome
 FASTA_LINE = re.compile(r">|[A-Za-z*-]+$")
 VCF_SPAN = 3, 4, 7  # the columns REF, ALT and INFO
 UNSEEN = "\N{BYTE ORDER MARK}\N{NO-BREAK SPACE}"  # left by `cat`, and by pasting from a page
@@ -40,6 +40,8 @@ SHIFTED = (
     "by this header, the coordinates are in other columns; save the table without row names or an"
     " index, or give a parser that says where they are"
 )
+
+Places = dict[int, tuple[Array, Array]]
 
 
 class FilePart(NamedTuple):
@@ -75,6 +77,12 @@ def first_lines(address: str, size: int) -> list[str]:
     return text.removesuffix(PADDING).decode(errors="replace").split("\n")
 
 
+def ends_within(address: str, size: int) -> bool:
+    """Whether a file's text has no more than so many bytes."""
+    with open_text(address) as file:
+        return len(file.read(size + 1)) <= size
+
+
 def first_attributes(address: str, size: int, layout: Layout, position: int) -> list[str]:
     """The keys of the attributes in the lines that begin within so many bytes."""
     as_text = layout._replace(fields={"all": Column(position, Kind.TEXT, is_optional=True)})
@@ -108,7 +116,7 @@ def _blocks(part: FilePart) -> Iterator[tuple[int, bytearray]]:
 
 def _check_start(text: bytearray, address: str) -> None:
     check_encoding(text, address)
-    check_line_ends(text, Path(address))
+    check_line_ends(text, address)
     if b"\0" in text[:SHOWN]:
         raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
 
@@ -130,8 +138,10 @@ def _parse(
 
     places = dict(zip(positions, zip(*cells.wanted, strict=True), strict=True))
     chromosomes = pc.utf8_trim(_texts(padded.chars, *cells.names), UNSEEN)
+    for row in np.flatnonzero(pc.is_in(pc.ascii_lower(chromosomes), texts(TOTALS))):
+        raise _LineError(cells.names[0, row], "this is a spreadsheet's row of totals; remove it")
     samples = np.full(len(cells.lines), sample, np.int32)
-    values = _all_values(padded.chars, places, columns, cells.lines)
+    values = _all_values(padded.chars, places, layout, fields, cells.lines)
     regions = Regions(chromosomes, samples, *cells.intervals, values)
     if layout.spans_records:
         ref, alt, info = (gather(padded.chars, *places[at]).to_binary() for at in VCF_SPAN)
@@ -169,7 +179,7 @@ def _check_odd_lines(
 
 
 def _all_values(
-    chars: Array, places: dict[int, tuple[Array, Array]], columns: dict[str, Column], lines: Array
+    chars: Array, places: Places, layout: Layout, fields: Sequence[str], lines: Array
 ) -> dict[str, pa.Array]:
     """Parse the fields. `places` has the starts and the lengths of each column's cells."""
 
@@ -185,11 +195,18 @@ def _all_values(
         return attributes
 
     def cells_of(column: Column) -> pa.Array:
+        if column.key == OTHER_KEYS:
+            known = [one.key for one in layout.fields.values() if one.key]
+            return attributes_at(column.position).other_than(known)
         if column.key is not None:
             return attributes_at(column.position)[column.key]
         cells = cells_at(column.position)
+        if layout.has_null_texts and column.kind is Kind.TEXT:
+            is_padded = chars[np.add(*places[column.position])] == SPACE
+            return pc.if_else(np.asarray(pc.equal(cells, "null")) & ~is_padded, None, cells)
         return pc.if_else(pc.equal(cells, ""), None, cells) if column.is_optional else cells
 
+    columns = {name: layout.fields[name] for name in fields}
     return {name: _typed(cells_of(one), name, one, lines) for name, one in columns.items()}
 
 
@@ -255,7 +272,8 @@ def _is_shifted(header: str, first_region: str, layout: Layout) -> bool:
     where = layout.coordinates
     if len(cells) == len(names) + 1 and cells[0].isdigit() and cells[where.stop + 1].isdigit():
         names.insert(0, "")  # R leaves its row names without a heading
-    return not {names[where.start], names[where.stop]}.isdisjoint([*ALIASES["chr"], "v1"])
+    headings = names[where.start], names[where.stop]
+    return "v1" in headings or any(map(bed.HEADINGS["chromosome"].fullmatch, headings))
 
 
 def _what_is_wrong(line: str, layout: Layout, needed: int) -> str:

@@ -29,7 +29,8 @@ def _cells(name: str, column: pa.Array) -> pa.Array:
     if is_text(column):
         if Ragged.from_arrow(column).values.min(initial=255) <= ord("\r"):
             _refuse(name, column, "[\t\r\n]", "it has a tab or a line end")
-        return column.fill_null("null")
+        # A blank, which readers trim, tells the word from a null.
+        return pc.if_else(pc.equal(column, "null"), "null ", column).fill_null("null")
     values = column.to_numpy()
     if are_whole(values):  # far quicker to spell as integers, and never with an exponent
         whole = values.astype(np.int64)
