@@ -195,7 +195,7 @@ class BwaMemProcess(ChunkProcess):
             encodings = [lane.quality_encoding for lane in bundle.value]
         else:
             reads = bundle.value
-            paths, encodings = list(reads.files), []
+            paths, encodings = [] if reads.is_from_frame else list(reads.files), []
             groups = reads.header.read_groups, len(reads.chunks)
         if not paths:
             return None

@@ -1,30 +1,27 @@
 """The four typed resources. Their data stays on the workers; a bundle holds the handles."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import dask
 import pandas as pd
-import pyarrow as pa
 
 from gpfdask.bundles import saved_reads
+from gpfdask.bundles.loci import Regions
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks
+from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition_info import PartitionInfo
-from gpfdask.reads.blocks import BLOCKS, unpack
-from gpfdask.reads.codecs import Packing
-from gpfdask.reads.schema import SCHEMA
+from gpfdask.reads.blocks import BLOCKS
 from gpfdask.storage.files import PathLike
-from gpfdask.variants import frames, schema
 from gpfdask.variants.header import VcfHeader
 
 if TYPE_CHECKING:
@@ -69,30 +66,56 @@ class SAMBundle(Resource[ReadSet]):
     @staticmethod
     def all_loaded(bundles: Sequence["SAMBundle"], run: Run) -> list[ReadSet]:
         """The values of several, whose files are read side by side."""
-        if unread := {b: b.value for b in bundles if b.value.files and not run.has(b)}:
+        if unread := {b: b.value for b in bundles if b.value.is_unread and not run.has(b)}:
             paths = flattened(reads.files for reads in unread.values())
             for path in paths:
                 run.protect(path)
-            step = f"read {paths[0].name}" + f" and {len(paths) - 1:,} more" * (len(unread) > 1)
+            names = [path.name for path in paths] or [bundle.name for bundle in unread]
+            step = f"read {names[0]}" + f" and {len(names) - 1:,} more" * (len(unread) > 1)
             (chunks,) = run.compute(step, flattened(reads.chunks for reads in unread.values()))
             by_bundle = regrouped(chunks, (len(reads.chunks) for reads in unread.values()))
             for (bundle, reads), own in zip(unread.items(), by_bundle, strict=True):
-                run.remember(bundle, dataclasses.replace(reads, chunks=own, files=()))
-        return [run.recall(b) if b.value.files else b.value for b in bundles]
+                run.remember(
+                    bundle, dataclasses.replace(reads, chunks=own, files=(), is_from_frame=False)
+                )
+        return [run.recall(b) if b.value.is_unread else b.value for b in bundles]
 
     def save(self, folder: PathLike) -> None:
         """Write the reads as they are packed, for `FileLoader.load_bundle`."""
         saved_reads.save(self.value, Path(folder).expanduser().absolute())
 
-    def to_dask(self, packed: bool = False) -> "dd.DataFrame":
-        """One row for each record or, if `packed`, for each block as it is kept."""
-        reads = self.value
-        if packed:
-            return as_dataframe(reads.chunks, BLOCKS)
-        return as_dataframe(tasks("unpack", _to_arrow, reads.chunks, shared(reads.packing)), SCHEMA)
+    def to_dask(
+        self,
+        packed: bool = False,
+        *,
+        columns: Sequence[str] | None = None,
+        tags: Iterable[str] = (),
+        regions: Regions | None = None,
+    ) -> "dd.DataFrame":
+        """A row for each record or, if `packed`, for each block as it is kept.
 
-    def to_pandas(self) -> pd.DataFrame:
-        return _whole(self.to_dask())
+        Each of the `tags` gets a typed column. Only these `columns` are unpacked, and only the
+        reads that overlap the `regions`, such as "chr1:1,001-2,000".
+        """
+        from gpfdask.bundles import dataframes  # which imports dask.dataframe, as no run needs to
+
+        if not packed:
+            return dataframes.reads_to_dask(self.value, columns, tags, regions)
+        if columns is not None or tags or regions is not None:
+            raise InputError("packed blocks cannot be chosen by columns, tags or regions")
+        return as_dataframe(self.value.chunks, BLOCKS)
+
+    def to_pandas(self, **choices: Any) -> pd.DataFrame:
+        """The frame of `to_dask`, with the same keywords, in this process's memory."""
+        return _whole(self.to_dask(**choices))
+
+    @classmethod
+    def from_dask(cls, name: str, frame: "dd.DataFrame | pd.DataFrame", like: "SAMBundle") -> Self:
+        """The reads of a frame with the columns of `to_dask`, under the header of `like`."""
+        from gpfdask.bundles import dataframes
+
+        origin = f"the dataframe '{name}'"
+        return cls.defined(name, dataframes.reads_from_dask(frame, like.value, origin))
 
 
 class VCFBundle(Resource[VariantSet]):
@@ -109,21 +132,42 @@ class VCFBundle(Resource[VariantSet]):
             "Parts": len(self.value.parts),
         }
 
-    def to_dask(self) -> "dd.DataFrame":
-        """One row for each record, with a column for each INFO key and each sample's fields."""
-        import dask.dataframe as dd  # which takes half a second, and which no run needs
+    def to_dask(
+        self,
+        *,
+        columns: Sequence[str] | None = None,
+        regions: Regions | None = None,
+        lists: bool = False,
+    ) -> "dd.DataFrame":
+        """A row for each record, with a column for each INFO key and each sample's fields.
 
-        parts = tasks("to_frame", frames.to_frame, self.value.parts, shared(self.header))
-        meta = frames.to_frame(schema.empty_table(self.header), self.header)
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_delayed(parts, meta, verify_meta=False)
+        Only these `columns` are made, and only of the records that overlap the `regions`.
+        A field of several values is text with commas or, with `lists`, an Arrow list.
+        """
+        from gpfdask.bundles import dataframes
 
-    def to_pandas(self) -> pd.DataFrame:
-        return _whole(self.to_dask())
+        return dataframes.variants_to_dask(self.value, columns, regions, lists)
 
+    def to_pandas(self, **choices: Any) -> pd.DataFrame:
+        """The frame of `to_dask`, with the same keywords, in this process's memory."""
+        return _whole(self.to_dask(**choices))
 
-def _to_arrow(chunk: pa.Table, packing: Packing) -> pa.Table:
-    return unpack(chunk, packing).to_arrow()
+    @classmethod
+    def from_dask(
+        cls,
+        name: str,
+        frame: "dd.DataFrame | pd.DataFrame",
+        like: "VCFBundle",
+        *,
+        drop: bool = False,
+    ) -> Self:
+        """The variants of a frame, in the partitions of `like`. New columns become new fields.
+
+        A frame that lacks a field or a sample of `like` is refused, unless `drop` is given.
+        """
+        from gpfdask.bundles import dataframes
+
+        return cls.defined(name, dataframes.variants_from_dask(frame, like.value, drop))
 
 
 def _whole(frame: "dd.DataFrame") -> pd.DataFrame:

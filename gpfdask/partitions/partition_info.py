@@ -73,12 +73,12 @@ class PartitionInfo:
     def rank_at(self, contig: Array, pos: Array) -> Array:
         """Positions outside a contig count as its nearest end."""
         place = coordinate(contig, np.clip(pos, 0, np.maximum(self.contigs.lengths[contig] - 1, 0)))
-        return np.searchsorted(self._starts, place, "right") - 1
+        return np.searchsorted(self.starts, place, "right") - 1
 
     def owners(self, reads: Reads) -> Array:
         """The rank of the one partition that counts and writes each read."""
         among_unplaced = np.searchsorted(self.unplaced_starts[1:], reads.order, "right")
-        ranks = len(self._starts) + among_unplaced
+        ranks = len(self.starts) + among_unplaced
         placed = reads.contig >= 0
         ranks[placed] = self.rank_at(reads.contig[placed], reads.pos[placed])
         return ranks
@@ -94,11 +94,11 @@ class PartitionInfo:
 
     def spans(self, rank: int, margin: int = 0) -> Spans:
         """The stretch of each contig that a partition owns, widened by a margin."""
-        if rank >= len(self._starts):
+        if rank >= len(self.starts):
             return Spans(*np.empty((3, 0), np.int64))
-        is_last = rank + 1 == len(self._starts)
-        end = len(self.contigs.names) << 32 if is_last else self._starts[rank + 1]
-        return self._between(self._starts[rank], end, margin)
+        is_last = rank + 1 == len(self.starts)
+        end = len(self.contigs.names) << 32 if is_last else self.starts[rank + 1]
+        return self._between(self.starts[rank], end, margin)
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each partition, by rank. One that spans contigs is named after its first."""
@@ -110,7 +110,7 @@ class PartitionInfo:
                 continue
             name, more = self.contigs.names[contig[0]], len(contig) - 1
             label = f"{name}:{start[0] + 1:,}-{end[0]:,}" + f" and {more:,} more" * bool(more)
-            base_id = int(np.searchsorted(self.base_starts, self._starts[rank], "right")) - 1
+            base_id = int(np.searchsorted(self.base_starts, self.starts[rank], "right")) - 1
             rows.append(
                 (number, rank, base_id, name, start[0], end[0], sum(end) - sum(start), label)
             )
@@ -160,7 +160,8 @@ class PartitionInfo:
         return starts
 
     @cached_property
-    def _starts(self) -> Array:
+    def starts(self) -> Array:
+        """The coordinate at which each partition starts, but for those of unplaced reads."""
         return np.array([start for starts in self._starts_by_base for start in starts], np.int64)
 
     def _part_starts(self, base_id: int, parts: int) -> list[int]:

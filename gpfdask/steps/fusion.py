@@ -104,7 +104,11 @@ def _run_pass(
     _record(tally, context.info, run)
     for (process, output), futures in zip(outputs, results, strict=True):
         if process.makes_reads:
-            output.define(dataclasses.replace(context.read_sets[output.name], chunks=futures))
+            output.define(
+                dataclasses.replace(
+                    context.read_sets[output.name], chunks=futures, info=context.info
+                )
+            )
         else:
             process.finish(futures, run)
     surveys = zip(one_pass.surveys, tally.surveys, strict=True)

@@ -70,11 +70,13 @@ def test_a_users_processes_are_fused_and_see_each_read_once(client, sample):
     assert pipeline.run(client).plan.names[-1] == ["change", "starts"]
     found = pipeline["starts"].value
     expected = pipeline["align"].to_pandas()[found.columns]
+    names = pipeline["align"].header.contigs.names
+    expected["contig"] = pd.Index(names).get_indexer(expected.contig)
     expected["mapq"] = expected.mapq.clip(upper=7)
     found, expected = (
         f.sort_values(["name", "flag"], ignore_index=True) for f in (found, expected)
     )
-    pd.testing.assert_frame_equal(found, expected)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
 
 def test_a_users_impossible_reads_do_not_reach_the_kernels(client, sample):
@@ -82,11 +84,10 @@ def test_a_users_impossible_reads_do_not_reach_the_kernels(client, sample):
         with_own_processes(sample, Misplace).run(client)
 
 
-def test_the_reads_are_arrow_columns_and_packed_between_stages(client, sample):
+def test_the_reads_are_packed_between_stages(client, sample):
     pipeline = with_own_processes(sample, CapQuality)
     pipeline.run(client)
     reads, blocks = pipeline["align"].to_pandas(), pipeline["align"].to_dask(packed=True).compute()
-    assert all(isinstance(dtype, pd.ArrowDtype) for dtype in reads.dtypes)
     assert blocks["count"].sum() == len(reads)
     assert blocks.seq.map(len).sum() < 0.26 * reads.seq.str.len().sum()
 
