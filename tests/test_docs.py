@@ -89,6 +89,13 @@ def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
     assert ready["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
 
 
+def test_the_examples_of_dataframes_run(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with client.as_current():
+        exec("\n".join(blocks("docs/dataframes.md", "python")), names := {})
+        assert len(vcf_records("good.vcf.gz")) == len(names["variants"]) > 20
+
+
 def test_the_api_reference_is_up_to_date():
     written = runpy.run_path(ROOT / "docs/write_api.py")["page"]()
     assert (ROOT / "docs/api.md").read_text() == written, "run python docs/write_api.py"

@@ -15,6 +15,7 @@ import pandas as pd
 from dask import task_spec
 from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import DelayedsExpr, Index
+from dask.dataframe.dask_expr._reductions import Len
 from dask.dataframe.dask_expr.io._delayed import FromDelayed
 
 from gpfdask.engine.frames import unlock_expressions
@@ -59,8 +60,8 @@ class _Convert(FromDelayed):
         return self.converter.meta[self.operand("columns")]
 
     def _simplify_up(self, parent: Any, dependents: Any) -> Any:
-        if isinstance(parent, Index) and self.columns:  # as for `len`
-            return Index(self.substitute_parameters({"columns": []}))
+        if isinstance(parent, Index | Len) and self.columns:
+            return type(parent)(self.substitute_parameters({"columns": []}))
         return super()._simplify_up(parent, dependents)
 
     def _filtered_task(self, name: Any, index: int) -> task_spec.Task:

@@ -192,7 +192,7 @@ def _new_variants(
 
 def _holding(source: Source, chunks: Sequence[Task]) -> Source:
     if isinstance(source, ReadSet):
-        return dataclasses.replace(source, chunks=chunks)
+        return dataclasses.replace(source, chunks=chunks, info=None)
     return dataclasses.replace(source, parts=chunks)
 
 
