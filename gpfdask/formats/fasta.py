@@ -172,7 +172,7 @@ def _pieces(path: Path) -> Iterator[tuple[tuple[int, str], bytes]]:
 
 
 def _titles_and_texts(path: Path) -> Iterator[tuple[bytes | None, bytes]]:
-    """The text at the start of a block has no title of its own."""
+    """Yield each title with the text after it. The text at the start of a block has None."""
     with open_binary(path) as file:
         check_line_ends(file.peek(BLOCK), path)
         while block := file.read(BLOCK) + file.readline(BLOCK):

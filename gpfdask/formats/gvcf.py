@@ -56,7 +56,7 @@ def sample_of(survey: VcfSurvey) -> str:
 
 
 def check_caller(survey: VcfSurvey) -> None:
-    """A second prior on top of a network's own would drop most calls under QUAL 40."""
+    """Refuse DeepVariant's gVCF: a second prior would drop most calls under QUAL 40."""
     if any(line.startswith("##FILTER=<ID=RefCall,") for line in survey.header):
         raise InputError(
             f"{survey.path}: its filter RefCall shows a caller such as DeepVariant, whose PL are"
@@ -79,7 +79,7 @@ def match_contigs(survey: VcfSurvey, reference: Reference) -> str | None:
 def read_records(
     chunk: VcfChunk, file: TextFile, reference: Reference, sample: int
 ) -> Iterator[pa.Table]:
-    """A table for each slice of the chunk."""
+    """Parse a chunk, and yield a table of RECORDS for each of its slices."""
     for lines in chunk.slices(file):
         try:
             yield _records(lines, reference, sample)
@@ -151,7 +151,7 @@ def _alleles(lines: VcfLines, ref: pa.Array, alt: pa.Array) -> pa.Array:
 def _likelihoods(
     lines: VcfLines, fields: "_Fields", genotype: pa.Array, ploidy: Array, is_block: Array
 ) -> pa.Array:
-    """PL. Reblocking leaves only GQ in a block, which is the PL of one copy of a variant."""
+    """Parse PL. Reblocking leaves only GQ in a block, which is the PL of one copy of a variant."""
     texts = fields["PL"]
     lacking = np.flatnonzero(np.asarray(texts.is_null()))
     if len(lacking):

@@ -74,7 +74,7 @@ def recognize(contigs: Contigs) -> Human | None:
 
 
 def chromosome_of(accession: str) -> str | None:
-    """NCBI's files name chromosome 1 NC_000001.11, and so on to X and Y."""
+    """The chromosome that a RefSeq accession stands for, such as 1 for NC_000001.11."""
     return CHROMOSOMES.get(re.sub(r"\.\d+$", "", accession))
 
 

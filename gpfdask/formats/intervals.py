@@ -131,7 +131,7 @@ def _gatk_interval(text: str, line: int, reference: Reference) -> Interval | Non
 
 
 def _checked_length(line: str, path: Path, reference: Reference) -> dict[str, int]:
-    """Another assembly's intervals may all lie within our contigs, and so pass for ours."""
+    """Check the length in an @SQ line, and return it. Another assembly's intervals may fit too."""
     if not (match := PICARD_CONTIG.match(line)):
         return {}
     if match[1] in reference.contigs:

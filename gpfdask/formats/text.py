@@ -90,7 +90,7 @@ class TextFile:
 
     @property
     def is_easily_entered(self) -> bool:
-        """Not so gzip without compression, or in one huge block."""
+        """Whether its access points are dense enough. Not so in gzip that is one huge block."""
         points = [point.byte for point in self.access_points] + [self.path.stat().st_size]
         return bool(np.diff(points).max(initial=0) <= points[-1] // MOST_POINTS + LONGEST_GAP)
 
@@ -166,7 +166,7 @@ def compression_of(path: Path) -> str | None:
 
 
 def compression_by(start: bytes) -> str | None:
-    """By a file's first bytes."""
+    """Tell the compression by a file's first bytes."""
     return next((name for name, magic in MAGIC.items() if start.startswith(magic)), None)
 
 
@@ -216,7 +216,7 @@ def _extend(text: bytearray, pieces: Iterator[bytes]) -> bool:
 
 
 def _gzip_copy(path: Path, scratch: Path) -> TextFile:
-    """With a member for each block of the text, so that it is easily entered."""
+    """Copy a file as gzip with a member for each block, so that it is easily entered."""
     copy = scratch / f"{uuid.uuid4().hex}.gz"
     with naming_full_disk(scratch), open_binary(path) as source, copy.open("wb") as target:
         while block := source.read(BLOCK):

@@ -391,7 +391,7 @@ def materialized(
     mode: str | None = None,
     client: Client | None = None,
 ) -> GDataframe | GMQLDataset:
-    """Computed once for the first target, and copied to any others."""
+    """Run a plan. Its result is written to the first target, and copied to any others."""
     for target in targets:
         stores.check_new_folder(target)
     with executing(node, mode, client) as run:

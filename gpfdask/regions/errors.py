@@ -10,7 +10,7 @@ class QueryError(InputError, ValueError, TypeError):
 
 
 class UnknownFieldError(QueryError, AttributeError):
-    """So that `hasattr` works on datasets."""
+    """A dataset has no such field. It is an AttributeError, so that `hasattr` works."""
 
 
 def one_of(choice: object, choices: Iterable[str], what: str) -> str:

@@ -42,7 +42,7 @@ VCF = [
 
 
 class RegionParser:
-    """`otherPos` lists the values as (position, name, type). `gmql_parser` has no effect."""
+    """Reads any table, by the numbers of its columns. `otherPos` lists (position, name, type)."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class RegionParser:
         return [*self._coordinates(), *self.layout.fields]
 
     def get_ordered_attributes(self) -> list[str]:
-        """As the file has them."""
+        """The names of the coordinates and fields, in the order of the file's columns."""
         columns = self.layout.fields.items()
         positions = self._coordinates() | {name: column.position for name, column in columns}
         return sorted(positions, key=positions.__getitem__)

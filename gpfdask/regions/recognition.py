@@ -22,6 +22,7 @@ from gpfdask.regions.parsers import (
 )
 from gpfdask.regions.storage import gdm, reading
 from gpfdask.regions.storage.layout import OTHER_KEYS, Column, Layout
+from gpfdask.regions.storage.odd_lines import NULLS
 from gpfdask.storage.urls import name_of, public
 
 FILES_SEEN = 10  # of a folder without a schema, to find its columns
@@ -39,7 +40,7 @@ STRAND_NUMBERS = {"1", "+1", "1.0", "0", "0.0", *REVERSE_NUMBERS}
 
 
 def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
-    """By its schema or else by its files' names. Then files of no known format are left out."""
+    """Choose a parser by the schema, or by the files' names, which leaves unknown ones out."""
     if folder.schema:
         return RegionParser.from_schema_file(folder.schema.address), folder
     if not folder.samples:
@@ -59,7 +60,7 @@ def parser_of_folder(folder: gdm.Folder) -> tuple[RegionParser, gdm.Folder]:
 
 
 def parser_for(addresses: Sequence[str]) -> RegionParser:
-    """By the name of the first file and, for BED and GTF, by the first lines of some."""
+    """Choose a parser by the first file's name and, for BED and GTF, by the first lines."""
     match _format_of(addresses[0]):
         case "narrowpeak":
             return NarrowPeakParser()
@@ -85,7 +86,7 @@ def _format_of(address: str) -> str | None:
 
 
 def _gtf_parser(addresses: Sequence[str]) -> GTFParser:
-    """A field for each key in the first lines, and one for any keys that only later lines have."""
+    """A parser with a field for each key in the first lines, and one for any later keys."""
     layout, keys = GTFParser().layout, dict[str, str]()
     for address in addresses[:FILES_SEEN]:
         for key in reading.first_attributes(address, GTF_BYTES_SEEN, layout, GTF_ATTRIBUTES):
@@ -102,14 +103,14 @@ def _is_all_seen(addresses: Sequence[str], size: int) -> bool:
 
 
 def _bed_parser(addresses: Sequence[str]) -> RegionParser:
-    """Any column after the coordinates may be absent from a line."""
+    """A parser with a field for each column of the first lines. Any line may end earlier."""
     table, rows = _bed_rows(addresses[:FILES_SEEN])
     columns = [
         {cell.lower() for cell in column} for column in itertools.zip_longest(*rows, fillvalue="")
     ]
     fields, has_numbered_strands = [], table.is_strand_named
     for position, cells in enumerate(columns):
-        values = cells.difference(reading.NULLS)
+        values = cells.difference(NULLS)
         if position == table.strand:
             # Without a heading, only a -1 tells that its 1s are no counts.
             has_numbered_strands |= values <= STRAND_NUMBERS and bool(values & REVERSE_NUMBERS)
@@ -132,8 +133,8 @@ def _bed_parser(addresses: Sequence[str]) -> RegionParser:
 
 
 def _type_of(name: str, cells: set[str], address: str) -> str:
-    """Text, unless the cells are numbers that doubles hold exactly."""
-    values = cells.difference(reading.NULLS)
+    """The type of a column: text, unless its cells are numbers that doubles hold exactly."""
+    values = cells.difference(NULLS)
     words = sorted(one for one in values if as_number(one) is None and one.strip("+-") != "inf")
     if name == SCORE[1] and (odd := [word for word in words if re.search(r"\d", word)]):
         message = "%s: the score is read as text, since %r is not a number"
@@ -163,7 +164,7 @@ def _bed_rows(addresses: Sequence[str]) -> tuple[bed.Table, list[list[str]]]:
 
 
 def _field_name(table: bed.Table, position: int) -> str | None:
-    """The heading if the file departs from BED; else name, score and then 5, 6 and so on."""
+    """A column's name: its heading if the file departs from BED, else name, score, 5, 6 ..."""
     if position in (table.chromosome, table.start, table.end):
         return None
     if position < len(table.names):

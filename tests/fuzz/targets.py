@@ -42,6 +42,7 @@ from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage import gdm, reading, writing
 from gpfdask.storage import stores
 from gpfdask.workflows import experiments
+from tests.formats.bed_dialects import BED_DIALECTS
 from tests.support import scanned
 
 TARGETS = {}
@@ -190,15 +191,15 @@ def intervals_target(folder):
 
     reference = reference_in(folder)
     forms = b"track name=x\nc1\t0\t9\tgene\nc2,1,3\n", b"c1:1,0-20\nc2\n", b"@HD\nc1\t1\t5\t+\tx\n"
-    return forms, read
+    from_r = b'A title\n"seqnames" "start" "end" "width"\n"1" "chrc1" 1 1e+01 10\n'
+    return [*forms, from_r, b",0,1,2\n0,c1,1.0,9.0\n"], read
 
 
 @target
 def regions_target(folder):
     def read(content):
-        path = str(
-            saved(folder / ("regions.gtf" if b"gene_id" in content else "regions.bed"), content)
-        )
+        kind = "gtf" if b"gene_id" in content else "vcf" if b"PASS" in content else "bed"
+        path = str(saved(folder / f"regions.{kind}", content))
         values = [(3, "name", "string"), (4, "flag", "bool")]
         with_commas = region_parsers.RegionParser(None, 0, 1, 2, 5, values, ",", "1-based")
         layout = (with_commas if b'",' in content else parser_for([path])).layout
@@ -209,7 +210,11 @@ def regions_target(folder):
 
     bed = b"track x\nchrom\ts\te\nc1\t0\t123456789\tg\t1.5\t-\r\na_long_name 1e+02 200.0 h .\n#\n"
     gtf = b'c1\ts\tgene\t1\t9\t.\t+\t.\tgene_id "a;b"; level 2;\n'
-    return [bed, gtf, b'"c1",1,9,"a,b",true,"+"\n', gzip.compress(bed, mtime=0)], read
+    gff = b"c1\ts\tgene\t1\t9\t.\t-1\t.\tgene_id=a%3Bb;tag=x,y\n##FASTA\n>c1\nACGT\n"
+    vcf = b"c1\t5\t.\tAT\t<DEL>\t.\tPASS\tEND=20;SVLEN=-15\n"
+    quoted = b'"c1",1,9,"a,b",true,"+"\n'
+    dialects = map(str.encode, BED_DIALECTS.values())
+    return [bed, gtf, gff, vcf, quoted, gzip.compress(bed, mtime=0), *dialects], read
 
 
 @target

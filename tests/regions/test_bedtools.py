@@ -118,6 +118,17 @@ def test_overlaps_on_either_strand(files):
     assert ours(a.difference(b, ignore_strand=True), "name") == theirs([3], *intersect, "-v")
 
 
+def test_variants_in_genes(tmp_path):
+    """Deletions that start before a gene reach into it."""
+    header = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+    records = (f"c\t{at}\tv{at}\t{'A' * (at % 4 + 1)}\tC\t.\tPASS\t.\n" for at in range(1, 60))
+    (vcf := tmp_path / "a.vcf").write_text(header + "".join(records))
+    (bed := tmp_path / "genes.bed").write_text("c\t8\t12\tA\nc\t21\t30\tB\nc\t43\t44\tC\n")
+    found = ours(gl.load_from_file(vcf).intersect(gl.load_from_file(bed)), "REF.ID", "EXP.name")
+    assert found == theirs([2, 11], "intersect", "-wa", "-wb", "-a", vcf, "-b", bed)
+    assert ("v7", "A") in found
+
+
 def test_closest_in_a_sample_without_regions(files, tmp_path):
     (tmp_path / "none.bed").touch()
     a = gl.load_from_file(files[0])

@@ -142,6 +142,14 @@ def test_a_faulty_first_line_is_no_title(line, tmp_path):
         rows(gl.load_from_file(saved(tmp_path / "a.bed", f"{line}\n{BED}")))
 
 
+@pytest.mark.parametrize("last", ["", "x,c,1,2\n"])
+def test_rows_with_words_for_positions_are_no_headers(last, tmp_path):
+    path = saved(tmp_path / "a.csv", f"trait,c,NR,NR\nother,c,NR,NR\n{last}")
+    parser = gl.parsers.RegionParser(None, 1, 2, 3, None, None, ",")
+    with pytest.raises(InputError, match="whole numbers"):
+        rows(gl.load_from_file(path, parser))
+
+
 @pytest.mark.parametrize(
     ("header", "sixths", "strands"),
     [

@@ -24,7 +24,7 @@ def to_table(regions: Regions, schema: Schema) -> pa.Table:
 
 
 def regions_frame(samples: Sequence[Sequence[pa.Table]], schema: Schema) -> pd.DataFrame:
-    """From the tables of each sample. The samples are numbered from 0."""
+    """Join the tables of each sample into one frame. The samples are numbered from 0."""
     tables = [table for own in samples for table in own]
     tables = tables or [to_table(Regions.empty(texts([]), schema), schema)]
     whole = pa.concat_tables(tables, promote_options="permissive")
@@ -41,7 +41,7 @@ def metadata_frame(samples: Sequence[Metadata]) -> pd.DataFrame:
 
 
 def regions_of(frame: pd.DataFrame, sample: Array) -> tuple[Regions, Schema]:
-    """A copy, which later changes to the frame do not reach."""
+    """Copy a frame's regions, so that later changes to the frame do not reach them."""
     chromosomes = chromosomes_of(frame)
     schema: Schema = {}
     values = {}
@@ -60,13 +60,13 @@ def metadata_of(frame: pd.DataFrame) -> list[Metadata]:
 
 
 def cell_texts(cell: object) -> list[str]:
-    """A cell of metadata may hold a value, several, or none."""
+    """The texts in a cell of metadata, which may hold a value, several, or none."""
     values = cell if isinstance(cell, list | tuple | set | np.ndarray) else [cell]
     return [str(value) for value in values if isinstance(value, str) or not pd.isna(value)]
 
 
 def _typed(column: pa.Array, kind: Kind) -> pa.Array:
-    """Integers stay doubles if some are null, as pandas has them."""
+    """Give a column its kind's type. Integers stay doubles if some are null, as in pandas."""
     if kind is Kind.TRUTH:
         return pa.array(column.to_numpy(), from_pandas=True).cast(pa.bool_())
     if kind is Kind.WHOLE and are_whole(column.to_numpy()):

@@ -16,7 +16,7 @@ def as_number(text: str) -> float | None:
 
 
 def answers_to(attribute: str, name: str) -> bool:
-    """A map or a join puts a prefix before an attribute, which is still found by its old name."""
+    """Whether an attribute has this name, but for the prefixes that maps and joins add."""
     return attribute == name or attribute.endswith(f".{name}")
 
 
@@ -32,7 +32,7 @@ def prefixed(metadata: Metadata, prefix: str) -> Metadata:
 
 
 def added(metadata: Metadata, more: Metadata) -> Metadata:
-    """Existing values stay."""
+    """The metadata with more values. Those that it has stay."""
     shared = metadata.keys() & more.keys()
     return (
         metadata | more | {key: tuple(dict.fromkeys(metadata[key] + more[key])) for key in shared}

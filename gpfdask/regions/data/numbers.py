@@ -8,7 +8,7 @@ LEAST_ROUNDED = 1e-4  # below it, as for most p-values, rounding would leave too
 
 
 def java_text(number: float) -> str:
-    """4.0, 0.25, 1.5E7."""
+    """Spell a number as Java does: 4.0, 0.25, 1.5E7."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
     if number == 0 or 1e-3 <= abs(number) < 1e7:
@@ -19,7 +19,7 @@ def java_text(number: float) -> str:
 
 
 def short_text(number: float) -> str:
-    """4, 0.25, 15000000, with the decimals rounded down."""
+    """Spell a number without an exponent, with its decimals rounded down: 4, 0.25, 15000000."""
     if not math.isfinite(number):
         return java_text(number)
     exact = Decimal(repr(number))

@@ -37,7 +37,7 @@ class Regions:
     def at(
         names: pa.Array, left: Array, right: Array, strand: Array, sample: Array | int
     ) -> "Regions":
-        """From a chromosome's name and two checked positions for each."""
+        """Make regions from a chromosome's name and two checked positions for each."""
         encoded = names.dictionary_encode()
         origin = origins(encoded.indices.to_numpy())
         samples = np.full(len(left), sample, np.int32)
@@ -54,7 +54,7 @@ class Regions:
 
     @staticmethod
     def concat(blocks: Sequence["Regions"]) -> "Regions":
-        """Of one or more, with the same fields."""
+        """Join one or more blocks that have the same fields."""
         if len(blocks) == 1:
             return blocks[0]
         names = blocks[0].chromosomes
@@ -73,12 +73,12 @@ class Regions:
         return len(self.sample)
 
     def __sizeof__(self) -> int:
-        """By which Dask decides what to spill."""
+        """Its size in bytes, by which Dask decides what to spill."""
         columns = self.chromosomes, self.sample, *self.intervals, *self.values.values()
         return sum(column.nbytes for column in columns)
 
     def __getitem__(self, rows: Array | slice) -> "Regions":
-        """By a slice, a mask or the numbers of rows."""
+        """Select rows by a slice, a mask or their numbers."""
         if not isinstance(rows, slice) and rows.dtype == bool:
             rows = _chosen(rows)
         if isinstance(rows, slice):
@@ -125,7 +125,7 @@ class Regions:
         return self.holding({name: self.values[name] for name in fields})
 
     def relabelled(self, labels: Array) -> "Regions":
-        """`labels` has the new number for each sample's present one."""
+        """The same regions in other samples. `labels` has the new number for each old one."""
         return replace(self, sample=labels[self.sample])
 
     def numbered_by(self, chromosomes: pa.Array) -> "Regions":
@@ -139,7 +139,7 @@ class Regions:
         )
 
     def renamed(self, names: Mapping[str, str]) -> "Regions":
-        """With other names for some chromosomes. Those that get one name become one."""
+        """The same regions with other names for some chromosomes, which may thereby become one."""
         if not names:
             return self
         new = texts([names.get(old, old) for old in self.chromosomes.to_pylist()])
@@ -154,7 +154,7 @@ class Regions:
         return dict(zip(pairs, counts, strict=True))
 
     def sorted(self) -> "Regions":
-        """By sample and start. Ties keep their order."""
+        """Sort by sample and start. Ties keep their order."""
         return self._sorted_by(self.sample, self.start)
 
     def by_sample(self) -> "Regions":
@@ -174,20 +174,20 @@ class Regions:
 
 
 def label_table(labels: dict[int, int], size: int = 0) -> Array:
-    """For `Regions.relabelled`. Samples without a label get -1."""
+    """An array from old sample numbers to new ones, with -1 for those without a label."""
     table = np.full(max(size, max(labels, default=-1) + 1), -1, np.int32)
     table[list(labels)] = list(labels.values())
     return table
 
 
 def chromosome_order(lists: Iterable[pa.Array]) -> pa.Array:
-    """All their names, with chr2 before chr10."""
+    """Sort the names in all the lists, with chr2 before chr10."""
     names = pc.unique(pa.concat_arrays([texts([]), *lists])).to_pylist()
     return texts(sorted(names, key=lambda name: (re.sub(r"\d+", _padded, name), name)))
 
 
 def _chosen(mask: Array) -> Array | slice:
-    """A slice if it can be, which copies nothing."""
+    """The rows of a mask, as a slice if they are the first ones, since that copies nothing."""
     count = int(np.count_nonzero(mask))
     return slice(count) if mask[:count].all() else np.flatnonzero(mask)
 

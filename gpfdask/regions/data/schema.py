@@ -7,7 +7,7 @@ from gpfdask.regions.errors import QueryError, UnknownFieldError, one_of
 
 
 class Kind(enum.StrEnum):
-    """All but text are held as doubles, as in GMQL, with NaN for null."""
+    """The type of a field. All but text are held as doubles, as in GMQL, with NaN for null."""
 
     TEXT = "string"
     REAL = "double"
@@ -41,7 +41,7 @@ ALIASES = {
 
 
 def kind_of(name: str, schema: Schema) -> Kind:
-    """Of a value or a coordinate."""
+    """The type of a value or a coordinate."""
     known = schema | COORDINATES
     if name not in known:
         raise UnknownFieldError(f"there is no field {name!r}; there are {', '.join(known)}")
@@ -59,12 +59,12 @@ def joined(*schemas: Schema) -> Schema:
 
 
 def free_name(name: str, taken: Container[str]) -> str:
-    """For a column of the user's data, which is kept though its name is in use."""
+    """A name for a user's column, with underscores after it until it is not in use."""
     while name in taken or name in COORDINATES:
         name += "_"
     return name
 
 
 def values_among(names: Iterable[str]) -> list[str]:
-    """Each once, and no coordinates."""
+    """The distinct names, without those of coordinates."""
     return [name for name in dict.fromkeys(names) if name not in COORDINATES]

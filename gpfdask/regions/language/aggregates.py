@@ -21,7 +21,7 @@ class Aggregate:
 
 
 class OfValues(Aggregate):
-    """Of a field or an attribute, by its name. All but the bags skip nulls."""
+    """An aggregate of a field or an attribute, by its name. All but the bags skip nulls."""
 
     argument: str
 

@@ -93,7 +93,7 @@ def search_for(atoms: Sequence[Atom]) -> Search:
 
 
 def _whole(number: object, atom: Atom) -> int:
-    """Nothing lies further off than the longest chromosome, so larger numbers are cut to that."""
+    """Check an atom's number, and cut it to the length of the longest chromosome."""
     if isinstance(number, numbers.Real) and not isinstance(number, bool):
         limited = float(min(max(float(number), -FURTHEST), FURTHEST))
         if limited.is_integer():

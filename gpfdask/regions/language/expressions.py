@@ -3,15 +3,32 @@
 # ruff: noqa: N802 (the names are PyGMQL's)
 
 import numbers
-from collections.abc import Iterable, Iterator
+import operator as operators
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gpfdask.regions.data.metadata import as_number
 from gpfdask.regions.data.schema import Kind, Schema, kind_of
 from gpfdask.regions.errors import QueryError
+
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "sqrt": np.sqrt,
+}
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operators.eq,
+    "!=": operators.ne,
+    "<": operators.lt,
+    "<=": operators.le,
+    ">": operators.gt,
+    ">=": operators.ge,
+}
 
 
 class Term:
@@ -32,7 +49,7 @@ class Term:
         return [leaf.name for leaf in self.leaves() if isinstance(leaf, Attribute)]
 
     def check_against(self, schema: Schema) -> None:
-        """Its fields may have been taken from another dataset."""
+        """Refuse fields that this schema lacks or types otherwise, as those of another dataset."""
         for leaf in self.leaves():
             if (
                 isinstance(leaf, Field)
@@ -156,7 +173,7 @@ class Field(Value):
 
 @dataclass(frozen=True, eq=False)
 class Attribute(Value):
-    """Of each sample's metadata."""
+    """An attribute of each sample's metadata."""
 
     name: str
     kind: Kind | None = None
@@ -209,6 +226,12 @@ def MetaField(name: str, t: str | None = None) -> Attribute:
 def SQRT(argument: Value) -> Value:
     """The square root of a field, an attribute or an expression."""
     return _computed("sqrt", argument)
+
+
+def compute(symbol: str, *operands: Any) -> Any:
+    """Apply an operator to numbers or arrays. Division by zero gives infinity or NaN, silently."""
+    with np.errstate(all="ignore"):
+        return ARITHMETIC[symbol](*operands)
 
 
 def as_value(value: object) -> Value:

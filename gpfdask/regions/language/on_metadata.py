@@ -3,6 +3,7 @@
 from gpfdask.regions.data.metadata import Metadata, as_number, lookup
 from gpfdask.regions.data.numbers import java_text
 from gpfdask.regions.language.expressions import (
+    COMPARISONS,
     Arithmetic,
     Attribute,
     Comparison,
@@ -11,14 +12,14 @@ from gpfdask.regions.language.expressions import (
     Logic,
     Membership,
     Value,
+    compute,
 )
-from gpfdask.regions.language.operations import COMPARISONS, compute
 
 NOT_A_NUMBER = "GMQL Casting Exception \N{EN DASH} Could not parse"  # GMQL's own words
 
 
 def holds(condition: Condition, metadata: Metadata) -> bool:
-    """A comparison holds if it does for any of an attribute's values."""
+    """Whether a sample satisfies a condition. A comparison needs only one of the values to fit."""
     match condition:
         case Logic("~", (negated,)):
             return not holds(negated, metadata)

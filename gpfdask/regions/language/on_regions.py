@@ -16,6 +16,7 @@ from gpfdask.regions.data.metadata import Samples, as_number
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind
 from gpfdask.regions.language.expressions import (
+    COMPARISONS,
     Arithmetic,
     Attribute,
     Comparison,
@@ -27,8 +28,8 @@ from gpfdask.regions.language.expressions import (
     Membership,
     Term,
     Value,
+    compute,
 )
-from gpfdask.regions.language.operations import COMPARISONS, compute
 
 
 class Role(enum.IntEnum):
@@ -46,7 +47,7 @@ ROLES = {
 
 
 class FirstValues(NamedTuple):
-    """Of one attribute, by sample."""
+    """Each sample's first value of one attribute."""
 
     as_text: pa.Array
     as_number: Array
@@ -64,7 +65,7 @@ class Evaluator(NamedTuple):
         return Evaluator({name: _first_values(name, samples) for name in names}, {})
 
     def mask(self, condition: Condition, regions: Regions) -> Array:
-        """No comparison with null holds."""
+        """Which regions satisfy the condition. No comparison with null holds."""
         match condition:
             case Logic("~", (negated,)):
                 return ~self.mask(negated, regions)
@@ -139,7 +140,7 @@ def chromosomes_in(condition: Condition) -> list[str]:
 
 
 def stored_kind(value: Value) -> Kind:
-    """Of a new field."""
+    """The type of a new field that is computed by this expression."""
     return Kind.TEXT if value.kind in (None, Kind.TEXT) else Kind.REAL
 
 
@@ -151,7 +152,7 @@ def _along_strand(
     second_role: Role,
     strand: Array,
 ) -> tuple[Array, Role]:
-    """start - 100 lies upstream, and stop - start is the length, on either strand."""
+    """Add or subtract along the strand: start - 100 is upstream, and stop - start the length."""
 
     def turned(amount: Array | float) -> Array:
         return np.where(strand == REVERSE, -amount, amount)

@@ -16,7 +16,7 @@ from gpfdask.regions.data.numbers import java_text
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.language import aggregates as named
 from gpfdask.regions.language.aggregates import Aggregate, Aggregates
-from gpfdask.regions.language.operations import compute
+from gpfdask.regions.language.expressions import compute
 
 
 class Groups(NamedTuple):

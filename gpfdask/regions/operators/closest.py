@@ -64,7 +64,7 @@ def _taken(column: pa.Array, rows: Array) -> pa.Array:
 
 
 def _distances(anchors: Regions, others: Regions, neighbours: Array) -> Array:
-    """0 for an overlap, and else the gap and one: from the last base to the first."""
+    """The distance to each neighbour: 0 for an overlap, and else the gap plus one."""
     distances, has_one = np.full(len(anchors), np.nan), neighbours != NONE
     rows = neighbours[has_one]
     after = others.start[rows] - anchors.end[has_one]

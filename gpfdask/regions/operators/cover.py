@@ -77,7 +77,7 @@ class Cover(PerGroup):
         return pieces
 
     def _has_unstranded(self, run: Execution, seen: dict[int, int]) -> bool:
-        """One such region anywhere makes the whole cover unstranded, even in a dropped group."""
+        """Whether the other samples have an unstranded region, which makes the whole cover so."""
         others = [sample for sample in run.metadata(self.source) if sample not in seen]
         return run.keep(self.source, others, []).has_unstranded
 
@@ -151,7 +151,7 @@ def _hand_on(cut: int, handed: Regions | None, tile: Regions) -> Regions:
 
 
 def _depth(bound: object, what: str, any_depth: int) -> int | None:
-    """None stands for ALL."""
+    """Check minAcc or maxAcc, and give it as a number. None stands for ALL."""
     if isinstance(bound, str) and bound.upper() in ("ANY", "ALL"):
         return any_depth if bound.upper() == "ANY" else None
     if not isinstance(bound, numbers.Integral) or int(bound) < 0:

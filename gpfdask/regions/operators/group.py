@@ -72,7 +72,7 @@ class GroupRegions(PerSample):
 
 
 def grouped(keys: list[str], aggregates: Aggregates, regions: Regions) -> Regions:
-    """Of regions that are sorted by sample and start."""
+    """Make one region of those with equal coordinates and keys. They come sorted."""
     found = _equal_regions(regions, keys)
     firsts = regions.only(keys)[found.members[found.offsets[:-1]]]
     return firsts.holding(firsts.values | Reducer(aggregates, regions)(found))

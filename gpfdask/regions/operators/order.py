@@ -95,7 +95,7 @@ class OrderRegions(PerSample):
 
 
 def _sort_key(metadata: Metadata, name: str, is_ascending: bool) -> tuple[int, str | float]:
-    """Absent, then texts, then numbers."""
+    """The key that sorts absent values first, then texts, then numbers."""
     if name not in metadata:
         return 0, ""
     text = (min if is_ascending else max)(metadata[name])

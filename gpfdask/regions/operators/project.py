@@ -23,7 +23,7 @@ Values = dict[str, Value]
 
 
 class ProjectMetadata(PerSample):
-    """`kept` is None to keep all but the `removed`."""
+    """Keeps, drops and computes attributes. `kept` is None to keep all but the `removed`."""
 
     def __init__(
         self, source: Operator, kept: list[str] | None, removed: list[str], new: object
@@ -50,7 +50,7 @@ class ProjectMetadata(PerSample):
 
 
 class ProjectRegions(PerSample):
-    """`kept` is None to keep all but the `removed`."""
+    """Keeps, drops and computes fields. `kept` is None to keep all but the `removed`."""
 
     def __init__(
         self, source: Operator, kept: list[str] | None, removed: list[str], new: object

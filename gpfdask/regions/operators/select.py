@@ -67,7 +67,7 @@ class SelectRegions(PerSample):
 
 
 def select_samples(node: Operator, condition: Condition) -> Operator:
-    """As early in the plan as it can be, so that `extend` reads no sample in vain."""
+    """Add a selection of samples as early in the plan as possible, so that none is read in vain."""
     if isinstance(node, PerSample) and node.leaves_alone(on_metadata(condition).attributes):
         later = copy.copy(node)
         later.source = select_samples(node.source, condition)

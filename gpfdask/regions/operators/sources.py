@@ -65,7 +65,7 @@ class InMemory(Operator):
 
 
 class OnWorkers(Operator):
-    """`convert(samples, fields, part)` gives the regions of one of the parts."""
+    """Regions that a pipeline left on the workers, which `convert` makes of each of its parts."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class OnWorkers(Operator):
 
 
 def _parts(file: StoredFile, sample: int, size: int) -> list[FilePart]:
-    """A compressed file cannot be entered in the middle."""
+    """Cut a file into parts for tasks. A compressed one cannot be entered, and stays whole."""
     if file.size <= size or is_compressed(file.address):
         return [FilePart(file.address, sample)]
     starts = range(0, file.size, size)

@@ -134,7 +134,7 @@ def _samples(files: dict[str, StoredFile]) -> list[SampleFiles]:
 
 
 def _stems(name: str) -> list[str]:
-    """Of a.bed.gz: a.bed, then a."""
+    """A file's name without its endings: of a.bed.gz, a.bed and then a."""
     return [name[:at] for at in reversed(range(len(name))) if name[at] == "."]
 
 
