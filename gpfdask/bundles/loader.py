@@ -81,7 +81,7 @@ class FileLoader:
 
 @dataclass(frozen=True)
 class _Source:
-    """One file among several."""
+    """One of the files of a bundle, with its place among the others."""
 
     file: AlignmentFile
     header: SamHeader  # the file's, perhaps with a read group added
@@ -94,7 +94,7 @@ class _Source:
         return tasks("read_sam", _Source._packed, shared(self), pieces)
 
     def grouped_chunks(self, chunk_bytes: int) -> Sequence[Task]:
-        """Of a file that is grouped by name: no template lies in two of them."""
+        """The chunks of a file that is grouped by name, cut so that no template lies in two."""
         pieces = map(opaque, self.file.split(max(chunk_bytes, LEAST_GROUPED_BYTES)))
         chunks = tasks("read_sam", _Source._body_and_tail, shared(self), pieces)
         return _with_whole_templates(chunks)
@@ -103,7 +103,7 @@ class _Source:
         return pack(self._read(chunk), self.packing)
 
     def _body_and_tail(self, chunk: Chunk) -> pa.Table:
-        """Two blocks, of which the second holds the last template."""
+        """Read a chunk as two blocks, of which the second holds only its last template."""
         reads = self._read(chunk)
         names = reads.name.to_binary()
         starts = np.flatnonzero(pc.not_equal(names[1:], names[:-1])) + 1

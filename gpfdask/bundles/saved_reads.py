@@ -24,7 +24,7 @@ def chunk_path(folder: Path, number: int) -> Path:
 
 
 def write_chunk(chunk: pa.Table, path: Path) -> int:
-    """Return the file's checksum."""
+    """Write a chunk as an Arrow file, and return the file's checksum."""
     with pa.ipc.new_file(sink := pa.BufferOutputStream(), chunk.schema) as writer:
         writer.write_table(chunk)
     write_whole(path, content := sink.getvalue())
@@ -38,7 +38,7 @@ def read_chunk(path: Path, checksum: int) -> pa.Table:
 
 
 def save(reads: ReadSet, folder: Path) -> None:
-    """The folder appears when it is whole."""
+    """Write the reads into a new folder, which appears when it is whole."""
     if folder.exists():
         raise InputError(f"{folder} exists; remove it, or choose another name")
     with staging(folder.parent) as hidden:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpfdask.engine.tasks import Task, items
+from gpfdask.engine.tasks import Task, items, tasks
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.genome import GRID, Spans
+from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
 
@@ -35,7 +36,7 @@ class VariantSet:
 
 @dataclass(frozen=True)
 class SharedParts(Sequence[Task]):
-    """The parts of one of several sets, whose tables lie together in each partition's result.
+    """The parts of one of several sets, whose tables lie packed in each partition's result.
 
     Its tasks are made only when they are asked for, since a cohort has one such set for each
     sample. The writer goes to the results themselves.
@@ -46,7 +47,7 @@ class SharedParts(Sequence[Task]):
 
     @cached_property
     def _tasks(self) -> Sequence[Task]:
-        return items(self.results, self.item)
+        return tasks("unpack", schema.unpacked, items(self.results, self.item))
 
     def __len__(self) -> int:
         return len(self.results)

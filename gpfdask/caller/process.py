@@ -1,26 +1,21 @@
 """The caller as a partition process."""
 
-import functools
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import SharedParts, VariantSet
 from gpfdask.caller import callable_regions, calling, ploidy, sex
-from gpfdask.caller.blocks import with_blocks
-from gpfdask.caller.footprints import touching
-from gpfdask.caller.records import RecordMaker, header
-from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE, ReferenceModel
+from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
+from gpfdask.caller.records import header
+from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
-from gpfdask.caller.sites import Site
-from gpfdask.caller.spans import chosen, on_grid, union, widened
+from gpfdask.caller.spans import chosen, union, widened
 from gpfdask.caller.survey import Findings, survey
 from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Run
@@ -33,7 +28,6 @@ from gpfdask.haplotypes.circles import circular_contigs
 from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
 from gpfdask.haplotypes.repeats import tracts_in
 from gpfdask.haplotypes.str_error_model import count_slips
-from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
@@ -51,13 +45,6 @@ class _Surveyed(dict[int, Array]):
 
     def __add__(self, other: "_Surveyed") -> "_Surveyed":
         return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
-
-
-class _Called(NamedTuple):
-    """The sites that were found in some samples' reads, and what models the rest as reference."""
-
-    calls: calling.Calls
-    model: Callable[[Sequence[Site]], ReferenceModel]
 
 
 class HaplotypeCallerProcess(PartitionCollector):
@@ -191,31 +178,14 @@ class HaplotypeCallerProcess(PartitionCollector):
             samples.append(calling.Sample(name, copies, found.slips.model(), share))
         return [samples] * len(totals)
 
-    def collect(self, *partitions: Partition) -> list[pa.Table]:
-        """The partition's table for each of the outputs."""
-        first = partitions[0]
-        if not len((around := self._around(first)).contig):
-            return [schema.empty_table(self._header(n)) for n in range(len(self.outputs))]
-        reads = Reads.concat([partition.reads for partition in partitions])
-        sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
-        maker = RecordMaker(first.known_sites, self.settings.hard_filters)
-        tables = []
-        # A lone sample's VCF and gVCF come from the same search for haplotypes.
-        is_lone = self.gvcf_count == 1
-        called = self._call(first, around, reads, sample_of, first.summary, not self.gvcf, is_lone)
-        if not self.gvcf:
-            tables.append(self._variants(first, called, maker))
-        if is_lone:
-            return [*tables, self._gvcf(first, called, maker, self._header(len(tables)))]
-        del called  # with the pile of all samples' reads
-        for number, rows in enumerate(_rows_of(np.arange(self.gvcf_count), sample_of)):
-            own, alone, sample = reads.take(rows), np.zeros_like(rows), first.summary[number]
-            called = self._call(first, around, own, alone, [sample], False, True)
-            tables.append(self._gvcf(first, called, maker, self._header(1 + number)))
-        return tables
+    def collect(self, *partitions: Partition) -> list[pa.Table | bytes]:
+        """The partition's table for the first output, and a packed one for each further gVCF."""
+        tables = self._tables(partitions)
+        return [next(tables), *map(schema.packed, tables)]
 
-    def variants_in(self, result: Sequence[pa.Table], output: int) -> Variants:
-        return Variants(result[output], self._header(output))
+    def variants_in(self, result: Sequence[pa.Table | bytes], output: int) -> Variants:
+        table = schema.unpacked(result[output]) if output else result[output]
+        return Variants(table, self._header(output))
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         info = self.partitioning.value
@@ -238,57 +208,29 @@ class HaplotypeCallerProcess(PartitionCollector):
         """Where to look for sites: in the partition, and as far out as they bear on its blocks."""
         around, genome = partition.spans, partition.genome
         if self.has_blocks:
-            around = union(around, _cells(partition))
+            around = union(around, cells_of(partition))
             around = widened(around, SITES_BEFORE, SITES_AFTER, genome.lengths)
         return around.intersection(self.approaches) if self.intervals else around
 
-    def _call(
-        self,
-        partition: Partition,
-        around: Spans,
-        reads: Reads,
-        sample_of: Array,
-        samples: Sequence[calling.Sample],
-        for_vcf: bool,
-        for_gvcf: bool,
-    ) -> _Called:
-        genome = partition.genome
-        pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
-        mates = UnmappedMates.of(reads, sample_of, genome)
-        calls = calling.call(pile, mates, genome, around, samples, self.circular, for_vcf, for_gvcf)
-        partition.capped.append(calls.thinned)
-        model = functools.partial(ReferenceModel, reads, sample_of, samples, pile, genome)
-        return _Called(calls, model)
-
-    def _variants(self, partition: Partition, called: _Called, maker: RecordMaker) -> pa.Table:
-        """The partition's records of the VCF. Its callable regions are written on the way."""
-        sites = self._on_targets(called.calls.sites, partition)
-        table = maker.table(sites, self._header(0))
-        contig, pos = table["contig"].to_numpy(), table["pos"].to_numpy()
-        is_filtered = np.asarray(pc.not_equal(table["filter"], "PASS"), bool)
-        if self.callable_bed:
-            failed = set(zip(contig[is_filtered].tolist(), pos[is_filtered].tolist(), strict=True))
-            filtered = [site for site in sites if site[:2] in failed]
-            model, cells = called.model(called.calls.sites), self._targeted(_cells(partition))
-            spans = callable_regions.callable_spans(model, filtered, cells)
-            callable_regions.write_part(spans, self.parts / str(partition.rank))
-        is_owned = partition.spans.contain(contig, pos)
-        partition.counts["variants"] += int(is_owned.sum())
-        partition.counts["filtered"] += int((is_owned & is_filtered).sum())
-        return table.filter(is_owned)
-
-    def _gvcf(
-        self, partition: Partition, called: _Called, maker: RecordMaker, described: VcfHeader
-    ) -> pa.Table:
-        sites, cells = called.calls.gvcf_sites, _cells(partition)
-        table = maker.table(calling.within(self._on_targets(sites, partition), cells), described)
-        return with_blocks(table, called.model(sites), self._targeted(cells), described)
-
-    def _on_targets(self, sites: list[Site], partition: Partition) -> Sequence[Site]:
-        return touching(sites, self.targets, partition.genome) if self.intervals else sites
-
-    def _targeted(self, spans: Spans) -> Spans:
-        return spans.intersection(self.targets) if self.intervals else spans
+    def _tables(self, partitions: Sequence[Partition]) -> Iterator[pa.Table]:
+        """One for each output."""
+        first, headers = partitions[0], map(self._header, range(len(self.outputs)))
+        if not len((around := self._around(first)).contig):
+            yield from map(schema.empty_table, headers)
+            return
+        targets = self.targets if self.intervals else None
+        make = PartitionTables(first, around, targets, self.circular, self.settings.hard_filters)
+        reads = Reads.concat([partition.reads for partition in partitions])
+        sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
+        cohort = SampleReads(reads, sample_of, first.summary)
+        # A lone sample's VCF and gVCF come from the same search for haplotypes.
+        search = make.search(cohort, for_vcf=not self.gvcf, for_gvcf=self.gvcf_count == 1)
+        if not self.gvcf:
+            yield make.variants(search, next(headers), self.parts if self.callable_bed else None)
+        for number, rows in enumerate(_rows_of(np.arange(self.gvcf_count), sample_of)):
+            if self.gvcf_count > 1:
+                search = make.search(cohort.only(number, rows), for_vcf=False, for_gvcf=True)
+            yield make.gvcf(search, next(headers))
 
     def _by_group(self, partition: Partition) -> Array:
         """The number of each read group's sample, or -1."""
@@ -348,11 +290,6 @@ def _rows_of(samples: Array, sample_of: Array) -> Iterator[Array]:
 
 def _taken(reads: Reads, rows: Array) -> Reads:
     return reads if len(rows) == reads.size else reads.take(rows)
-
-
-def _cells(partition: Partition) -> Spans:
-    """The cells of the grid that start in it. No reference block crosses a cell's edge."""
-    return on_grid(partition.spans, partition.genome)
 
 
 def _covered(partition: Partition) -> Spans:

@@ -2,13 +2,16 @@
 
 import dataclasses
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.formats.vcf_text import CONTIG_LINE, VcfLines
+from gpfdask.formats.text import scan
+from gpfdask.formats.vcf_text import CONTIG_LINE, VcfLines, VcfSurvey
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
@@ -19,6 +22,15 @@ from gpfdask.variants.values import from_text
 
 ATTRIBUTE = re.compile(r'(\w+)=(?:"((?:[^"\\]|\\.)*)"|([^,>]*))')
 REWRITTEN = ("##fileformat=", "##source=gpfdask ", "##INFO=", "##FORMAT=", "##contig=", "#CHROM")
+
+
+def parse_file(path: Path) -> tuple[pa.Table, VcfHeader]:
+    """All of a file that is small enough for memory."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file = scan(path, survey := VcfSurvey(path), Path(scratch))
+        header = parse_header(survey.header)
+        tables = [parse_records(chunk.read(file), header) for chunk in survey.chunks]
+    return pa.concat_tables(tables), header
 
 
 def parse_header(lines: Sequence[str]) -> VcfHeader:

@@ -17,6 +17,7 @@ from gpfdask.engine.tasks import Task, shared, tasks
 from gpfdask.errors import PipelineError
 from gpfdask.formats import contig_names, vcf
 from gpfdask.storage.files import Paths
+from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
 
@@ -89,7 +90,9 @@ def _write(results: Sequence[Any], files: Sequence[_File], stem: Path) -> list[_
     """Write each file's records of some neighbouring partitions, if it has any there."""
     written = []
     for number, header, is_compressed, item in files:
-        table = pa.concat_tables(result if item is None else result[item] for result in results)
+        table = pa.concat_tables(
+            result if item is None else schema.unpacked(result[item]) for result in results
+        )
         if len(table):
             vcf.write_part(table, header, path := stem.with_suffix(f".{number}"), is_compressed)
             verdicts = table["filter"].unique().drop_null().to_pylist()

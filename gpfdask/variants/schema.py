@@ -68,6 +68,21 @@ def empty_table(header: VcfHeader) -> pa.Table:
     return schema_of(header).empty_table()
 
 
+def packed(table: pa.Table) -> bytes:
+    """A table compressed, for one of the many that wait for the writer in a cohort."""
+    sink, options = (
+        pa.BufferOutputStream(),
+        pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False),
+    )
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def unpacked(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
 def column(table: pa.Table, name: str) -> pa.Array:
     """A column in one piece."""
     whole = table[name]

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpfdask.formats import vcf_parser
 from gpfdask.storage.files import PathLike, staging
+from gpfdask.variants import frames
 from gpfdask.workflows import simulation
 
 LENGTHS = {"chr1": 120_000, "chr2": 60_000, "chr3": 20_000}
 KNOWN_SHARE = 0.9
-KEY = ["chrom", "pos", "ref", "alt", "copies"]
+KEY = {"chrom": "str", "pos": "int64", "ref": "str", "alt": "str"}
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,7 @@ class DemoSample:
 
     def compare(self, calls: pd.DataFrame) -> pd.DataFrame:
         """Count SNPs and indels that are right, missed and false. A wrong genotype is both."""
-        truth = pd.read_csv(
-            self.truth, sep="\t", comment="#", header=None, usecols=[0, 1, 3, 4, 9], names=KEY
-        )
-        (genotypes,) = (column for column in calls if column.endswith(".GT"))
-        found = calls.rename(columns={genotypes: "copies"})[KEY].astype(truth.dtypes)
-        for table in (truth, found):
-            table["copies"] = table.copies.str.count("1")
+        truth, found = _copies(frames.to_frame(*vcf_parser.parse_file(self.truth))), _copies(calls)
         both = truth.merge(found, how="outer", indicator="verdict")
         verdicts = both.verdict.cat.rename_categories(
             {"both": "right", "left_only": "missed", "right_only": "false"}
@@ -61,3 +57,9 @@ class DemoSample:
         kinds = np.where(both.ref.str.len() == both.alt.str.len(), "SNPs", "indels")
         counts = pd.crosstab(kinds, verdicts, dropna=False)[["right", "missed", "false"]]
         return counts.rename_axis(index=None, columns=None)
+
+
+def _copies(variants: pd.DataFrame) -> pd.DataFrame:
+    """One sample's variants, with the copies that it has of each."""
+    (genotypes,) = (variants[column] for column in variants if column.endswith(".GT"))
+    return variants[list(KEY)].astype(KEY).assign(copies=genotypes.str.count("1"))

@@ -270,3 +270,29 @@ def test_a_bad_gvcf_is_refused_with_its_place(client, tmp_path, body, cause):
     with pytest.raises(gpf.InputError, match=rf"a\.g\.vcf, .*line \d.*{re.escape(cause)}"):
         join(client, tmp_path, a=body)
     assert not (tmp_path / "joint.vcf").exists()
+
+
+def test_gvcfs_of_samples_that_share_a_file_are_those_of_each_alone(client, tmp_path):
+    rng = np.random.default_rng(1)
+    contigs = simulation.random_genome(rng, {"a": 6000})
+    variants, bams = simulation.random_variants(rng, contigs, spacing=200), []
+    for seed, name in enumerate("xy"):
+        reference, *fastq = sequence(tmp_path, contigs, variants[seed::2], name, seed)
+        bams.append(tmp_path / f"{name}.bam")
+        gpf.align(reference, *fastq, output=bams[-1], sample=name).run(client)
+    gpf.call(reference, bams[1], tmp_path / "alone.g.vcf", gvcf=True).run(client)
+
+    def run(count):
+        pipeline, reads = gpf.Pipeline(), gpf.SAMBundle.defined("xy", gpf.FileLoader.load_sam(bams))
+        parts = pipeline.add_process(gpf.ReadRepartitioner("partition", reads)).output
+        gvcfs = [gpf.VCFBundle(f"gvcf {number}") for number in range(count)]
+        pipeline.add_process(
+            gpf.HaplotypeCallerProcess("call", reference, reads, parts, gvcfs=gvcfs)
+        )
+        pipeline.add_process(gpf.VCFWriterProcess("write", gvcfs[1], tmp_path / "y.g.vcf"))
+        pipeline.run(client)
+
+    run(2)
+    assert (tmp_path / "y.g.vcf").read_text() == (tmp_path / "alone.g.vcf").read_text()
+    with pytest.raises(gpf.InputError, match="3 are asked for, and the reads are of 2"):
+        run(3)

@@ -25,7 +25,7 @@ UNKNOWN = -1
 
 
 class Folded(NamedTuple):
-    """An earlier record as seen from a base within its REF, with the alleles SAME, OTHER, GONE."""
+    """An upstream record whose REF covers a site, with its alleles pooled as SAME, OTHER, GONE."""
 
     pl: Array
     ad: Array
@@ -39,7 +39,7 @@ class Merged(NamedTuple):
 
 
 class Cohort:
-    """The records as arrays. Each has a last row of nothing, for samples without a record."""
+    """The records as arrays. Each array has a last, empty row, for samples without a record."""
 
     def __init__(self, records: pa.Table, samples: int, genome: Genome) -> None:
         # At one position a block, which has no alleles, comes before a variant.
@@ -67,7 +67,7 @@ class Cohort:
         self.is_called = self.is_variant & (self.column["qual"] >= genotypes.LEAST_QUALITY)
 
     def check(self, paths: Sequence[Path]) -> None:
-        """Joining takes one record of a sample at each site, and would lose the other's alleles."""
+        """Refuse two records of a sample at one site, since the alleles of one would be lost."""
         rows, sample = np.flatnonzero(self.is_variant), self.column["sample"]
         is_together = (np.diff(sample[rows]) == 0) & (np.diff(self.start[rows]) == 0)
         for at in np.flatnonzero(is_together & (np.diff(self.kind[rows]) != 0))[:1]:
@@ -85,7 +85,7 @@ class Cohort:
                 yield site
 
     def _covering(self, places: Array) -> Array:
-        """By place and sample: the variant that starts there, or a call over it, or any record.
+        """Choose each sample's record at each site: its variant there, one over it, or a block.
 
         Some callers write blocks under a sample's own deletion, as BP_RESOLUTION does.
         """
@@ -205,7 +205,7 @@ def _fate(ref: str, alt: str, reach: int, is_called: bool) -> int:
 
 @functools.cache
 def _genotypes(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
-    """In the order of PL."""
+    """All genotypes, in the order of PL."""
     every = itertools.combinations_with_replacement(range(alleles), ploidy)
     return sorted(every, key=lambda genotype: genotype[::-1])
 
@@ -223,7 +223,7 @@ def _with_nothing(column: Ragged) -> Ragged:
 
 
 def _matrix(lists: pa.ChunkedArray, width: int) -> Array:
-    """Zeros where a list is not as long as it should be."""
+    """The lists as rows of a matrix, with zeros for one that has another length."""
     column = Ragged.from_arrow(lists)
     matrix = np.zeros((column.size + 1, width), np.int64)
     whole = np.flatnonzero(column.lengths == width)
@@ -232,7 +232,7 @@ def _matrix(lists: pa.ChunkedArray, width: int) -> Array:
 
 
 def _shortest(alleles: list[str]) -> list[str]:
-    """Without the last bases that all share."""
+    """Trim the last bases that all alleles share."""
     spelled = [allele for allele in alleles if allele != DELETED]
     cut = 0
     while all(

@@ -31,7 +31,7 @@ GOLDEN_RATIO = 0x9E3779B97F4A7C15  # in 64 bits; its multiples spread numbers ev
 
 @dataclass(frozen=True)
 class Marks:
-    """Coordinates, each of which stands for the same number of bytes."""
+    """A sample of where memory is needed: coordinates that each stand for as many bytes."""
 
     records: Array
     sites: Array  # chosen by position, so that one which many samples share counts once
@@ -72,7 +72,7 @@ def choose_partitions(
     length: int | None,
     run: Run,
 ) -> PartitionInfo:
-    """Several for each thread, none longer than `length`, and each within a task's memory."""
+    """Cut the genome into several partitions for each thread, each within a task's memory."""
     base = PartitionInfo.of(contigs, length or PARTITION_LENGTH)
     room, sites = min(run.memory.for_a_task, MOST_BYTES), reference_load(contigs, run)
     for_sites = min(sites.by_partition(base).max(), room / 2)

@@ -1,0 +1,110 @@
+"""Calls one partition's reads, and makes the tables of its VCF and gVCFs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.caller import callable_regions, calling
+from gpfdask.caller.blocks import with_blocks
+from gpfdask.caller.footprints import touching
+from gpfdask.caller.records import RecordMaker
+from gpfdask.caller.reference_model import ReferenceModel
+from gpfdask.caller.sites import Site
+from gpfdask.caller.spans import on_grid
+from gpfdask.haplotypes.pile import Pile, pile_up
+from gpfdask.haplotypes.unmapped_mates import UnmappedMates
+from gpfdask.partitions.partition import Partition
+from gpfdask.reads.genome import Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import Reads
+from gpfdask.variants.header import VcfHeader
+
+
+class SampleReads(NamedTuple):
+    """The reads of the samples that are called together."""
+
+    reads: Reads
+    sample_of: Array  # by read: its place in `samples`
+    samples: Sequence[calling.Sample]
+
+    def only(self, sample: int, rows: Array) -> "SampleReads":
+        return SampleReads(self.reads.take(rows), np.zeros_like(rows), [self.samples[sample]])
+
+
+class Search(NamedTuple):
+    """The sites that were found in some samples' reads."""
+
+    source: SampleReads
+    pile: Pile
+    calls: calling.Calls
+
+
+def cells_of(partition: Partition) -> Spans:
+    """The cells of the grid that start in a partition. No reference block crosses their edges."""
+    return on_grid(partition.spans, partition.genome)
+
+
+@dataclass
+class PartitionTables:
+    partition: Partition  # of any sample: it gives the place, and takes the counts
+    around: Spans  # where to look for sites
+    targets: Spans | None  # None without intervals
+    circular: Collection[int]
+    hard_filters: bool
+
+    def search(self, source: SampleReads, *, for_vcf: bool, for_gvcf: bool) -> Search:
+        (reads, sample_of, samples), genome = source, self.partition.genome
+        pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
+        mates = UnmappedMates.of(reads, sample_of, genome)
+        calls = calling.call(
+            pile, mates, genome, self.around, samples, self.circular, for_vcf, for_gvcf
+        )
+        self.partition.capped.append(calls.thinned)
+        return Search(source, pile, calls)
+
+    def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> pa.Table:
+        """The records of the VCF. The callable regions are written on the way, if asked for."""
+        partition, sites = self.partition, self._on_targets(search.calls.sites)
+        table = self._maker.table(sites, header)
+        contig, pos = table["contig"].to_numpy(), table["pos"].to_numpy()
+        is_filtered = np.asarray(pc.not_equal(table["filter"], "PASS"), bool)
+        if callable_parts:
+            failed = set(zip(contig[is_filtered].tolist(), pos[is_filtered].tolist(), strict=True))
+            filtered = [site for site in sites if site[:2] in failed]
+            model = self._model(search, search.calls.sites)
+            spans = callable_regions.callable_spans(model, filtered, self._targeted_cells)
+            callable_regions.write_part(spans, callable_parts / str(partition.rank))
+        is_owned = partition.spans.contain(contig, pos)
+        partition.counts["variants"] += int(is_owned.sum())
+        partition.counts["filtered"] += int((is_owned & is_filtered).sum())
+        return table.filter(is_owned)
+
+    def gvcf(self, search: Search, header: VcfHeader) -> pa.Table:
+        """The records of the gVCF of a search's one sample."""
+        sites = search.calls.gvcf_sites
+        written = calling.within(self._on_targets(sites), cells_of(self.partition))
+        table = self._maker.table(written, header)
+        return with_blocks(table, self._model(search, sites), self._targeted_cells, header)
+
+    @cached_property
+    def _maker(self) -> RecordMaker:
+        return RecordMaker(self.partition.known_sites, self.hard_filters)
+
+    @cached_property
+    def _targeted_cells(self) -> Spans:
+        cells = cells_of(self.partition)
+        return cells if self.targets is None else cells.intersection(self.targets)
+
+    def _on_targets(self, sites: list[Site]) -> Sequence[Site]:
+        if self.targets is None:
+            return sites
+        return touching(sites, self.targets, self.partition.genome)
+
+    def _model(self, search: Search, sites: Sequence[Site]) -> ReferenceModel:
+        return ReferenceModel(*search.source, search.pile, self.partition.genome, sites)
