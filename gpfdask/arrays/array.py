@@ -13,12 +13,11 @@ import scipy.sparse as sp
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gpfdask.arrays import display, gathering, reductions, running
+from gpfdask.arrays import computing, display, running
 from gpfdask.arrays.block import Array, Block, Shape, in_words
 from gpfdask.arrays.elementwise import cast, elementwise
 from gpfdask.arrays.grids import ArbitraryGrid, plan
 from gpfdask.arrays.joining import assign
-from gpfdask.arrays.products import product
 from gpfdask.arrays.seeds import NumpySeed, as_seed
 from gpfdask.arrays.selection import Axes, Names, Selection, checked_names, taken
 from gpfdask.arrays.tree import Node, Operand, Source
@@ -28,7 +27,7 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # which numpy_functions.py 
 
 def _reduction(name: str) -> Callable[..., Any]:
     def method(self: "DelayedArray", axis: Any = None, **options: Any) -> Any:
-        return reductions.reduce(name, self.tree, axis, options)
+        return computing.reduce(name, self.tree, axis, options)
 
     method.__name__, method.__doc__ = name, f"As `numpy.{name}`. It is computed at once."
     return method
@@ -93,11 +92,11 @@ class DelayedArray(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         if self.ndim > 1 and self._is_mask(key):
-            return gathering.masked(self.tree, DelayedArray(key).tree)
+            return computing.masked(self.tree, DelayedArray(key).tree)
         positions, axes = Selection.parse(key, self.shape, self.dimnames)
         tree = self.tree.subset(positions)
         if not axes:
-            return gathering.to_numpy(tree).flat[0]
+            return computing.to_numpy(tree).flat[0]
         return DelayedArray(tree, list(map(taken, self.dimnames, positions)))._arranged(axes)
 
     def __setitem__(self, key: Any, values: Any) -> None:
@@ -133,7 +132,7 @@ class DelayedArray(NDArrayOperatorsMixin):
         if method != "__call__" or "where" in options or (out and out[0] is not self):
             return NotImplemented
         if ufunc is np.matmul:
-            return product(*(DelayedArray(given).tree for given in inputs))
+            return computing.product(*(DelayedArray(given).tree for given in inputs))
         if ufunc.signature:
             return NotImplemented
         function = functools.partial(ufunc, **options)
@@ -156,7 +155,7 @@ class DelayedArray(NDArrayOperatorsMixin):
     min, max, any, all = map(_reduction, ["min", "max", "any", "all"])
 
     def compute(self) -> Array:
-        return gathering.to_numpy(self.tree)
+        return computing.to_numpy(self.tree)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -173,7 +172,7 @@ class DelayedArray(NDArrayOperatorsMixin):
 
     def to_scipy(self) -> Block:
         """A sparse matrix in memory."""
-        return gathering.to_sparse(as_matrix(self).tree)
+        return computing.to_sparse(as_matrix(self).tree)
 
     def to_pandas(self) -> pd.DataFrame | pd.Series:
         if self.ndim == 1:

@@ -7,7 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gpfdask.arrays import binding, reductions
+from gpfdask.arrays import binding, computing
 from gpfdask.arrays.array import NUMPY_FUNCTIONS, DelayedArray, apply
 from gpfdask.arrays.block import Array
 from gpfdask.arrays.running import reduced
@@ -48,7 +48,7 @@ NUMPY_FUNCTIONS.update(
         np.hstack: lambda arrays: binding.concatenate(arrays, min(np.ndim(arrays[0]) - 1, 1)),
         np.where: _where,
         **{own: functools.partial(_elementwise, own) for own in (np.clip, np.round, np.nan_to_num)},
-        **{getattr(np, name): getattr(DelayedArray, name) for name in reductions.NAMES},
+        **{getattr(np, name): getattr(DelayedArray, name) for name in computing.REDUCTIONS},
         **{getattr(np, name): functools.partial(_by_dask, name) for name in BY_DASK},
     }
 )

@@ -26,6 +26,7 @@ MEASURED = pa.schema(
     }
 )
 COLUMNS = pa.schema([("step", NAME), ("process", NAME), *MEASURED])
+NO_ROWS = COLUMNS.empty_table()
 
 Fetch = Callable[[int], list[pa.Table]]  # new rows, given the number that the first is to have
 
@@ -40,7 +41,7 @@ class TaskLog:
     """While the run goes on, each look at it fetches the rows that are new. Any thread may look."""
 
     def __init__(self, rows: pa.Table | None = None) -> None:
-        self._rows = COLUMNS.empty_table() if rows is None else rows
+        self._rows = NO_ROWS if rows is None else rows
         self._sources: list[Fetch] = []
         self._lock = threading.RLock()
 

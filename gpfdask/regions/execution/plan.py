@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from distributed import Client, Future
 
-from gpfdask.clusters.capacity import worker_sizes
+from gpfdask.clusters.capacity import is_local, worker_sizes
 from gpfdask.clusters.memory import RESULTS, Budget
 from gpfdask.clusters.workers import on_each_worker
 from gpfdask.engine.runner import Rows, Runner
@@ -149,7 +149,7 @@ class Execution:
 
     def sent(self, name: str, blocks: Iterable[Regions]) -> Piece:
         """Send regions that only the client has to the workers, as one piece."""
-        self.once("worker", self._runner.wait_for_a_worker)
+        self._wait_for_a_worker()
         futures = []
         for block in blocks:
             self._runner.monitor.cancellation.check()
@@ -158,9 +158,13 @@ class Execution:
 
     def workers_see(self, address: str) -> bool:
         """Whether they all find at this address the file that the client finds."""
-        self.once("worker", self._runner.wait_for_a_worker)
+        self._wait_for_a_worker()
         found = on_each_worker(self._runner.client, identity, address)
         return set(found.values()) == {identity(address)}
+
+    def _wait_for_a_worker(self) -> None:
+        if not is_local(self._runner.client):
+            self.once("worker", self._runner.wait_for_a_worker)
 
     def _held(self, pieces: Sequence[Piece], fields: list[str]) -> list[tuple[Future, Summary]]:
         """Compute the pieces. Those that have no regions are left out."""
