@@ -189,7 +189,7 @@ class HaplotypeCallerProcess(PartitionCollector):
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         info = self.partitioning.value
-        (first,) = run.compute(f"{self.name}: keep", items(results, 0))
+        (first,) = run.compute(f"{self.name}: keep the variants", items(results, 0))
         for number, output in enumerate(self.outputs):
             own = SharedParts(results, number) if number else first
             output.define(VariantSet(self._header(number), own, info))

@@ -80,13 +80,13 @@ def _in_segments(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:
 
     for job in jobs:
         segments.glance(job.survey)
-    traces = gathered("trace", [tasks("trace", segments.trace, job.segments) for job in jobs])
+    traces = gathered("first pass", [tasks("trace", segments.trace, job.segments) for job in jobs])
     indexing = [
         tasks("index", segments.index, job.segments, segments.windows(traced), shared(job.scratch))
         for job, traced in zip(jobs, traces, strict=True)
     ]
     files, surveying = [], []
-    for job, indexed in zip(jobs, gathered("index", indexing), strict=True):
+    for job, indexed in zip(jobs, gathered("second pass", indexing), strict=True):
         file, cuts = segments.join(job.survey.path, indexed, job.survey.lines_per_record)
         arguments = shared(job.survey), shared(file), cuts, cuts[1:]
         surveying.append(tasks("survey", segments.survey, *arguments))

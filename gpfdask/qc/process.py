@@ -91,7 +91,7 @@ class ReadQualityProcess(PartitionCollector):
         return np.array(found, object)
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
-        (sums,) = run.gather(f"{self.name}: sum", [total(results)])
+        (sums,) = run.gather(f"{self.name}: add up", [total(results)])
         contigs = self.partitioning.value.contigs
         samples = [measures.tables(contigs, self.targets) for measures in sums]
         tables = {name: self._stacked([own[name] for own in samples]) for name in samples[0]}

@@ -65,7 +65,9 @@ def settled(name: str, results: Sequence[Task], info: PartitionInfo, run: Run) -
     *shapes, header = run.gather(f"{name}: fields", asked)
     if shapes := list(filter(None, shapes)):
         header = _common_header(name, shapes, header)
-    (parts,) = run.compute(f"{name}: keep", tasks("conform", _conformed, results, shared(header)))
+    (parts,) = run.compute(
+        f"{name}: keep the variants", tasks("conform", _conformed, results, shared(header))
+    )
     return VariantSet(header, parts, info)
 
 

@@ -72,9 +72,11 @@ class CoverageRegionsProcess(PartitionCollector):
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         """Near its edges a partition has only some of the reads, so those depths are found here."""
-        seams = run.gather(f"{self.name}: join", items(results, 1))
+        seams = run.gather(f"{self.name}: join the partitions", items(results, 1))
         joined = [_depth(np.hstack(blocks)) for blocks in zip(*seams, strict=True)]
-        (parts,) = run.compute(f"{self.name}: keep", [*items(results, 0), opaque(joined)])
+        (parts,) = run.compute(
+            f"{self.name}: keep the depths", [*items(results, 0), opaque(joined)]
+        )
         convert = functools.partial(_coverage, self.contigs)
         node = OnWorkers(parts, convert, {"depth": Kind.WHOLE}, self.samples)
         self.output.define(GMQLDataset(node))

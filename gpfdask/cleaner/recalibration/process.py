@@ -86,7 +86,7 @@ class BaseRecalibrationProcess(PartitionProcess):
     def summarize(
         self, totals: Sequence[ErrorCounts], headers: Sequence[SamHeader], run: Run
     ) -> list[Lookup]:
-        with run.step(f"{self.name}: table"):
+        with run.step(f"{self.name}: build the table"):
             tables = list(map(RecalibrationTable.of, totals, headers))
             if self.staged:
                 self.staged.write_text(tables[0].to_report(), encoding="utf-8")
