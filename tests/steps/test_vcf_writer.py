@@ -11,7 +11,7 @@ from gpfdask.variants import schema
 from tests.support import vcf_records
 from tests.variants.tables import HEADER, RECORDS, parsed
 
-LINES = RECORDS.splitlines()
+LINES = RECORDS.splitlines(keepends=True)
 
 
 def shared_bundles(count):
