@@ -253,7 +253,7 @@ def test_contigs_in_another_order_or_only_some(run, aligned, fused, tmp_path, na
 def test_another_reference_is_refused_unless_the_reads_are_remapped(run, sample, aligned, tmp_path):
     (other := tmp_path / "other.fa").write_text(sample.reference.read_text().replace(">chr", ">"))
     with pytest.raises(
-        gpf.InputError, match=r"aligned\.bam was made with another .* samtools reheader"
+        gpf.InputError, match=r"aligned\.bam was made with another .*samtools reheader"
     ):
         run(bam=aligned, reference=other, known_sites=())
     folder = run(bam=aligned, reference=other, known_sites=(), remap=True)
