@@ -3,7 +3,7 @@
 import re
 
 # One slash is enough, since pathlib makes one of two.
-URL = re.compile(r"\b([a-z][a-z0-9]+://?)(\S+?)(?=[:,;.'\")\]]*(?:\s|$))")
+URL = re.compile(r"([a-z][a-z0-9]{1,15}://?)(\S+?)(?=[:,;.'\")\]]*(?:\s|$))", re.IGNORECASE)
 LOGIN = re.compile(r"[^/?]*@|[^/?:@]+:(?!\d*(?:[/?]|$)).*?@")  # a password may hold a slash
 
 

@@ -36,6 +36,7 @@ from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.storage.provenance import url_of
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
@@ -98,6 +99,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         super().prepare(run)
         assert self.reference
         contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
+        self.reference_url = url_of(self.reference.path)
         self.intervals, self.regions = [], []
         if self.settings.intervals:
             run.protect(path := existing(self.settings.intervals))
@@ -202,7 +204,8 @@ class HaplotypeCallerProcess(PartitionCollector):
 
     def _header(self, output: int) -> VcfHeader:
         names = [self.names[output - 1]] if output else self.names
-        return header(self.contigs, names, self.gvcf or output > 0, self.settings.hard_filters)
+        made = header(self.contigs, names, self.gvcf or output > 0, self.settings.hard_filters)
+        return made.with_line("reference", self.reference_url)
 
     def _around(self, partition: Partition) -> Spans:
         """Where to look for sites: in the partition, and as far out as they bear on its blocks."""

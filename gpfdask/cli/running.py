@@ -17,6 +17,8 @@ from gpfdask.storage.files import NO_ROOM
 CLUSTER_OPTIONS = ("cores", "memory", "processes", "scheduler", "cluster", "jobs", "scratch")
 RUN_OPTIONS = (*CLUSTER_OPTIONS, "dry_run", "no_fuse")  # the others describe the pipeline
 
+WORDS = "gpfdask.words"  # where click's context keeps the command line
+
 Maker = Callable[..., "gpfdask.Pipeline"]
 
 
@@ -24,6 +26,10 @@ class Group(click.Group):
     """Bad input ends with one message and status 2."""
 
     command_class = Command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[WORDS] = list(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a killed job tidies up
@@ -34,9 +40,7 @@ class Group(click.Group):
             click.echo(f"Error: {error}", err=True)
             ctx.exit(1 if isinstance(error, WorkerLostError | DiskFullError) else 2)
         except click.UsageError as error:
-            if (message := without_secrets(error.format_message())) == error.format_message():
-                raise
-            raise click.UsageError(message, error.ctx) from None
+            raise _without_secrets(error, ctx.meta[WORDS]) from None
         except KeyboardInterrupt:
             click.echo("Interrupted. No unfinished output was left.", err=True)
             ctx.exit(128 + signal.SIGINT)
@@ -44,6 +48,18 @@ class Group(click.Group):
             if error.errno not in NO_ROOM:
                 raise
             raise click.ClickException(f"the disk is full: {error}") from None
+
+
+def _without_secrets(error: click.UsageError, words: list[str]) -> click.UsageError:
+    """Click's messages quote the words of the command, and any of them may be a link."""
+    if not any("://" in word for word in words):
+        return error
+    from gpfdask.storage.provenance import public_word  # too slow an import for --help
+
+    message = error.format_message()
+    for word in words:
+        message = message.replace(word, public_word(word))
+    return click.UsageError(without_secrets(message), error.ctx)
 
 
 @contextlib.contextmanager
@@ -75,6 +91,8 @@ def _mirror(options: dict[str, Any]) -> "gpfdask.Mirror":
 
 
 def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":
+    from gpfdask.storage.provenance import shell_command  # too slow an import for --help
+
     own = {name: value for name, value in options.items() if name not in RUN_OPTIONS}
     if codec := own.pop("quality_codec", None):
         own["packing"] = gpfdask.Packing.named(qualities=codec)
@@ -82,6 +100,7 @@ def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":
     pipeline = make(**own)
     gc.freeze()
     gc.enable()
+    pipeline.command = shell_command(["gpfdask", *click.get_current_context().meta[WORDS]])
     return pipeline
 
 

@@ -25,6 +25,7 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
 from gpfdask.storage.files import PathLike
+from gpfdask.storage.provenance import carrying_out
 from gpfdask.storage.remote_files import Mirror
 
 AnyProcess = TypeVar("AnyProcess", bound=Process)
@@ -41,6 +42,7 @@ class Pipeline:
 
     def __init__(self, name: str = "pipeline") -> None:
         self.name = name
+        self.command = f"gpfdask.Pipeline({name!r})"  # what the headers of its outputs name
         self.record_path: Path | None = None  # where a run saves its record, as JSON
         self.about: dict[str, Any] = {}  # what else to save with it
         self.notes: list[str] = []  # what to tell the user as a run starts
@@ -166,7 +168,7 @@ class Pipeline:
 
     def _carry_out(self, plan: Plan, client: Client, scratch: PathLike | None) -> None:
         stages = [[self.processes[name] for name in names] for names in plan.names]
-        with Run.started(client, scratch, self.workspace) as run:
+        with carrying_out(self.command), Run.started(client, scratch, self.workspace) as run:
             self._check(run)
             staged = run.staged(self.record_path) if self.record_path else None
             reports = {run.staged(path): report for path, report in self.reports.items()}

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Needs:
     core_hours: float = 0.0
     output: Path | None = None  # the folder
     index: Path | None = None  # the folder of the reference's
+    checks: Sequence[Callable[[], None]] = ()  # of what is known exactly; each may raise
 
     @property
     def estimate(self) -> str:
@@ -41,6 +42,11 @@ def check(needs: Needs, run: Run) -> None:
         shared = [run.scratch, run.workspace.hidden] if run.workspace else [run.scratch]
         problems += _worker_problems(run.client, needs.inputs, shared)
     problems += _memory_problems(run.client, needs)
+    for exact_check in needs.checks:
+        try:
+            exact_check()
+        except InputError as error:
+            problems.append(str(error))
     for shortage in shortages(needs.disk, Folders(needs.output, needs.index), run):
         if shortage.is_certain:
             problems.append(str(shortage))

@@ -1,6 +1,8 @@
 """What a running process has at hand: the cluster, a scratch folder, and the record."""
 
+import functools
 import logging
+import secrets
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -12,6 +14,7 @@ from distributed import Client, Future
 from gpfdask import waits
 from gpfdask.clusters.capacity import is_local, spill_folder
 from gpfdask.clusters.memory import Budget
+from gpfdask.engine.checkpoint_keys import KEY_BYTES, is_private, key_for
 from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.monitor import Monitor, monitored
 from gpfdask.engine.resource import Resource
@@ -69,10 +72,12 @@ class Run(Runner):
     def checkpoint(self, step: str, facts: Facts | None) -> Checkpoint:
         """Where a step keeps its results. Without `facts`, they are of no use to a later run."""
         if self.workspace and facts is not None:
-            return Checkpoint.open(self.workspace.checkpoints, step, facts, self.note)
+            key = self.once("key", functools.partial(key_for, self.workspace.hidden, self.note))
+            return Checkpoint.open(self.workspace.checkpoints, step, facts, self.note, key)
         if not self.can_lose_workers:
             return Checkpoint()
-        return Checkpoint.open(self.scratch, step, {}, self.note)
+        key = None if is_private(self.scratch) else secrets.token_bytes(KEY_BYTES)
+        return Checkpoint.open(self.scratch, step, {}, self.note, key)
 
     def note(self, text: str) -> None:
         """Tell the user that something was skipped, assumed or capped."""

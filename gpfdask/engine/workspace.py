@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gpfdask.errors import InputError
-from gpfdask.storage.files import made_if_needed, staging, writing_in
+from gpfdask.storage.files import STAGING, made_if_needed, staging, writing_in
 from gpfdask.storage.stamps import Stamp
 
 HIDDEN = ".gpfdask"
@@ -36,16 +37,17 @@ class Workspace:
 
     @property
     def temporary(self) -> Path:
-        """For what is of no use after the run."""
+        """The folder for what is of no use after the run."""
         return self.hidden / "temporary"
 
     @property
     def scratch_prefix(self) -> str:
-        """Of its runs' folders in a scratch folder elsewhere, so that leftovers can be found."""
+        """Begins the names of its runs' scratch folders, so that leftovers can be found."""
         return f"gpfdask-{hashlib.sha256(os.fsencode(self.folder.resolve())).hexdigest()[:12]}-"
 
     @contextmanager
     def claimed(self, scratch: Path | None) -> Iterator[None]:
+        """Lock the folder for one run, and clear away what a killed run left."""
         with made_if_needed(self.folder), self._locked():
             elsewhere = scratch.glob(f"{self.scratch_prefix}*") if scratch else ()
             for leftover in (self.temporary, *elsewhere):  # of a run that was killed
@@ -90,12 +92,8 @@ class Workspace:
     def _locked(self) -> Iterator[None]:
         with writing_in(self.folder):
             self.hidden.mkdir(mode=0o700, exist_ok=True)
-            # Checkpoints are pickles, so whoever can write them can run code as this user.
-            if self.hidden.stat().st_uid != os.getuid():
-                raise InputError(
-                    f"{self.hidden} is another user's, or on a file system that does not record"
-                    " you as its owner; remove it, or write elsewhere"
-                )
+            if not self._is_ours():
+                raise InputError(f"{self.hidden} is another user's; remove it, or write elsewhere")
             try:
                 held = FileLock(lock := self.hidden / "lock").acquire(blocking=False)
             except Timeout:  # without flock, a lock can outlast a job that is killed
@@ -108,6 +106,16 @@ class Workspace:
         finally:
             with suppress(OSError):  # NFS keeps a removed file, and its folder, while it is open
                 self.hidden.rmdir()
+
+    def _is_ours(self) -> bool:
+        """Whether the hidden folder has the owner that a new file of ours gets.
+
+        Docker, WSL, CIFS and NFS may show all our files as another user's.
+        """
+        if (owner := self.hidden.stat().st_uid) == os.getuid():
+            return True
+        with tempfile.NamedTemporaryFile(prefix=STAGING, dir=self.folder) as new:
+            return owner == Path(new.name).stat().st_uid
 
     def _tidy(self, keep: bool) -> None:
         if not keep:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.reads.contigs import Contigs
+from gpfdask.storage.provenance import current_command
 
 GROUP_NAMES = ("ID", "SM", "LB", "PU")  # they reach the VCF, tables and reports
 
@@ -92,7 +93,8 @@ class SamHeader:
         taken = [record.get("ID") for record in self.records("PG")]
         record = {"ID": _free_id(f"gpfdask.{stage}", taken), "PN": "gpfdask"}
         record |= {"PP": taken[-1]} if taken and taken[-1] else {}
-        return self.with_records("PG", [record | {"VN": version("gpfdask"), "DS": description}])
+        record |= {"VN": version("gpfdask"), "DS": description, "CL": current_command()}
+        return self.with_records("PG", [record])
 
 
 def name_faults(group: Mapping[str, object]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gpfdask.formats.report_names import multiqc_name
 from gpfdask.qc.measures import DEPTH, INSERT_SIZE, TARGET_DEPTH
 
 COVERAGE = "coverage_mqc.json"
@@ -45,6 +46,7 @@ def _lines(name: str, curves: dict[str, pd.Series], x_label: str, y_label: str) 
 
 
 def _section(name: str, plot: str, data: dict[str, Any], **options: str) -> str:
+    data = {multiqc_name(sample): values for sample, values in data.items()}
     key, title = f"gpfdask_{name.replace(' ', '_')}", f"gpfdask: {name}"
     section = {"id": key, "section_name": title, "plot_type": plot}
     return json.dumps(section | {"pconfig": {"id": key, "title": title, **options}, "data": data})

@@ -17,6 +17,7 @@ from gpfdask.engine.tasks import Task, shared, tasks
 from gpfdask.errors import PipelineError
 from gpfdask.formats import contig_names, vcf
 from gpfdask.storage.files import Paths
+from gpfdask.storage.provenance import current_command
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
@@ -64,7 +65,8 @@ class VCFWriterProcess(Process):
                 parts[part.file].append(part)
         for header, own, staged in zip(headers, parts, self.staged, strict=True):
             filters = {name for part in own for name in part.filters}
-            vcf.join_parts([part.path for part in own], header.with_filters(filters), staged)
+            header = header.with_filters(filters).with_line("gpfdask_command", current_command())
+            vcf.join_parts([part.path for part in own], header, staged)
         self.output.define(self.paths[0] if self.is_single else self.paths)
 
     def _writes(self, folder: Path, run: Run) -> Iterator[Task]:

@@ -1,4 +1,4 @@
-"""One reading of a remote file, from some byte on, in the way that suits its protocol."""
+"""Connections that read a remote file from some byte on, with one class for each protocol."""
 
 import ftplib
 import socket

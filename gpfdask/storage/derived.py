@@ -45,6 +45,11 @@ class Derived:
     def target(self) -> Path:
         """The folder in which the files would be built."""
         beside, cached = self._folders()
+        if beside.is_symlink() and not beside.exists():
+            raise InputError(
+                f"{beside} is a link to {beside.readlink()}, which is not there. Make that folder,"
+                " or mount its disk, or remove the link"
+            )
         return beside if _is_writable(beside if beside.exists() else beside.parent) else cached
 
     @property
@@ -64,6 +69,8 @@ class Derived:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
+            if folder.parent == self.source.parent:  # such as a file of the folder's name
+                raise InputError(f"{folder}: cannot make this folder ({error.strerror})") from None
             raise InputError(
                 f"{self.source}: its index can be kept neither beside it nor in {cache_folder()}"
                 f" ({error.strerror}); set GPFDASK_CACHE to a folder that you can write"
@@ -73,7 +80,8 @@ class Derived:
                 if not self._is_valid(folder):  # another run may have built it meanwhile
                     self._build(folder, build)
         except BaseException:
-            if [path.name for path in folder.iterdir()] in ([], ["lock"]):
+            is_empty = [path.name for path in folder.iterdir()] in ([], ["lock"])
+            if is_empty and not folder.is_symlink():
                 (folder / "lock").unlink(missing_ok=True)
                 folder.rmdir()
             raise
@@ -92,7 +100,7 @@ class Derived:
             )
 
     def checksum(self, folder: Path) -> int:
-        """Of the source that the files were built from."""
+        """The checksum of the source that the files were built from."""
         return json.loads(self._manifest(folder).read_bytes())["source"]["crc32"]
 
     def _folders(self) -> tuple[Path, Path]:
@@ -140,7 +148,7 @@ def _is_writable(folder: Path) -> bool:
 
 
 def _stamp(path: Path) -> list[int]:
-    """Changes with every write: unlike mtime, ctime cannot be set back."""
+    """Facts that change with every write to a file: unlike mtime, ctime cannot be set back."""
     status = path.stat()
     return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
 

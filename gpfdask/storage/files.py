@@ -9,6 +9,7 @@ import shutil
 import string
 import tempfile
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
 STAGING = ".gpfdask-"  # begins the name of a folder of unfinished files
+END_BYTES = 1 << 14
 
 NO_ROOM = {
     errno.ENOSPC: "the disk at {} is full",
@@ -61,14 +63,28 @@ def refuse_url(path: PathLike) -> None:
 
 
 def fingerprint(path: Path) -> dict[str, object]:
-    """Facts that change when a file does, found without reading it.
+    """Facts that change when a file does, found without reading it through.
 
     A downloaded copy has those of its original, so it is the same whenever it is fetched.
     """
     with suppress(OSError, ValueError):
         return json.loads(origin_file(path).read_bytes())
     status = path.stat()
-    return {"path": str(path.resolve()), "bytes": status.st_size, "modified": status.st_mtime}
+    facts = {"path": str(path.resolve()), "bytes": status.st_size, "modified": status.st_mtime}
+    return facts | {"ends": _checksum_of_ends(path, status.st_size)} if path.is_file() else facts
+
+
+def _checksum_of_ends(path: Path, size: int) -> int:
+    """Tells apart files of one size and date, as in an archive. Gzip ends in a checksum of all."""
+    with path.open("rb") as file:
+        first = file.read(END_BYTES)
+        file.seek(max(size - END_BYTES, 0))
+        return zlib.crc32(first + file.read(END_BYTES))
+
+
+def origin_of(path: Path) -> str:
+    """A file's real path or, for a downloaded copy, the URL of its original."""
+    return str(fingerprint(path)["path"] if origin_file(path).exists() else path.resolve())
 
 
 def origin_file(copy: Path) -> Path:
@@ -99,7 +115,7 @@ def refuse_repeats(paths: Sequence[Path]) -> None:
 
 @contextmanager
 def made_if_needed(folder: Path) -> Iterator[None]:
-    """Folders that are made here are removed again if they stay empty."""
+    """Make a folder and its parents. Those that stay empty are removed again after the block."""
     refuse_url(folder)
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     with writing_in(folder):
@@ -114,6 +130,7 @@ def made_if_needed(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
+    """Turn the system's errors in the block into messages that name the folder."""
     try:
         yield
     except OSError as error:
@@ -137,7 +154,7 @@ def mount_point(path: Path) -> Path:
 
 
 def full_disk(error: OSError, folder: Path) -> DiskFullError | None:
-    """What to tell the user, if the error says that there is no room in the folder."""
+    """The error for the user, if the system's says that there is no room in the folder."""
     if isinstance(error, DiskFullError):
         return error
     if error.errno not in NO_ROOM:
@@ -148,7 +165,7 @@ def full_disk(error: OSError, folder: Path) -> DiskFullError | None:
 
 @contextmanager
 def naming_full_disk(folder: Path) -> Iterator[None]:
-    """Around writing in the folder. The system's error does not say which disk is full."""
+    """If the block fails for lack of room, name the folder's disk, which the system does not."""
     try:
         yield
     except OSError as error:

@@ -29,7 +29,10 @@ MISTAKES = ImportError, ValueError, TypeError, NotImplementedError
 
 
 class RemoteFile(io.RawIOBase):
-    """A binary file at a URL. It raises only InputErrors, and never mixes two versions."""
+    """A binary file at a URL. It raises only InputErrors, and never mixes two versions.
+
+    Say if the reader `jumps` about in it, as HDF5 does; otherwise it is read as one stream.
+    """
 
     def __init__(self, address: str, options: Options = None, jumps: bool = False) -> None:
         self._connection: Connection | None = None
@@ -114,8 +117,8 @@ class RemoteFile(io.RawIOBase):
         self._connection = None
 
 
-def version_at(address: str) -> Version:
-    with RemoteFile(address) as file:
+def version_at(address: str, options: Options = None) -> Version:
+    with RemoteFile(address, options) as file:
         return file.version
 
 

@@ -17,7 +17,6 @@ from gpfdask.storage.files import existing, naming_full_disk, staging, writing_i
 from gpfdask.storage.remote_reading import RemoteFile, version_at
 from gpfdask.storage.urls import (
     HTTP,
-    Options,
     explaining,
     inside,
     is_url,
@@ -80,12 +79,10 @@ def file_at(address: str) -> StoredFile:
     return StoredFile(address, existing(address).stat().st_size)
 
 
-def open_file(
-    address: str, options: Options = None, buffer_size: int = BUFFER_BYTES, jumps: bool = False
-) -> io.BufferedReader:
-    """Open a file to read its bytes. Say if the reader `jumps` about in it, as HDF5 does."""
+def open_file(address: str, buffer_size: int = BUFFER_BYTES) -> io.BufferedReader:
+    """Open a file to read its bytes."""
     if is_url(address):
-        return io.BufferedReader(RemoteFile(address, options, jumps), buffer_size)
+        return io.BufferedReader(RemoteFile(address), buffer_size)
     with explaining(address):
         return Path(address).open("rb")
 

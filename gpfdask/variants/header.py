@@ -46,6 +46,10 @@ class VcfHeader:
             formats=tuple(field for field in self.formats if field.key in formats),
         )
 
+    def with_line(self, key: str, text: str) -> "VcfHeader":
+        """The same header with one more line, `##key=text`."""
+        return dataclasses.replace(self, other=(*self.other, f"##{key}={text}"))
+
     def with_filters(self, names: Collection[str]) -> "VcfHeader":
         """Declare those of the filters that it does not declare yet."""
         starts = (f"##FILTER=<ID={name}," for name in sorted(set(names) - {"PASS"}))

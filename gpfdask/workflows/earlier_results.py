@@ -51,7 +51,8 @@ class EarlierResults:
 
     def are_of(self, inputs: Fingerprints) -> bool:
         """Whether all their inputs are among these, so that replacing them loses nothing."""
-        return _keys(self.inputs) <= _keys(inputs)
+        older = [{key: one[key] for key in one if key != "ends"} for one in inputs]  # as 0.2.0's
+        return _keys(self.inputs) <= _keys(inputs + older)
 
     def is_ours(self, name: str) -> bool:
         """Whether an earlier run wrote the file, and it has not been changed since."""

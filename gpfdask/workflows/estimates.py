@@ -1,6 +1,7 @@
 """What the ready pipelines need, as far as a glance at their files tells."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -70,7 +71,8 @@ def needs_of(
     blocks = len(samples) * genome / GRID if work.gvcf and not settings.intervals else 0
     sampled = min(SAMPLE_BYTES * len(fastq), 2 * reads.bases)
     is_bwa = settings.aligner == BwaMem.name
-    kept, building = _unbuilt(fasta, genome, aligns and not is_bwa) if fasta else (0, 0)
+    needs_minibwa = aligns and not is_bwa
+    kept, _ = _unbuilt(fasta, genome, needs_minibwa) if fasta else (0, 0)
     throughout = DiskUse(
         index=kept,
         checkpoints=reads.packed * aligns + reads.copies + sampled,
@@ -82,20 +84,20 @@ def needs_of(
         [*filter(None, [fasta]), *fastq, *alignments, *others],
         memory,
         [
-            dataclasses.replace(throughout, index=building, checkpoints=0, earlier_shuffles=0),
             dataclasses.replace(throughout, aligner_files=bwas_files),
             *_fullest_moments(throughout, reads.packed, genome, blocks, work),
         ],
         CORE_HOURS_PER_GIGABASE * reads.bases / 1e9,
         work.folder,
         clean_copy(fasta).target if fasta else None,
+        [functools.partial(check_room_for_index, fasta, needs_minibwa)] if fasta else [],
     )
 
 
-def check_room_for_index(fasta: Path, aligner: str) -> None:
+def check_room_for_index(fasta: Path, needs_minibwa: bool) -> None:
     """Refuse before the reference is copied, if the copy and the index will not both fit."""
     if not (copy := clean_copy(fasta)).was_built:
-        _, building = _unbuilt(fasta, glance.bases_in(fasta), aligner != BwaMem.name)
+        _, building = _unbuilt(fasta, glance.bases_in(fasta), needs_minibwa)
         dataclasses.replace(copy, size=int(building)).check_room()
 
 

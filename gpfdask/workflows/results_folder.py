@@ -14,7 +14,7 @@ from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage import uploads
-from gpfdask.storage.files import PathLike, existing, fingerprint, staging, write_whole
+from gpfdask.storage.files import PathLike, existing, fingerprint, origin_of, staging, write_whole
 from gpfdask.storage.output_folders import LocalFolder, RemoteFolder
 from gpfdask.storage.remote_files import Mirror
 from gpfdask.storage.stamps import Stamp
@@ -139,14 +139,14 @@ class ResultsFolder(Workspace):
             yield
 
     def protect(self, path: Path) -> None:
-        self._protected.add(str(fingerprint(path)["path"]) if path.exists() else str(path))
+        self._protected.add(origin_of(path))
 
     def declare(self, name: str) -> None:
         self._declared.add(name)
         for earlier in self._earlier:
+            if (address := earlier.folder.address(name)) in self._protected:
+                raise InputError(f"{address}: this is an input, which the output would destroy")
             earlier.refuse_users_files([name])
-        if self.url and (address := RemoteFolder(self.url).address(name)) in self._protected:
-            raise InputError(f"{address}: this is an input, which the output would destroy")
 
     def notes(self) -> list[str]:
         earlier = self._earlier[-1]

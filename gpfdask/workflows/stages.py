@@ -10,6 +10,7 @@ from typing import Any
 from dask.system import CPU_COUNT
 
 from gpfdask.aligner.index.building import Machine
+from gpfdask.aligner.minibwa import Minibwa
 from gpfdask.aligner.process import ALIGNERS, check_aligner
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
@@ -41,7 +42,7 @@ def index(
     """
     check_aligner(aligner)
     machine = Machine(cores or CPU_COUNT, memory_limit(memory), progress or no_progress)
-    check_room_for_index(existing(reference), aligner)
+    check_room_for_index(existing(reference), aligner == Minibwa.name)
     machine.progress("check the reference", 0, 1)
     checked = Reference.open(reference)
     machine.progress("check the reference", 1, 1)

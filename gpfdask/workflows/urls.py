@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 from gpfdask.engine.pipeline import Pipeline
+from gpfdask.storage.provenance import python_command
 from gpfdask.storage.remote_files import Mirror
 
 Arguments = ParamSpec("Arguments")
@@ -23,23 +24,26 @@ def accepting_urls(make: Callable[Arguments, Pipeline]) -> Callable[Arguments, P
 
     Inputs are fetched at once, into the `Mirror` whose block this is. Outside of one, the pipeline
     gets a mirror of its own in the working folder, and uploads its outputs as its run ends.
+    The call, without the secrets of its links, becomes the pipeline's `command`.
     """
     names = list(inspect.signature(make).parameters)
 
     @functools.wraps(make)
     def make_with_copies(*positional: Any, **named: Any) -> Pipeline:
         given = dict(zip(names, positional, strict=False)) | named
+        given |= {name: list(one) for name, one in given.items() if isinstance(one, Iterator)}
         current = Mirror.current()
         mirror = current or Mirror.for_output(given.get("output") or given.get("out"), Path())
         with mirror.being_current():
             # The outputs come first, since it takes the least time to find a fault with them.
-            local = {name: mirror.output(given[name]) for name in OUTPUTS if name in given}
+            local = given | {name: mirror.output(given[name]) for name in OUTPUTS if name in given}
             local |= {name: _fetched(given[name], mirror) for name in INPUTS if name in given}
             pipeline = make(
-                *(local.get(name, one) for name, one in zip(names, positional, strict=False)),
+                *(local[name] for name in names[: len(positional)]),
                 *positional[len(names) :],
-                **{name: local.get(name, one) for name, one in named.items()},
+                **{name: local[name] for name in named},
             )
+        pipeline.command = python_command(make.__name__, given)
         pipeline.mirror = None if current else mirror
         return pipeline
 
@@ -47,5 +51,5 @@ def accepting_urls(make: Callable[Arguments, Pipeline]) -> Callable[Arguments, P
 
 
 def _fetched(files: Any, mirror: Mirror) -> Any:
-    is_several = isinstance(files, list | tuple | set | Iterator)
+    is_several = isinstance(files, list | tuple | set)
     return [mirror.input(one) for one in files] if is_several else mirror.input(files)

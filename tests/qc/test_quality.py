@@ -141,5 +141,5 @@ def test_multiqc_reads_the_metrics(folder, tables, tmp_path):
     assert (
         saved["multiqc_gpfdask_variants"]["demo"]["snps"] == tables["variant_summary"].snps.item()
     )
-    (duplicates,) = saved["multiqc_picard_dups"].values()
+    duplicates = saved["multiqc_picard_dups"]["demo"]
     assert 2 * duplicates["READ_PAIR_DUPLICATES"] == tables["read_summary"].duplicates.item()

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from gpfdask import InputError
+from gpfdask.storage.derived import Derived
 from gpfdask.storage.files import existing, refuse_repeats, staging
 
 
@@ -36,3 +37,15 @@ def test_links_and_copies_are_repeats(tmp_path):
     for name, cause in {"link": "link: the file is given twice", "copy": "copy is a copy"}.items():
         with pytest.raises(InputError, match=cause):
             refuse_repeats([tmp_path / "one", tmp_path / "other", tmp_path / name])
+
+
+def test_a_dangling_link_to_an_indexs_folder_is_named(tmp_path):
+    (source := tmp_path / "ref.fa").write_text(">a\nACGT\n")
+    (tmp_path / "ref.fa.gpfdask").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"gpfdask is a link to .*elsewhere, which is not there"):
+        Derived(source, "a").ensure(print)
+    (tmp_path / "elsewhere").mkdir()
+    with pytest.raises(ZeroDivisionError):  # and not the error of removing a link as a folder
+        Derived(source, "a").ensure(lambda folder: 1 / 0)
+    Derived(source, "a").ensure(lambda folder: (folder / "a.txt").touch())
+    assert (tmp_path / "elsewhere" / "a.txt").exists()

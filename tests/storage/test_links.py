@@ -182,6 +182,14 @@ def test_regions_and_arrays_are_read_from_links(web, ftp, tmp_path, client, capl
         assert "5ecre7" not in shown and "w0rd" not in shown
 
 
+def test_a_matrix_whose_file_is_replaced_must_be_opened_again(web, tmp_path, client):
+    arrays.realize(arrays.DelayedArray(np.eye(4)), web.folder / "a.h5", "eye")
+    matrix = arrays.open(f"{web.url}/a.h5")
+    os.utime(web.folder / "a.h5", (1e9, 1e9))
+    with pytest.raises(gpf.InputError, match="has changed since it was opened"):
+        np.asarray(matrix)
+
+
 def test_a_run_reads_a_sheet_of_links_and_writes_to_a_server(web, ftp, sample, client, caplog):
     web.query = SIGNED
     first = web.add("a_1.fq.gz", sample.first.read_bytes())

@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import dataclasses
 import errno
 import gzip
 import pickle
@@ -243,9 +244,23 @@ def test_a_first_run_counts_its_index_and_a_later_one_does_not(sample, tmp_path)
     def need():
         return max(use.index for use in gpf.germline(reference, sample.first).needs.disk)
 
-    assert need() == pytest.approx(4 * 60_000, rel=0.01)
+    assert need() == pytest.approx(3.25 * 60_000, rel=0.01)  # once it is built
     gpf.index(reference)
     assert need() == 0
+
+
+def test_a_run_and_index_ask_for_the_same_disk_to_build_it(sample, client, tmp_path, monkeypatch):
+    reference = shutil.copy(sample.reference, tmp_path)
+    (pipeline := gpf.Pipeline()).needs = dataclasses.replace(
+        gpf.germline(reference, sample.first).needs, disk=()
+    )
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=235_000))
+    for attempt in lambda: pipeline.run(client), lambda: gpf.index(reference):
+        with pytest.raises(gpf.InputError, match=r"\.gpfdask needs 0\.24\d? MB of disk"):
+            attempt()
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=245_000))
+    pipeline.run(client)
+    gpf.index(reference)
 
 
 @pytest.mark.full

@@ -1,6 +1,5 @@
 """A results folder holds one run's results, and the user's own files are never touched."""
 
-import itertools
 import json
 import os
 import shutil
@@ -74,6 +73,8 @@ def as_released(folder):
     record = json.loads((folder / "run.json").read_text())
     for stamp in record["outputs"].values():
         del stamp["crc32"]
+    for fingerprint in record["inputs"]:
+        del fingerprint["ends"]
     (folder / "run.json").write_text(json.dumps(record))
 
 
@@ -97,6 +98,15 @@ def test_a_failed_run_removes_nothing(planned, client, out):
     with pytest.raises(KeyboardInterrupt):
         planned("bob", force=True, then=interrupt).run(client)
     assert held(out) == before and planned("ann", "a.bam").is_written()
+
+
+def test_other_reads_of_the_same_name_size_and_date_are_other_inputs(planned, client, tmp_path):
+    for name in "ann", "bob":
+        os.utime(tmp_path / name, (1, 1))
+    planned("ann").run(client)
+    (tmp_path / "bob").replace(tmp_path / "ann")
+    with pytest.raises(gpf.InputError, match="holds the results of other inputs"):
+        planned("ann")
 
 
 def test_other_inputs_need_force_even_if_their_run_ended_meanwhile(planned, client):
@@ -187,7 +197,7 @@ def test_a_kill_at_any_moment_leaves_no_mixture(planned, client, out, tmp_path, 
         assert len(set(held(moment).values())) <= 1
         if (moment / "run.json").exists() or (moment / VARIANTS).exists():
             assert held(moment) in (old, new)
-    for moment in itertools.islice(moments, 0, None, 2):
+    for moment in moments[::2]:
         shutil.rmtree(out)
         shutil.rmtree(moment / ".gpfdask")  # as the docs allow
         moment.rename(out)

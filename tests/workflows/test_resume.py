@@ -135,7 +135,7 @@ def test_a_change_redoes_what_depends_on_it(sample, client, aligned, tmp_path, m
 
     def rerun(**changes):
         aligned.clear()
-        interrupt(pipeline := germline(sample, out, first=first, **changes), client)
+        interrupt(pipeline := germline(sample, out, first=first, keep=None, **changes), client)
         notes = [note for note in pipeline.record.notes if note.startswith("'align ")]
         return len(aligned), [note.partition("a change in ")[2] for note in notes]
 

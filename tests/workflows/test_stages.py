@@ -75,7 +75,11 @@ def test_stages_one_by_one_give_the_fused_results(client, sample, aligned, fused
     gpf.recalibrate(reference, realigned, cleaned, **known).run(client)
     gpf.call(reference, cleaned, tmp_path / "variants.vcf.gz", **known).run(client)
     assert_same_results(tmp_path, fused)
-    assert header_lines(cleaned) == header_lines(fused / "s.bam")
+    apart, together = (
+        [line.partition("\tCL:")[0] for line in header_lines(path)]
+        for path in (cleaned, fused / "s.bam")
+    )
+    assert apart == together
 
 
 @pytest.mark.full

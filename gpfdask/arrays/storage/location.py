@@ -1,6 +1,7 @@
 """Where a stored array is. It travels to the workers in place of an open file."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ import h5py
 
 from gpfdask.errors import InputError
 from gpfdask.storage.files import PathLike, existing, fingerprint
-from gpfdask.storage.stores import open_file
+from gpfdask.storage.remote_reading import RemoteFile, version_at
 from gpfdask.storage.urls import address_of, explaining, is_url, public, store_options
 
 ZARR_MARKERS = "zarr.json", ".zgroup", ".zarray"
@@ -23,7 +24,7 @@ DAMAGE = OSError, RuntimeError, KeyError, ValueError, deflate.DeflateError
 class Location:
     path: str  # as it may be shown
     is_zarr: bool
-    version: dict[str, object] | None = None  # of a local file, when it was opened
+    version: dict[str, object] | None = None  # of the file, when it was first opened
     options: dict[str, Any] = field(default_factory=dict, repr=False)  # may hold keys
     url: str | None = field(default=None, repr=False)  # with its secrets
 
@@ -32,7 +33,8 @@ class Location:
         if is_url(path := address_of(path)):
             shown = public(path)
             is_zarr = shown.rstrip("/").lower().endswith(".zarr")
-            return Location(shown, is_zarr, options=options or {}, url=path)
+            version = None if is_zarr else version_at(path, options)._asdict()
+            return Location(shown, is_zarr, version, options or {}, path)
         if is_zarr_store(folder := Path(path)):
             return Location(str(folder), True, fingerprint(folder))
         if not h5py.is_hdf5(file := existing(path)):
@@ -48,8 +50,8 @@ class Location:
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
         try:
-            if self.version and fingerprint(Path(self.path)) != self.version:
-                raise InputError(f"{self.path}: it has changed since it was opened; open it again")
+            if not self.url:
+                self._check_version(fingerprint(Path(self.path)))
             with contextlib.ExitStack() as stack:
                 yield self._root(stack)
         except FileNotFoundError:
@@ -66,8 +68,13 @@ class Location:
             return zarr.open(store, mode="r", storage_options=options or None)
         if not self.url:
             return stack.enter_context(h5py.File(self.path, "r"))
-        file = stack.enter_context(open_file(self.url, self.options, REMOTE_BLOCK, jumps=True))
-        return stack.enter_context(h5py.File(file, "r"))
+        file = stack.enter_context(RemoteFile(self.url, self.options, jumps=True))
+        self._check_version(file.version._asdict())
+        return stack.enter_context(h5py.File(io.BufferedReader(file, REMOTE_BLOCK), "r"))
+
+    def _check_version(self, now: dict[str, object]) -> None:
+        if self.version and now != self.version:
+            raise InputError(f"{self.path}: it has changed since it was opened; open it again")
 
 
 def is_zarr_store(path: Path) -> bool:

@@ -29,6 +29,7 @@ from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.codecs.zstd import compress, decompress
 from gpfdask.steps.routing import fan_out
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.storage.provenance import url_of
 from gpfdask.variants.header import VcfHeader
 
 # A chunk's records for one partition, compressed, and their size before that.
@@ -81,6 +82,7 @@ class GenotypeGVCFsProcess(Process):
         files = [handles[owner] for owner in owners]
         info = choose_partitions(chunks, files, contigs, len(samples), self.partition_length, run)
         header = records.header(contigs, samples, False, self.hard_filters)
+        header = header.with_line("reference", url_of(self.reference_path))
         job = Job(reference, info, header, self.paths, self.hard_filters, known)
 
         outgoing = tasks("read_gvcf", _read, shared(job), chunks, files, owners)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpfdask.cleaner.duplicates.ends import has_mapped_mate, takes_part
 from gpfdask.cleaner.duplicates.groups import Groups
+from gpfdask.formats.report_names import multiqc_name
 from gpfdask.reads.flags import NOT_PRIMARY, UNMAPPED
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
@@ -134,15 +135,15 @@ def count_sets(duplicate_set: Array, is_optical: Array, singles: int) -> Counter
     return Counter(sets) + Counter({("all_sets", 1): singles, ("non_optical_sets", 1): singles})
 
 
-def metrics_text(counts: DuplicateCounts, groups: Groups) -> str:
-    """The file that Picard's MarkDuplicates writes, and MultiQC reads."""
+def metrics_text(counts: DuplicateCounts, groups: Groups, sample: str = "") -> str:
+    """The file that Picard's MarkDuplicates writes, and MultiQC reads under the `sample`."""
     declared = {groups.libraries[number] for number in groups.library[:-1]}
     names = sorted(declared | {library for library, _ in counts.totals})
     libraries = [counts.within(name) for name in names]
     rows = [_metrics(name, totals) for name, totals in zip(names, libraries, strict=True)]
     lines = [
         "## htsjdk.samtools.metrics.StringHeader",
-        "# MarkDuplicates, by gpfdask",
+        "# MarkDuplicates, by gpfdask" + f" INPUT=[{multiqc_name(sample)}]" * bool(sample),
         "",
         "## METRICS CLASS\tpicard.sam.DuplicationMetrics",
         _line(_metrics("", Totals())),

@@ -55,6 +55,7 @@ class MarkDuplicateProcess(KeyProcess):
 
     def sources(self, run: Run) -> list[Any]:
         sources: list[Any] = super().sources(run)
+        self.samples = ["+".join(source.header.samples) for source in sources]
         self.groups = [Groups.of(source.header) for source in sources]
         # The templates of one window of the genome go to one bucket.
         self.windows = [
@@ -109,8 +110,9 @@ class MarkDuplicateProcess(KeyProcess):
         run.record.counts[self.name].update(DuplicateCounts.of_all(found).summary())
         for label, own in zip(self.labels, found, strict=True):
             run.record.counts[label].update(own.summary())
-        for path, own, groups in zip(self.staged, found, self.groups, strict=False):
-            path.write_text(metrics_text(own, groups), encoding="utf-8")
+        texts = map(metrics_text, found, self.groups, self.samples)
+        for path, text in zip(self.staged, texts, strict=False):
+            path.write_text(text, encoding="utf-8")
 
     def _paired(self, sample: int, ends: pa.Table, final: bool = True) -> tuple[pa.Table, pa.Table]:
         templates, strays = pair_up(ends, self.groups[sample], final, self.windows[sample])
