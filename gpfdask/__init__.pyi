@@ -22,6 +22,7 @@ from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, Work
 from .partitions.partition import Partition
 from .partitions.partition_info import PartitionInfo
 from .qc.process import ReadQualityProcess, VariantQualityProcess
+from .qc.verdicts import Thresholds
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
 from .steps.chunk import Chunk, KeyGroup
@@ -82,6 +83,7 @@ __all__ = [
     "SAMBundle",
     "SAMWriterProcess",
     "Settings",
+    "Thresholds",
     "UnmappedReadsProcess",
     "VCFBundle",
     "VCFWriterProcess",

@@ -81,6 +81,7 @@ def index(**flags: Any) -> None:
 @options.marking
 @options.recalibrating
 @options.calling
+@options.thresholds
 @options.engine
 def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
     """The whole job: align, mark duplicates, realign, recalibrate and call."""

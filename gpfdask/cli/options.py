@@ -79,6 +79,16 @@ def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> lis
     return [click.INT(level, param, ctx) for level in text.split(",")] if text else []
 
 
+def _limits(ctx: click.Context, param: click.Parameter, texts: list[str]) -> dict[str, float]:
+    limits = {}
+    for text in texts:
+        name, equals, limit = text.partition("=")
+        if not equals:
+            raise click.BadParameter(f"'{text}' is not NAME=VALUE, as gap_depth=20 is")
+        limits[name.strip().replace("-", "_")] = click.FLOAT(limit, param, ctx)
+    return limits
+
+
 def reference(required: bool = True) -> Decorator:
     text = "The reference, as FASTA." if required else "The reference, where needed, as for CRAM."
     return click.option("-r", "--reference", type=PATH, required=required, help=text)
@@ -102,6 +112,14 @@ aligner = click.option(
 )
 hard_filters = click.option(
     "--hard-filters", is_flag=True, help="Add GATK's hard filters to FILTER."
+)
+thresholds = click.option(
+    "--threshold",
+    "thresholds",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_limits,
+    help="Change a limit of the verdicts, such as gap_depth=20.",
 )
 partition_length = click.option(
     "--partition-length",

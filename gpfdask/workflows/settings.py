@@ -1,11 +1,12 @@
 """What the ready pipelines can be told. The command line has a flag for each."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
+from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads.codecs import Packing
 from gpfdask.storage.files import Paths
 
@@ -20,6 +21,9 @@ class Settings(CallSettings):
     sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
+    thresholds: Thresholds | Mapping[str, float] = field(
+        default_factory=Thresholds
+    )  # of the verdicts
 
     quality_encoding: str | None = None
     aligner: str = "minibwa"
@@ -36,6 +40,7 @@ class Settings(CallSettings):
         super().__post_init__()
         # Several processes read these, so they must outlast one pass, as a glob does not.
         object.__setattr__(self, "known_sites", tuple(as_list(self.known_sites)))
+        object.__setattr__(self, "thresholds", Thresholds.of(self.thresholds))
         if unknown := set(as_list(self.skip)) - set(OPTIONAL_STAGES):
             stages = ", ".join(OPTIONAL_STAGES)
             raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")

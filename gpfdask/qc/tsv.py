@@ -1,0 +1,20 @@
+"""Tables as tab-separated text, which is safe to open in a spreadsheet."""
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts so as a formula, and an apostrophe before it makes it text.
+FORMULA = r"^(?=[\s\"]*[=+\-@])"
+DECIMALS = 4
+
+
+def to_tsv(table: pd.DataFrame, header: bool = True) -> str:
+    """A missing value is an empty cell."""
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    safe = table.round(DECIMALS).assign(**{name: _as_text(texts[name]) for name in texts})
+    return safe.to_csv(sep="\t", index=False, header=header, lineterminator="\n")
+
+
+def _as_text(cells: pd.Series) -> pd.Categorical:
+    codes, words = pd.factorize(cells)
+    safe = pd.Series(words, dtype=object).str.replace(FORMULA, "'", regex=True)
+    return pd.Categorical(safe).take(codes, allow_fill=True)

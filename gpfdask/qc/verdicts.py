@@ -1,0 +1,97 @@
+"""The verdict on each sample, from what the checks have found.
+
+A check calls `hand_in` with its figures and its findings. They gather in two tables of the run's
+record, "qc" and "findings", from which `qc.tsv`, the terminal, the report and MultiQC are served.
+"""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from gpfdask.engine.record import RunRecord
+from gpfdask.errors import InputError
+
+QC, FINDINGS = "qc", "findings"
+FIRST_COLUMNS = ["sample", "verdict", "reasons"]
+NO_SHARES = ("_depth", "_depth_below")  # the limits with other endings are shares, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The limits at which a sample gets a warning or fails. Shares go from 0 to 1."""
+
+    warn_mapped_below: float = 0.8
+    fail_mapped_below: float = 0.5
+    warn_duplicates_above: float = 0.5
+    warn_depth_below: float = 15
+    fail_depth_below: float = 5
+
+    gap_depth: float = 10  # a base of a target with fewer reads lies in a gap
+    warn_gaps_above: float = 0.1
+    fail_gaps_above: float = 0.5
+    warn_empty_targets_above: float = 0.01  # of an exome's; in a panel, one is too many
+    warn_on_target_below: float = 0
+    warn_uniformity_below: float = 0
+
+    warn_q20_below: float = 0.7
+    warn_adapters_above: float = 1
+    warn_dimers_above: float = 0.05
+    warn_poly_g_above: float = 0.1
+
+    def __post_init__(self) -> None:
+        for name, limit in vars(self).items():
+            most = math.inf if name.endswith(NO_SHARES) else 1
+            if not isinstance(limit, int | float) or not 0 <= limit <= most:
+                wanted = "a share from 0 to 1, as 0.05 for 5%" if most == 1 else "0 or more"
+                raise InputError(f"the threshold {name} must be {wanted}, not {limit!r}")
+
+    @staticmethod
+    def of(given: "Thresholds | Mapping[str, float]") -> "Thresholds":
+        """The defaults, with the limits that a mapping names changed."""
+        if isinstance(given, Thresholds):
+            return given
+        names = [field.name for field in fields(Thresholds)]
+        for name in sorted(given.keys() - set(names)):
+            alike = difflib.get_close_matches(name, names, cutoff=0.5) or names
+            raise InputError(f"there is no threshold '{name}'; there are {', '.join(alike)}")
+        return Thresholds(**given)
+
+
+class Finding(NamedTuple):
+    """One thing that is wrong with a sample."""
+
+    sample: str
+    level: Literal["warn", "fail"]
+    reason: str  # a whole sentence, with its full stop, that need not name the sample
+
+
+def hand_in(record: RunRecord, figures: pd.DataFrame, findings: Iterable[Finding] = ()) -> None:
+    """Add a check's results to the record, and bring the verdicts up to date.
+
+    `figures` has a row for each `sample`, and its other columns become those of `qc.tsv`.
+    """
+    tables = record.tables
+    earlier = tables[FINDINGS].itertuples(index=False) if FINDINGS in tables else ()
+    rows = sorted({*map(Finding._make, earlier), *findings})  # a failure before a warning
+    found = pd.DataFrame(rows, columns=Finding._fields, dtype=str)
+    table = figures.set_index("sample")
+    if QC in tables:
+        others = tables[QC].set_index("sample").drop(columns=table.columns, errors="ignore")
+        table = pd.concat([others, table], axis=1)
+    by_sample = found.groupby("sample")
+    table = table.assign(
+        verdict=by_sample["level"].first().reindex(table.index, fill_value="pass"),
+        reasons=by_sample["reason"].agg(" ".join).reindex(table.index, fill_value=""),
+    ).reset_index()
+    tables[QC] = table[[*FIRST_COLUMNS, *table.columns.difference(FIRST_COLUMNS, sort=False)]]
+    tables[FINDINGS] = found
+
+
+def sentence(sample: str, verdict: str, reasons: str) -> str:
+    """One row of the table "qc" in words."""
+    words = {"pass": "passes all checks.", "warn": "passes with a warning.", "fail": "fails."}
+    return f"{sample} {words[verdict]} {reasons}".rstrip()
