@@ -19,10 +19,18 @@ from gpfdask.arrays.elementwise import cast, elementwise
 from gpfdask.arrays.grids import ArbitraryGrid, plan
 from gpfdask.arrays.joining import assign
 from gpfdask.arrays.seeds import NumpySeed, as_seed
-from gpfdask.arrays.selection import Axes, Names, Selection, checked_names, taken
+from gpfdask.arrays.selection import (
+    Axes,
+    Names,
+    Selection,
+    checked_names,
+    refuse_other_order,
+    taken,
+)
 from gpfdask.arrays.tree import Node, Operand, Source
 
 NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # which numpy_functions.py fills
+MAY_OVERFLOW = np.add, np.subtract, np.multiply, np.power, np.square, np.negative
 
 
 def _reduction(name: str) -> Callable[..., Any]:
@@ -37,7 +45,8 @@ class DelayedArray(NDArrayOperatorsMixin):
     """An array whose values are read, block by block, only when they are asked for.
 
     `data` is a NumPy, SciPy or Dask array, a data frame, or a `Seed`. It is not copied, and is
-    never written to. Two index lists select their cross product; all else follows NumPy.
+    never written to. Two index lists select their cross product, and arithmetic on integers has
+    64 bits. All else follows NumPy.
     """
 
     __array_priority__ = __pandas_priority__ = 5000  # in `frame + x`, it is x that answers
@@ -132,10 +141,14 @@ class DelayedArray(NDArrayOperatorsMixin):
         if method != "__call__" or "where" in options or (out and out[0] is not self):
             return NotImplemented
         if ufunc is np.matmul:
-            return computing.product(*(DelayedArray(given).tree for given in inputs))
+            left, right = map(DelayedArray, inputs)
+            refuse_other_order(left.dimnames[-1], right.dimnames[0])
+            return computing.product(left.tree, right.tree)
         if ufunc.signature:
             return NotImplemented
         function = functools.partial(ufunc, **options)
+        if ufunc in MAY_OVERFLOW and not options:
+            function = functools.partial(_in_64_bits, ufunc)
         if ufunc.nout > 1:
             outputs = (functools.partial(_output, function, at) for at in range(ufunc.nout))
             return tuple(apply(ufunc.__name__, output, *inputs) for output in outputs)
@@ -214,9 +227,10 @@ class DelayedArray(NDArrayOperatorsMixin):
     def _become(self, result: "DelayedArray") -> "DelayedArray":
         if result.shape != self.shape:
             raise ValueError(f"a result of {in_words(result.shape)} does not fit in place")
-        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+        dtype = result.dtype if {result.dtype.kind, self.dtype.kind} <= set("iu") else self.dtype
+        if not np.can_cast(result.dtype, dtype, "same_kind"):
             raise TypeError(f"a result of {result.dtype} cannot be kept in place as {self.dtype}")
-        self.tree = cast(result.tree, self.dtype)
+        self.tree = cast(result.tree, dtype)
         return self
 
     def _is_mask(self, key: Any) -> bool:
@@ -235,32 +249,25 @@ def apply(name: str, function: Callable[..., Array], *arguments: Any) -> Delayed
     trees = [given.tree if isinstance(given, DelayedArray) else given for given in operands]
     tree = elementwise(name, function, *trees)
     arrays = [given for given in operands if isinstance(given, DelayedArray)]
-    for given in arguments:
-        if isinstance(given, pd.Series | pd.DataFrame):
-            _refuse_other_order(DelayedArray(given), arrays)
+    arrays += [DelayedArray(given) for given in arguments if isinstance(given, pd.Series)]
     return DelayedArray(tree, first_names(arrays, tree.shape))
 
 
-def _refuse_other_order(labelled: DelayedArray, arrays: Sequence[DelayedArray]) -> None:
-    """pandas would align its labels with the same names in another order; here positions meet."""
-    for x in arrays:
-        for labels, names in zip(labelled.dimnames[::-1], x.dimnames[::-1], strict=False):
-            if labels is None or names is None or labels.equals(names):
-                continue
-            if labels.sort_values().equals(names.sort_values()):
-                raise ValueError(
-                    "the labels are the array's names in another order, and operands meet by"
-                    " position; put them in its order with .loc[names], or use .to_numpy()"
-                )
-
-
 def first_names(arrays: Sequence[DelayedArray], shape: Shape) -> list[pd.Index | None]:
+    """For each axis, the names of the first array that has some. Others must not reorder them."""
     names: list[pd.Index | None] = [None] * len(shape)
     for x in reversed(arrays):
         for axis, own in enumerate(x.dimnames, len(shape) - x.ndim):
             if own is not None and len(own) == shape[axis]:
+                refuse_other_order(own, names[axis])
                 names[axis] = own
     return names
+
+
+def _in_64_bits(ufunc: np.ufunc, *values: Any) -> Array:
+    """Counts are stored as narrow integers, in which `counts * 1_000_000` would overflow."""
+    dtype = np.result_type(*values)
+    return ufunc(*values, dtype=np.int64 if dtype.kind in "iu" and dtype.itemsize < 8 else None)
 
 
 def _as_operand(given: Any) -> Any:

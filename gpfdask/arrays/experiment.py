@@ -253,9 +253,6 @@ def _bind(experiments: Sequence[SummarizedExperiment], axis: int) -> SummarizedE
     first, *others = experiments
     if any(set(other.assays) != set(first.assays) for other in others):
         raise ValueError("the experiments must have the same assays")
-    assays = {
-        name: concatenate([one.assays[name] for one in experiments], axis) for name in first.assays
-    }
     common = first._frame(1 - axis)
     for other in others:
         frame, what = other._frame(1 - axis), f"the {AXES[1 - axis]}s of the experiments"
@@ -265,6 +262,9 @@ def _bind(experiments: Sequence[SummarizedExperiment], axis: int) -> SummarizedE
                 raise ValueError(f"{what} differ in '{name}'")
         new = frame.drop(columns=common.columns, errors="ignore").set_axis(common.index)
         common = pd.concat([common, new], axis=1)
+    assays = {
+        name: concatenate([one.assays[name] for one in experiments], axis) for name in first.assays
+    }
     joined = pd.concat([one._frame(axis) for one in experiments], ignore_index=True)
     frames = (joined, common) if axis == 0 else (common, joined)
     metadata = {key: value for one in experiments[::-1] for key, value in one.metadata.items()}

@@ -44,6 +44,7 @@ def positions_of(key: Any, length: int, names: pd.Index | None) -> Positions:
     if keys.dtype == bool:
         if len(keys) != length:
             raise IndexError(f"a mask of {len(keys):,} does not fit an axis of {length:,}")
+        refuse_other_order(labels_of(key), names)
         return compact(np.flatnonzero(keys))
     if not len(keys):
         return range(0)
@@ -100,6 +101,24 @@ def names_of(index: pd.Index) -> pd.Index | None:
     """An index as names, or None for integers without a title, which only number the rows."""
     is_numbering = pd.api.types.is_integer_dtype(index) and index.name is None
     return None if is_numbering else index.to_flat_index().astype("str")
+
+
+def labels_of(values: Any) -> pd.Index | None:
+    """The names that a Series or a delayed vector has for its values."""
+    if isinstance(values, pd.Series):
+        return names_of(values.index)
+    return getattr(values, "dimnames", [None])[0]
+
+
+def refuse_other_order(labels: pd.Index | None, names: pd.Index | None) -> None:
+    """pandas would align the same names in another order; here, positions would meet."""
+    if labels is None or names is None or len(labels) != len(names) or labels.equals(names):
+        return
+    if labels.is_unique and labels.isin(names).all():
+        raise ValueError(
+            "these are the same names in another order, and values meet by position; order one"
+            " like the other, as in y[x.dimnames[0]] or y.loc[x.dimnames[0]], or drop its names"
+        )
 
 
 def taken(names: pd.Index | None, positions: Positions) -> pd.Index | None:

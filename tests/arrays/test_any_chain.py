@@ -10,8 +10,22 @@ from tests.arrays import backends
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 DTYPES = np.int32, np.float64, np.float32, np.uint8, bool
+
+
+def widened(ufunc):
+    """The ufunc, which on plain arrays too gives integers 64 bits."""
+
+    def apply(*given):
+        result = ufunc(*given)
+        is_narrow = isinstance(result, np.ndarray) and result.dtype in (np.int32, np.uint8)
+        return ufunc(*given, dtype=np.int64) if is_narrow else result
+
+    return apply
+
+
+ADD, MULTIPLY = widened(np.add), widened(np.multiply)
 UNARY = [
-    lambda x: x + 1,
+    lambda x: ADD(x, 1),
     lambda x: x * 2.5,
     lambda x: x > 1,
     lambda x: x == 0,
@@ -20,10 +34,10 @@ UNARY = [
     lambda x: np.clip(x, 0, 2),
     lambda x: np.divmod(x, 2)[1],
     lambda x: x.astype(np.float32),
-    lambda x: x * x,
+    lambda x: MULTIPLY(x, x),
     np.isnan,
 ]
-BINARY = np.add, np.multiply, np.maximum, np.true_divide, np.less, np.logical_xor
+BINARY = ADD, MULTIPLY, np.maximum, np.true_divide, np.less, np.logical_xor
 
 
 class Chain:

@@ -146,12 +146,33 @@ def test_numpy_and_pandas_take_it(x):
     assert [list(row) for row in x] == VALUES.tolist()
 
 
-def test_labels_in_another_order_are_refused():
+def test_names_in_another_order_are_refused():
     x = DelayedArray(pd.DataFrame({"a": [2.0], "b": [9.0]}))
-    sizes = pd.Series({"b": 3.0, "a": 2.0})
-    with pytest.raises(ValueError, match="in another order"):
-        x / sizes
+    sizes, turned = pd.Series({"b": 3.0, "a": 2.0}), x[:, ::-1]
+    for attempt in (
+        lambda: x / sizes,
+        lambda: x - turned,
+        lambda: x @ sizes,
+        lambda: x[:, sizes > 2],
+        lambda: arrays.rbind([x, turned]),
+        lambda: arrays.colsum(x, sizes),
+        lambda: arrays.row_weighted_means(x, sizes),
+    ):
+        with pytest.raises(ValueError, match="in another order"):
+            attempt()
     assert (x / sizes.loc[x.dimnames[1]]).compute().tolist() == [[1, 3]]
+    assert arrays.cbind([x, turned]).compute().tolist() == [[2, 9, 9, 2]]
+
+
+@pytest.mark.parametrize("kind", [np.array, sp.csc_array])
+def test_arithmetic_on_counts_does_not_overflow(kind):
+    counts = DelayedArray(kind(np.array([[50_000, 0]], np.int32)))
+    depths = DelayedArray(kind(np.array([[3, 200]], np.uint8)))
+    assert (counts * 1_000_000 / 50_000).compute().tolist() == [[1e6, 0]]
+    assert (counts**2).compute().tolist() == [[50_000**2, 0]]
+    assert (depths - depths[:, ::-1]).compute().tolist() == [[-197, 197]]
+    depths += 100
+    assert depths.compute().tolist() == [[103, 300]]
 
 
 @pytest.mark.parametrize("kind", [np.array, sp.csc_array])

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpfdask.arrays.array import DelayedArray, as_matrix
 from gpfdask.arrays.block import Array
-from gpfdask.arrays.selection import as_array, positions_of
+from gpfdask.arrays.selection import as_array, labels_of, positions_of, refuse_other_order
 
 Statistic = Callable[..., Any]
 
@@ -37,6 +37,7 @@ def _form(of_rows: Statistic, prefix: str, turn_back: bool) -> Statistic:
         given = signature.bind(x[chosen], *arguments, **options).arguments
         for name, axis in ALONG.items():
             if given.get(name) is not None:
+                refuse_other_order(labels_of(given[name]), x.dimnames[axis])
                 given[name] = _one_for_each(name, given[name], x.shape[axis])[chosen[axis]]
         with np.errstate(all="ignore"):
             result = of_rows(**given)

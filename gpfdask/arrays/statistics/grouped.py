@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gpfdask.arrays.array import DelayedArray
+from gpfdask.arrays.selection import labels_of, refuse_other_order
 from gpfdask.arrays.statistics.arguments import Statistic, numeric_matrix, pair
 from gpfdask.arrays.statistics.streamed import means2
 
@@ -22,6 +23,7 @@ def rowsum(x: Any, groups: Any, *, na_rm: bool = False) -> pd.DataFrame:
     codes, names = pd.factorize(pd.Series(groups), sort=True, use_na_sentinel=False)
     if len(codes) != len(x):
         raise ValueError(f"{len(x):,} groups are needed, one for each, not {len(codes):,}")
+    refuse_other_order(labels_of(groups), x.dimnames[0])
     ones = np.ones(len(x), float if x.dtype.kind == "f" else np.int64)
     members = sp.csc_array((ones, codes, np.arange(len(x) + 1)), (len(names), len(x)))
     values = np.where(np.isnan(x), 0, x) if na_rm else x
