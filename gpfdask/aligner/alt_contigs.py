@@ -5,6 +5,7 @@ variants vanish. Decoys and unplaced contigs are not of this kind.
 """
 
 import re
+from pathlib import Path
 
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import open_binary
@@ -34,12 +35,17 @@ def alt_contigs(reference: Reference) -> list[str]:
     return names if len(names) < len(reference.contigs) else []  # a panel of HLA genes, say
 
 
+def alt_files(fasta: Path) -> list[Path]:
+    """The lists of ALT contigs, in bwa's form, that lie beside a reference."""
+    paths = (fasta.with_name(fasta.name + suffix) for suffix in (".alt", ".64.alt"))
+    return [path for path in paths if path.is_file()]
+
+
 def _listed(reference: Reference) -> set[str]:
     names = set()
-    for suffix in (".alt", ".64.alt"):
-        if (path := reference.path.with_name(reference.path.name + suffix)).is_file():
-            with open_binary(path) as file:
-                records = [line.decode(errors="replace").split() for line in file]
-            # The file lists decoys too, as unmapped.
-            names |= {fields[0] for fields in records if fields and fields[2:3] != ["*"]}
+    for path in alt_files(reference.path):
+        with open_binary(path) as file:
+            records = [line.decode(errors="replace").split() for line in file]
+        # The file lists decoys too, as unmapped.
+        names |= {fields[0] for fields in records if fields and fields[2:3] != ["*"]}
     return names

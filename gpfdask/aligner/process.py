@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpfdask.aligner import bwa
+from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.aligner.bwa import BwaMem
 from gpfdask.aligner.index.building import Machine, index_files
 from gpfdask.aligner.insert_size import InsertSize
@@ -204,6 +205,7 @@ class BwaMemProcess(ChunkProcess):
             "the read groups": groups,
             "the quality encoding": encodings,
             "the reference": fingerprint(self.reference_path),
+            "the ALT contigs": list(map(fingerprint, alt_files(self.reference_path))),
             "the aligner": self.aligner_name,
             "the size of a chunk": self.chunk_bases,
             "the codecs": codec_names(self.packing),

@@ -45,6 +45,7 @@ class Pipeline:
         self.command = f"gpfdask.Pipeline({name!r})"  # what the headers of its outputs name
         self.record_path: Path | None = None  # where a run saves its record, as JSON
         self.about: dict[str, Any] = {}  # what else to save with it
+        self.edits: list[str] = []  # what was inserted, replaced or removed
         self.notes: list[str] = []  # what to tell the user as a run starts
         self.reports: dict[Path, Callable[[Pipeline], str]] = {}  # texts to write as a run ends
         self.workspace: Workspace | None = None  # which lets a run go on where another stopped
@@ -64,17 +65,20 @@ class Pipeline:
         """Add a process whose outputs take the place of its inputs, for all later processes."""
         _by_name([*self.processes.values(), process])
         self.adopt(editing.inserted(list(self.processes.values()), process))
+        self.edits.append(f"inserted '{process.name}', a {type(process).__name__}")
         return process
 
     def replace(self, name: str, process: AnyProcess) -> AnyProcess:
         """Put a process in the place of the one of this name. It fills the same resources."""
         old = self._process(name)
         self.adopt(editing.replaced(list(self.processes.values()), old, process))
+        self.edits.append(f"replaced '{name}' by '{process.name}', a {type(process).__name__}")
         return process
 
     def remove(self, name: str) -> None:
         """Take out the process of this name. Those that read its outputs get its inputs."""
         self.adopt(editing.removed(list(self.processes.values()), self._process(name)))
+        self.edits.append(f"removed '{name}'")
 
     def __getitem__(self, name: str) -> Any:
         if name in self.resources:
@@ -151,7 +155,7 @@ class Pipeline:
         return self.record
 
     def _blank_record(self, fuse: bool) -> RunRecord:
-        about = {"versions": versions(), **self.about}
+        about = {"versions": versions(), "edits": list(self.edits), **self.about}
         return RunRecord(self.plan(fuse), self.plan(fuse=False), about)
 
     def _run(

@@ -14,7 +14,7 @@ from gpfdask.formats.fastq import Lane
 from gpfdask.formats.text import open_binary
 from gpfdask.storage.files import PathLike, existing
 from gpfdask.storage.remote_files import Mirror
-from gpfdask.storage.urls import inside, is_url, parent_of, public
+from gpfdask.storage.urls import MissingError, inside, is_url, parent_of, public
 
 SEXES = {
     "xx": "XX",
@@ -138,7 +138,7 @@ def _located(cell: str, sheet: Path) -> Path:
         if (url := mirror.url_of(sheet)) and not cell.startswith(("/", "~")):
             try:
                 return Path(mirror.input(inside(parent_of(url), posixpath.normpath(cell))))
-            except InputError:
+            except MissingError:  # after any other failure, a local namesake is not what was meant
                 if not Path(cell).is_file():
                     raise
     for path in (sheet.parent / cell, cell):

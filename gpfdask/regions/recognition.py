@@ -138,7 +138,7 @@ def _type_of(name: str, cells: set[str], address: str) -> str:
     words = sorted(one for one in values if as_number(one) is None and one.strip("+-") != "inf")
     if name == SCORE[1] and (odd := [word for word in words if re.search(r"\d", word)]):
         message = "%s: the score is read as text, since %r is not a number"
-        logging.getLogger("gpfdask").warning(message, address, odd[0])
+        logging.getLogger("gpfdask").warning(message, public(address), odd[0])
     is_too_long = any(one.isdecimal() and len(one) > EXACT_DIGITS for one in values)
     return "string" if name == NAME[1] or words or is_too_long or cells == {""} else "double"
 

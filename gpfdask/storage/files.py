@@ -92,6 +92,16 @@ def origin_file(copy: Path) -> Path:
     return copy.parent / f"{STAGING}origin" / copy.name
 
 
+def index_names(name: str) -> list[str]:
+    """The names under which htslib or Picard would look for the index of a file."""
+    ending = name.lower()
+    if ending.endswith((".bam", ".cram")):
+        return [f"{name[:-1]}i", *(name + suffix for suffix in (".bai", ".crai", ".csi"))]
+    if ending.endswith(".vcf"):
+        return [f"{name}.idx"]
+    return [f"{name}.tbi", f"{name}.csi"] if ending.endswith((".gz", ".bgz")) else []
+
+
 def scratch_folder(path: PathLike | None) -> Path:
     folder = Path(path or tempfile.gettempdir()).expanduser().absolute()
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -179,16 +189,18 @@ def staging(folder: Path, within: Path | None = None) -> Iterator[Path]:
     """Yield a hidden folder whose files move into `folder` if the block succeeds.
 
     Folders made inside it are scratch space, and are dropped. A failure leaves nothing behind,
-    not even `folder` if it was made here.
+    not even `folder` if it was made here. The indexes of a file that is replaced go with it.
     """
     with made_if_needed(folder):
         with writing_in(folder):
             hidden = Path(tempfile.mkdtemp(prefix=STAGING, dir=within or folder))
         try:
             yield hidden
-            for path in sorted(hidden.iterdir()):
-                if path.is_file():
-                    path.replace(folder / path.name)
+            files = sorted(filter(Path.is_file, hidden.iterdir()))
+            for index in (index for path in files for index in index_names(path.name)):
+                (folder / index).unlink(missing_ok=True)
+            for path in files:
+                path.replace(folder / path.name)
         finally:
             # Under a new name, so that tasks that are still running cannot add to it.
             shutil.rmtree(hidden.rename(f"{hidden}-dropped"), ignore_errors=True)

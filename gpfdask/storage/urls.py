@@ -29,6 +29,10 @@ SIGNING = re.compile(
 SIGNATURE = re.compile(r"(x-(amz|goog)-)?signature|sig", re.IGNORECASE)
 
 
+class MissingError(InputError):
+    """The store answers, and has nothing at the address."""
+
+
 def is_url(path: object) -> bool:
     return isinstance(path, str) and bool(re.match(r"[a-z][a-z0-9]+://", path))
 
@@ -120,17 +124,21 @@ def explaining(address: str) -> Iterator[None]:
     except GpfdaskError:
         raise
     except Exception as error:
-        raise InputError(f"{public(address)}: {_cause(error, address)}") from None
+        raise _explained(error, address) from None
+
+
+def _explained(error: BaseException, address: str) -> InputError:
+    if isinstance(error, FileNotFoundError) and address.startswith(HTTP) and error.__cause__:
+        error = error.__cause__  # fsspec calls every failure of HTTP a missing file
+    if getattr(error, "status", None) == 404 or isinstance(error, FileNotFoundError):
+        place = "bucket" if is_url(address) and not _is_escaped(address) else "folder"
+        return MissingError(f"{public(address)}: no such file or {place}")
+    return InputError(f"{public(address)}: {_cause(error, address)}")
 
 
 def _cause(error: BaseException, address: str) -> str:
-    if isinstance(error, FileNotFoundError) and address.startswith(HTTP) and error.__cause__:
-        error = error.__cause__  # fsspec calls every failure of HTTP a missing file
     if (status := getattr(error, "status", None)) in (401, 403):
         return f"the server denies access (HTTP {status}). If the link is signed, has it expired?"
-    if status == 404 or isinstance(error, FileNotFoundError):
-        is_bucket = is_url(address) and not _is_escaped(address)
-        return f"no such file or {'bucket' if is_bucket else 'folder'}"
     if status:
         return f"the server answers with HTTP {status}"
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -13,6 +13,7 @@ from typing import Any
 from gpfdask.engine.record import FILE_NAME as RECORD
 from gpfdask.engine.record import stamps_in
 from gpfdask.errors import InputError
+from gpfdask.storage.files import index_names
 from gpfdask.storage.output_folders import OutputFolder
 from gpfdask.storage.stamps import Stamp
 
@@ -112,13 +113,8 @@ class EarlierResults:
 
 
 def with_indexes(names: Iterable[str]) -> set[str]:
-    """The names, and all those under which samtools or Picard would look for their indexes."""
-    found = set()
-    for name in names:
-        found |= {name, *(name + suffix for suffix in INDEX_SUFFIXES)}
-        if name.endswith((".bam", ".cram")):
-            found.add(name.removesuffix("m") + "i")
-    return found
+    """The names, and all those that their indexes may have."""
+    return {one for name in names for one in (name, *index_names(name))}
 
 
 def _arrival(name: str) -> tuple[bool, bool, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
@@ -68,7 +69,7 @@ def germline(
             pipeline,
             reference,
             samples,
-            others,
+            [*others, *alt_files(existing(reference))],
             vars(options) | choices | {"packing": codec_names(options.packing)},
             force=force,
             keep_checkpoints=keep_checkpoints,

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
@@ -52,6 +53,7 @@ def facts_of(
         "the reads": list(map(fingerprint, sample.paths)),
         "the read groups": lanes or (sample.name if is_listed else settings.sample),
         "the reference": fingerprint(existing(reference)),
+        "the ALT contigs": list(map(fingerprint, alt_files(existing(reference)))),
         "the aligner": [settings.aligner, remap and not lanes],
         "the known sites": [fingerprint(existing(path)) for path in as_list(settings.known_sites)],
         "the stages": stages,
@@ -89,6 +91,7 @@ class KeptReads:
         pipeline.notes = [note for note in pipeline.notes if note not in self.notes]
         self.notes = []
         pipeline.reports.pop(self.results.folder / LEDGER, None)
+        pipeline.about.pop("plan_as_asked", None)
         if not self._is_edited(pipeline):
             self._rewire(pipeline, fuse)
         elif self.earlier:
@@ -116,12 +119,11 @@ class KeptReads:
             if name in entries and self._holds(name, entries[name], earlier)
         }
         files = [entry["files"] for entry in self.earlier.values()]
-        carried = [name for own in files for name in own[0 if self.keep else 1 :]]
-        self.results.reuse(earlier, with_indexes(own[0] for own in files), with_indexes(carried))
+        self.results.carry(earlier, with_indexes(name for own in files for name in own))
         if self.earlier:
             self._narrow(pipeline, ledger["capped"])
         self.unedited = list(pipeline.processes.values())
-        if self.keep:
+        if self.keep or self.earlier:
             pipeline[PARTITIONS].keep()
             pipeline.reports[self.results.folder / LEDGER] = self._ledger
 
@@ -164,13 +166,15 @@ class KeptReads:
         return not changes
 
     def _ledger(self, pipeline: Pipeline) -> str:
-        assert pipeline.record and self.keep
+        assert pipeline.record
         downsamplings = pipeline[PARTITIONS].value.downsamplings.values()
         qualities = _old_qualities(pipeline.record.tables.get("histograms"))
-        entries = {}
+        entries = dict(self.earlier)
         for (name, facts), downsampling in zip(self.facts.items(), downsamplings, strict=True):
+            if name in entries or not self.keep:
+                continue
             suffixes = [self.keep, *[METRICS] * ("markdup" in facts["the stages"])]
-            entries[name] = self.earlier.get(name) or {
+            entries[name] = {
                 "files": [self._file(name, suffix) for suffix in suffixes],  # the reads first
                 "facts": facts,
                 "cells": downsampling.cells.tolist(),

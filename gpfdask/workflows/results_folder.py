@@ -26,6 +26,7 @@ from gpfdask.workflows.earlier_results import (
     with_indexes,
 )
 
+COSTLY = ".bam", ".cram", ".g.vcf.gz"  # outputs whose removal is worth a note
 FORCED = "forced.json"  # among the checkpoints: the inputs of the forced run that made them
 
 
@@ -80,8 +81,7 @@ class ResultsFolder(Workspace):
     force: bool = False
     url: str | None = field(default=None, repr=False)
     mirror: Mirror | None = field(default=None, repr=False)
-    _reused: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
-    _carried: set[str] = field(default_factory=set, init=False, repr=False)
+    _carried: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
     _earlier: list[EarlierResults] = field(default_factory=list, init=False, repr=False)
     _protected: set[str] = field(default_factory=set, init=False, repr=False)  # inputs' addresses
     _declared: set[str] = field(default_factory=set, init=False, repr=False)
@@ -98,11 +98,10 @@ class ResultsFolder(Workspace):
         """The results that are now where this run's will end up."""
         return EarlierResults(RemoteFolder(self.url) if self.url else LocalFolder(self.folder))
 
-    def reuse(self, earlier: EarlierResults, read: Set[str], carried: Set[str]) -> None:
-        """Name the earlier outputs that the next run reads, and those that it lists as its own."""
+    def carry(self, earlier: EarlierResults, names: Set[str]) -> None:
+        """Name the earlier outputs that stay, as outputs of the next run, which may read them."""
         stamps = stamps_in(earlier.record)
-        self._reused = {name: stamps[name] for name in sorted((read | carried) & stamps.keys())}
-        self._carried = self._reused.keys() & carried
+        self._carried = {name: stamps[name] for name in sorted(names & stamps.keys())}
 
     def local_copy(self, name: str) -> Path:
         """The path from which one of the earlier outputs can be read."""
@@ -111,7 +110,7 @@ class ResultsFolder(Workspace):
         return self.folder / name
 
     def carried(self) -> dict[Path, Stamp]:
-        return {self.folder / name: self._reused[name] for name in sorted(self._carried)}
+        return {self.folder / name: stamp for name, stamp in self._carried.items()}
 
     def refuse_other_results(self) -> None:
         """Results may be replaced unasked only by a run that has all of their inputs."""
@@ -130,7 +129,7 @@ class ResultsFolder(Workspace):
     def claimed(self, scratch: Path | None) -> Iterator[None]:
         with super().claimed(scratch):
             self.refuse_other_results()  # another run may have ended since the pipeline was made
-            self._check_reused(self._earlier[-1])
+            self._check_carried(self._earlier[-1])
             self._declared = set()
             if self.force:
                 self.drop_checkpoints()
@@ -142,6 +141,8 @@ class ResultsFolder(Workspace):
         self._protected.add(origin_of(path))
 
     def declare(self, name: str) -> None:
+        if name in self._carried:
+            raise InputError(f"{self.folder / name}: two outputs have this name")
         self._declared.add(name)
         for earlier in self._earlier:
             if (address := earlier.folder.address(name)) in self._protected:
@@ -151,13 +152,22 @@ class ResultsFolder(Workspace):
     def notes(self) -> list[str]:
         earlier = self._earlier[-1]
         spared = self._spared(earlier)
-        return [
+        names = [name for name in earlier.names if not name.endswith(INDEX_SUFFIXES)]
+        staying = [name for name in names if name in spared or not earlier.is_ours(name)]
+        notes = [
             f"{earlier.folder.address(name)} stays, since it"
             f" {'is an input' if name in spared else 'has been changed'}. It is from an earlier"
             " run, not from this one"
-            for name in earlier.names
-            if not name.endswith(INDEX_SUFFIXES) and (name in spared or not earlier.is_ours(name))
+            for name in staying
         ]
+        going = set(names).difference(staying, self._declared, self._carried)
+        if costly := sorted(name for name in going if name.endswith(COSTLY)):
+            more = f" and {len(costly) - 1:,} more" * (len(costly) > 1)
+            notes.append(
+                f"The earlier run's {costly[0]}{more} will be removed when this one succeeds, since"
+                " a folder holds one run. Move out what you want to keep"
+            )
+        return notes
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -179,12 +189,12 @@ class ResultsFolder(Workspace):
 
     def _replace(self, earlier: EarlierResults, files: Sequence[Path], is_final: bool) -> None:
         if is_final:
-            self._check_reused(earlier)
+            self._check_carried(earlier)
         earlier.replace(files, self.inputs, self._spared(earlier), self._carried)
 
-    def _check_reused(self, earlier: EarlierResults) -> None:
+    def _check_carried(self, earlier: EarlierResults) -> None:
         stamps = stamps_in(earlier.record)
-        for name, stamp in self._reused.items():
+        for name, stamp in self._carried.items():
             if stamps.get(name) != stamp or not earlier.is_ours(name):
                 raise InputError(
                     f"{earlier.folder.address(name)} was changed while this run relied on it; give"
@@ -202,4 +212,4 @@ class ResultsFolder(Workspace):
         """The names of the earlier outputs that are this run's inputs, and of their indexes."""
         address = earlier.folder.address
         inputs = (name for name in earlier.names if address(name) in self._protected)
-        return with_indexes(inputs) - with_indexes(self._declared) - self._reused.keys()
+        return with_indexes(inputs) - with_indexes(self._declared) - self._carried.keys()

@@ -15,6 +15,25 @@ def test_staged_files_appear_only_at_the_end(tmp_path):
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["whole"]
 
 
+@pytest.mark.parametrize(
+    ("name", "stale", "new"),
+    [
+        ("a.bam", ["a.bai", "a.bam.csi"], ["a.bam.bai"]),
+        ("a.cram", ["a.crai"], ["a.cram.crai"]),
+        ("a.vcf.gz", ["a.vcf.gz.csi"], ["a.vcf.gz.tbi"]),
+        ("a.vcf", ["a.vcf.idx"], []),
+    ],
+)
+def test_no_index_outlasts_the_file_that_it_was_made_of(tmp_path, name, stale, new):
+    for one in name, *stale, *new, "b.bai":
+        (tmp_path / one).write_text("old")
+    with staging(tmp_path) as hidden:
+        for one in name, *new:
+            (hidden / one).write_text("new")
+    held = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert held == dict.fromkeys([name, *new], "new") | {"b.bai": "old"}
+
+
 def test_a_failure_keeps_the_earlier_file(tmp_path):
     (tmp_path / "result").write_text("earlier")
     with pytest.raises(KeyboardInterrupt), staging(tmp_path) as hidden:

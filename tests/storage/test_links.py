@@ -18,6 +18,7 @@ import gpfdask.regions as gl
 from gpfdask import arrays
 from gpfdask.cli import main
 from gpfdask.errors import without_secrets
+from gpfdask.formats.samplesheet import read_samplesheet
 from gpfdask.storage import remote_reading
 from gpfdask.storage.files import fingerprint
 from gpfdask.storage.urls import digest, public
@@ -150,6 +151,28 @@ def test_each_refusal_has_its_cause_and_no_secret(web, ftp):
             assert "5ecre7" not in "".join(traceback.format_exception(refusal.value))
 
 
+def test_a_mirror_removes_only_its_own_copies(web):
+    mine = [Path(folder, "mine") for folder in ("inputs", "outputs")]
+    for path in mine:
+        path.mkdir(parents=True)
+    others = Path(gpf.Mirror(".").input(web.add("b", CONTENT)))
+    with gpf.Mirror(".") as mirror:
+        own = Path(mirror.input(web.add("a", CONTENT)))
+    assert all(map(Path.exists, [*mine, others])) and not own.parent.exists()
+
+
+def test_a_local_namesake_stands_in_only_for_a_missing_file(web):
+    Path("a.fq").write_text("another person's")
+    sheet = web.add("sheet.csv", b"sample,fastq_1\nann,a.fq\n")
+    with gpf.Mirror("copies") as mirror:
+        copy = mirror.input(sheet)
+        assert read_samplesheet(copy)[0].paths == [Path("a.fq").absolute()]
+        web.add("a.fq", CONTENT)
+        web.cuts, web.has_ranges = 100, False
+        with pytest.raises(gpf.InputError, match=f"line 2: {web.url}/a.fq: "):
+            read_samplesheet(copy)
+
+
 def test_a_url_never_becomes_a_local_folder(web, sample):
     url = f"{web.url}/my folder?{SIGNED}"
     for attempt in gpf.index, gpf.DemoSample.simulate:
@@ -178,6 +201,8 @@ def test_regions_and_arrays_are_read_from_links(web, ftp, tmp_path, client, capl
         assert (np.asarray(matrix) == values).all()
         with pytest.raises(gpf.InputError, match=r"b\.bed, line 3,001") as refusal:
             gl.load_from_path(login(site.add("b.bed", lines + b"chr1\tx\ty\n"))).materialize()
+        gl.load_from_path(login(site.add("c.bed", b"chr1\t1\t2\tname\t1,5\n")))
+        assert "c.bed: the score is read as text" in caplog.text
         shown = f"{dataset!r} {result.meta} {matrix!r} {refusal.value} {caplog.text}"
         assert "5ecre7" not in shown and "w0rd" not in shown
 

@@ -180,12 +180,35 @@ def test_a_changed_or_missing_file_is_not_used(planned, finished, client, aligne
     assert len(aligned) == 2 and "because of a change in mother.bam" in notes[0]
 
 
-def test_a_run_that_keeps_no_reads_uses_them_a_last_time(
+def test_reads_that_still_hold_outlast_a_run_that_keeps_none(
     planned, finished, client, aligned, tmp_path
 ):
-    planned(NAMES[:1], keep=None).run(client)
-    assert [path.name for path in (tmp_path / "out").glob("mother*")] == ["mother.duplicates.txt"]
-    assert not aligned and not (tmp_path / "out" / "run.kept.json").exists()
+    bam = tmp_path / "out" / "mother.bam"
+    before = bam.read_bytes()
+    for count in 1, 2:
+        notes = planned(NAMES[:2], keep=None).run(client).notes
+        assert len(aligned) == count and "removed" not in " ".join(notes)
+    assert list(bam.parent.glob("*.bam")) == [bam] and bam.read_bytes() == before
+
+
+def test_a_new_sample_cannot_take_the_file_of_a_kept_one(family, client, tmp_path):
+    sheet, options = tmp_path / "sheet.csv", {"keep": "bam", "output": tmp_path / "out"}
+    sheet.write_text(first := f"sample,fastq_1\na b,{family}/mother_1.fq.gz\n")
+    gpf.germline(family / "ref.fa", samplesheet=sheet, **options).run(client)
+    sheet.write_text(f"{first}a_b,{family}/father_1.fq.gz\n")
+    with pytest.raises(gpf.InputError, match=r"a_b\..*: two outputs have this name"):
+        gpf.germline(family / "ref.fa", samplesheet=sheet, **options).run(client)
+
+
+def test_a_new_list_of_alt_contigs_outdates_all_alignments(family, client, aligned, tmp_path):
+    files = shutil.copy(family / "ref.fa", tmp_path), family / "mother_1.fq.gz"
+    options = {"keep": "bam", "keep_checkpoints": True, "output": tmp_path / "out"}
+    gpf.germline(*files, **options).run(client)
+    (tmp_path / "ref.fa.alt").write_text("chr2\t0\tchr1\n")
+    pipeline = gpf.germline(*files, **options)
+    assert not pipeline.is_written()
+    pipeline.run(client)
+    assert len(aligned) == 2 and set(pipeline["variants"].to_pandas().chrom) == {"chr1"}
 
 
 def test_an_edited_pipeline_neither_takes_nor_offers_kept_reads(planned, finished, client, aligned):

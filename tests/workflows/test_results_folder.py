@@ -88,7 +88,8 @@ def test_earlier_outputs_go_and_the_users_files_stay(planned, client, out, reads
         (out / name).write_text(text)
     record = planned(reads, "a.cram", word="new", force=force).run(client)
     assert held(out) == mine | {VARIANTS: "new", "a.cram": "new"}
-    assert [note.split(",")[0] for note in record.notes] == [f"{out / 'edited.bed'} stays"]
+    stays, goes = record.notes
+    assert f"{out / 'edited.bed'} stays" in stays and "a.bam and 1 more will be removed" in goes
     assert not list(out.glob(".*"))
 
 
@@ -135,7 +136,7 @@ def test_a_file_that_the_user_makes_during_the_run_stays(planned, client, out):
 
 def test_an_output_that_is_now_an_input_stays(planned, client, out):
     planned("ann", "a.bam", "b.bam").run(client)
-    (note,) = planned("out/a.bam", word="new", force=True).run(client).notes
+    note, _ = planned("out/a.bam", word="new", force=True).run(client).notes
     assert held(out) == {"a.bam": "ann", "a.bam.bai": "ann", VARIANTS: "new"}
     assert "a.bam stays, since it is an input" in note
 
@@ -203,6 +204,13 @@ def test_a_kill_at_any_moment_leaves_no_mixture(planned, client, out, tmp_path, 
         moment.rename(out)
         planned("ann", force=True).run(client)
         assert held(out) == {VARIANTS: "ann"} and not list(out.glob(".*"))
+
+
+def test_the_results_of_an_edited_pipeline_are_not_the_plain_ones(planned, client, out):
+    (edited := planned("ann")).replace("write", Writer([out / VARIANTS], "edited", lambda: None))
+    edited.run(client)
+    assert edited.is_written() and not planned("ann").is_written()
+    assert gpf.RunRecord.load(out).about["edits"] == ["replaced 'write' by 'write', a Writer"]
 
 
 def test_views_show_only_their_own_runs_reads(planned, client, out):
