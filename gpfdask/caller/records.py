@@ -134,7 +134,8 @@ class RecordMaker:
         ours = {trimmed(0, site.alleles[0].encode(), alt.encode()) for alt in site.alleles[1:]}
         found: list[bytes] = []
         for number in self.named[first:last]:
-            ref, alts, names = (row(column, number).tobytes() for column in self.known[3:])
+            texts = self.known.ref, self.known.alt, self.known.id
+            ref, alts, names = (row(column, number).tobytes() for column in texts)
             if any(trimmed(0, ref, alt) in ours for alt in alts.split(b",")):
                 found += names.split(b";")
         return b";".join(dict.fromkeys(found)).decode() or None

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
+from gpfdask.formats.allele_frequencies import frequencies_in
 from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of, note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
@@ -74,6 +75,7 @@ def _parse(
             "ref": pc.ascii_upper(ref),
             "alt": pc.ascii_upper(alt),
             "id": identifier,
+            "frequency": pa.array(frequencies_in(lines.lines), from_pandas=True),  # NaN as null
         }
     ).take(rows)
     starts = table["start"].to_numpy()
@@ -145,7 +147,8 @@ def select(tables: Iterable[pa.Table], genome: Genome, spans: Spans) -> Sites:
     start, end = (table[name].to_numpy() - origin[place] for name in ("start", "end"))
     rows = np.lexsort((start, contig[place]))
     texts = (Ragged.from_arrow(table[name].take(rows)) for name in ("ref", "alt", "id"))
-    return Sites(contig[place][rows], start[rows], end[rows], *texts)
+    frequency = table["frequency"].to_numpy()[rows]
+    return Sites._make([contig[place][rows], start[rows], end[rows], *texts, frequency])
 
 
 def _contradicts(genome: Genome, starts: Array, refs: Ragged) -> Array:

@@ -71,11 +71,12 @@ class Sites(NamedTuple):
     ref: Ragged
     alt: Ragged  # VCF's text, with its commas
     id: Ragged
+    frequency: Array  # of the first ALT in a population, or NaN; float32
 
     @staticmethod
     def empty() -> "Sites":
         nowhere, nothing = np.empty(0, np.int64), Ragged.of([])
-        return Sites(nowhere, nowhere, nowhere, nothing, nothing, nothing)
+        return Sites(nowhere, nowhere, nowhere, nothing, nothing, nothing, np.empty(0, np.float32))
 
 
 def coordinate(contig: Array, pos: Array) -> Array:

@@ -16,7 +16,7 @@ from tests.caller.people import genome
 
 def stored(starts, widths, folder, chunks):
     texts = dict.fromkeys(("ref", "alt", "id"), pa.array(map(str, range(len(starts)))))
-    table = pa.table({"start": starts, "end": starts + widths} | texts)
+    table = pa.table({"start": starts, "end": starts + widths, "frequency": starts / 1000} | texts)
     parts = np.array_split(np.arange(len(starts)), chunks)
     return SiteStore.concat(
         [SiteStore.write(table.take(p), folder, n) for n, p in enumerate(parts)]

@@ -30,7 +30,8 @@ def sites_of(*records):
     contig, start, ref, alt = zip(*records, strict=True)
     start, ref = np.array(start), Ragged.of(ref)
     names = Ragged.of(["."] * len(start))
-    return Sites(np.array(contig), start, start + ref.lengths, ref, Ragged.of(alt), names)
+    unknown = np.full(len(start), np.nan)
+    return Sites(np.array(contig), start, start + ref.lengths, ref, Ragged.of(alt), names, unknown)
 
 
 KNOWN_DELETION = sites_of((0, 302, "ATTAG", "A"))

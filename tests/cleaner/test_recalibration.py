@@ -24,7 +24,7 @@ COUNTING, APPLYING = "data/vectors/base_recalibrator", "data/vectors/apply_bqsr"
 def sites_at(*spans):
     contig, start, end = np.array(spans, np.int64).reshape(-1, 3).T.copy()
     blank = Ragged.of([""] * len(spans))
-    return Sites(contig, start, end, blank, blank, blank)
+    return Sites(contig, start, end, blank, blank, blank, np.full(len(start), np.nan))
 
 
 def table_of(header, reads, genome, sites=None):

@@ -157,7 +157,7 @@ def known_sites_target(folder):
 
     reference = reference_in(folder)
     everywhere = Spans(np.arange(2), np.zeros(2, np.int64), reference.genome.lengths)
-    return [VCF], read
+    return [VCF, VCF.replace(b"DP=9", b"AF=.5e-1;CAF=1,0;FREQ=a:0.9,0.1;COMMON")], read
 
 
 @target
