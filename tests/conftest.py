@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import gpfdask as gpf
+from tests.support import ROOT, released_files
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -17,6 +18,17 @@ def client():
     """One in-process cluster of two threads."""
     with gpf.local_client(cores=2) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return released_files(tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(params=["today", pytest.param("released", marks=pytest.mark.full)])
+def manual(request):
+    """The folder with the README and docs/: today's, and then the last release's."""
+    return ROOT if request.param == "today" else request.getfixturevalue("release")
 
 
 @pytest.fixture(scope="session")

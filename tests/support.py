@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from gpfdask.formats import text
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+RELEASE = "62e4ce6"  # 0.2.0
 GPFDASK = [sys.executable, "-m", "gpfdask"]
 
 
@@ -37,6 +39,22 @@ def tool(name, *arguments):
     done = subprocess.run([name, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
+
+
+def released_files(folder):
+    """Unpack the docs and notebooks of the last release, whose programs must go on working."""
+    if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE]).returncode:
+        missing("the project's git history")
+    archive = folder / "release.tar"
+    tool("git", "-C", ROOT, "archive", "-o", archive, RELEASE, "README.md", "docs", "notebooks")
+    tool("tar", "-xf", archive, "-C", folder)
+    return folder
+
+
+def examples(manual, *pages, language="python"):
+    """The code of some pages of the docs, as one program."""
+    text = "".join((manual / page).read_text(encoding="utf-8") for page in pages)
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
 
 
 def scanned(survey, scratch):

@@ -6,13 +6,9 @@ import shutil
 import pytest
 
 import gpfdask as gpf
-from tests.support import ROOT, cli, vcf_records
+from tests.support import ROOT, cli, examples, vcf_records
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +32,9 @@ def named_files(client, tmp_path_factory):
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md"]
 )
-def test_the_commands_of_a_page_run(page, named_files, tmp_path):
+def test_the_commands_of_a_page_run(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
-    lines = re.findall(r"^gpfdask (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
+    lines = re.findall(r"^gpfdask (.*)", examples(manual, page, language="sh"), re.MULTILINE)
     assert lines
     for words in map(shlex.split, lines):
         words = [x for word in words for x in (tmp_path.glob(word) if "*" in word else [word])]
@@ -46,20 +42,20 @@ def test_the_commands_of_a_page_run(page, named_files, tmp_path):
         assert (tmp_path / words[words.index("-o") + 1]).exists()
 
 
-def test_the_python_of_the_readme_runs(client, named_files, monkeypatch):
-    monkeypatch.chdir(named_files)
+def test_the_python_of_the_readme_runs(manual, client, named_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(named_files, tmp_path, dirs_exist_ok=True))
     with client.as_current():
-        exec("\n".join(blocks("README.md", "python")), names := {})
+        exec(examples(manual, "README.md"), names := {})
         assert len(names["pipeline"]["variants"].to_pandas()) > 10
 
 
-def test_the_examples_of_using_the_calls_run(client, named_files, tmp_path, monkeypatch):
+def test_the_examples_of_using_the_calls_run(manual, client, named_files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     inputs = (named_files / name for name in ("ref.fa", "a_1.fq.gz", "a_2.fq.gz"))
     gpf.germline(*inputs, output="results").run(client)
     (tmp_path / "genes.bed").write_text("chr1\t1000\t9000\tA\n")
     with client.as_current():
-        exec("\n".join(blocks("docs/results.md", "python")), names := {})
+        exec(examples(manual, "docs/results.md"), names := {})
     records = map(str.split, vcf_records(tmp_path / "results" / "variants.vcf.gz"))
     inside = [int(row[1]) for row in records if row[0] == "chr1" and 1000 < int(row[1]) <= 9000]
     assert inside and names["inside"].pos.tolist() == inside
@@ -67,10 +63,10 @@ def test_the_examples_of_using_the_calls_run(client, named_files, tmp_path, monk
     assert names["matrix"].shape == (len(inside), 1)
 
 
-def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):
+def test_the_examples_of_pipelines_run(manual, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
-        exec("\n".join(blocks("docs/pipelines.md", "python")), names := {"__name__": "__main__"})
+        exec(examples(manual, "docs/pipelines.md"), names := {"__name__": "__main__"})
         assert (
             len(names["again"].to_pandas()) == names["record"].counts["align"]["primary_reads_out"]
         )
@@ -80,7 +76,7 @@ def test_the_examples_of_pipelines_run(client, tmp_path, monkeypatch):
 def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
-        exec("\n".join(blocks("docs/steps.md", "python")), names := {"__name__": "__main__"})
+        exec(examples(ROOT, "docs/steps.md"), names := {"__name__": "__main__"})
         ready = names["ready"]
         variants = ready["shallow"].to_pandas()
         assert ready["recurrence"].to_pandas().ALIKE.max() > 1
@@ -92,7 +88,7 @@ def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
 def test_the_examples_of_dataframes_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
-        exec("\n".join(blocks("docs/dataframes.md", "python")), names := {})
+        exec(examples(ROOT, "docs/dataframes.md"), names := {})
         assert len(vcf_records("good.vcf.gz")) == len(names["variants"]) > 20
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
+from gpfdask.clusters.memory import PROGRAM, gigabytes
 from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks, total
+from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs, check_contigs
 from gpfdask.partitions.downsampling import KEPT_STARTS, MOST_STARTS, Downsampling, starts_of
 from gpfdask.partitions.load import Load, all_cuts, reference_load
@@ -65,6 +67,7 @@ class ReadRepartitioner(Process):
         origins = [bundle.value.origin for bundle in self.reads]
         downsamplings = list(map(self.downsamplings.get, origins, downsamplings))
 
+        _check_cohort_fits(counted, len(self.reads), run)
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
         fits = int(room // BYTES_PER_READ)
         fair_share = int(counted.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
@@ -103,6 +106,17 @@ def _downsampling(counted: ReadCounts) -> Downsampling:
     return Downsampling.of(counted.cells, counted.estimates[0])
 
 
+def _check_cohort_fits(counted: ReadCounts, samples: int, run: Run) -> None:
+    """Refuse a cohort whose reads within one halo, which no cut divides, outgrow a worker."""
+    halo = _halo_reads(starts_of(counted.cells), counted.estimates[0], samples)
+    if samples > 1 and (need := PROGRAM + BYTES_PER_READ * halo) > run.memory.largest:
+        raise InputError(
+            f"to call {samples:,} samples together needs {gigabytes(need)} of memory where they are"
+            f" deepest, but a worker has {gigabytes(run.memory.largest)}. Raise --memory, or run"
+            " fewer samples at a time with --gvcf, and join them with gpfdask genotype"
+        )
+
+
 def _cuts(
     base: PartitionInfo, counted: ReadCounts, load: Load, most: int, room: float, inputs: int
 ) -> dict[int, list[int]]:
@@ -124,7 +138,9 @@ def _cuts_by_reads(
         reads, costs = counted.estimates[:, own]
         extent = np.ptp(places[own]) if len(reads) else 0
         parts = min(-(-counted.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
-        room = max(fits - _halo_reads(places[own], reads, inputs), fits // 4)
+        halo = _halo_reads(places[own], reads, inputs)
+        # Where every part would hold all the reads in its halos, more parts save no memory.
+        room = halo if halo >= reads.sum() > 0 else max(fits - halo, max(fits, halo) // 4)
         firsts = _apart(_even_firsts(costs, parts), places[own])
         extra = [
             first + _even_firsts(part, -(-part.sum() // room))

@@ -1,17 +1,15 @@
-import re
-
 import numpy as np
 
 from gpfdask import arrays
-from tests.support import ROOT
+from tests.support import ROOT, examples
 
 PAGE = (ROOT / "docs/arrays.md").read_text()
 
 
-def test_its_examples_run(client, tmp_path, monkeypatch):
+def test_its_examples_run(manual, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
-        exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names := {})
+        exec(examples(manual, "docs/arrays.md"), names := {})
         counts, kinds = names["made"].compute(), names["cells"].kind
         of_b_cells = counts[10:20, (counts.sum(0) > 90) & (kinds == "B")]
         assert names["by_kind"]["B"].tolist() == of_b_cells.sum(1).tolist()

@@ -88,6 +88,27 @@ def test_too_little_memory_is_refused_with_the_amount_needed(sample, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def partitioned_cohort(folder, samples):
+    """Each sample has 10,000 reads within one halo, which take 20 MB."""
+    reads = [f"r{pos}\t0\tc\t{pos}\t60\t1M\t*\t0\t0\tA\tF" for pos in range(1, 10_001)]
+    (folder / "in.sam").write_text("\n".join(["@SQ\tSN:c\tLN:10000", *reads, ""]))
+    files = [gpf.FileLoader.load_sam(folder / "in.sam") for _ in range(samples)]
+    loaded = [gpf.SAMBundle.defined(f"s{number}", file) for number, file in enumerate(files)]
+    pipeline = gpf.Pipeline()
+    pipeline.add_process(gpf.ReadRepartitioner("cut", loaded, most_reads=10**6))
+    with gpf.local_client(cores=1, memory="700MB") as client:
+        return pipeline.run(client).counts["cut"]["partitions"]
+
+
+def test_a_cohort_is_not_cut_into_parts_that_would_each_hold_all_reads(tmp_path):
+    assert partitioned_cohort(tmp_path, 8) == 1
+
+
+def test_a_cohort_whose_halo_fits_no_worker_is_refused(tmp_path):
+    with pytest.raises(gpf.InputError, match=r"12 samples together needs 0\.7.*gpfdask genotype"):
+        partitioned_cohort(tmp_path, 12)
+
+
 def test_empty_partitions_are_joined(client, tmp_path):
     reads = [f"r{pos}\t0\tc\t{pos}\t60\t4M\t*\t0\t0\tACGT\tFFFF" for pos in (5, 1_999_999_000)]
     (tmp_path / "in.sam").write_text("\n".join(["@SQ\tSN:c\tLN:2000000000", *reads, ""]))

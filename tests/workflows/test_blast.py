@@ -1,5 +1,4 @@
 import gzip
-import re
 import shutil
 from random import Random
 
@@ -9,7 +8,7 @@ import gpfdask as gpf
 from gpfdask import blast
 from tests.blast import sequences
 from tests.blast.sequences import write
-from tests.support import ROOT
+from tests.support import examples
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
@@ -89,13 +88,14 @@ def test_a_protein_has_no_strand(client, tmp_path):
     assert gpf.hits_as_regions(hits, on="query").regs.strand.tolist() == ["-"]
 
 
-def test_the_examples_of_the_docs_run(client, contaminated, bacterium, tmp_path, monkeypatch):
+def test_the_examples_of_the_docs_run(
+    manual, client, contaminated, bacterium, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     for path, name in zip(contaminated, ("sample.bam", "microbes.fa"), strict=True):
         shutil.copyfile(path, name)
     write(tmp_path / "genes.fa", [("gene", bacterium[2000:3000])])
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/blast.md").read_text(), re.DOTALL)
     with client.as_current():
-        exec("\n".join(blocks), names := {})
+        exec(examples(manual, "docs/blast.md"), names := {})
     assert names["frame"].stitle[0] == "G27 Helicobacter pylori"
     assert names["regions"].regs.start.iloc[0] == 2000
