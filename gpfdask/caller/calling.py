@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.caller.doubts import Doubts
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.ploidy import Ploidy
-from gpfdask.caller.sites import Genotyper, Site
+from gpfdask.caller.sites import Genotyper, Site, SiteWatcher
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.evidence import gather
@@ -40,6 +40,7 @@ def call(
     circular: Collection[int],
     for_vcf: bool,
     for_gvcf: bool,
+    on_site: SiteWatcher | None = None,
 ) -> Calls:
     """Search each locus once, and genotype it for a VCF, for a gVCF or for both."""
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
@@ -61,7 +62,8 @@ def call(
         pool = Pool(locus, candidates.genome, segments, lengths)
         carried = search(locus, pool, locus_reads, ploidy)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
-            found = Genotyper(locus, pool, pile, locus_reads, ploidy, is_gvcf).sites(carried)
+            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, is_gvcf, on_site)
+            found = genotyper.sites(carried)
             sites[is_gvcf] += Doubts(locus, pool, pile, locus_reads).limit(found, carried)
     plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
     return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))

@@ -12,6 +12,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import SharedParts, VariantSet
 from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
+from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.records import header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
@@ -178,6 +179,7 @@ class HaplotypeCallerProcess(PartitionCollector):
                 )
             copies = self._ploidy(name, found, on_x, run)
             samples.append(calling.Sample(name, copies, found.slips.model(), share))
+        run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 
     def collect(self, *partitions: Partition) -> list[pa.Table | bytes]:

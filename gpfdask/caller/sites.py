@@ -1,7 +1,7 @@
 """From the haplotypes of a locus to its sites, one for each position at which alleles start."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Allele(NamedTuple):
         return DELETED if self.is_deleted else spell(self.events, genome, start, end).decode()
 
 
+SiteWatcher = Callable[[Site, LocusReads, Array], None]  # with log likelihoods by allele and read
 REFERENCE = Allele(())
 Backgrounds = dict[Haplotype, Allele]  # the haplotypes found, with their alleles at one site
 
@@ -56,6 +57,7 @@ class Genotyper:
     locus_reads: LocusReads
     ploidy: Array
     for_gvcf: bool
+    on_site: SiteWatcher | None = None
 
     def sites(self, carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
         haplotypes = list(dict.fromkeys(itertools.chain(*carried)))
@@ -68,6 +70,8 @@ class Genotyper:
                 written += tuple(event for allele in alleles for event in allele.events)
                 copies = [[_number(allele_of[h], alleles) for h in own] for own in carried]
                 called.append((self._site(place, alleles, logs, pl, qual), copies))
+                if self.on_site:
+                    self.on_site(called[-1][0], self.locus_reads, logs)
         if len(called) > 1:
             _phase(called)
         return [site for site, _ in called]
