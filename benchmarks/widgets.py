@@ -23,7 +23,7 @@ from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
 from gpfdask.formats.header import Contigs
 from gpfdask.qc.measures import Measures
-from gpfdask_widgets.assets import bokeh_js, static
+from gpfdask_widgets.assets import as_json, bokeh_js, static
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition
 from gpfdask_widgets.figures.plan import plan
@@ -42,6 +42,7 @@ FIGURES = {
     "blocked time, with the final replay": blocked_time,
     "results": lambda subject: results(subject.record),
 }
+NEW_BOARD = "async code => void (board = new Board(await loadBokeh(code), document.body))"
 DRAW = """async text => {
   board.show(JSON.parse(text));
   await Promise.all(board.drawn.map((drawn) => drawn.view));
@@ -58,12 +59,12 @@ def cost(tab):
     cpu, run = time.process_time(), pipeline.start()
     if tab is not None:
         display(dashboard := Dashboard(run))
-        dashboard.tabs.selected_index = tab
+        dashboard.set("tab", tab)
     run.wait()
     return run.elapsed, time.process_time() - cpu
 
-cost(0)  # builds the index, and loads the kernels
-print(json.dumps([[cost(None), cost(2)] for _ in range({pairs})]))  # the busiest tab
+cost("Plan")  # builds the index, and loads the kernels
+print(json.dumps([[cost(None), cost("Blocked time")] for _ in range({pairs})]))  # the busiest
 """
 
 
@@ -107,6 +108,7 @@ def made_up_record():
     depth = Measures({}, np.empty((3, 0), int), np.empty((2, 0), int)).depth(contigs)
     depth = depth.assign(sample="demo", reads=10_000, depth=rng.normal(30, 3, len(depth)))
     record.tables |= {"partitions": partitions, "base_partitions": partitions, "depth": depth}
+    record.tables["partition_costs"] = partitions[["reads"]].set_axis(["cost"], axis=1)
     rows, record.steps = made_up_tasks(rng)
     record.log, record.seconds = TaskLog(rows), record.steps[-1].end
     return record
@@ -129,11 +131,11 @@ def views():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page()
         page.add_style_tag(content=static("style.css"))
-        board = f"board = new Board(loadBokeh({json.dumps(bokeh_js())}), document.body)"
-        page.add_script_tag(content=f"{static('draw.js')}\n{board}")
+        page.add_script_tag(content=static("draw.js", "charts.js"))
+        page.evaluate(NEW_BOARD, bokeh_js())
         for name, figure in FIGURES.items():
             start = time.process_time()
-            text = json.dumps(figure(Subject(record)))
+            text = as_json(figure(Subject(record)))
             kernel = time.process_time() - start
             first, again = (drawing_seconds(page, text) for _ in range(2))
             rows.append([name, len(text) // 1000, *(f"{t:.2f}" for t in (kernel, first, again))])

@@ -10,6 +10,8 @@ GUIDES = {
     "gpfdask.regions": "[Region queries](regions.md)",
     "gpfdask.arrays": "[Matrices](arrays.md). Each `row_NAME` has a twin, `col_NAME`",
     "gpfdask.workflows.experiments": "[Matrices](arrays.md#experiments)",
+    "gpfdask.workflows.simulation": "[Notebooks](notebooks.md#the-notebooks)",
+    "gpfdask.workflows.regions_demo": "[Notebooks](notebooks.md#the-notebooks)",
     "gpfdask.blast": "[BLAST](blast.md)",
     "gpfdask_widgets": "[Notebooks](notebooks.md)",
 }

@@ -13,7 +13,7 @@ from tests.support import tool
 def test_regions_and_a_resource_of_them():
     genes = [f"<gene{number}>" for number in range(6)]
     result = gl.from_pandas(pd.DataFrame({"chr": "1", "start": 0, "stop": 9, "name": genes}))
-    assert "6 regions" in repr(result) and genes[4] in repr(result)
+    assert "regions: 6" in repr(result) and genes[4] in repr(result)
     for html in (result._repr_html_(), gpf.Resource.defined("genes", result)._repr_html_()):
         assert "&lt;gene4&gt;" in html and "gene5" not in html
 

@@ -15,7 +15,7 @@ from tests.support import ROOT, scores_in, tool
 
 PACKAGES = ROOT / "gpfdask", ROOT / "widgets/gpfdask_widgets"
 # Needed, though never imported. pyproject.toml says what for.
-INDIRECT = {"bokeh", "cryptography", "ipykernel"}
+INDIRECT = {"bokeh", "cryptography"}
 
 IMPORT_EVERY_PLAIN_MODULE = """
 import importlib, pkgutil, gpfdask

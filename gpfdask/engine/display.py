@@ -1,16 +1,32 @@
 """How pipelines and results show themselves in a notebook."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
 
 import pandas as pd
 
 FIRST_ROWS = 5
+LONGEST_LIST = 60  # letters, of the names of like resources
 
 
 def first_rows(title: str, frame: pd.DataFrame) -> str:
     """HTML of the head of a frame, under a title."""
     return f"<p><b>{escape(title)}</b></p>{frame.head(FIRST_ROWS).to_html(max_cols=20)}"
+
+
+def brief_names(resources: Iterable[str]) -> str:
+    """List names. Many that start alike, as those of a cohort do, are counted: "aligned (50)"."""
+    alike = defaultdict[str, list[str]](list)
+    for name in resources:
+        alike[re.split("[ .]", name)[0]].append(name)
+    return ", ".join(_listed_or_counted(start, names) for start, names in alike.items())
+
+
+def _listed_or_counted(start: str, names: list[str]) -> str:
+    listed = ", ".join(names)
+    return f"{start} ({len(names):,})" if names[1:] and len(listed) > LONGEST_LIST else listed
 
 
 def html_table(title: str, rows: Iterable[Iterable[object]], columns: Iterable[str] = ()) -> str:

@@ -12,7 +12,7 @@ from distributed import Client
 from gpfdask.clusters.local import current_client
 from gpfdask.engine import editing, preflight
 from gpfdask.engine.cancellation import Cancellation
-from gpfdask.engine.display import html_table
+from gpfdask.engine.display import brief_names, html_table
 from gpfdask.engine.handle import RunHandle
 from gpfdask.engine.monitor import recording
 from gpfdask.engine.optimizer import optimize, order
@@ -232,8 +232,8 @@ class Pipeline:
             (
                 name,
                 type(process).__name__,
-                _names(process.inputs),
-                _names(process.outputs),
+                brief_names(one.name for one in process.inputs),
+                brief_names(one.name for one in process.outputs),
                 process.state,
             )
             for name, process in self.processes.items()

@@ -66,10 +66,10 @@ class Frames:
         return f"{self._title()}\n{self.regs.head(FIRST_ROWS)}"
 
     def _repr_html_(self) -> str:
-        return first_rows(self._title(), self.regs) + first_rows("Its samples", self.meta)
+        return first_rows(self._title(), self.regs) + first_rows("Metadata", self.meta)
 
     def _title(self) -> str:
-        return f"GDataframe of {len(self.regs):,} regions in {len(self.meta):,} samples"
+        return f"GDataframe (regions: {len(self.regs):,}, samples: {len(self.meta):,})"
 
     def as_source(self) -> InMemory:
         return InMemory(*regions_of(self.regs, self.sample_rows()), metadata_of(self.meta))

@@ -8,6 +8,8 @@ import pandas as pd
 
 from gpfdask.regions import GDataframe, from_pandas
 
+__all__ = ["factor_peaks", "genes", "histone_peaks", "trait_variants"]
+
 CELLS = "GM12878", "K562", "HepG2", "HeLa-S3", "A549", "MCF-7"
 TRAITS = (
     "Lupus",
@@ -24,7 +26,7 @@ PARTNERS_GAP = 20
 
 
 def genes(count: int = 2000) -> GDataframe:
-    """One sample, of genes on both strands."""
+    """Simulate one sample of genes, on both strands."""
     random, numbers = np.random.default_rng(1), np.arange(count)
     start = (1 + numbers // CHROMOSOMES) * GENE_SPACING + random.integers(40_000, size=count)
     regions = _regions(numbers % CHROMOSOMES, start, random.integers(2000, 50_000, count)).assign(
@@ -37,7 +39,7 @@ def genes(count: int = 2000) -> GDataframe:
 
 
 def histone_peaks(annotation: GDataframe) -> GDataframe:
-    """Broad peaks for each cell: of H3K9ac at promoters, and of H3K27ac at enhancers.
+    """Simulate broad peaks for each cell line: of H3K9ac at promoters, and of H3K27ac at enhancers.
 
     A cell has the promoters and enhancers that all have, and some of its own.
     """
@@ -54,7 +56,7 @@ def histone_peaks(annotation: GDataframe) -> GDataframe:
 
 
 def trait_variants(annotation: GDataframe, count: int = 300) -> GDataframe:
-    """So many for each trait. A third lie on enhancers of the trait's cell, the rest of any."""
+    """Simulate `count` variants for each trait. A third lie on enhancers of its own cell line."""
     random, parts = np.random.default_rng(3), []
     every = np.hstack([_enhancers(annotation, number) for number in range(len(CELLS) + 1)])
     for number, trait in enumerate(TRAITS):
@@ -68,7 +70,7 @@ def trait_variants(annotation: GDataframe, count: int = 300) -> GDataframe:
 def factor_peaks(
     annotation: GDataframe, factors: int = 12, samples: int = 16, peaks: int = 40_000
 ) -> GDataframe:
-    """Narrow peaks of transcription factors, most of them at a few popular promoters.
+    """Simulate narrow peaks of transcription factors, most of them at a few popular promoters.
 
     TF0 and TF1 are partners: where both bind a promoter, their summits lie side by side.
     """

@@ -14,6 +14,15 @@ from gpfdask.haplotypes.events import Event, left_aligned, spell
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, COMPLEMENT
 from gpfdask.reads.ragged import Array, Ragged
 
+__all__ = [
+    "child_of",
+    "random_genome",
+    "random_variants",
+    "write_fasta",
+    "write_reads",
+    "write_vcf",
+]
+
 Contigs = Mapping[str, bytes]
 Rng = np.random.Generator
 
@@ -34,7 +43,7 @@ class Variant(NamedTuple):
 
 
 def random_genome(rng: Rng, lengths: Mapping[str, int]) -> dict[str, bytes]:
-    """Random bases, with a short tandem repeat every thousand or so."""
+    """Make contigs of random bases, with a short tandem repeat every thousand or so."""
     contigs = {}
     for name, length in lengths.items():
         bases = BASE_LETTERS[rng.integers(0, 4, length)]
@@ -46,7 +55,7 @@ def random_genome(rng: Rng, lengths: Mapping[str, int]) -> dict[str, bytes]:
 
 
 def random_variants(rng: Rng, contigs: Contigs, spacing: int = 500) -> list[Variant]:
-    """As in a person, two SNPs in three are transitions. One in five is an indel, of up to 30."""
+    """Make one person's variants, with a Ti/Tv of 2. One in five is an indel of up to 30 bases."""
     variants = []
     for name, bases in contigs.items():
         start = MARGIN
@@ -67,12 +76,13 @@ def random_variants(rng: Rng, contigs: Contigs, spacing: int = 500) -> list[Vari
 
 
 def child_of(mother: Sequence[Variant], father: Sequence[Variant]) -> list[Variant]:
-    """Each parent passes on its first copy. Both list the same variants."""
+    """Give a child the first copy of each parent. Both parents must list the same variants."""
     pairs = zip(mother, father, strict=True)
     return [hers._replace(genotype=(hers.genotype[0], his.genotype[0])) for hers, his in pairs]
 
 
 def write_fasta(path: Path, contigs: Contigs) -> Path:
+    """Write a genome as FASTA, and return the path."""
     with path.open("wb") as fasta:
         for name, bases in contigs.items():
             fasta.write(f">{name}\n".encode())
@@ -81,6 +91,7 @@ def write_fasta(path: Path, contigs: Contigs) -> Path:
 
 
 def write_vcf(path: Path, contigs: Contigs, variants: Sequence[Variant]) -> Path:
+    """Write variants with their genotypes as VCF, and return the path."""
     lines = ["##fileformat=VCFv4.2", '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">']
     lines += [f"##contig=<ID={name},length={len(bases)}>" for name, bases in contigs.items()]
     lines += ["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ttruth"]
@@ -100,7 +111,7 @@ def write_reads(
     depth: float = 30,
     length: int = 150,
 ) -> None:
-    """Pairs from both copies of each contig, 5% of them duplicates. Qualities are truthful."""
+    """Sequence a person into two FASTQ files, with 5% duplicates and truthful base qualities."""
     ends = []
     for (name, bases), copy in itertools.product(contigs.items(), (0, 1)):
         events = [v.event for v in variants if v.contig == name and v.genotype[copy]]

@@ -106,6 +106,10 @@ def test_queries_and_matrices_share_one_record(client):
     (needed,) = tasks.loc[tasks["group"] == "map", "dependencies"]
     assert set(tasks.loc[needed, "group"]) == {"sort"}
     assert run.record.blocked_time().index.tolist() == [*steps, "whole run"]
+    (tab,) = Dashboard(run).tabs.values()
+    bars, names, computing, *_ = tab.panel.blocks[0]["layers"]
+    assert names["data"]["text"] == steps and len(bars["data"]["left"]) == len(steps)
+    assert np.subtract(computing["data"]["top"], computing["data"]["bottom"]).sum() > 0
 
 
 @pytest.mark.parametrize("kind", ["query", "statistic"])
@@ -113,7 +117,9 @@ def test_the_dashboard_shows_it_and_cancels_it(client, kind):
     run = gpf.start(LONG_WORK[kind], client)
     until(lambda: BEGUN)
     assert run.progress.total == {"query": 8, "statistic": 400}[kind]
-    Dashboard(run).cancel.click()
+    dashboard = Dashboard(run)
+    assert f"{run.progress.step}: " in dashboard.panel.blocks[0]["html"]
+    dashboard.set("cancel", True)
     with pytest.raises(gpf.RunCancelledError):
         run.wait(PATIENCE)
 

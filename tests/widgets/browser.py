@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
@@ -41,6 +42,11 @@ def watched_page():
         faults.append(f"request for {route.request.url}")
         route.abort()
 
+    def answer(dialog):
+        if dialog.type != "beforeunload":  # JupyterLab's own, if a notebook has changed
+            faults.append(dialog.message)
+        dialog.accept()
+
     def is_foreign(url):
         return urlsplit(url).hostname not in ("127.0.0.1", None)
 
@@ -53,9 +59,9 @@ def watched_page():
         page.route(is_foreign, refuse)
         page.on("console", lambda note: note.type == "error" and faults.append(note.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("dialog", answer)
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 @contextlib.contextmanager
@@ -63,15 +69,16 @@ def jupyter_lab(folder):
     """Yields a function from a notebook's name to its address."""
     home = folder / ".jupyter"
     private = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    command = [sys.executable, "-m", "jupyterlab", *LAB_OPTIONS]
-    with subprocess.Popen(command, cwd=folder, env=os.environ | private) as server:
+    program = [sys.executable, "-m", "jupyterlab", *LAB_OPTIONS]
+    with subprocess.Popen(program, cwd=folder, env=os.environ | private) as server:
         try:
             # This page is written after the server's details, once it listens.
             while not (home / f"jpserver-{server.pid}-open.html").exists():
                 assert server.poll() is None, "JupyterLab did not start"
                 time.sleep(0.1)
             details = json.loads((home / f"jpserver-{server.pid}.json").read_text())
-            yield lambda name: f"{details['url']}lab/tree/{name}?token={details['token']}"
+            lab, token = f"{details['url']}lab", details["token"]
+            yield lambda name: f"{lab}/workspaces/{Path(name).stem}/tree/{name}?token={token}"
         finally:
             server.terminate()
 
@@ -82,10 +89,23 @@ def open_notebook(page, address):
     page.wait_for_function(f"{kernel}?.status === 'idle'")
 
 
+def command(page, name):
+    """Start one of JupyterLab's commands, without waiting for its end."""
+    page.evaluate(f"void jupyterapp.commands.execute('{name}')")
+
+
+def output_of(page, number):
+    return page.locator(".jp-CodeCell").nth(number).locator(".jp-Cell-outputArea")
+
+
 def run_cell(page, number):
     page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {number}")
-    page.evaluate("jupyterapp.commands.execute('notebook:run-cell')")
-    return page.locator(".jp-Cell-outputArea").nth(number)
+    command(page, "notebook:run-cell")
+    return output_of(page, number)
+
+
+def save(page):
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
 
 
 def eventually(holds):
@@ -97,7 +117,7 @@ def eventually(holds):
 
 def chart(within, title):
     """The chart whose title starts so, once it has been drawn."""
-    box = within.locator(f".gpf > div:has(> h4:text-matches('^{title}'))").first
+    box = within.locator(f".gpf > div:visible:has(> h4:text-matches('^{title}'))").first
     expect(box.locator("canvas").first).to_be_visible()
     return box
 

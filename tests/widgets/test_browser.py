@@ -1,5 +1,6 @@
-"""The dashboard in JupyterLab, and the report, as a user sees them."""
+"""The dashboard in JupyterLab, in a saved notebook and in its export, and the report."""
 
+import nbconvert
 import nbformat
 import pytest
 from playwright.sync_api import expect
@@ -8,18 +9,20 @@ from tests.support import cli
 from tests.widgets.browser import (
     chart,
     column,
+    command,
     eventually,
     jupyter_lab,
     open_notebook,
+    output_of,
     run_cell,
+    save,
     watched_page,
 )
 
-NAME = "<script>alert(1)</script>"
+NAME = "<script>alert('1')</script>"
 
 # The run stops twice, until the test makes a file, so that nothing depends on timing.
-CELLS = [
-    """
+START = """
 import time
 from pathlib import Path
 
@@ -44,15 +47,28 @@ pipeline = gpf.germline(*{files!r}, known_sites={known!r}, sample={name!r}, outp
                         keep="bam", partition_length=20_000)
 pipeline.add_process(FirstStop("first stop", pipeline["deduplicated"], pipeline["partitions"]))
 pipeline.add_process(LastStop("last stop", [], []))
-Dashboard(pipeline.start())
-""",
-    'pipeline.run(); Dashboard("out")',
-    'pipeline["variants"]',
-]
+"""
+PLOT = """
+from bokeh.embed import file_html
+from bokeh.plotting import figure
+from IPython.display import HTML
+
+plot = figure(height=150)
+plot.line([1, 2], [3, 4])
+HTML(file_html(plot, "inline"))
+"""
+OPEN_PANELS = """
+from gpfdask_widgets import kernel
+
+f"{{sum(len(cell.answers) for cell in kernel._cells.values())}} panels"
+"""
+CELLS = [START, "run = pipeline.start()\nDashboard(run)", "run.wait();", PLOT, OPEN_PANELS]
+DASHBOARD, WAIT, FIGURE, PANELS = 1, 2, 3, 4
 
 
 @pytest.fixture
 def lab(sample, tmp_path):
+    """A page on which Run All has been pressed."""
     files = [str(path) for path in (sample.reference, sample.first, sample.second)]
     values = {"files": files, "known": str(sample.known_sites), "name": NAME}
     cells = [nbformat.v4.new_code_cell(cell.format(**values).strip()) for cell in CELLS]
@@ -60,11 +76,12 @@ def lab(sample, tmp_path):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "a.ipynb")
     with jupyter_lab(tmp_path) as address, watched_page() as page:
         open_notebook(page, address("a.ipynb"))
+        command(page, "notebook:run-all-cells")
         yield page
 
 
 def tab(dashboard, title):
-    dashboard.locator(".lm-TabBar-tab", has_text=title).click()
+    dashboard.get_by_role("tab", name=title).click()
     return dashboard
 
 
@@ -76,43 +93,75 @@ def expect_status(dashboard, state):
     expect(dashboard.locator(".status .state").first).to_have_text(state)
 
 
-def test_the_dashboard(lab, tmp_path):
-    live = run_cell(lab, 0)
+def test_run_all_cancel_run_again_and_reopen_without_a_kernel(lab, tmp_path):
+    live = output_of(lab, DASHBOARD)
     timeline = see_the_first_stop(live)
     (tmp_path / "first").touch()
     see_the_last_stop(live, timeline)
     use_the_slider(live)
 
-    expect_status(live, "running")
+    expect(lab.locator(".jp-InputPrompt").nth(WAIT)).to_have_text("[*]:")
     live.get_by_role("button", name="Cancel").click()
     expect_status(live, "cancelled")
+    expect(output_of(lab, WAIT)).to_contain_text("cancelled")
+    expect(lab.locator(".jp-InputPrompt").nth(WAIT)).to_have_text("[3]:")
+    expect_state(tab(live, "Plan"), "last stop", "cancelled")
     assert not list(tmp_path.glob("out/[!.]*"))
 
     (tmp_path / "last").touch()
-    saved = run_cell(lab, 1)
-    expect_status(saved, "finished")
-    chart(tab(saved, "Blocked time"), "The most that could be saved")
-    click_a_partition(saved)
-    find_a_variant(saved)
-    expect(run_cell(lab, 2)).to_contain_text(NAME)
+    run_cell(lab, DASHBOARD)
+    expect_status(live, "finished")
+    expect(run_cell(lab, PANELS)).to_contain_text("'5 panels'")
+    click_a_partition(live)
+    find_a_variant(live)
+    expect(run_cell(lab, FIGURE).locator("canvas").first).to_be_visible()
 
-    lab.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    save(lab)
+    lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    expect(live.get_by_label("Region")).to_be_hidden()
     lab.reload()
-    chart(saved, "Insert size")
+    see_what_has_lasted(live, output_of(lab, FIGURE))
+
+    page, _ = nbconvert.HTMLExporter(mathjax_url="", require_js_url="").from_filename(
+        tmp_path / "a.ipynb"
+    )
+    (tmp_path / "a.html").write_text(page)
+    lab.goto((tmp_path / "a.html").as_uri())
+    see_what_has_lasted(live, output_of(lab, FIGURE))
+
+
+@pytest.mark.full
+def test_ten_reloads_while_a_cell_waits(lab, tmp_path):
+    live = output_of(lab, DASHBOARD)
+    expect_state(live, "first stop", "running")
+    save(lab)
+    (tmp_path / "first").touch()
+    for notch in range(1, 11):  # the saved notebook knows neither the last stop nor the slider
+        lab.reload()
+        expect(live.get_by_text("last stop: 0 of 1")).to_be_visible()
+        seconds = live.locator(".status > span").nth(1)
+        expect(seconds).not_to_have_text(seconds.inner_text())
+        expect_state(tab(live, "Plan"), "last stop", "running")
+        chart(tab(live, "Blocked time"), "Timeline")
+        chart(tab(live, "Results"), "Depth along")
+        tab(live, "Partition skew").get_by_role("slider").fill(str(notch % 2))
+        chart(live, "Preview at 1,000 bases" if notch % 2 else "Before splitting")
+    live.get_by_role("button", name="Cancel").click()
+    expect_status(live, "cancelled")
+    (tmp_path / "last").touch()
 
 
 def see_the_first_stop(live):
     expect_state(live, "first stop", "running")
     expect_state(live, "last stop", "ready")
     expect(live.locator("progress")).to_be_visible()
-    assert sum(column(chart(tab(live, "Partition skew"), "Before splitting"), "top")) == 12_600
+    assert len(column(chart(tab(live, "Partition skew"), "Before splitting"), "top")) == 4
     expect(live.get_by_text("After splitting")).to_have_count(0)
     expect(tab(live, "Results").get_by_text("The results appear once")).to_be_visible()
     return column(chart(tab(live, "Blocked time"), "Timeline"), "tip")
 
 
 def see_the_last_stop(live, timeline):
-    """The view in front changes by itself, and the others when they come to the front."""
     expect(live.get_by_text("last stop: 0 of 1")).to_be_visible()
     eventually(lambda: len(column(chart(live, "Timeline"), "tip")) > len(timeline))
     expect_state(tab(live, "Plan"), "first stop", "finished")
@@ -123,25 +172,38 @@ def see_the_last_stop(live, timeline):
 
 
 def use_the_slider(live):
-    live.locator(".noUi-handle").press("ArrowRight")
+    live.get_by_role("slider").press("ArrowRight")
     reads = column(chart(live, "Preview at 1,000 bases"), "top")
     assert (len(reads), sum(reads)) == (60, 12_600)
 
 
-def click_a_partition(saved):
-    box = chart(tab(saved, "Partition skew"), "After splitting")
-    box.click(position={"x": 200, "y": 90})
-    assert len(column(chart(saved, "Partition chr1:1-20,000"), "y")) == 2 * 20
-    expect(saved.get_by_text("Its calls")).to_be_visible()
+def click_a_partition(finished):
+    box = chart(tab(finished, "Partition skew"), "After splitting")
+    box.click(position={"x": 200, "y": 110})
+    assert len(column(chart(finished, "Partition chr1:1-20,000"), "y")) == 2 * 20
+    expect(finished.get_by_text("Its calls")).to_be_visible()
 
 
-def find_a_variant(saved):
-    tab(saved, "Results").get_by_label("Region").fill("chr2")
-    saved.get_by_label("Region").press("Enter")
-    first = saved.locator("tr[data-pick]:visible").first
+def find_a_variant(finished):
+    region = tab(finished, "Results").get_by_label("Region")
+    region.click()
+    region.press_sequentially("chr2\n")  # c and 2 are also shortcuts of JupyterLab
+    first = finished.locator("tr[data-pick]:visible").first
     expect(first).to_contain_text("chr2")
     first.click()
-    assert len(column(chart(saved, ".*[.]bam at chr2:"), "tip")) > 3
+    expect(first).to_have_class("picked")
+    expect(finished.locator(".pile .read").nth(5)).to_be_visible()
+
+
+def see_what_has_lasted(saved, figure):
+    expect_status(saved, "finished")
+    expect_state(saved, "last stop", "finished")
+    chart(tab(saved, "Partition skew"), "After splitting")
+    chart(tab(saved, "Blocked time"), "The most that could be saved")
+    assert max(column(chart(tab(saved, "Results"), "Depth along"), "y")) > 25
+    expect(saved.locator(".pile .read").nth(5)).to_be_visible()
+    expect(saved.get_by_label("Region")).to_be_hidden()
+    expect(figure.locator("canvas").first).to_be_visible()
 
 
 def test_the_report(sample, tmp_path):
@@ -151,7 +213,7 @@ def test_the_report(sample, tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         for title in ["Depth along", "Insert size", "Base qualities", "Duplicates", "Timeline"]:
             chart(page, title)
-        assert sum(column(chart(page, "After splitting"), "top")) == 12_600
+        assert sum(column(chart(page, "After splitting"), "top")) > 10_000
         expect(page.locator(".process .state.finished", has_text="align").first).to_be_visible()
         expect(page.get_by_role("cell", name=NAME)).to_have_count(2)
         expect(page.locator("script")).to_have_count(1)

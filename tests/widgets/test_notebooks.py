@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,15 +21,28 @@ JUPYTER_SERVER = 200_000_000  # which shares that memory
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_it_runs_and_shows_a_view(path, tmp_path):
+def test_it_runs_and_keeps_its_figures(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
     if "BLAST+" in notebook.cells[0].source:
         tool("blastn", "-version")
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("application/vnd.jupyter.widget-view+json" in o.get("data", {}) for o in outputs)
+    pages = [output.get("data", {}).get("text/html", "") for output in outputs]
+    panels = [page for page in pages if re.match(r"<gpf-\w+-panel ", page)]
+    assert panels or any("Bokeh.embed.embed_items" in page for page in pages)
+    assert not [panel for panel in panels if 'span class=\\"state running' in panel]
     assert not [o.text for o in outputs if "Traceback" in o.get("text", "")]  # from a thread
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_it_imports_only_public_names(path):
+    api = (ROOT / "docs/api.md").read_text()
+    code = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
+    for module, names in re.findall(r"^from (gpfdask\S*) import (.*)", code, re.MULTILINE):
+        section = api.partition(f"## `{module}`")[2].partition("\n## ")[0]
+        for name in names.split(", "):
+            assert f"## `{module}.{name}`" in api or f"| `{name}(" in section
 
 
 def peak_memory(command, **options):

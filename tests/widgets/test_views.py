@@ -1,15 +1,20 @@
 """The views and the report, without a browser."""
 
 import json
+import re
 import subprocess
 import sys
 
+import numpy as np
+import pyarrow as pa
 import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask_widgets import Dashboard, PlanView, ResultsView, SkewView, add_report
+from gpfdask.engine.profiling.task_log import TaskLog
+from gpfdask_widgets import BlockedTimeView, Dashboard, PlanView, ResultsView, SkewView, add_report
 from gpfdask_widgets.calls import FAR, Region
+from gpfdask_widgets.figures.skew import previewable_lengths
 from gpfdask_widgets.report import report
 from tests.support import vcf_records
 
@@ -38,10 +43,9 @@ def html_of(blocks):
 
 def all_blocks(run):
     dashboard = Dashboard(run)
-    for view in dashboard.tabs.children:
-        view.refresh()
-    panels = [dashboard.status, *(view.panel for view in dashboard.tabs.children)]
-    blocks = [block for panel in panels for block in panel.blocks]
+    blocks = [
+        block for view in (dashboard, *dashboard.tabs.values()) for block in view.panel.blocks
+    ]
     return json.loads(json.dumps(blocks, allow_nan=False))
 
 
@@ -51,7 +55,12 @@ def test_a_saved_run_shows_the_charts_of_the_run_itself(pipeline, folder):
         for run in (pipeline, folder)
     )
     assert len(live) == len(saved) == 11
-    for title in ("After splitting", "Time of each partition", "Depth", "Base qualities"):
+    for title in (
+        "After splitting",
+        "Time of each partition, without compiling",
+        "Depth",
+        "Base qualities",
+    ):
         assert live[title] == saved[title]
 
 
@@ -65,13 +74,29 @@ def test_the_plan_before_a_run_and_after(sample, pipeline):
     assert "once the reads are aligned" in html_of(all_blocks(germline(sample)))
 
 
+def test_the_plan_of_a_cohort_is_as_short_as_that_of_one_sample(sample, tmp_path):
+    rows = []
+    for number in range(50):
+        (reads := tmp_path / f"{number}.fq").write_text(f"@r{number}\nACGT\n+\nIIII\n")
+        rows.append(f"{'long name ' * 5}{number},{reads}\n")
+    (sheet := tmp_path / "sheet.csv").write_text("sample,fastq_1\n" + "".join(rows))
+    options = {"output": tmp_path / "out", "keep": "bam", "gvcf": True}
+    one, cohort = (
+        germline(sample, **options),
+        gpf.germline(sample.reference, samplesheet=sheet, **options),
+    )
+    for show in (lambda one: html_of(PlanView(one).panel.blocks), gpf.Pipeline._repr_html_):
+        assert "aligned (50)" in show(cohort) and len(show(cohort)) < 1.2 * len(show(one))
+
+
 def test_the_preview_at_the_runs_own_length_is_the_run(pipeline):
     view = SkewView(pipeline)
-    as_run = view.panel.blocks[0]["layers"][0]["data"]
-    view.length.value = 10_000
-    assert view.panel.blocks[0]["title"].startswith("Preview")
-    previewed = view.panel.blocks[0]["layers"][0]["data"]
-    assert all(previewed[column] == as_run[column] for column in ("left", "right", "top"))
+    as_run = view.panel.blocks[1]["layers"][0]["data"]
+    view.set("notch", 1 + previewable_lengths(pipeline.record).index(10_000))
+    assert view.panel.blocks[1]["title"].startswith("Preview at 10,000")
+    previewed = view.panel.blocks[1]["layers"][0]["data"]
+    assert all(previewed[column] == as_run[column] for column in ("left", "right"))
+    assert previewed["top"] == pipeline.record.tables["base_partitions"].reads.tolist()
 
 
 @pytest.mark.parametrize("output", [True, False], ids=["from the file", "from memory"])
@@ -79,35 +104,79 @@ def test_each_call_lies_in_one_partition(client, sample, tmp_path, output):
     pipeline = germline(sample, output=tmp_path if output else None)  # contigs share a partition
     partitions, view, tips = pipeline.run(client).partitions, SkewView(pipeline), []
     for rank in partitions["rank"][partitions.length > 0]:
-        view.show_partition(rank)
-        tips += view.detail.blocks[0]["layers"][-1]["data"]["tip"]
+        view.set("pick", rank)
+        tips += view.panel.blocks[-2]["layers"][-1]["data"]["tip"]
     calls = pipeline["variants"].to_pandas().itertuples()
     assert tips == [f"{call.chrom}:{call.pos:,} {call.ref} to {call.alt}" for call in calls]
 
 
-def test_the_filters_and_the_reads_at_a_variant(pipeline, folder):
-    view = ResultsView(folder)
-    view.region.value, view.kind.value, view.least_quality.value = "chr1:5,001-30,000", "SNP", 500
+def searched(run, **controls):
+    """The HTML of the results, once these controls are set."""
+    view = ResultsView(run)
+    for name, value in controls.items():
+        view.set(name, value)
+    return html_of(view.panel.blocks)
+
+
+def test_the_filters(pipeline, folder):
+    found = searched(folder, region="chr1:5,001-30,000", kind="SNP", quality="500")
     with pysam.VariantFile(folder / "variants.vcf.gz") as file:
         calls = file.fetch("chr1", 5000, 30_000)
         wanted = [c for c in calls if len(c.ref) == len(c.alts[0]) and c.qual >= 500]
-    assert html_of(view.table.blocks).count("data-pick") == len(wanted) > 3
+    assert found.count("data-pick") == len(wanted) > 3
 
-    row, call = next((n, c) for n, c in enumerate(wanted) if c.samples[0]["GT"] == (1, 1))
-    view.show_reads(row)
-    forward, reverse, *_, letters = (layer["data"] for layer in view.reads.blocks[0]["layers"])
-    there = [text for x, text in zip(letters["x"], letters["text"], strict=True) if x == call.pos]
-    assert there[0] == call.ref
-    assert there.count(call.alts[0]) > 0.8 * (len(forward["y"]) + len(reverse["y"]))
 
-    for region in ("nowhere", "chr1:900-800"):
-        view.region.value = region
-        assert "data-pick" not in html_of(view.table.blocks)
+def test_one_position_finds_the_variant_that_covers_it(pipeline, folder):
+    with pysam.VariantFile(folder / "variants.vcf.gz") as file:
+        deletion = next(call for call in file if len(call.ref) > 1)
+    places = deletion.pos - 1, deletion.pos, deletion.stop, deletion.stop + 1
+    pages = (searched(folder, region=f"{deletion.chrom}:{place}") for place in places)
+    assert [page.count("data-pick") for page in pages] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("text", ["nowhere", "1:964", "chr1:", "chr1:5k-6k", "chr1:900-800"])
+def test_what_is_no_region_is_not_said_to_have_no_variants(pipeline, text):
+    page = searched(pipeline, region=text)
+    assert "<h4>Variants" not in page and re.search("is no region|ends before it starts", page)
 
 
 def test_regions():
-    assert Region.parse("chr1:1,001-2,000") == ("chr1", 1000, 2000)
-    assert Region.parse("HLA-A*01:01") == ("HLA-A*01:01", 0, FAR)
+    contigs = "chr1", "HLA-A*01:01"
+    assert Region.parse("chr1: 1,001 - 2,000", contigs) == ("chr1", 1000, 2000)
+    assert Region.parse("HLA-A*01:01", contigs) == ("HLA-A*01:01", 0, FAR)
+    assert Region.parse("HLA-A*01:01:7", contigs) == ("HLA-A*01:01", 6, 7)
+
+
+def test_workers_have_their_names_and_their_blocked_seconds(pipeline):
+    record = gpf.RunRecord.load(pipeline.record_path)
+    rows = record.log.rows()
+    names = pa.array(np.resize(["job-10", "job-9"], len(rows))).dictionary_encode()
+    for name, values in {"worker": names, "disk": np.full(len(rows), 0.25)}.items():
+        rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(values))
+    record.log = TaskLog(rows.slice(0, 9))
+    timeline, _, table, _ = BlockedTimeView(record).panel.blocks
+    assert {name.split(",")[0] for _, name in timeline["y"]["names"]} == {
+        "steps",
+        "worker job-9",
+        "worker job-10",
+    }
+    cells = np.reshape(re.findall(r"<t[hd] .*>(.*)</t[hd]>", table["html"]), (4, -1))
+    assert cells[:, [0, 3]].tolist() == [
+        ["Worker", "Blocked on disk"],
+        ["all", "2.25"],
+        ["job-9", "1"],
+        ["job-10", "1.25"],
+    ]
+
+
+@pytest.mark.parametrize("placed", [1, 3])
+def test_a_straggler_needs_other_partitions_on_the_genome(pipeline, placed):
+    record = gpf.RunRecord.load(pipeline.record_path)
+    record.tables["partitions"].loc[placed:, "length"] = 0  # as if they held unplaced reads
+    rows, is_first = record.log.rows(), record.tasks["partition"].fillna(-1).to_numpy(int) == 0
+    ends = pa.array(rows["end"].to_numpy() + 60 * is_first)
+    record.log = TaskLog(rows.set_column(rows.schema.get_field_index("end"), "end", ends))
+    assert ("Stragglers" in html_of(SkewView(record).panel.blocks)) == (placed > 1)
 
 
 def test_users_text_is_never_markup(pipeline, folder):
@@ -142,7 +211,7 @@ def test_a_run_in_which_nothing_aligns_has_a_report(client, sample, tmp_path):
 
 
 @pytest.mark.parametrize("use", ["gpfdask.germline", "gpfdask_widgets.add_report"])
-def test_no_widget_library_is_loaded(use):
+def test_neither_bokeh_nor_jupyter_is_loaded(use):
     code = f"import sys, {use.split('.')[0]}; {use}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"bokeh", "ipywidgets", "anywidget"} & set(loaded)
+    assert not {"bokeh", "ipykernel"} & set(loaded)

@@ -1,4 +1,4 @@
-"""What a figure is made of: charts and HTML, as plain values that static/draw.js draws.
+"""What a figure is made of: charts and HTML, as plain values that the scripts in static/ draw.
 
 The notebook and the report share them, and building one costs a run no import of Bokeh.
 """
@@ -32,7 +32,8 @@ class Axis:
 def marks(glyph: str, color: str, legend: str = "", **columns: Any) -> Block:
     """One of Bokeh's glyphs, with a column or a single value for each of its properties.
 
-    The column `tip` is shown on hover, and `pick` is sent to the kernel on a click.
+    The column `tip` is shown on hover, and `pick` is sent to the kernel on a click. Texts are
+    shortened to their `room`, which is a share of the chart's width.
     """
     data = {name: _plain(values) for name, values in columns.items() if np.ndim(values)}
     style = {name: value for name, value in columns.items() if name not in data}
@@ -52,6 +53,7 @@ def chart(
 
 
 def html(template: str, **values: Any) -> Block:
+    """Fill in a template. If the block is given `data`, they are the values of its controls."""
     return {"html": render(f"{template}.html", **values), "wide": True}
 
 

@@ -15,6 +15,7 @@ import pysam
 from distributed import Future
 
 from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.errors import InputError
 from gpfdask.formats import vcf_parser
 from gpfdask.formats.vcf_text import VcfLines
 from gpfdask.variants import frames, schema
@@ -30,12 +31,21 @@ class Region(NamedTuple):
     end: int = FAR
 
     @staticmethod
-    def parse(text: str) -> "Region":
-        """From "chr1", or from "chr1:1,000-2,000"."""
-        if found := re.fullmatch(r"(.+):(\d[\d,]*)-(\d[\d,]*)", text):
-            first, last = (min(int(one.replace(",", "")), FAR) for one in found.groups()[1:])
-            return Region(found[1], max(first - 1, 0), last)
-        return Region(text)
+    def parse(text: str, contigs: Sequence[str]) -> "Region":
+        """From "chr1", "chr1:964" or "chr1:1,000-2,000", in which positions count from 1."""
+        if text in contigs:  # whose name may have a colon
+            return Region(text)
+        found = re.fullmatch(r"(.+?) *: *([0-9][0-9,]{0,20}) *(?:- *([0-9][0-9,]{0,20}))?", text)
+        if not found or found[1] not in contigs:
+            some = ", ".join(contigs[:5]) + ", …" * (len(contigs) > 5)
+            raise InputError(
+                f"'{text}' is no region of this genome. Write {contigs[0]}, {contigs[0]}:964 or"
+                f" {contigs[0]}:1,000-2,000. The contigs are {some}"
+            )
+        first, last = (min(int(n.replace(",", "")), FAR) for n in (found[2], found[3] or found[2]))
+        if last < first:
+            raise InputError(f"'{text}' ends before it starts")
+        return Region(found[1], max(first - 1, 0), last)
 
 
 class Call(NamedTuple):
@@ -61,13 +71,15 @@ class Call(NamedTuple):
         alts = [alt for alt in self.alt.split(",") if alt.isalpha()]
         return "SNP" if all(len(alt) == len(self.ref) for alt in alts) else "indel"
 
-    def lies_in(self, region: Region) -> bool:
-        return self.contig == region.contig and region.start < self.position <= region.end
+    def overlaps(self, region: Region) -> bool:
+        first, last = self.position, self.position + len(self.ref) - 1
+        return self.contig == region.contig and region.start < last and first <= region.end
 
 
 @dataclass(frozen=True)
 class Calls:
     samples: Sequence[str]
+    contigs: Sequence[str]
     near: Callable[[Region | None], Iterator[Call]]  # which may go beyond the region
 
     @staticmethod
@@ -82,7 +94,7 @@ class Calls:
         )
 
         def lines(region: Region | None) -> Iterator[str]:
-            # pysam refuses a contig without variants, and a region that ends before it starts.
+            # pysam refuses a contig without variants.
             with opened() as file, contextlib.suppress(ValueError):
                 yield from file.fetch(*region or ())
 
@@ -94,7 +106,7 @@ class Calls:
 
         with opened() as file:
             header = vcf_parser.parse_header(list(file.header)).only(formats=["GT"])
-        return Calls(header.samples, near)
+        return Calls(header.samples, header.contigs.names, near)
 
     @staticmethod
     def in_memory(variants: VariantSet) -> "Calls | None":
@@ -112,13 +124,8 @@ class Calls:
                     for first in range(0, len(table), BATCH):
                         yield from Call.in_table(table.slice(first, BATCH), variants.header)
 
-        return Calls(variants.header.samples, near)
+        return Calls(variants.header.samples, variants.header.contigs.names, near)
 
-    def within(self, *regions: Region) -> Iterator[Call]:
-        """In the whole genome, if no region is given."""
-        if not regions:
-            return self.near(None)
-        return itertools.chain.from_iterable(map(self._within, regions))
-
-    def _within(self, region: Region) -> Iterator[Call]:
-        return (call for call in self.near(region) if call.lies_in(region))
+    def within(self, region: Region | None = None) -> Iterator[Call]:
+        """Those that overlap a region, or all if it is None."""
+        return (call for call in self.near(region) if region is None or call.overlaps(region))

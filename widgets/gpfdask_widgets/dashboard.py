@@ -1,10 +1,13 @@
 """All views of a run, under its progress."""
 
-import ipywidgets as widgets
+import itertools
+from typing import Any
 
-from gpfdask.engine.handle import RunState
+from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures.status import status
-from gpfdask_widgets.panel import Panel
+from gpfdask_widgets.panel import show
+from gpfdask_widgets.subject import Subject, Viewable
+from gpfdask_widgets.updater import keep_fresh
 from gpfdask_widgets.views import BlockedTimeView, PlanView, ResultsView, SkewView, View
 
 TABS = {
@@ -18,24 +21,36 @@ TABS = {
 class Dashboard(View):
     """`Dashboard(pipeline.start())` watches a run, and `Dashboard(folder)` opens a saved one."""
 
-    def build(self) -> list[widgets.Widget]:
-        self.status = Panel()
-        self.status.layout.flex = "1"
-        self.cancel = widgets.Button(description="Cancel", icon="stop", layout={"width": "100px"})
-        self.cancel.on_click(self._cancel)
-        views = [view(self.subject, follow=False) for view in TABS.values()]
-        self.tabs = widgets.Tab(views, titles=list(TABS))
-        self.tabs.observe(self.refresh, "selected_index")
-        return [widgets.HBox([self.status, self.cancel]), self.tabs]
+    def __init__(self, run: Viewable | Subject, *, follow: bool = True) -> None:
+        super().__init__(run, follow=follow)
+        titles = TABS if self.subject.is_pipeline else ["Blocked time"]
+        self.tabs = {title: TABS[title](self.subject) for title in titles}
+        for title, view in self.tabs.items():
+            view.panel.title = title
+        self._turns = itertools.count()
 
-    def draw(self) -> None:
-        """Only the view that is in front, since the others would cost the run for nothing."""
-        handle = self.subject.handle
-        self.status.blocks = status(self.subject)
-        self.cancel.layout.display = None if handle and handle.state is RunState.RUNNING else "none"
-        self.tabs.children[self.tabs.selected_index or 0].refresh()
+    def draw(self) -> list[Block]:
+        return status(self.subject)
 
-    def _cancel(self, button: widgets.Button) -> None:
-        if self.subject.handle:
+    def set(self, control: str, value: Any) -> None:
+        if control == "cancel" and self.subject.handle:
             self.subject.handle.cancel()
-        self.refresh()
+        if control == "tab" and self._follows:
+            self.tabs[value].refresh()
+        super().set(control, value)
+
+    def _refresh_tabs(self) -> None:
+        """While the run goes on, draw one tab: the one in front, and every other time another."""
+        tabs = list(self.tabs.values())
+        if self.subject.is_live and len(tabs) > 1:
+            front, turn = self.tabs.get(self.controls.get("tab", ""), tabs[0]), next(self._turns)
+            behind = [tab for tab in tabs if tab is not front]
+            tabs = [behind[turn // 2 % len(behind)] if turn % 2 else front]
+        for tab in tabs:
+            tab.refresh()
+
+    def _ipython_display_(self) -> None:
+        closed = show([self.panel, *(tab.panel for tab in self.tabs.values())])
+        self.follow(closed)
+        if self._follows:
+            keep_fresh(self.subject, self._refresh_tabs, closed)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.storage.files import PathLike
-from gpfdask_widgets.assets import bokeh_js, render, static
+from gpfdask_widgets.assets import as_json, bokeh_js, render, static
 from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
@@ -30,8 +30,13 @@ def report(pipeline: Pipeline) -> str:
         "Partition skew": skew(subject.record),
         "Blocked time": blocked_time(subject),
     }
-    page = {"script": static("draw.js"), "style": static("style.css"), "bokeh": bokeh_js()}
-    return render("report.html", title=f"gpfdask: {pipeline.name}", sections=sections, **page)
+    page = {
+        "script": static("draw.js", "charts.js"),
+        "style": static("style.css"),
+        "bokeh": bokeh_js(),
+    }
+    page |= {"title": f"gpfdask: {pipeline.name}", "blocks": as_json(list(sections.values()))}
+    return render("report.html", headings=list(sections), **page)
 
 
 def _first_variants(subject: Subject) -> list[Block]:

@@ -48,6 +48,12 @@ class Subject:
         return self.handle is not None and not self.handle.is_done
 
     @property
+    def is_pipeline(self) -> bool:
+        """False for the run of a function, from `gpf.start`, which has only tasks to show."""
+        nodes = (node for stage in self.record.plan.stages for node in stage)
+        return any(node.inputs or node.outputs for node in nodes)
+
+    @property
     def states(self) -> dict[str, State]:
         names = (name for stage in self.record.plan.names for name in stage)
         return dict.fromkeys(names, State.FINISHED) | {p.name: p.state for p in self.processes}

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from gpfdask_widgets import kernel
 from gpfdask_widgets.subject import Subject
 
 INTERVAL = 1.0  # seconds, at least
@@ -12,21 +13,26 @@ MOST_BUSY = 1 / 75
 GLANCE = 0.25  # seconds between looks at whether the run is over
 
 
-def keep_fresh(subject: Subject, refresh: Callable[[], None], is_open: Callable[[], bool]) -> None:
-    """Refresh now, then from time to time in a thread, and once more when the run is over."""
+def keep_fresh(subject: Subject, refresh: Callable[[], None], closed: threading.Event) -> None:
+    """Refresh from time to time in a thread, and a last time when the run is over."""
 
     def follow() -> None:
         due = time.monotonic() + INTERVAL
-        while is_open() and subject.is_live:
+        while subject.is_live:
+            if closed.wait(GLANCE):
+                return
             if time.monotonic() >= due:
                 spent = time.thread_time()
                 refresh()
                 due = time.monotonic() + max(INTERVAL, (time.thread_time() - spent) / MOST_BUSY)
-            time.sleep(GLANCE)
-        if is_open():
-            refresh()
+        refresh()
 
-    was_live = subject.is_live
-    refresh()
-    if was_live:
-        threading.Thread(target=follow, name="gpfdask-view", daemon=True).start()
+    def is_final() -> bool:
+        """A cell that has waited for the run also waits for its last picture, to save that."""
+        if is_over := closed.is_set() or not subject.is_live:
+            thread.join()
+        return is_over
+
+    thread = threading.Thread(target=follow, name="gpfdask-view", daemon=True)
+    thread.start()
+    kernel.after_each_cell(is_final)

@@ -3,9 +3,8 @@
 import threading
 from typing import Any
 
-import ipywidgets as widgets
-
-from gpfdask_widgets.calls import Call
+from gpfdask.errors import InputError
+from gpfdask_widgets.blocks import Block, html, remark
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition
@@ -13,114 +12,96 @@ from gpfdask_widgets.figures.pileup import pileup
 from gpfdask_widgets.figures.plan import plan
 from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import previewable_lengths, skew
-from gpfdask_widgets.panel import Panel
+from gpfdask_widgets.panel import Panel, show
 from gpfdask_widgets.subject import Subject, Viewable
 from gpfdask_widgets.updater import keep_fresh
 
-FULL_LABEL = {"description_width": "initial"}
 
-
-class View(widgets.VBox):
-    """While its run goes on it updates itself, unless `follow` is off."""
+class View:
+    """Figures of a run. Once shown, they follow it to its end, unless `follow` is off."""
 
     def __init__(self, run: Viewable | Subject, *, follow: bool = True) -> None:
         self.subject = Subject.of(run)
-        self._lock = threading.RLock()  # the kernel and the updater both draw
-        super().__init__(self.build())
-        if follow:
-            keep_fresh(self.subject, self.refresh, lambda: self.comm is not None)
+        self.panel = Panel(on_control=self.set)
+        self.controls: dict[str, Any] = {}  # what the user has entered or clicked, by name
+        self._follows = follow and self.subject.is_live
+        self._lock = threading.RLock()  # the controls and the updater both draw
+        self.refresh()
 
-    def refresh(self, *_: Any) -> None:
-        with self._lock:
-            self.draw()
-
-    def build(self) -> list[widgets.Widget]:
-        self.panel = Panel()
-        return [self.panel]
-
-    def draw(self) -> None:
+    def draw(self) -> list[Block]:
         raise NotImplementedError
+
+    def refresh(self) -> None:
+        with self._lock:
+            self.panel.blocks = self.draw()
+
+    def set(self, control: str, value: Any) -> None:
+        """Do as if the user had given a control this value."""
+        with self._lock:
+            self.controls[control] = value
+            self.refresh()
+
+    def follow(self, closed: threading.Event) -> None:
+        if self._follows:
+            keep_fresh(self.subject, self.refresh, closed)
+
+    def _ipython_display_(self) -> None:
+        self.follow(show([self.panel]))
 
 
 class PlanView(View):
     """The processes before and after fusion, coloured by their state."""
 
-    def draw(self) -> None:
-        self.panel.blocks = plan(self.subject)
+    def draw(self) -> list[Block]:
+        return plan(self.subject)
 
 
 class BlockedTimeView(View):
     """What each worker did over time, and what a perfect disk or network would save."""
 
-    def draw(self) -> None:
-        self.panel.blocks = blocked_time(self.subject)
+    def draw(self) -> list[Block]:
+        return blocked_time(self.subject)
 
 
 class SkewView(View):
-    """Reads and time for each partition. A click on one shows its depth and calls."""
+    """Work and time for each partition. A click on one shows its depth and calls."""
 
-    AS_RUN = ("as run", 0)
-
-    def build(self) -> list[widgets.Widget]:
-        self.panel, self.detail = Panel(on_pick=self.show_partition), Panel()
-        self.length = widgets.SelectionSlider(
-            options=[self.AS_RUN],
-            description="Preview a partition length",
-            continuous_update=False,
-            style=FULL_LABEL,
-            layout={"width": "480px"},
-        )
-        self.length.observe(self.refresh, "value")
-        self._rank: int | None = None
-        return [self.length, self.panel, self.detail]
-
-    def draw(self) -> None:
-        if len(self.length.options) == 1:
-            lengths = previewable_lengths(self.subject.record)
-            self.length.options = [self.AS_RUN, *((f"{one // 1000:,} kb", one) for one in lengths)]
-            self.length.disabled = not lengths
-        self.panel.blocks = skew(self.subject.record, self.length.value)
-        if self._rank is not None:
-            self.show_partition(self._rank)
-
-    def show_partition(self, rank: int) -> None:
-        with self._lock:
-            self._rank = rank
-            self.detail.blocks = partition(self.subject, rank)
+    def draw(self) -> list[Block]:
+        lengths = [None, *previewable_lengths(self.subject.record)]
+        notch, rank = int(self.controls.get("notch", 0)), self.controls.get("pick")
+        length = lengths[notch]
+        slider = html("slider", notches=len(lengths))
+        slider["data"] = {
+            "notch": notch,
+            "length": f"{length // 1000:,} kb" if length else "as run",
+        }
+        details = [] if rank is None else partition(self.subject, rank)
+        return [slider, *skew(self.subject.record, length), *details]
 
 
 class ResultsView(View):
     """The measures of the reads, and the variants. A click on one shows its reads."""
 
-    def build(self) -> list[widgets.Widget]:
-        self.panel, self.table, self.reads = Panel(), Panel(on_pick=self.show_reads), Panel()
-        self.region = widgets.Text(
-            description="Region", placeholder="chr1:1,000-20,000", continuous_update=False
-        )
-        self.kind = widgets.Dropdown(
-            description="Kind", options=[("all", ""), ("SNPs", "SNP"), ("indels", "indel")]
-        )
-        self.least_quality = widgets.FloatText(description="Least QUAL", step=10)
-        self.filters = widgets.HBox([self.region, self.kind, self.least_quality])
-        for control in self.filters.children:
-            control.observe(self._draw_table, "value")
-        self._found: list[Call] = []
-        return [self.panel, self.filters, self.table, self.reads]
+    def set(self, control: str, value: Any) -> None:
+        with self._lock:
+            self.controls.pop("pick", None)  # a row of the table as it was
+            super().set(control, value)
 
-    def draw(self) -> None:
-        self.panel.blocks = results(self.subject.record)
-        self._draw_table()
+    def draw(self) -> list[Block]:
+        return [*results(self.subject.record), *self._variants()]
 
-    def show_reads(self, row: int) -> None:
-        if row < len(self._found):  # the table may have changed since the click
-            self.reads.blocks = pileup(self.subject, self._found[row])
-
-    def _draw_table(self, *_: Any) -> None:
-        calls = self.subject.calls
-        self.filters.layout.display = None if calls else "none"
-        if calls:
-            wanted = variants.Filter(self.region.value, self.kind.value, self.least_quality.value)
-            self._found, note = variants.search(calls, wanted)
-            note += "; click one for its reads"
-            table = variants.calls_table("Variants", self._found, calls.samples, note, pick=True)
-            self.table.blocks = [table]
+    def _variants(self) -> list[Block]:
+        if not (calls := self.subject.calls):
+            return []
+        entered = {name: self.controls.get(name, "") for name in ("region", "kind", "quality")}
+        filters = html("filters") | {"data": entered}
+        wanted = variants.Filter(entered["region"], entered["kind"], float(entered["quality"] or 0))
+        try:
+            found, note = variants.search(calls, wanted)
+        except InputError as error:
+            return [filters, remark(str(error))]
+        row = self.controls.get("pick")
+        table = variants.calls_table("Variants", found, calls.samples, note, pick=True)
+        picked = [] if row is None else found[row : row + 1]  # the table may have become shorter
+        reads = pileup(self.subject, picked[0], calls.samples) if picked else []
+        return [filters, table | {"data": {"pick": row}}, *reads]

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from dask.utils import natural_sort_key
 
 from gpfdask.engine.profiling.blocked_time import WHOLE_RUN, Step
-from gpfdask.engine.profiling.summaries import utilization
+from gpfdask.engine.profiling.summaries import seconds_by_state, utilization
 from gpfdask_widgets.assets import duration
-from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark
+from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark, table
 from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from gpfdask_widgets.subject import Subject
 
@@ -25,7 +26,7 @@ SAVINGS = {
 }
 BINS = 120
 MOST_THREADS, MOST_WORKERS, MOST_STEPS = 8, 24, 10  # that get a row of their own
-ROW_PIXELS, LETTERS_ACROSS = 26, 100
+ROW_PIXELS = 26
 SECONDS = Axis("Seconds from the start", 0)
 
 
@@ -35,6 +36,7 @@ def blocked_time(subject: Subject) -> list[Block]:
         return [remark("No task has finished yet.")]
     seconds = max(tasks.end.max(), subject.record.seconds)
     blocks = [_timeline(tasks, steps, seconds), _utilization(tasks, seconds)]
+    blocks.append(_seconds_of_workers(tasks))
     if subject.is_live:
         return [*blocks, remark("What a perfect disk or network would save is found at the end.")]
     return [*blocks, _savings(subject.blocked_time)]
@@ -55,36 +57,52 @@ def _timeline(tasks: pd.DataFrame, steps: Sequence[Step], seconds: float) -> Blo
 
 
 def _lanes(tasks: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The tasks of each worker or, if there are few threads, of each thread."""
-    tasks = tasks[["thread", "start", "end", "seconds", "compile", "disk", "network"]].assign(
-        worker=pd.factorize(tasks.worker)[0] + 1
-    )
-    threads = tasks.groupby(["worker", "thread"])
+    """The tasks of each worker or, if there are few threads, of each thread.
+
+    Both have the names that `record.tasks` gives them.
+    """
+    tasks = tasks[["worker", "thread", "start", "end", "seconds", "compile", "disk", "network"]]
+    tasks = tasks.sort_values("worker", key=_in_natural_order, kind="stable")
+    threads = tasks.groupby(["worker", "thread"], sort=False)
     if threads.ngroups <= MOST_THREADS:
-        return {f"worker {worker}, thread {one + 1}": own for (worker, one), own in threads}
-    return {f"worker {worker}": own for worker, own in tasks.groupby("worker")}
+        lanes = {f"worker {worker}, thread {thread}": own for (worker, thread), own in threads}
+        return dict(sorted(lanes.items()))
+    return {f"worker {worker}": own for worker, own in tasks.groupby("worker", sort=False)}
+
+
+def _in_natural_order(names: pd.Series) -> pd.Series:
+    """A key for sorting, by which "job-9" comes before "job-10"."""
+    return names.cat.reorder_categories(sorted(names.cat.categories, key=natural_sort_key))
 
 
 def _steps(steps: Sequence[Step], seconds: float) -> list[Block]:
-    boxes = marks(
-        "quad",
-        GREEN,
-        "step",
-        left=[step.start for step in steps],
-        right=[step.end for step in steps],
-        bottom=-0.4,
-        top=0.4,
-        fill_alpha=0.25,
-        tip=[f"{step.name}: {duration(step.end - step.start)}" for step in steps],
-    )
-    room = {step: int((step.end - step.start) / seconds * LETTERS_ACROSS) for step in steps}
-    names = {step: _shortened(step.name, letters) for step, letters in room.items() if letters > 4}
-    middles = [(step.start + step.end) / 2 for step in names]
-    return [boxes, marks("text", INK, x=middles, y=0, text=list(names.values()), **CENTRED)]
+    starts, ends = np.array([(step.start, step.end) for step in steps]).reshape(-1, 2).T
+    tips = [f"{step.name}: {duration(step.end - step.start)}" for step in steps]
+    edges = {"left": starts, "right": ends, "bottom": -0.4, "top": 0.4}
+    names = {"text": [step.name for step in steps], "room": (ends - starts) / seconds}
+    return [
+        marks("quad", GREEN, "step", **edges, fill_alpha=0.25, tip=tips),
+        marks("text", INK, x=(starts + ends) / 2, y=0, **names, **CENTRED),
+    ]
 
 
-def _shortened(name: str, letters: int) -> str:
-    return name if len(name) <= letters else f"{name[: letters - 1]}…"
+def _seconds_of_workers(tasks: pd.DataFrame) -> Block:
+    """The blocked seconds themselves, whether or not other work hid them."""
+    states = seconds_by_state(tasks)
+    columns = {
+        "Computing": states["computing"],
+        "Compiling": states["compiling"],
+        "Blocked on disk": states["disk"],
+        "Blocked on network": states["network"],
+        "Spilling": tasks["spill"],
+        "Fetching inputs": tasks["fetch"],
+    }
+    rows = pd.DataFrame(columns).groupby(_in_natural_order(tasks["worker"])).sum()
+    rows.index = rows.index.astype(str)
+    if len(rows) > 1:
+        rows = pd.concat([rows.sum().to_frame("all").T, rows])
+    rows = rows.round(2).rename_axis("Worker").reset_index()
+    return table("Seconds of each worker", rows, note="summed over its threads")
 
 
 def _utilization(tasks: pd.DataFrame, seconds: float) -> Block:
@@ -113,8 +131,7 @@ def _savings(blocked: pd.DataFrame) -> Block:
         layers.append(_bars(steps[column], rows + offset, 0.4, color, f"saved by {cause}"))
     savings = ", ".join(f"{cause} {duration(whole[key])}" for key, (cause, _) in SAVINGS.items())
     title = f"The most that could be saved, of {duration(whole.seconds)}: {savings}"
-    names = [_shortened(name, 36) for name in steps.index]
-    return _with_rows(title, Axis("Seconds, of the longest steps", 0), names, layers)
+    return _with_rows(title, Axis("Seconds, of the longest steps", 0), list(steps.index), layers)
 
 
 def _bars(seconds: pd.Series, rows: np.ndarray, height: float, color: str, legend: str) -> Block:

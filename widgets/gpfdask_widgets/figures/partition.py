@@ -33,7 +33,11 @@ def partition(subject: Subject, rank: int) -> list[Block]:
     if calls := subject.calls:
         contigs = _contigs(next(iter(windows.values())))
         regions = map(Region, contigs.index, contigs.start.tolist(), contigs.end.tolist())
-        found = list(itertools.islice(calls.within(*regions), MOST_CALLS))
+        # A deletion that reaches in from the partition before belongs to that one.
+        starting = (
+            call for one in regions for call in calls.within(one) if call.position > one.start
+        )
+        found = list(itertools.islice(starting, MOST_CALLS))
         origins = (contigs.origin + shift).to_dict()
         places = [(origins[call.contig] + call.position) / KILOBASE for call in found]
         tips = [f"{call.contig}:{call.position:,} {call.ref} to {call.alt}" for call in found]

@@ -1,111 +1,201 @@
-"""The reads at a variant, from the run's BAM or CRAM files."""
+"""The reads at a variant, as text, grouped by the allele that the caller counts them for."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 import pysam
 
+from gpfdask.caller.read_support import UNCLEAR, UNUSED
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
-from gpfdask.qc.depth import UNCOUNTED
-from gpfdask_widgets.blocks import CENTRED, Axis, Block, chart, marks, remark
+from gpfdask.haplotypes.events import trimmed
+from gpfdask_widgets.blocks import Block, html, remark
 from gpfdask_widgets.calls import Call
-from gpfdask_widgets.colors import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
+from gpfdask_widgets.site_reads import AROUND, JudgedRead, SiteReads, site_reads
 from gpfdask_widgets.subject import Subject
 
-FLANK = 35  # bases on each side
-MOST_READS, MOST_FILES = 40, 6
-ROW_PIXELS = 11
-INSERTED, DELETED = "+", "-"
-COLORS = {"A": GREEN, "C": BLUE, "G": ORANGE, "T": RED, INSERTED: PURPLE, DELETED: SKY}
-LEGENDS = {INSERTED: "+ insertion follows", DELETED: "- deleted"}
+FLANK = 45  # bases shown on each side
+MOST_READS, MOST_SAMPLES = 100, 6  # shown for an allele, and for a variant
+DELETED = "-"
+KEY = (
+    "A dot or comma is a base like the reference's, on the forward or reverse strand; - is deleted."
+    " Inserted bases have columns of their own. Point at a read for its alignment."
+)
+
+Column = tuple[int, int]  # a position from 0; and 0 for its base, or n for the nth inserted after
+Letters = dict[Column, str]
 
 
-class Letter(NamedTuple):
-    x: int
-    y: int
-    text: str
+class Site(NamedTuple):
+    call: Call
+    reference: Letters
+    haplotypes: list[Letters]  # the reference with each allele
 
 
-def pileup(subject: Subject, call: Call) -> list[Block]:
+def pileup(subject: Subject, call: Call, samples: Sequence[str]) -> list[Block]:
     if not subject.read_files or not subject.reference:
         return [remark('To see the reads at a variant, run with an output folder and keep="bam".')]
+    genotypes = dict(zip(samples, call.genotypes, strict=True))
+    carriers_first = sorted(genotypes, key=lambda name: not re.search("[1-9]", genotypes[name]))
+    shown = {name: genotypes[name] for name in genotypes if name in carriers_first[:MOST_SAMPLES]}
     try:
-        fasta = Reference.open(subject.reference).fasta
-        return [_pile(path, fasta, call) for path in subject.read_files[:MOST_FILES]]
+        reference = Reference.open(subject.reference)
+        found = site_reads(subject, reference, call, shown)
+        bases = _reference_around(reference, call)
     except (InputError, OSError, ValueError, KeyError) as error:  # a file has moved or changed
         return [remark(f"The reads cannot be shown: {error}")]
+    site = Site(call, bases, [_with_allele(bases, call, found.alleles, n) for n in found.alleles])
+    remarks = [KEY]
+    if len(shown) < len(samples):
+        remarks.append(f"These are {len(shown)} of {len(samples):,} samples, carriers first.")
+    if found.is_sampled:
+        remarks.append("The depth is so great that only a share of the reads was looked at.")
+    if not found.alleles:
+        remarks.append("These reads alone do not make the call, so they are not sorted by allele.")
+    return [*(_pile(site, found, *sample) for sample in shown.items()), remark(" ".join(remarks))]
 
 
-def _pile(path: Path, fasta: Path, call: Call) -> Block:
-    first = max(call.position - 1 - FLANK, 0)
-    with pysam.FastaFile(str(fasta)) as genome:
-        bases = genome.fetch(call.contig, first, call.position + FLANK).upper()
-    reference = dict(enumerate(bases, first))
-    reads = _reads_at(path, fasta, call)
-    letters = [Letter(at + 1, 1, base) for at, base in reference.items()]
-    for row, read in enumerate(reads, 1):
-        letters += [Letter(at + 1, -row, text) for at, text in _differences(read, reference)]
-    layers = [*_bodies(reads), *_letters(pd.DataFrame(letters, columns=Letter._fields))]
-    x = Axis(f"Position on {call.contig} (bases)", first + 0.5, first + len(bases) + 0.5)
-    y = Axis("", -len(reads) - 1, 2, {1: "reference"})
-    title = f"{path.name} at {call.contig}:{call.position:,}, {call.ref} to {call.alt}"
-    return chart(title, x, y, layers, 50 + ROW_PIXELS * (len(reads) + 3))
+def _pile(site: Site, found: SiteReads, sample: str, genotype: str) -> Block:
+    call, first = site.call, site.call.position - 1
+    end = first + len(call.ref)
+    own = [read for read in found.reads if read.sample == sample]
+    own = [read for read in own if read.allele >= 0 or _overlaps(read.record, first, end)]
+    own.sort(key=lambda read: (read.record.is_reverse, read.record.reference_start))
+    names = {n: f"{'ALT' if n else 'REF'} {_brief(one)}" for n, one in enumerate(found.alleles)}
+    groups = {}
+    for allele, name in (names | {UNCLEAR: "Counted for no allele"}).items():
+        if (reads := [read for read in own if read.allele == allele]) or allele != UNCLEAR:
+            groups[f"{name}: {_count(reads)}"] = [
+                (_tip(read.record), read.record.is_reverse, _letters(read, site))
+                for read in _evenly(reads)
+            ]
+
+    laid = (letters for rows in groups.values() for *_, letters in rows)
+    used = {*site.reference, *itertools.chain(*site.haplotypes, *laid)}
+    columns = sorted(column for column in used if first - FLANK <= column[0] < end + FLANK)
+    marked = [place for place, (position, _) in enumerate(columns) if first <= position < end]
+    unused = sum(read.allele == UNUSED for read in own)
+    return html(
+        "pileup",
+        title=f"{sample} at {call.contig}:{call.position:,}, genotype {genotype}",
+        note=f"left out, as duplicates or poorly mapped: {unused:,}" if unused else "",
+        site=range(marked[0], marked[-1] + 1),
+        reference=[(site.reference.get(column, " "), "") for column in columns],
+        groups={
+            heading: [
+                (tip, list(_cells(letters, is_reverse, columns, site.reference)))
+                for tip, is_reverse, letters in rows
+            ]
+            for heading, rows in groups.items()
+        },
+    )
 
 
-def _reads_at(path: Path, fasta: Path, call: Call) -> list[pysam.AlignedSegment]:
-    """An even sample of them, the forward strand first."""
-    with pysam.AlignmentFile(str(path), reference_filename=str(fasta)) as file:
-        found = file.fetch(call.contig, call.position - 1, call.position)
-        usable = (read for read in found if not read.flag & UNCOUNTED and read.query_sequence)
-        reads = list(itertools.islice(usable, 100 * MOST_READS))
-    return sorted(reads[:: len(reads) // (MOST_READS + 1) + 1], key=lambda read: read.is_reverse)
+def _reference_around(reference: Reference, call: Call) -> Letters:
+    first = max(call.position - AROUND, 0)
+    with pysam.FastaFile(str(reference.fasta)) as genome:
+        bases = genome.fetch(call.contig, first, call.position + AROUND)
+    return {(position, 0): base for position, base in enumerate(bases, first)}
 
 
-def _differences(
-    read: pysam.AlignedSegment, reference: dict[int, str]
-) -> Iterator[tuple[int, str]]:
-    bases, last = read.query_sequence or "", -1
-    for offset, at in read.get_aligned_pairs():
-        if at is None:
-            if last in reference and (offset or 0) < read.query_alignment_end:  # not a soft clip
-                yield last, INSERTED
-            last = -1
-            continue
-        last = at
-        if (
-            at in reference
-            and (base := DELETED if offset is None else bases[offset]) != reference[at]
-        ):
-            yield at, base
+def _with_allele(reference: Letters, call: Call, alleles: Sequence[str], allele: str) -> Letters:
+    if not allele.isalpha():  # "*", for a deletion that another record describes
+        return reference
+    start, end, bases = trimmed(call.position - 1, alleles[0].encode(), allele.encode())
+    replaced, inserted = bases[: end - start].decode(), bases[end - start :].decode()
+    changes = {(at, 0): base for at, base in enumerate(replaced.ljust(end - start, DELETED), start)}
+    changes |= {(end - 1, number): base for number, base in enumerate(inserted, 1)}
+    return dict(sorted((reference | changes).items()))
 
 
-def _bodies(reads: Sequence[pysam.AlignedSegment]) -> Iterator[Block]:
-    for is_reverse, legend, color in [
-        (False, "forward", f"{GREY}38"),
-        (True, "reverse", f"{GREY}80"),
-    ]:
-        own = {-row: read for row, read in enumerate(reads, 1) if read.is_reverse == is_reverse}
-        yield marks(
-            "hbar",
-            color,
-            legend,
-            y=list(own),
-            left=[read.reference_start + 0.5 for read in own.values()],
-            right=[(read.reference_end or 0) + 0.5 for read in own.values()],
-            tip=[
-                f"{r.query_name}, {r.cigarstring}, MAPQ {r.mapping_quality}" for r in own.values()
-            ],
-            height=0.8,
-            line_alpha=0,
+def _letters(read: JudgedRead, site: Site) -> Letters:
+    """A read in columns: along its allele if it fits that best, or else as it was aligned.
+
+    An aligner clips a read that ends soon after an indel, or leaves mismatches instead of the gap.
+    """
+    aligned = _as_aligned(read.record)
+    if read.allele < 0:
+        return aligned
+    haplotype = site.haplotypes[read.allele]
+    choices = [*_along(haplotype, read.record), aligned]
+    return min(choices, key=lambda letters: _differences(letters, haplotype))
+
+
+def _as_aligned(record: pysam.AlignedSegment) -> Letters:
+    """Soft clips go on from the ends of the alignment."""
+    bases, letters = record.query_sequence or "", {}
+    position, inserted = _unclipped(record)[0] - 1, 0
+    for offset, at in record.get_aligned_pairs():
+        is_inside = record.query_alignment_start <= (offset or 0) < record.query_alignment_end
+        position, inserted = (
+            (position, inserted + 1) if at is None and is_inside else (position + 1, 0)
         )
+        letters[position, inserted] = DELETED if offset is None else bases[offset]
+    return letters
 
 
-def _letters(letters: pd.DataFrame) -> Iterator[Block]:
-    for text, own in letters.groupby("text"):
-        color, legend = COLORS.get(text, GREY), LEGENDS.get(text, "")
-        yield marks("rect", color, legend, x=own.x, y=own.y, width=0.9, height=1, line_alpha=0)
-    yield marks("text", "black", **letters, **CENTRED)
+def _along(haplotype: Letters, record: pysam.AlignedSegment) -> Iterator[Letters]:
+    """The read without gaps on a haplotype, held by its first base and then by its last."""
+    bases, (start, end) = record.query_sequence or "", _unclipped(record)
+    columns = [column for column, base in haplotype.items() if base != DELETED]
+    before_start, before_end = (
+        sum(position < at for position, _ in columns) for at in (start, end)
+    )
+    for first in before_start, before_end - len(bases):
+        if first >= 0 and len(own := columns[first : first + len(bases)]) == len(bases):
+            spanned = (column for column in haplotype if own[0] < column < own[-1])
+            yield dict.fromkeys(spanned, DELETED) | dict(zip(own, bases, strict=True))
+
+
+def _differences(letters: Letters, haplotype: Letters) -> int:
+    first, last = min(letters), max(letters)
+    columns = {*letters, *(column for column in haplotype if first < column < last)}
+    return sum(letters.get(column) != haplotype.get(column) for column in columns)
+
+
+def _cells(
+    letters: Letters, is_reverse: bool, columns: Sequence[Column], reference: Letters
+) -> Iterator[tuple[str, str]]:
+    """The text of each column, and its style if it differs from the reference."""
+    for column in columns:
+        if (base := letters.get(column)) is None:
+            yield " ", ""
+        elif base == reference.get(column):
+            yield "," if is_reverse else ".", ""
+        else:
+            yield base, "deleted" if base == DELETED else base
+
+
+def _unclipped(record: pysam.AlignedSegment) -> tuple[int, int]:
+    after = record.query_length - record.query_alignment_end
+    return record.reference_start - record.query_alignment_start, (
+        record.reference_end or 0
+    ) + after
+
+
+def _overlaps(record: pysam.AlignedSegment, first: int, end: int) -> bool:
+    if record.is_unmapped:
+        return False
+    start, stop = _unclipped(record)
+    return start < end and first < stop
+
+
+def _evenly(reads: Sequence[JudgedRead]) -> list[JudgedRead]:
+    shown = min(len(reads), MOST_READS)
+    return [reads[number * len(reads) // shown] for number in range(shown)]
+
+
+def _count(reads: Sequence[JudgedRead]) -> str:
+    text = f"{len(reads):,} read{'s' * (len(reads) != 1)}"
+    return f"{text}, of which {MOST_READS} are shown" if len(reads) > MOST_READS else text
+
+
+def _brief(allele: str) -> str:
+    return allele if len(allele) <= 20 else f"{allele[:12]}… ({len(allele)} bases)"
+
+
+def _tip(record: pysam.AlignedSegment) -> str:
+    facts = f"{record.query_name}, {record.cigarstring}, MAPQ {record.mapping_quality}"
+    return f"{facts}, flagged as a duplicate" if record.is_duplicate else facts

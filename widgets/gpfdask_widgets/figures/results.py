@@ -12,7 +12,7 @@ from gpfdask_widgets.figures.genome import genome_axis, laid_out
 POINTS = 600  # along the genome
 SHOWN_SHARE = 0.995  # of a histogram; the rest would be a long, flat tail
 HEIGHT = 190
-DASHES = ("solid", "dashed", "dotted", "dashdot", "dotdash", "solid")  # one for each of SERIES
+DASHES = ("solid", "dashed", "dotted") * 2  # one for each of SERIES
 
 
 def results(record: RunRecord) -> list[Block]:
@@ -47,7 +47,7 @@ def _reads(summary: pd.DataFrame, drawn: int) -> Block:
         "Sample": summary["sample"],
         "Reads": summary.reads,
         "Mapped (%)": 100 * summary.mapped / summary.reads,
-        "Duplicates (%)": 100 * summary.duplicates / summary.mapped,
+        "Duplicates (% of mapped)": 100 * summary.duplicates / summary.mapped,
         f"Mean {depth}": summary[f"mean_{depth.replace(' ', '_')}"],
         f"Median {depth}": summary[f"median_{depth.replace(' ', '_')}"],
         "Median insert size": summary.median_insert_size,
@@ -77,7 +77,7 @@ def _along_the_genome(depth: pd.DataFrame, samples: list[str]) -> Block:
         sums = sums.mul(width, axis=0).groupby(own.left // (own.right.max() / POINTS)).sum()
         layers.append(line(sums.x / sums.width, sums.y / sums.width, color, sample, line_dash=dash))
     axes = genome_axis(own), Axis("Depth (reads)", 0)
-    return chart("Depth along the genome, without duplicates", *axes, layers, HEIGHT)
+    return chart("Depth along the genome", *axes, layers, HEIGHT)
 
 
 def _histogram(histograms: pd.DataFrame, samples: list[str], measure: str, x: str, y: str) -> Block:
@@ -109,9 +109,12 @@ def _qualities(histograms: pd.DataFrame) -> Block:
 
 def _duplicates(summary: pd.DataFrame) -> Block:
     rows, shares = -np.arange(len(summary)), 100 * summary.duplicates / summary.mapped
+    tips = summary["sample"] + shares.map(": {:.1f}%".format)
     layers = [
-        marks("hbar", ORANGE, "duplicates", y=rows, right=shares, height=0.5),
-        marks("hbar", f"{GREY}70", "distinct", y=rows, left=shares, right=100, height=0.5),
+        marks("hbar", ORANGE, "duplicates", y=rows, right=shares, height=0.5, tip=tips),
+        marks(
+            "hbar", f"{GREY}70", "distinct", y=rows, left=shares, right=100, height=0.5, tip=tips
+        ),
     ]
     names = Axis("", 0.5 - len(rows), 0.5, dict(zip(rows.tolist(), summary["sample"], strict=True)))
     return chart("Duplicates", Axis("Mapped reads (%)", 0, 100), names, layers, HEIGHT, wide=False)

@@ -1,10 +1,11 @@
-"""Reads and time for each partition, along the genome."""
+"""Work and time for each partition, along the genome."""
 
 import itertools
 
 import numpy as np
 import pandas as pd
 
+from gpfdask.engine.profiling.summaries import stragglers
 from gpfdask.engine.record import RunRecord
 from gpfdask.formats.header import Contigs
 from gpfdask.partitions.partition_info import PartitionInfo
@@ -16,7 +17,9 @@ from gpfdask_widgets.figures.genome import genome_axis, laid_out
 HEIGHT = 150
 MOST_PREVIEWED = 10_000  # partitions
 MOST_NAMED = 10  # stragglers
-READS = Axis("Reads", 0)
+# Splitting evens out the cost, in which a read with a gap or a clip counts as several. A preview
+# has only the reads, and so has a run that 0.2.0 saved.
+MEASURES = {"cost": "Estimated work", "reads": "Reads"}
 
 
 def skew(record: RunRecord, length: int | None = None) -> list[Block]:
@@ -34,11 +37,13 @@ def skew(record: RunRecord, length: int | None = None) -> list[Block]:
     if length:
         title, color = f"Preview at {length:,} bases, before splitting", PURPLE
         first = _regrouped(record.tables["depth"], length)
-    blocks = [_reads(title, first, axis, color)]
+    blocks = [_sizes(title, first, axis, color)]
     if "partitions" in record.tables:
         partitions = laid_out(record.partitions).fillna({"seconds": 0})
         partitions = partitions.assign(pick=partitions["rank"])
-        blocks += [_reads("After splitting", partitions, axis, BLUE)]
+        if "partition_costs" in record.tables:
+            partitions = partitions.join(record.tables["partition_costs"], on="rank")
+        blocks += [_sizes("After splitting", partitions, axis, BLUE)]
         blocks += _times(partitions, _stragglers(record, partitions), axis)
     return blocks
 
@@ -66,31 +71,40 @@ def _regrouped(depth: pd.DataFrame, length: int) -> pd.DataFrame:
     return laid_out(rows.assign(label=[f"from {name}:{start + 1:,}" for name, start in places]))
 
 
-def _reads(title: str, partitions: pd.DataFrame, axis: Axis, color: str) -> Block:
-    reads = partitions.reads
-    largest = f"{reads.max():,} reads, {reads.max() / max(reads.mean(), 1):.1f} times the mean"
-    title += f": {len(reads):,} partitions; the largest has {largest}" if len(reads) > 1 else ""
-    tips = partitions.label + reads.map(": {:,} reads".format)
-    return chart(title, axis, READS, [_bars(partitions, reads, tips, color)], HEIGHT)
+def _sizes(title: str, partitions: pd.DataFrame, axis: Axis, color: str) -> Block:
+    column = "cost" if "cost" in partitions and partitions.cost.any() else "reads"
+    sizes, measure = partitions[column], MEASURES[column]
+    if len(sizes) > 1:
+        largest = f"{sizes.max() / max(sizes.mean(), 1):.1f} times the mean {measure.lower()}"
+        title += f": {len(sizes):,} partitions; the largest has {largest}"
+    tips = partitions.label + partitions.reads.map(": {:,} reads".format)
+    return chart(title, axis, Axis(measure, 0), [_bars(partitions, sizes, tips, color)], HEIGHT)
 
 
-def _times(partitions: pd.DataFrame, stragglers: pd.DataFrame, axis: Axis) -> list[Block]:
+def _times(partitions: pd.DataFrame, slow: pd.DataFrame, axis: Axis) -> list[Block]:
     tips = partitions.label + partitions.seconds.map(": {:.2f} s".format)
-    is_slow = partitions["rank"].isin(stragglers.index)
+    is_slow = partitions["rank"].isin(slow.index)
     layers = [
         _bars(partitions[rows], partitions.seconds[rows], tips[rows], color, legend)
         for rows, color, legend in [(~is_slow, GREEN, "on time"), (is_slow, ORANGE, "straggler")]
     ]
-    blocks = [chart("Time of each partition", axis, Axis("Seconds", 0), layers, HEIGHT)]
-    if len(named := stragglers.head(MOST_NAMED)):
-        note = f"the slowest {len(named)} of {len(stragglers):,}"
+    blocks = [
+        chart("Time of each partition, without compiling", axis, Axis("Seconds", 0), layers, HEIGHT)
+    ]
+    if len(named := slow.head(MOST_NAMED)):
+        note = f"the slowest {len(named)} of {len(slow):,}"
         blocks.append(table("Stragglers", named, named.index.tolist(), note))
     return blocks
 
 
 def _stragglers(record: RunRecord, partitions: pd.DataFrame) -> pd.DataFrame:
-    """The slowest task of each partition that straggled, by rank."""
-    slow = record.stragglers().dropna(subset="partition").drop_duplicates("partition")
+    """The slowest task of each partition that straggled, by rank.
+
+    Only those on the genome are compared: the partitions of unplaced reads have little to do.
+    """
+    tasks = record.tasks
+    slow = stragglers(tasks[tasks["partition"].isin(partitions["rank"])])
+    slow = slow.drop_duplicates("partition")
     slow = slow.set_index("partition")[["step", "seconds", "median"]]
     rows = slow.join(partitions.set_index("rank")[["label", "reads"]], how="inner")
     names = {"label": "Partition", "reads": "Reads", "step": "Step", "seconds": "Seconds"}

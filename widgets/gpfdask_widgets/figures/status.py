@@ -2,24 +2,30 @@
 
 from gpfdask.engine.handle import RunState
 from gpfdask.engine.process import State
+from gpfdask.engine.profiling.compiling import is_compiling
 from gpfdask_widgets.blocks import Block, html
 from gpfdask_widgets.subject import Subject
 
 
 def status(subject: Subject) -> list[Block]:
     handle, states = subject.handle, list(subject.states.values())
-    block = html(
+    progress = html(
         "status",
         state=handle.state if handle else _overall(states),
         seconds=handle.elapsed if handle else subject.record.seconds,
         progress=handle.progress if handle and subject.is_live else None,
         seconds_left=handle and handle.seconds_left,
-        error=handle.error if handle and handle.state is RunState.FAILED else None,
+        is_compiling=is_compiling(),
         finished=states.count(State.FINISHED),
         processes=len(states),
-        notes=list(subject.record.notes),
     )
-    return [block]
+    error = handle.error if handle and handle.state is RunState.FAILED else None
+    return [
+        progress,
+        # A block of its own, so that no update replaces the button in the middle of a click.
+        html("cancel", is_running=handle and handle.state is RunState.RUNNING),
+        html("notes", error=error, notes=list(subject.record.notes), is_live=subject.is_live),
+    ]
 
 
 def _overall(states: list[State]) -> State:

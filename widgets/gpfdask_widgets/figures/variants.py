@@ -25,7 +25,7 @@ class Filter(NamedTuple):
 def search(calls: Calls, wanted: Filter) -> tuple[list[Call], str]:
     """The first calls that pass, and a note if the search was given up."""
     region = wanted.region.strip()
-    candidates = calls.within(Region.parse(region)) if region else calls.within()
+    candidates = calls.within(Region.parse(region, calls.contigs) if region else None)
     passing = filter(wanted.passes, itertools.islice(candidates, MOST_SEARCHED))
     found = list(itertools.islice(passing, MOST_ROWS + 1))
     gave_up = len(found) <= MOST_ROWS and next(candidates, None)
@@ -39,4 +39,6 @@ def calls_table(
     names = ["Contig", "Position", "ID", "REF", "ALT", "QUAL", "Filter", *samples[:MOST_SAMPLES]]
     rows = pd.DataFrame([(*c[:-1], *c.genotypes[:MOST_SAMPLES]) for c in shown], columns=names)
     count = f"the first {len(shown)}" if len(calls) > len(shown) else f"{len(shown)}"
+    if len(samples) > MOST_SAMPLES:
+        note += f"; {MOST_SAMPLES} of {len(samples):,} samples"
     return table(title, rows, range(len(shown) * pick), count + note)
