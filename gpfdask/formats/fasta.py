@@ -95,7 +95,7 @@ class Reference:
                 cause = f"its contig '{name}' is not there{hint}"
             elif int(record["LN"]) != contig.length:
                 cause = f"'{name}' has {int(record['LN']):,} bases, against {contig.length:,}"
-            elif record.get("M5", contig.md5).lower() != contig.md5:
+            elif record.get("M5", contig.md5).strip().lower() != contig.md5:
                 cause = f"the bases of '{name}' differ, by their M5 checksum"
             else:
                 continue

@@ -29,6 +29,7 @@ SEXES = {
 }
 LONGEST_SHEET = 16_000_000
 MOST_SAMPLES = 10_000
+MISSING = "NA"  # as R writes an empty cell
 FILE_COLUMNS = ("fastq_1", "bam", "cram")
 FASTQ_NAME = re.compile(r".*\.(fastq|fq)(\.\w+)?", re.IGNORECASE)
 
@@ -152,11 +153,12 @@ def _add_row(
 ) -> None:
     if not (name := row.get("sample")):
         raise InputError("the sample has no name")
+    row = {column: "" if cell == MISSING else cell for column, cell in row.items()}
     if (status := row.get("status", "").removesuffix(".0")) not in ("", "0"):
         cause = (
             "is a tumour, and gpfdask calls germline variants"
             if status == "1"
-            else "has a status other than 0 or 1"
+            else f"has the status {status!r}, which is neither 0 nor 1"
         )
         raise InputError(f"{name} {cause}")
     if (sex := row.get("sex", row.get("gender", "")).lower()) not in SEXES:

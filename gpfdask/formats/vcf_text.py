@@ -16,7 +16,9 @@ from gpfdask.reads.ragged import Array, Ragged
 
 CHUNK_BYTES = 1 << 25
 SLICE_BYTES = 1 << 21  # parsing takes ten times its text, so a chunk is parsed in slices
+ALT = 4  # the column
 CONTIG_LINE = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:.*,)?length=([0-9]{1,12})")
+QUOTED = "a spreadsheet has put quotes around cells, and may have changed values; use the original"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class VcfLines:
         self.require(enough, f"a record should have {count} columns or more, separated by tabs")
         columns = [pc.list_element(fields, place) for place in range(count)]
         self.require(pc.match_substring_regex(columns[1], r"^\d{1,12}$"), "POS is not a position")
+        if count > ALT:
+            self.require(pc.invert(pc.starts_with(columns[ALT], '"')), QUOTED)
         columns[1] = columns[1].cast(pa.int64())
         return columns
 
@@ -123,6 +127,8 @@ class VcfSurvey:
 
     def _read_header(self, whole: bytes, is_last: bool) -> None:
         for line in filter(None, map(bytes.strip, whole.splitlines())):
+            if line.startswith(b'"#'):
+                raise InputError(f"{self.path}: {QUOTED}")
             if not line.startswith(b"#"):
                 break
             self.header.append(line.decode(errors="replace"))

@@ -64,6 +64,8 @@ def test_the_sites_of_a_stretch_are_those_that_pysam_finds(sample, monkeypatch):
         (COLUMNS, "holds no sites"),
         (COLUMNS.replace("\n", "\r") + "chr1 1 . A C\r", "its lines end in CR alone"),
         ("chr1 0 10\n", "not a VCF file"),
+        ('"##INFO=<ID=A,Number=1>"\n' + COLUMNS, "a spreadsheet has put quotes"),
+        (COLUMNS + 'chr1 1 . A "C,G"\n', "line 2 .*: a spreadsheet has put quotes"),
     ],
 )
 def test_unusable_sites_are_refused(load_text, content, message):

@@ -37,6 +37,7 @@ def test_every_cell_is_text(read):
         SHEET.replace(",", "\t"),
         SHEET.replace(",", " , "),
         SHEET.replace(",0,", ",0.0,"),
+        SHEET.replace("0,NA,1,,é 5.fq,", "NA,NA,NA,NA,é 5.fq,NA"),
         SHEET.replace("fastq_2", "Fastq2") + "# sequenced again in May\n",
         "Run 12,,,\n\n" + SHEET.replace("\n", ",,\n") + ",,,,\n",
         SHEET.replace("sample", '"Sample"').replace("fastq_1", "FASTQ 1").replace("XX", "female"),

@@ -1,5 +1,6 @@
 """Every reader of text names an encoding or line ends that it cannot read."""
 
+import hashlib
 import io
 
 import pytest
@@ -46,6 +47,16 @@ def test_intervals_in_utf_16_are_named(tmp_path):
     (tmp_path / "a.bed").write_text("c\t0\t1\n", "utf-16")
     with pytest.raises(InputError, match="this is UTF-16"):
         read_intervals(tmp_path / "a.bed", Reference.open(tmp_path / "ref.fa"))
+
+
+def test_a_blank_after_a_checksum_makes_no_other_reference(tmp_path):
+    (tmp_path / "ref.fa").write_text(">c\nACGTACGTA\n")
+    reference, path = Reference.open(tmp_path / "ref.fa"), tmp_path / "a.sam"
+    path.write_text(f"@SQ\tSN:c\tLN:9\tM5:{hashlib.md5(b'ACGTACGTA').hexdigest()} \n")
+    reference.check(AlignmentFile.read_header(path), path)
+    path.write_text(f"@SQ\tSN:c\tLN:9\tM5:{hashlib.md5(b'ACGTACGTT').hexdigest()} \n")
+    with pytest.raises(InputError, match="by their M5 checksum"):
+        reference.check(AlignmentFile.read_header(path), path)
 
 
 def test_blank_lines_in_sam_are_skipped_and_counted(tmp_path):

@@ -105,7 +105,7 @@ def _check_start(text: bytearray, address: str) -> None:
     check_encoding(text, address)
     check_line_ends(text, address)
     if b"\0" in text[:SHOWN]:
-        raise InputError(f"{address}: this is not UTF-8 text; convert or save it as that")
+        raise InputError(f"{address}: this is not UTF-8 text, since it has NUL bytes; convert it")
 
 
 def _parse(
