@@ -100,11 +100,11 @@ def test_many_threads_share_the_scan(sample, client, expected, tmp_path, monkeyp
     for path, source in zip(files.values(), (sample.first, sample.second), strict=True):
         path.write_bytes(bgzf.compress(gzip.decompress(source.read_bytes())) + bgzf.EOF)
     interrupt(stopped := germline(sample, tmp_path, sample="demo", **files), client)
-    assert stopped.record.tasks.group.value_counts()["gather statistics"] == 16
+    assert stopped.record.tasks.group.value_counts()["survey"] == 16
 
     next(tmp_path.rglob("*.windows")).unlink()
     resumed = germline(sample, tmp_path, sample="demo", **files).run(client)
-    assert 0 < resumed.tasks.group.value_counts()["gather statistics"] < 16
+    assert 0 < resumed.tasks.group.value_counts()["survey"] < 16
     assert records(tmp_path) == expected
 
     files["first"].write_bytes(files["first"].read_bytes()[:-1000])
@@ -139,7 +139,7 @@ def test_a_change_redoes_what_depends_on_it(sample, client, aligned, tmp_path, m
         notes = [note for note in pipeline.record.notes if note.startswith("'align ")]
         return len(aligned), [note.partition("a change in ")[2] for note in notes]
 
-    germline(sample, out, first=first, keep_checkpoints=True).run(client)
+    germline(sample, out, first=first, keep=None, keep_checkpoints=True).run(client)
     assert rerun(ploidy=3, partition_length=5000) == (0, [])
     for result in out.glob("[!.]*"):  # they would stand in the way of other reads
         result.unlink()
