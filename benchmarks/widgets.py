@@ -22,7 +22,7 @@ import gpfdask as gpf
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.task_log import COLUMNS, TaskLog
 from gpfdask.formats.header import Contigs
-from gpfdask.qc.measures import Measures
+from gpfdask.qc.depth import Windows
 from gpfdask_widgets.assets import as_json, bokeh_js, static
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition
@@ -105,7 +105,7 @@ def made_up_record():
     contigs = Contigs(tuple(f"chr{n}" for n in range(1, 26)), np.full(25, 120_000_000))
     partitions = gpf.PartitionInfo.of(contigs, 3_000_000_000 // PARTITIONS).to_pandas()
     partitions["reads"] = rng.poisson(120_000, PARTITIONS)
-    depth = Measures({}, np.empty((3, 0), int), np.empty((2, 0), int)).depth(contigs)
+    depth = Windows.of(contigs).table(np.empty((3, 0), int), contigs)
     depth = depth.assign(sample="demo", reads=10_000, depth=rng.normal(30, 3, len(depth)))
     record.tables |= {"partitions": partitions, "base_partitions": partitions, "depth": depth}
     record.tables["partition_costs"] = partitions[["reads"]].set_axis(["cost"], axis=1)

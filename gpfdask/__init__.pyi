@@ -21,7 +21,7 @@ from .engine.resource import Resource
 from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, WorkerLostError
 from .partitions.partition import Partition
 from .partitions.partition_info import PartitionInfo
-from .qc.process import ReadQualityProcess, VariantQualityProcess
+from .qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from .qc.verdicts import Thresholds
 from .reads.codecs import Codec, Packing
 from .reads.schema import Reads
@@ -37,6 +37,7 @@ from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.demo import DemoSample
 from .workflows.germline import germline
+from .workflows.quality import quality_control
 from .workflows.regions import CoverageRegionsProcess, RegionQueryProcess, variants_as_regions
 from .workflows.settings import Settings
 from .workflows.stages import align, call, genotype, index, markdup, realign, recalibrate
@@ -72,6 +73,7 @@ __all__ = [
     "Pipeline",
     "PipelineError",
     "Process",
+    "RawReadsProcess",
     "ReadQualityProcess",
     "ReadRepartitioner",
     "Reads",
@@ -101,6 +103,7 @@ __all__ = [
     "job_script",
     "local_client",
     "markdup",
+    "quality_control",
     "realign",
     "recalibrate",
     "start",

@@ -170,10 +170,33 @@ def genotype(**flags: Any) -> None:
     running.run(gpfdask.genotype, **flags)
 
 
+@main.command()
+@options.reference()
+@options.reads_in
+@options.output("The folder for the results.")
+@click.option("--intervals", type=PATH, help="The targets: BED, or an interval list.")
+@options.sample
+@options.thresholds
+@click.option("--force", is_flag=True, help="Replace the results of other inputs.")
+@options.engine
+def qc(**flags: Any) -> None:
+    """Check aligned reads, as `run` does, and give each sample a verdict."""
+    done = running.run(_reported_quality_control, **flags)
+    assert done.record
+    click.echo(summary(done.record), err=True)
+
+
 main.add_command(blast)
 
 
 def _reported_germline(**flags: Any) -> "gpfdask.Pipeline":
-    pipeline = gpfdask.germline(**flags)
+    return _reported(gpfdask.germline(**flags))
+
+
+def _reported_quality_control(**flags: Any) -> "gpfdask.Pipeline":
+    return _reported(gpfdask.quality_control(**flags))
+
+
+def _reported(pipeline: "gpfdask.Pipeline") -> "gpfdask.Pipeline":
     assert pipeline.record_path
     return gpfdask_widgets.add_report(pipeline, pipeline.record_path.with_name("report.html"))

@@ -1,4 +1,4 @@
-"""What `gpfdask run` says at its end."""
+"""What `gpfdask run` and `gpfdask qc` say at their end."""
 
 from typing import Any
 
@@ -9,21 +9,28 @@ MOST_SAMPLES = 10
 
 def summary(record: "gpfdask.RunRecord") -> str:
     """Enough to tell a sound run from a wrong one, and where to look next."""
+    from gpfdask.qc import verdicts  # too slow an import for --help
+
     lines = []
-    if "read_summary" in record.tables:
-        table = record.tables["read_summary"]
-        lines = [_sample(row) for row in table.head(MOST_SAMPLES).to_dict("records")]
+    if verdicts.QC in record.tables:
+        table = verdicts.worst_first(record.tables[verdicts.QC])
+        figures = record.tables["read_summary"].set_index("sample", drop=False).to_dict("index")
+        for sample, verdict, reasons in table.iloc[:MOST_SAMPLES, :3].to_numpy():
+            lines += [_figures(figures[sample]), f"  {verdicts.sentence(sample, verdict, reasons)}"]
         if len(table) > MOST_SAMPLES:
-            lines.append(f"and {len(table) - MOST_SAMPLES:,} more in run.read_summary.parquet")
-    variants, filtered = (record.counts["call"].get(key, 0) for key in ("variants", "filtered"))
-    doubts = f", {filtered:,} of them filtered" if filtered else ""
-    lines.append(
-        f"{variants:,} variants are in variants.vcf.gz{doubts}; open report.html for the charts"
-    )
+            lines.append(f"and {len(table) - MOST_SAMPLES:,} more in qc.tsv")
+        if len(table) > 1:
+            lines.append(verdicts.tally(table))
+    found = "The figures are in qc.tsv"
+    if "call" in record.counts:
+        variants, filtered = (record.counts["call"].get(key, 0) for key in ("variants", "filtered"))
+        doubts = f", {filtered:,} of them filtered" if filtered else ""
+        found = f"{variants:,} variants are in variants.vcf.gz{doubts}"
+    lines.append(f"{found}; open report.html for the charts")
     return "\n".join(f"  {line}" for line in lines)
 
 
-def _sample(row: dict[Any, Any]) -> str:
+def _figures(row: dict[Any, Any]) -> str:
     reads = max(row["reads"], 1)
     depth = f"mean depth {row['mean_depth']:.1f}"
     if "mean_target_depth" in row:

@@ -19,6 +19,7 @@ from gpfdask.reads.genome import Spans
 
 GATK_INTERVAL = re.compile(r"(.+):([0-9,]{1,16})(?:-([0-9,]{1,16}))?")
 PICARD_CONTIG = re.compile(r"@SQ\tSN:([^\t]+)\tLN:([0-9]{1,12})")
+PICARD_COLUMNS = ("contig", "start", "end", "strand", "name")
 FROM_ONE = (".interval_list", ".intervals", ".list")
 FIRST_LINES = 1000  # by which the layout is told
 
@@ -27,7 +28,7 @@ class Interval(NamedTuple):
     contig: str
     start: int  # from 0
     end: int
-    label: str  # BED's fourth column
+    label: str  # BED's fourth column, or the name in Picard's list
     line: int
 
 
@@ -90,7 +91,7 @@ def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterato
             table = table._replace(first_position=1)
         for number, line in enumerate(itertools.chain(first, lines), 1):
             if line.lstrip('" ').startswith("@"):  # a SAM header makes it Picard's list
-                table = bed.Table(first_position=1)
+                table = bed.Table(first_position=1, names=PICARD_COLUMNS)
                 lengths |= _checked_length(line, path, reference)
             elif bed.COMMENT.match(line) or (number <= preamble and bed.is_heading(line)):
                 continue

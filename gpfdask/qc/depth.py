@@ -10,16 +10,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gpfdask.formats.header import Contigs
 from gpfdask.jit import kernel
 from gpfdask.reads.cigar import is_aligned, split, uses_reference
 from gpfdask.reads.flags import DUPLICATE, QC_FAIL, SECONDARY, UNMAPPED
-from gpfdask.reads.genome import GRID, Spans
+from gpfdask.reads.genome import GRID
 from gpfdask.reads.ragged import Array, Ragged, offsets_of, row
 
 UNCOUNTED = UNMAPPED | SECONDARY | QC_FAIL | DUPLICATE  # as in `samtools depth`
 MOST_WINDOWS = 100_000  # and one more for each contig
+LEVELS = (1, 10, 20, 30, 100)  # the depths at which the share of bases is reported
 
 
 def round_lengths() -> Iterator[int]:
@@ -53,28 +55,20 @@ class Windows(NamedTuple):
         bases = np.diff(_distances(blocks[0], edges) - _distances(blocks[1], edges))
         return np.stack([first - 1 + np.arange(len(bases)), np.histogram(reads, edges)[0], bases])
 
-
-class Targets(NamedTuple):
-    """The intervals of an exome or a panel."""
-
-    edges: Array  # each start and end, in order
-    bases: Array  # of the targets, before each edge
-
-    @staticmethod
-    def of(spans: Spans, origins: Array) -> "Targets":
-        edges = (origins[spans.contig] + np.array([spans.start, spans.end])).T.ravel()
-        return Targets(edges, offsets_of(spans.end - spans.start).repeat(2)[1:-1])
-
-    @property
-    def size(self) -> int:
-        return int(self.bases[-1]) if len(self.bases) else 0
-
-    def depth_histogram(self, steps: Array) -> Array:
-        """On a genome from which all but the targets has been cut out."""
-        if not self.size:
-            return np.zeros(1, np.int64)
-        places = np.interp(steps[0], self.edges, self.bases).round().astype(np.int64)
-        return depth_histogram(np.array([places, steps[1]]))
+    def table(self, sums: Array, contigs: Contigs) -> pd.DataFrame:
+        """A row for each window, from the `sums` of all partitions side by side."""
+        origins, edges = self
+        contig = origins.searchsorted(edges[:-1], "right") - 1
+        reads, bases = (np.bincount(sums[0], one, len(contig)).astype(np.int64) for one in sums[1:])
+        return pd.DataFrame(
+            {
+                "contig": pd.Categorical.from_codes(contig, contigs.names),
+                "start": edges[:-1] - origins[contig],
+                "end": edges[1:] - origins[contig],
+                "reads": reads,
+                "depth": (bases / np.diff(edges)).round(2),
+            }
+        )
 
 
 def steps_of(blocks: Array) -> Array:
@@ -93,6 +87,32 @@ def depth_histogram(steps: Array) -> Array:
     lengths, depths = np.diff(steps[0]), np.cumsum(steps[1])[:-1]
     counted = (lengths > 0) & (depths > 0)
     return np.bincount(depths[counted], lengths[counted]).astype(np.int64)
+
+
+def runs_of(steps: Array, least: float) -> Array:
+    """The blocks in which the depth is at least so much, which is more than 0."""
+    crossings = np.flatnonzero(np.diff(np.cumsum(steps[1]) >= least, prepend=False))
+    return steps[0, crossings].reshape(-1, 2).T
+
+
+def bases_before(blocks: Array, places: Array) -> Array:
+    """How many bases of the blocks, which are in order and apart, lie before each place."""
+    if not blocks.size:
+        return np.zeros_like(places)
+    bases = offsets_of(blocks[1] - blocks[0]).repeat(2)[1:-1]
+    return np.interp(places, blocks.T.ravel(), bases).round().astype(np.int64)
+
+
+def sums_between(steps: Array, edges: Array) -> Array:
+    """A column for each bin with reads: its number, its aligned bases, its places at each level.
+
+    Bins lie between the `edges`, which enclose all the steps.
+    """
+    if not steps.size:
+        return np.empty((2 + len(LEVELS), 0), np.int64)
+    first, last = edges.searchsorted(steps[0, [0, -1]])
+    sums = np.zeros((last - first + 1, 2 + len(LEVELS)), np.int64)
+    return sums[: _add_up(sums, steps[0], np.cumsum(steps[1]), edges)].T.copy()
 
 
 def outside(blocks: Array, first: int, last: int) -> Array:
@@ -117,6 +137,24 @@ def aligned_blocks(
                 count += 1
             at += length * uses_reference(operation)
     return blocks[:, :count]
+
+
+@kernel
+def _add_up(sums: Array, places: Array, depths: Array, edges: Array) -> int:
+    count, bin_end = 0, -1
+    for step in range(len(places) - 1):
+        at, depth = places[step], depths[step]
+        while depth > 0 and at < places[step + 1]:
+            if at >= bin_end:
+                following = np.searchsorted(edges, at, "right")
+                sums[count, 0], bin_end = following - 1, edges[following]
+                count += 1
+            length = min(places[step + 1], bin_end) - at
+            sums[count - 1, 1] += depth * length
+            for level in range(len(LEVELS)):
+                sums[count - 1, 2 + level] += length * (depth >= LEVELS[level])
+            at += length
+    return count
 
 
 def _distances(places: Array, edges: Array) -> Array:

@@ -13,9 +13,19 @@ READ_KINDS = ("reads", "mapped", "duplicates")
 
 
 def added(first: Array, second: Array) -> Array:
-    """The sum of two histograms, whatever their lengths."""
-    shorter, longer = sorted((first, second), key=len)
-    return longer + np.pad(shorter, (0, len(longer) - len(shorter)))
+    """The sum of two histograms, or of two arrays of them, whatever their lengths."""
+    shorter, longer = sorted((first, second), key=lambda counts: counts.shape[-1])
+    both = longer.copy()
+    both[..., : shorter.shape[-1]] += shorter
+    return both
+
+
+def mean(counts: Array) -> float:
+    return counts @ np.arange(len(counts)) / max(counts.sum(), 1)
+
+
+def median(counts: Array) -> float:
+    return float(counts.cumsum().searchsorted(counts.sum() / 2)) if counts.any() else np.nan
 
 
 def read_counts(reads: Reads) -> Array:

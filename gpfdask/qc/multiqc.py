@@ -11,7 +11,31 @@ from gpfdask.qc.measures import DEPTH, INSERT_SIZE, TARGET_DEPTH
 COVERAGE = "coverage_mqc.json"
 INSERT_SIZES = "insert_sizes_mqc.json"
 VARIANTS = "variants_mqc.json"
+GENERAL = "verdicts_mqc.json"
 DEEPEST = 1000
+# The columns of qc.tsv that go into the general table, if they are there, with their titles.
+FIGURES = {"verdict": "Verdict", "mean_depth": "Depth"}
+SHARES = {
+    "contamination": "Contamination",
+    "mapped": "Mapped",
+    "at_20x": "At 20x",
+    "on_target": "On target",
+    "uniformity": "Uniformity",
+    "q30": "Q30",
+    "adapters": "Adapters",
+}
+
+
+def general(qc: pd.DataFrame) -> str:
+    """The main figures of the table "qc", for MultiQC's general statistics."""
+    table = qc.set_index("sample").filter([*FIGURES, *SHARES])
+    table = table.assign(**{name: 100 * table[name] for name in SHARES if name in table}).round(3)
+    in_percent = {"suffix": "%", "min": 0, "max": 100}
+    columns: dict[str, Any] = {name: {"title": title} for name, title in FIGURES.items()}
+    columns |= {name: {"title": title, **in_percent} for name, title in SHARES.items()}
+    data = {multiqc_name(str(sample)): row.dropna().to_dict() for sample, row in table.iterrows()}
+    section = {"id": "gpfdask", "plot_type": "generalstats"}
+    return json.dumps(section | {"pconfig": [{x: columns[x]} for x in table], "data": data})
 
 
 def coverage(histograms: pd.DataFrame) -> str:

@@ -1,10 +1,19 @@
 """Tables as tab-separated text, which is safe to open in a spreadsheet."""
 
+from pathlib import Path
+
 import pandas as pd
 
 # A spreadsheet runs a cell that starts so as a formula, and an apostrophe before it makes it text.
 FORMULA = r"^(?=[\s\"]*[=+\-@])"
 DECIMALS = 4
+ROWS_AT_ONCE = 200_000
+
+
+def write_tsv(table: pd.DataFrame, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, max(len(table), 1), ROWS_AT_ONCE):
+            file.write(to_tsv(table.iloc[first : first + ROWS_AT_ONCE], header=not first))
 
 
 def to_tsv(table: pd.DataFrame, header: bool = True) -> str:

@@ -17,7 +17,10 @@ from gpfdask.errors import InputError
 
 QC, FINDINGS = "qc", "findings"
 FIRST_COLUMNS = ["sample", "verdict", "reasons"]
+WORDS = {"fail": "fails", "warn": "passes with a warning", "pass": "passes all checks"}
 NO_SHARES = ("_depth", "_depth_below")  # the limits with other endings are shares, from 0 to 1
+
+Level = Literal["warn", "fail"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Thresholds:
     """The limits at which a sample gets a warning or fails. Shares go from 0 to 1."""
 
     warn_mapped_below: float = 0.8
-    fail_mapped_below: float = 0.5
+    fail_mapped_below: float = 0.25
     warn_duplicates_above: float = 0.5
     warn_depth_below: float = 15
     fail_depth_below: float = 5
@@ -48,6 +51,8 @@ class Thresholds:
             if not isinstance(limit, int | float) or not 0 <= limit <= most:
                 wanted = "a share from 0 to 1, as 0.05 for 5%" if most == 1 else "0 or more"
                 raise InputError(f"the threshold {name} must be {wanted}, not {limit!r}")
+        if not self.gap_depth:
+            raise InputError("the threshold gap_depth must be over 0")
 
     @staticmethod
     def of(given: "Thresholds | Mapping[str, float]") -> "Thresholds":
@@ -65,8 +70,21 @@ class Finding(NamedTuple):
     """One thing that is wrong with a sample."""
 
     sample: str
-    level: Literal["warn", "fail"]
+    level: Level
     reason: str  # a whole sentence, with its full stop, that need not name the sample
+
+
+def level_below(value: float, warn: float, fail: float = -math.inf) -> Level | None:
+    """None for a value that is within its limits, or unknown."""
+    return "fail" if value < fail else "warn" if value < warn else None
+
+
+def level_above(value: float, warn: float, fail: float = math.inf) -> Level | None:
+    return level_below(-value, -warn, -fail)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 def hand_in(record: RunRecord, figures: pd.DataFrame, findings: Iterable[Finding] = ()) -> None:
@@ -93,5 +111,15 @@ def hand_in(record: RunRecord, figures: pd.DataFrame, findings: Iterable[Finding
 
 def sentence(sample: str, verdict: str, reasons: str) -> str:
     """One row of the table "qc" in words."""
-    words = {"pass": "passes all checks.", "warn": "passes with a warning.", "fail": "fails."}
-    return f"{sample} {words[verdict]} {reasons}".rstrip()
+    return f"{sample} {WORDS[verdict]}. {reasons}".rstrip()
+
+
+def tally(qc: pd.DataFrame) -> str:
+    """How many samples have each verdict, in a sentence."""
+    counts = qc["verdict"].value_counts()
+    parts = (f"{counts[verdict]:,} {verdict}" for verdict in WORDS if verdict in counts)
+    return f"The verdicts of the {len(qc):,} samples: {', '.join(parts)}."
+
+
+def worst_first(qc: pd.DataFrame) -> pd.DataFrame:
+    return qc.sort_values("verdict", key=lambda own: own.map(list(WORDS).index), kind="stable")

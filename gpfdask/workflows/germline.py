@@ -9,13 +9,13 @@ from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
-from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
 from gpfdask.workflows.kept_reads import METRICS, Kept, KeptReads, facts_of
+from gpfdask.workflows.quality import write_verdicts
 from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
@@ -56,13 +56,16 @@ def germline(
         raise InputError("the reads can be kept only in an output folder")
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
-    others, is_listed = _other_files(options, samplesheet), samplesheet is not None
+    is_listed = samplesheet is not None
+    others = options.files + ([existing(samplesheet)] if samplesheet else [])
     job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep)
     pipeline = job.pipeline({})
     pipeline.notes += forgotten_mates(first, second)
     pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
     if folder:
         pipeline.reports[folder / CAPPED] = _capped_places
+        if options.runs("quality"):
+            write_verdicts(pipeline, folder)
         choices = {"remap": remap, "gvcf": gvcf, "keep": keep}
         results = write_results_to(
             folder,
@@ -121,7 +124,8 @@ class _Job:
         gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags.values() if self.gvcf]
         variants = wiring.call(cleaned, known_sexes(samples), gvcfs=gvcfs, callable_bed=bed)
         if options.runs("quality"):
-            wiring.measure(cleaned, before, variants, folder)
+            wiring.measure(cleaned, before, folder)
+            wiring.count_variants(variants, folder)
         if self.gvcf and folder:
             wiring.write_gvcfs(gvcfs, self._files(samples, "g.vcf.gz"))
         if new and self.keep:
@@ -178,8 +182,3 @@ def _capped_places(pipeline: Pipeline) -> str:
             first, last = map(int, span.split("-"))
             lines.append(f"{contig}\t{first - 1}\t{last}\t{process}\n")
     return "".join(lines)
-
-
-def _other_files(options: Settings, samplesheet: PathLike | None) -> list[Path]:
-    paths = *as_list(options.known_sites), options.intervals, options.ploidy_regions, samplesheet
-    return [existing(path) for path in paths if path]

@@ -22,14 +22,16 @@ from gpfdask.engine.run import Run
 from gpfdask.errors import PipelineError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.partitions.downsampling import Downsampling
+from gpfdask.qc.lanes import Lanes
 from gpfdask.qc.measures import OLD_QUALITY
+from gpfdask.qc.process import RawReadsProcess
 from gpfdask.storage.files import PathLike, existing, fingerprint
 from gpfdask.workflows.earlier_results import EarlierResults, with_indexes
 from gpfdask.workflows.results_folder import ResultsFolder, sample_file
 from gpfdask.workflows.settings import Settings
 
 # For each file of reads: all that shaped it, and what a later run cannot learn from the file.
-LEDGER, LEDGER_VERSION = "run.kept.json", 1
+LEDGER, LEDGER_VERSION = "run.kept.json", 2
 METRICS = "duplicates.txt"
 QUALITY, PARTITIONS, REALIGN = "read quality", "partitions", "realign"
 
@@ -143,6 +145,9 @@ class KeptReads:
         tables = [self.resources[QUALITY].keep()] if QUALITY in self.resources else []
         qualities = {name: entry["old_qualities"] for name, entry in self.earlier.items()}
         figures = _EarlierFigures(tables or [self.resources["variants"]], qualities, capped)
+        if raw := _raw_reads(narrow):
+            stored = {name: entry["raw_reads"] for name, entry in self.earlier.items()}
+            raw.earlier = {name: Lanes.from_json(rows) for name, rows in stored.items() if rows}
         pipeline.adopt([*narrow.processes.values(), figures])
         pipeline.needs = narrow.needs
         names, more = list(kept), f" and {len(kept) - 1:,} more" * (len(kept) > 1)
@@ -169,6 +174,7 @@ class KeptReads:
         assert pipeline.record
         downsamplings = pipeline[PARTITIONS].value.downsamplings.values()
         qualities = _old_qualities(pipeline.record.tables.get("histograms"))
+        counted = raw.counted if (raw := _raw_reads(pipeline)) else {}
         entries = dict(self.earlier)
         for (name, facts), downsampling in zip(self.facts.items(), downsamplings, strict=True):
             if name in entries or not self.keep:
@@ -180,6 +186,7 @@ class KeptReads:
                 "cells": downsampling.cells.tolist(),
                 "shares": downsampling.shares.tolist(),
                 "old_qualities": qualities.get(name, []),
+                "raw_reads": counted.get(name, Lanes()).to_json(),
             }
         capped = pipeline.record.capped.get(REALIGN, [])
         return json.dumps({"format_version": LEDGER_VERSION, "samples": entries, "capped": capped})
@@ -220,6 +227,10 @@ def _ledger_in(earlier: EarlierResults) -> dict[str, Any]:
         return {}
     ledger = json.loads(earlier.folder.read(LEDGER))
     return ledger if ledger["format_version"] == LEDGER_VERSION else {}
+
+
+def _raw_reads(pipeline: Pipeline) -> RawReadsProcess | None:
+    return next((x for x in pipeline.processes.values() if isinstance(x, RawReadsProcess)), None)
 
 
 def _old_qualities(histograms: pd.DataFrame | None) -> dict[Any, list[list[int]]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads.codecs import Packing
-from gpfdask.storage.files import Paths
+from gpfdask.storage.files import Paths, existing
 
 OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "quality")
 
@@ -46,6 +47,12 @@ class Settings(CallSettings):
             raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")
         if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
             raise InputError("quality bins and original qualities need recalibration")
+
+    @property
+    def files(self) -> list[Path]:
+        """The inputs that the settings name."""
+        paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions
+        return [existing(path) for path in paths if path]
 
     @property
     def skipped(self) -> list[str]:

@@ -17,7 +17,7 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.partitions.downsampling import Downsampling
-from gpfdask.qc.process import ReadQualityProcess, VariantQualityProcess
+from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.steps.writers import SAMWriterProcess
@@ -142,12 +142,10 @@ class Wiring:
         return as_list(self._add(process))[0]
 
     def measure(
-        self,
-        reads: Sequence[SAMBundle],
-        before: Sequence[SAMBundle],
-        variants: VCFBundle,
-        folder: PathLike | None,
+        self, reads: Sequence[SAMBundle], before: Sequence[SAMBundle], folder: PathLike | None
     ) -> None:
+        """Add the checks of the reads. `before` are the same reads before recalibration, if any."""
+        thresholds = self.settings.thresholds
         process = ReadQualityProcess(
             "read quality",
             reads,
@@ -156,8 +154,15 @@ class Wiring:
             folder=folder,
             reference=self.reference,
             intervals=self.settings.intervals,
+            thresholds=thresholds,
         )
         self._add(process)
+        raw = before or reads
+        self._add(
+            RawReadsProcess("raw reads", raw, self.partitions, folder=folder, thresholds=thresholds)
+        )
+
+    def count_variants(self, variants: VCFBundle, folder: PathLike | None) -> None:
         self._add(VariantQualityProcess("variant quality", variants, folder=folder))
 
     def write_reads(self, reads: Sequence[SAMBundle], paths: Paths) -> None:

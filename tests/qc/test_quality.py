@@ -17,7 +17,7 @@ from gpfdask.qc import depth, variants
 from tests.support import tool
 from tests.variants.tables import parsed
 
-TABLES = "read_summary", "depth", "histograms", "variant_summary"
+TABLES = "read_summary", "depth", "histograms", "variant_summary", "qc", "lanes", "cycles"
 
 
 def germline(sample, **options):
@@ -141,5 +141,10 @@ def test_multiqc_reads_the_metrics(folder, tables, tmp_path):
     assert (
         saved["multiqc_gpfdask_variants"]["demo"]["snps"] == tables["variant_summary"].snps.item()
     )
+    general = {
+        key: x for own in found["report_general_stats_data"] for key, x in own["demo"].items()
+    }
+    assert general["verdict"] == "pass"
+    assert general["q30"] == pytest.approx(100 * tables["qc"].q30.item(), abs=0.001)
     duplicates = saved["multiqc_picard_dups"]["demo"]
     assert 2 * duplicates["READ_PAIR_DUPLICATES"] == tables["read_summary"].duplicates.item()
