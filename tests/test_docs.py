@@ -30,7 +30,8 @@ def named_files(client, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md"]
+    "page",
+    ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md", "docs/quality.md"],
 )
 def test_the_commands_of_a_page_run(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)

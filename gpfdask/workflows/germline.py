@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
-from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
@@ -73,7 +72,7 @@ def germline(
             reference,
             samples,
             [*others, *alt_files(existing(reference))],
-            vars(options) | choices | {"packing": codec_names(options.packing)},
+            options.recorded | choices,
             force=force,
             keep_checkpoints=keep_checkpoints,
         )

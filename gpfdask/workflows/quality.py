@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.qc import multiqc
@@ -51,7 +50,7 @@ def quality_control(
     pipeline = wiring.pipeline
     if folder:
         write_verdicts(pipeline, folder)
-        about = vars(options) | {"packing": codec_names(options.packing)}
+        about = options.recorded
         results = write_results_to(folder, pipeline, reference, samples, others, about, force=force)
         if VARIANTS in (earlier := results.earlier()).names:
             raise InputError(

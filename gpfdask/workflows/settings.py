@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
@@ -47,6 +48,12 @@ class Settings(CallSettings):
             raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")
         if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
             raise InputError("quality bins and original qualities need recalibration")
+
+    @property
+    def recorded(self) -> dict[str, object]:
+        """As the record of a run keeps them."""
+        thresholds = vars(Thresholds.of(self.thresholds))
+        return vars(self) | {"packing": codec_names(self.packing), "thresholds": thresholds}
 
     @property
     def files(self) -> list[Path]:
