@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import gpfdask as gpf
 import gpfdask.regions as gl
@@ -31,3 +32,21 @@ def test_hits(client, tmp_path):
     queries = {f"query_{name}": bases.decode() for name, bases in contigs.items()}
     html = blast.search("blastn", queries, database)._repr_html_()
     assert "6 hits" in html and "<td>query_e</td>" in html and "query_f" not in html
+
+
+def test_reads_and_variants_show_their_rows_and_then_that_they_are_lost(sample, tmp_path):
+    with gpf.local_client(cores=1) as client:
+        pipeline = gpf.germline(sample.reference, sample.first, sample.second)
+        reads, variants = pipeline["aligned"].keep(), pipeline["variants"]
+        assert "run the pipeline" in variants._repr_html_()
+        pipeline.run(client)
+        for bundle, column in (reads, "name"), (variants, "pos"):
+            cells = [f"<td>{value}</td>" for value in bundle.to_pandas()[column]]
+            assert all(cell in bundle._repr_html_() for cell in cells[:5])
+            assert cells[-1] not in bundle._repr_html_()
+    for bundle in reads, variants:
+        assert "client that has been closed" in bundle._repr_html_()
+    uses = reads.to_pandas, variants.to_pandas, lambda: reads.save(tmp_path / "reads")
+    for use in uses:
+        with pytest.raises(gpf.PipelineError, match="client that has been closed"):
+            use()

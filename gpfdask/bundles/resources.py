@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import dask
 import pandas as pd
+from distributed import Future
 
 from gpfdask.bundles import saved_reads
 from gpfdask.bundles.loci import Regions
@@ -16,16 +17,23 @@ from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import Task
 from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import BLOCKS
 from gpfdask.storage.files import PathLike
+from gpfdask.variants.frames import FIXED, column_names
 from gpfdask.variants.header import VcfHeader
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
+
+# What a notebook shows of a bundle.
+SHOWN_OF_READS = "name", "flag", "contig", "pos", "mapq", "cigar"
+MOST_SAMPLES = 10
+MOST_SEARCHED = 30  # partitions, for one that is not empty
 
 
 class FASTQPairBundle(Resource[Sequence[Lane]]):
@@ -53,11 +61,14 @@ class SAMBundle(Resource[ReadSet]):
 
     def facts(self) -> dict[str, object]:
         return {
-            "Samples": ", ".join(self.header.samples),
+            "Samples": _some(self.header.samples),
             "Contigs": len(self.header.contigs.names),
             "Order": self.header.sort_order,
             "Chunks": len(self.value.chunks),
         }
+
+    def first_rows(self) -> pd.DataFrame | None:
+        return _head(self, self.value.chunks, SHOWN_OF_READS)
 
     def loaded(self, run: Run) -> ReadSet:
         """Its value. Files are read only once, for all processes of a run."""
@@ -127,10 +138,14 @@ class VCFBundle(Resource[VariantSet]):
 
     def facts(self) -> dict[str, object]:
         return {
-            "Samples": ", ".join(self.header.samples),
+            "Samples": _some(self.header.samples),
             "Contigs": len(self.header.contigs.names),
             "Parts": len(self.value.parts),
         }
+
+    def first_rows(self) -> pd.DataFrame | None:
+        genotypes = [name for name in column_names(self.header) if name.endswith(".GT")]
+        return _head(self, self.value.parts, [*FIXED, *genotypes[:MOST_SAMPLES]])
 
     def to_dask(
         self,
@@ -173,3 +188,20 @@ class VCFBundle(Resource[VariantSet]):
 def _whole(frame: "dd.DataFrame") -> pd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):
         return frame.compute().reset_index(drop=True)
+
+
+def _head(
+    bundle: SAMBundle | VCFBundle, parts: Sequence[Task], columns: Sequence[str]
+) -> pd.DataFrame | None:
+    """The first rows, if the workers hold them. To compute them could take as long as a run."""
+    if not parts or not isinstance(parts[0], Future):
+        return None
+    frame = bundle.to_dask(columns=columns).partitions[:MOST_SEARCHED]
+    heads = frame.map_partitions(pd.DataFrame.head).partitions
+    with parts[0].client.as_current():
+        return next((head for head in map(_whole, heads) if len(head)), None)
+
+
+def _some(samples: Sequence[str]) -> str:
+    more = len(samples) - MOST_SAMPLES
+    return ", ".join(samples[:MOST_SAMPLES]) + f" and {more:,} more" * (more > 0)

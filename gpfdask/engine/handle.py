@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from gpfdask import waits
 from gpfdask.clusters.local import current_client
-from gpfdask.engine.cancellation import Cancellation, RunCancelledError
+from gpfdask.engine.cancellation import Cancellation, RunCancelledError, quiet_stop
 from gpfdask.engine.monitor import recording
 from gpfdask.engine.optimizer import order
 from gpfdask.engine.process import Process, State, carried_out
 from gpfdask.engine.profiling.compiling import is_compiling, working_time
-from gpfdask.engine.progress import Progress
+from gpfdask.engine.progress import Progress, no_progress, progress_bar
 from gpfdask.engine.record import RunRecord
 
 EXIT_PATIENCE = 10  # seconds for which Python's exit waits until a run has tidied up
@@ -50,6 +50,7 @@ class RunHandle:
         self._result: Any = None
         self._cancellation = Cancellation()
         self._over = threading.Event()
+        self._bar: Progress = no_progress  # of whoever waits
         self._start = time.monotonic()
         self._work_start = self._step_start = self._reported = working_time()
         self._end: float | None = None
@@ -99,13 +100,15 @@ class RunHandle:
 
     def wait(self, timeout: float | None = None) -> RunRecord:
         """Return the record, or raise what ended the run. Interrupting it cancels the run."""
-        try:
-            if not self._over.wait(timeout):
-                raise TimeoutError(f"the run is still going after {timeout} seconds")
-        except KeyboardInterrupt:
-            self.cancel()
-            self._over.wait()
-            raise
+        with quiet_stop(), progress_bar() as self._bar:
+            try:
+                self._bar(*self.progress)
+                if not self._over.wait(timeout):
+                    raise TimeoutError(f"the run is still going after {timeout} seconds")
+            except KeyboardInterrupt:
+                self.cancel()
+                self._over.wait()
+                raise
         if self.error:
             raise self.error
         return self.record
@@ -137,6 +140,7 @@ class RunHandle:
             if finished > self._finished[0]:
                 self._finished = finished, self._reported - self._work_start
         self.progress = StepProgress(step, done, total)
+        self._bar(step, done, total)
 
     def _abandon(self) -> None:
         self.cancel()

@@ -17,9 +17,10 @@ from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import DelayedsExpr, Index
 from dask.dataframe.dask_expr._reductions import Len
 from dask.dataframe.dask_expr.io._delayed import FromDelayed
+from distributed import Future
 
 from gpfdask.engine.frames import unlock_expressions
-from gpfdask.engine.tasks import Task
+from gpfdask.engine.tasks import Task, still_held
 
 Convert = Callable[[Any, Sequence[str]], pd.DataFrame]
 
@@ -32,6 +33,7 @@ def projected_dataframe(
 ) -> dd.DataFrame:
     """Each partition is `convert(part, columns)`, for some of the columns of `meta`."""
     unlock_expressions()
+    parts = [still_held(part) if isinstance(part, Future) else part for part in parts]
     known = None if divisions is None else tuple(divisions)
     converter = _Converter(convert, meta)
     return new_collection(_Convert(DelayedsExpr(*parts), converter, known, list(meta.columns)))

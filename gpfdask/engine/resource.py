@@ -3,7 +3,9 @@
 import os
 from typing import Any, Generic, Self, TypeVar
 
-from gpfdask.engine.display import html_table
+import pandas as pd
+
+from gpfdask.engine.display import first_rows, html_table
 from gpfdask.errors import PipelineError
 
 Value = TypeVar("Value")
@@ -62,13 +64,23 @@ class Resource(Generic[Value]):
         """What a notebook shows of its value, without computing anything."""
         return {"Value": type(self.value).__name__}
 
+    def first_rows(self) -> pd.DataFrame | None:
+        """What a notebook shows under the facts, if its value is a table."""
+        return None
+
     def _repr_html_(self) -> str:
-        """The value as it shows itself, if it can; otherwise its `facts`."""
+        """The value as it shows itself, if it can; otherwise its `facts` and `first_rows`."""
         title = f"{type(self).__name__} '{self.name}'"
-        if self.is_defined and hasattr(self.value, "_repr_html_"):
-            return html_table(title, []) + self.value._repr_html_()
-        facts = self.facts() if self.is_defined else {"Undefined": self._why_undefined}
-        return html_table(title, facts.items())
+        if not self.is_defined:
+            return html_table(title, [("Undefined", self._why_undefined)])
+        try:
+            if hasattr(self.value, "_repr_html_"):
+                return html_table(title, []) + self.value._repr_html_()
+            rows = self.first_rows()
+        except PipelineError as lost:
+            return html_table(title, [("Lost", lost)])
+        facts = html_table(title, self.facts().items())
+        return facts if rows is None else facts + first_rows("Its first rows", rows)
 
 
 def as_list(one_or_many: Any) -> list[Any]:
