@@ -49,19 +49,32 @@ DRAW = """async text => {
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 }"""
 LIVE = """
-import json, time
+import json, threading, time
 import gpfdask as gpf
 from gpfdask_widgets import Dashboard
+from gpfdask_widgets.views import View
+
+def timed(view, refresh=View.refresh):
+    start = time.thread_time()
+    refresh(view)
+    drawing.append(time.thread_time() - start)
+
+View.refresh, drawing = timed, []
 
 def cost(tab):
     reads = "reads_1.fq.gz", "reads_2.fq.gz"
     pipeline = gpf.germline("ref.fa", *reads, known_sites="known.vcf.gz")
+    drawing.clear()
     cpu, run = time.process_time(), pipeline.start()
     if tab is not None:
         display(dashboard := Dashboard(run))
         dashboard.set("tab", tab)
     run.wait()
-    return run.elapsed, time.process_time() - cpu
+    spent = run.elapsed, time.process_time() - cpu, sum(drawing)
+    for thread in threading.enumerate():  # or the last picture would count for the next run
+        if thread.name == "gpfdask-view":
+            thread.join()
+    return spent
 
 cost("Plan")  # builds the index, and loads the kernels
 print(json.dumps([[cost(None), cost("Blocked time")] for _ in range({pairs})]))  # the busiest
@@ -148,13 +161,16 @@ def live(sample, pairs=5):
         link_inputs(Path(sample), Path(folder))
         nbclient.execute(notebook, cwd=folder, timeout=None, store_widget_state=False)
     costs = np.array(json.loads(notebook.cells[0].outputs[-1].text))
+    seconds, cpu, (_, drawing) = costs.T
     rows = []
-    for name, (alone, watched) in zip(["Seconds", "CPU seconds"], costs.T, strict=True):
+    for name, (alone, watched) in {"Seconds": seconds, "CPU seconds": cpu}.items():
         spreads = (
             f"{np.median(one):.1f} ({min(one):.1f} to {max(one):.1f})" for one in (alone, watched)
         )
         rows.append([name, *spreads, f"{np.median(watched / alone) - 1:+.1%}"])
     print_table(["Median", "Alone", "With a dashboard", "Added"], *rows)
+    shares = (f"{np.median(drawing / one[1]):.1%}" for one in (seconds, cpu))
+    print("Drawing took {} of a run's seconds, and {} of its CPU seconds".format(*shares))
 
 
 if __name__ == "__main__":

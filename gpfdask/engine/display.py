@@ -8,7 +8,7 @@ from html import escape
 import pandas as pd
 
 FIRST_ROWS = 5
-LONGEST_LIST = 60  # letters, of the names of like resources
+LONGEST_PAIR = 60  # letters of two like names that are still listed
 
 
 def first_rows(title: str, frame: pd.DataFrame) -> str:
@@ -26,7 +26,8 @@ def brief_names(resources: Iterable[str]) -> str:
 
 def _listed_or_counted(start: str, names: list[str]) -> str:
     listed = ", ".join(names)
-    return f"{start} ({len(names):,})" if names[1:] and len(listed) > LONGEST_LIST else listed
+    most = 2 if len(listed) <= LONGEST_PAIR else 1
+    return listed if len(names) <= most else f"{start} ({len(names):,})"
 
 
 def html_table(title: str, rows: Iterable[Iterable[object]], columns: Iterable[str] = ()) -> str:

@@ -52,7 +52,9 @@ def _reads(summary: pd.DataFrame, drawn: int) -> Block:
         f"Median {depth}": summary[f"median_{depth.replace(' ', '_')}"],
         "Median insert size": summary.median_insert_size,
     }
-    note = f"the charts show the first {drawn} samples" if drawn < len(summary) else ""
+    note = (
+        f"the charts show {drawn} of these {len(summary):,} samples" if drawn < len(summary) else ""
+    )
     return table("Reads", pd.DataFrame(rows), note=note)
 
 

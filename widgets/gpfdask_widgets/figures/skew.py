@@ -92,7 +92,7 @@ def _times(partitions: pd.DataFrame, slow: pd.DataFrame, axis: Axis) -> list[Blo
         chart("Time of each partition, without compiling", axis, Axis("Seconds", 0), layers, HEIGHT)
     ]
     if len(named := slow.head(MOST_NAMED)):
-        note = f"the slowest {len(named)} of {len(slow):,}"
+        note = f"the slowest {len(named)} of {len(slow):,}" if len(slow) > len(named) else ""
         blocks.append(table("Stragglers", named, named.index.tolist(), note))
     return blocks
 

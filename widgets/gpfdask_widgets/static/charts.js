@@ -1,6 +1,7 @@
 // Draws a chart of blocks.py with BokehJS. It follows draw.js.
 
 const LETTER_WIDTH = 6; // pixels, about
+const GAP = 8; // pixels between neighbouring texts
 const NAMES_SHARE = 0.33; // of a chart's width, that the names of its rows may take
 
 /** Cut out the middle, since long names often differ only at their ends. */
@@ -34,7 +35,7 @@ class Chart {
   fit(data) {
     if (!data.room) return data;
     const frame = this.width * (1 - NAMES_SHARE);
-    return { ...data, text: data.text.map((text, at) => shortened(text, data.room[at] * frame)) };
+    return { ...data, text: data.text.map((text, at) => shortened(text, data.room[at] * frame - GAP)) };
   }
 
   newFigure({ x, y, height }) {
