@@ -66,10 +66,11 @@ def _try_fusing(
 
 def _in_order(stages: Sequence[Stage]) -> tuple[Stage, ...]:
     """Sort by need, and otherwise keep the order given."""
-    filled_by = {name: stage for stage in stages for node in stage for name in node.outputs}
+    filled_by = {name: at for at, stage in enumerate(stages) for n in stage for name in n.outputs}
     sorter = graphlib.TopologicalSorter[Stage]()
     for stage in stages:
-        needed = [filled_by[name] for node in stage for name in node.inputs if name in filled_by]
+        places = {filled_by[name] for node in stage for name in node.inputs if name in filled_by}
+        needed = [stages[at] for at in sorted(places)]
         sorter.add(stage, *(other for other in needed if other != stage or len(stage) == 1))
     sorter.prepare()
     ready: list[Stage] = []
