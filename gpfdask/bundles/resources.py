@@ -21,6 +21,7 @@ from gpfdask.engine.tasks import Task
 from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.header import SamHeader
+from gpfdask.messages import some_of
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import BLOCKS
 from gpfdask.storage.files import PathLike
@@ -82,7 +83,7 @@ class SAMBundle(Resource[ReadSet]):
             for path in paths:
                 run.protect(path)
             names = [path.name for path in paths] or [bundle.name for bundle in unread]
-            step = f"read {names[0]}" + f" and {len(names) - 1:,} more" * (len(unread) > 1)
+            step = f"read {some_of(names)}"
             (chunks,) = run.compute(step, flattened(reads.chunks for reads in unread.values()))
             by_bundle = regrouped(chunks, (len(reads.chunks) for reads in unread.values()))
             for (bundle, reads), own in zip(unread.items(), by_bundle, strict=True):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import PipelineError
+from gpfdask.messages import some_of
 from gpfdask.storage.files import PathLike
 from gpfdask.storage.provenance import carrying_out
 from gpfdask.storage.remote_files import Mirror
@@ -264,8 +265,7 @@ def _by_name(processes: Iterable[Process]) -> tuple[dict[str, Process], dict[str
 
 
 def _names(resources: Collection[Resource]) -> str:
-    more = f" and {len(resources) - MOST_NAMED:,} more" * (len(resources) > MOST_NAMED)
-    return ", ".join(resource.name for resource in islice(resources, MOST_NAMED)) + more
+    return some_of([resource.name for resource in resources], MOST_NAMED)
 
 
 def _inputs(processes: Iterable[Process]) -> set[Resource]:

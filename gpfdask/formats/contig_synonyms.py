@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from gpfdask.formats import human
 from gpfdask.formats.header import Contigs
+from gpfdask.messages import some_of
 from gpfdask.reads.ragged import Array
 
 MITOCHONDRION = "mt"
@@ -153,9 +154,8 @@ def notes_if_apart(
 def note_on(renamed: Mapping[str, str]) -> str:
     """Tell the user which names were taken for which."""
     names = sorted(renamed, key=lambda name: (len(name), name))
-    shown = ", ".join(f"'{name}' as '{renamed[name]}'" for name in names[:MOST_SHOWN])
-    more = f" and {len(names) - MOST_SHOWN:,} more" * (len(names) > MOST_SHOWN)
-    return f"chromosome names differ, and are matched: {shown}{more}"
+    shown = some_of([f"'{name}' as '{renamed[name]}'" for name in names], MOST_SHOWN)
+    return f"chromosome names differ, and are matched: {shown}"
 
 
 def key_of(name: str) -> str:

@@ -13,6 +13,7 @@ from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.formats import alignments, contig_names
 from gpfdask.formats.header import SamHeader
+from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples, paths_for
@@ -61,13 +62,13 @@ class SAMWriterProcess(PartitionCollector):
             alignments.write_part(reads, partition.header, part, kind, self.fasta, worker_folder())
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
-        threads, first, others = max(run.threads), self.paths[0], len(self.paths) - 1
+        threads = max(run.threads)
         files = zip(self.parts, self.headers, self.staged, self.kinds, strict=True)
-        with run.step(f"write {first.name}" + f" and {others:,} more" * bool(others)):
+        with run.step(f"write {some_of([path.name for path in self.paths])}"):
             for folder, header, staged, kind in files:
                 parts = [folder / str(rank) for rank in range(len(results))]
                 alignments.join_parts(parts, header, staged, kind, self.fasta, threads)
-        self.output.define(self.paths if others else first)
+        self.output.define(self.paths if len(self.paths) > 1 else self.paths[0])
 
 
 def _folder_beside(path: Path) -> Path:

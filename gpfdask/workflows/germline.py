@@ -76,7 +76,7 @@ def germline(
             force=force,
             keep_checkpoints=keep_checkpoints,
         )
-        facts = {one.name: facts_of(one, reference, options, remap, is_listed) for one in samples}
+        facts = facts_of(samples, reference, options, remap, is_listed)
         pipeline.before_run = KeptReads(pipeline, results, facts, keep, job.pipeline)
     return pipeline
 

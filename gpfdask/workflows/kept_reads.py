@@ -21,6 +21,7 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.errors import PipelineError
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.messages import some_of
 from gpfdask.partitions.downsampling import Downsampling
 from gpfdask.qc.lanes import Lanes
 from gpfdask.qc.measures import OLD_QUALITY
@@ -46,24 +47,31 @@ class Kept(NamedTuple):
 
 
 def facts_of(
-    sample: Sample, reference: PathLike, settings: Settings, remap: bool, is_listed: bool
-) -> Facts:
-    """All that a sample's cleaned reads depend on."""
+    samples: Sequence[Sample], reference: PathLike, settings: Settings, remap: bool, is_listed: bool
+) -> dict[str, Facts]:
+    """All that each sample's cleaned reads depend on."""
     stages = [stage for stage in ("markdup", REALIGN, "recalibrate") if settings.runs(stage)]
-    lanes = [(x.sample, x.library, x.name, len(x.paths), x.quality_encoding) for x in sample.lanes]
-    facts = {
-        "the reads": list(map(fingerprint, sample.paths)),
-        "the read groups": lanes or (sample.name if is_listed else settings.sample),
+    shared = {
         "the reference": fingerprint(existing(reference)),
         "the ALT contigs": list(map(fingerprint, alt_files(existing(reference)))),
-        "the aligner": [settings.aligner, remap and not lanes],
         "the known sites": [fingerprint(existing(path)) for path in as_list(settings.known_sites)],
         "the stages": stages,
         "the optical distance": settings.optical_distance,
         "the qualities": [settings.quality_bins, settings.keep_original_qualities],
         "the version": versions(),
     }
-    return json.loads(json.dumps(facts, default=str))
+
+    def own(sample: Sample) -> Facts:
+        lanes = [
+            (x.sample, x.library, x.name, len(x.paths), x.quality_encoding) for x in sample.lanes
+        ]
+        return {
+            "the reads": list(map(fingerprint, sample.paths)),
+            "the read groups": lanes or (sample.name if is_listed else settings.sample),
+            "the aligner": [settings.aligner, remap and not lanes],
+        }
+
+    return json.loads(json.dumps({one.name: own(one) | shared for one in samples}, default=str))
 
 
 class KeptReads:
@@ -150,9 +158,8 @@ class KeptReads:
             raw.earlier = {name: Lanes.from_json(rows) for name, rows in stored.items() if rows}
         pipeline.adopt([*narrow.processes.values(), figures])
         pipeline.needs = narrow.needs
-        names, more = list(kept), f" and {len(kept) - 1:,} more" * (len(kept) > 1)
         self.notes.append(
-            f"The kept reads of {names[0]}{more} are used, and not aligned or cleaned again"
+            f"The kept reads of {some_of(list(kept))} are used, and not aligned or cleaned again"
         )
 
     def _holds(self, name: str, entry: Mapping[str, Any], earlier: EarlierResults) -> bool:

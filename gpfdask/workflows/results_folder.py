@@ -13,6 +13,7 @@ from gpfdask.engine.record import stamps_in
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.messages import some_of
 from gpfdask.storage import uploads
 from gpfdask.storage.files import PathLike, existing, fingerprint, origin_of, staging, write_whole
 from gpfdask.storage.output_folders import LocalFolder, RemoteFolder
@@ -162,9 +163,8 @@ class ResultsFolder(Workspace):
         ]
         going = set(names).difference(staying, self._declared, self._carried)
         if costly := sorted(name for name in going if name.endswith(COSTLY)):
-            more = f" and {len(costly) - 1:,} more" * (len(costly) > 1)
             notes.append(
-                f"The earlier run's {costly[0]}{more} will be removed when this one succeeds, since"
+                f"The earlier run's {some_of(costly)} will be removed when this one succeeds, since"
                 " a folder holds one run. Move out what you want to keep"
             )
         return notes

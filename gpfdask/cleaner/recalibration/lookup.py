@@ -1,5 +1,6 @@
 """New qualities, from a table boiled down to two small numbers for each base."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -78,14 +79,18 @@ def _terms(table: RecalibrationTable, groups: pd.DataFrame) -> Array:
     rows, cell = _locate(table.qualities, names)
     by_quality[cell] = estimate(rows, by_quality[cell])
 
-    labels = pd.MultiIndex.from_tuples(map(describe_column, range(row_width(MAX_READ_LENGTH))))
     covariates = pd.MultiIndex.from_frame(table.covariates[["CovariateName", "CovariateValue"]])
-    column = labels.get_indexer(covariates)
+    column = _column_labels().get_indexer(covariates)
     rows, cell = _locate(table.covariates.assign(column=column)[column >= 0], names)
     terms = np.zeros((*by_quality.shape, column.max(initial=FIRST_CYCLE) + 2), np.int8)
     terms[*cell, rows.column] = estimate(rows, by_quality[cell]) - by_quality[cell]
     terms[:, :, :FIRST_CYCLE] += by_quality[:, :, None]
     return terms
+
+
+@functools.cache
+def _column_labels() -> pd.MultiIndex:
+    return pd.MultiIndex.from_tuples(map(describe_column, range(row_width(MAX_READ_LENGTH))))
 
 
 def _locate(rows: pd.DataFrame, names: pd.Index) -> tuple[pd.DataFrame, tuple[Array, Array]]:

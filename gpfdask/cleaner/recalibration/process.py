@@ -11,6 +11,7 @@ from gpfdask.cleaner.recalibration.table import RecalibrationTable
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.formats.header import SamHeader
+from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.partition_process import PartitionProcess
@@ -69,7 +70,9 @@ class BaseRecalibrationProcess(PartitionProcess):
         self.given: dict[SamHeader, Lookup] = {}
         if self.apply_table:
             table = _read_table(self.apply_table, run)
-            self.given = {header: _lookup(table, header, run) for header in headers}
+            self.given = dict(
+                zip(headers, _lookups([table] * len(headers), headers, run), strict=True)
+            )
 
     def describe(self, header: SamHeader) -> SamHeader:
         if not self.rewrites:
@@ -90,7 +93,7 @@ class BaseRecalibrationProcess(PartitionProcess):
             tables = list(map(RecalibrationTable.of, totals, headers))
             if self.staged:
                 self.staged.write_text(tables[0].to_report(), encoding="utf-8")
-            return [_lookup(*pair, run) for pair in zip(tables, headers, strict=True)]
+            return _lookups(tables, headers, run)
 
     def transform(self, partition: Partition) -> Reads:
         if not self.rewrites:
@@ -103,8 +106,10 @@ def _read_table(path: Path, run: Run) -> RecalibrationTable:
     return run.once(("table", path), lambda: RecalibrationTable.read(path))
 
 
-def _lookup(table: RecalibrationTable, header: SamHeader, run: Run) -> Lookup:
-    lookup = Lookup.of(table, header)
-    for group in lookup.unchanged:
-        run.note(f"Read group {group} keeps its qualities: the table has too few of its bases")
-    return lookup
+def _lookups(
+    tables: Sequence[RecalibrationTable], headers: Sequence[SamHeader], run: Run
+) -> list[Lookup]:
+    lookups = list(map(Lookup.of, tables, headers))
+    if groups := [group for lookup in lookups for group in lookup.unchanged]:
+        run.note(f"Too few bases to recalibrate, so qualities are kept: {some_of(groups, 5)}")
+    return lookups
