@@ -89,7 +89,7 @@ class CoverageCheck:
         kind = "depth, where it has reads," if self.targets is None else "mean depth on the targets"
         yield (
             level_below(self._depth, limits.warn_depth_below, limits.fail_depth_below),
-            f"Its {kind} is only {np.floor(10 * self._depth) / 10:g}.",
+            f"Its {kind} is only {round(self._depth, 1):g}.",
         )
         even = self.figures["uniformity"]
         yield (

@@ -8,10 +8,13 @@ from gpfdask_widgets.assets import as_json, bokeh_js, render, static
 from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
+from gpfdask_widgets.figures.coverage import coverage
 from gpfdask_widgets.figures.plan import plan
+from gpfdask_widgets.figures.raw_reads import raw_reads
 from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import skew
 from gpfdask_widgets.figures.status import status
+from gpfdask_widgets.figures.verdicts import verdicts
 from gpfdask_widgets.subject import Subject
 
 
@@ -25,11 +28,15 @@ def report(pipeline: Pipeline) -> str:
     assert pipeline.record
     subject = Subject(pipeline.record, list(pipeline.processes.values()))
     sections = {
+        "Verdicts": verdicts(subject.record),
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
+        "Coverage": coverage(subject.record),
+        "Raw reads": raw_reads(subject.record),
         "Plan": plan(subject),
         "Partition skew": skew(subject.record),
         "Blocked time": blocked_time(subject),
     }
+    sections = {heading: blocks for heading, blocks in sections.items() if blocks}
     page = {
         "script": static("draw.js", "charts.js"),
         "style": static("style.css"),

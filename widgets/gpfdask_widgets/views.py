@@ -12,6 +12,7 @@ from gpfdask_widgets.figures.pileup import pileup
 from gpfdask_widgets.figures.plan import plan
 from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import previewable_lengths, skew
+from gpfdask_widgets.figures.verdicts import verdicts
 from gpfdask_widgets.panel import Panel, show
 from gpfdask_widgets.subject import Subject, Viewable
 from gpfdask_widgets.updater import keep_fresh
@@ -88,7 +89,11 @@ class ResultsView(View):
             super().set(control, value)
 
     def draw(self) -> list[Block]:
-        return [*results(self.subject.record), *self._variants()]
+        return [
+            *verdicts(self.subject.record)[:1],
+            *results(self.subject.record),
+            *self._variants(),
+        ]
 
     def _variants(self) -> list[Block]:
         if not (calls := self.subject.calls):

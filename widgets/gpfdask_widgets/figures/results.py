@@ -7,12 +7,11 @@ from gpfdask.engine.record import RunRecord
 from gpfdask.qc.measures import DEPTH, INSERT_SIZE, OLD_QUALITY, QUALITY, TARGET_DEPTH
 from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
 from gpfdask_widgets.colors import BLUE, GREY, ORANGE, SERIES
+from gpfdask_widgets.figures.curves import DASHES, HEIGHT
 from gpfdask_widgets.figures.genome import genome_axis, laid_out
 
 POINTS = 600  # along the genome
 SHOWN_SHARE = 0.995  # of a histogram; the rest would be a long, flat tail
-HEIGHT = 190
-DASHES = ("solid", "dashed", "dotted") * 2  # one for each of SERIES
 
 
 def results(record: RunRecord) -> list[Block]:
