@@ -64,9 +64,11 @@ def by_sample(header: SamHeader, reads: Reads) -> Iterator[tuple[str, Reads]]:
 
 def stacked(samples: Sequence[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
     """One table of each kind, from those of each sample."""
-    return {
-        name: pd.concat([own[name] for own in samples], ignore_index=True) for name in samples[0]
-    }
+    tables = {}
+    for name, first in samples[0].items():
+        filled = [own[name] for own in samples if len(own[name])]  # empty ones have no types
+        tables[name] = pd.concat(filled or [first], ignore_index=True)
+    return tables
 
 
 def _named(header: SamHeader, stand_in: str) -> list[str]:

@@ -35,8 +35,9 @@ class Library:
     def add_unmapped(self, seq, **fields):
         self.add_read("*", -1, "*", flag=4, mapq=0, seq=seq, **fields)
 
-    def written(self, contigs=None):
+    def written(self, contigs=None, empty=()):
         groups = sorted({record[-1].removeprefix("RG:Z:") for record in self.records})
+        groups += [f"{sample}.1" for sample in empty]
         header = {
             "SQ": [{"SN": name, "LN": self.lengths[name]} for name in contigs or self.lengths],
             "RG": [{"ID": group, "SM": group.rpartition(".")[0]} for group in groups],

@@ -4,7 +4,10 @@ import html
 import json
 import re
 
+import pytest
+
 import gpfdask as gpf
+from gpfdask_widgets import add_report
 from gpfdask_widgets.colors import SERIES
 from gpfdask_widgets.figures.coverage import coverage
 from gpfdask_widgets.figures.raw_reads import raw_reads
@@ -51,3 +54,16 @@ def test_a_cohort_shows_its_worst_samples_first_and_the_range_of_all(client, tmp
     quality = raw_reads(record)[1]["layers"][1]
     assert quality["legend"] == f"{ODD}.1 R1" and quality["data"]["y"] == [40] * 100
     json.dumps([chart, *raw_reads(record)], allow_nan=False)
+
+
+@pytest.mark.parametrize("depth", [0, 30])
+@pytest.mark.parametrize("targets", [[], [("a", 200, 800, "")]])
+def test_a_sample_without_reads_fails_and_has_a_report(client, tmp_path, depth, targets):
+    library = Library(tmp_path, {"a": 1500})
+    library.add("a", 0, 1500, depth)
+    library.written(empty=["blank"])
+    options = {"output": tmp_path / "out", "intervals": library.bed(targets) if targets else None}
+    pipeline = gpf.quality_control(library.reference, library.bam, **options)
+    add_report(pipeline, report := tmp_path / "out/report.html").run(client)
+    assert "blank fails. It has no reads." in report.read_text()
+    assert "blank\tfail\tIt has no reads.\t0\t\t" in (tmp_path / "out/qc.tsv").read_text()
