@@ -12,6 +12,8 @@ from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
 from .clusters.batch import batch_client, job_script
 from .clusters.local import local_client
+from .comparison.process import CompareProcess
+from .comparison.result import Comparison
 from .engine.cancellation import RunCancelledError
 from .engine.handle import RunHandle, start
 from .engine.pipeline import Pipeline
@@ -35,6 +37,7 @@ from .steps.writers import SAMWriterProcess
 from .storage.remote_files import Mirror
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
+from .workflows.comparison import compare
 from .workflows.demo import DemoSample
 from .workflows.germline import germline
 from .workflows.quality import quality_control
@@ -50,6 +53,8 @@ __all__ = [
     "Chunk",
     "ChunkProcess",
     "Codec",
+    "CompareProcess",
+    "Comparison",
     "CoverageRegionsProcess",
     "DemoSample",
     "DiskFullError",
@@ -95,6 +100,7 @@ __all__ = [
     "batch_client",
     "blast",
     "call",
+    "compare",
     "genotype",
     "germline",
     "hits_as_regions",

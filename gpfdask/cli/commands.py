@@ -10,6 +10,7 @@ import gpfdask
 import gpfdask_widgets
 from gpfdask.cli import options, running
 from gpfdask.cli.blast import blast
+from gpfdask.cli.compare import compare
 from gpfdask.cli.options import PATH
 from gpfdask.cli.summary import summary
 
@@ -187,6 +188,7 @@ def qc(**flags: Any) -> None:
 
 
 main.add_command(blast)
+main.add_command(compare)
 
 
 def _reported_germline(**flags: Any) -> "gpfdask.Pipeline":

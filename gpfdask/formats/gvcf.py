@@ -19,6 +19,7 @@ MOST_ALLELES = 100
 HOMOZYGOUS_GQS = 10  # a read of quality 30 tells this much more against 1/1 than against 0/1
 RANK_SUMS = ("BaseQRankSum", "MQRankSum", "ReadPosRankSum")
 NUMBERS = pa.large_list(pa.int64())
+NOWHERE = 1 << 30  # the place of a key that FORMAT lacks
 
 RECORDS = pa.schema(
     {
@@ -98,7 +99,7 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     end = np.maximum(end, start + pc.binary_length(ref).to_numpy())
     contig = _place(lines, chrom, (start, end), ref, reference)
 
-    fields = _Fields(keys, values)
+    fields = SampleFields(keys, values)
     genotype = fields["GT"].fill_null("./.")
     ploidy = pc.count_substring_regex(genotype, "[/|]").to_numpy() + 1
     lines.require(ploidy <= MOST_PLOIDY, f"the ploidy is over {MOST_PLOIDY}")
@@ -149,7 +150,7 @@ def _alleles(lines: VcfLines, ref: pa.Array, alt: pa.Array) -> pa.Array:
 
 
 def _likelihoods(
-    lines: VcfLines, fields: "_Fields", genotype: pa.Array, ploidy: Array, is_block: Array
+    lines: VcfLines, fields: "SampleFields", genotype: pa.Array, ploidy: Array, is_block: Array
 ) -> pa.Array:
     """Parse PL. Reblocking leaves only GQ in a block, which is the PL of one copy of a variant."""
     texts = fields["PL"]
@@ -211,20 +212,25 @@ def _place(
     return contig
 
 
-class _Fields:
+class SampleFields:
     """A sample's fields by their keys, which vary from line to line. Missing ones are null."""
 
     def __init__(self, keys: pa.Array, values: pa.Array) -> None:
         self.layouts, self.values = keys.dictionary_encode(), pc.split_pattern(values, ":")
 
     def __getitem__(self, key: str) -> pa.Array:
-        layouts = [layout.split(":") for layout in self.layouts.dictionary.to_pylist()]
-        places = np.array(
-            [keys.index(key) if key in keys else 1 << 30 for keys in layouts], np.int64
-        )
         offsets = self.values.offsets.to_numpy()
-        at = offsets[:-1] + places[self.layouts.indices.to_numpy()]
+        at = offsets[:-1] + self._places(key)
         return _present(self.values.values.take(pa.array(at, mask=at >= offsets[1:])))
+
+    def has(self, key: str) -> Array:
+        """Which lines have the key in FORMAT."""
+        return self._places(key) != NOWHERE
+
+    def _places(self, key: str) -> Array:
+        layouts = [layout.split(":") for layout in self.layouts.dictionary.to_pylist()]
+        places = [keys.index(key) if key in keys else NOWHERE for keys in layouts]
+        return np.array(places, np.int64)[self.layouts.indices.to_numpy()]
 
 
 def _text(text: str) -> pa.Scalar:

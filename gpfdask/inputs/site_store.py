@@ -57,7 +57,10 @@ class SiteStore:
     def near(self, genome: Genome, spans: Spans) -> Iterator[pa.Table]:
         """The blocks that may hold a site in the spans, one at a time."""
         origins = genome.starts[spans.contig]
-        starts, ends = np.sort(origins + spans.start), np.sort(origins + spans.end)
+        return self.between(np.sort(origins + spans.start), np.sort(origins + spans.end))
+
+    def between(self, starts: Array, ends: Array) -> Iterator[pa.Table]:
+        """As `near`, for stretches that are given as offsets in the genome, in order."""
         begun = np.searchsorted(starts, self.blocks["end"], "left")
         is_near = begun > np.searchsorted(ends, self.blocks["start"], "right")
         for number, blocks in itertools.groupby(self.blocks[is_near], lambda block: block["file"]):

@@ -16,10 +16,10 @@ def write_tsv(table: pd.DataFrame, path: Path) -> None:
             file.write(to_tsv(table.iloc[first : first + ROWS_AT_ONCE], header=not first))
 
 
-def to_tsv(table: pd.DataFrame, header: bool = True) -> str:
+def to_tsv(table: pd.DataFrame, header: bool = True, decimals: int = DECIMALS) -> str:
     """A missing value is an empty cell."""
     texts = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.round(DECIMALS).assign(**{name: _as_text(texts[name]) for name in texts})
+    safe = table.round(decimals).assign(**{name: _as_text(texts[name]) for name in texts})
     return safe.to_csv(sep="\t", index=False, header=header, lineterminator="\n")
 
 

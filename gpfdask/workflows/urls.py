@@ -16,6 +16,7 @@ OUTPUTS = "output", "metrics", "table", "out"
 INPUTS = (
     *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table"),
     *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),
+    *("truth", "calls", "regions", "strata"),
 )
 
 

@@ -18,6 +18,9 @@ from gpfdask.blast.volumes import Volume
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
+from gpfdask.comparison import reading as compared
+from gpfdask.comparison.alleles import CALLS, Alleles
+from gpfdask.comparison.matching import judge
 from gpfdask.errors import InputError
 from gpfdask.formats import (
     alignments,
@@ -170,6 +173,20 @@ def gvcf_target(folder):
 
     reference = reference_in(folder)
     return [VCF], read
+
+
+@target
+def comparison_target(folder):
+    def read(content):
+        survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "calls.vcf", content)), folder)
+        source = compared.Source(CALLS, 0, survey.contig_lengths)
+        for chunk in survey.chunks:
+            table, _ = compared.read_alleles(chunk, file, source, reference)
+            judge(Alleles.from_arrow(table), reference.genome.bases)
+
+    reference = reference_in(folder)
+    more = b"c1 1 . AC C,GCC . PASS . GT 1/2\nc1 59 . AC ACC,<DEL> 1e3 . . GT:DP 1|.|2:3\n"
+    return [VCF + more.replace(b" ", b"\t")], read
 
 
 @target

@@ -1,5 +1,14 @@
+from .comparison import add_comparison_report
 from .dashboard import Dashboard
 from .report import add_report
 from .views import BlockedTimeView, PlanView, ResultsView, SkewView
 
-__all__ = ["BlockedTimeView", "Dashboard", "PlanView", "ResultsView", "SkewView", "add_report"]
+__all__ = [
+    "BlockedTimeView",
+    "Dashboard",
+    "PlanView",
+    "ResultsView",
+    "SkewView",
+    "add_comparison_report",
+    "add_report",
+]

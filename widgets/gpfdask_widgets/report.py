@@ -37,13 +37,17 @@ def report(pipeline: Pipeline) -> str:
         "Blocked time": blocked_time(subject),
     }
     sections = {heading: blocks for heading, blocks in sections.items() if blocks}
-    page = {
+    return page(f"gpfdask: {pipeline.name}", sections)
+
+
+def page(title: str, sections: dict[str, list[Block]]) -> str:
+    parts = {
         "script": static("draw.js", "charts.js"),
         "style": static("style.css"),
         "bokeh": bokeh_js(),
     }
-    page |= {"title": f"gpfdask: {pipeline.name}", "blocks": as_json(list(sections.values()))}
-    return render("report.html", headings=list(sections), **page)
+    parts |= {"title": title, "blocks": as_json(list(sections.values()))}
+    return render("report.html", headings=list(sections), **parts)
 
 
 def _first_variants(subject: Subject) -> list[Block]:

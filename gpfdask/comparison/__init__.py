@@ -1,0 +1,1 @@
+"""Compares calls with a truth set, by the haplotypes that they spell."""

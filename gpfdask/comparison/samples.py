@@ -1,0 +1,40 @@
+"""Chooses the sample to compare in each of the two files."""
+
+from collections.abc import Sequence
+
+from gpfdask.errors import InputError
+from gpfdask.formats.vcf_text import VcfSurvey
+from gpfdask.variants.header import COLUMNS
+
+FLAGS = "--truth-sample", "--sample"  # by side
+MOST_SHOWN = 5
+
+
+def samples_of(survey: VcfSurvey) -> list[str]:
+    return survey.header[-1].split("\t")[len(COLUMNS) :]
+
+
+def choose_samples(surveys: Sequence[VcfSurvey], wanted: Sequence[str | None]) -> list[str | None]:
+    """The one that is wanted, the only one, or else the only one that the other file offers too.
+
+    A file without samples gives None.
+    """
+    offered = []
+    for survey, name, flag in zip(surveys, wanted, FLAGS, strict=True):
+        samples = samples_of(survey)
+        if name is not None and name not in samples:
+            raise InputError(f"{survey.path} has no sample '{name}' ({flag}), but {_some(samples)}")
+        offered.append([one for one in samples if name in (None, one)])
+
+    chosen = []
+    for survey, own, others, flag in zip(surveys, offered, reversed(offered), FLAGS, strict=True):
+        fitting = own if len(own) < 2 else list(filter(set(others).__contains__, own))
+        if len(own) > 1 and len(fitting) != 1:
+            raise InputError(f"{survey.path} has the samples {_some(own)}; choose one with {flag}")
+        chosen.append(fitting[0] if fitting else None)
+    return chosen
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_SHOWN:,} more" * (len(names) > MOST_SHOWN)
+    return ", ".join(f"'{name}'" for name in names[:MOST_SHOWN]) + more or "none"
