@@ -293,6 +293,6 @@ def test_gvcfs_of_samples_that_share_a_file_are_those_of_each_alone(client, tmp_
         pipeline.run(client)
 
     run(2)
-    assert (tmp_path / "y.g.vcf").read_text() == (tmp_path / "alone.g.vcf").read_text()
+    assert vcf_records(tmp_path / "y.g.vcf") == vcf_records(tmp_path / "alone.g.vcf")
     with pytest.raises(gpf.InputError, match="3 are asked for, and the reads are of 2"):
         run(3)

@@ -167,7 +167,7 @@ def test_the_stages_work_past_four_gigabases(client, tmp_path):
             np.array([[0], [0], [20_000]]),
         )
         mates = UnmappedMates.of(moved, np.zeros(moved.size, int), placed)
-        sites = call(pile, mates, placed, Spans(*spans), [person], (), False).sites
+        sites = call(pile, mates, placed, Spans(*spans), [person], (), True, False).sites
         table = RecalibrationTable.of(counts, header).to_report()
         return [site[:4] for site in sites], table, moved.pos.tolist()
 
