@@ -16,9 +16,7 @@ from gpfdask.cli.options import PATH, POSITIVE
 @click.argument("calls", type=PATH)
 @options.output("The folder for the tables and the report.")
 @click.option("--regions", type=PATH, help="BED: where the truth is complete.  [default: all]")
-@click.option(
-    "--strata", type=PATH, multiple=True, help="BED to give figures for; repeat it for each file."
-)
+@click.option("--strata", type=PATH, multiple=True, help="BED files to give figures for.")
 @click.option("--sample", help="The sample of CALLS, if it has several.")
 @click.option("--truth-sample", help="The sample of TRUTH, if it has several.")
 @click.option("--min-qual", type=float, metavar="QUAL", help="Take lower calls for filtered.")

@@ -55,7 +55,7 @@ class Command(click.Command):
         spelled_out: list[str] = []
         for word in args:
             flag = spelled_out[-2] if len(spelled_out) > 1 else None
-            is_value = not has_arguments or (flag == "--known-sites" and _is_catalogue(word))
+            is_value = not has_arguments or _is_one_more(word, flag)
             if flag in repeatable and is_value and not word.startswith("-"):
                 spelled_out.append(flag)
             spelled_out.append(word)
@@ -70,9 +70,10 @@ class Command(click.Command):
         return left
 
 
-def _is_catalogue(path: str) -> bool:
-    """Tells one more file of known sites from the reads or gVCFs that may follow them."""
-    return bool(re.search(r"(?<!\.g)\.vcf(\.b?gz)?(\?.*)?$", path, re.IGNORECASE))
+def _is_one_more(path: str, flag: str | None) -> bool:
+    """Tells one more file of a flag from the reads or VCFs that may follow, by its suffix."""
+    suffix = {"--known-sites": r"(?<!\.g)\.vcf", "--strata": r"\.bed"}.get(flag or "")
+    return bool(suffix and re.search(rf"{suffix}(\.b?gz)?(\?.*)?$", path, re.IGNORECASE))
 
 
 def _levels(ctx: click.Context, param: click.Parameter, text: str | None) -> list[int]:

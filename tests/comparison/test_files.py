@@ -278,9 +278,11 @@ def test_the_command_writes_tables_and_a_report(reference, tmp_path):
         tmp_path / "truth.vcf", [line("1", 3, "T", "C", "0/1"), line("1", 5, "C", "G", "0/1")]
     )
     write_vcf(tmp_path / "calls.vcf", [line("chr1", 3, "T", "C", "0/1", 40)], name)
-    (tmp_path / "a.bed").write_text("chr1\t0\t40\n")
-    flags = "--regions", "a.bed", "--strata", "a.bed", "-o", "out", "--cores", 1
-    done = cli("compare", "-r", reference, "truth.vcf", "calls.vcf", *flags, cwd=tmp_path)
+    for bed in "a.bed", "b.bed":
+        (tmp_path / bed).write_text("chr1\t0\t40\n")
+    flags = "--regions", "a.bed", "-o", "out", "--cores", 1, "--strata", "a.bed", "b.bed"
+    done = cli("compare", "-r", reference, *flags, "truth.vcf", "calls.vcf", cwd=tmp_path)
+    assert "\nb\tsnp\t1\t0\t1\t" in (tmp_path / "out/strata.tsv").read_text()
     assert done.stdout.splitlines()[1].split()[:4] == ["snp", "1", "0", "1"]
     assert "'1' as 'chr1'" in done.stderr
     assert {path.name for path in (tmp_path / "out").iterdir()} == {

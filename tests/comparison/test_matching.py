@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from gpfdask.comparison import search
-from gpfdask.comparison.neighbours import CELL
+from gpfdask.comparison.neighbours import CELL, Extents
 from gpfdask.formats import vcf_text
 from gpfdask.reads.ragged import Ragged
 from tests.comparison.plain import (
@@ -202,3 +202,22 @@ def test_haplotypes_are_searched_up_to_a_ploidy_of_eight(ploidy, expected, clien
     found = compared(client, *files(tmp_path, {"c": "ACGTACC"}, truth, calls))
     assert counts(found) == expected
     assert found.errors.unsure.all()
+
+
+@pytest.mark.parametrize(("length", "expected"), [(2000, False), (2001, True)])
+def test_a_path_is_given_up_when_it_is_too_far_out_of_step(length, expected):
+    columns = [0, 2], [1], [0, 1], [1, 1], [1, 1], [2, 2], [1, 1], [1, 1]
+    clusters = search.Clusters(*map(np.array, columns), Ragged.of(["A" * length] * 2))
+    is_matched, is_bounded = search.match_haplotypes(np.frombuffer(b"CGT", np.uint8), clusters)
+    assert (is_bounded.all(), is_matched.all()) == (expected, not expected)
+
+
+def test_a_cluster_ends_at_a_gap_of_over_forty_bases():
+    left = np.array([100, 141, 183])
+    assert Extents(left, left + 1).clusters()[0].tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("last", "cuts"), [(2 * CELL - 1, []), (2 * CELL, [7030])])
+def test_a_cluster_is_cut_only_where_it_runs_through_a_cell(last, cuts):
+    left = np.r_[CELL - 1, CELL:7001:10, 7030:last:10, last]
+    assert Extents(left, left + 1).clusters()[1].tolist() == cuts
