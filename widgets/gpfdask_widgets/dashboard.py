@@ -27,7 +27,8 @@ class Dashboard(View):
         self.tabs = {title: TABS[title](self.subject) for title in titles}
         for title, view in self.tabs.items():
             view.panel.title = title
-        self._turns = itertools.count()
+        self._in_turn = itertools.cycle(self.tabs.values())
+        self._is_fronts_turn = itertools.cycle([True, True, False])
 
     def draw(self) -> list[Block]:
         return status(self.subject)
@@ -40,12 +41,11 @@ class Dashboard(View):
         super().set(control, value)
 
     def _refresh_tabs(self) -> None:
-        """While the run goes on, draw one tab: the one in front, and every other time another."""
+        """While the run goes on, draw one tab: the one in front, and every third time the next."""
         tabs = list(self.tabs.values())
-        if self.subject.is_live and len(tabs) > 1:
-            front, turn = self.tabs.get(self.controls.get("tab", ""), tabs[0]), next(self._turns)
-            behind = [tab for tab in tabs if tab is not front]
-            tabs = [behind[turn // 2 % len(behind)] if turn % 2 else front]
+        if self.subject.is_live:
+            front = self.tabs.get(self.controls.get("tab", ""))  # unless the page cannot tell
+            tabs = [front if front and next(self._is_fronts_turn) else next(self._in_turn)]
         for tab in tabs:
             tab.refresh()
 

@@ -9,7 +9,7 @@ from gpfdask_widgets.subject import Subject
 
 INTERVAL = 1.0  # seconds, at least
 # Busy Python holds the GIL, which the aligner needs between any two reads.
-MOST_BUSY = 1 / 75
+MOST_BUSY = 1 / 150
 GLANCE = 0.25  # seconds between looks at whether the run is over
 
 
