@@ -23,6 +23,7 @@ from .engine.resource import Resource
 from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, WorkerLostError
 from .partitions.partition import Partition
 from .partitions.partition_info import PartitionInfo
+from .qc.identity.process import IdentityProcess
 from .qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from .qc.verdicts import Thresholds
 from .reads.codecs import Codec, Packing
@@ -63,6 +64,7 @@ __all__ = [
     "GenotypeGVCFsProcess",
     "GpfdaskError",
     "HaplotypeCallerProcess",
+    "IdentityProcess",
     "IndelRealignProcess",
     "InputError",
     "KeyGroup",

@@ -21,6 +21,7 @@ def named_files(client, tmp_path_factory):
     shutil.copy(sample.reference, folder / "ref.fa")
     shutil.copy(sample.first, folder / "a_1.fq.gz")
     shutil.copy(sample.second, folder / "a_2.fq.gz")
+    (folder / "family.ped").write_text("f son father mother 1\n")
     (folder / "exome.bed").write_text("chr1\t1000\t5000\n")
     (folder / "family.csv").write_text("sample,fastq_1,fastq_2\nson,a_1.fq.gz,a_2.fq.gz\n")
     for name in ("father", "mother", "son"):

@@ -1,20 +1,24 @@
 """How many copies of each stretch a sample has."""
 
 import bisect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.spans import chosen
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gvcf import MOST_PLOIDY
 from gpfdask.formats.header import Contigs
-from gpfdask.formats.human import Human
+from gpfdask.formats.human import Human, recognize
 from gpfdask.formats.intervals import Interval, read_intervals
 from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
+
+SEX_CHROMOSOME = re.compile(r"([Cc]hr)?[XYZW]")
 
 
 class Rule(NamedTuple):
@@ -53,6 +57,25 @@ class Ploidy(NamedTuple):
         inside = spans.contain(contig, start)
         pieces = Spans(contig[inside], start[inside], (start + np.diff(starts))[inside])
         return pieces, copies[inside]
+
+
+class Autosomes(NamedTuple):
+    """The contigs that all samples have the same copies of, and inherit from both parents."""
+
+    ploidy: Ploidy
+    others: list[int]  # the sex chromosomes and organelles
+
+    @staticmethod
+    def of(ploidy: Ploidy, contigs: Contigs, circular: Collection[int]) -> "Autosomes":
+        named = [at for at, name in enumerate(contigs.names) if SEX_CHROMOSOME.fullmatch(name)]
+        named *= len(named) < len(contigs.names)  # or nothing would be left to judge by
+        human = recognize(contigs)
+        return Autosomes(ploidy, [*named, *circular, *(human[1:] if human else ())])
+
+    def within(self, spans: Spans, *ploidies: int) -> Spans:
+        """The parts of some spans that lie on them, and have one of these ploidies."""
+        pieces, copies = self.ploidy.pieces(spans)
+        return chosen(pieces, np.isin(copies, ploidies) & ~np.isin(pieces.contig, self.others))
 
 
 def read_rules(path: Path, reference: Reference, note: Callable[[str], None]) -> list[Interval]:

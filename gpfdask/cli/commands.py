@@ -82,6 +82,7 @@ def index(**flags: Any) -> None:
 @options.marking
 @options.recalibrating
 @options.calling
+@options.pedigree
 @options.thresholds
 @options.engine
 def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
@@ -176,7 +177,9 @@ def genotype(**flags: Any) -> None:
 @options.reads_in
 @options.output("The folder for the results.")
 @click.option("--intervals", type=PATH, help="The targets: BED, or an interval list.")
+@options.known_sites
 @options.sample
+@options.pedigree
 @options.thresholds
 @click.option("--force", is_flag=True, help="Replace the results of other inputs.")
 @options.engine

@@ -122,6 +122,9 @@ thresholds = click.option(
     callback=_limits,
     help="Change a limit of the verdicts, such as gap_depth=20.",
 )
+pedigree = click.option(
+    "--pedigree", type=PATH, help="A PED file, to check the samples' parents and sexes by."
+)
 partition_length = click.option(
     "--partition-length",
     type=POSITIVE,

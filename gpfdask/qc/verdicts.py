@@ -17,6 +17,8 @@ from gpfdask.errors import InputError
 
 QC, FINDINGS = "qc", "findings"
 FIRST_COLUMNS = ["sample", "verdict", "reasons"]
+# Those of identity, whose check may end before the others or after them.
+LAST_COLUMNS = ("contamination", "sex_chromosomes", "x_copies", "y_copies")
 WORDS = {"fail": "fails", "warn": "passes with a warning", "pass": "passes all checks"}
 NO_SHARES = ("_depth", "_depth_below")  # the limits with other endings are shares, from 0 to 1
 
@@ -39,6 +41,9 @@ class Thresholds:
     warn_empty_targets_above: float = 0.01  # of an exome's; in a panel, one is too many
     warn_on_target_below: float = 0
     warn_uniformity_below: float = 0
+
+    warn_contamination_above: float = 0.015
+    fail_contamination_above: float = 0.05
 
     warn_q20_below: float = 0.7
     warn_adapters_above: float = 1
@@ -105,7 +110,8 @@ def hand_in(record: RunRecord, figures: pd.DataFrame, findings: Iterable[Finding
         verdict=by_sample["level"].first().reindex(table.index, fill_value="pass"),
         reasons=by_sample["reason"].agg(" ".join).reindex(table.index, fill_value=""),
     ).reset_index()
-    tables[QC] = table[[*FIRST_COLUMNS, *table.columns.difference(FIRST_COLUMNS, sort=False)]]
+    figured = table.columns.difference(FIRST_COLUMNS, sort=False)
+    tables[QC] = table[[*FIRST_COLUMNS, *sorted(figured, key=lambda x: x.startswith(LAST_COLUMNS))]]
     tables[FINDINGS] = found
 
 

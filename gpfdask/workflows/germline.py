@@ -124,6 +124,7 @@ class _Job:
         variants = wiring.call(cleaned, known_sexes(samples), gvcfs=gvcfs, callable_bed=bed)
         if options.runs("quality"):
             wiring.measure(cleaned, before, folder)
+            wiring.check_identity(cleaned, samples, folder)
             wiring.count_variants(variants, folder)
         if self.gvcf and folder:
             wiring.write_gvcfs(gvcfs, self._files(samples, "g.vcf.gz"))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gpfdask.engine.resource import as_list
@@ -65,6 +65,18 @@ def forgotten_mates(first: PathLike | None, second: PathLike | None) -> list[str
 
 def known_sexes(samples: Sequence[Sample]) -> dict[str, str]:
     return {sample.name: sample.sex for sample in samples if sample.sex}
+
+
+def refuse_other_pedigree(
+    people: Collection[str], samples: Sequence[Sample], path: PathLike | None
+) -> None:
+    """A pedigree that names none of the samples would check nothing."""
+    names = [name for sample in samples for name in (sample.name, *sample.name.split("+"))]
+    if path and not any(name in people for name in names):
+        raise InputError(
+            f"{path} lists none of the samples: its second column has names such as"
+            f" '{next(iter(people))}', and the samples such as '{names[0]}'"
+        )
 
 
 def is_unaligned(path: Path, reference: PathLike) -> bool:

@@ -10,7 +10,7 @@ from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads.codecs import Packing
-from gpfdask.storage.files import Paths, existing
+from gpfdask.storage.files import PathLike, Paths, existing
 
 OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "quality")
 
@@ -22,6 +22,7 @@ class Settings(CallSettings):
     known_sites: Paths = ()  # VCF files, for realignment, recalibration and the ID column
     sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
+    pedigree: PathLike | None = field(default=None, kw_only=True)  # PED, to check the samples by
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
     thresholds: Thresholds | Mapping[str, float] = field(
         default_factory=Thresholds
@@ -46,6 +47,8 @@ class Settings(CallSettings):
         if unknown := set(as_list(self.skip)) - set(OPTIONAL_STAGES):
             stages = ", ".join(OPTIONAL_STAGES)
             raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")
+        if self.pedigree and not self.runs("quality"):
+            raise InputError("a pedigree is for the checks of quality, which are skipped")
         if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
             raise InputError("quality bins and original qualities need recalibration")
 
@@ -58,7 +61,7 @@ class Settings(CallSettings):
     @property
     def files(self) -> list[Path]:
         """The inputs that the settings name."""
-        paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions
+        paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions, self.pedigree
         return [existing(path) for path in paths if path]
 
     @property

@@ -14,7 +14,7 @@ Arguments = ParamSpec("Arguments")
 
 OUTPUTS = "output", "metrics", "table", "out"
 INPUTS = (
-    *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table"),
+    *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table", "pedigree"),
     *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),
     *("truth", "calls", "regions", "strata"),
 )

@@ -17,13 +17,14 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.partitions.downsampling import Downsampling
+from gpfdask.qc.identity.process import IdentityProcess
 from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.steps.writers import SAMWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
-from gpfdask.workflows.samples import refuse_long_reads
+from gpfdask.workflows.samples import known_sexes, refuse_long_reads, refuse_other_pedigree
 from gpfdask.workflows.settings import Settings
 
 
@@ -161,6 +162,25 @@ class Wiring:
         self._add(
             RawReadsProcess("raw reads", raw, self.partitions, folder=folder, thresholds=thresholds)
         )
+
+    def check_identity(
+        self, reads: Sequence[SAMBundle], samples: Sequence[Sample], folder: PathLike | None
+    ) -> None:
+        process = IdentityProcess(
+            "identity",
+            self.reference,
+            reads,
+            self.partitions,
+            known_sites=self.settings.known_sites,
+            settings=self.settings,
+            pedigree=self.settings.pedigree,
+            sexes=known_sexes(samples),
+            patients={sample.name: sample.patient for sample in samples},
+            folder=folder,
+            thresholds=self.settings.thresholds,
+        )
+        refuse_other_pedigree(process.people, samples, self.settings.pedigree)
+        self._add(process)
 
     def count_variants(self, variants: VCFBundle, folder: PathLike | None) -> None:
         self._add(VariantQualityProcess("variant quality", variants, folder=folder))

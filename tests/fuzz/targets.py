@@ -35,6 +35,7 @@ from gpfdask.formats import (
 from gpfdask.formats.alignments import AlignmentFile, containers
 from gpfdask.formats.alignments.encode import encode
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.pedigree import read_pedigree
 from gpfdask.formats.samplesheet import read_samplesheet
 from gpfdask.reads import codecs
 from gpfdask.reads.checks import checked
@@ -256,6 +257,15 @@ def samplesheet_target(folder):
         (folder / name).touch()
     sheet = b'patient,sex,status,sample,lane,fastq_1,fastq_2,bam\np,XX,0,"s",1,a,b,\nq,,,t,,,,a\n'
     return [sheet, b"Title\r\n" + sheet.replace(b",", b";")], read
+
+
+@target
+def pedigree_target(folder):
+    def read(content):
+        assert read_pedigree(saved(folder / "family.ped", content))
+
+    trio = b"#FID IID PAT MAT SEX\nf a 0 0 1 -9\nf b . NA female\r\nf c a b 0 2 A C\n"
+    return [trio, b'sample,mother,father\n"c d",b,\n', gzip.compress(trio, mtime=0)], read
 
 
 @target

@@ -9,6 +9,7 @@ from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.coverage import coverage
+from gpfdask_widgets.figures.identity import identity
 from gpfdask_widgets.figures.plan import plan
 from gpfdask_widgets.figures.raw_reads import raw_reads
 from gpfdask_widgets.figures.results import results
@@ -31,6 +32,7 @@ def report(pipeline: Pipeline) -> str:
         "Verdicts": verdicts(subject.record),
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
         "Coverage": coverage(subject.record),
+        "Identity": identity(subject.record),
         "Raw reads": raw_reads(subject.record),
         "Plan": plan(subject),
         "Partition skew": skew(subject.record),

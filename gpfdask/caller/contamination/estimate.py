@@ -1,0 +1,61 @@
+"""The share of a sample's reads that are another individual's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.contamination.causes import SHARES
+from gpfdask.caller.contamination.evidence import Evidence
+from gpfdask.caller.contamination.fit import log_likelihoods
+from gpfdask.caller.contamination.histogram import Histogram
+from gpfdask.reads.ragged import Array
+
+FINE_SHARES = np.linspace(0, 0.5, 1001)
+NEGLIGIBLE = 0.005
+LIKELY, SURE = 0.9, 0.999  # beliefs
+WIDEST_DOUBT = 0.2  # if the sample may be clean, or may have more than this, there is no estimate
+USUAL_ERROR, PRIOR_BASES = 3e-4, 10_000
+
+
+class Contamination(NamedTuple):
+    share: float
+    low: float  # it lies between these with a chance of 95%
+    high: float
+    belief: float  # the chance that it is more than negligible
+
+    @property
+    def is_sure(self) -> bool:
+        return self.belief >= SURE
+
+    @property
+    def for_calling(self) -> float:
+        """The share that the caller allows for. It rises from 0 as the evidence grows."""
+        trust = np.interp(self.belief, (LIKELY, SURE), (0, 1))
+        return max(self.share - NEGLIGIBLE, 0) * float(trust)
+
+
+def estimate(evidence: Evidence) -> Contamination | None:
+    """The median of its posterior; None if there are too few sites."""
+    sites = Histogram.of(evidence)
+    if not sites.are_enough():
+        return None
+    bases, *wrong = evidence.errors
+    errors = (np.array(wrong) / (2, 1) + USUAL_ERROR * PRIOR_BASES) / (bases + PRIOR_BASES)
+    logs = _interpolated(log_likelihoods(sites, errors))
+    likelihood, prior = np.exp(logs - logs.max()), 1 / (FINE_SHARES + 0.02)
+    posterior = likelihood * prior / prior.sum()
+    posterior[0] += likelihood[0]  # half of all samples are taken to be clean
+    posterior /= posterior.sum()
+    share, low, high = FINE_SHARES[posterior.cumsum().searchsorted([0.5, 0.025, 0.975])].round(4)
+    belief = posterior[FINE_SHARES > NEGLIGIBLE].sum()
+    found = Contamination(*map(float, (share, low, high, belief)))
+    return found if found.is_sure or found.high <= WIDEST_DOUBT else None
+
+
+def _interpolated(logs: Array) -> Array:
+    """From SHARES to FINE_SHARES, by cubic pieces, since a peak may be narrower than a step."""
+    steps = np.sqrt(FINE_SHARES / SHARES[-1]) * (len(SHARES) - 1)
+    left = np.minimum(steps.astype(int), len(SHARES) - 2)
+    t, slopes, rise = steps - left, np.gradient(logs), np.diff(logs)[left]
+    bend = (1 - t) * (slopes[left] - rise) - t * (slopes[left + 1] - rise)
+    return logs[left] + t * rise + t * (1 - t) * bend

@@ -1,0 +1,1 @@
+"""Whose reads these are: contamination, lanes, sex chromosomes, kinship and the pedigree."""

@@ -1,0 +1,44 @@
+"""What contamination, sex chromosomes and duplicates mean for a sample's verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from gpfdask.caller.contamination.estimate import Contamination
+from gpfdask.messages import some_of
+from gpfdask.qc.identity.sex_chromosomes import SexChromosomes
+from gpfdask.qc.verdicts import Finding, Thresholds, level_above, percent
+
+MIXTURE = 0.3  # from this share on, neither individual is clearly the sample's own
+
+
+def on_contamination(
+    sample: str, found: Contamination | None, limits: Thresholds
+) -> Iterator[Finding]:
+    if not found or not found.is_sure:
+        return
+    share = found.share
+    if level := level_above(
+        share, limits.warn_contamination_above, limits.fail_contamination_above
+    ):
+        reason = f"About {percent(share)} of its reads are of another individual"
+        question = "; were two samples merged?" if share >= MIXTURE else "."
+        yield Finding(sample, level, reason + question)
+
+
+def on_sex_chromosomes(sample: str, found: SexChromosomes) -> Iterator[Finding]:
+    if found.name not in (None, "XX", "XY"):
+        yield Finding(sample, "warn", f"Its sex chromosomes look like {found.name}.")
+
+
+def on_duplicates(pairs: pd.DataFrame, patients: Mapping[str, str]) -> Iterator[Finding]:
+    """Samples that the sheet gives to one patient are expected to match."""
+    twins = defaultdict[str, list[str]](list)
+    for a, b in pairs.loc[pairs.relationship == "duplicate", ["sample_a", "sample_b"]].to_numpy():
+        if not patients.get(a) or patients.get(a) != patients.get(b):
+            twins[a].append(b)
+            twins[b].append(a)
+    for sample, others in twins.items():
+        reason = f"Its genotypes are those of {some_of(others, 4)}: the same individual, or a twin."
+        yield Finding(sample, "warn", reason)

@@ -1,0 +1,198 @@
+"""The checks of identity as one partition process."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from distributed import Future
+
+from gpfdask.bundles.resources import PartitionInfoBundle
+from gpfdask.caller import ploidy
+from gpfdask.caller.contamination import evidence
+from gpfdask.caller.contamination.estimate import Contamination, estimate
+from gpfdask.caller.settings import CallSettings
+from gpfdask.engine.by_sample import flattened
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import total
+from gpfdask.errors import InputError
+from gpfdask.formats import human
+from gpfdask.formats.header import SamHeader
+from gpfdask.formats.pedigree import Person, read_pedigree
+from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.messages import some_of
+from gpfdask.partitions.partition import Partition
+from gpfdask.qc.identity import findings, lane_matching
+from gpfdask.qc.identity.families import PedigreeCheck
+from gpfdask.qc.identity.kinship import Cohort
+from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x
+from gpfdask.qc.identity.signs import SignReader, Signs
+from gpfdask.qc.samples import SampleNames, by_sample
+from gpfdask.qc.tsv import write_tsv
+from gpfdask.qc.verdicts import Finding, Thresholds, hand_in
+from gpfdask.reads.genome import Genome
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import Reads
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.sample_process import Samples
+from gpfdask.storage.files import PathLike, Paths, existing
+
+RELATEDNESS, LANE_IDENTITY = "relatedness", "lane_identity"
+ALL_PAIRS_UP_TO = 1000  # samples. Of more, only the related pairs are listed
+HIDES_SEX = 0.1  # so much contamination blurs the depth of X and Y
+
+
+class IdentityProcess(PartitionCollector):
+    """Checks each sample's contamination, lanes and sex chromosomes, and how samples are related.
+
+    Its output is a dict of tables, and `relatedness.tsv` goes into `folder`. The samples are held
+    against a `pedigree`, which is a PED file, and against `sexes`, "XX" or "XY" by sample. Those
+    that have one name in `patients` may be duplicates. `settings` give the ploidy.
+    """
+
+    cost = 0.05
+    downsamples = True
+
+    def __init__(
+        self,
+        name: str,
+        reference: PathLike,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: Resource | None = None,
+        *,
+        known_sites: Paths = (),
+        settings: CallSettings | None = None,
+        pedigree: PathLike | None = None,
+        sexes: Mapping[str, str] | None = None,
+        patients: Mapping[str, str] | None = None,
+        folder: PathLike | None = None,
+        thresholds: Thresholds | Mapping[str, float] | None = None,
+    ) -> None:
+        super().__init__(
+            name, reads, partition_info, output, reference=reference, known_sites=known_sites
+        )
+        self.settings, self.folder = settings or CallSettings(), folder
+        self.thresholds, self.patients = Thresholds.of(thresholds or {}), dict(patients or {})
+        self.pedigree = existing(pedigree) if pedigree else None
+        self.people: dict[str, Person] = read_pedigree(self.pedigree) if self.pedigree else {}
+        self.sexes = dict(sexes or {})
+        for person in self.people.values():
+            if person.sex and self.sexes.setdefault(person.name, person.sex) != person.sex:
+                given = self.sexes[person.name]
+                raise InputError(f"{pedigree}: {person.name} is {person.sex}, but given as {given}")
+
+    def reach(self, longest_span: int) -> int:
+        return evidence.reach(longest_span)
+
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
+        assert self.reference
+        self.regions = []
+        if self.settings.ploidy_regions:
+            run.protect(path := existing(self.settings.ploidy_regions))
+            self.regions = ploidy.read_rules(path, self.reference, lambda _: None)
+        if self.pedigree:
+            run.protect(self.pedigree)
+        self.staged = run.staged(Path(self.folder, f"{RELATEDNESS}.tsv")) if self.folder else None
+
+    def start(self, headers: Sequence[SamHeader], run: Run) -> None:
+        contigs = headers[0].contigs
+        self.human, self.samples = human.recognize(contigs), SampleNames.of(headers, self.reads)
+        given = ploidy.Ploidy.of(self.settings.ploidy or 2, ploidy.to_rules(self.regions, contigs))
+        circular = circular_contigs(contigs.names, self.settings.circular)
+        self.autosomes = ploidy.Autosomes.of(given, contigs, circular)
+        self.lanes: dict[str, list[str]] = {name: [] for name in self.samples.names}
+        self.lane_numbers = [self._number_lanes(header) for header in headers]
+
+    def collect(self, *partitions: Partition) -> Array:
+        parts = defaultdict[str, list[Reads]](list)
+        inputs = zip(partitions, self.lane_numbers, self.samples.stand_ins, strict=True)
+        for one, numbers, stand_in in inputs:
+            for name, reads in by_sample(one.header, one.reads):
+                parts[name or stand_in].append(reads._replace(read_group=numbers[reads.read_group]))
+        samples = [Reads.concat(parts[name]) for name in self.lanes]
+        reader = SignReader(partitions[0], self.autosomes, self.human)
+        return reader.read(samples, list(map(len, self.lanes.values())))
+
+    def finish(self, results: Sequence[Future], run: Run) -> None:
+        assert self.reference
+        ((*signs, sketch),) = run.gather(f"{self.name}: add up", [total(results)])
+        names = self.samples.names
+        genome = self.reference.genome_for(self.partitioning.value.contigs)
+        estimates = [estimate(own.contamination) for own in signs]
+        chromosomes = self._sex_chromosomes(signs, estimates, genome)
+        lanes = [
+            lane_matching.matches(name, self.lanes[name], own.lanes)
+            for name, own in zip(names, signs, strict=True)
+            if len(own.lanes) > 1
+        ]
+        cohort = Cohort(names, sketch, genome)
+        tables = {RELATEDNESS: pd.concat(map(self._listed, cohort.pairs()), ignore_index=True)}
+        tables |= {LANE_IDENTITY: pd.concat(lanes, ignore_index=True)} if lanes else {}
+        found = flattened(map(lane_matching.findings, lanes))
+        found += findings.on_duplicates(tables[RELATEDNESS], self.patients)
+        found += self._on_pedigree(cohort, chromosomes, run)
+        for name, own, copies in zip(names, estimates, chromosomes, strict=True):
+            found += findings.on_contamination(name, own, self.thresholds)
+            found += findings.on_sex_chromosomes(name, copies)
+        hand_in(run.record, self._figures(estimates, chromosomes), found)
+        if self.staged:
+            write_tsv(tables[RELATEDNESS], self.staged)
+        run.record.tables.update(tables)
+        self.output.define(tables)
+
+    def _number_lanes(self, header: SamHeader) -> Array:
+        """For each read group, its place among its sample's lanes; and last -1, for none."""
+        numbers = []
+        for group, sample in zip(header.read_groups, header.samples_by_group(), strict=False):
+            lanes = self.lanes.get(sample, [])
+            lanes += [group["ID"]] * (group["ID"] not in lanes)
+            numbers.append(lanes.index(group["ID"]))
+        return np.array([*numbers, -1])
+
+    def _sex_chromosomes(
+        self, signs: Sequence[Signs], estimates: Sequence[Contamination | None], genome: Genome
+    ) -> list[SexChromosomes]:
+        if not self.human:
+            return [SexChromosomes()] * len(signs)
+        y_is_read = any(own.depths.has_y() for own in signs)
+        cells = cells_of_x(genome, self.human)
+        return [
+            SexChromosomes()
+            if mixed and mixed.is_sure and mixed.share > HIDES_SEX
+            else SexChromosomes.of(own.depths, own.on_x, self.human, cells, y_is_read)
+            for own, mixed in zip(signs, estimates, strict=True)
+        ]
+
+    def _listed(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        if len(self.samples.names) <= ALL_PAIRS_UP_TO:
+            return pairs
+        return pairs[~pairs.relationship.isin(["unsure", "unrelated"])]
+
+    def _on_pedigree(
+        self, cohort: Cohort, chromosomes: Sequence[SexChromosomes], run: Run
+    ) -> Iterator[Finding]:
+        names = self.samples.names
+        seen = {name: own.sex for name, own in zip(names, chromosomes, strict=True) if own.sex}
+        check = PedigreeCheck(names, self.people, cohort.odds_against_parent, self.sexes, seen)
+        strangers = [name for name in names if name not in self.people]
+        if self.people and strangers:
+            run.note(f"The pedigree does not list {some_of(strangers, 4)}")
+        if unsure := list(dict.fromkeys(link.child for link in check.unsure())):
+            run.note(f"There are too few sites to be sure of the parents of {some_of(unsure, 4)}")
+        return check.findings()
+
+    def _figures(
+        self, estimates: Sequence[Contamination | None], chromosomes: Sequence[SexChromosomes]
+    ) -> pd.DataFrame:
+        shares = [own[:3] if own else (np.nan,) * 3 for own in estimates]
+        columns = ["contamination", "contamination_low", "contamination_high"]
+        figures = pd.DataFrame(shares, columns=columns).assign(sample=self.samples.names)
+        if self.human:
+            figures["sex_chromosomes"] = pd.array([own.name for own in chromosomes], "str")
+            figures["x_copies"] = pd.array([own.x for own in chromosomes], "Int64")
+            figures["y_copies"] = pd.array([own.y for own in chromosomes], "Int64")
+        return figures
