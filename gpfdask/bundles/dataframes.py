@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def reads_to_dask(
 
 
 def reads_from_dask(frame: dd.DataFrame | pd.DataFrame, like: ReadSet, origin: str) -> ReadSet:
-    frame = _without_index(frame)
+    frame = _as_dask(_without_index(frame))
     read_frames.check_columns(list(frame.columns))
     how = map(shared, (_frames_of(like.header), like.packing, origin))
     chunks = tasks("from_frame", _packed, frame.to_delayed(), *how)
@@ -79,7 +80,9 @@ def variants_from_dask(
     frame: dd.DataFrame | pd.DataFrame, like: VariantSet, drop: bool
 ) -> VariantSet:
     frame, info = _without_index(frame), like.info
-    header = variant_frames.header_of(frame._meta, like.header)
+    # Only its values tell the type of a column of objects.
+    example = frame if isinstance(frame, pd.DataFrame) else frame._meta
+    frame, header = _as_dask(frame), variant_frames.header_of(example, like.header)
     given = {*frame.columns, variant_frames.KEYS}
     lacking = [name for name in variant_frames.column_names(like.header) if name not in given]
     if lacking and not drop:
@@ -161,11 +164,16 @@ def _chosen(known: list[str], columns: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(_listed(columns)))
 
 
-def _without_index(frame: dd.DataFrame | pd.DataFrame) -> dd.DataFrame:
+def _as_dask(frame: dd.DataFrame | pd.DataFrame) -> dd.DataFrame:
+    if isinstance(frame, dd.DataFrame):
+        return frame
+    with dask.config.set({"dataframe.convert-string": False}):  # objects may be numbers or lists
+        return dd.from_pandas(frame, sort=False, npartitions=len(frame) // ROWS + 1)
+
+
+def _without_index(frame: dd.DataFrame | pd.DataFrame) -> dd.DataFrame | pd.DataFrame:
     """A column that `set_index` took is put back, and the locus is dropped."""
-    if isinstance(frame, pd.DataFrame):
-        frame = dd.from_pandas(frame, sort=False, npartitions=len(frame) // ROWS + 1)
-    if not isinstance(frame, dd.DataFrame):
+    if not isinstance(frame, dd.DataFrame | pd.DataFrame):
         raise InputError(f"from_dask takes a dataframe, not {type(frame).__name__}")
     name = frame.index.name
     frame = frame.reset_index(drop=name is None or name in frame.columns)

@@ -20,7 +20,7 @@ from gpfdask.engine.shuffle_files import Index, Merge
 from gpfdask.engine.tasks import Task, batches, shared, tasks
 from gpfdask.storage.files import write_whole
 
-PART = "part"
+PART = "part of the shuffle"  # unlike any column of a user's
 PREFIX = "shuffle-"
 FEW_PIECES = 1 << 15  # in a whole shuffle
 FEW_SOURCES = 16  # of a part's pieces

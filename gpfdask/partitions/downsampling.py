@@ -50,7 +50,7 @@ class Downsampling:
             return np.ones(reads.size, bool)
         own = self._share(cells_of(reads.contig, reads.pos, reads.flag))
         mates = self._share(cells_of(reads.mate_contig, reads.mate_pos, reads.flag))
-        # Other bits of the hash than the census and the caller use.
+        # Other bits of the hash than the read counts and the caller use.
         draw = (hash_rows(reads.name) >> 8 & 0xFFFFFF) / 2**24
         return draw < np.minimum(own, mates)
 

@@ -32,6 +32,7 @@ class Partition:
     counts: Counter[str] = field(default_factory=Counter)  # summed into the record of the run
     capped: list[Spans] = field(default_factory=list)  # where the work was bounded
     table: pa.Table | None = None  # the variants, with their halo
+    has_halo: bool = True  # of variants. Without one, a gVCF's last records may lie past the spans
 
     @property
     def id(self) -> int:
@@ -45,9 +46,10 @@ class Partition:
     @cached_property
     def owned(self) -> Array:
         """A mask of the reads, or variants, that this partition alone is to count or write."""
-        if self.table is not None:
-            return self.spans.contain(self.table["contig"].to_numpy(), self.table["pos"].to_numpy())
-        return self.info.owners(self.reads) == self.rank
+        if self.table is None:
+            return self.info.owners(self.reads) == self.rank
+        contig, pos = self.table["contig"].to_numpy(), self.table["pos"].to_numpy()
+        return self.spans.contain(contig, pos) | (not self.has_halo)
 
     @cached_property
     def variants(self) -> pd.DataFrame:

@@ -5,11 +5,12 @@ import functools
 import numpy as np
 
 from gpfdask.errors import InputError
-from gpfdask.jit import kernel
+from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
 from gpfdask.reads.flags import UNMAPPED
 from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
+from gpfdask.reads.tags import VALUE_SIZES, field_end
 
 
 def checked(reads: Reads, contig_lengths: Array, origin: str) -> Reads:
@@ -28,6 +29,19 @@ def checked(reads: Reads, contig_lengths: Array, origin: str) -> Reads:
     inside = ends <= np.append(contig_lengths, 0)[reads.contig]
     require(unmapped | inside, "its alignment runs past the end of the contig")
     return reads
+
+
+def require_well_formed(reads: Reads, contigs: int, read_groups: int, origin: str) -> None:
+    """Refuse what no parser of ours gives, but a user's code may."""
+    require = functools.partial(_require, reads, origin)
+    mates, groups = reads.mate_contig, reads.read_group
+    require((mates >= -1) & (mates < contigs), "its mate's contig is unknown")
+    require((groups >= -1) & (groups < read_groups), "its read group is unknown")
+    require(_have_whole_fields(reads.tags), "its tags are not as in BAM; set one by a column")
+    is_upper = np.ones(reads.size, bool)
+    lower = np.flatnonzero(reads.seq.values > ord("Z"))
+    is_upper[reads.seq.offsets.searchsorted(lower, "right") - 1] = False
+    require(is_upper, "its bases are not upper-case letters")
 
 
 def require_short(reads: Reads, origin: str) -> None:
@@ -51,3 +65,29 @@ def _read_lengths(cigars: Ragged) -> Array:
             if cigar.split(element)[0] > cigar.DIFFERENT:
                 lengths[index] = -1
     return lengths
+
+
+@kernel
+def _have_whole_fields(tags: Ragged) -> Array:
+    are_whole = np.empty(len(tags.offsets) - 1, np.bool_)
+    for index in range(len(are_whole)):
+        fields, start = row(tags, index), 0
+        while start < len(fields) and _tells_its_end(fields[start:]):
+            start = field_end(fields, start)
+        are_whole[index] = start == len(fields)
+    return are_whole
+
+
+@helper
+def _tells_its_end(fields: Array) -> bool:
+    """Whether `field_end` can follow the first field without leaving the bytes."""
+    if len(fields) < 4:
+        return False
+    if fields[2] == ord("B"):
+        return len(fields) >= 8 and VALUE_SIZES[fields[3]] > 0
+    if fields[2] == ord("Z") or fields[2] == ord("H"):
+        end = 3
+        while end < len(fields) and fields[end]:
+            end += 1
+        return end < len(fields)
+    return VALUE_SIZES[fields[2]] > 0

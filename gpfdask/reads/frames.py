@@ -4,7 +4,8 @@ Contigs and read groups have their names, and CIGARs, bases, qualities and tags 
 Positions count from 0.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,30 +32,7 @@ PATTERNS = {
     "seq": (r"^[A-Z=.]*$", "is not made of upper-case letters"),
 }
 # Those of SAM's specification, and bwa's XS.
-INTEGER_TAGS = frozenset(
-    [
-        "AM",
-        "AS",
-        "CM",
-        "CP",
-        "FI",
-        "H0",
-        "H1",
-        "H2",
-        "HI",
-        "IH",
-        "MN",
-        "MQ",
-        "NH",
-        "NM",
-        "OP",
-        "PQ",
-        "SM",
-        "TC",
-        "UQ",
-        "XS",
-    ]
-)
+INTEGER_TAGS = "AM AS CM CP FI H0 H1 H2 HI IH MN MQ NH NM OP PQ SM TC UQ XS".split()  # noqa: SIM905
 
 
 def tag_types(tags: str | Iterable[str]) -> dict[str, str]:
@@ -70,6 +48,11 @@ def tag_types(tags: str | Iterable[str]) -> dict[str, str]:
     return types
 
 
+def is_tag(column: object) -> bool:
+    """Whether a column of this name sets a tag. RG follows `read_group` instead."""
+    return isinstance(column, str) and bool(tag_text.NAME.fullmatch(column)) and column != "RG"
+
+
 def check_columns(columns: Sequence[object]) -> None:
     """Refuse a frame from which reads cannot be made, or of which a column would be lost."""
     if lacking := [name for name in SCHEMA.names if name not in columns]:
@@ -78,8 +61,7 @@ def check_columns(columns: Sequence[object]) -> None:
             " columns: those that only pass through cost little"
         )
     for name in columns:
-        is_tag = isinstance(name, str) and tag_text.NAME.fullmatch(name) and name != "RG"
-        if name not in COLUMNS and not is_tag:
+        if name not in COLUMNS and not is_tag(name):
             raise InputError(
                 f"reads have no place for the column {name!r}: drop it, or keep it under the name"
                 " of a tag, such as XA"
@@ -116,13 +98,22 @@ class ReadFrames:
         return pd.DataFrame(made, pd.RangeIndex(reads.size), copy=False)
 
     def from_frame(self, frame: pd.DataFrame, origin: str) -> Reads:
-        """Checked reads. `read_group`, and columns that are named as tags, prevail over `tags`."""
+        """Parse and check the reads of a frame."""
         check_columns(list(frame.columns))
-        try:
+        with _blaming(origin):
             reads = self._parsed(frame)
-        except InputError as error:
-            raise InputError(f"{origin}: {error}") from None
-        return checked(reads, self.contigs.lengths, origin)
+        return checked(self.tagged(reads, frame, origin), self.contigs.lengths, origin)
+
+    def tagged(self, reads: Reads, frame: pd.DataFrame, origin: str) -> Reads:
+        """Set the tags that have a column in the reads' frame, and RG from their `read_group`."""
+        tags = reads.tags
+        with _blaming(origin):
+            for name in filter(is_tag, frame.columns):
+                try:
+                    tags = tag_text.with_column(tags, name, _from_pandas(frame, name))
+                except pa.ArrowException:
+                    raise InputError(f"the tag {name} should hold numbers or text") from None
+        return reads._replace(tags=self._in_groups(tags, self._column(reads, "read_group")))
 
     @property
     def _names(self) -> dict[str, Sequence[str]]:
@@ -152,13 +143,7 @@ class ReadFrames:
         columns |= {name: Ragged.from_arrow(_matching(frame, name)) for name in PATTERNS}
         columns["cigar"] = cigar.from_text(columns["cigar"])
         columns["qual"] = _parsed_qualities(_from_pandas(frame, "qual", TEXT), columns["seq"])
-        tags = tag_text.from_text(_from_pandas(frame, "tags", TEXT))
-        for name in frame.columns.difference(COLUMNS, sort=False):
-            try:
-                tags = tag_text.with_column(tags, name, _from_pandas(frame, name))
-            except pa.ArrowException:
-                raise InputError(f"the tag {name} should hold numbers or text") from None
-        return Reads(**columns, tags=self._in_groups(tags, _from_pandas(frame, "read_group", TEXT)))
+        return Reads(**columns, tags=tag_text.from_text(_from_pandas(frame, "tags", TEXT)))
 
     def _numbers(self, frame: pd.DataFrame, name: str) -> Array:
         if name in self._names:
@@ -179,6 +164,14 @@ class ReadFrames:
         if pc.all(pc.equal(groups.fill_null(""), tagged), min_count=0).as_py():
             return tags
         return tag_text.with_column(tags, "RG", groups)
+
+
+@contextmanager
+def _blaming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
 
 
 def _to_pandas(values: pa.Array | Array) -> Any:

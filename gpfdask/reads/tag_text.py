@@ -54,19 +54,31 @@ def to_column(tags: Ragged, name: str, kind: str) -> pa.Array:
 
 
 def with_column(tags: Ragged, name: str, column: pa.Array) -> Ragged:
-    """Set a tag, or remove it where the column is null. Equal values keep their bytes."""
+    """Set a tag, or remove it where the column is null. Equal values keep their bytes.
+
+    A whole number in a column of float64 becomes an integer: pandas gives integers that type in
+    those partitions where one is missing.
+    """
+    may_be_whole = pa.types.is_float64(column.type)
     is_whole = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
     kind = "i" if is_whole else "f" if pa.types.is_floating(column.type) else "Z"
     column, (values, places) = column.cast(TYPES[kind]), _values(tags, name)
     old = pa.array([v if _suits(v, kind) else None for v in values], TYPES[kind]).take(places)
     is_changed = pc.not_equal(column, old).fill_null(True)
     distinct = pc.if_else(is_changed, column, None).dictionary_encode()
-    fields = [_checked_field(f"{name}:{kind}:{v}") for v in distinct.dictionary.to_pylist()]
+    fields = [
+        _checked_field(f"{name}:i:{v:.0f}" if may_be_whole and _is_int(v) else f"{name}:{kind}:{v}")
+        for v in distinct.dictionary.to_pylist()
+    ]
     new = Ragged.from_arrow(pa.array(fields, pa.large_binary()).take(distinct.indices))
     is_removed = np.asarray(column.is_null())
     if kind == "f":  # a frame does not tell NaN from no value
         is_removed = is_removed & ~np.asarray(pc.is_nan(old).fill_null(False))
     return with_tags(without_tag(tags, name, is_removed), new)
+
+
+def _is_int(number: float) -> bool:
+    return number.is_integer() and -(1 << 31) <= number < 1 << 32
 
 
 def _suits(value: Any, kind: str) -> bool:

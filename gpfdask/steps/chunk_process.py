@@ -24,7 +24,7 @@ from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.chunk import Chunk
-from gpfdask.steps.returned_reads import returned_reads
+from gpfdask.steps.returned_reads import note_dropped_columns, returned_reads
 from gpfdask.steps.returned_variants import Variants, refuse_strays, returned_variants, settled
 from gpfdask.steps.sample_process import Rows, labels_of, outputs_for
 from gpfdask.variants.schema import empty_table
@@ -102,8 +102,10 @@ class ChunkProcess(Process):
         results = flattened(map(chunks_of, outputs))
         chunks, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
         self.define(outputs, chunks, run)
-        counts = counts.result()
-        return [counts[sample] for sample in range(len(outputs))]
+        by_sample = counts.result()
+        for own in by_sample.values():
+            note_dropped_columns(self.name, own, run)
+        return [by_sample[sample] for sample in range(len(outputs))]
 
     def define(self, values: Sequence[Source], chunks: Sequence[Task], run: Run) -> None:
         for output, value in zip(self.outputs, with_chunks(values, chunks), strict=True):
@@ -175,7 +177,7 @@ def _transform(job: Job, place: Place, table: pa.Table) -> tuple[Any, CountsBySa
 def _new_reads(process: ChunkProcess, chunk: Chunk, transform: Callable[[Chunk], Any]) -> pa.Table:
     if isinstance(result := transform(chunk), Chunk):
         return result.table
-    reads = returned_reads(process, result, chunk.header)
+    reads = returned_reads(process, result, chunk.header, chunk.counts)
     return pack(_grouped(reads) if chunk.source.is_grouped else reads, chunk.source.packing)
 
 

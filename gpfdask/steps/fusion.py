@@ -10,13 +10,22 @@ from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.errors import PipelineError
 from gpfdask.formats.header import check_contigs
 from gpfdask.inputs.opening import load_known_sites
 from gpfdask.inputs.site_store import SiteStore
 from gpfdask.partitions.partition_info import PartitionInfo
-from gpfdask.steps.partition_task import Outcome, StageContext, Tally, VariantSource, run_pass
+from gpfdask.steps.partition_task import (
+    DEPARTED,
+    Outcome,
+    StageContext,
+    Tally,
+    VariantSource,
+    run_pass,
+)
 from gpfdask.steps.passes import FusableProcess, Pass, halo_of, schedule
 from gpfdask.steps.repartitioner import report_capped
+from gpfdask.steps.returned_reads import note_dropped_columns
 from gpfdask.steps.routing import ROUTED, route
 
 Totals = dict[tuple[str, int], Any]  # by process and input
@@ -102,6 +111,8 @@ def _run_pass(
     tally = tally.result()
     _check_ledger(tally, one_pass.processes)
     _record(tally, context.info, run)
+    for process in one_pass.processes:
+        note_dropped_columns(process.name, run.record.counts.get(process.name, {}), run)
     for (process, output), futures in zip(outputs, results, strict=True):
         if process.makes_reads:
             output.define(
@@ -150,7 +161,13 @@ def _with_summaries(
 
 
 def _check_ledger(tally: Tally, processes: Sequence[FusableProcess]) -> None:
+    """Stop the run if a process has lost reads that it did not mean to drop."""
     for process in processes:
+        if (lost := tally.counts.pop((process.name, DEPARTED), 0)) > 0:
+            raise PipelineError(
+                f"'{process.name}' moves {lost:,} reads out of their partitions, further than its"
+                " `reach`, so they would be lost. Raise that, or make it a step for each chunk"
+            )
         given, made = (tally.counts[process.name, f"primary_reads_{way}"] for way in ("in", "out"))
         if process.keeps_reads and given != made:
             raise RuntimeError(

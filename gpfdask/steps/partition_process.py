@@ -87,8 +87,7 @@ class PartitionProcess(_OnPartitions):
     ) -> None:
         rows, given = as_list(reads), as_list(output or ())
         variants = [bundle for bundle in rows if isinstance(bundle, VCFBundle)]
-        self.makes_variants = any(isinstance(bundle, VCFBundle) for bundle in [*rows, *given])
-        self.makes_reads = not self.makes_variants
+        self.makes_reads = not any(isinstance(bundle, VCFBundle) for bundle in [*rows, *given])
         outputs = outputs_for(name, rows if self.makes_reads else variants or rows[:1], given)
         super().__init__(name, rows, partition_info, outputs, reference, known_sites)
 
@@ -98,16 +97,13 @@ class PartitionProcess(_OnPartitions):
 
     def work(self, partitions: Sequence[Partition]) -> Sequence[Reads | Variants]:
         if self.makes_reads:
-            made = [returned_reads(self, self.transform(one), one.header) for one in partitions]
+            made = [returned_reads(self, self.transform(p), p.header, p.counts) for p in partitions]
             return made if self.keeps_alignments else [reads.sorted() for reads in made]
         samples = [one for one in partitions if one.table is None]
         variants = [one for one in partitions if one.table is not None]
         return [self._new_variants(one, samples) for one in variants] or [
             self._new_variants(None, samples)
         ]
-
-    def variants_in(self, result: Sequence[Variants], output: int) -> Variants:
-        return result[output]
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         for number, output in enumerate(self.outputs):
@@ -120,10 +116,11 @@ class PartitionProcess(_OnPartitions):
         if not len(table) and not (samples and len(first.spans.contig)):
             return Variants(empty_table(header), header)
         made = returned_variants(self.name, self.transform(*partitions), header)
-        if self.reach(first.info.longest_span):
-            return made._replace(table=within(made.table, first.spans))
-        refuse_strays(self.name, made.table, table, first.spans)
-        return made
+        reach = self.reach(first.info.longest_span)
+        if not (reach and samples):  # else the halo of the reads may be a longer one
+            # A record from the far end of the halo may move as far again.
+            refuse_strays(self.name, made.table, table, first.info.spans(first.rank, 2 * reach))
+        return made._replace(table=within(made.table, first.spans)) if reach else made
 
 
 class PartitionCollector(_OnPartitions):

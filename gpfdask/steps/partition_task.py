@@ -22,10 +22,13 @@ from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.passes import FusableProcess, Pass, Survey
+from gpfdask.steps.returned_reads import is_built_in, net_departures
 from gpfdask.steps.returned_variants import Variants, within
 from gpfdask.steps.routing import ROUTED, Halo, by_source, labelled
 from gpfdask.variants.header import VcfHeader
 from gpfdask.variants.schema import empty_table
+
+DEPARTED = "reads that left their partitions"  # a key of the counts, which is not recorded
 
 
 class Outcome(enum.Enum):
@@ -75,7 +78,9 @@ class Tally:
         return Tally(surveys, counts, self.capped + other.capped, self.reads + other.reads)
 
     def enter(self, process: FusableProcess, partition: Partition) -> None:
-        self.counts.update({(process.name, key): int(n) for key, n in partition.counts.items()})
+        self.counts.update(
+            {(process.name, str(key)): int(n) for key, n in partition.counts.items()}
+        )
         for spans in partition.capped:
             owned = partition.spans.contain(spans.contig, spans.start)
             for contig, start, end in np.column_stack(spans)[owned].tolist():
@@ -134,6 +139,9 @@ class PartitionCache:
         for name, output, reads in zip(names, process.outputs, result, strict=True):
             if (sampled := self._sampled(process, name)) is not None:
                 reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
+            if not is_built_in(process):
+                lost = net_departures(self._whole(name), reads, self.context.info, self.rank)
+                self.tally.counts[process.name, DEPARTED] += lost
             self._reads[output.name] = reads
             self._made.add(output.name)
             self.tally.counts[process.name, "primary_reads_out"] += self._primary_reads(output.name)
@@ -199,8 +207,17 @@ class PartitionCache:
             reads, (table, header) = Reads.empty(), self._variants_for(process, name)
         sites = functools.partial(self._known_sites, context.sites[process.name], genome)
         summary = context.summaries.get((process.name, sample))
+        halo = bool(process.reach(context.info.longest_span))
         return Partition(
-            context.info, self.rank, header, reads, genome, sites, summary, table=table
+            context.info,
+            self.rank,
+            header,
+            reads,
+            genome,
+            sites,
+            summary,
+            table=table,
+            has_halo=halo,
         )
 
     def _variants_for(self, process: FusableProcess, name: str) -> Variants:

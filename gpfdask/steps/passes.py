@@ -1,4 +1,4 @@
-"""Cuts a fused stage into passes. A new pass starts where a process needs a genome-wide sum."""
+"""Cuts a fused stage into passes. A pass ends where a process needs other partitions' results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,9 @@ class FusableProcess(Process):
     known_sites: tuple[Path, ...] = ()
 
     makes_reads = True
-    makes_variants = False  # which later processes can have in the same task, from `variants_in`
+    # Later processes can have its variants in the same task, from `variants_in`. Those of a user's
+    # step must wait for the next pass, since their header is settled from all the partitions.
+    makes_variants = False
     surveys = False  # it needs a sum over all partitions before it can work on any
     downsamples = False  # where the depth is extreme, it is shown only a sample of the reads
     keeps_reads = False  # it neither drops nor adds any, which the run then checks
@@ -106,7 +108,7 @@ def schedule(processes: Sequence[FusableProcess], longest_span: int) -> list[Pas
     aligned_as: dict[str, str] = {}
 
     def provide(bundle: Any, number: int, reach: int) -> None:
-        """See to it that a pass has the reads, or the variants."""
+        """Keep the reads until the pass of this number, or have it fetch the variants."""
         if isinstance(bundle, SAMBundle):
             for earlier in passes[made_in.get(bundle.name, 0) : number]:
                 earlier.kept.add(bundle.name)

@@ -50,12 +50,12 @@ def within(table: pa.Table, spans: Spans) -> pa.Table:
 
 
 def refuse_strays(name: str, made: pa.Table, given: pa.Table, spans: Spans) -> None:
-    """Refuse records that were moved out of their partition, where they would be out of order."""
+    """Refuse new positions outside the spans, where records would be lost or out of order."""
     is_inside = spans.contain(made["contig"].to_numpy(), made["pos"].to_numpy())
     if not (is_inside | np.isin(schema.coordinates(made), schema.coordinates(given))).all():
         raise PipelineError(
-            f"'{name}' has moved a variant out of its partition. Only a step for each partition"
-            " can do that, as far as its `reach`"
+            f"'{name}' puts a variant out of its partition. Only a step for each partition can"
+            " do that, and only as far as its `reach`"
         )
 
 

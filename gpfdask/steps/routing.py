@@ -12,6 +12,7 @@ from gpfdask.bundles.read_set import ReadSet
 from gpfdask.engine.by_sample import flattened
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import shared, tasks
+from gpfdask.errors import PipelineError
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import BLOCKS, deal, unpack
 from gpfdask.reads.checks import checked
@@ -55,6 +56,11 @@ def route(
 def destinations(reads: Reads, info: PartitionInfo, halo: Halo, origin: str) -> tuple[Array, Array]:
     """Rows and the ranks that they go to, by rank."""
     first = info.owners(reads)
+    if (first >= len(info)).any():
+        raise PipelineError(
+            f"{origin} now has unplaced reads, but the partitions were chosen for reads without"
+            " any. Partition them anew, or put the step that unmaps them before the partitioning"
+        )
     last = first.copy()
     if halo.bases:
         margins = np.where(info.sampled(reads, origin), halo.bases, halo.whole)

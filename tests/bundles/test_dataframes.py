@@ -190,3 +190,16 @@ def test_a_merged_annotation_and_a_new_filter_are_written(client, done, tmp_path
     assert all(("GENE" in record.info) == (record.chrom == "chr2") for record in records)
     assert all(("Shallow" in record.filter) == (record.info["DP"] <= 30) for record in records)
     assert len(records) == len(frame) > 20
+
+
+def test_a_pandas_frames_objects_become_fields_of_their_own_types(done):
+    frame = (variants := done["variants"]).to_pandas()
+    frame["SEEN"] = pd.Series([True, None], dtype=object)
+    frame["SIZES"] = pd.Series([None, [1, 2]], dtype=object)
+    back = gpf.VCFBundle.from_dask("back", frame[::-1].set_index("pos"), like=variants)
+    assert [field[:3] for field in back.header.info[-2:]] == [
+        ("SEEN", "0", "Flag"),
+        ("SIZES", ".", "Integer"),
+    ]
+    found = back.to_pandas()
+    assert found.pos.equals(frame.pos) and found.SEEN.sum() == 1 and found.SIZES[1] == "1,2"

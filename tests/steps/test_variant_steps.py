@@ -73,6 +73,16 @@ class Starts(gpf.PartitionProcess):
         return variants.assign(STARTS=is_at.sum(axis=1))
 
 
+class Kinds(gpf.PartitionCollector):
+    def collect(self, partition):
+        return partition.variants.KIND.str.upper().to_frame()
+
+
+class Owned(gpf.PartitionCollector):
+    def collect(self, partition):
+        return partition.variants[partition.owned]
+
+
 def germline(sample, length=5_000, **options):
     return gpf.germline(
         sample.reference, sample.first, sample.second, partition_length=length, **options
@@ -85,6 +95,7 @@ def finished(sample, client):
     add, variants, parts = ready.add_process, ready["variants"], ready["partitions"]
     classed = add(Classed("classed", variants, parts)).output.keep()
     add(Neighbours("neighbours", classed, parts))
+    add(Kinds("kinds", classed, parts))
     add(ClassedChunks("chunks", variants))
     add(Frequency("frequency", variants))
     add(ShareOfQuality("share", variants, parts))
@@ -111,6 +122,33 @@ def test_a_new_field_has_one_type_in_all_partitions(name, finished):
     assert_same(finished[name].to_pandas(), with_class(finished["variants"].to_pandas()))
     fields = {field.key: field.type for field in finished[name].header.info}
     assert (fields["LATE"], fields["KIND"]) == ("Float", "String")
+
+
+def test_the_next_step_sees_a_new_field_in_all_partitions(finished):
+    expected = finished["classed"].to_pandas().KIND.str.upper().to_frame()
+    assert_same(finished["kinds"].value, expected)
+
+
+def test_each_record_of_a_gvcf_is_owned_where_partitions_end_off_the_grid(finished, sample, client):
+    reads, add = finished["recalibrated"], (pipeline := gpf.Pipeline()).add_process
+    info = gpf.PartitionInfo.of(reads.header.contigs, 100_000).split_at({0: [10_100, 20_100]})
+    parts = gpf.PartitionInfoBundle.defined("parts", info)
+    gvcf = add(gpf.HaplotypeCallerProcess("call", sample.reference, reads, parts, gvcf=True)).output
+    owned = add(Owned("owned", gvcf.keep(), parts)).output
+    pipeline.run(client)
+    assert_same(owned.value, gvcf.to_pandas())
+
+
+def test_a_variant_is_not_lost_far_beyond_the_reach(finished, client):
+    class Far(Neighbours):
+        def transform(self, partition):
+            return partition.variants.assign(pos=partition.variants.pos % 100 + 1)
+
+    variants = finished["variants"]
+    parts = gpf.PartitionInfoBundle.defined("parts", variants.value.info)
+    (pipeline := gpf.Pipeline()).add_process(Far("far", variants, parts))
+    with pytest.raises(gpf.PipelineError, match="out of its partition"):
+        pipeline.run(client)
 
 
 def test_a_halo_of_variants(finished):

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from gpfdask.bundles.read_set import ReadSet
 from gpfdask.cleaner.duplicates.ends import ENDS, read_ends
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_records, metrics_text
@@ -72,7 +73,7 @@ class MarkDuplicateProcess(KeyProcess):
         reads, groups = chunk.reads_with(["name", "cigar", "qual"]), self.groups[chunk.sample]
         chunk.counts.update(count_records(reads, groups).as_counter())
         ends = read_ends(reads, chunk.number, groups)
-        templates, strays = self._paired(chunk.sample, ends, chunk.source.from_aligner)
+        templates, strays = self._paired(chunk.sample, ends, _has_whole_pairs(chunk.source))
         return templates, strays.append_column(KEY, strays["name"])
 
     def rivals(
@@ -82,7 +83,7 @@ class MarkDuplicateProcess(KeyProcess):
         samples, count = samples_of(sizes_of(sources)), sum(buckets.sizes)
         schema, ends = opaque(self.key_schema), opaque(ENDS)
         templates = buckets.addressed(keyed, samples, schema)
-        if not all(source.from_aligner for source in sources):
+        if not all(map(_has_whole_pairs, sources)):
             strays = buckets.addressed(keyed, samples, ends, item=1)
             mates = shuffle("mates' keys", strays, ends, count, run.scratch)
             own = samples_of(buckets.sizes)
@@ -118,3 +119,8 @@ class MarkDuplicateProcess(KeyProcess):
         templates, strays = pair_up(ends, self.groups[sample], final, self.windows[sample])
         keys = rival_keys(templates, self.windows[sample])
         return templates.append_column(KEY, pa.array(keys)), strays
+
+
+def _has_whole_pairs(reads: ReadSet) -> bool:
+    """Whether mates surely share a chunk. A file's header may claim so falsely."""
+    return reads.from_aligner and reads.is_grouped
