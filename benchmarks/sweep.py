@@ -79,15 +79,16 @@ def run(client, folder, setup, count, seed):
     ploidy = {} if setup.ploidy == BASE.ploidy else {"ploidy": setup.ploidy}
     gpf.germline(*inputs, output=folder, sample="s", gvcf=True, **ploidy).run(client)
     records, gvcf = read_calls(folder / "variants.vcf.gz"), read_calls(folder / "s.g.vcf.gz")
-    results = []
-    for contig, (locus, is_spanned) in loci.items():
-        ends = (locus.reach(edit) for edit in locus.planted if edit)
-        site = range(locus.tract.start, max(ends))
-        verdicts = judge(locus.reference, locus.edits, records[contig], gvcf[contig], [site])
-        (own,) = (verdict for verdict in verdicts if site.start in verdict.span)
-        verdicts.remove(own)
-        results.append(Result(setup, contig, locus, is_spanned, own, verdicts))
-    return results
+    return [judged(setup, name, *own, records[name], gvcf[name]) for name, own in loci.items()]
+
+
+def judged(setup, contig, locus, is_spanned, records, gvcf):
+    ends = (locus.reach(edit) for edit in locus.planted if edit)
+    site = range(locus.tract.start, max(ends))
+    verdicts = judge(locus.reference, locus.edits, records, gvcf, [site])
+    (own,) = (verdict for verdict in verdicts if site.start in verdict.span)
+    verdicts.remove(own)
+    return Result(setup, contig, locus, is_spanned, own, verdicts)
 
 
 def row(name, results):

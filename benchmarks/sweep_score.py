@@ -164,7 +164,9 @@ def _verdict(reference, span, truth, calls, sure):
     sure_calls = [call for call in calls if call.is_sure]
     if can_spell(reference, truth, sure_calls):
         return Verdict(span, RIGHT, [], [])
-    if can_spell(reference, truth, calls):
+    # The calls may spell some edits in another way, and leave out those where nothing is sure.
+    told = [[e for e in copy if not sure.isdisjoint(_with_anchor(reference, e))] for copy in truth]
+    if can_spell(reference, truth, calls) or can_spell(reference, told, calls):
         return Verdict(span, UNSURE, [], [])
 
     def alleles(edits):
@@ -196,6 +198,11 @@ def _single_bases(reference, edits):
 
 def _is_denied(reference, edit, sure, doubted):
     """Is the gVCF sure at the POS that the edit's record would have, with no doubtful one near?"""
-    places = leeway(reference, edit)
-    position = places.start - bool(edit.growth)
-    return position in sure and doubted.isdisjoint(range(position, places.stop))
+    positions = _with_anchor(reference, edit)
+    return positions.start in sure and doubted.isdisjoint(positions)
+
+
+def _with_anchor(reference, edit):
+    """An edit's leeway, from the POS that its record would have."""
+    positions = leeway(reference, edit)
+    return range(positions.start - bool(edit.growth), positions.stop)

@@ -1,4 +1,4 @@
-"""Whether the shares of a sample's reads, its AD, bear out its genotype.
+"""Tests whether a sample's allele depths (AD) fit its genotype.
 
 Likelihoods only rank the genotypes. With 9 ALT reads of 91, 0/1 is the best of three bad ones.
 """
@@ -40,7 +40,7 @@ def is_unbalanced(genotype: Array, ad: Array, growth: Array, is_clustered: bool)
 
 @helper
 def _log_chance(counts: tuple[int, int], shape: tuple[float, float]) -> float:
-    """Of a series of reads for and against an allele, whose share has this beta distribution."""
+    """The log chance of some reads for and against an allele, whose share is beta-distributed."""
     return _log_beta(shape[0] + counts[0], shape[1] + counts[1]) - _log_beta(shape[0], shape[1])
 
 

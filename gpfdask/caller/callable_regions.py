@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from gpfdask.caller.footprints import ref_spans
-from gpfdask.caller.reference_model import SURE, ReferenceModel
-from gpfdask.caller.sites import Site
+from gpfdask.caller.reference_model import ReferenceModel
+from gpfdask.caller.sites import SURE, Site
 from gpfdask.caller.spans import chosen, union, without
 from gpfdask.reads.genome import GRID, Spans
 from gpfdask.reads.ragged import Array
@@ -52,7 +52,7 @@ def _lines(rows: Array, contigs: Sequence[str]) -> list[str]:
 
 
 def _cells_with_reads(model: ReferenceModel) -> Spans:
-    """No other cell of the grid can be callable, and in an exome most are of that kind."""
+    """The cells of the grid that reads touch. No other can be callable."""
     reads = model.pile.reads
     contig, origin = reads["contig"], model.genome.starts[reads["contig"]]
     start, end = (reads["start"] - origin) // GRID, (reads["end"] - origin) // GRID + 1

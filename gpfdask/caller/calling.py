@@ -12,6 +12,7 @@ from gpfdask.caller.sites import Genotyper, Site, SiteWatcher
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.evidence import gather
+from gpfdask.haplotypes.loci import loci_of
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans
@@ -47,24 +48,23 @@ def call(
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
     models = np.array([sample.slippage for sample in samples])
+    sheared = np.array([1.0 - sample.duplicate_share for sample in samples])
     read_lengths = pile.reads["high"] - pile.reads["low"]
     sites: dict[bool, list[Site]] = {False: [], True: []}  # by whether they are for a gVCF
     thinned = []
-    for locus in candidates.loci():
+    for locus in loci_of(candidates, circular):
         contig, start, end = locus.extent
         ploidy = np.array([sample.ploidy.at(contig, start - locus.origin) for sample in samples])
-        locus_reads, segments = gather(
-            pile, locus.extent, locus.padding, locus.longest_insertion, models
-        )
+        locus_reads, segments = gather(pile, locus.extent, locus.cut, models)
         if locus_reads.is_thinned:
             thinned.append((contig, start - locus.origin, end - locus.origin))
         lengths = read_lengths[locus_reads.in_pile]
-        pool = Pool(locus, candidates.genome, segments, lengths)
-        carried = search(locus, pool, locus_reads, ploidy)
+        pool = Pool(locus, genome.bases, segments, lengths)
+        carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
+        doubts = Doubts(locus, pool, pile, locus_reads, carried)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
-            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, is_gvcf, on_site)
-            found = genotyper.sites(carried)
-            sites[is_gvcf] += Doubts(locus, pool, pile, locus_reads).limit(found, carried)
+            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, sheared, is_gvcf, on_site)
+            sites[is_gvcf] += doubts.limit(genotyper.sites(carried))
     plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
     return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 

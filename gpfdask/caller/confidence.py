@@ -1,4 +1,4 @@
-"""How sure it is that a sample has no variant at each position, in blocks of like GQ.
+"""Computes reference blocks: how sure it is that a sample has no variant at each position.
 
 A SNP is ruled out by the bases at the position. An indel is ruled out by the molecules that span
 the position and any repeat that it lies in, less the reads that another allele would leave: those
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.tandem_repeats import FLANK, Repeats, first_after, repeat_at
-from gpfdask.haplotypes.pile import Pile, Stretch, overlapping
+from gpfdask.haplotypes.pile import GenomeRange, Pile, overlapping
 from gpfdask.haplotypes.signals import clean_clips
+from gpfdask.haplotypes.tandem_repeats import FLANK, Repeats, first_after, repeat_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
 from gpfdask.reads.genome import Genome, Spans
@@ -24,6 +24,7 @@ LEAST_QUALITY = 7
 GAP_QUALITY = 30
 INDEL_QUALITY = 45
 TOP_BAND = 60  # of GQ
+CLIPPED_CHANGE = 12  # bases: a clip may start with an MNP
 ONE_OF_THREE = 10 * math.log10(3)
 # How many spanning reads each of these cancels. Of the reads across a junction, under half are
 # clipped at this end. Of those that a variant makes like a paralog, about a quarter land here.
@@ -38,12 +39,13 @@ class Context(NamedTuple):
 
     repeats: Repeats
     explained: tuple[Array, Array]  # starts and ends: where a sure variant makes gaps and clips
+    doubted: tuple[Array, Array]  # where an unsure indel may lie
     ambiguous: tuple[Array, Array]  # of the reads whose mapping quality is too low for the pile
     right_mates: Array  # by row: where the mate on a read's right starts, or far away
 
 
 class Blocks(NamedTuple):
-    """Each array has a row for each block."""
+    """Reference blocks, with a row for each in every array."""
 
     piece: Array
     start: Array  # places
@@ -56,7 +58,7 @@ class Blocks(NamedTuple):
 def blocks_in(
     pieces: Spans, copies: Array, pile: Pile, sample: int, genome: Genome, context: Context
 ) -> Blocks:
-    """Each piece lies in one cell of the grid, and has one ploidy: its `copies`."""
+    """One sample's blocks. Each piece lies in one cell of the grid, with a ploidy in `copies`."""
     most = int((pieces.end - pieces.start).sum())  # few of its pages are ever touched
     pl = np.empty((most, copies.max(initial=1) + 1), np.int32)
     blocks = Blocks._make([*np.empty((5, most), np.int64), pl])
@@ -79,15 +81,15 @@ def _find_blocks(
     for piece in range(len(copies)):
         contig = pieces.contig[piece]
         origin = genome.starts[contig]
-        stretch = Stretch(contig, origin + pieces.start[piece], origin + pieces.end[piece])
-        counts = _pile_up(pile, sample, genome, stretch, context)
+        region = GenomeRange(contig, origin + pieces.start[piece], origin + pieces.end[piece])
+        counts = _pile_up(pile, sample, genome, region, context)
         pl = _likelihoods(counts, copies[piece])
         first, band = 0, _band(pl[1, 0])
         for at in range(1, pl.shape[1] + 1):
             band, last_band = (_band(pl[1, at]) if at < pl.shape[1] else -1), band
             if band != last_band:
                 blocks.piece[count] = piece
-                blocks.start[count], blocks.end[count] = stretch.start + first, stretch.start + at
+                blocks.start[count], blocks.end[count] = region.start + first, region.start + at
                 _summarize(blocks, count, counts[READS], pl, (first, at))
                 count, first = count + 1, at
     return count
@@ -131,25 +133,30 @@ def _likelihoods(counts: Array, ploidy: int) -> Array:
 
 
 @helper
-def _pile_up(pile: Pile, sample: int, genome: Genome, stretch: Stretch, context: Context) -> Array:
-    counts = np.zeros((SPANNING + 1, stretch.end - stretch.start + 1), np.int32)
-    origin = genome.starts[stretch.contig]
-    limit = origin + genome.lengths[stretch.contig]
+def _pile_up(
+    pile: Pile, sample: int, genome: Genome, region: GenomeRange, context: Context
+) -> Array:
+    counts = np.zeros((SPANNING + 1, region.end - region.start + 1), np.int32)
+    origin = genome.starts[region.contig]
+    limit = origin + genome.lengths[region.contig]
     # A gap or a clip in a repeat speaks of all of it.
-    low = max(repeat_at(context.repeats, stretch.start)[0], stretch.start - MAX_READ_LENGTH)
-    high = min(repeat_at(context.repeats, stretch.end)[1], stretch.end + MAX_READ_LENGTH)
-    around = Stretch(stretch.contig, low - 2 * FLANK, high + 2 * FLANK)
+    low = max(repeat_at(context.repeats, region.start)[0], region.start - MAX_READ_LENGTH)
+    high = min(repeat_at(context.repeats, region.end)[1], region.end + MAX_READ_LENGTH)
+    around = GenomeRange(region.contig, low - 2 * CLIPPED_CHANGE, high + 2 * CLIPPED_CHANGE)
     for index in overlapping(pile, sample, around, MOST_READS)[0]:
         read = pile.reads[index]
-        _add_alignment(counts, pile, read, genome.bases, stretch, context)
+        _add_alignment(counts, pile, read, genome.bases, region, context)
         first, last = _spanned(read, limit, context)
-        _add_spanning(counts, first - stretch.start, last - stretch.start, 1)
+        _add_spanning(counts, first - region.start, last - region.start, 1)
         before, after = clean_clips(pile, read)
         if before and read.start > origin:
-            _dissent(counts, stretch, context, read.start, FLANK, CLIP_WEIGHT)
+            slack = _into_clip(read.start - read.first), FLANK
+            _dissent(counts, region, context, read.start, slack, CLIP_WEIGHT)
         if after and read.end < limit:
-            _dissent(counts, stretch, context, read.end, FLANK, CLIP_WEIGHT)
-    _add_ambiguous(counts, stretch, context.ambiguous)
+            slack = FLANK, _into_clip(read.last - read.end)
+            _dissent(counts, region, context, read.end, slack, CLIP_WEIGHT)
+    _subtract(counts, region, context.ambiguous, AMBIGUOUS_WEIGHT)
+    _subtract(counts, region, context.doubted, 2 * MOST_READS)
     for at in range(1, counts.shape[1]):
         counts[SPANNING, at] += counts[SPANNING, at - 1]
     return counts
@@ -157,7 +164,7 @@ def _pile_up(pile: Pile, sample: int, genome: Genome, stretch: Stretch, context:
 
 @helper
 def _add_alignment(
-    counts: Array, pile: Pile, read: Any, bases: Array, stretch: Stretch, context: Context
+    counts: Array, pile: Pile, read: Any, bases: Array, region: GenomeRange, context: Context
 ) -> None:
     seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
     place, offset = read.start, 0
@@ -165,14 +172,14 @@ def _add_alignment(
         operation, length = cigar.split(element)
         if cigar.is_aligned(operation):
             shift = place - offset
-            low = max(offset, read.low, stretch.start - shift)
-            high = min(offset + length, read.high, stretch.end - shift)
+            low = max(offset, read.low, region.start - shift)
+            high = min(offset + length, read.high, region.end - shift)
             if low < high:
                 block = seq[low:high], qual[low:high], bases[low + shift : high + shift]
-                _add_bases(counts, low + shift - stretch.start, block, read.trust)
+                _add_bases(counts, low + shift - region.start, block, read.trust)
         elif operation in (cigar.INSERTION, cigar.DELETION):
-            _dissent(counts, stretch, context, place, 0, GAP_WEIGHT)
-            _add_deleted(counts, place - stretch.start, length * (operation == cigar.DELETION))
+            _dissent(counts, region, context, place, (0, 0), GAP_WEIGHT)
+            _add_deleted(counts, place - region.start, length * (operation == cigar.DELETION))
         place += length * cigar.uses_reference(operation)
         offset += length * cigar.uses_read(operation)
 
@@ -209,7 +216,7 @@ def _spanned(read: Any, limit: int, context: Context) -> tuple[int, int]:
     start, end = max(read.start, read.first), min(read.end, read.last)
     if end < limit:
         repeat_start, _ = repeat_at(context.repeats, end)
-        end = min(end - FLANK, repeat_start - 1)
+        end = min(end - FLANK, repeat_start - FLANK)
     mate = context.right_mates[read.row]
     if mate < end:
         end = min(end, _past_repeat(context.repeats, mate))
@@ -223,15 +230,26 @@ def _past_repeat(repeats: Repeats, place: int) -> int:
 
 
 @helper
+def _into_clip(length: int) -> int:
+    """How far into a clip its cause may reach."""
+    return max(FLANK, min(length, CLIPPED_CHANGE))
+
+
+@helper
 def _dissent(
-    counts: Array, stretch: Stretch, context: Context, place: int, slack: int, weight: int
+    counts: Array,
+    region: GenomeRange,
+    context: Context,
+    place: int,
+    slack: tuple[int, int],
+    weight: int,
 ) -> None:
-    """A read leaves the reference before a place. That may be anywhere in a repeat there."""
+    """Count a read's gap or clip against the reference, over all of a repeat that it lies in."""
     if first_after(context.explained[0], place) > first_after(context.explained[1], place):
         return
     start, end = repeat_at(context.repeats, place)
-    start, end = min(start, place - slack) - 1, max(end, place + slack)
-    _add_spanning(counts, start - stretch.start, end - stretch.start, -weight)
+    start, end = min(start, place - slack[0]) - 1, max(end, place + slack[1])
+    _add_spanning(counts, start - region.start, end - region.start, -weight)
 
 
 @helper
@@ -243,9 +261,10 @@ def _add_spanning(counts: Array, first: int, last: int, weight: int) -> None:
 
 
 @helper
-def _add_ambiguous(counts: Array, stretch: Stretch, ambiguous: tuple[Array, Array]) -> None:
-    for edges, weight in ((ambiguous[0], -AMBIGUOUS_WEIGHT), (ambiguous[1], AMBIGUOUS_WEIGHT)):
-        passed = first_after(edges, stretch.start)
+def _subtract(counts: Array, region: GenomeRange, spans: tuple[Array, Array], reads: int) -> None:
+    """Take some spanning reads off each position, for each of the spans that covers it."""
+    for edges, weight in ((spans[0], -reads), (spans[1], reads)):
+        passed = first_after(edges, region.start)
         counts[SPANNING, 0] += weight * passed
-        for edge in edges[passed : first_after(edges, stretch.end)]:
-            counts[SPANNING, edge - stretch.start] += weight
+        for edge in edges[passed : first_after(edges, region.end)]:
+            counts[SPANNING, edge - region.start] += weight

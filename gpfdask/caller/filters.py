@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gpfdask.caller.sample_columns import Called
-from gpfdask.haplotypes.pile import LEAST_MAPQ
+from gpfdask.haplotypes.thresholds import GERMLINE
 
 ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "LowQD", "StrandBias"
 REASONS = {
@@ -63,7 +63,7 @@ def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters
     """PASS, or the reasons against a record. `values` are its QUAL and those of INFO."""
     failed = [ALLELE_BALANCE] if called.is_unbalanced else []
     has_ref = called.strands[:2].sum() > MOST_REF_SHARE * called.strands.sum()
-    if values.get("MQ", LEAST_MAPQ) < LEAST_MAPQ and has_ref:
+    if values.get("MQ", math.inf) < GERMLINE.least_mapq and has_ref:
         failed.append(LOW_MAPQ)
     if values["FS"] > (MOST_SNP_FS if is_snp else MOST_INDEL_FS) and _is_one_sided(called):
         failed.append(STRAND_BIAS)

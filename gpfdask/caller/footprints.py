@@ -1,12 +1,12 @@
 """Which bases a site can change. An indel in a repeat can lie anywhere in it, not only at POS."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gpfdask.caller.sites import DELETED, NON_REF, Site
-from gpfdask.haplotypes.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end
+from gpfdask.haplotypes.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent, extent_end
 from gpfdask.reads.genome import Genome, Spans, coordinate
 
 LONGEST_FOOTPRINT = 1 + LONGEST_INDEL + LONGEST_SHIFT
@@ -24,6 +24,18 @@ def footprints(sites: Sequence[Site], genome: Genome) -> Spans:
     return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
 
 
+def indel_extents(sites: Sequence[Site], genome: Genome) -> Spans:
+    """A span for each indel of the sites, with its repeat or what it is a copy of."""
+    rows = []
+    for site in sites:
+        origin = int(genome.starts[site.contig])
+        limit = origin + int(genome.lengths[site.contig])
+        for indel in _indels(site, origin):
+            start, end = extent(indel, genome.bases.data, origin, limit)
+            rows.append((site.contig, start - origin, end - origin))
+    return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+
 def touching(sites: Sequence[Site], targets: Spans, genome: Genome) -> list[Site]:
     """The sites that can change a base of the targets, or insert bases beside one."""
     contig, start, end = footprints(sites, genome)
@@ -35,11 +47,14 @@ def touching(sites: Sequence[Site], targets: Spans, genome: Genome) -> list[Site
 
 
 def _footprint_end(site: Site, genome: Genome) -> int:
-    origin, (ref, *alts) = int(genome.starts[site.contig]), site.alleles
-    end = site.pos + len(ref)
-    for alt in alts:
-        if len(alt) != len(ref) and alt not in (DELETED, NON_REF):
-            start, growth = origin + site.pos + 1, len(alt) - len(ref)
-            event = Event(start, start + max(-growth, 0), alt[1 : 1 + max(growth, 0)].encode())
-            end = max(end, extent_end(event, genome.bases.data) + (growth > 0) - origin)
+    origin, end = int(genome.starts[site.contig]), site.pos + len(site.alleles[0])
+    for indel in _indels(site, origin):
+        end = max(end, extent_end(indel, genome.bases.data) + (indel.growth > 0) - origin)
     return min(end, int(genome.lengths[site.contig]))
+
+
+def _indels(site: Site, origin: int) -> Iterator[Event]:
+    (ref, *alts), start = site.alleles, origin + site.pos + 1
+    for alt in alts:
+        if (growth := len(alt) - len(ref)) and alt not in (DELETED, NON_REF):
+            yield Event(start, start + max(-growth, 0), alt[1 : 1 + max(growth, 0)].encode())

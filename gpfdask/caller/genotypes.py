@@ -1,4 +1,4 @@
-"""Genotype likelihoods in VCF's order, for any ploidy, and which alleles they bear out."""
+"""Genotype likelihoods in VCF's order, for any ploidy, and the choice of the alleles to call."""
 
 import functools
 import math
@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array
 
-LEAST_QUALITY = 6.0  # Phred odds that an allele is there, for it to be called
+LEAST_QUALITY = 4.8  # Phred: an allele is called if it is twice as likely to be there as not
 MOST_ALTS = 6
 MOST_GENOTYPES = 1024
 LN_10 = math.log(10)
@@ -16,7 +16,7 @@ LN_10 = math.log(10)
 
 @functools.cache
 def most_alleles(ploidy: int) -> int:
-    """REF included."""
+    """How many alleles a site may have at a ploidy, with REF."""
     return max(
         n for n in range(2, MOST_ALTS + 2) if math.comb(n + ploidy - 1, ploidy) <= MOST_GENOTYPES
     )
@@ -47,7 +47,7 @@ def advance(genotype: Array) -> None:
 
 @helper
 def log_likelihood(chances: Array, genotype: Array) -> float:
-    """Log10, of reads that each come from any one copy. `chances` are by allele and read."""
+    """The log10 likelihood of a genotype, from `chances` by allele and read."""
     total, product = 0.0, 1.0
     for read in range(chances.shape[1]):
         chance = 0.0
@@ -61,7 +61,7 @@ def log_likelihood(chances: Array, genotype: Array) -> float:
 
 @kernel
 def remap(values: Array, starts: Array, ploidy: Array, sources: Array) -> Array:
-    """PL for other alleles, of which allele a is each sample's old allele `sources[sample, a]`.
+    """Rearrange PL for a new list of alleles, in which a was the allele `sources[sample, a]`.
 
     A sample's old PL begins at `values[starts[sample]]`.
     """

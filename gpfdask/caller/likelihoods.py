@@ -17,6 +17,7 @@ from gpfdask.reads.ragged import Array
 OUTLIER = -10.0  # log10 likelihood below which a read is taken to fit no haplotype
 FORWARD, REVERSE, BOTH_STRANDS = range(3)
 TELLING = 1.0  # log10 by which a read favours an allele, for its strand to count
+LEAST_YIELD = 0.1
 
 ARTIFACT_READS = 2.5  # an artifact is as unlikely as this many of its errors, as in DRAGEN's BQD
 LEAST_ARTIFACT_COST = 3.5  # log10
@@ -33,20 +34,24 @@ class Context(NamedTuple):
     genome: Array
     place: int
     bases: Array  # the letter of each allele that is spelled; none at all if one is an indel
+    growth: Array  # by allele: the share by which its length adds to the reads that touch the locus
+    sheared: Array  # by sample: how far that holds, as it does not for amplicons
 
 
 @kernel
 def phred_likelihoods(
     logs: Array, locus_reads: LocusReads, ploidy: Array, context: Context
 ) -> Array:
-    """By sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
+    """PL by sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
     everyone, strands = chances(logs, locus_reads, OUTLIER), _strands(logs, locus_reads)
     pl = np.zeros((len(ploidy), genotype_count(ploidy.max(), len(logs))), np.int64)
     for sample in range(len(ploidy)):
         if ploidy[sample]:
             first, last = locus_reads.bounds[sample], locus_reads.bounds[sample + 1]
             own = everyone[:, first:last]
-            values = _log_likelihoods(own, strands[first:last], ploidy[sample], context)
+            yields = np.maximum(1 + context.sheared[sample] * context.growth, LEAST_YIELD)
+            values = _plain_log_likelihoods(own, yields, ploidy[sample])
+            _allow_for_artifacts(values, own, strands[first:last], ploidy[sample], context)
             best = values.max()
             for index in range(len(values)):
                 pl[sample, index] = round(10 * (best - values[index]))
@@ -54,12 +59,30 @@ def phred_likelihoods(
 
 
 @helper
-def _log_likelihoods(own: Array, strands: Array, ploidy: int, context: Context) -> Array:
-    """Of one sample's genotypes. `own` are its reads' chances, by allele and read."""
+def _plain_log_likelihoods(own: Array, yields: Array, ploidy: int) -> Array:
+    """The log10 likelihoods of one sample's genotypes. `own` are chances, by allele and read.
+
+    A copy gives reads in proportion to its allele's yield, so one with a long deletion gives fewer.
+    """
+    weighted = np.empty(own.shape)
+    for allele in range(len(own)):
+        for read in range(own.shape[1]):
+            weighted[allele, read] = own[allele, read] * yields[allele]
     values, genotype = np.empty(genotype_count(ploidy, len(own))), np.zeros(ploidy, np.int64)
     for index in range(len(values)):
-        values[index] = log_likelihood(own, genotype)
+        total = 0.0
+        for carried in genotype:
+            total += yields[carried] / ploidy
+        values[index] = log_likelihood(weighted, genotype) - own.shape[1] * math.log10(total)
         advance(genotype)
+    return values
+
+
+@helper
+def _allow_for_artifacts(
+    values: Array, own: Array, strands: Array, ploidy: int, context: Context
+) -> None:
+    """Raise the likelihoods of homozygous genotypes, as far as an artifact explains the reads."""
     best, is_snp = values.max(), len(context.bases) > 0
     for allele in range(len(own)):
         homozygous, gain = genotype_count(ploidy, allele + 1) - 1, 0.0
@@ -75,7 +98,6 @@ def _log_likelihoods(own: Array, strands: Array, ploidy: int, context: Context) 
             if allele and is_snp and ploidy > 1:
                 gain = max(gain, _foreign_gain(ratios, best - values[homozygous]))
         values[homozygous] += gain
-    return values
 
 
 @helper

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from gpfdask.caller import callable_regions, calling
 from gpfdask.caller.blocks import with_blocks
+from gpfdask.caller.dropouts import limited_by_dropouts, lost_mates, poorly_mapped, stacked
 from gpfdask.caller.footprints import touching
 from gpfdask.caller.records import RecordMaker
 from gpfdask.caller.reference_model import ReferenceModel
 from gpfdask.caller.sites import Site
-from gpfdask.caller.spans import on_grid
+from gpfdask.caller.spans import joined, on_grid
 from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.partitions.partition import Partition
@@ -30,11 +31,24 @@ class SampleReads(NamedTuple):
     """The reads of the samples that are called together."""
 
     reads: Reads
-    sample_of: Array  # by read: its place in `samples`
+    sample_of: Array  # by read: its index in `samples`
     samples: Sequence[calling.Sample]
 
     def only(self, sample: int, rows: Array) -> "SampleReads":
         return SampleReads(self.reads.take(rows), np.zeros_like(rows), [self.samples[sample]])
+
+    def missing_from(self, pile: Pile) -> list[Spans]:
+        """Where each sample has stacks of reads that the pile lacks, as they hardly mapped."""
+        is_left_out = self.reads.mapq < pile.thresholds.least_mapq
+        is_left_out[pile.reads["row"]] = False
+        poor, sample_of = self.reads.take(is_left_out), self.sample_of[is_left_out]
+        return [
+            joined(
+                stacked(poorly_mapped(poor, sample_of == number, sample.duplicate_share)),
+                lost_mates(self.reads, pile.of_sample(number), sample.duplicate_share),
+            )
+            for number, sample in enumerate(self.samples)
+        ]
 
 
 class Search(NamedTuple):
@@ -52,7 +66,7 @@ def cells_of(partition: Partition) -> Spans:
 
 @dataclass
 class PartitionTables:
-    partition: Partition  # of any sample: it gives the place, and takes the counts
+    partition: Partition  # of any sample: it gives the spans, and takes the counts
     around: Spans  # where to look for sites
     targets: Spans | None  # None without intervals
     circular: Collection[int]
@@ -66,7 +80,9 @@ class PartitionTables:
             pile, mates, genome, self.around, samples, self.circular, for_vcf, for_gvcf
         )
         self.partition.capped.append(calls.thinned)
-        return Search(source, pile, calls)
+        missing = source.missing_from(pile)
+        sites, gvcf_sites = (limited_by_dropouts(own, missing) for own in calls[:2])
+        return Search(source, pile, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
 
     def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> pa.Table:
         """The records of the VCF. The callable regions are written on the way, if asked for."""

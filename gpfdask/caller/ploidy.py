@@ -29,16 +29,16 @@ class Rule(NamedTuple):
 
 
 class Ploidy(NamedTuple):
-    """A step function along the genome."""
+    """A sample's ploidy along the genome, as a step function."""
 
     starts: list[int]  # coordinates
     copies: list[int]
 
     @staticmethod
     def of(default: int, rules: Sequence[Rule] = ()) -> "Ploidy":
-        """Where rules overlap, the later one holds."""
+        """The ploidy by a default and some rules. Where rules overlap, the later one holds."""
         bounds = [((contig << 32) + start, (contig << 32) + end) for contig, start, end, _ in rules]
-        starts = sorted({0, *(place for pair in bounds for place in pair)})
+        starts = sorted({0, *(pos for pair in bounds for pos in pair)})
         copies = np.full(len(starts), default)
         for (first, last), rule in zip(bounds, rules, strict=True):
             steps = slice(bisect.bisect_left(starts, first), bisect.bisect_left(starts, last))
@@ -97,7 +97,10 @@ def to_rules(intervals: Sequence[Interval], contigs: Contigs) -> list[Rule]:
 
 
 def human_rules(human: Human, sex: str | None) -> list[Rule]:
-    """The pseudo-autosomal regions are called on X. With the sex unknown, X is left diploid."""
+    """The rules for a human's X, Y and mitochondrion.
+
+    The pseudo-autosomal regions are called on X. With the sex unknown, X is left diploid.
+    """
     assembly = human.assembly
     rules = [
         Rule(human.mitochondrion, 0, 1 << 31, 1),

@@ -218,7 +218,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         return around.intersection(self.approaches) if self.intervals else around
 
     def _tables(self, partitions: Sequence[Partition]) -> Iterator[pa.Table]:
-        """One for each output."""
+        """A partition's table for each output."""
         first, headers = partitions[0], map(self._header, range(len(self.outputs)))
         if not len((around := self._around(first)).contig):
             yield from map(schema.empty_table, headers)
@@ -253,7 +253,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         return sample_of
 
     def _zygosities(self, partition: Partition, reads: Reads) -> list[sex.Zygosity]:
-        """Of one sample's reads: on an X whose ploidy goes by sex, and where it is given as 1."""
+        """One sample's SNPs by zygosity, on an X that goes by sex, and where the ploidy is 1."""
         pieces, copies = self.given_ploidy.pieces(partition.spans)
         parts = partition.spans.intersection(self.x_by_sex), chosen(pieces, copies == 1)
         if not any(len(spans.contig) for spans in parts):

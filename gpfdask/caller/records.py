@@ -101,11 +101,12 @@ class RecordMaker:
         return pa.concat_tables(tables) if tables else schema.empty_table(header)
 
     def record(self, site: Site) -> Record | None:
-        """None if no sample's genotype has a variant, unless the site is for a gVCF."""
+        """A site's record. None if no genotype has a variant, unless the site is for a gVCF."""
         (ref, *alts), tallies = site.alleles, site.tallies
         is_gvcf, has_deleted = alts[-1] == NON_REF, alts[-1] == DELETED
         growth = np.array([len(allele) - len(ref) for allele in site.alleles])
         called = call_samples(site.ploidy, site.pl, tallies, site.phase, growth, is_gvcf)
+        np.minimum(called.fields.gq, site.most_gq, out=called.fields.gq)
         ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
         values = {key: z for key, z in ranks if not math.isnan(z)}
         info: dict[str, Any] = {"DP": tallies.depth}
@@ -129,8 +130,8 @@ class RecordMaker:
     def _identifiers(self, site: Site) -> str | None:
         if not len(self.named):
             return None
-        place = (site.contig << 32) + site.pos
-        first, last = self.named_at.searchsorted([place, place + 1])
+        at = (site.contig << 32) + site.pos
+        first, last = self.named_at.searchsorted([at, at + 1])
         ours = {trimmed(0, site.alleles[0].encode(), alt.encode()) for alt in site.alleles[1:]}
         found: list[bytes] = []
         for number in self.named[first:last]:

@@ -1,5 +1,6 @@
 """The reference confidence of one partition, from which gVCFs and the callable regions are made."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,26 +9,28 @@ import numpy as np
 
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.confidence import Blocks, Context, blocks_in
-from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, ref_spans
+from gpfdask.caller.dropouts import lost_mates, poorly_mapped
+from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, indel_extents, ref_spans
 from gpfdask.caller.genotypes import genotype_count
-from gpfdask.caller.sites import Site
-from gpfdask.caller.spans import chosen, grid_in, widened, without
-from gpfdask.caller.tandem_repeats import repeats_near
+from gpfdask.caller.sites import SURE, Site
+from gpfdask.caller.spans import chosen, grid_in, joined, union, widened, without
 from gpfdask.haplotypes.events import LONGEST_INDEL
-from gpfdask.haplotypes.pile import LEAST_MAPQ, LONGEST_SPAN, UNUSED, Pile
+from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.tandem_repeats import Repeats, flanked_repeats, with_repeats
 from gpfdask.jit import kernel
-from gpfdask.reads import cigar, flags
+from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
-from gpfdask.reads.stacks import is_counted
 
-SURE = 20  # GQ
-EXPLAINED = 25  # bases around a variant, in which it accounts for gaps and clips
+EXPLAINED = 15  # bases around a variant, in which it accounts for gaps and clips
+BY_SNP = 10  # likewise, for a SNP
 # How far from a position the POS of a site can be, that explains reads in the same repeat.
 SITES_AFTER = MAX_READ_LENGTH + EXPLAINED
 SITES_BEFORE = SITES_AFTER + LONGEST_FOOTPRINT
+# A repeat that is cut off this far away is too long for any read, whatever lies beyond.
+REPEAT_MARGIN = 2 * MAX_READ_LENGTH
 
 
 @dataclass
@@ -42,7 +45,10 @@ class ReferenceModel:
     @cached_property
     def qualities(self) -> Array:
         """GQ by site and sample; -1 where the ploidy is 0."""
-        rows = [_qualities(site.pl, site.ploidy, len(site.alleles)) for site in self.sites]
+        rows = [
+            np.minimum(_qualities(site.pl, site.ploidy, len(site.alleles)), site.most_gq)
+            for site in self.sites
+        ]
         return np.array(rows, np.int64).reshape(-1, len(self.samples))
 
     def blocks(self, sample: int, spans: Spans) -> tuple[Spans, Blocks, Array]:
@@ -50,9 +56,12 @@ class ReferenceModel:
         free = without(spans, self._taken)
         pieces, copies = self.samples[sample].ploidy.pieces(free, grid_in(free))
         pieces, copies = chosen(pieces, copies > 0), copies[copies > 0]
-        repeats = repeats_near(spans, self.genome, LONGEST_INDEL)
         context = Context(
-            repeats, self._explained(sample), self._ambiguous(sample), self._right_mates
+            self._repeats(spans),
+            self._explained(sample),
+            self._doubted(sample),
+            self._ambiguous(sample),
+            self._right_mates,
         )
         blocks = blocks_in(pieces, copies, self.pile, sample, self.genome, context)
         contig = pieces.contig[blocks.piece]
@@ -74,18 +83,40 @@ class ReferenceModel:
         is_left = (reads.flag & tested == flags.MATE_REVERSE) & (reads.tlen > 0)
         return np.where(is_left, self.genome.starts[reads.contig] + reads.mate_pos, FAR)
 
+    def _repeats(self, spans: Spans) -> Repeats:
+        near = widened(spans, REPEAT_MARGIN, REPEAT_MARGIN, self.genome.lengths)
+        return flanked_repeats(self.genome.bases, *self._places(near))
+
     def _explained(self, sample: int) -> tuple[Array, Array]:
         is_variant = np.array([site.pl[sample, 0] > 0 for site in self.sites], bool)
         sure = chosen(self._footprints, is_variant & (self.qualities[:, sample] >= SURE))
-        return self._places(widened(sure, EXPLAINED, EXPLAINED, self.genome.lengths))
+        is_snp, lengths = sure.end - sure.start == 1, self.genome.lengths
+        snps = widened(chosen(sure, is_snp), BY_SNP, BY_SNP, lengths)
+        indels = widened(chosen(sure, ~is_snp), EXPLAINED, EXPLAINED, lengths)
+        return self._places(union(snps, indels))
+
+    def _doubted(self, sample: int) -> tuple[Array, Array]:
+        """Around the sample's unsure indels, and the sites at which it may have another allele.
+
+        The true change may lie anywhere in their repeats.
+        """
+        is_unsure = (self.qualities[:, sample] < SURE).tolist()
+        sites = [s for s in itertools.compress(self.sites, is_unsure) if s.pl[sample, 0] > 0]
+        limited = [s for s in sites if np.broadcast_to(s.most_gq, len(s.pl))[sample] < SURE]
+        spans = joined(indel_extents(sites, self.genome), ref_spans(limited))
+        origins, widest = self.genome.starts[spans.contig], np.full(len(spans.start), LONGEST_INDEL)
+        intervals = origins + spans.start, origins + spans.end
+        contigs = origins, origins + self.genome.lengths[spans.contig]
+        starts, ends, _ = with_repeats(self.genome.bases, intervals, contigs, widest)
+        spans = Spans(spans.contig, starts - origins, ends - origins)
+        return self._places(widened(spans, BY_SNP, BY_SNP, self.genome.lengths))
 
     def _ambiguous(self, sample: int) -> tuple[Array, Array]:
-        is_own = (self.sample_of == sample) & (self.reads.flag & UNUSED == 0)
-        reads = self.reads.take(is_own & (self.reads.mapq < LEAST_MAPQ))
-        lengths = cigar.reference_lengths(reads.cigar)
-        is_used = is_counted(reads, self.samples[sample].duplicate_share)
-        spans = Spans(reads.contig, reads.pos, reads.pos + lengths)
-        return self._places(chosen(spans, is_used & (lengths <= LONGEST_SPAN)))
+        """Where the sample's reads lie that map too poorly, or would lie if they had mapped."""
+        is_poor = (self.sample_of == sample) & (self.reads.mapq < self.pile.thresholds.least_mapq)
+        share = self.samples[sample].duplicate_share
+        lost = lost_mates(self.reads, self.pile.of_sample(sample), share)
+        return self._places(joined(poorly_mapped(self.reads, is_poor, share), lost))
 
     def _places(self, spans: Spans) -> tuple[Array, Array]:
         origin = self.genome.starts[spans.contig]

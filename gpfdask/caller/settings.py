@@ -1,4 +1,4 @@
-"""What the caller can be told."""
+"""The caller's settings."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

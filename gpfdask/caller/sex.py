@@ -59,7 +59,7 @@ class Zygosity:
 
 @dataclass(frozen=True)
 class Depths:
-    """Reads, by kind of chromosome and by the depth around them, so that exomes count rightly."""
+    """Counts of reads by kind of chromosome and, for exomes' sake, by the depth around them."""
 
     reads: Array
 
@@ -68,7 +68,7 @@ class Depths:
 
     @staticmethod
     def of(contig: Array, pos: Array, human: Human | None) -> "Depths":
-        """From the surely mapped reads that one partition owns."""
+        """Count the surely mapped reads that one partition owns."""
         reads = np.zeros((3, DEPTH_BINS), np.int64)
         if human:
             assembly = human.assembly
@@ -97,15 +97,16 @@ class Depths:
 
 
 class Karyotype(NamedTuple):
-    """What the reads show; None where they cannot tell."""
+    """The sex chromosomes that the reads show. A field is None where they cannot tell."""
 
     copies_of_x: int | None
     has_y: bool | None
 
     @staticmethod
     def of(depths: Depths, on_x: Zygosity, human: Human) -> "Karyotype":
-        """Sites prevail over depth, which a panel's probes set as much as its copies do.
+        """Infer the sex chromosomes from heterozygous sites, or else from depth.
 
+        Sites come first, since a panel's probes set its depth as much as its copies do.
         Too few copies lose variants and too many do not, so it takes less to show two than one.
         """
         copies, has_y = depths.copies_of_x(), depths.has_y()
@@ -117,13 +118,13 @@ class Karyotype(NamedTuple):
         return Karyotype(copies, has_y if human.y >= 0 else None)
 
     def sex(self, human: Human) -> str | None:
-        """None if the reads are too few, or X and Y tell different stories."""
+        """XX or XY. None if the reads are too few, or X and Y disagree."""
         if not self.copies_of_x or (human.y >= 0 and self.has_y != (self.copies_of_x == 1)):
             return None
         return SEXES[self.copies_of_x == 1]
 
     def objection(self, sex: str) -> str | None:
-        """What a sex has no room for."""
+        """What the reads show that contradicts a given sex, if anything."""
         if sex == "XY":
             return "two X" if self.copies_of_x == 2 else None
         return "a Y" if self.has_y else None

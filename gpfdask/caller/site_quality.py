@@ -69,7 +69,7 @@ def _expectations(
 
 @helper
 def _log_frequency(genotype: Array, weights: Array) -> float:
-    """By Hardy and Weinberg, up to a factor that all genotypes share."""
+    """The prior of a genotype by Hardy and Weinberg, up to a factor that all genotypes share."""
     frequency, run = 1.0, 0
     for copy in range(len(genotype)):
         run = run + 1 if copy and genotype[copy] == genotype[copy - 1] else 1

@@ -1,6 +1,8 @@
-"""From the haplotypes of a locus to its sites, one for each position at which alleles start."""
+"""Turns the haplotypes of a locus into sites, one for each position at which alleles start."""
 
+import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller import genotypes
-from gpfdask.caller.annotations import Tallies, tally
+from gpfdask.caller.annotations import INFORMATIVE, Tallies, tally
 from gpfdask.caller.haplotypes import Pool
-from gpfdask.caller.likelihoods import OUTLIER, Context, phred_likelihoods
-from gpfdask.haplotypes.candidates import Locus
+from gpfdask.caller.likelihoods import LEAST_YIELD, OUTLIER, Context, phred_likelihoods
 from gpfdask.haplotypes.events import Haplotype, odds_against, spell, with_events
 from gpfdask.haplotypes.evidence import LocusReads
+from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.ragged import Array
 
 DELETED, NON_REF = "*", "<NON_REF>"
+NO_LIMIT = 1 << 30
+SURE = 20  # GQ
+DROPPED_ALLELE = 10  # the GQ of a sample whose reads have an allele that is just too weak to call
 
 
 class Site(NamedTuple):
@@ -29,11 +34,35 @@ class Site(NamedTuple):
     pl: Array
     tallies: Tallies
     phase: Array  # by sample: its phase set, or 0; and the allele of its first copy
+    # By sample. A haploid's PL cannot show that ALT may be another allele, which is not listed.
+    most_gq: Array | int = NO_LIMIT
+
+    def limited(self, limits: Array) -> "Site":
+        """The site with each sample's GQ limited. REF keeps its PL, since some variant is there."""
+        pl = np.minimum(self.pl, limits[:, None])
+        plain = (0, self.alleles.index(DELETED)) if DELETED in self.alleles else (0,)
+        for sample, copies in enumerate(self.ploidy.tolist()):
+            kept = _genotypes_of(plain, copies)
+            pl[sample, kept] = self.pl[sample, kept]
+        return self._replace(pl=pl, most_gq=np.minimum(limits, self.most_gq))
+
+
+@functools.cache
+def _genotypes_of(alleles: tuple[int, ...], ploidy: int) -> list[int]:
+    """Where in PL the genotypes are that have only these alleles."""
+    return [
+        sum(math.comb(allele + copy, copy + 1) for copy, allele in enumerate(genotype))
+        for genotype in itertools.combinations_with_replacement(alleles, ploidy)
+    ]
 
 
 class Allele(NamedTuple):
     events: Haplotype  # those that start at the site, or the deletion that covers it
     is_deleted: bool = False
+
+    @property
+    def growth(self) -> int:
+        return sum(event.growth for event in self.events)
 
     def odds(self, genome: memoryview) -> float:
         return 0.0 if self.is_deleted else sum(odds_against(e, genome) for e in self.events)
@@ -56,6 +85,7 @@ class Genotyper:
     pile: Pile
     locus_reads: LocusReads
     ploidy: Array
+    sheared: Array  # by sample: how far its reads may start anywhere, unlike an amplicon's
     for_gvcf: bool
     on_site: SiteWatcher | None = None
 
@@ -69,18 +99,22 @@ class Genotyper:
             if any(allele.events and not allele.is_deleted for allele in alleles):
                 written += tuple(event for allele in alleles for event in allele.events)
                 copies = [[_number(allele_of[h], alleles) for h in own] for own in carried]
-                called.append((self._site(place, alleles, logs, pl, qual), copies))
-                if self.on_site:
-                    self.on_site(called[-1][0], self.locus_reads, logs)
+                site = self._site(place, alleles, logs, pl, qual)
+                lacks = [any(_is_dropped(allele_of[h], alleles) for h in own) for own in carried]
+                if any(lacks):
+                    site = site.limited(np.where(lacks, DROPPED_ALLELE, NO_LIMIT))
+                called.append((site, copies))
         if len(called) > 1:
             _phase(called)
         return [site for site, _ in called]
 
     def _judge(self, backgrounds: Backgrounds) -> tuple[list[Allele], Array, Array, float]:
-        """The alleles that the reads bear out, with the reads' log likelihoods, PL and QUAL."""
+        """The alleles that the reads support, with the reads' log likelihoods, PL and QUAL."""
         highest, seen = max(self.ploidy.tolist()), dict.fromkeys(backgrounds.values())
         alts = [allele for allele in seen if allele.events and not allele.is_deleted]
-        alleles = [REFERENCE, *sorted(alts[: genotypes.most_candidates(highest)], key=_by_length)]
+        if len(alts) > 1:
+            alts = sorted(alts[: genotypes.most_candidates(highest)], key=_by_length)
+        alleles = [REFERENCE, *alts]
         alleles += [allele for allele in seen if allele.is_deleted][:1]
         logs = np.array([self._logs(allele, backgrounds) for allele in alleles])
         pl = self._pl(logs, alleles)
@@ -89,7 +123,7 @@ class Genotyper:
         kept, qual = genotypes.select_alleles(
             pl, self.ploidy, odds, least, genotypes.most_alleles(highest)
         )
-        if not kept.all():
+        if not all(kept.tolist()):
             alleles, logs = list(itertools.compress(alleles, kept)), logs[kept]
             pl = self._pl(logs, alleles)
         return alleles, logs, pl, qual
@@ -101,18 +135,38 @@ class Genotyper:
         if self.for_gvcf:
             texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
             pl = self._pl(logs, alleles)
+        if any(allele.growth for allele in alleles):
+            logs = self._by_bases(logs, alleles)
         tallies = tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase = np.zeros((len(self.ploidy), 2), np.int64)
-        return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
+        site = Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
+        if self.on_site:
+            self.on_site(site, self.locus_reads, logs)
+        return site
 
     def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
         genome, events = self.pool.genome, [event for allele in alleles for event in allele.events]
-        place, bases = events[0].start if events else 0, b""
-        if not any(event.growth for event in events):
-            bases = bytes([genome[place]]) + b"".join(event.bases for event in events)
-        context = Context(np.asarray(genome), place, np.frombuffer(bases, np.uint8))
+        place, bases, growth = events[0].start if events else 0, b"", np.zeros(len(logs))
+        if any(event.growth for event in events):
+            growth[: len(alleles)] = self._growth(alleles)
+        else:
+            bases = bytes([genome[place]]) + b"".join([event.bases for event in events])
+        letters = np.frombuffer(bases, np.uint8)
+        context = Context(self.pool.bases, place, letters, growth, self.sheared)
         return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)
+
+    def _growth(self, alleles: Sequence[Allele]) -> list[float]:
+        """The share by which each allele's length adds to the reads that touch the locus."""
+        return [self.pool.added_starts(a.events) / self.pool.mean_starts for a in alleles]
+
+    def _by_bases(self, logs: Array, alleles: Sequence[Allele]) -> Array:
+        """The likelihoods for AD, in which no read favours a long indel for its length alone."""
+        yields = [max(1 + growth, LEAST_YIELD) for growth in self._growth(alleles)]
+        if (by_length := math.log10(max(yields) / min(yields))) < INFORMATIVE / 2:
+            return logs
+        best = logs.max(axis=0)
+        return np.where(logs >= best - by_length - INFORMATIVE, best, logs)
 
     def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""
@@ -134,8 +188,12 @@ def _allele(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
     return Allele(tuple(event for event in haplotype if event.anchor == place))
 
 
+def _is_dropped(allele: Allele, alleles: Sequence[Allele]) -> bool:
+    return not allele.is_deleted and allele not in alleles
+
+
 def _by_length(allele: Allele) -> tuple[int, list[bytes]]:
-    return sum(event.growth for event in allele.events), [event.bases for event in allele.events]
+    return allele.growth, [event.bases for event in allele.events]
 
 
 def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
@@ -145,7 +203,7 @@ def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
 
 
 def _non_ref(logs: Array) -> Array:
-    """An unseen allele fits a read as the middle one of those that it does not favour."""
+    """Each read's likelihood for <NON_REF>: the median of the alleles that it does not favour."""
     ranked, others = np.sort(logs, axis=0), len(logs) - 1
     return (ranked[(others - 1) // 2] + ranked[others // 2]) / 2
 

@@ -1,82 +1,127 @@
-"""How many bases a read must span to settle an event's genotype, where copies of a sequence differ.
+"""Counts the reads that span a haplotype's indels and tandem repeats, base for base.
 
-Exact repeats show in the places that an indel could have. Real copies differ by a few bases, so a
-duplication may not shift at all, and a gained or lost copy looks like SNPs where they differ.
+Likelihoods only choose among the haplotypes that were tried. Without such reads, the true one may
+have another number of copies, or its change in another copy, or go on otherwise where reads end.
 """
 
 from typing import NamedTuple
 
-from gpfdask.haplotypes.events import LONGEST_INDEL, LONGEST_SHIFT, Event, extent_end, unit_of
+import numpy as np
 
-WORD = 16  # like bases, that show a stretch to be a copy of one nearby
-MISMATCH_COST, LONGEST_DROP = 4, 12  # where a match scores 1
+from gpfdask.haplotypes.assembly import K
+from gpfdask.haplotypes.events import Event, Haplotype, masked, moved, spell
+from gpfdask.haplotypes.loci import Locus
+from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.tandem_repeats import FLANK, NEAR, SURROUNDINGS, find_repeats
+from gpfdask.jit import helper, kernel
+from gpfdask.reads.ragged import Array, row
 
-
-class Contig(NamedTuple):
-    genome: memoryview
-    origin: int
-    limit: int
-
-    def bases(self, start: int, end: int) -> bytes:
-        return bytes(self.genome[max(start, self.origin) : min(end, self.limit)])
-
-
-def length_to_span(event: Event, contig: Contig) -> int:
-    """0 for an event in unique sequence."""
-    if not event.growth:
-        periods = _distances_to_twins(event, contig)
-        return max((_repeated(event.start, p, contig) + 2 * p for p in periods), default=0)
-    shift = extent_end(event, contig.genome) - event.end
-    if abs(event.growth) < WORD:
-        return shift
-    if event.growth < 0:
-        return max(shift, _repeated(event.start, -event.growth, contig))
-    lengths = [shift, copied := _copied(event, contig)]
-    for period in {len(unit_of(event, contig.genome)), event.growth} if copied else ():
-        if (repeated := _repeated(event.start, period, contig)) >= WORD:
-            lengths.append(repeated + period + event.growth)
-    return max(lengths)
+SURE_BASE = 20  # the least quality of a mismatch that counts
+MOST_POOR_MISMATCHES = 0.05  # as a share of the bases
+SHORTEST_REPEAT = 12
+ANY_BASE = ord("N")
 
 
-def _distances_to_twins(snp: Event, contig: Contig) -> set[int]:
-    """To the nearest copies of a SNP's surroundings that have its ALT."""
-    before = contig.bases(snp.start - LONGEST_INDEL, snp.start)
-    after = contig.bases(snp.end, snp.end + LONGEST_INDEL)
-    around, distances = contig.bases(snp.start - len(before), snp.end + len(after)), set()
-    for word, start in (
-        (before[1 - WORD :] + snp.bases, len(before) + 1 - WORD),
-        (snp.bases + after[: WORD - 1], len(before)),
-    ):
-        if len(word) == WORD and word in around:
-            twins = around.find(word, start), around.rfind(word, 0, start + WORD)
-            distances.add(min(abs(twin - start) for twin in twins if twin >= 0))
-    return distances
+class Spelled(NamedTuple):
+    """A haplotype with its surroundings."""
+
+    bases: Array
+    events: Array  # the start, end and growth of each event that is asked about, on `bases`
 
 
-def _copied(insertion: Event, contig: Contig) -> int:
-    """How many of an insertion's bases repeat those beside it."""
-    start, _, bases = insertion
-    around = contig.bases(start - len(bases), start + len(bases))
-    words = (at for at in range(len(bases) - WORD + 1) if bases[at : at + WORD] in around)
-    return len({at for word in words for at in range(word, word + WORD)})
+class Sought(NamedTuple):
+    """The reads to look through, and the count of spanning ones at which to stop."""
+
+    pile: Pile
+    numbers: Array
+    enough: int
 
 
-def _repeated(place: int, period: int, contig: Contig) -> int:
-    """The length of the tandem repeat at a place, less one unit."""
-    return max(
-        _alike(at, period, 1, contig) + _alike(at - 1, period, -1, contig)
-        for at in (place, place - period)
-    )
+def spell_out(
+    haplotype: Haplotype, events: list[Event], locus: Locus, genome: memoryview
+) -> Spelled:
+    """Spell a haplotype, and find some events on it, which may be those of other haplotypes."""
+    start = max(locus.extent.start - SURROUNDINGS, locus.origin)
+    end = min(locus.extent.end + SURROUNDINGS, locus.limit)
+    bases = masked(spell(haplotype, genome, start, end), haplotype, start, locus.neighbours)
+    rows = []
+    for event in events:
+        low = moved(event.start, haplotype) - start
+        if event in haplotype:
+            rows.append((low, low + len(event.bases), event.growth))
+        else:
+            rows.append((low, low + (not event.growth), 0))
+    return Spelled(np.frombuffer(bases, np.uint8), np.array(rows))
 
 
-def _alike(place: int, period: int, step: int, contig: Contig) -> int:
-    """For how far in one direction the bases are mostly those one period on."""
-    genome, origin, limit = contig
-    score = best = length = 0
-    for count, at in enumerate(range(place, place + step * LONGEST_SHIFT, step), 1):
-        if not origin <= at < limit - period or score < best - LONGEST_DROP:
+@kernel
+def spanning_reads(spelled: Spelled, pile: Pile, numbers: Array, enough: int) -> Array:
+    """For each event, the fewest reads that span one of the haplotype's repeats or indels there.
+
+    `numbers` are those of the reads in the pile. The count stops at `enough`.
+    """
+    (bases, events), reads = spelled, Sought(pile, numbers, enough)
+    fewest = np.full(len(events), enough)
+    for event in range(len(events)):
+        low, high, growth = events[event, 0], events[event, 1], events[event, 2]
+        if growth:
+            at_ends = _count(bases, low, low, reads), _count(bases, high, high, reads)
+            fewest[event] = min(at_ends)
+    repeats = np.empty((len(bases), 3), np.int64)
+    for number in range(find_repeats(bases, repeats)):
+        start, end, period = repeats[number, 0], repeats[number, 1], repeats[number, 2]
+        count = -1
+        for event in range(len(events) if end - start >= SHORTEST_REPEAT else 0):
+            low, high = events[event, 0], events[event, 1]
+            is_assembled = low < start and end < high and end - start < K
+            if low - NEAR < end and start < high + NEAR and not is_assembled:
+                if count < 0:
+                    count = _count_in_repeat(spelled, (start, end, period), reads)
+                fewest[event] = min(fewest[event], count)
+    return fewest
+
+
+@helper
+def _count_in_repeat(spelled: Spelled, repeat: tuple[int, int, int], reads: Sought) -> int:
+    """The reads that span a repeat.
+
+    Unique sequence is hardly ever copied twice, so of its duplication each copy counts alone.
+    """
+    (bases, events), (start, end, period) = spelled, repeat
+    in_reference = end - start
+    for event in range(len(events)):
+        if start <= events[event, 1] and events[event, 0] <= end:
+            in_reference -= events[event, 2]
+    if 2 * in_reference >= 3 * period or 2 * (end - start) > 5 * period:
+        return _count(bases, start, end, reads)
+    first = _count(bases, start, end - period, reads)
+    return min(first, _count(bases, start + period, end, reads))
+
+
+@helper
+def _count(bases: Array, start: int, end: int, reads: Sought) -> int:
+    """The reads that hold an interval and its flanks, until there are enough."""
+    wanted, count = bases[max(start - FLANK, 0) : end + FLANK], 0
+    pile, numbers, enough = reads
+    for index in numbers:
+        read = pile.reads[index]
+        seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
+        for offset in range(read.low, read.high - len(wanted) + 1):
+            if _holds(seq, qual, offset, wanted):
+                count += 1
+                break
+        if count == enough:
             break
-        score += 1 if genome[at] == genome[at + period] else -MISMATCH_COST
-        if score > best:
-            best, length = score, count
-    return length
+    return count
+
+
+@helper
+def _holds(seq: Array, qual: Array, offset: int, wanted: Array) -> bool:
+    """Whether a read has some bases from an offset on. A few poor ones may differ."""
+    spare = 1 + MOST_POOR_MISMATCHES * len(wanted)
+    for at in range(len(wanted)):
+        if seq[offset + at] != wanted[at] and wanted[at] != ANY_BASE:
+            spare -= 1
+            if qual[offset + at] >= SURE_BASE or spare < 0:
+                return False
+    return True

@@ -10,12 +10,17 @@ def chosen(spans: Spans, mask: Array) -> Spans:
     return Spans._make(column[mask] for column in spans)
 
 
+def joined(one: Spans, other: Spans) -> Spans:
+    """The spans of both, neither sorted nor merged."""
+    return Spans._make(map(np.concatenate, zip(one, other, strict=True)))
+
+
 def union(one: Spans, other: Spans) -> Spans:
-    return Spans._make(map(np.concatenate, zip(one, other, strict=True))).merged()
+    return joined(one, other).merged()
 
 
 def without(spans: Spans, taken: Spans) -> Spans:
-    """Of two sets that are each in order, and do not overlap themselves."""
+    """What is left of some spans when others are taken. Each set is in order, without overlaps."""
     edges = [coordinate(some.contig, edge) for some in (spans, taken) for edge in some[1:]]
     cuts = np.unique(np.concatenate(edges))
     contig, start, length = cuts[:-1] >> 32, cuts[:-1] & 0xFFFFFFFF, np.diff(cuts)
@@ -24,7 +29,7 @@ def without(spans: Spans, taken: Spans) -> Spans:
 
 
 def widened(spans: Spans, before: int, after: int, lengths: Array) -> Spans:
-    """Within their contigs, which have `lengths`."""
+    """The spans with more bases on each side, within their contigs, which have `lengths`."""
     ends = np.minimum(spans.end + after, lengths[spans.contig])
     return Spans(spans.contig, np.maximum(spans.start - before, 0), ends).merged()
 

@@ -27,7 +27,10 @@ class Findings:
 def survey(
     reads: Reads, is_own: Array, owned: Array, slips: SlipCounts, pile: Array, human: Human | None
 ) -> Findings:
-    """`is_own` masks the sample's reads, and `owned` the partition's. `pile` is the sample's."""
+    """One sample's findings in one partition.
+
+    `is_own` masks the sample's reads, and `owned` the partition's. `pile` is the sample's.
+    """
     usable = pile["row"][owned[pile["row"]]]
     sure = usable[reads.mapq[usable] >= SURE_MAPQ]
     depths = Depths.of(reads.contig[sure], reads.pos[sure], human)

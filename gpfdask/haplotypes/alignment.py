@@ -13,7 +13,7 @@ INSERTION_GOES_ON, DELETION_GOES_ON = 4, 8
 
 
 def events_between(bases: Array, start: int, end: int, spelling: Array) -> list[Event]:
-    """What turns the reference from start to end into the spelling."""
+    """The events that turn the reference from start to end into another spelling."""
     events: list[Event] = []
     for a, b, c, d in reversed(_differences(bases[start:end], spelling).tolist()):
         event = Event(start + a, start + b, spelling[c:d].tobytes())

@@ -12,18 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.haplotypes.events import LONGEST_INDEL
-from gpfdask.haplotypes.pile import Pile, Stretch, overlapping
+from gpfdask.haplotypes.pile import GenomeRange, Pile, overlapping
 from gpfdask.haplotypes.signals import clipped_ends
+from gpfdask.haplotypes.thresholds import Thresholds
 from gpfdask.haplotypes.unmapped_mates import Sequences
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, OTHER_BASE
 from gpfdask.reads.ragged import Array, copy, row
 
 K = 21
-MOST_READS = 200
-LEAST_QUALITY = 10
-LEAST_WEIGHT = 2
-LEAST_SHARE = 0.08  # of the reads through a node that must take a branch
 LONGEST_PATH = LONGEST_INDEL + 3 * K
 MOST_PATHS = 4  # from one branch
 MOST_STEPS = 3000
@@ -35,7 +32,7 @@ KMER_MASK = (1 << 2 * K) - 1
 
 
 class Graph(NamedTuple):
-    """Node i, below `reference_nodes`, is the reference's k-mer at i."""
+    """A de Bruijn graph. Node i, below `reference_nodes`, is the reference's k-mer at i."""
 
     successor: Array  # by node and base
     weight: Array  # likewise: the reads that went that way
@@ -45,26 +42,31 @@ class Graph(NamedTuple):
     nodes: Array
     size: Array  # the number of nodes, in a cell that can change
     reference_nodes: int
+    thresholds: Thresholds
 
 
 class Bubbles(NamedTuple):
-    """Bubble i spells `window[spans[i, 0]:spans[i, 1]]` as `letters[i, :spans[i, 2]]`."""
+    """The other spellings that were found of parts of a window.
 
-    spans: Array  # and last, the reads that support it
+    Bubble i spells `window[spans[i, 0]:spans[i, 1]]` as `letters[i, :spans[i, 2]]`.
+    """
+
+    spans: Array  # and last, the fewest reads on any of its edges
     letters: Array
 
 
 @kernel
-def reads_for(pile: Pile, sample: int, region: Stretch, reach: int) -> Array:
+def reads_for(pile: Pile, sample: int, region: GenomeRange, reach: int) -> Array:
     """The reads in a region, and the clipped ones within `reach` of it.
 
     Half of the reads across a long indel's junction are aligned at its other end.
     """
-    inside, is_thinned = overlapping(pile, sample, region, MOST_READS)
+    most = pile.thresholds.most_assembled
+    inside, is_thinned = overlapping(pile, sample, region, most)
     if is_thinned or not reach:
         return inside
-    around = Stretch(region.contig, region.start - reach, region.end + reach)
-    others, _ = overlapping(pile, sample, around, 10 * MOST_READS)
+    around = GenomeRange(region.contig, region.start - reach, region.end + reach)
+    others, _ = overlapping(pile, sample, around, 10 * most)
     found, count = np.empty(len(inside) + len(others), np.int64), len(inside)
     copy(found, inside)
     for index in others:
@@ -77,11 +79,11 @@ def reads_for(pile: Pile, sample: int, region: Stretch, reach: int) -> Array:
 
 @kernel
 def assemble(pile: Pile, reads: Array, mates: Sequences, window: Array) -> Bubbles:
-    """Thread some reads of the pile, and unmapped ones. `window` is the reference around them."""
+    """Find the bubbles of some reads of the pile, and of unmapped ones, in a reference window."""
     capacity = len(window) + len(mates.seq.values)
     for index in reads:
         capacity += pile.reads[index].high - pile.reads[index].low
-    graph = _reference_graph(window, capacity)
+    graph = _reference_graph(window, capacity, pile.thresholds)
     for index in reads:
         read = pile.reads[index]
         seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
@@ -100,7 +102,7 @@ def assemble(pile: Pile, reads: Array, mates: Sequences, window: Array) -> Bubbl
 
 
 @helper
-def _reference_graph(window: Array, capacity: int) -> Graph:
+def _reference_graph(window: Array, capacity: int, thresholds: Thresholds) -> Graph:
     slots = 64
     while slots < 1.5 * capacity:
         slots *= 2
@@ -113,6 +115,7 @@ def _reference_graph(window: Array, capacity: int) -> Graph:
         np.full(slots, NONE, np.int32),
         np.zeros(1, np.int64),
         max(len(window) - K + 1, 0),
+        thresholds,
     )
     kmer = known = 0
     for at in range(len(window)):
@@ -152,10 +155,11 @@ def _slot(graph: Graph, kmer: int) -> int:
 def _thread(graph: Graph, read: int, seq: Array, qual: Array) -> None:
     kmer = known = 0
     node = last_on_reference = NONE
+    least_quality = graph.thresholds.least_quality
     for at in range(len(seq)):
         base = BASE_CODES[seq[at]]
         kmer = (kmer << 2 | base & 3) & KMER_MASK
-        known = (known + 1) * (base != OTHER_BASE and qual[at] >= LEAST_QUALITY)
+        known = (known + 1) * (base != OTHER_BASE and qual[at] >= least_quality)
         if known < K:
             node = NONE
             continue
@@ -173,7 +177,7 @@ def _thread(graph: Graph, read: int, seq: Array, qual: Array) -> None:
 
 @helper
 def _node_for(graph: Graph, kmer: int, walker: tuple[int, int, int]) -> int:
-    """Where a read goes that has no edge to follow. It cannot start inside a repeat."""
+    """The next node of a read that has no edge to follow. NONE if it starts inside a repeat."""
     read, previous, last_on_reference = walker
     slot = _slot(graph, kmer)
     node = REPEATED if _is_periodic(kmer) else graph.nodes[slot]
@@ -202,12 +206,16 @@ def _is_solid(graph: Graph, node: int, base: int) -> bool:
     through = 0
     for other in range(4):
         through += graph.weight[node, other]
-    return graph.weight[node, base] >= max(LEAST_WEIGHT, LEAST_SHARE * through)
+    least = max(graph.thresholds.least_reads, graph.thresholds.least_branch_share * through)
+    return graph.weight[node, base] >= least
 
 
 @helper
 def _ranked_base(graph: Graph, node: int, rank: int) -> int:
-    """The heaviest way on, however light, and after it the solid ones. NONE when they run out."""
+    """The base of a node's edge with a given rank by weight, or NONE.
+
+    The heaviest edge is always followed, and the others only if they are solid.
+    """
     weights = graph.weight[node]
     for base in range(4):
         heavier = 0
@@ -227,7 +235,7 @@ def _follow(
     nodes, tried = np.empty(LONGEST_PATH, np.int64), np.zeros(LONGEST_PATH, np.int64)
     path = np.empty(LONGEST_PATH, np.uint8)
     nodes[0], path[0] = graph.successor[source, base], BASE_LETTERS[base]
-    support = graph.weight[source, base]
+    support = np.full(LONGEST_PATH, graph.weight[source, base], np.int64)  # of the path so far
     depth, most = 0, min(count + MOST_PATHS, MOST_BUBBLES)
     # The junction of a tandem duplication makes a bubble only if no path comes back.
     known, has_junction = count, False
@@ -236,11 +244,11 @@ def _follow(
             break
         node = nodes[depth]
         if node < graph.reference_nodes:
-            _write_bubble(bubbles, count, window, (source, node, support), path[: depth + 1])
+            _write_bubble(bubbles, count, window, (source, node, support[depth]), path[: depth + 1])
             count, depth = count + 1, depth - 1
             continue
         if count == known and not has_junction and graph.original[node] != NONE:
-            ends, has_junction = (source, graph.original[node], support), True
+            ends, has_junction = (source, graph.original[node], support[depth]), True
             _write_bubble(bubbles, count, window, ends, path[: depth + 1])
         base = _ranked_base(graph, node, tried[depth])
         tried[depth] += 1
@@ -249,7 +257,7 @@ def _follow(
         else:
             depth += 1
             nodes[depth], path[depth] = graph.successor[node, base], BASE_LETTERS[base]
-            tried[depth] = 0
+            tried[depth], support[depth] = 0, min(support[depth - 1], graph.weight[node, base])
     return max(count, known + has_junction)
 
 
@@ -257,7 +265,7 @@ def _follow(
 def _write_bubble(
     bubbles: Bubbles, number: int, window: Array, ends: tuple[int, int, int], path: Array
 ) -> None:
-    """A path from one node of the reference to another. Going upstream, it spells a duplication."""
+    """Write a path between two nodes of the reference. One that goes upstream is a duplication."""
     source, sink, support = ends
     lead = window[min(source, sink) : source + K]
     copy(bubbles.letters[number], lead)

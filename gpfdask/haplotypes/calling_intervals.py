@@ -1,4 +1,4 @@
-"""The stretches that one task calls, in places, and the grouping of what lies in them."""
+"""The intervals in which one task calls variants, and the grouping of places that lie close."""
 
 import itertools
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from gpfdask.reads.ragged import Array
 
 
 class CallingIntervals(NamedTuple):
-    """Stretches that do not overlap, in the order of their places."""
+    """The intervals to call, as places. They are in order, and do not overlap."""
 
     contig: Array
     start: Array
     end: Array
-    origin: Array  # the place of each stretch's contig
+    origin: Array  # the place of each interval's contig
     limit: Array  # and of its end
 
     @staticmethod
@@ -28,7 +28,7 @@ class CallingIntervals(NamedTuple):
         )
 
     def locate(self, places: Array, margin: int = 0) -> Array:
-        """For each place, a stretch that it is near and on the same contig as; else -1."""
+        """For each place, an interval that it is near and on the same contig as; else -1."""
         if not len(self.start):
             return np.full(len(places), -1)
         starts = np.maximum(self.start - margin, self.origin)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 LONGEST_INDEL = 300
 LONGEST_SHIFT = 400  # a tandem duplication can lie anywhere in what it copies
+WORD = 12  # like bases, that show an insertion to be a copy of what is beside it
 
 # The Phred odds against a sample being heterozygous for an indel in a repeat, by the number of
 # copies of its unit: the figures of GATK's DRAGstr model, for one base and for longer units.
@@ -71,6 +72,21 @@ def extent_end(event: Event, genome: memoryview) -> int:
     return min(end + LONGEST_SHIFT, len(genome))
 
 
+def extent(event: Event, genome: memoryview, origin: int, limit: int) -> tuple[int, int]:
+    """From an event's anchor to the end of its repeat, with what an insertion is a copy of.
+
+    A copy may differ from the reference, by the sample's other variants.
+    """
+    start, end = event.anchor, min(extent_end(event, genome), limit)
+    if event.growth >= WORD:
+        first = max(event.start - event.growth - WORD, origin)
+        around = bytes(genome[first : min(event.start + event.growth + WORD, limit)])
+        words = {event.bases[at : at + WORD] for at in range(event.growth - WORD + 1)}
+        if copied := [at for at in range(len(around)) if around[at : at + WORD] in words]:
+            return min(start, first + copied[0]), max(end, first + copied[-1] + WORD)
+    return start, end
+
+
 def unit_of(event: Event, genome: memoryview) -> bytes:
     """The shortest unit of which an indel gains or loses whole copies."""
     changed = bytes(genome[event.start : event.end]) + event.bases
@@ -99,7 +115,7 @@ def with_events(haplotype: Haplotype, events: Iterable[Event]) -> Haplotype:
     """Add events, in place of those that they clash with."""
     for event in events:
         kept = [other for other in haplotype if other != event and fit_together(other, event)]
-        haplotype = tuple(sorted([*kept, event]))
+        haplotype = tuple(sorted([*kept, event])) if kept else (event,)
     return haplotype
 
 
@@ -109,6 +125,22 @@ def spell(events: Iterable[Event], genome: memoryview, start: int, end: int) -> 
         pieces += genome[start : event.start], event.bases
         start = event.end
     return b"".join([*pieces, genome[start:end]])
+
+
+def moved(place: int, haplotype: Haplotype) -> int:
+    """A place, shifted by the haplotype's indels before it."""
+    return place + sum(
+        len(bases) - (min(end, place) - start) for start, end, bases in haplotype if start < place
+    )
+
+
+def masked(spelling: bytes, haplotype: Haplotype, start: int, places: Iterable[int]) -> bytearray:
+    """A haplotype's spelling from `start` on, with N at some places."""
+    bases = bytearray(spelling)
+    for place in places:
+        if 0 <= (at := moved(place, haplotype) - start) < len(bases):
+            bases[at] = ord("N")
+    return bases
 
 
 def trimmed(place: int, ref: bytes, alt: bytes) -> Event:

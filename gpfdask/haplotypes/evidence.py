@@ -1,20 +1,18 @@
-"""The reads at a locus, cut to size for the pair-HMM, and what their likelihoods are worth."""
+"""Gathers and cuts the reads of a locus for the pair-HMM, and weighs their likelihoods."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpfdask.haplotypes.pairhmm import CHANCE, Segments
-from gpfdask.haplotypes.pile import Pile, Stretch, offset_at, overlapping
+from gpfdask.haplotypes.pile import GenomeRange, Pile, offset_at, overlapping
+from gpfdask.haplotypes.signals import clean_clips
 from gpfdask.haplotypes.str_error_model import Penalties, set_penalties
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Array, Ragged, row
 
-MOST_READS = 500  # of one sample
-# Poor bases go wrong in the same way at the same places, so they are worth less than they claim.
-PHREDS = np.arange(256)
-WORTH = np.where(PHREDS < 30, np.maximum(1.5 * PHREDS - 15, 4), PHREDS).astype(np.uint8)
+LEAST_WORTH = 4  # Phred, of a base
 NO_MATE, COUNTED_BY_MATE = -1, -2
 
 
@@ -26,44 +24,64 @@ class LocusReads(NamedTuple):
     mate: Array  # where both mates are here, the first points to the second
     trust: Array
     is_reverse: Array
+    is_clipped: Array  # whether it has a clean clip in or near the locus
     is_thinned: bool
 
 
+class Cut(NamedTuple):
+    """How far beyond a locus its reads are kept."""
+
+    padding: int
+    insertion: int  # the longest candidate, which a clip may hide
+    deletion: int
+    start: int  # the places beyond which a linear contig has nothing to compare reads with
+    end: int
+
+    @property
+    def has_indels(self) -> bool:
+        return bool(self.insertion or self.deletion)
+
+
 @kernel
-def gather(
-    pile: Pile, extent: Stretch, padding: int, insertion: int, models: Array
-) -> tuple[LocusReads, Segments]:
-    """`models` are those of slippage, by sample. A clip may hide the longest `insertion`."""
-    samples = len(pile.bounds) - 1
-    index, bounds = np.empty(2 * MOST_READS * samples, np.int64), np.zeros(samples + 1, np.int64)
+def gather(pile: Pile, extent: GenomeRange, cut: Cut, models: Array) -> tuple[LocusReads, Segments]:
+    """The reads at a locus, and their parts to score. `models` of slippage are by sample."""
+    samples, most = len(pile.bounds) - 1, pile.thresholds.most_scored
+    index, bounds = np.empty(2 * most * samples, np.int64), np.zeros(samples + 1, np.int64)
     lows, offsets = np.empty(len(index), np.int64), np.zeros(len(index) + 1, np.int64)
     count, is_thinned = 0, False
     for sample in range(samples):
-        found, thinned = overlapping(pile, sample, extent, MOST_READS)
+        found, thinned = overlapping(pile, sample, extent, most)
         for number in found:
             read = pile.reads[number]
             elements = row(pile.cigar, read.row)
-            start, end = extent.start - padding, extent.end + padding
-            start, end = (
-                start - insertion * (read.start > start),
-                end + insertion * (read.end < end),
-            )
+            start, end = _kept(read, extent, cut)
             low = max(offset_at(elements, read.start, start), read.low)
             high = min(offset_at(elements, read.start, end), read.high)
             index[count], lows[count], offsets[count + 1] = number, low, offsets[count] + high - low
             count += high > low
         bounds[sample + 1], is_thinned = count, is_thinned or thinned
     mate, trust = np.full(count, NO_MATE), np.empty(count, np.uint8)
-    locus_reads = LocusReads(
-        index[:count], bounds, mate, trust, np.empty(count, np.bool_), is_thinned
-    )
-    _describe(locus_reads, pile.reads)
+    is_reverse, is_clipped = np.empty(count, np.bool_), np.empty(count, np.bool_)
+    locus_reads = LocusReads(index[:count], bounds, mate, trust, is_reverse, is_clipped, is_thinned)
+    _describe(locus_reads, pile, extent.start - cut.padding, extent.end + cut.padding)
     return locus_reads, _segments(pile, locus_reads, lows, offsets[: count + 1], models)
 
 
 @helper
+def _kept(read: Any, extent: GenomeRange, cut: Cut) -> tuple[int, int]:
+    """The places between which a read is kept, with its clips as if they were aligned."""
+    start, end = extent.start - cut.padding, extent.end + cut.padding
+    start -= cut.insertion * (read.start > start)
+    end += cut.insertion * (read.end < end)
+    # A clip beside a deletion belongs at its far end, and not where it seems to lie.
+    start = max(start, min(start + cut.deletion, read.start - cut.padding - cut.insertion))
+    end = min(end, max(end - cut.deletion, read.end + cut.padding + cut.insertion))
+    return max(start, cut.start), min(end, cut.end)
+
+
+@helper
 def chances(logs: Array, locus_reads: LocusReads, outlier: float) -> Array:
-    """From log10 likelihoods, by hypothesis and read, to chances with each read's best near 1.
+    """Turn log10 likelihoods, by hypothesis and read, into chances with each read's best near 1.
 
     A read may belong elsewhere in the genome, by its mapping quality; or, with the log10
     likelihood `outlier`, to none of the hypotheses. Mates come from one molecule and share its
@@ -101,16 +119,25 @@ def best_and_spread(logs: Array) -> tuple[float, float]:
 
 
 @helper
-def _describe(locus_reads: LocusReads, reads: Array) -> None:
-    index, bounds, mate, trust, is_reverse, _ = locus_reads
+def _describe(locus_reads: LocusReads, pile: Pile, start: int, end: int) -> None:
+    (index, bounds, mate, trust, is_reverse, is_clipped, _), reads = locus_reads, pile.reads
     for sample in range(len(bounds) - 1):
         for one in range(bounds[sample], bounds[sample + 1]):
             read = reads[index[one]]
             trust[one], is_reverse[one] = read.trust, read.is_reverse
+            before, after = clean_clips(pile, read)
+            is_clipped[one] = before and start < read.start < end
+            is_clipped[one] |= after and start < read.end < end
             for other in range(bounds[sample], one):
                 if reads[index[other]].template == read.template and mate[other] == NO_MATE:
                     mate[other], mate[one] = one, COUNTED_BY_MATE
                     break
+
+
+@helper
+def _worth(quality: int, sound: int) -> int:
+    """A base's quality, discounted if it is poor: such bases go wrong alike at the same places."""
+    return max(min(quality, (3 * quality - sound) // 2), LEAST_WORTH)
 
 
 @helper
@@ -120,12 +147,13 @@ def _segments(
     columns = np.empty((5, offsets[-1]), np.uint8)
     bases, quality = Ragged(columns[0], offsets), Ragged(columns[1], offsets)
     penalties = Penalties(columns[2], columns[3], columns[4])
+    sound = pile.thresholds.sound_quality
     for sample in range(len(models)):
         for number in range(locus_reads.bounds[sample], locus_reads.bounds[sample + 1]):
             source = pile.seq.offsets[pile.reads[locus_reads.in_pile[number]].row] + lows[number]
             seq, qual = pile.seq.values[source:], pile.qual.values[source:]
             codes, phreds = row(bases, number), row(quality, number)
             for at in range(len(codes)):
-                codes[at], phreds[at] = BASE_CODES[seq[at]], WORTH[qual[at]]
-            set_penalties(penalties, offsets[number], codes, models[sample])
+                codes[at], phreds[at] = BASE_CODES[seq[at]], _worth(qual[at], sound)
+            set_penalties(penalties, offsets[number], codes, models[sample], pile.thresholds)
     return Segments(bases, quality.values, columns[2], columns[3], columns[4])

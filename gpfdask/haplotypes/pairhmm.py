@@ -42,7 +42,7 @@ class Segments(NamedTuple):
 
 @kernel
 def likelihoods(reads: Segments, haplotypes: Ragged) -> Array:
-    """Log10, by haplotype and read. A read's value does not depend on the reads beside it."""
+    """The log10 likelihoods, by haplotype and read. None depends on the other reads."""
     order = _longest_first(reads.bases.offsets)
     result = np.empty((len(haplotypes.offsets) - 1, len(order)))
     carried = np.empty(2 * LANES * (len(haplotypes.values) + 1), np.float32)
@@ -63,7 +63,7 @@ def likelihoods(reads: Segments, haplotypes: Ragged) -> Array:
 
 @helper
 def scalar_likelihood(reads: Segments, read: int, haplotype: Array) -> float:
-    """The same for one read, in double precision: for those that underflow in the lanes."""
+    """One log10 likelihood in double precision, for a read that underflows in the lanes."""
     match, insertion = np.zeros(len(haplotype) + 1), np.zeros(len(haplotype) + 1)
     deletion = np.full(len(haplotype) + 1, DOUBLE_SCALE / len(haplotype))
     for at in range(reads.bases.offsets[read], reads.bases.offsets[read + 1]):
@@ -93,7 +93,7 @@ def _emission(base: int, expected: int, error: float) -> float:
 
 @helper
 def _longest_first(offsets: Array) -> Array:
-    """Reads of like length share a batch, so that few lanes idle. An insertion sort."""
+    """Sort the reads by length, so that like ones share a batch and few lanes idle."""
     order = np.empty(len(offsets) - 1, np.int64)
     for read in range(len(order)):
         at, length = read, offsets[read + 1] - offsets[read]
@@ -116,26 +116,29 @@ def _fill_lanes(reads: Segments, batch: Array) -> tuple[Array, Array]:
     for lane in range(len(batch)):
         start, length = offsets[batch[lane]], offsets[batch[lane] + 1] - offsets[batch[lane]]
         entry[lane] = 1 - CHANCE[reads.extension[start]]
-        for place in range(length):
-            at = np.uint64(start + place)
+        for step in range(length):
+            at = np.uint64(start + step)
             insert, delete = CHANCE[reads.insertion[at]], CHANCE[reads.deletion[at]]
             extend, error = CHANCE[reads.extension[at]], CHANCE[reads.quality[at]]
             for expected in range(OTHER_BASE + 1):
-                rows[place, expected, lane] = _emission(reads.bases.values[at], expected, error)
-            rows[place, DELETE, lane], rows[place, EXTEND, lane] = delete, extend
-            if place:
-                rows[place - 1, NEXT_STAY, lane] = 1 - insert - delete
-                rows[place - 1, NEXT_CLOSE, lane] = 1 - extend
-                rows[place - 1, NEXT_INSERT, lane] = insert
-                rows[place - 1, NEXT_EXTEND, lane] = extend
-        for place in range(length - 1, len(rows)):
-            rows[place, NEXT_INSERT, lane] = rows[place, NEXT_EXTEND, lane] = 1
+                rows[step, expected, lane] = _emission(reads.bases.values[at], expected, error)
+            rows[step, DELETE, lane], rows[step, EXTEND, lane] = delete, extend
+            if step:
+                rows[step - 1, NEXT_STAY, lane] = 1 - insert - delete
+                rows[step - 1, NEXT_CLOSE, lane] = 1 - extend
+                rows[step - 1, NEXT_INSERT, lane] = insert
+                rows[step - 1, NEXT_EXTEND, lane] = extend
+        for step in range(length - 1, len(rows)):
+            rows[step, NEXT_INSERT, lane] = rows[step, NEXT_EXTEND, lane] = 1
     return rows, entry
 
 
 @helper
 def _forward(rows: Array, entry: Array, haplotype: Array, carried: Array, sums: Array) -> None:
-    """`carried` has two vectors a column, for the next row: what enters its match, and its I."""
+    """Run the forward algorithm for a batch of reads on one haplotype, into `sums`.
+
+    `carried` has two vectors a column, for the next row: what enters its match, and its I.
+    """
     zero, floor = splat(0), splat(FLOOR)
     start = load(entry, 0) * splat(SCALE / len(haplotype))
     for column in range(len(haplotype) + 1):

@@ -1,4 +1,4 @@
-"""Tandem repeats. A *tract* repeats one short unit, the last copy perhaps in part."""
+"""Finds short tandem repeats. A *tract* repeats one short unit, the last copy perhaps in part."""
 
 import numpy as np
 
@@ -8,9 +8,6 @@ from gpfdask.reads.ragged import Array
 PERIODS = 4
 SHORTEST = np.array([0, 5, 6, 9, 12])  # tract, by period
 SURVEYED = 80  # longer tracts are not listed
-SLIPPERY = 8  # a read that is cut inside a tract this long could be placed in several ways
-NEAR = 4
-FARTHEST = 100
 
 
 @kernel
@@ -30,28 +27,6 @@ def tracts_in(bases: Array, starts: Array, ends: Array) -> Array:
                     count += 1
                 start, end = next_tract(around, period, end - period + 1)
     return found[:, :count]
-
-
-@kernel
-def with_repeats(
-    bases: Array, starts: Array, ends: Array, origins: Array, limits: Array
-) -> tuple[Array, Array]:
-    """Widen each stretch over the long tracts that touch it, within its contig."""
-    lows, highs = starts.copy(), ends.copy()
-    for index in range(len(starts)):
-        origin = max(starts[index] - FARTHEST, origins[index])
-        around = bases[origin : min(ends[index] + FARTHEST, limits[index])]
-        for period in range(1, PERIODS + 1):
-            start, end = next_tract(around, period, 0)
-            while start < len(around):
-                touches = (
-                    starts[index] - NEAR < origin + end and origin + start < ends[index] + NEAR
-                )
-                if touches and end - start >= SLIPPERY:
-                    lows[index] = min(lows[index], origin + start)
-                    highs[index] = max(highs[index], origin + end)
-                start, end = next_tract(around, period, end - period + 1)
-    return lows, highs
 
 
 @helper

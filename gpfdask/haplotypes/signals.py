@@ -1,20 +1,16 @@
-"""Where a sample's alignments disagree with the reference: the seeds of all further work."""
+"""Finds the mismatches, gaps and clips in a sample's alignments, from which candidates are made."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpfdask.haplotypes.pile import Pile, Stretch, depth_at
+from gpfdask.haplotypes.pile import Pile, depth_at
+from gpfdask.haplotypes.thresholds import Thresholds
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
 from gpfdask.reads.ragged import Array, row
 
-LEAST_QUALITY = 10
-LEAST_READS = 2
-LEAST_SNP_SCORE = 20  # Phred; well below what a call needs
-LEAST_GAP_SHARE = 0.12  # of the reads of one chromosome copy
-ALLELE_SHARE = 0.7  # of one copy's reads that are expected to show its SNP
 SHORTEST_CLIP = 4
 NEARBY = 20
 CLIP_START, CLEAN_QUALITY = 20, 27  # the mean quality of so many first bases of a clean clip
@@ -38,31 +34,37 @@ def likely_snps(pile: Pile, sample: int, bases: Array, ploidy: int) -> Snps:
     """Mismatches that a variant explains better than sequencing errors do."""
     found = np.sort(_mismatches(pile, sample, bases))
     keys, firsts, reads = np.unique(found >> 8, return_index=True, return_counts=True)
-    weight = np.add.reduceat(found & 255, firsts)[reads >= LEAST_READS]
-    keys, reads = keys[reads >= LEAST_READS], reads[reads >= LEAST_READS]
-    places, share = keys >> 2, ALLELE_SHARE / max(ploidy, 2)
+    is_seen = reads >= pile.thresholds.least_reads
+    weight = np.add.reduceat(found & 255, firsts)[is_seen]
+    keys, reads = keys[is_seen], reads[is_seen]
+    places, share = keys >> 2, pile.thresholds.snp_share / max(ploidy, 2)
     others = depth_at(pile.of_sample(sample), places, places + 1) - reads
     score = weight + 10 * (reads * np.log10(3 * share) + others * np.log10(1 - share))
-    likely = score >= LEAST_SNP_SCORE
+    likely = score >= pile.thresholds.least_snp_score
     return Snps(places[likely], keys[likely] & 3, reads[likely])
 
 
-def is_frequent(reads: Array, depth: Array, ploidy: int) -> Array:
-    return reads >= np.maximum(LEAST_READS, LEAST_GAP_SHARE * depth / max(ploidy, 2))
+def is_frequent(
+    reads: Array | int, depth: Array | int, ploidy: int, thresholds: Thresholds
+) -> Array:
+    """Whether enough of the reads at each place show a gap or a clip, for it to be tried."""
+    by_share = thresholds.least_gap_share * depth / max(ploidy, 2)
+    return reads >= np.maximum(thresholds.least_reads, by_share)
 
 
 def active_positions(pile: Pile, sample: int, breaks: Array, snps: Snps, ploidy: int) -> Array:
-    """The places where alignments may be wrong: by `breaks`, or SNPs close together."""
+    """The places to assemble: where gaps and clips (`breaks`) are frequent, or SNPs are close."""
     breaks = np.sort(breaks)
     around = np.searchsorted(breaks, breaks + NEARBY) - np.searchsorted(breaks, breaks - NEARBY)
     depth = depth_at(pile.of_sample(sample), breaks, breaks)
     crowded = np.flatnonzero(np.diff(snps.place) < NEARBY)
-    return np.unique(np.r_[breaks[is_frequent(around, depth, ploidy)], snps.place[crowded]])
+    frequent = breaks[is_frequent(around, depth, ploidy, pile.thresholds)]
+    return np.unique(np.r_[frequent, snps.place[crowded]])
 
 
 @kernel
 def gaps_of(pile: Pile, sample: int) -> Gaps:
-    """It does not look at qualities."""
+    """The insertions and deletions in one sample's alignments, whatever their qualities."""
     found = np.empty((3, len(pile.cigar.values)), np.int64)
     count = 0
     for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
@@ -81,9 +83,9 @@ def gaps_of(pile: Pile, sample: int) -> Gaps:
 
 @kernel
 def _mismatches(pile: Pile, sample: int, bases: Array) -> Array:
-    """Each as place << 10 | base << 8 | weight."""
+    """One sample's mismatches, each as place << 10 | base << 8 | weight."""
     found = np.empty(len(pile.seq.values), np.int64)  # few of its pages are ever touched
-    count = 0
+    count, least_quality = 0, pile.thresholds.least_quality
     for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
         seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
         place, offset = read.start, 0
@@ -93,21 +95,23 @@ def _mismatches(pile: Pile, sample: int, bases: Array) -> Array:
             if cigar.is_aligned(operation) and low < high:
                 first = place + low - offset
                 block = seq[low:high], qual[low:high], bases[first : first + high - low]
-                count += _compare(found[count:], block, first, read.trust)
+                count += _compare(found[count:], block, first, read.trust, least_quality)
             place += length * cigar.uses_reference(operation)
             offset += length * cigar.uses_read(operation)
     return found[:count]
 
 
 @helper
-def _compare(found: Array, block: tuple[Array, Array, Array], place: int, trust: int) -> int:
+def _compare(
+    found: Array, block: tuple[Array, Array, Array], place: int, trust: int, least_quality: int
+) -> int:
     seq, qual, reference = block
     differences = np.uint8(0)
     for at in range(len(seq)):  # in vectors; most reads stop here
         differences |= seq[at] ^ reference[at]
     count = 0
     for at in range(len(seq) if differences else 0):
-        if seq[at] != reference[at] and qual[at] >= LEAST_QUALITY:
+        if seq[at] != reference[at] and qual[at] >= least_quality:
             base = np.int64(BASE_CODES[seq[at]])
             found[count] = (place + at) << 10 | base << 8 | min(qual[at], trust)
             count += base != OTHER_BASE and BASE_CODES[reference[at]] != OTHER_BASE
@@ -128,18 +132,6 @@ def clips_of(pile: Pile, sample: int) -> Array:
     return found[:count]
 
 
-@kernel
-def is_clipped_in(pile: Pile, reads: Array, stretch: Stretch, padding: int) -> Array:
-    """Which of some reads of the pile have a clean clip in or near a stretch."""
-    found = np.empty(len(reads), np.bool_)
-    start, end = stretch.start - padding, stretch.end + padding
-    for number in range(len(reads)):
-        read = pile.reads[reads[number]]
-        before, after = clean_clips(pile, read)
-        found[number] = (before and start < read.start < end) or (after and start < read.end < end)
-    return found
-
-
 @helper
 def clipped_ends(read: Any) -> tuple[bool, bool]:
     """Whether a row of `Pile.reads` has usable bases before its alignment, and after it."""
@@ -149,7 +141,7 @@ def clipped_ends(read: Any) -> tuple[bool, bool]:
 
 @helper
 def clean_clips(pile: Pile, read: Any) -> tuple[bool, bool]:
-    """Those of `clipped_ends` whose bases are good, as they are not after a long homopolymer."""
+    """Whether a read has a clip of good bases at each end. After a homopolymer, many are poor."""
     before, after = clipped_ends(read)
     if before or after:
         qual = row(pile.qual, read.row)

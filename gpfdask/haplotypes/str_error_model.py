@@ -1,4 +1,4 @@
-"""How often reads gain or lose bases in tandem repeats, learnt from each sample's own reads."""
+"""Learns from a sample's reads how often they gain or lose bases in short tandem repeats."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from gpfdask.haplotypes.pile import Pile, depth_at
 from gpfdask.haplotypes.repeats import PERIODS, next_tract
 from gpfdask.haplotypes.signals import gaps_of
+from gpfdask.haplotypes.thresholds import Thresholds
 from gpfdask.jit import helper
 from gpfdask.reads.ragged import Array
 
@@ -16,8 +17,8 @@ FLANK = 10  # aligners hide gaps nearer than this to a read's end
 LEAST_DEPTH = 8
 VARIANT_SHARE = 0.33  # with more gaps than this, a tract is taken for a variant
 PRIOR_READS = 200
-PLAIN_OPEN, PLAIN_EXTEND = 45, 10  # Phred, outside repeats
-EXTEND = np.array([PLAIN_EXTEND, 10, 5, 3, 3], np.uint8)  # a whole unit costs about the same
+LEAST_OPEN, MOST_OPEN = 13, 45  # Phred
+EXTEND = np.array([0, 10, 5, 3, 3], np.uint8)  # by period, so that any unit costs about the same
 
 
 class Penalties(NamedTuple):
@@ -42,11 +43,12 @@ class SlipCounts:
         padded = np.pad(self.counts, [(0, 0), (0, 0), (1, 1)])
         pooled = self.counts + (padded[..., :-2] + padded[..., 2:]) / 2
         rate = (pooled[:2] + PRIOR_READS * usual) / (pooled[2] + PRIOR_READS)
-        rate = np.maximum.accumulate(rate, axis=2)
         # The pair-HMM adds up all places in the tract, and pays for the unit's other bases.
         extend = 10 ** (-EXTEND[period].astype(float) / 10)
         per_base = rate / length / (extend ** (period - 1) * (1 - extend))
-        return np.round(-10 * np.log10(per_base)).clip(13, PLAIN_OPEN).astype(np.uint8)
+        # Few tracts are long, so their rate is at least that of the shorter ones, base for base.
+        per_base = np.maximum.accumulate(per_base, axis=2)
+        return np.round(-10 * np.log10(per_base)).clip(LEAST_OPEN, MOST_OPEN).astype(np.uint8)
 
 
 def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
@@ -66,11 +68,14 @@ def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
 
 
 @helper
-def set_penalties(penalties: Penalties, first: int, bases: Array, model: Array) -> None:
-    """Fill in those of one read, from `first` on."""
+def set_penalties(
+    penalties: Penalties, first: int, bases: Array, model: Array, thresholds: Thresholds
+) -> None:
+    """Fill in the gap penalties of one read's bases, from `first` on."""
     insertion, deletion, extension = penalties
     for at in range(first, first + len(bases)):
-        insertion[at], deletion[at], extension[at] = PLAIN_OPEN, PLAIN_OPEN, PLAIN_EXTEND
+        insertion[at] = deletion[at] = thresholds.gap_open
+        extension[at] = thresholds.gap_extend
     for period in range(1, PERIODS + 1):
         start, end = next_tract(bases, period, 0)
         while start < len(bases):

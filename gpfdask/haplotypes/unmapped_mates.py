@@ -30,7 +30,7 @@ class UnmappedMates(NamedTuple):
 
     @staticmethod
     def of(reads: Reads, sample_of: Array, genome: Genome) -> "UnmappedMates":
-        """Order by content alone, so that calls never depend on the order of the input."""
+        """Collect the unmapped mates among some reads, in an order that only their content sets."""
         tested = flags.PAIRED | flags.UNMAPPED | flags.MATE_UNMAPPED | flags.QC_FAIL
         is_used = (reads.flag & tested == flags.PAIRED | flags.UNMAPPED) & (reads.contig >= 0)
         rows = np.flatnonzero(is_used)
@@ -45,14 +45,14 @@ class UnmappedMates(NamedTuple):
         return UnmappedMates(keys[order], templates[order], sequences)
 
     def between(self, sample: int, start: int, end: int) -> Sequences:
-        """Those whose mates start between two places. Of too many, those that hash lowest."""
+        """The reads whose mates start between two places. Of too many, those that hash lowest."""
         first, last = self.keys.searchsorted([(sample << SAMPLE_SHIFT) + at for at in (start, end)])
         rows = first + np.argsort(self.template[first:last], kind="stable")[:MOST_READS]
         return Sequences(self.reads.seq.take(rows), self.reads.qual.take(rows))
 
 
 def _turned(seq: Ragged, qual: Ragged, is_turned: Array) -> Sequences:
-    """With some reads as their reverse complements."""
+    """The reads, with some turned into their reverse complements."""
     at, turns = np.arange(len(seq.values)), np.repeat(is_turned, seq.lengths)
     mirrored = np.repeat(seq.offsets[:-1] + seq.offsets[1:] - 1, seq.lengths) - at
     source = np.where(turns, mirrored, at)

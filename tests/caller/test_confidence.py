@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpfdask as gpf
-from gpfdask.caller import tandem_repeats
+from gpfdask.haplotypes import tandem_repeats
 from gpfdask.haplotypes.events import Event
-from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.genome import Genome
 from gpfdask.workflows.simulation import Variant
 from tests.caller.people import genome, genotypes, records, sequence, snp
 
@@ -157,7 +157,6 @@ def test_a_tandem_repeat_lies_within_one_that_is_found(unit, copies, seed):
     flanks = genome(seed, left=50, right=50)
     tract = unit * max(copies, 2 + tandem_repeats.SEED // len(unit))
     made = Genome.of(flanks["left"].decode() + tract + flanks["right"].decode())
-    whole = Spans(np.array([0]), np.array([0]), made.lengths)
-    starts, ends = tandem_repeats.repeats_near(whole, made, 40)
+    starts, ends = tandem_repeats.flanked_repeats(made.bases, made.starts, made.lengths)
     assert ((starts <= 50 - tandem_repeats.FLANK) & (ends >= 50 + len(tract))).any()
     assert (starts[1:] >= ends[:-1]).all()

@@ -7,6 +7,7 @@ import pytest
 
 from gpfdask.haplotypes.events import LONGEST_INDEL, Event, left_aligned
 from gpfdask.workflows.simulation import Variant
+from tests.caller.assays import call_rows
 from tests.caller.people import alleles, call, genome, records, sequence, snp
 from tests.sam import random_bases
 
@@ -117,3 +118,38 @@ def test_both_of_two_long_alleles_are_called(repeats, unit, in_reference, shorte
 def test_an_allele_that_no_read_spans_leaves_the_genotype_unsure(repeats):
     assert on(repeats, "AAC")
     assert not any(is_sure(record) for unit, *_ in UNSPANNED for record in on(repeats, unit))
+
+
+NOVEL = random_bases(np.random.default_rng(50), 120).encode()
+
+
+@pytest.mark.parametrize(("middles", "expected"), [(1, False), (2, True)])
+def test_an_insertion_is_unsure_while_one_read_alone_has_its_middle(
+    client, tmp_path, middles, expected
+):
+    contigs = genome(5, c=700)
+    bases = contigs["c"][:300] + NOVEL + contigs["c"][300:]
+    rows = []
+    for inserted in [100] * middles + list(range(30, 50, 2)):
+        left, right = bases[150 + inserted :][:150], bases[420 - inserted :][:150]
+        rows += [
+            [0, "c", 151 + inserted, 60, f"{150 - inserted}M{inserted}S", "*", 0, 0, left.decode()],
+            [16, "c", 301, 60, f"{inserted}S{150 - inserted}M", "*", 0, 0, right.decode()],
+        ]
+    # Only reads from the left get far into it.
+    rows = [[*row, "F" * 150] for row in rows if row[4] != "100S50M"]
+    (record,) = call_rows(client, tmp_path, contigs, rows, ploidy=1).values()
+    assert (len(record.alts[0]) - 1, is_sure(record)) == (len(NOVEL), expected)
+
+
+def test_a_tetraploid_has_the_right_copies_of_insertions_longer_than_the_reads(client, tmp_path):
+    """Reads that lie inside an insertion do not map, so it has fewer than its length suggests."""
+    contigs, rng = (
+        genome(6, **{f"c{number}": 1800 for number in range(6)}),
+        np.random.default_rng(60),
+    )
+    events = [Event(START, START, random_bases(rng, 200).encode()) for _ in contigs]
+    variants = [Variant(name, event, HET) for name, event in zip(contigs, events, strict=True)]
+    files = sequence(tmp_path, contigs, variants, length=75, depth=150)
+    found = call(client, *files, ploidy=4, skip=["quality"])
+    assert [sum(record.samples[0]["GT"]) for record in found.values()] == [2] * len(contigs)

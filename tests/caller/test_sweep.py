@@ -23,6 +23,8 @@ HEADER = """##fileformat=VCFv4.2
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ts
 """
 SNP, MNP, LOST_UNIT = [[Edit(4, 5, "T")], []], [[Edit(4, 6, "TA")], []], [[Edit(14, 16, "")], []]
+MNP_AND_SNP = [[Edit(4, 6, "TA"), Edit(11, 12, "T")], []]
+MNP_AS_INDELS = ["4 T TTA PASS 0|1:99:4", "4 TCG T PASS 0|1:99:4"]
 TWO_GAINS = [[Edit(10, 10, "CA")], [Edit(10, 10, "CACA")]]
 
 
@@ -54,6 +56,8 @@ def outcomes(folder, truth, records, doubted=None):
         (MNP, ["5 C T PASS 0|1:99:5", "6 G A PASS 1|0:99:5"], None, [WRONG]),
         (MNP, ["5 C T PASS 0/1:99"], None, [WRONG]),
         (MNP, ["5 C T PASS 0/1:99"], 6, [UNSURE]),
+        (MNP_AND_SNP, MNP_AS_INDELS, 12, [UNSURE]),
+        (MNP_AND_SNP, MNP_AS_INDELS, None, [WRONG]),
         (LOST_UNIT, ["10 GCA G PASS 0/1:99"], None, [RIGHT]),
         (LOST_UNIT, ["15 CACAT CAT PASS 1/0:99"], None, [RIGHT]),
         (LOST_UNIT, ["10 GCACA G PASS 0/1:99"], 16, [WRONG]),

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import Tallies
-from gpfdask.caller.sites import DELETED, Site
+from gpfdask.caller.sites import DELETED, NO_LIMIT, Site
 from gpfdask.errors import InputError
 from gpfdask.formats.gvcf import RANK_SUMS
 from gpfdask.haplotypes.events import odds_against, trimmed
@@ -35,7 +35,7 @@ class Folded(NamedTuple):
 class Merged(NamedTuple):
     alleles: list[str]
     sources: Array  # by sample and allele: the allele of its own record that stands for it
-    folded: dict[int, Folded]  # by sample, in place of its record
+    folded: dict[int, Folded]  # by sample, instead of its record
 
 
 class Cohort:
@@ -53,6 +53,7 @@ class Cohort:
         self.pl, self.ad = (
             _with_nothing(Ragged.from_arrow(records[name])) for name in ("pl", "ad")
         )
+        self._last_pl = self.pl.values[self.pl.offsets[1:] - 1]
         self.strands, self.mapq = (
             _matrix(records[name], width) for name, width in (("strands", 4), ("mapq", 2))
         )
@@ -79,41 +80,46 @@ class Cohort:
 
     def sites(self, spans: Spans) -> Iterator[Site]:
         is_owned = spans.contain(self.column["contig"], self.column["pos"])
-        places = np.unique(self.start[self.is_variant & is_owned])
-        for place, rows in zip(places.tolist(), self._covering(places), strict=True):
-            if site := self._site(place, rows):
+        coordinates = np.unique(self.start[self.is_variant & is_owned])
+        for at, rows in zip(coordinates.tolist(), self._covering(coordinates), strict=True):
+            if site := self._site(at, rows):
                 yield site
 
-    def _covering(self, places: Array) -> Array:
+    def _covering(self, coordinates: Array) -> Array:
         """Choose each sample's record at each site: its variant there, one over it, or a block.
 
         Some callers write blocks under a sample's own deletion, as BP_RESOLUTION does.
         """
-        found = np.full((len(places), self.samples), NO_RECORD)
+        found = np.full((len(coordinates), self.samples), NO_RECORD)
         bounds = np.searchsorted(self.column["sample"][:-1], np.arange(self.samples + 1))
         for sample in np.flatnonzero(np.diff(bounds)):
             own = np.arange(*bounds[sample : sample + 2])
-            rows, calls = self._over(own, places), self._over(own[self.is_called[own]], places)
-            is_here = self.is_variant[rows] & (self.start[rows] == places)
+            rows, calls = (
+                self._over(own, coordinates),
+                self._over(own[self.is_called[own]], coordinates),
+            )
+            is_here = self.is_variant[rows] & (self.start[rows] == coordinates)
             found[:, sample] = np.where(is_here | (calls == NO_RECORD), rows, calls)
         return found
 
-    def _over(self, rows: Array, places: Array) -> Array:
-        """For each place, the one of `rows` that starts there, or else reaches farthest."""
+    def _over(self, rows: Array, coordinates: Array) -> Array:
+        """For each coordinate, the one of `rows` that starts there, or else reaches farthest."""
         if not len(rows):
-            return np.full(len(places), NO_RECORD)
+            return np.full(len(coordinates), NO_RECORD)
         start, reach = self.start[rows], np.maximum.accumulate(self.end[rows])
-        latest = np.searchsorted(start, places, "right") - 1
-        chosen = np.where(start[latest] == places, latest, np.searchsorted(reach, reach[latest]))
-        return np.where((latest >= 0) & (reach[latest] > places), rows[chosen], NO_RECORD)
+        latest = np.searchsorted(start, coordinates, "right") - 1
+        chosen = np.where(
+            start[latest] == coordinates, latest, np.searchsorted(reach, reach[latest])
+        )
+        return np.where((latest >= 0) & (reach[latest] > coordinates), rows[chosen], NO_RECORD)
 
-    def _site(self, place: int, rows: Array) -> Site | None:
-        contig, pos = place >> 32, place & 0xFFFFFFFF
+    def _site(self, at: int, rows: Array) -> Site | None:
+        contig, pos = at >> 32, at & 0xFFFFFFFF
         ploidy = self.column["ploidy"][rows]
-        is_here = self.is_variant[rows] & (self.start[rows] == place)
+        is_here = self.is_variant[rows] & (self.start[rows] == at)
         if not ploidy.any():
             return None
-        alleles, sources, folded = self._merge(place, rows, is_here)
+        alleles, sources, folded = self._merge(at, rows, is_here)
         odds = _odds(alleles, int(self.genome.starts[contig]) + pos, self.genome.bases.data)
         pl = self._pl(rows, sources, folded)
         most = genotypes.most_alleles(int(ploidy.max()))
@@ -128,9 +134,11 @@ class Cohort:
         tallies = self._tallies(rows, is_here, sources)
         for sample, own in folded.items():
             tallies.ad[sample] = own.ad[sources[sample]]
-        return Site(contig, pos, _shortest(alleles), qual, ploidy, pl, tallies, phase)
+        # A haploid's doubt about its ALT is in the PL of <NON_REF>, the last.
+        most_gq = np.where(is_here & (ploidy == 1), self._last_pl[rows], NO_LIMIT)
+        return Site(contig, pos, _shortest(alleles), qual, ploidy, pl, tallies, phase, most_gq)
 
-    def _merge(self, place: int, rows: Array, is_here: Array) -> Merged:
+    def _merge(self, at: int, rows: Array, is_here: Array) -> Merged:
         """Extend the alleles to the longest REF. A sample's <NON_REF> stands for those it lacks."""
         kind = self.kind[np.where(is_here, rows, NO_RECORD)]
         kinds, kind_of = np.unique(kind, return_inverse=True)
@@ -143,7 +151,7 @@ class Cohort:
         common = sorted(carriers.keys() - {ref, DELETED}, key=lambda alt: (-carriers[alt], alt))
         alts = common[: genotypes.most_candidates(int(self.column["ploidy"][rows].max()))]
         upstream = np.flatnonzero(self.is_variant[rows] & ~is_here).tolist()
-        folded = {sample: self._fold(rows[sample], place) for sample in upstream}
+        folded = {sample: self._fold(rows[sample], at) for sample in upstream}
         has_deleted = DELETED in carriers or any(own.deletes for own in folded.values())
         alleles = [ref, *sorted(alts, key=lambda alt: (len(alt), alt)), *[DELETED] * has_deleted]
         by_kind = [[own.index(a) if a in own else len(own) for a in alleles] for own in extended]
@@ -153,10 +161,10 @@ class Cohort:
             sources[sample, -1] = GONE if record.deletes else OTHER
         return Merged(alleles, sources, folded)
 
-    def _fold(self, record: int, place: int) -> Folded:
+    def _fold(self, record: int, at: int) -> Folded:
         """Pool an earlier record's alleles by what they leave here: two deletions are */*."""
         ref, *alts = self.kinds[self.kind[record]]
-        reach, ploidy = int(place - self.start[record]), int(self.column["ploidy"][record])
+        reach, ploidy = int(at - self.start[record]), int(self.column["ploidy"][record])
         fates = [SAME, *(_fate(ref, alt, reach, self.is_called[record]) for alt in alts), OTHER]
         pl, ad = dict.fromkeys(_genotypes(3, ploidy), 1 << 40), np.zeros(3, np.int64)
         values = row(self.pl, record).tolist()

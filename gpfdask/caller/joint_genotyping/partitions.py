@@ -53,11 +53,11 @@ class Sampler:
         for lines in chunk.slices(file):
             chrom, pos, _, _, alt = lines.columns(5)
             contig = synonyms.number_each(chrom)  # -1 is refused later
-            places = coordinate(contig, pos.to_numpy() - 1)
+            coordinates = coordinate(contig, pos.to_numpy() - 1)
             sizes = BYTES_PER_TEXT_BYTE * pc.binary_length(lines.lines).to_numpy()
             counts = counted + np.r_[0, np.cumsum(sizes)]
-            records, counted = places.repeat(np.diff(counts // self.mark_bytes)), counts[-1]
-            variants = places[~np.asarray(pc.starts_with(alt, "<"))]
+            records, counted = coordinates.repeat(np.diff(counts // self.mark_bytes)), counts[-1]
+            variants = coordinates[~np.asarray(pc.starts_with(alt, "<"))]
             draws = variants.astype(np.uint64) * np.uint64(GOLDEN_RATIO) / 2.0**64
             is_marked = draws < self.samples * BYTES_PER_GENOTYPE / self.mark_bytes
             found.append(Marks(records, np.unique(variants[is_marked])))

@@ -115,7 +115,7 @@ def _dealt(table: pa.Table, info: PartitionInfo) -> pa.Table:
     rows, ranks = fan_out(info.rank_at(contig, pos), info.rank_at(contig, end - 1))
     parts, starts, counts = np.unique(ranks, return_index=True, return_counts=True)
     (batch,) = table.take(rows).combine_chunks().to_batches() or [None]
-    blocks = [batch.slice(*place).serialize() for place in zip(starts, counts, strict=True)]
+    blocks = [batch.slice(*rows).serialize() for rows in zip(starts, counts, strict=True)]
     columns = [list(map(compress, blocks)), list(map(len, blocks))]
     return addressed(pa.table(columns, schema=BLOCKS), parts)
 
