@@ -33,8 +33,8 @@ from .steps.chunk_process import ChunkProcess
 from .steps.key_process import KeyProcess
 from .steps.partition_process import PartitionCollector, PartitionProcess
 from .steps.repartitioner import ReadRepartitioner
+from .steps.sam_writer import SAMWriterProcess
 from .steps.vcf_writer import VCFWriterProcess
-from .steps.writers import SAMWriterProcess
 from .storage.remote_files import Mirror
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions

@@ -62,7 +62,7 @@ class SAMBundle(Resource[ReadSet]):
 
     def facts(self) -> dict[str, object]:
         return {
-            "Samples": _some(self.header.samples),
+            "Samples": some_of(self.header.samples, MOST_SAMPLES),
             "Contigs": len(self.header.contigs.names),
             "Order": self.header.sort_order,
             "Chunks": len(self.value.chunks),
@@ -139,7 +139,7 @@ class VCFBundle(Resource[VariantSet]):
 
     def facts(self) -> dict[str, object]:
         return {
-            "Samples": _some(self.header.samples),
+            "Samples": some_of(self.header.samples, MOST_SAMPLES),
             "Contigs": len(self.header.contigs.names),
             "Parts": len(self.value.parts),
         }
@@ -201,8 +201,3 @@ def _head(
     heads = frame.map_partitions(pd.DataFrame.head).partitions
     with parts[0].client.as_current():
         return next((head for head in map(_whole, heads) if len(head)), None)
-
-
-def _some(samples: Sequence[str]) -> str:
-    more = len(samples) - MOST_SAMPLES
-    return ", ".join(samples[:MOST_SAMPLES]) + f" and {more:,} more" * (more > 0)

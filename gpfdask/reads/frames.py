@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.reads import cigar, tag_text
+from gpfdask.reads import cigar, pandas_columns, tag_text
 from gpfdask.reads.checks import checked
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.flags import UNMAPPED
@@ -175,20 +175,12 @@ def _blaming(origin: str) -> Iterator[None]:
 
 
 def _to_pandas(values: pa.Array | Array) -> Any:
-    if isinstance(values, np.ndarray):
-        return values
-    if pa.types.is_integer(values.type):
-        return pd.Int64Dtype().__from_arrow__(values)
-    if pa.types.is_floating(values.type):
-        return values.to_numpy(zero_copy_only=False)
-    return pd.array(values, "str")
+    return values if isinstance(values, np.ndarray) else pandas_columns.to_pandas(values)
 
 
 def _from_pandas(frame: pd.DataFrame, name: str, kind: pa.DataType | None = None) -> pa.Array:
     try:
-        values = pa.array(frame[name], from_pandas=True)
-        values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-        values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+        values = pandas_columns.to_arrow(frame[name])
         return values if kind is None else values.cast(kind)
     except pa.ArrowException as error:
         raise InputError(f"the column '{name}' cannot be read: {error}") from None

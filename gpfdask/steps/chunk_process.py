@@ -19,6 +19,7 @@ from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.errors import PipelineError
 from gpfdask.inputs.fastq import FastqPiece, FastqSource, check_fastq, chunk_bases
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
@@ -33,7 +34,7 @@ Input = FASTQPairBundle | SAMBundle | VCFBundle
 Source = ReadSet | VariantSet
 
 
-class Place(NamedTuple):
+class ChunkId(NamedTuple):
     """Which chunk a task has. The fields are those of `Chunk`."""
 
     sample: int
@@ -47,8 +48,8 @@ class Job(NamedTuple):
     process: Any
     sources: list[Source]  # by sample, without their data
 
-    def chunk(self, place: Place, table: pa.Table) -> Chunk:
-        return Chunk(self.sources[place.sample], *place, table)
+    def chunk(self, which: ChunkId, table: pa.Table) -> Chunk:
+        return Chunk(self.sources[which.sample], *which, table)
 
 
 class ChunkProcess(Process):
@@ -62,6 +63,12 @@ class ChunkProcess(Process):
     ) -> None:
         inputs = as_list(rows)
         super().__init__(name, inputs, outputs_for(name, inputs, output))
+        for given, made in zip(self.inputs, self.outputs, strict=True):
+            if isinstance(given, VCFBundle) != isinstance(made, VCFBundle):
+                raise PipelineError(
+                    f"'{name}' makes rows of the kind that it reads, so its output cannot be the"
+                    f" {type(made).__name__} '{made.name}'"
+                )
 
     def transform(self, chunk: Chunk) -> Reads | pd.DataFrame:
         """The rows that take the place of the chunk's."""
@@ -155,23 +162,23 @@ def job_of(process: Process, sources: Sequence[Source]) -> Job:
 
 
 def chunk_arguments(process: Process, sources: Sequence[Source]) -> tuple[Iterable[Any], ...]:
-    """For a task on each chunk of all samples: the job, the chunk's `Place`, and its table."""
+    """For a task on each chunk of all samples: the job, the chunk's `ChunkId`, and its table."""
     sizes = sizes_of(sources)
-    places = map(Place, samples_of(sizes), itertools.count(), flattened(map(range, sizes)))
-    return shared(job_of(process, sources)), places, flattened(map(chunks_of, sources))
+    ids = map(ChunkId, samples_of(sizes), itertools.count(), flattened(map(range, sizes)))
+    return shared(job_of(process, sources)), ids, flattened(map(chunks_of, sources))
 
 
 def transformed(
-    job: Job, place: Place, table: pa.Table, transform: Callable[[Chunk], Any]
+    job: Job, which: ChunkId, table: pa.Table, transform: Callable[[Chunk], Any]
 ) -> tuple[pa.Table | Variants, CountsBySample]:
     """What a step makes of a chunk, as it is kept, and what it counts."""
-    chunk = job.chunk(place, table)
+    chunk = job.chunk(which, table)
     stored = _new_reads if isinstance(chunk.source, ReadSet) else _new_variants
     return stored(job.process, chunk, transform), CountsBySample.of(chunk.sample, chunk.counts)
 
 
-def _transform(job: Job, place: Place, table: pa.Table) -> tuple[Any, CountsBySample]:
-    return transformed(job, place, table, job.process.transform)
+def _transform(job: Job, which: ChunkId, table: pa.Table) -> tuple[Any, CountsBySample]:
+    return transformed(job, which, table, job.process.transform)
 
 
 def _new_reads(process: ChunkProcess, chunk: Chunk, transform: Callable[[Chunk], Any]) -> pa.Table:

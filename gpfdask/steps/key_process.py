@@ -20,9 +20,9 @@ from gpfdask.reads.ragged import Array, Ragged, hash_rows
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.chunk import Chunk, KeyGroup
 from gpfdask.steps.chunk_process import (
+    ChunkId,
     ChunkProcess,
     Job,
-    Place,
     Source,
     chunk_arguments,
     job_of,
@@ -121,8 +121,8 @@ class KeyProcess(ChunkProcess):
         return verdicts, counts.result()
 
 
-def _keys(job: Job, place: Place, table: pa.Table) -> tuple[Any, ...]:
-    chunk = job.chunk(place, table)
+def _keys(job: Job, which: ChunkId, table: pa.Table) -> tuple[Any, ...]:
+    chunk = job.chunk(which, table)
     result = job.process.keys(chunk)
     first, *others = result if isinstance(result, tuple) else (result,)
     if isinstance(first, pd.DataFrame):
@@ -138,10 +138,10 @@ def _judge(job: Job, sample: int, rivals: pa.Table) -> tuple[pa.Table, CountsByS
 
 
 def _apply(
-    job: Job, place: Place, table: pa.Table, verdicts: pa.Table
+    job: Job, which: ChunkId, table: pa.Table, verdicts: pa.Table
 ) -> tuple[Any, CountsBySample]:
     by_row = verdicts.drop_columns(CHUNK).sort_by(ROW).to_pandas().set_index(ROW)
-    return transformed(job, place, table, lambda chunk: job.process.apply(chunk, by_row))
+    return transformed(job, which, table, lambda chunk: job.process.apply(chunk, by_row))
 
 
 def _applied_table(*arguments: Any) -> pa.Table:
@@ -205,6 +205,8 @@ def bucket_of(keys: pa.ChunkedArray, buckets: int) -> Array:
     """Which of so many buckets each key falls into."""
     if keys.null_count:
         raise PipelineError("a key is missing: leave out the rows that have none")
+    if pa.types.is_nested(keys.type):
+        raise PipelineError("a key must be a number or text: join its parts, as in 'chr1:100'")
     if pa.types.is_integer(keys.type):
         digests = keys.to_numpy().astype(np.uint64)
     else:

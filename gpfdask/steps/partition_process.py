@@ -43,6 +43,10 @@ class _OnPartitions(FusableProcess):
         if isinstance(partition_info, SAMBundle | VCFBundle):
             raise PipelineError(f"'{name}' takes its reads first, and then their partitions")
         self.partitioned = as_list(reads)
+        for bundle in self.partitioned:
+            if not isinstance(bundle, SAMBundle | VCFBundle):
+                kind = type(bundle).__name__
+                raise PipelineError(f"'{name}' takes aligned reads or variants, not the {kind}")
         self.reads = [bundle for bundle in self.partitioned if isinstance(bundle, SAMBundle)]
         self.partitioning = partition_info
         self.reference_path = None if reference is None else existing(reference)

@@ -58,7 +58,7 @@ class StageContext:
     variants: Mapping[str, VariantSource] = field(default_factory=dict)
 
     def surroundings(self, rank: int) -> Spans:
-        """All that the reads of a partition and its halo can touch."""
+        """The stretch that the reads of a partition and its halo can cover."""
         return self.info.spans(rank, self.halo.bases + 2 * self.info.longest_span)
 
 

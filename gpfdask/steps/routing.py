@@ -29,7 +29,7 @@ class Halo(NamedTuple):
     """How many bases beyond a partition its reads are copied from."""
 
     bases: int = 0
-    whole: int = 0  # the same for those that downsampling leaves out
+    whole: int = 0  # the same for the reads that downsampling leaves out
 
 
 class Source(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the steps of all three shapes have in common: each takes all the samples."""
+"""Gives each of a step's inputs, one for each sample, its output, its path and its label."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -12,15 +12,18 @@ from gpfdask.variants.genotypes import GENOTYPE, to_alleles
 from gpfdask.variants.header import Field, VcfHeader
 from gpfdask.variants.schema import FORMAT, INFO, column, lengths_of
 
+NO_FILTERS = r'[\s,<>"]|^;|;;|;$'  # names that would break the header's line, or that are empty
+LEAST_INTEGER, MOST_INTEGER = 8 - (1 << 31), (1 << 31) - 1  # htslib reads others as missing
+
 
 def check(table: pa.Table, header: VcfHeader) -> None:
-    """Refuse records outside their contigs, with fields that do not fit ALT, or with separators."""
+    """Refuse records outside their contigs, and values that do not fit ALT or VCF."""
     require, records = functools.partial(_require, table, header), np.arange(len(table))
     pos, lengths = table["pos"].to_numpy(), header.contigs.lengths[table["contig"].to_numpy()]
     require(records, (pos >= 0) & (pos < lengths), "it lies outside its contig")
     has_bases = pc.match_substring_regex(column(table, "ref"), "^[A-Za-z]+$").fill_null(False)
     require(records, has_bases, "its ref is not made of bases")
-    separators = {"id": r"\s", "alt": r"[\s,]", "filter": r"\s"}
+    separators = {"id": r"\s", "alt": r"[\s,]", "filter": NO_FILTERS}
     separators |= {INFO + field.key: r"[\t\n\r;]" for field in header.info}
     separators |= {FORMAT + field.key: r"[\t\n\r:]" for field in header.formats}
     for name, pattern in separators.items():
@@ -30,6 +33,10 @@ def check(table: pa.Table, header: VcfHeader) -> None:
         if pa.types.is_string(values.type):
             is_clean = pc.invert(pc.match_substring_regex(values, pattern)).fill_null(True)
             require(rows, is_clean, f"its {name} holds a character that VCF takes for a separator")
+        elif pa.types.is_integer(values.type):
+            numbers = values.fill_null(0).to_numpy()
+            fits = (numbers >= LEAST_INTEGER) & (numbers <= MOST_INTEGER)
+            require(rows, fits, f"its {name} is too large for VCF's 32 bits; make it a float")
 
     alts = lengths_of(column(table, "alt"))
     for field in header.info:

@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
+from gpfdask.messages import some_of
+from gpfdask.reads import pandas_columns
 from gpfdask.variants import checks, schema
 from gpfdask.variants.header import Field, VcfHeader
 from gpfdask.variants.schema import FORMAT, INFO, column
@@ -80,6 +82,11 @@ def header_of(frame: pd.DataFrame, header: VcfHeader) -> VcfHeader:
     declared = set(header.samples)
     for name in (name for name in frame.columns if name not in known):
         sample, _, key = str(name).rpartition(".")
+        if sample not in declared and sample and key == "GT":
+            raise InputError(
+                f"the variants' column '{name}' is of no sample that the header has:"
+                f" {some_of(header.samples, 3)}"
+            )
         if sample not in declared:
             info.append(_new_field(name, frame[name], "Flag"))
         elif key not in formats:
@@ -130,34 +137,24 @@ def _to_pandas(values: pa.Array, decimals: int = 0, lists: bool = False) -> Any:
         if lists:
             return pd.arrays.ArrowExtensionArray(values)
         values = to_text(values, decimals)
-    if pa.types.is_integer(values.type):
-        return pd.Int64Dtype().__from_arrow__(values.cast(pa.int64()))
-    if pa.types.is_string(values.type):
-        return pd.array(values, "str")
     if pa.types.is_boolean(values.type):
         values = values.fill_null(False)
-    return values.to_numpy(zero_copy_only=False)
+    return pandas_columns.to_pandas(values)
 
 
 def _from_pandas(frame: pd.DataFrame, name: str, kind: pa.DataType) -> pa.Array:
     if name not in frame:
         return pa.nulls(len(frame), kind)
     try:
-        values = _as_arrow(frame[name])
+        values = pandas_columns.to_arrow(frame[name])
         if values.null_count == len(values):
             return pa.nulls(len(values), kind)
-        is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-        if is_text or (pa.types.is_list(kind) and not pa.types.is_nested(values.type)):
+        is_single = pa.types.is_list(kind) and not pa.types.is_nested(values.type)
+        if is_single or pandas_columns.is_text(values):
             return from_text(values, kind)
         return values.cast(kind)
     except pa.ArrowException as error:
         raise InputError(f"the variants' column '{name}' should hold {kind}: {error}") from None
-
-
-def _as_arrow(series: pd.Series) -> pa.Array:
-    values = pa.array(series, from_pandas=True)
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def _sample_columns(frame: pd.DataFrame, header: VcfHeader) -> Iterator[tuple[str, pa.Array]]:
@@ -181,7 +178,7 @@ def _new_field(key: object, values: pd.Series, for_booleans: str) -> Field:
             " digits and _, or drop it"
         )
     try:
-        kind = _as_arrow(values).type
+        kind = pandas_columns.to_arrow(values).type
     except pa.ArrowException as error:
         raise InputError(f"the variants' column '{values.name}' mixes types: {error}") from None
     is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)

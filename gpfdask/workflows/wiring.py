@@ -20,8 +20,8 @@ from gpfdask.partitions.downsampling import Downsampling
 from gpfdask.qc.identity.process import IdentityProcess
 from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
+from gpfdask.steps.sam_writer import SAMWriterProcess
 from gpfdask.steps.vcf_writer import VCFWriterProcess
-from gpfdask.steps.writers import SAMWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import known_sexes, refuse_long_reads, refuse_other_pedigree

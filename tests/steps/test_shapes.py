@@ -86,6 +86,41 @@ def test_a_filter_before_alignment_equals_filtered_files(sample, client, tmp_pat
     assert results(tmp_path / "step") == results(tmp_path / "files")
 
 
+def test_steps_keep_a_cohorts_samples_apart(client, tmp_path):
+    class Seen(gpf.KeyProcess):
+        def keys(self, chunk):
+            return pd.DataFrame({"key": chunk.reads.to_pandas().name})
+
+        def judge(self, group):
+            return group.rows.assign(seen=group.rows.groupby("key").key.transform("size"))
+
+        def apply(self, chunk, verdicts):
+            return chunk.reads.to_pandas().assign(XN=verdicts.seen)
+
+    class Sized(gpf.PartitionProcess):
+        surveys = True
+
+        def survey(self, partition):
+            return int(partition.owned.sum())
+
+        def transform(self, partition):
+            return partition.reads.to_pandas().assign(XT=partition.summary)
+
+    sizes, reads = (3, 0, 2), []
+    for number, size in enumerate(sizes):
+        lines = (f"r\t0\ta\t{1 + 1000 * n}\t60\t1M\t*\t0\t0\tA\tF\n" for n in range(size))
+        (path := tmp_path / f"{number}.sam").write_text("@SQ\tSN:a\tLN:3000\n" + "".join(lines))
+        reads.append(gpf.SAMBundle.defined(f"reads {number}", gpf.FileLoader.load_sam(path)))
+    add = (pipeline := gpf.Pipeline()).add_process
+    info = gpf.PartitionInfo.of(reads[0].header.contigs, 1000)
+    add(Sized("sized", reads, gpf.PartitionInfoBundle.defined("parts", info)))
+    pipeline.insert(Seen("seen", pipeline["reads"]))
+    pipeline.run(client)
+    with client.as_current():
+        found = [one.to_pandas().tags.tolist() for one in pipeline["sized"]]
+    assert found == [[f"XN:i:{size}\tXT:i:{size}"] * size for size in sizes]
+
+
 def test_a_step_for_each_key_equals_one_groupby(sample, client):
     lanes = gpf.FileLoader.load_fastq_pair(sample.first, sample.second)
     add = (pipeline := gpf.Pipeline()).add_process
@@ -110,6 +145,7 @@ def test_a_step_for_each_key_equals_one_groupby(sample, client):
     [
         (lambda reads: reads[["name"]], "must return a dataframe with the column 'key'"),
         (lambda reads: reads.assign(key=reads.name.where(reads.pos > 500))[["key"]], "is missing"),
+        (lambda reads: reads[["cigar"]].set_axis(["key"], axis=1), "must be a number or text"),
     ],
 )
 def test_a_slip_in_the_keys_is_named(keys, cause, sample, client):
@@ -159,6 +195,12 @@ def test_an_edit_that_cannot_work_is_refused_and_changes_nothing(sample):
     edits = {
         "cannot come before 'markdup'": lambda: ready.insert(
             gpf.PartitionProcess("early", ready["aligned"], parts)
+        ),
+        "'early' takes aligned reads or variants, not the FASTQPairBundle": lambda: ready.insert(
+            gpf.PartitionProcess("early", ready["reads"], parts)
+        ),
+        "so its output cannot be the VCFBundle": lambda: ready.insert(
+            Unchanged("mine", ready["aligned"], gpf.VCFBundle("calls"))
         ),
         "use add_process": lambda: ready.insert(
             gpf.PartitionCollector("count", ready["realigned"], parts)

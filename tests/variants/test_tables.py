@@ -89,6 +89,10 @@ def test_new_columns_become_fields_and_dropped_ones_go():
         ({"Zoë.PS": 1 << 31}, "should hold int32"),
         ({"NOTE": "a;b"}, "INFO/NOTE holds a character"),
         ({"filter": "a\tb"}, "filter holds a character"),
+        ({"filter": "QD<2"}, "filter holds a character"),
+        ({"filter": "a;"}, "filter holds a character"),
+        ({"DP": 1 << 31}, "INFO/DP is too large"),
+        ({"Zoe.GT": "0/1"}, "'Zoe.GT' is of no sample that the header has"),
         ({"my note": 1}, "cannot be a field"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Processes that write files. Tasks write the parts, and the client only joins them."""
+"""The process that writes BAM, CRAM or SAM. Tasks write the parts, and the client joins them."""
 
 import tempfile
 from collections.abc import Sequence
