@@ -48,6 +48,8 @@ def chart(
     title: str, x: Axis, y: Axis, layers: Sequence[Block], height: int = 240, wide: bool = True
 ) -> Block:
     """Charts that are not `wide` share a row."""
+    if not layers:
+        return remark(f"{title}: there is too little to draw.")
     axes = {"x": x.to_json(), "y": y.to_json()}
     return {"title": title, **axes, "layers": list(layers), "height": height, "wide": wide}
 
