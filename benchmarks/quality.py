@@ -55,7 +55,13 @@ if __name__ == "__main__":
         gpf.index(folder / "ref.fa")
         demo = gpf.DemoSample.simulate(folder / "demo", scale=0.1)
         cpu_seconds(
-            gpf.germline(demo.reference, demo.first, demo.second, known_sites=demo.known_sites)
+            gpf.germline(
+                demo.reference,
+                demo.first,
+                demo.second,
+                known_sites=demo.known_sites,
+                output=folder / "warm",
+            )
         )
 
         inputs = [folder / file for file in ("ref.fa", "reads_1.fq.gz", "reads_2.fq.gz")]

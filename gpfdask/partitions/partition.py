@@ -33,6 +33,8 @@ class Partition:
     capped: list[Spans] = field(default_factory=list)  # where the work was bounded
     table: pa.Table | None = None  # the variants, with their halo
     has_halo: bool = True  # of variants. Without one, a gVCF's last records may lie past the spans
+    input: int = 0  # its place among the inputs of the process
+    load_owned: Callable[[], Reads] | None = None  # if they are at hand already
 
     @property
     def id(self) -> int:
@@ -61,7 +63,7 @@ class Partition:
         return self.load_sites()
 
     def owned_reads(self) -> Reads:
-        return self.info.owned_by(self.rank, self.reads)
+        return self.load_owned() if self.load_owned else self.info.owned_by(self.rank, self.reads)
 
 
 def variants_frame(table: pa.Table | None, header: object) -> pd.DataFrame:

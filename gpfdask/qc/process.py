@@ -95,6 +95,8 @@ class ReadQualityProcess(PartitionCollector):
         self.samples = SampleNames.of(headers[: self.input_count], self.reads[: self.input_count])
 
     def survey(self, partition: Partition) -> Sums:
+        if partition.input >= self.input_count:  # the reads before recalibration
+            return Sums()
         samples = by_sample(partition.header, partition.owned_reads())
         return Sums({name: Stacking.of(own, np.ones(own.size, bool)) for name, own in samples})
 

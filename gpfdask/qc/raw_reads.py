@@ -50,11 +50,9 @@ def _counts(reads: Reads, rows: Array, mate: int) -> Array:
     counts[LENGTH] = np.bincount(lengths)
     for backward in False, True:
         own, sums = rows[is_reverse == backward], np.zeros((LENGTH, cycles), np.int64)
-        _add_cycles(sums, counts[UNRATED], own, reads.seq, reads.qual, backward)
+        mismatches = MISMATCHES[mate][COMPLEMENT if backward else ...]
+        _add_strand(counts, sums, own, reads.seq, reads.qual, mismatches, backward)
         counts[:LENGTH, :-1] += sums[[T, G, C, A, QUALITY, Q20, Q30], ::-1] if backward else sums
-        _add_ends(
-            counts, own, reads.seq, MISMATCHES[mate][COMPLEMENT if backward else ...], backward
-        )
     return counts
 
 
@@ -71,35 +69,50 @@ MISMATCHES = _mismatches(0), _mismatches(1)
 
 
 @kernel
-def _add_cycles(
-    sums: Array, unrated: Array, rows: Array, seq: Ragged, qual: Ragged, backward: bool
+def _add_strand(
+    counts: Array,
+    sums: Array,
+    rows: Array,
+    seq: Ragged,
+    qual: Ragged,
+    mismatches: Array,
+    backward: bool,
 ) -> None:
-    """The reads' first cycles are in the first column or, if they lie `backward`, in the last."""
+    """Add to the `sums` of bases and qualities, and to the other rows of the `counts`."""
     for first in range(0, len(rows), BATCH):
-        small = np.zeros(sums.shape, np.uint16)
-        for index in rows[first : first + BATCH]:
-            letters, qualities = row(seq, index), row(qual, index)
-            at = np.uint64((sums.shape[1] - len(letters)) * backward)
-            for cycle in range(np.uint64(len(letters))):
-                letter = letters[cycle]
-                small[A, at + cycle] += letter == LETTERS[A]
-                small[C, at + cycle] += letter == LETTERS[C]
-                small[G, at + cycle] += letter == LETTERS[G]
-                small[T, at + cycle] += letter == LETTERS[T]
-            if len(qualities) and qualities[0] == NO_QUALITY:
-                unrated[len(qualities)] += 1
-                continue
-            for cycle in range(np.uint64(len(qualities))):
-                quality = qualities[cycle]
-                small[QUALITY, at + cycle] += quality
-                small[Q20, at + cycle] += quality >= 20
-                small[Q30, at + cycle] += quality >= 30
+        batch, small = rows[first : first + BATCH], np.zeros(sums.shape, np.uint16)
+        _add_cycles(small, counts[UNRATED], batch, seq, qual, backward)
+        _add_ends(counts, batch, seq, mismatches, backward)
         for kind in range(len(sums)):
             for column in range(sums.shape[1]):
                 sums[kind, column] += small[kind, column]
 
 
-@kernel
+@helper
+def _add_cycles(
+    sums: Array, unrated: Array, rows: Array, seq: Ragged, qual: Ragged, backward: bool
+) -> None:
+    """The reads' first cycles are in the first column or, if they lie `backward`, in the last."""
+    for index in rows:
+        letters, qualities = row(seq, index), row(qual, index)
+        at = np.uint64((sums.shape[1] - len(letters)) * backward)
+        for cycle in range(np.uint64(len(letters))):
+            letter = letters[cycle]
+            sums[A, at + cycle] += letter == LETTERS[A]
+            sums[C, at + cycle] += letter == LETTERS[C]
+            sums[G, at + cycle] += letter == LETTERS[G]
+            sums[T, at + cycle] += letter == LETTERS[T]
+        if len(qualities) and qualities[0] == NO_QUALITY:
+            unrated[len(qualities)] += 1
+            continue
+        for cycle in range(np.uint64(len(qualities))):
+            quality = qualities[cycle]
+            sums[QUALITY, at + cycle] += quality
+            sums[Q20, at + cycle] += quality >= 20
+            sums[Q30, at + cycle] += quality >= 30
+
+
+@helper
 def _add_ends(counts: Array, rows: Array, seq: Ragged, mismatches: Array, backward: bool) -> None:
     """Count the reads that end in poly-G, and those that run into each adapter."""
     for index in rows:

@@ -199,9 +199,11 @@ class PartitionCache:
         context, reference = self.context, process.reference
         genome = reference.genome_for(context.info.contigs) if reference else Genome.of()
         header: Any
+        owned = None
         if name in context.read_sets:
             reads, sampled = self._whole(name), self._sampled(process, name)
             reads = reads if sampled is None else reads.take(sampled)
+            owned = functools.partial(self._owned, name) if sampled is None else None
             table, header = None, context.read_sets[name].header
         else:
             reads, (table, header) = Reads.empty(), self._variants_for(process, name)
@@ -218,6 +220,8 @@ class PartitionCache:
             summary,
             table=table,
             has_halo=halo,
+            input=sample,
+            load_owned=owned,
         )
 
     def _variants_for(self, process: FusableProcess, name: str) -> Variants:
