@@ -139,7 +139,7 @@ def search(
 ) -> list[list[Haplotype]]:
     """Each sample's likeliest haplotypes, among those that candidates or whole reads spell."""
     best = _climb(locus, pool, locus_reads, ploidy)
-    is_complex = len(locus.events) > 1 and locus.is_alone
+    is_complex = len(locus.events) > 1 and locus.cut.has_indels and locus.is_alone
     if is_complex and (seeds := _untried(locus, pool, locus_reads, thresholds)):
         events = list(dict.fromkeys(itertools.chain(locus.events, *seeds)))
         if len(events) <= MOST_EVENTS and len(pool.haplotypes) < MOST_HAPLOTYPES:
