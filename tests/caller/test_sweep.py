@@ -94,11 +94,11 @@ def share(results, outcome):
 
 
 def test_few_planted_variants_are_confidently_wrong(results):
-    assert share(results, WRONG) <= 0.045
+    assert share(results, WRONG) <= 0.005
 
 
 def test_from_30x_most_that_a_read_spans_are_right(results):
-    assert share([r for r in results if r.is_spanned and r.setup.depth >= 30], RIGHT) >= 0.97
+    assert share([r for r in results if r.is_spanned and r.setup.depth >= 30], RIGHT) >= 0.99
 
 
 def test_nothing_is_confidently_wrong_elsewhere(results):
