@@ -7,7 +7,7 @@ A SNP is one number: its place in `Genome.bases` << 2 | the code of ALT.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +101,8 @@ class AlleleCounter:
     @cached_property
     def _edges(self) -> list[tuple[Array, Array]]:
         kinds = ~self._is_duplicate, self._is_duplicate
-        return [(np.sort(self._start[kind]), np.sort(self._end[kind])) for kind in kinds]
+        in_order = partial(np.sort, kind="stable")  # quick, since they nearly are
+        return [(in_order(self._start[kind]), in_order(self._end[kind])) for kind in kinds]
 
     def _depths(self, places: Array) -> list[Array]:
         """Of the reads that are no duplicates, and of those that are."""

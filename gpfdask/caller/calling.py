@@ -24,6 +24,7 @@ class Sample(NamedTuple):
     ploidy: Ploidy
     slippage: Array  # its model
     duplicate_share: float  # of the reads flagged as duplicates, that count
+    contamination: float = 0.0  # the share of its reads that are taken for another individual's
 
 
 class Calls(NamedTuple):
@@ -49,6 +50,7 @@ def call(
         candidates.discover(number, max(sample.ploidy.copies))
     models = np.array([sample.slippage for sample in samples])
     sheared = np.array([1.0 - sample.duplicate_share for sample in samples])
+    foreign = np.array([sample.contamination for sample in samples])
     read_lengths = pile.reads["high"] - pile.reads["low"]
     sites: dict[bool, list[Site]] = {False: [], True: []}  # by whether they are for a gVCF
     thinned = []
@@ -63,7 +65,9 @@ def call(
         carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
-            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, sheared, is_gvcf, on_site)
+            genotyper = Genotyper(
+                locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, on_site
+            )
             sites[is_gvcf] += doubts.limit(genotyper.sites(carried))
     plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
     return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.contamination.likelihoods import odds_of_reference
 from gpfdask.haplotypes.pile import GenomeRange, Pile, overlapping
 from gpfdask.haplotypes.signals import clean_clips
 from gpfdask.haplotypes.tandem_repeats import FLANK, Repeats, first_after, repeat_at
@@ -42,6 +43,7 @@ class Context(NamedTuple):
     doubted: tuple[Array, Array]  # where an unsure indel may lie
     ambiguous: tuple[Array, Array]  # of the reads whose mapping quality is too low for the pile
     right_mates: Array  # by row: where the mate on a read's right starts, or far away
+    contamination: float
 
 
 class Blocks(NamedTuple):
@@ -83,7 +85,7 @@ def _find_blocks(
         origin = genome.starts[contig]
         region = GenomeRange(contig, origin + pieces.start[piece], origin + pieces.end[piece])
         counts = _pile_up(pile, sample, genome, region, context)
-        pl = _likelihoods(counts, copies[piece])
+        pl = _likelihoods(counts, copies[piece], context.contamination)
         first, band = 0, _band(pl[1, 0])
         for at in range(1, pl.shape[1] + 1):
             band, last_band = (_band(pl[1, at]) if at < pl.shape[1] else -1), band
@@ -114,16 +116,21 @@ def _summarize(blocks: Blocks, block: int, depth: Array, pl: Array, span: tuple[
 
 
 @helper
-def _likelihoods(counts: Array, ploidy: int) -> Array:
+def _likelihoods(counts: Array, ploidy: int, contamination: float) -> Array:
     """PL by copies of a variant and position: against a SNP or an indel, whichever is less."""
     pl = np.zeros((ploidy + 1, counts.shape[1] - 1), np.int32)
     for copies in range(1, ploidy):
-        per_ref, per_alt = -10 * math.log10(1 - copies / ploidy), -10 * math.log10(copies / ploidy)
+        share = copies / ploidy * (1 - contamination)
+        per_ref, per_alt = -10 * math.log10(1 - share), -10 * math.log10(share)
         for at in range(pl.shape[1]):
             alts = counts[ALT_READS, at]
             snp = per_ref * (counts[READS, at] - alts) + (per_alt - ONE_OF_THREE) * alts
+            snp -= counts[ALT_QUALITIES, at]
+            if contamination and alts:
+                refs = counts[READS, at] - alts
+                snp = max(snp, odds_of_reference(refs, alts, share, contamination))
             indel = per_ref * counts[SPANNING, at]
-            pl[copies, at] = max(min(snp - counts[ALT_QUALITIES, at], indel), 0) + 0.5
+            pl[copies, at] = max(min(snp, indel), 0) + 0.5
     for at in range(pl.shape[1]):
         lead = counts[READS, at] - 2 * counts[ALT_READS, at]
         snp = counts[QUALITIES, at] - 2 * counts[ALT_QUALITIES, at] + ONE_OF_THREE * lead

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.contamination.likelihoods import allow_for_contamination
 from gpfdask.caller.genotypes import advance, genotype_count, log_likelihood
 from gpfdask.haplotypes.evidence import LocusReads, best_and_spread, chances
 from gpfdask.jit import helper, kernel
@@ -36,6 +37,7 @@ class Context(NamedTuple):
     bases: Array  # the letter of each allele that is spelled; none at all if one is an indel
     growth: Array  # by allele: the share by which its length adds to the reads that touch the locus
     sheared: Array  # by sample: how far that holds, as it does not for amplicons
+    contamination: Array  # by sample
 
 
 @kernel
@@ -52,6 +54,7 @@ def phred_likelihoods(
             yields = np.maximum(1 + context.sheared[sample] * context.growth, LEAST_YIELD)
             values = _plain_log_likelihoods(own, yields, ploidy[sample])
             _allow_for_artifacts(values, own, strands[first:last], ploidy[sample], context)
+            allow_for_contamination(values, own, ploidy[sample], context.contamination[sample])
             best = values.max()
             for index in range(len(values)):
                 pl[sample, index] = round(10 * (best - values[index]))

@@ -11,6 +11,9 @@ from distributed import Future
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import SharedParts, VariantSet
 from gpfdask.caller import callable_regions, calling, ploidy, sex
+from gpfdask.caller.allele_counts import AlleleCounter
+from gpfdask.caller.contamination.estimate import estimate
+from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.records import header
@@ -43,7 +46,7 @@ from gpfdask.variants.header import VcfHeader
 
 
 class _Surveyed(dict[int, Array]):
-    """Each sample's findings and zygosities, by its number. They add up sample by sample."""
+    """Each sample's findings, evidence of contamination and zygosities, by its number."""
 
     def __add__(self, other: "_Surveyed") -> "_Surveyed":
         return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
@@ -55,8 +58,8 @@ class HaplotypeCallerProcess(PartitionCollector):
     `gvcfs` are further outputs: a bundle for each sample, in the order of the VCF's columns.
     With `gvcf`, the only output is the gVCF of its one sample.
     Samples are named by SM in their read groups. `sexes` gives "XX" or "XY" by sample.
-    Known sites fill the ID column, and have no other effect. `callable_bed` is where to write
-    the callable regions.
+    Known sites fill the ID column, and help to estimate contamination, which the calls allow for.
+    `callable_bed` is where to write the callable regions.
     """
 
     surveys = surveys_alignments = downsamples = makes_variants = True
@@ -127,6 +130,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.circular = circular_contigs(self.contigs.names, self.settings.circular)
         rules = ploidy.to_rules(self.regions, self.contigs)
         self.given_ploidy = ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
+        self.autosomes = ploidy.Autosomes.of(self.given_ploidy, self.contigs, self.circular)
         self.x_by_sex = sex.x_alone(None if self.settings.ploidy else self.human)
         by_group = [header.samples_by_group() for header in headers]
         self.names = list(dict.fromkeys(name for names in by_group for name in names if name))
@@ -147,13 +151,17 @@ class HaplotypeCallerProcess(PartitionCollector):
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
         numbers = np.setdiff1d(self._by_group(partition), [-1])
+        diploid = self.autosomes.within(partition.spans, 2)
+        known = known_snps(partition.known_sites, genome)
         rows = _rows_of(numbers, self._sample_of(partition))
         for number, own in zip(numbers.tolist(), rows, strict=True):
             reads, alone = _taken(partition.reads, own), np.zeros(len(own), np.int64)
             pile = pile_up(reads, alone, np.zeros(1), genome)
             masks, slips = (alone == 0, partition.owned[own]), count_slips(pile, 0, tracts)
             findings = survey(reads, *masks, slips, pile.reads, self.human)
-            surveyed[number] = np.array([findings, *self._zygosities(partition, reads)], object)
+            counter, zygosities = AlleleCounter(reads, genome), self._zygosities(partition, reads)
+            evidence = Evidence.of(counter, partition.owned[own], diploid, known)
+            surveyed[number] = np.array([findings, evidence, *zygosities], object)
         return surveyed
 
     def summarize(
@@ -163,7 +171,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         for total in totals:
             sums |= {n: sums[n] + own if n in sums else own for n, own in total.items()}
         for number, name in enumerate(self.names):
-            found, on_x, haploid = sums[number]
+            found, evidence, on_x, haploid = sums[number]
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
             if share := found.stacking.duplicate_share:
@@ -178,7 +186,8 @@ class HaplotypeCallerProcess(PartitionCollector):
                     " Those variants are lost or filtered; a ploidy of 2 calls them"
                 )
             copies = self._ploidy(name, found, on_x, run)
-            samples.append(calling.Sample(name, copies, found.slips.model(), share))
+            foreign = _contamination(name, evidence, run)
+            samples.append(calling.Sample(name, copies, found.slips.model(), share, foreign))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 
@@ -284,6 +293,14 @@ class HaplotypeCallerProcess(PartitionCollector):
         if not given and not seen:
             run.note(f"The sex of {name} cannot be told: X is called as diploid and Y as haploid")
         return given or seen
+
+
+def _contamination(name: str, evidence: Evidence, run: Run) -> float:
+    """The share of another individual's reads that a sample's calls allow for."""
+    if not (found := estimate(evidence)) or not found.for_calling:
+        return 0.0
+    run.note(f"The calls of {name} allow for contamination, of about {found.share:.1%}")
+    return found.for_calling
 
 
 def _rows_of(samples: Array, sample_of: Array) -> Iterator[Array]:

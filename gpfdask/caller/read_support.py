@@ -34,8 +34,8 @@ class Support(NamedTuple):
 
 
 def models_table(samples: Sequence[calling.Sample]) -> pd.DataFrame:
-    rows = [(one.name, one.duplicate_share, one.slippage.tobytes()) for one in samples]
-    return pd.DataFrame(rows, columns=["sample", "duplicate_share", "slippage"])
+    rows = [(x.name, x.duplicate_share, x.contamination, x.slippage.tobytes()) for x in samples]
+    return pd.DataFrame(rows, columns=["sample", "duplicate_share", "contamination", "slippage"])
 
 
 def recorded_sample(name: str, ploidy: int, models: pd.DataFrame | None) -> calling.Sample:
@@ -45,7 +45,9 @@ def recorded_sample(name: str, ploidy: int, models: pd.DataFrame | None) -> call
         return calling.Sample(name, Ploidy.of(ploidy), usual, 0.0)
     row = models.set_index("sample").loc[name]
     slippage = np.frombuffer(row["slippage"], usual.dtype).reshape(usual.shape)
-    return calling.Sample(name, Ploidy.of(ploidy), slippage, row["duplicate_share"])
+    return calling.Sample(
+        name, Ploidy.of(ploidy), slippage, *row[["duplicate_share", "contamination"]]
+    )
 
 
 def read_support(

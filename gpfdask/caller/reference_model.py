@@ -62,6 +62,7 @@ class ReferenceModel:
             self._doubted(sample),
             self._ambiguous(sample),
             self._right_mates,
+            self.samples[sample].contamination,
         )
         blocks = blocks_in(pieces, copies, self.pile, sample, self.genome, context)
         contig = pieces.contig[blocks.piece]

@@ -86,6 +86,7 @@ class Genotyper:
     locus_reads: LocusReads
     ploidy: Array
     sheared: Array  # by sample: how far its reads may start anywhere, unlike an amplicon's
+    contamination: Array  # by sample
     for_gvcf: bool
     on_site: SiteWatcher | None = None
 
@@ -153,7 +154,7 @@ class Genotyper:
         else:
             bases = bytes([genome[place]]) + b"".join([event.bases for event in events])
         letters = np.frombuffer(bases, np.uint8)
-        context = Context(self.pool.bases, place, letters, growth, self.sheared)
+        context = Context(self.pool.bases, place, letters, growth, self.sheared, self.contamination)
         return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)
 
     def _growth(self, alleles: Sequence[Allele]) -> list[float]:

@@ -1,6 +1,7 @@
 """What one partition's reads say about contamination: a histogram of sites, which adds up."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,20 +25,26 @@ CROWD, CROWD_WIDTH = 4, 300
 MINOR_SHARES = (0.03, 0.3)
 
 
+class KnownSnps(NamedTuple):
+    """The known sites that say where another individual is likely to differ."""
+
+    snps: Array
+    kinds: Array
+
+
 @dataclass(frozen=True)
 class Evidence:
-    cells: Array = field(default_factory=lambda: np.empty(0, np.int64))  # flat, in SHAPE
-    sites: Array = field(default_factory=lambda: np.empty(0, np.int64))  # in each cell
-    errors: Array = field(default_factory=lambda: np.zeros(3, np.int64))  # `AlleleCounter.errors`
+    cells: Array  # flat, in SHAPE
+    sites: Array  # in each cell
+    errors: Array  # `AlleleCounter.errors`
 
     @staticmethod
-    def of(counter: AlleleCounter, owned: Array, spans: Spans, known: Sites) -> "Evidence":
+    def of(counter: AlleleCounter, owned: Array, spans: Spans, known: KnownSnps) -> "Evidence":
         """From the sites in some spans. `owned` masks the reads that no other partition counts."""
         genome = counter.genome
-        listed, listed_kinds = _known_snps(known, genome)
-        snps = np.union1d(counter.candidates, listed)
+        snps = np.union1d(counter.candidates, known.snps)
         kinds = np.full(len(snps), NOVEL)
-        kinds[snps.searchsorted(listed)] = listed_kinds
+        kinds[snps.searchsorted(known.snps)] = known.kinds
         by_strand = counter.count(snps, counter.reads.flag & flags.REVERSE != 0, 2)
         depth, alts = _scaled(counts := by_strand.sum(axis=1), snps)
         is_one_sided = (by_strand[..., ALT].min(axis=1) == 0) & (alts < OWN_SHARE * depth)
@@ -61,8 +68,7 @@ def reach(longest_span: int) -> int:
     return CROWD_WIDTH + 2 * min(longest_span, allele_counts.LONGEST_SPAN)
 
 
-def _known_snps(known: Sites, genome: Genome) -> tuple[Array, Array]:
-    """Those that say where another individual is likely to differ, and their kinds."""
+def known_snps(known: Sites, genome: Genome) -> KnownSnps:
     rows = np.flatnonzero((known.ref.lengths == 1) & (known.alt.lengths > 0))
     first, length = known.alt.offsets[rows], known.alt.lengths[rows]
     is_single = (length == 1) | (known.alt.values[first + (length > 1)] == ord(","))
@@ -78,7 +84,8 @@ def _known_snps(known: Sites, genome: Genome) -> tuple[Array, Array]:
     is_used &= (ref < OTHER_BASE) & (alt < OTHER_BASE) & (alt != ref)
     kinds = np.where(is_common, FIRST_BIN + FREQUENCY_BINS[1:-1].searchsorted(frequency), KNOWN)
     keys = np.unique(((places << 2 | alt) * KINDS + kinds)[is_used])
-    return np.divmod(keys[np.diff(keys // KINDS, append=-1) != 0], KINDS)  # each one's last kind
+    is_last = np.diff(keys // KINDS, append=-1) != 0  # a SNP may be listed twice
+    return KnownSnps(*np.divmod(keys[is_last], KINDS))
 
 
 def _scaled(counts: Array, snps: Array) -> tuple[Array, Array]:

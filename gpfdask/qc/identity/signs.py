@@ -8,7 +8,7 @@ import numpy as np
 
 from gpfdask.caller import sex
 from gpfdask.caller.allele_counts import SURE_MAPQ, AlleleCounter, is_sound
-from gpfdask.caller.contamination.evidence import Evidence
+from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.ploidy import Autosomes
 from gpfdask.formats.human import Human
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
@@ -40,6 +40,7 @@ class SignReader:
 
     def __post_init__(self) -> None:
         spans = self.partition.spans
+        self._known = known_snps(self.partition.known_sites, self.partition.genome)
         self._diploid = self.autosomes.within(spans, 2)
         self._where_diploid, self._for_lanes, self._on_x = (
             CallingIntervals.of(own, self.partition.genome)
@@ -59,7 +60,7 @@ class SignReader:
     def _signs(self, counter: AlleleCounter, lane_count: int) -> Signs:
         partition, reads = self.partition, counter.reads
         owned = partition.info.owners(reads) == partition.rank
-        evidence = Evidence.of(counter, owned, self._diploid, partition.known_sites)
+        evidence = Evidence.of(counter, owned, self._diploid, self._known)
         lanes = np.zeros((lane_count, lane_count), np.int64)
         if lane_count > 1:
             snps = _inside(counter.own_alleles, self._for_lanes)

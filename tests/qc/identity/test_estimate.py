@@ -5,7 +5,7 @@ import pytest
 
 from gpfdask.caller.allele_counts import EDGE, NEAR, AlleleCounter
 from gpfdask.caller.contamination.estimate import Contamination, estimate
-from gpfdask.caller.contamination.evidence import Evidence
+from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.qc.identity.findings import on_contamination
 from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads import flags
@@ -26,7 +26,8 @@ def estimated(population, reads, with_frequencies=False):
         known = Sites(0 * places, places, places + 1, ref, alt, ref, population.frequencies)
     everywhere = Spans(*np.array([[0], [0], [population.size]]))
     counter = AlleleCounter(reads.sorted(), population.genome)
-    return estimate(Evidence.of(counter, np.ones(reads.size, bool), everywhere, known))
+    snps = known_snps(known, counter.genome)
+    return estimate(Evidence.of(counter, np.ones(reads.size, bool), everywhere, snps))
 
 
 @pytest.mark.parametrize("with_frequencies", [False, True])
