@@ -1,5 +1,6 @@
 """The index of the dataframes of reads and variants, and the regions that users ask for."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.errors import InputError
+from gpfdask.formats.contig_synonyms import Synonyms, note_on
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Spans, coordinate
@@ -39,17 +41,24 @@ def divisions(info: PartitionInfo, ranks: Sequence[int]) -> list[int]:
 
 def parse_regions(regions: Regions, contigs: Contigs) -> Spans:
     """Of contigs' names, and of stretches such as "chr1:1,001-2,000", which count from 1."""
-    numbers, rows = {name: number for number, name in enumerate(contigs.names)}, []
+    synonyms, renamed, rows = Synonyms(contigs), {}, []
+    numbers = synonyms.numbers
     for region in [regions] if isinstance(regions, str) else regions:
         found = re.fullmatch(r"(.+):(\d[\d,]*)-(\d[\d,]*)", region)
-        name, *edges = found.groups() if found and region not in numbers else (region,)
-        if name not in numbers:
-            raise InputError(f"'{region}' is neither a contig, nor a stretch of one as in 'c:1-9'")
+        typed, *edges = found.groups() if found and region not in numbers else (region,)
+        name, doubt = synonyms.find(typed)
+        if not name:
+            unknown = f"'{region}' is neither a contig, nor a stretch of one as in 'c:1-9'"
+            raise InputError(doubt or unknown)
+        if name != typed:
+            renamed[typed] = name
         length = int(contigs.lengths[numbers[name]])
         first, last = [int(edge.replace(",", "")) for edge in edges] or (1, length)
         if not 1 <= first <= min(last, length):
             raise InputError(f"'{region}' holds no base of {name}, which goes from 1 to {length:,}")
         rows.append((numbers[name], first - 1, min(last, length)))
+    if renamed:
+        logging.getLogger("gpfdask").warning(note_on(renamed))
     return Spans(*np.array(sorted(rows), np.int64).reshape(-1, 3).T).merged()
 
 

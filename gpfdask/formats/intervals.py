@@ -84,7 +84,7 @@ def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterato
             line[: bed.FIELDS_LENGTH] for line in iter(lambda: text.readline(LONGEST_LINE), "")
         )
         first = list(itertools.islice(lines, FIRST_LINES))
-        table, preamble = bed.table_of(first), bed.count_preamble(first)
+        table, preamble = bed.table_of(first, path), bed.count_preamble(first)
         # In a list of contigs, a word that is none of ours is a misspelling, and no title.
         is_list = len(bed.cells_of("".join(first[preamble:][:1]))) == 1
         if path.name.lower().removesuffix(".gz").endswith(FROM_ONE):
@@ -95,7 +95,7 @@ def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterato
                 lengths |= _checked_length(line, path, reference)
             elif bed.COMMENT.match(line) or (number <= preamble and bed.is_heading(line)):
                 continue
-            elif interval := _interval(bed.cells_of(line), number, table, reference):
+            elif interval := _interval(line, number, table, reference):
                 yield interval
             elif bed.is_heading(line) and not table.names:  # files were joined by cat
                 continue
@@ -106,9 +106,8 @@ def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterato
                 raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
 
 
-def _interval(
-    cells: list[str], line: int, table: bed.Table, reference: Reference
-) -> Interval | None:
+def _interval(text: str, line: int, table: bed.Table, reference: Reference) -> Interval | None:
+    cells = bed.cells_of(text, table.separator if table.names else None)
     if len(cells) == 1:
         return _gatk_interval(cells[0], line, reference)
     if len(cells) <= max(table.chromosome, table.start, table.end):

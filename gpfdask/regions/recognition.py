@@ -31,6 +31,7 @@ SUFFIX = re.compile(
     r"\.(bed|bedgraph|bdg|narrowpeak|broadpeak|gtf|gff3?|vcf)(?:\.(?:gz|bgz|bz2|xz|zst))?$",
     re.IGNORECASE,
 )
+TABLE_SUFFIX = re.compile(r"\.(txt|[ct]sv)(?:\.(?:gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 ROW_NAME = "row_name"  # of R's row names and pandas' index, unless they are numbers
 OTHER_ATTRIBUTES = "other_attributes"
 EXACT_DIGITS = 15  # of a whole number in a double
@@ -74,15 +75,25 @@ def parser_for(addresses: Sequence[str]) -> RegionParser:
             return _gtf_parser(addresses)
         case "bed":
             return _bed_parser(addresses)
+        case None if _is_table_from_one(addresses[0]):
+            return _bed_parser(addresses)
     raise InputError(
         f"{addresses[0]}: the name does not end in .bed, .bedGraph, .narrowPeak, .broadPeak, .gtf,"
-        " .gff3 or .vcf, so give a parser that says what its columns are"
+        " .gff3 or .vcf, so give a parser that says what its columns are, and whether they count"
+        " from 0 or 1"
     )
 
 
 def _format_of(address: str) -> str | None:
     match = SUFFIX.search(name_of(address))
     return match[1].lower() if match else None
+
+
+def _is_table_from_one(address: str) -> bool:
+    """Whether its headings show how it counts, as BioMart's do. Of other tables, nothing does."""
+    if not TABLE_SUFFIX.search(name_of(address)):
+        return False
+    return bed.table_of(reading.first_lines(address, BED_BYTES_SEEN), address).first_position == 1
 
 
 def _gtf_parser(addresses: Sequence[str]) -> GTFParser:
@@ -148,8 +159,10 @@ def _bed_rows(addresses: Sequence[str]) -> tuple[bed.Table, list[list[str]]]:
     tables, rows = {}, []
     for address in addresses:
         lines = reading.first_lines(address, BED_BYTES_SEEN)
-        table, body = bed.table_of(lines), lines[bed.count_preamble(lines) :]
-        cells = (bed.cells_of(line) for line in body if not bed.COMMENT.match(line))
+        table, body = bed.table_of(lines, address), lines[bed.count_preamble(lines) :]
+        cells = (
+            bed.cells_of(line, table.separator) for line in body if not bed.COMMENT.match(line)
+        )
         if regions := [row for row in cells if "".join(row[table.start :][:1])[:1].isdigit()]:
             tables[address] = table
             rows += regions

@@ -153,8 +153,8 @@ def nearest_existing(path: Path) -> Path:
 
 
 def size_text(size: float) -> str:
-    """Bytes as MB or GB, to three figures."""
-    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
+    """Bytes as kB, MB or GB, to three figures."""
+    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
     return f"{float(f'{size / unit:.3g}'):,g} {name}"
 
 

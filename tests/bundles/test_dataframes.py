@@ -137,6 +137,13 @@ def test_gatks_bam_comes_back_bit_for_bit():
     assert one.to_arrow() == other.to_arrow() and one.size > 1000
 
 
+def test_a_region_may_have_another_name_of_its_chromosome(reads, caplog):
+    caplog.set_level("WARNING")
+    expected = reads.to_pandas(regions="chr1:1001-1100")
+    assert len(expected) and reads.to_pandas(regions="1:1001-1100").equals(expected)
+    assert "'1' as 'chr1'" in caplog.text
+
+
 def test_nothing_is_lost_unasked(done, reads):
     with pytest.raises(gpf.InputError, match="lacks seq, tags"):
         gpf.SAMBundle.from_dask("x", reads.to_dask().drop(columns=["seq", "tags"]), reads)
@@ -151,7 +158,7 @@ def test_nothing_is_lost_unasked(done, reads):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"regions": "1:1-5"}, "neither a contig"),
+        ({"regions": "chr99:1-5"}, "neither a contig"),
         ({"regions": "chr1:0-5"}, "holds no base"),
         ({"regions": "chr1:36001-36001"}, "holds no base"),
         ({"columns": ["chrom"]}, "no column 'chrom'"),

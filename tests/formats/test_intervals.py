@@ -43,6 +43,21 @@ def test_each_form_gives_the_same_spans(read, name, text):
     assert read(name, text) == [[0, 999, 1200], [1, 0, 4]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Gene name,Chromosome/scaffold name,Gene start (bp),Gene end (bp)\nABO,1,10,20\n",
+        "Chr\tStart\tEnd\tStrand\tLength\tId\nchr1\t10\t20\t-1\t11\tABO\n",
+        "0\tchr1\t9\t20\tABO\n",
+    ],
+)
+def test_a_target_has_its_genes_name_wherever_that_stands(text, tmp_path):
+    (tmp_path / "ref.fa").write_text(f">chr1\n{'ACGT' * 50}\n")
+    (tmp_path / "a.txt").write_text(text)
+    (interval,) = read_intervals(tmp_path / "a.txt", Reference.open(tmp_path / "ref.fa"))
+    assert interval[:4] == ("chr1", 9, 20, "ABO")
+
+
 def test_padding_stops_at_the_ends_of_a_contig(read):
     assert read("a.bed", "chr1 5 10\nchr2 1 2", padding=8) == [[0, 0, 18], [1, 0, 4]]
 

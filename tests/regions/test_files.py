@@ -1,6 +1,7 @@
 """Files as users bring them, and folders as they are written."""
 
 import codecs
+import csv
 import gzip
 from pathlib import Path
 
@@ -184,6 +185,88 @@ def test_quotes_within_values_are_kept(tmp_path):
         tmp_path / "out", all_load=False
     )
     assert rows(written) == [["c", 1, 2, "-", '"open', 5, '"a"']]
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {},
+        {"lineterminator": "\r\n", "quoting": csv.QUOTE_NONNUMERIC},
+        {"quoting": csv.QUOTE_NONNUMERIC, "doublequote": False, "escapechar": "\\"},
+    ],
+    ids=["pandas", "all texts", "R"],
+)
+def test_a_quoted_tab_shifts_no_column(style, tmp_path):
+    names = ["a\tb", 'a 5" b\t7\t+', '"a" b\t"c"', "plain"]
+    table = [["c", start, 9, name, 5, "-", name] for start, name in enumerate(names)]
+    pd.DataFrame(table).to_csv(tmp_path / "a.bed", sep="\t", header=False, index=False, **style)
+    expected = [["c", start, 9, "-", name, 5, name] for start, name in enumerate(names)]
+    assert rows(gl.load_from_file(tmp_path / "a.bed")) == expected
+
+
+def test_quotes_that_enclose_no_cell_hide_no_tab(tmp_path):
+    path = saved(tmp_path / "a.bed", 'c\t1\t2\t"open\t5\t-\t"x"\nc\t3\t4\t"a" b\t6\t+\t5"\n')
+    assert rows(gl.load_from_file(path)) == [
+        ["c", 1, 2, "-", '"open', 5, "x"],
+        ["c", 3, 4, "+", '"a" b', 6, '5"'],
+    ]
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("name", ["HLA-A, x", "ATP synthase 5", "a; b"])
+@pytest.mark.parametrize("heading", ["name", "Gene % name"])
+def test_a_first_column_of_free_text_does_not_decide_the_separator(
+    heading, name, separator, tmp_path
+):
+    frame = pd.DataFrame({heading: [name, "b"], "chr": "7", "start": [10, 30], "end": 50, "n": 2})
+    frame.to_csv(tmp_path / "a.bed", sep=separator, index=False)
+    expected = [["7", 10, 50, "*", name, 2], ["7", 30, 50, "*", "b", 2]]
+    assert rows(gl.load_from_file(tmp_path / "a.bed")) == expected
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_separators_in_texts_move_no_column_under_an_index(separator, tmp_path):
+    name = "a,;\tb\tc"
+    frame = pd.DataFrame({"end": [50], "chr": "7", "start": 10, "name": name, "note": "d\te\tf"})
+    frame.to_csv(tmp_path / "a.bed", sep=separator)
+    assert rows(gl.load_from_file(tmp_path / "a.bed")) == [["7", 10, 50, "*", name, "d\te\tf"]]
+
+
+def test_row_numbers_without_headings_are_never_taken_for_chromosomes(tmp_path):
+    frame = pd.DataFrame({"chr": ["7", "X"], "start": [100, 300], "end": 500, "name": "a"})
+    frame.to_csv(path := tmp_path / "a.bed", sep="\t", header=False)
+    assert rows(gl.load_from_file(path)) == [["7", 100, 500, "*", "a"], ["X", 300, 500, "*", "a"]]
+    frame.assign(chr="7").to_csv(path, sep="\t", header=False)
+    with pytest.raises(InputError, match=r"a\.bed: .* row numbers of R or pandas"):
+        gl.load_from_file(path)
+    ploidies = saved(path, "1\t1\t500\t2\n2\t1\t400\t3\n")
+    assert rows(gl.load_from_file(ploidies)) == [["1", 1, 500, "*", "2"], ["2", 1, 400, "*", "3"]]
+
+
+@pytest.mark.parametrize("name", ["a.bed", "mart_export.txt", "a.csv"])
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "chromosome_name,start_position,other,end_position",
+        "Chromosome/scaffold name,Gene start (bp),Transcript end (bp),Gene end (bp)",
+        "Chr,Start,Length,End",
+    ],
+)
+def test_tables_whose_headings_show_that_they_count_from_one(headings, name, tmp_path):
+    path = saved(tmp_path / name, f"{headings}\n7,11,40,50\n")
+    assert rows(gl.load_from_file(path)) == [["7", 10, 50, "*", 40]]
+
+
+def test_another_table_needs_a_parser_to_say_how_it_counts(tmp_path):
+    with pytest.raises(InputError, match="from 0 or 1"):
+        gl.load_from_file(saved(tmp_path / "a.csv", "chr,start,end\n7,11,50\n"))
+
+
+def test_a_gtf_from_pandas_without_quoting_keeps_its_values(tmp_path):
+    line = ["c", "s", "gene", 1, 9, ".", "+", ".", 'gene_id "a;b"; tag "x"; tag "y";']
+    style = {"quoting": csv.QUOTE_NONE, "escapechar": "\\"}
+    pd.DataFrame([line]).to_csv(tmp_path / "a.gtf", sep="\t", header=False, index=False, **style)
+    assert rows(gl.load_from_file(tmp_path / "a.gtf"))[0][-2:] == ["a;b", "x,y"]
 
 
 def test_further_columns_of_a_bed_file_are_kept(tmp_path):

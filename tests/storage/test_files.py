@@ -4,7 +4,7 @@ import pytest
 
 from gpfdask import InputError
 from gpfdask.storage.derived import Derived
-from gpfdask.storage.files import existing, refuse_repeats, staging
+from gpfdask.storage.files import existing, refuse_repeats, size_text, staging
 
 
 def test_staged_files_appear_only_at_the_end(tmp_path):
@@ -68,3 +68,8 @@ def test_a_dangling_link_to_an_indexs_folder_is_named(tmp_path):
         Derived(source, "a").ensure(lambda folder: 1 / 0)
     Derived(source, "a").ensure(lambda folder: (folder / "a.txt").touch())
     assert (tmp_path / "elsewhere" / "a.txt").exists()
+
+
+def test_small_sizes_have_no_exponent():
+    sizes = 50, 142_000, 1e6, 73_400_320, 2e12
+    assert list(map(size_text, sizes)) == ["0.05 kB", "142 kB", "1 MB", "73.4 MB", "2,000 GB"]

@@ -256,7 +256,7 @@ def test_a_run_and_index_ask_for_the_same_disk_to_build_it(sample, client, tmp_p
     )
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=235_000))
     for attempt in lambda: pipeline.run(client), lambda: gpf.index(reference):
-        with pytest.raises(gpf.InputError, match=r"\.gpfdask needs 0\.24\d? MB of disk"):
+        with pytest.raises(gpf.InputError, match=r"\.gpfdask needs 24\d kB of disk"):
             attempt()
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=245_000))
     pipeline.run(client)

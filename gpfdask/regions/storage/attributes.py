@@ -34,7 +34,8 @@ class Attributes:
     """The keys and values of a column. Keys are found without regard to case."""
 
     def __init__(self, cells: pa.Array) -> None:
-        self._cells = Ragged.from_arrow(pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " "))
+        cells = pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " ")
+        self._cells = Ragged.from_arrow(_with_plain_quotes(cells))
         self._pairs = _split(self._cells)
         keys = gather(self._cells.values, *self._pairs.keys).to_binary().view(TEXT)
         self._keys = keys.dictionary_encode()
@@ -77,6 +78,14 @@ class Attributes:
             offsets_of(counts), values, mask=pa.array(counts == 0)
         )
         return pc.binary_join(lists, pa.scalar(separator, TEXT))
+
+
+def _with_plain_quotes(cells: pa.Array) -> pa.Array:
+    """Undo the backslash before every quote, which pandas writes if it is to quote no cell."""
+    is_escaped = pc.match_substring_regex(cells, r'^\w+ \\"')
+    if not pc.any(is_escaped).as_py():
+        return cells
+    return pc.if_else(is_escaped, pc.replace_substring(cells, '\\"', '"'), cells)
 
 
 def _unescaped(values: pa.Array, is_gff3: Array) -> pa.Array:

@@ -64,7 +64,7 @@ def _cells_of(line: str, layout: Layout) -> list[str]:
     delimiter = chr(layout.coordinates.delimiter)
     may_be_words = delimiter == "\t" and not layout.coordinates.needs_tabs
     is_words = delimiter == " " or (may_be_words and delimiter not in line)
-    return [cell.strip('" ') for cell in line.split(None if is_words else delimiter)]
+    return [cell.strip('" ') for cell in (line.split() if is_words else bed.split(line, delimiter))]
 
 
 def _is_header(line: str, layout: Layout) -> bool:

@@ -16,7 +16,7 @@ from gpfdask.intervals.places import (
 from gpfdask.jit import helper, kernel
 from gpfdask.regions.storage.words import NEWLINE, WORD, Text, find, first_bytes, number_at
 
-TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO, LETTER_E = b'\t "#+-.0e'
+TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO, BACKSLASH, LETTER_E = b'\t "#+-.0\\e'
 ABSENT = -1
 SLOT_BITS = 12  # of a table of the short names that were seen last
 SLOTS = 1 << SLOT_BITS
@@ -116,19 +116,15 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
 def _tidy_cells(
     text: Text, at: int, delimiter: int, keeps_quotes: int, firsts: Array, ends: Array
 ) -> tuple[int, int]:
-    """Find cells without their blanks and quotes. Return their number, and where the last ended.
-
-    Quotes hide a tab only if the line begins with one, since in BED they need not come in pairs.
-    """
+    """Find cells without their blanks and quotes. Return their number, and where the last ended."""
     chars, words, found, is_done = text.chars, text.words, 0, False
-    quotes_hide = delimiter != TAB or chars[at] == QUOTE
+    may_quote = not keeps_quotes or delimiter != TAB or chars[at] == QUOTE
     while not is_done:
         while chars[at] == SPACE:
             at += 1
-        first, is_quoted = at, chars[at] == QUOTE and (quotes_hide or not keeps_quotes)
-        while quotes_hide and chars[at] == QUOTE:  # a quote within quotes is doubled
-            at = find(words, at + 1, QUOTE)
-            at += chars[at] == QUOTE
+        first, is_quoted = at, chars[at] == QUOTE and may_quote
+        if is_quoted:
+            at = _past_quoted(text, at, delimiter)
         end = at = find(words, at, delimiter)
         while end > first and chars[end - 1] <= SPACE:
             end -= 1
@@ -139,6 +135,25 @@ def _tidy_cells(
         is_done = found == len(firsts) or chars[at] == NEWLINE
         at += 1
     return found, at - 1
+
+
+@helper
+def _past_quoted(text: Text, opening: int, delimiter: int) -> int:
+    """The quote that closes a cell. Within it, Excel and pandas double a quote, and R escapes it.
+
+    Quotes hide a tab only if they enclose a whole cell, since in BED they need not come in pairs.
+    """
+    chars, at = text.chars, find(text.words, opening + 1, QUOTE)
+    while chars[at] == QUOTE:
+        after, is_escaped = at + 1, chars[at - 1] == BACKSLASH
+        while chars[after] <= SPACE and chars[after] != delimiter and chars[after] != NEWLINE:
+            after += 1
+        if chars[after] == delimiter or chars[after] == NEWLINE:
+            return at
+        if not is_escaped and chars[at + 1] != QUOTE:
+            break
+        at = find(text.words, at + (1 if is_escaped else 2), QUOTE)
+    return opening if delimiter == TAB else at
 
 
 @helper
