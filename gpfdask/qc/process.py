@@ -19,6 +19,7 @@ from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.errors import PipelineError
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.intervals import Interval, read_intervals
+from gpfdask.formats.tsv import write_tsv
 from gpfdask.partitions.partition import Partition
 from gpfdask.qc import lanes, multiqc, variants
 from gpfdask.qc.coverage import Layout
@@ -28,7 +29,6 @@ from gpfdask.qc.lanes import Lanes
 from gpfdask.qc.measures import Extent, Measures
 from gpfdask.qc.samples import SampleNames, Sums, by_sample, stacked
 from gpfdask.qc.targets import Targets
-from gpfdask.qc.tsv import write_tsv
 from gpfdask.qc.verdicts import Thresholds, hand_in
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.stacks import Stacking

@@ -11,7 +11,7 @@ from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
-from gpfdask.qc.tsv import to_tsv
+from gpfdask.formats.tsv import to_tsv
 from gpfdask.storage.files import PathLike
 from gpfdask.workflows.urls import accepting_urls
 

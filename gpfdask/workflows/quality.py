@@ -7,8 +7,8 @@ import pandas as pd
 
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
+from gpfdask.formats.tsv import to_tsv
 from gpfdask.qc import multiqc
-from gpfdask.qc.tsv import to_tsv
 from gpfdask.qc.verdicts import FIRST_COLUMNS, QC
 from gpfdask.storage.files import PathLike, Paths
 from gpfdask.workflows.earlier_results import VARIANTS

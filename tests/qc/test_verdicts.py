@@ -7,7 +7,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.engine.plan import Plan
-from gpfdask.qc.tsv import to_tsv
+from gpfdask.formats.tsv import to_tsv
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in, sentence
 
 

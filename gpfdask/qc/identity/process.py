@@ -21,6 +21,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats import human
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.pedigree import Person, read_pedigree
+from gpfdask.formats.tsv import write_tsv
 from gpfdask.haplotypes.circles import circular_contigs
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
@@ -30,7 +31,6 @@ from gpfdask.qc.identity.kinship import Cohort
 from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x
 from gpfdask.qc.identity.signs import SignReader, Signs
 from gpfdask.qc.samples import SampleNames, by_sample
-from gpfdask.qc.tsv import write_tsv
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
