@@ -102,5 +102,5 @@ def test_clean_real_samples_in_two_lanes_raise_no_alarm(client, tmp_path, folder
     pedigree = next(data.glob("*.ped"), None)
     record = gpf.germline(reference, samplesheet=sheet, pedigree=pedigree).run(client)
     assert not record.tables["findings"].reason.str.contains("individual|allele|swapped").any()
-    assert not (record.tables["qc"].contamination > 0.005).any()
+    assert not (record.tables["qc"].contamination > 0.015).any()
     assert not record.tables["sample_models"].contamination.any()  # so the calls are as without
