@@ -31,6 +31,7 @@ from gpfdask.reads.schema import Reads
 
 HIGHEST_MAPQ = 60
 SEED, SHORTEST_SEED = 19, 10  # minibwa's own length, and that below which nothing more is found
+PIECE = 25  # bases that the seeds of a read must cover
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
 
 # In the order of the fields of Hits.
@@ -72,9 +73,11 @@ class Minibwa:
         if templates.is_paired:
             insert = insert or InsertSize()
             hits = self._unsure_pairs_again(hits, templates, insert)
-            is_proper = insert_size.proper_pairs(hits, templates.name.size, insert)
         elif self.short_seed < SEED:
             hits = self._unsure_reads_again(hits, templates)
+        hits = self._with_overhanging_reads(hits, templates)
+        if templates.is_paired and insert:
+            is_proper = insert_size.proper_pairs(hits, templates.name.size, insert)
         contigs = list(self.reference.contigs)
         return to_reads(hits, templates, self.reference.genome, contigs, is_proper)
 
@@ -87,6 +90,19 @@ class Minibwa:
         sizes = insert_size.fragment_sizes(sure_hits(hits, HIGHEST_MAPQ), templates.name.size)
         is_sure = np.repeat((insert.low < sizes) & (sizes < insert.high), 2)
         return self._again(hits, templates, np.flatnonzero(~is_sure), insert)
+
+    def _with_overhanging_reads(self, hits: Hits, templates: Templates) -> Hits:
+        """Add the unmapped reads that run over the edge of a contig.
+
+        One in four of them goes on to match the neighbouring contig in the index by chance, and
+        minibwa drops a seed that spans two contigs. Ns cut that seed into shorter ones.
+        """
+        reads = np.setdiff1d(np.arange(templates.name.size), hits.read)
+        found = self._hits(templates.name.take(reads), _cut_by_ns(templates.seq.take(reads)), None)
+        ends = found.pos + cigar.reference_lengths(found.cigar)
+        to_edge = np.minimum(found.pos, self.reference.genome.lengths[found.contig] - ends)
+        overhanging = found.read[to_edge < SEED]
+        return hits.replace(reads, found.take(np.flatnonzero(np.isin(found.read, overhanging))))
 
     def _again(
         self, hits: Hits, templates: Templates, reads: Array, insert: InsertSize | None
@@ -135,6 +151,13 @@ def short_seed(bases: int) -> int:
 def unload() -> None:
     """Give this process's index back to the later stages."""
     _load.cache_clear()
+
+
+def _cut_by_ns(seqs: Ragged) -> Ragged:
+    """With an N after each piece, but not so near a read's end that it would be clipped."""
+    cycle = np.arange(len(seqs.values)) - np.repeat(seqs.offsets[:-1], seqs.lengths)
+    is_cut = (cycle % (PIECE + 1) == PIECE) & (cycle < np.repeat(seqs.lengths, seqs.lengths) - 5)
+    return Ragged(np.where(is_cut, np.uint8(ord("N")), seqs.values), seqs.offsets)
 
 
 def _batches(strings: pa.Array) -> Iterator[list[str]]:

@@ -240,3 +240,27 @@ def test_the_shortcut_gives_what_aligning_every_pair_gives(client, tmp_path, mon
             if not r.flag & 0x804
         ]
     assert sorted(found) == sorted(expected)
+
+
+@pytest.mark.parametrize("is_paired", [False, True])
+def test_reads_that_overhang_a_contig_are_mapped_whatever_its_neighbours(
+    align, tmp_path, is_paired
+):
+    rng = np.random.default_rng(4)
+    before, own, after, other = (random_bases(rng, 1000) for _ in range(4))
+    (reference := tmp_path / "ref.fa").write_text(f">a\n{before}\n>b\n{own}\n>c\n{after}\n")
+    expected, reads = {}, {}
+    for over in range(1, 45):  # the first base beyond the edge is the neighbour's
+        for name, bases, pos in (
+            (f"start{over}", other[: over - 1] + before[-1] + own[: 100 - over], 0),
+            (f"end{over}", own[over - 100 :] + after[0] + other[: over - 1], 900 + over),
+        ):
+            reads[name] = reverse_complement(bases) if over % 2 else bases
+            expected[name] = "b", pos
+    files = [write_fastq(tmp_path / "1.fq", reads.items())]
+    if is_paired:
+        files.append(write_fastq(tmp_path / "2.fq", [(name, after[500:600]) for name in reads]))
+    found = [read for read in records_of(align(reference, *files)) if not read.is_read2]
+    assert {r.query_name: (r.reference_name, r.reference_start) for r in found} == expected
+    assert min(read.mapping_quality for read in found) >= 20
+    assert all(read.get_tag("NM") == 0 for read in found)
