@@ -17,6 +17,7 @@ from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.frames import as_dataframe
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
+from gpfdask.engine.runner import gather
 from gpfdask.engine.tasks import Task
 from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
@@ -188,7 +189,7 @@ class VCFBundle(Resource[VariantSet]):
 
 def _whole(frame: "dd.DataFrame") -> pd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):
-        return frame.compute().reset_index(drop=True)
+        return pd.concat(gather("fetch rows", frame.to_delayed()), ignore_index=True)
 
 
 def _head(

@@ -193,7 +193,8 @@ def _load(path: Path) -> dict[str, Any]:
             "about": saved,
         }
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: this is not the record of a run ({error!r})") from None
+        cause = f"{type(error).__name__}: {error}"  # its repr can hold the whole file
+        raise InputError(f"{path}: this is not the record of a run ({cause})") from None
 
 
 def _write_table(table: pa.Table, record: Path, name: str) -> None:

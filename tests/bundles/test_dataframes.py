@@ -62,6 +62,15 @@ def through_dask(frame, key, folder):
     return dd.read_parquet(folder)
 
 
+def test_to_pandas_is_a_step_that_can_be_watched(done, reads):
+    for bundle in reads, done["variants"]:
+        run = gpf.start(bundle.to_pandas)
+        pd.testing.assert_frame_equal(
+            run.result(), bundle.to_dask().compute().reset_index(drop=True)
+        )
+        assert run.progress == ("fetch rows", *[bundle.to_dask().npartitions] * 2)
+
+
 def test_partitions_and_divisions_follow_the_partition_info(done, reads):
     for frame in reads.to_dask(columns=["pos"]), done["variants"].to_dask(), done["gvcf"].to_dask():
         assert frame.divisions[:3] == (0, 10_000, 20_000)

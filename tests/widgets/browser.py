@@ -26,6 +26,7 @@ LAB_OPTIONS = [
     "--allow-root",
     "--ip=127.0.0.1",
     "--port=0",
+    "--ServerApp.base_url=/user/someone/",  # as under JupyterHub
     "--expose-app-in-browser",
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -98,8 +99,15 @@ def output_of(page, number):
     return page.locator(".jp-CodeCell").nth(number).locator(".jp-Cell-outputArea")
 
 
-def run_cell(page, number):
+def select_cell(page, number):
     page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {number}")
+
+
+def run_cell(page, number, new_source=None):
+    select_cell(page, number)
+    if new_source:
+        cell = "jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel"
+        page.evaluate(f"source => {cell}.setSource(source)", new_source)
     command(page, "notebook:run-cell")
     return output_of(page, number)
 

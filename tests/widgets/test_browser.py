@@ -16,6 +16,7 @@ from tests.widgets.browser import (
     output_of,
     run_cell,
     save,
+    select_cell,
     watched_page,
 )
 
@@ -117,6 +118,8 @@ def test_run_all_cancel_run_again_and_reopen_without_a_kernel(lab, tmp_path):
     expect(run_cell(lab, FIGURE).locator("canvas").first).to_be_visible()
 
     save(lab)
+    token = lab.evaluate("jupyterapp.serviceManager.serverSettings.token")
+    assert token not in (tmp_path / "a.ipynb").read_text()
     lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
     expect(live.get_by_label("Region")).to_be_hidden()
     lab.reload()
@@ -128,6 +131,28 @@ def test_run_all_cancel_run_again_and_reopen_without_a_kernel(lab, tmp_path):
     (tmp_path / "a.html").write_text(page)
     lab.goto((tmp_path / "a.html").as_uri())
     see_what_has_lasted(live, output_of(lab, FIGURE))
+
+
+@pytest.mark.full
+def test_a_restart_beside_an_old_view_and_cells_that_lose_theirs(lab, tmp_path):
+    live, other = output_of(lab, DASHBOARD), output_of(lab, FIGURE)
+    (tmp_path / "first").touch()
+    expect(live.get_by_role("button", name="Cancel")).to_be_visible()
+    lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(live.get_by_text("Not connected to the kernel")).to_be_visible()
+
+    run_cell(lab, 0)
+    run_cell(lab, FIGURE, CELLS[DASHBOARD]).get_by_role("button", name="Cancel").click()
+    (tmp_path / "last").touch()
+    expect_status(other, "cancelled")
+    expect(run_cell(lab, WAIT, "Dashboard(run)").get_by_role("tab")).to_have_count(4)
+    expect(run_cell(lab, PANELS)).to_contain_text("'10 panels'")
+    run_cell(lab, FIGURE, "pass")
+    expect(run_cell(lab, PANELS)).to_contain_text("'5 panels'")
+    select_cell(lab, WAIT)
+    command(lab, "notebook:delete-cell")
+    expect(lab.locator(".jp-CodeCell")).to_have_count(len(CELLS) - 1)
+    expect(run_cell(lab, PANELS - 1)).to_contain_text("'0 panels'")
 
 
 @pytest.mark.full

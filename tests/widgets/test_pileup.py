@@ -36,7 +36,7 @@ def records(folder):
 
 @pytest.fixture(scope="module")
 def family(client, tmp_path_factory):
-    """Two people on 6 kb. The first has all the variants, and the second every other."""
+    """Two people on 6 kb. The second has every other variant of the first, and one more."""
     folder, rng = tmp_path_factory.mktemp("family"), np.random.default_rng(3)
     bases = bytearray(simulation.random_genome(rng, {"chr1": 6000})["chr1"])
     bases[4000:4016] = b"G" + b"CA" * 7 + b"T"
@@ -52,6 +52,8 @@ def family(client, tmp_path_factory):
         "a": [simulation.Variant("chr1", event, (1, 1)) for event in events],
         "b": [simulation.Variant("chr1", event, (0, 1)) for event in events[::2]],
     }
+    within_deletion = Event(3020, 3021, b"A" if bases[3020] != ord("A") else b"C")
+    people["b"].insert(2, simulation.Variant("chr1", within_deletion, (0, 1)))
     for name, variants in people.items():
         reads = [folder / f"{name}_{end}.fq" for end in (1, 2)]
         simulation.write_reads(rng, reads, contigs, variants)
@@ -64,7 +66,7 @@ def family(client, tmp_path_factory):
 
 def test_the_reads_under_each_allele_are_those_of_ad(family):
     view, calls = ResultsView(family), records(family)
-    assert len(calls) == 5
+    assert len(calls) == 6
     for row, call in enumerate(calls):
         assert list(map(counts, piles(view, row))) == [one["AD"] for one in call.samples.values()]
 
@@ -88,6 +90,22 @@ def test_clipped_reads_show_the_long_indel_that_they_support(family, row):
     for text in rows:
         pairs = zip(text.replace(",", "."), wanted, strict=True)
         assert sum(letter not in (" ", expected) for letter, expected in pairs) <= 4  # misread
+
+
+def test_reads_without_an_insertion_do_not_seem_to_end_at_it(family):
+    (rows,) = (rows for name, rows in piles(ResultsView(family), 2)[1].items() if "REF" in name)
+    assert rows and all(re.fullmatch(r" *[^ _]+_{70}[^ _]+ *", text) for text in rows)
+
+
+def test_the_table_cuts_long_alleles_short(family):
+    table = ResultsView(family).panel.blocks[-1]["html"]
+    assert f">{records(family)[2].alts[0][:8]}… (71 bases)<" in table
+
+
+def test_reads_of_a_spanning_deletion_show_it(family):
+    assert records(family)[4].alts[-1] == "*"
+    (rows,) = (rows for name, rows in piles(ResultsView(family), 4)[0].items() if "*" in name)
+    assert len(rows) > 15 and {text[pileup.FLANK] for text in rows} == {"-"}
 
 
 def test_what_is_left_out_is_said(family, monkeypatch):

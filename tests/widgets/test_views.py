@@ -12,6 +12,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.engine.profiling.task_log import TaskLog
+from gpfdask.reads.contigs import Contigs
 from gpfdask_widgets import BlockedTimeView, Dashboard, PlanView, ResultsView, SkewView, add_report
 from gpfdask_widgets.calls import FAR, Region
 from gpfdask_widgets.figures.skew import previewable_lengths
@@ -107,7 +108,7 @@ def test_each_call_lies_in_one_partition(client, sample, tmp_path, output):
         view.set("pick", rank)
         tips += view.panel.blocks[-2]["layers"][-1]["data"]["tip"]
     calls = pipeline["variants"].to_pandas().itertuples()
-    assert tips == [f"{call.chrom}:{call.pos:,} {call.ref} to {call.alt}" for call in calls]
+    assert [tip.split()[0] for tip in tips] == [f"{call.chrom}:{call.pos:,}" for call in calls]
 
 
 def searched(run, **controls):
@@ -134,17 +135,41 @@ def test_one_position_finds_the_variant_that_covers_it(pipeline, folder):
     assert [page.count("data-pick") for page in pages] == [0, 1, 1, 0]
 
 
-@pytest.mark.parametrize("text", ["nowhere", "1:964", "chr1:", "chr1:5k-6k", "chr1:900-800"])
+@pytest.mark.parametrize(
+    "text", ["nowhere", "chr1:", "chr1:5k-6k", "chr1:900-800", "chr1:0", "chr1:900,000"]
+)
 def test_what_is_no_region_is_not_said_to_have_no_variants(pipeline, text):
     page = searched(pipeline, region=text)
-    assert "<h4>Variants" not in page and re.search("is no region|ends before it starts", page)
+    assert "<h4>Variants" not in page and re.search("is no region|ends before|lies outside", page)
 
 
-def test_regions():
-    contigs = "chr1", "HLA-A*01:01"
-    assert Region.parse("chr1: 1,001 - 2,000", contigs) == ("chr1", 1000, 2000)
-    assert Region.parse("HLA-A*01:01", contigs) == ("HLA-A*01:01", 0, FAR)
-    assert Region.parse("HLA-A*01:01:7", contigs) == ("HLA-A*01:01", 6, 7)
+@pytest.mark.parametrize(
+    ("text", "region"),
+    [
+        ("chr1: 1,001 - 2,000", ("chr1", 1000, 2000)),
+        ("1:1001\N{EN DASH}2000", ("chr1", 1000, 2000)),
+        ("Chr1:1001..2000", ("chr1", 1000, 2000)),
+        ("chr1\t964", ("chr1", 963, 964)),
+        ("chr1:964-", ("chr1", 963, 5000)),
+        ("chr1:5000", ("chr1", 4999, 5000)),
+        ("MT", ("chrM", 0, FAR)),
+        ("HLA-A*01:01", ("HLA-A*01:01", 0, FAR)),
+        ("HLA-A*01:01:7", ("HLA-A*01:01", 6, 7)),
+    ],
+)
+def test_regions_as_people_type_them(text, region):
+    contigs = Contigs(("chr1", "chrM", "HLA-A*01:01"), np.array([5000, 100, 100]))
+    assert Region.parse(text, contigs) == region
+
+
+def test_a_failure_shows_its_type_and_no_secret(client):
+    def fail():
+        raise KeyError("https://me:secret@example.org/<a>.bam?signature=secret")
+
+    with pytest.raises(KeyError):
+        (run := gpf.start(fail)).wait()
+    page = html_of(Dashboard(run).panel.blocks)
+    assert "KeyError: &#39;https://example.org/&lt;a&gt;.bam" in page and "secret" not in page
 
 
 def test_workers_have_their_names_and_their_blocked_seconds(pipeline):

@@ -17,12 +17,21 @@ from distributed import Future
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.errors import InputError
 from gpfdask.formats import vcf_parser
+from gpfdask.formats.contig_synonyms import Synonyms
 from gpfdask.formats.vcf_text import VcfLines
+from gpfdask.messages import some_of
+from gpfdask.reads.contigs import Contigs
 from gpfdask.variants import frames, schema
 from gpfdask.variants.header import VcfHeader
 
 FAR = 2**31 - 1
 BATCH = 500  # records
+POSITION = "[0-9][0-9,]{0,20}"
+# As samtools, a paper (with an en dash), GenBank (with two dots) or a row of a VCF gives it.
+STRETCH = re.compile(
+    rf"(?P<contig>\S+?)(?:\s*:\s*|\s+)(?P<first>{POSITION})"
+    rf"(?P<to>\s*(?:[-\N{{EN DASH}}]|\.\.)\s*(?P<last>{POSITION})?)?"
+)
 
 
 class Region(NamedTuple):
@@ -31,21 +40,32 @@ class Region(NamedTuple):
     end: int = FAR
 
     @staticmethod
-    def parse(text: str, contigs: Sequence[str]) -> "Region":
+    def parse(text: str, contigs: Contigs) -> "Region":
         """From "chr1", "chr1:964" or "chr1:1,000-2,000", in which positions count from 1."""
-        if text in contigs:  # whose name may have a colon
-            return Region(text)
-        found = re.fullmatch(r"(.+?) *: *([0-9][0-9,]{0,20}) *(?:- *([0-9][0-9,]{0,20}))?", text)
-        if not found or found[1] not in contigs:
-            some = ", ".join(contigs[:5]) + ", …" * (len(contigs) > 5)
+        synonyms = Synonyms(contigs)
+        if whole := synonyms.find(text).name:  # which may have a colon
+            return Region(whole)
+        found = STRETCH.fullmatch(text)
+        name, doubt = synonyms.find(found["contig"] if found else text)
+        if not (found and name):
+            one = contigs.names[0]
+            advice = f"Write {one}, {one}:964 or {one}:1,000-2,000"
             raise InputError(
-                f"'{text}' is no region of this genome. Write {contigs[0]}, {contigs[0]}:964 or"
-                f" {contigs[0]}:1,000-2,000. The contigs are {some}"
+                doubt
+                or f"'{text}' is no region of this genome. {advice}."
+                f" The contigs are {some_of(contigs.names, 5)}"
             )
-        first, last = (min(int(n.replace(",", "")), FAR) for n in (found[2], found[3] or found[2]))
+        length, first = synonyms.length_of(name), _number(found["first"])
+        last = _number(found["last"]) if found["last"] else FAR if found["to"] else first
+        if first > length or last < 1:
+            raise InputError(f"'{text}' lies outside {name}, which goes from 1 to {length:,}")
         if last < first:
             raise InputError(f"'{text}' ends before it starts")
-        return Region(found[1], max(first - 1, 0), last)
+        return Region(name, max(first - 1, 0), min(last, length))
+
+
+def _number(digits: str) -> int:
+    return int(digits.replace(",", ""))
 
 
 class Call(NamedTuple):
@@ -71,15 +91,24 @@ class Call(NamedTuple):
         alts = [alt for alt in self.alt.split(",") if alt.isalpha()]
         return "SNP" if all(len(alt) == len(self.ref) for alt in alts) else "indel"
 
+    def abridged(self) -> "Call":
+        """With its long alleles cut short, to be shown."""
+        alts = map(abridged, self.alt.split(","))
+        return self._replace(ref=abridged(self.ref), alt=",".join(alts))
+
     def overlaps(self, region: Region) -> bool:
         first, last = self.position, self.position + len(self.ref) - 1
         return self.contig == region.contig and region.start < last and first <= region.end
 
 
+def abridged(allele: str) -> str:
+    return allele if len(allele) <= 20 else f"{allele[:8]}… ({len(allele):,} bases)"
+
+
 @dataclass(frozen=True)
 class Calls:
     samples: Sequence[str]
-    contigs: Sequence[str]
+    contigs: Contigs
     near: Callable[[Region | None], Iterator[Call]]  # which may go beyond the region
 
     @staticmethod
@@ -106,7 +135,7 @@ class Calls:
 
         with opened() as file:
             header = vcf_parser.parse_header(list(file.header)).only(formats=["GT"])
-        return Calls(header.samples, header.contigs.names, near)
+        return Calls(header.samples, header.contigs, near)
 
     @staticmethod
     def in_memory(variants: VariantSet) -> "Calls | None":
@@ -124,7 +153,7 @@ class Calls:
                     for first in range(0, len(table), BATCH):
                         yield from Call.in_table(table.slice(first, BATCH), variants.header)
 
-        return Calls(variants.header.samples, variants.header.contigs.names, near)
+        return Calls(variants.header.samples, variants.header.contigs, near)
 
     def within(self, region: Region | None = None) -> Iterator[Call]:
         """Those that overlap a region, or all if it is None."""

@@ -39,16 +39,16 @@ def identity() -> str:
 
 
 def listen(answers: Mapping[str, Answer]) -> threading.Event:
-    """Pass on the requests for some panels, until the present cell shows others in a later run."""
+    """Pass on the requests for some panels, until the present cell is run again or deleted."""
     if not Kernel.initialized():
         return threading.Event()
     kernel = Kernel.instance()
-    kernel.control_handlers[REQUEST] = _receive
+    if REQUEST not in kernel.control_handlers:
+        kernel.control_handlers[REQUEST] = _receive
+        get_ipython().events.register("pre_execute", _close_replaced_cells)
     request = kernel.get_parent()
     execution = request["header"]["msg_id"]
     name = request["metadata"].get("cellId", execution)
-    if name in _cells and _cells[name].execution != execution:
-        _cells.pop(name).replaced.set()
     cell = _cells.setdefault(name, _Cell(execution))
     cell.answers.update(answers)
     return cell.replaced
@@ -64,6 +64,16 @@ def after_each_cell(is_done: Callable[[], bool]) -> None:
     if shell := get_ipython():
         events = shell.events
         events.register("post_execute", call)
+
+
+def _close_replaced_cells() -> None:
+    """A request to run a cell names that cell, and those that were deleted since the last."""
+    request = Kernel.instance().get_parent()
+    metadata = request["metadata"]
+    for name in metadata.get("cellId"), *metadata.get("deletedCells", ()):
+        # Magics such as %run execute again within one request.
+        if name in _cells and _cells[name].execution != request["header"]["msg_id"]:
+            _cells.pop(name).replaced.set()
 
 
 def _receive(stream: object, sender: object, message: dict[str, Any]) -> None:

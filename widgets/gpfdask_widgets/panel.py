@@ -22,10 +22,8 @@ class Panel:
     Panels with a `title` are shown as tabs.
     """
 
-    def __init__(
-        self, title: str = "", on_control: Callable[[str, Any], None] | None = None
-    ) -> None:
-        self.id, self.title, self._on_control = uuid.uuid4().hex, title, on_control
+    def __init__(self, on_control: Callable[[str, Any], None]) -> None:
+        self.id, self.title, self._on_control = uuid.uuid4().hex, "", on_control
         self._blocks: list[Block] = []
         self._json, self._revision, self._is_shown = "[]", 0, False
         self._lock = threading.Lock()
@@ -48,7 +46,7 @@ class Panel:
         if control == "connect":
             with self._lock:
                 self._update()
-        elif self._on_control:
+        else:
             self._on_control(control, value)
 
     def publish(self) -> None:
@@ -64,9 +62,6 @@ class Panel:
     def _output(self) -> dict[str, str]:
         values = {"id": self.id, "revision": self._revision, "blocks": self._json}
         return {"text/html": render("panel.html", tag=notebook_assets().tag, **values)}
-
-    def _ipython_display_(self) -> None:
-        show([self])
 
 
 def show(panels: Sequence[Panel]) -> threading.Event:

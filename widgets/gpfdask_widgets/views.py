@@ -108,5 +108,5 @@ class ResultsView(View):
         row = self.controls.get("pick")
         table = variants.calls_table("Variants", found, calls.samples, note, pick=True)
         picked = [] if row is None else found[row : row + 1]  # the table may have become shorter
-        reads = pileup(self.subject, picked[0], calls.samples) if picked else []
+        reads = pileup(self.subject, picked[0], calls) if picked else []
         return [filters, table | {"data": {"pick": row}}, *reads]

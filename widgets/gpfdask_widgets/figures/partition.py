@@ -40,7 +40,8 @@ def partition(subject: Subject, rank: int) -> list[Block]:
         found = list(itertools.islice(starting, MOST_CALLS))
         origins = (contigs.origin + shift).to_dict()
         places = [(origins[call.contig] + call.position) / KILOBASE for call in found]
-        tips = [f"{call.contig}:{call.position:,} {call.ref} to {call.alt}" for call in found]
+        shown = (call.abridged() for call in found)
+        tips = [f"{call.contig}:{call.position:,} {call.ref} to {call.alt}" for call in shown]
         layers.append(marks("scatter", ORANGE, "call", x=places, y=0, tip=tips, **POINTERS))
         tables_of_calls = [calls_table("Its calls", found, calls.samples)]
     limits = own.start / KILOBASE, (own.start + own.length) / KILOBASE

@@ -12,16 +12,17 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.haplotypes.events import trimmed
 from gpfdask_widgets.blocks import Block, html, remark
-from gpfdask_widgets.calls import Call
+from gpfdask_widgets.calls import Call, Calls, Region, abridged
 from gpfdask_widgets.site_reads import AROUND, JudgedRead, SiteReads, site_reads
 from gpfdask_widgets.subject import Subject
 
 FLANK = 45  # bases shown on each side
 MOST_READS, MOST_SAMPLES = 100, 6  # shown for an allele, and for a variant
-DELETED = "-"
+DELETED, NOT_INSERTED = "-", "_"
 KEY = (
     "A dot or comma is a base like the reference's, on the forward or reverse strand; - is deleted."
-    " Inserted bases have columns of their own. Point at a read for its alignment."
+    " Inserted bases have columns of their own, with _ in the reads that lack them."
+    " Point at a read for its alignment."
 )
 
 Column = tuple[int, int]  # a position from 0; and 0 for its base, or n for the nth inserted after
@@ -31,25 +32,27 @@ Letters = dict[Column, str]
 class Site(NamedTuple):
     call: Call
     reference: Letters
-    haplotypes: list[Letters]  # the reference with each allele
+    haplotypes: list[list[Letters]]  # for each allele, the reference with it
 
 
-def pileup(subject: Subject, call: Call, samples: Sequence[str]) -> list[Block]:
+def pileup(subject: Subject, call: Call, calls: Calls) -> list[Block]:
     if not subject.read_files or not subject.reference:
         return [remark('To see the reads at a variant, run with an output folder and keep="bam".')]
-    genotypes = dict(zip(samples, call.genotypes, strict=True))
+    genotypes = dict(zip(calls.samples, call.genotypes, strict=True))
     carriers_first = sorted(genotypes, key=lambda name: not re.search("[1-9]", genotypes[name]))
-    shown = {name: genotypes[name] for name in genotypes if name in carriers_first[:MOST_SAMPLES]}
+    shown = {name: genotypes[name] for name in carriers_first[:MOST_SAMPLES]}
     try:
         reference = Reference.open(subject.reference)
         found = site_reads(subject, reference, call, shown)
         bases = _reference_around(reference, call)
     except (InputError, OSError, ValueError, KeyError) as error:  # a file has moved or changed
         return [remark(f"The reads cannot be shown: {error}")]
-    site = Site(call, bases, [_with_allele(bases, call, found.alleles, n) for n in found.alleles])
+    site = Site(call, bases, list(_haplotypes(bases, call, found.alleles, calls)))
     remarks = [KEY]
-    if len(shown) < len(samples):
-        remarks.append(f"These are {len(shown)} of {len(samples):,} samples, carriers first.")
+    if "*" in found.alleles:
+        remarks.append("ALT * is a deletion that an earlier variant describes.")
+    if len(shown) < len(genotypes):
+        remarks.append(f"These are {len(shown)} of {len(genotypes):,} samples, carriers first.")
     if found.is_sampled:
         remarks.append("The depth is so great that only a share of the reads was looked at.")
     if not found.alleles:
@@ -63,7 +66,7 @@ def _pile(site: Site, found: SiteReads, sample: str, genotype: str) -> Block:
     own = [read for read in found.reads if read.sample == sample]
     own = [read for read in own if read.allele >= 0 or _overlaps(read.record, first, end)]
     own.sort(key=lambda read: (read.record.is_reverse, read.record.reference_start))
-    names = {n: f"{'ALT' if n else 'REF'} {_brief(one)}" for n, one in enumerate(found.alleles)}
+    names = {n: f"{'ALT' if n else 'REF'} {abridged(one)}" for n, one in enumerate(found.alleles)}
     groups = {}
     for allele, name in (names | {UNCLEAR: "Counted for no allele"}).items():
         if (reads := [read for read in own if read.allele == allele]) or allele != UNCLEAR:
@@ -73,7 +76,7 @@ def _pile(site: Site, found: SiteReads, sample: str, genotype: str) -> Block:
             ]
 
     laid = (letters for rows in groups.values() for *_, letters in rows)
-    used = {*site.reference, *itertools.chain(*site.haplotypes, *laid)}
+    used = {*site.reference, *itertools.chain(*itertools.chain(*site.haplotypes), *laid)}
     columns = sorted(column for column in used if first - FLANK <= column[0] < end + FLANK)
     marked = [place for place, (position, _) in enumerate(columns) if first <= position < end]
     unused = sum(read.allele == UNUSED for read in own)
@@ -82,7 +85,10 @@ def _pile(site: Site, found: SiteReads, sample: str, genotype: str) -> Block:
         title=f"{sample} at {call.contig}:{call.position:,}, genotype {genotype}",
         note=f"left out, as duplicates or poorly mapped: {unused:,}" if unused else "",
         site=range(marked[0], marked[-1] + 1),
-        reference=[(site.reference.get(column, " "), "") for column in columns],
+        reference=[
+            (site.reference.get(column, NOT_INSERTED if column[1] else " "), "")
+            for column in columns
+        ],
         groups={
             heading: [
                 (tip, list(_cells(letters, is_reverse, columns, site.reference)))
@@ -100,10 +106,24 @@ def _reference_around(reference: Reference, call: Call) -> Letters:
     return {(position, 0): base for position, base in enumerate(bases, first)}
 
 
-def _with_allele(reference: Letters, call: Call, alleles: Sequence[str], allele: str) -> Letters:
-    if not allele.isalpha():  # "*", for a deletion that another record describes
-        return reference
-    start, end, bases = trimmed(call.position - 1, alleles[0].encode(), allele.encode())
+def _haplotypes(
+    reference: Letters, call: Call, alleles: Sequence[str], calls: Calls
+) -> Iterator[list[Letters]]:
+    """One for each allele, but for "*" one for each deletion that reaches the site."""
+    for allele in alleles:
+        if allele != "*":
+            yield [_with_allele(reference, call.position, alleles[0], allele)]
+            continue
+        yield [
+            _with_allele(reference, other.position, other.ref, alt)
+            for other in calls.within(Region(call.contig, call.position - 1, call.position))
+            for alt in other.alt.split(",")
+            if other.position < call.position and alt.isalpha() and len(alt) < len(other.ref)
+        ] or [reference]
+
+
+def _with_allele(reference: Letters, position: int, ref: str, allele: str) -> Letters:
+    start, end, bases = trimmed(position - 1, ref.encode(), allele.encode())
     replaced, inserted = bases[: end - start].decode(), bases[end - start :].decode()
     changes = {(at, 0): base for at, base in enumerate(replaced.ljust(end - start, DELETED), start)}
     changes |= {(end - 1, number): base for number, base in enumerate(inserted, 1)}
@@ -118,9 +138,12 @@ def _letters(read: JudgedRead, site: Site) -> Letters:
     aligned = _as_aligned(read.record)
     if read.allele < 0:
         return aligned
-    haplotype = site.haplotypes[read.allele]
-    choices = [*_along(haplotype, read.record), aligned]
-    return min(choices, key=lambda letters: _differences(letters, haplotype))
+    choices = (
+        (letters, haplotype)
+        for haplotype in site.haplotypes[read.allele]
+        for letters in (*_along(haplotype, read.record), aligned)
+    )
+    return min(choices, key=lambda choice: _differences(*choice))[0]
 
 
 def _as_aligned(record: pysam.AlignedSegment) -> Letters:
@@ -159,9 +182,10 @@ def _cells(
     letters: Letters, is_reverse: bool, columns: Sequence[Column], reference: Letters
 ) -> Iterator[tuple[str, str]]:
     """The text of each column, and its style if it differs from the reference."""
+    first, last = min(letters), max(letters)
     for column in columns:
         if (base := letters.get(column)) is None:
-            yield " ", ""
+            yield NOT_INSERTED if first < column < last else " ", ""
         elif base == reference.get(column):
             yield "," if is_reverse else ".", ""
         else:
@@ -190,10 +214,6 @@ def _evenly(reads: Sequence[JudgedRead]) -> list[JudgedRead]:
 def _count(reads: Sequence[JudgedRead]) -> str:
     text = f"{len(reads):,} read{'s' * (len(reads) != 1)}"
     return f"{text}, of which {MOST_READS} are shown" if len(reads) > MOST_READS else text
-
-
-def _brief(allele: str) -> str:
-    return allele if len(allele) <= 20 else f"{allele[:12]}… ({len(allele)} bases)"
 
 
 def _tip(record: pysam.AlignedSegment) -> str:

@@ -35,7 +35,7 @@ def search(calls: Calls, wanted: Filter) -> tuple[list[Call], str]:
 def calls_table(
     title: str, calls: Sequence[Call], samples: Sequence[str], note: str = "", pick: bool = False
 ) -> Block:
-    shown = calls[:MOST_ROWS]
+    shown = [call.abridged() for call in calls[:MOST_ROWS]]
     names = ["Contig", "Position", "ID", "REF", "ALT", "QUAL", "Filter", *samples[:MOST_SAMPLES]]
     rows = pd.DataFrame([(*c[:-1], *c.genotypes[:MOST_SAMPLES]) for c in shown], columns=names)
     count = f"the first {len(shown)}" if len(calls) > len(shown) else f"{len(shown)}"

@@ -47,6 +47,7 @@ class Board {
     const look = `${this.ink} ${Math.round(Math.log2(width) * 3)}`;
     if (blocks === this.shown?.blocks && look === this.shown.look) return;
     this.shown = { blocks, look };
+    this.element.style.colorScheme = this.isDark ? "dark" : "light"; // for bars and scroll bars
     this.drawn.splice(blocks.length).forEach((old) => old.remove());
     blocks.forEach((block, place) => {
       // New data alone keeps a block, and with it the user's zoom, scrolling and focus.
@@ -74,10 +75,13 @@ class Board {
     this.scheme.removeEventListener("change", this.redraw);
   }
 
-  get ink() {
+  get isDark() {
     const jupyter = document.body.dataset.jpThemeLight;
-    const isDark = jupyter ? jupyter === "false" : this.scheme.matches;
-    return isDark ? "#dddddd" : "#333333";
+    return jupyter ? jupyter === "false" : this.scheme.matches;
+  }
+
+  get ink() {
+    return this.isDark ? "#dddddd" : "#333333";
   }
 }
 

@@ -11,7 +11,8 @@ function defineElements(tag, style, loadingBokeh) {
 
   function linkTo(kernel) {
     const own = () => [...views].filter((view) => view.kernel === kernel);
-    if (!links.has(kernel)) {
+    // A restart closes the link, but the kernel keeps its id.
+    if (!links.has(kernel) || links.get(kernel).isClosed) {
       const link = new KernelLink(kernel, {
         onOpen: () => own().forEach((view) => view.greet()),
         onLost: () => own().forEach((view) => view.setLinked(false)),
