@@ -90,7 +90,8 @@ class RunHandle:
         now = working_time()
         worked = now - self._work_start
         step_end = self._step_start + (self._reported - self._step_start) * total / max(done, 1)
-        in_step = max(step_end - now, 0.0)
+        # A step whose tasks are overdue, or none of which has ended, is not nearly done.
+        in_step = max(step_end - now, (now - self._step_start) * (total - done) / max(total, 1))
         to_come = sum(process.cost for process in self.processes) - begun
         by_step = in_step + (worked + in_step) * to_come / begun
         # A fused stage has several steps, of which the present one knows nothing.

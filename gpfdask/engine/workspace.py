@@ -18,6 +18,8 @@ from gpfdask.storage.stamps import Stamp
 
 HIDDEN = ".gpfdask"
 
+_locked_here: set[Path] = set()  # by the runs of this process
+
 
 @dataclass
 class Workspace:
@@ -90,6 +92,11 @@ class Workspace:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
+        if (folder := self.folder.resolve()) in _locked_here:
+            raise InputError(
+                f"{self.folder}: another run is writing there, which this program or notebook"
+                " started. Wait for it, or cancel it by its handle or its dashboard"
+            )
         with writing_in(self.folder):
             self.hidden.mkdir(mode=0o700, exist_ok=True)
             if not self._is_ours():
@@ -100,10 +107,12 @@ class Workspace:
                 raise InputError(
                     f"{self.folder}: another run is writing there. If none is, remove {lock}"
                 ) from None
+        _locked_here.add(folder)
         try:
             with held:
                 yield
         finally:
+            _locked_here.discard(folder)
             with suppress(OSError):  # NFS keeps a removed file, and its folder, while it is open
                 self.hidden.rmdir()
 

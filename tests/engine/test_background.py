@@ -50,7 +50,7 @@ def test_a_run_is_watched_while_it_goes_on(held, client, tmp_path):
     early = handle.record.tasks
     assert (handle.state, early["step"].tolist()) == ("running", ["first"] * 5)
     assert handle.record.blocked_time().index.tolist() == ["first", "whole run"]
-    assert handle.seconds_left >= 0
+    assert handle.seconds_left > 0  # though no task of the step has ended
     with pytest.raises(gpf.PipelineError, match="still running"):
         held.start(client)
 

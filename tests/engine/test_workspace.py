@@ -20,8 +20,10 @@ def test_runs_keep_each_other_out_without_flock(tmp_path, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", as_lustre_may)
     refusal = pytest.raises(InputError, match=r"If none is, remove .*/\.gpfdask/lock")
-    with Workspace(tmp_path).claimed(None), refusal, Workspace(tmp_path).claimed(None):
-        pass
+    with Workspace(tmp_path).claimed(None):
+        monkeypatch.setattr("gpfdask.engine.workspace._locked_here", set())  # as another program
+        with refusal, Workspace(tmp_path).claimed(None):
+            pass
     assert not list(tmp_path.iterdir())
 
 

@@ -174,7 +174,7 @@ def test_two_runs_cannot_share_a_folder(sample, client, expected, tmp_path):
 
     def intrude(step, done, total):
         if step == "markdup" and done == 0:
-            with pytest.raises(gpf.InputError, match="another run is writing there") as refusal:
+            with pytest.raises(gpf.InputError, match=r"writing there.*cancel it") as refusal:
                 germline(sample, tmp_path).run(client)
             refusals.append(refusal)
 
