@@ -51,6 +51,14 @@ def test_the_python_of_the_readme_runs(manual, client, named_files, tmp_path, mo
         assert len(names["pipeline"]["variants"].to_pandas()) > 10
 
 
+def test_the_python_of_quality_control_runs(client, named_files, monkeypatch):
+    monkeypatch.chdir(named_files)
+    with client.as_current():
+        exec(examples(ROOT, "docs/quality.md"), names := {})
+    assert names["tables"]["qc"]["sample"].tolist() == ["son"]
+    assert names["tables"]["targets"].mean_depth.item() > 10
+
+
 def test_the_examples_of_using_the_calls_run(manual, client, named_files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     inputs = (named_files / name for name in ("ref.fa", "a_1.fq.gz", "a_2.fq.gz"))

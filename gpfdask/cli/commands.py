@@ -179,6 +179,7 @@ def genotype(**flags: Any) -> None:
 @click.option("--intervals", type=PATH, help="The targets: BED, or an interval list.")
 @options.known_sites
 @options.sample
+@options.ploidy
 @options.pedigree
 @options.thresholds
 @click.option("--force", is_flag=True, help="Replace the results of other inputs.")

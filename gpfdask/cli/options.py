@@ -168,15 +168,7 @@ recalibrating = together(
     ),
     click.option("--keep-original-qualities", is_flag=True, help="Keep the old ones, as OQ."),
 )
-calling = together(
-    click.option("--intervals", type=PATH, help="Call only here: BED, or an interval list."),
-    click.option(
-        "--padding",
-        type=AtLeast(0),
-        default=0,
-        metavar="BASES",
-        help="Widen each interval.",
-    ),
+ploidy = together(
     click.option(
         "--ploidy",
         type=POSITIVE,
@@ -195,6 +187,17 @@ calling = together(
         metavar="CONTIG",
         help="A circular contig, such as a plasmid. Mitochondria are known by name.",
     ),
+)
+calling = together(
+    click.option("--intervals", type=PATH, help="Call only here: BED, or an interval list."),
+    click.option(
+        "--padding",
+        type=AtLeast(0),
+        default=0,
+        metavar="BASES",
+        help="Widen each interval.",
+    ),
+    ploidy,
     click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
     hard_filters,
 )

@@ -15,8 +15,9 @@ def summary(record: "gpfdask.RunRecord") -> str:
     if verdicts.QC in record.tables:
         table = verdicts.worst_first(record.tables[verdicts.QC])
         figures = record.tables["read_summary"].set_index("sample", drop=False).to_dict("index")
-        for sample, verdict, reasons in table.iloc[:MOST_SAMPLES, :3].to_numpy():
-            lines += [_figures(figures[sample]), f"  {verdicts.sentence(sample, verdict, reasons)}"]
+        shown = table.head(MOST_SAMPLES)
+        for sample, sentence in zip(shown["sample"], verdicts.sentences(shown), strict=True):
+            lines += [_figures(figures[sample]), f"  {sentence}"]
         if len(table) > MOST_SAMPLES:
             lines.append(f"and {len(table) - MOST_SAMPLES:,} more in qc.tsv")
         if len(table) > 1:

@@ -119,7 +119,8 @@ class CompareProcess(Process):
     def _read_regions(self, run: Run) -> Sequence[Task]:
         """Those to count in, and then each stratum's."""
         paths = [self.regions, *self.strata.values()]
-        read = tasks("read_regions", _regions, paths, shared(self.reference))
+        is_stratum = [False, *[True] * len(self.strata)]
+        read = tasks("read_regions", _regions, paths, is_stratum, shared(self.reference))
         regions, notes = run.compute("read the regions", items(read, 0), items(read, 1))
         for note in itertools.chain(*run.client.gather(notes)):
             run.note(note)
@@ -190,13 +191,18 @@ def _table_of(remarks: Sequence[Counter[Remark]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["file", "count", "remark"])
 
 
-def _regions(path: Path | None, reference: Reference) -> tuple[Regions, list[str]]:
+def _regions(
+    path: Path | None, is_stratum: bool, reference: Reference
+) -> tuple[Regions, list[str]]:
     genome = reference.genome
     if path is None:
         return Regions(genome.starts, genome.starts + genome.lengths), []
     notes: list[str] = []
-    spans = to_spans(read_intervals(path, reference, notes.append), reference.synonyms.contigs)
-    return Regions.of(spans, genome), notes
+    if not (intervals := read_intervals(path, reference, notes.append, strict=False)):
+        if not is_stratum:
+            raise InputError(f"{path}: it has no interval on a contig of {reference.path}")
+        notes.append(f"{path.name}: this stratum is empty")
+    return Regions.of(to_spans(intervals, reference.synonyms.contigs), genome), notes
 
 
 def _store(

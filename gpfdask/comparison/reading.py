@@ -23,6 +23,7 @@ from gpfdask.variants.genotypes import GENOTYPE, NO_CALL, NO_COPY, to_alleles
 from gpfdask.variants.header import COLUMNS
 
 SYMBOLIC = r"[<\[\]]|^\.[A-Z]|[A-Z]\.$"  # breakends too
+BLOCK_ALLELES = "<*>", "<NON_REF>"  # of a gVCF, whose blocks may have no GT
 NUMBER = r"(?i)^([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?(inf|infinity|nan))$"
 
 
@@ -114,6 +115,9 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     passes = (passes | source.keep_filtered) & (quality >= least)
 
     texts = alts.values.take(alts.offsets.to_numpy()[carried.row] + carried.number)
+    is_open = np.asarray(pc.is_in(texts, pa.array(BLOCK_ALLELES, texts.type)))
+    is_block = is_open & (carried.ploidy == NO_GENOTYPE)
+    carried, texts = carried.where(~is_block), texts.filter(~is_block)
     is_spelled = _are_spelled(lines, texts, carried.row, census.remarks)
     is_placed = origin[carried.row] >= 0
     census.remarks[Remark.OTHER_CONTIG] += int((is_spelled & ~is_placed).sum())

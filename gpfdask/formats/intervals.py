@@ -15,6 +15,7 @@ from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.text import LONGEST_LINE, open_binary
+from gpfdask.messages import some_of
 from gpfdask.reads.genome import Spans
 
 GATK_INTERVAL = re.compile(r"(.+):([0-9,]{1,16})(?:-([0-9,]{1,16}))?")
@@ -33,14 +34,24 @@ class Interval(NamedTuple):
 
 
 def read_intervals(
-    path: Path, reference: Reference, note: Callable[[str], None] = lambda _: None
+    path: Path,
+    reference: Reference,
+    note: Callable[[str], None] = lambda _: None,
+    *,
+    strict: bool = True,
 ) -> list[Interval]:
-    """The intervals of a file, under the reference's names. `note` is told if those differ."""
-    intervals, renamed = [], {}
+    """The intervals of a file, under the reference's names. `note` is told if those differ.
+
+    Unless `strict`, those on contigs that the reference lacks are left out, and none need remain.
+    """
+    intervals, renamed, lacking = [], {}, {}
     lengths: dict[str, int] = {}
     for interval in _parse(path, reference, lengths):
         name, place = interval.contig, f"{path}, line {interval.line:,}"
         ours, doubt = reference.synonyms.find(name, lengths.get(name))
+        if not (ours or doubt or strict):
+            lacking[name] = True
+            continue
         if not ours:
             absent = f"the reference has no contig '{name}', under this or any usual name"
             raise InputError(f"{place}: {doubt or absent}")
@@ -49,7 +60,9 @@ def read_intervals(
         if ours != name:
             renamed[name] = ours
         intervals.append(interval._replace(contig=ours))
-    if not intervals:
+    if lacking:
+        note(f"{path.name}: contigs that the reference lacks are left out: {some_of([*lacking])}")
+    if strict and not intervals:
         raise InputError(f"{path}: the file holds no intervals")
     if renamed:
         note(f"{path.name}: {note_on(renamed)}")

@@ -17,10 +17,11 @@ from gpfdask.qc.depth import (
     steps_of,
     sums_between,
 )
-from gpfdask.qc.targets import Targets
+from gpfdask.qc.targets import Targets, without_overlaps
 from gpfdask.reads.ragged import Array, offsets_of
 
 SHARES = [f"at_{level}x" for level in LEVELS]
+TARGETED = "targeted"  # the table of each contig's targets as a whole, for the verdict
 SHORTEST_GAP = 1000  # without targets. A shallow genome has millions of shorter ones
 
 
@@ -86,7 +87,11 @@ class Coverage(NamedTuple):
 
         figures = _figures(sums_in(*targets.blocks), targets.blocks[1] - targets.blocks[0])
         tables["targets"] = targets.listed.assign(sample=sample, **figures)
-        tables["genes"] = _by_gene(sample, genes, sums_in(genes["first"], genes["last"]))
+        for name, rows, keys in (
+            ("genes", genes, ["gene", "contig"]),
+            (TARGETED, without_overlaps(targets.places(), "contig"), ["contig"]),
+        ):
+            tables[name] = _totals(sample, rows, keys, sums_in(rows["first"], rows["last"]))
         tables["gaps"] = _gaps(targets.listed, targets.blocks, holes, 1).assign(sample=sample)
         return tables
 
@@ -119,9 +124,10 @@ def _figures(sums: Array, lengths: Array) -> dict[str, Array]:
     return {"mean_depth": mean} | {name: share.astype(np.float32) for name, share in named}
 
 
-def _by_gene(sample: str, genes: pd.DataFrame, sums: Array) -> pd.DataFrame:
-    rows = pd.DataFrame(sums.T).assign(targets=1, length=genes["last"] - genes["first"])
-    totals = rows.groupby([genes.gene, genes.contig], sort=False, observed=True).sum()
+def _totals(sample: str, places: pd.DataFrame, keys: list[str], sums: Array) -> pd.DataFrame:
+    """The figures of all the places that have the same keys."""
+    rows = pd.DataFrame(sums.T).assign(targets=1, length=places["last"] - places["first"])
+    totals = rows.groupby([places[key] for key in keys], sort=False, observed=True).sum()
     figures = _figures(totals.iloc[:, : len(sums)].to_numpy().T, totals["length"].to_numpy())
     return totals[["targets", "length"]].reset_index().assign(sample=sample, **figures)
 

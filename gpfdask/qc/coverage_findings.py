@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpfdask.formats.human import chromosome_of
 from gpfdask.qc import gc_bias, histograms
-from gpfdask.qc.coverage import SHARES
+from gpfdask.qc.coverage import SHARES, TARGETED
 from gpfdask.qc.depth import LEVELS
 from gpfdask.qc.measures import DEPTH, TARGET_DEPTH
 from gpfdask.qc.verdicts import Finding, Level, Thresholds, level_above, level_below, percent
@@ -29,9 +29,12 @@ class CoverageCheck:
     def __init__(self, tables: Mapping[str, pd.DataFrame], duplicate_share: float) -> None:
         self.summary = tables["read_summary"].iloc[0]
         self.sample, self.duplicate_share = self.summary["sample"], duplicate_share
-        self.targets = _expected(tables["targets"]) if "targets" in tables else None
+        self.targets = None
+        if "targets" in tables:
+            self.targeted, listed = _expected(tables[TARGETED]), _distinct(tables["targets"])
+            self.targets = listed[listed.contig.isin(self.targeted.contig)]
         self.genome = _counts(tables["histograms"], DEPTH)
-        self.typical_depth = histograms.median(self.genome * np.arange(len(self.genome)))
+        self.typical_depth = _typical(self.genome)
         self.figures = self._figures(tables)
 
     @property
@@ -62,7 +65,7 @@ class CoverageCheck:
         aligned = histograms.mean(self.genome) * self.genome.sum()
         return figures | {
             "on_target": mean * depths.sum() / (aligned or np.nan),
-            "in_gaps": _mean_by_length(targets, "in_gaps"),
+            "in_gaps": _mean_by_length(self.targeted, "in_gaps"),
             "empty_targets": int((targets.mean_depth == 0).sum()),
         }
 
@@ -119,7 +122,7 @@ class CoverageCheck:
         """Without targets the mean would say little, for a panel or a reference with many Ns."""
         if self.targets is None:
             return float(np.nan_to_num(self.typical_depth))
-        return _mean_by_length(self.targets, "mean_depth")
+        return _mean_by_length(self.targeted, "mean_depth")
 
 
 def notes_on(checks: Sequence[CoverageCheck], targets: pd.DataFrame | None) -> Iterator[str]:
@@ -131,9 +134,8 @@ def notes_on(checks: Sequence[CoverageCheck], targets: pd.DataFrame | None) -> I
             " give them with --intervals"
         )
     if targets is not None and len(empty := targets[targets.mean_depth == 0]):
-        distinct = empty.drop_duplicates(["contig", "start", "end", "name"])
         where = " in one sample or more" * (len(checks) > 1)
-        yield f"{without_reads(distinct, where)}. See targets.tsv"
+        yield f"{without_reads(_distinct(empty), where)}. See targets.tsv"
 
 
 def without_reads(targets: pd.DataFrame, where: str = "") -> str:
@@ -149,19 +151,29 @@ def _some(names: Sequence[str], count: int) -> str:
     return ", ".join(names) + f" and {count - len(names):,} more" * (count > len(names))
 
 
-def _expected(targets: pd.DataFrame) -> pd.DataFrame:
-    """All but the targets on a Y or a W that the sample does not have."""
-    contigs = targets.contig.unique()
+def _distinct(targets: pd.DataFrame) -> pd.DataFrame:
+    return targets.drop_duplicates(["contig", "start", "end", "name"])
+
+
+def _typical(depths: Array) -> float:
+    """The median depth where the reads are: at a fifth of the median aligned base's, or more."""
+    levels = np.arange(len(depths))
+    return histograms.median(depths * (levels >= EVEN_ENOUGH * histograms.median(depths * levels)))
+
+
+def _expected(targeted: pd.DataFrame) -> pd.DataFrame:
+    """All contigs but a Y or a W that the sample does not have."""
+    contigs = targeted.contig
     names = [name for name in contigs if ONE_SEX_ONLY.fullmatch(chromosome_of(name) or name)]
     if not 0 < len(names) < len(contigs):
-        return targets
-    is_on_it = targets.contig.isin(names)
-    there, elsewhere = (_mean_by_length(targets[x], "mean_depth") for x in (is_on_it, ~is_on_it))
-    return targets[~is_on_it] if there < ABSENT_BELOW * elsewhere else targets
+        return targeted
+    is_on_it = contigs.isin(names)
+    there, elsewhere = (_mean_by_length(targeted[x], "mean_depth") for x in (is_on_it, ~is_on_it))
+    return targeted[~is_on_it] if there < ABSENT_BELOW * elsewhere else targeted
 
 
-def _mean_by_length(targets: pd.DataFrame, column: str) -> float:
-    return round(np.average(targets[column], weights=targets.end - targets.start), 6)
+def _mean_by_length(targeted: pd.DataFrame, column: str) -> float:
+    return round(np.average(targeted[column], weights=targeted["length"]), 6)
 
 
 def _counts(table: pd.DataFrame, measure: str) -> Array:

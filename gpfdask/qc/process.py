@@ -22,7 +22,7 @@ from gpfdask.formats.intervals import Interval, read_intervals
 from gpfdask.formats.tsv import write_tsv
 from gpfdask.partitions.partition import Partition
 from gpfdask.qc import lanes, multiqc, variants
-from gpfdask.qc.coverage import Layout
+from gpfdask.qc.coverage import TARGETED, Layout
 from gpfdask.qc.coverage_findings import CoverageCheck, notes_on
 from gpfdask.qc.depth import Windows
 from gpfdask.qc.lanes import Lanes
@@ -118,6 +118,7 @@ class ReadQualityProcess(PartitionCollector):
         samples = [own.tables(x, self.layout, genes) for x, own in zip(names, sums, strict=True)]
         checks = list(map(CoverageCheck, samples, self.duplicate_shares))
         tables = stacked(samples)
+        tables.pop(TARGETED, None)
         for path, text in zip(self.staged, (multiqc.coverage, multiqc.insert_sizes), strict=False):
             path.write_text(text(tables["histograms"]), encoding="utf-8")
         _publish(self, tables, self.written, run)

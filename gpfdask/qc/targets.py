@@ -47,21 +47,22 @@ class Targets(NamedTuple):
     def size(self) -> int:
         return int(self.union[1].sum() - self.union[0].sum())
 
+    def places(self) -> pd.DataFrame:
+        """Each target's contig, and its block as `first` and `last`."""
+        return self.listed[["contig"]].assign(first=self.blocks[0], last=self.blocks[1])
+
     def genes(self) -> pd.DataFrame:
         """A row for each target of each gene, with the places that no earlier row of it has."""
         names = {label: genes_in(label) for label in self.listed["name"].cat.categories}
-        rows = pd.DataFrame(
-            {
-                "gene": [names[label] for label in self.listed["name"]],
-                "contig": self.listed.contig,
-                "first": self.blocks[0],
-                "last": self.blocks[1],
-            }
-        )
-        rows = rows.explode("gene").dropna().reset_index(drop=True)
-        reached = rows.groupby("gene")["last"].cummax()
-        rows["first"] = np.maximum(rows["first"], reached.groupby(rows.gene).shift(fill_value=0))
-        return rows.assign(last=reached)
+        rows = self.places().assign(gene=[names[label] for label in self.listed["name"]])
+        return without_overlaps(rows.explode("gene").dropna().reset_index(drop=True), "gene")
+
+
+def without_overlaps(places: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Cut each row down to the places that no earlier row with the same key has."""
+    reached = places.groupby(key, observed=True)["last"].cummax()
+    before = reached.groupby(places[key], observed=True).shift(fill_value=0)
+    return places.assign(first=np.maximum(places["first"], before), last=reached)
 
 
 def genes_in(name: str) -> list[str]:

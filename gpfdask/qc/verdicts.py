@@ -6,6 +6,7 @@ record, "qc" and "findings", from which `qc.tsv`, the terminal, the report and M
 
 import difflib
 import math
+import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple
@@ -19,7 +20,7 @@ QC, FINDINGS = "qc", "findings"
 FIRST_COLUMNS = ["sample", "verdict", "reasons"]
 # Those of identity, whose check may end before the others or after them.
 LAST_COLUMNS = ("contamination", "sex_chromosomes", "x_copies", "y_copies")
-WORDS = {"fail": "fails", "warn": "passes with a warning", "pass": "passes all checks"}
+WORDS = {"fail": "fails", "warn": "passes with a warning", "pass": "passes"}
 NO_SHARES = ("_depth", "_depth_below")  # the limits with other endings are shares, from 0 to 1
 
 Level = Literal["warn", "fail"]
@@ -53,9 +54,11 @@ class Thresholds:
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
             most = math.inf if name.endswith(NO_SHARES) else 1
-            if not isinstance(limit, int | float) or not 0 <= limit <= most:
+            if not isinstance(limit, numbers.Real) or not 0 <= float(limit) <= most:
                 wanted = "a share from 0 to 1, as 0.05 for 5%" if most == 1 else "0 or more"
                 raise InputError(f"the threshold {name} must be {wanted}, not {limit!r}")
+            if not isinstance(limit, int | float):  # NumPy's, which JSON does not take
+                object.__setattr__(self, name, float(limit))
         if not self.gap_depth:
             raise InputError("the threshold gap_depth must be over 0")
 
@@ -115,9 +118,26 @@ def hand_in(record: RunRecord, figures: pd.DataFrame, findings: Iterable[Finding
     tables[FINDINGS] = found
 
 
-def sentence(sample: str, verdict: str, reasons: str) -> str:
-    """One row of the table "qc" in words."""
-    return f"{sample} {WORDS[verdict]}. {reasons}".rstrip()
+def sentences(qc: pd.DataFrame) -> list[str]:
+    """Each row of the table "qc" in words. A pass says what it does not vouch for."""
+    rows = zip(qc["sample"], qc["verdict"], qc["reasons"], doubts(qc), strict=True)
+    return [
+        " ".join(filter(None, [f"{sample} {WORDS[verdict]}.", reasons, doubt]))
+        for sample, verdict, reasons, doubt in rows
+    ]
+
+
+def doubts(qc: pd.DataFrame) -> list[str]:
+    """For each sample that does not fail, a sentence if it may be contaminated all the same."""
+
+    def doubt(most: float) -> str:
+        if math.isnan(most):
+            return "Its contamination could not be checked."
+        is_open = most > Thresholds.fail_contamination_above
+        return f"Contamination of up to {percent(most)} cannot be ruled out." * is_open
+
+    bounds = qc.reindex(columns=["verdict", "contamination_high"]).itertuples(index=False)
+    return ["" if verdict == "fail" else doubt(float(most)) for verdict, most in bounds]
 
 
 def tally(qc: pd.DataFrame) -> str:

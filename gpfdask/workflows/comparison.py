@@ -5,7 +5,6 @@ from typing import Any
 
 from gpfdask.comparison.process import CompareProcess
 from gpfdask.comparison.result import Comparison
-from gpfdask.engine import record
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
@@ -13,6 +12,8 @@ from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
 from gpfdask.formats.tsv import to_tsv
 from gpfdask.storage.files import PathLike
+from gpfdask.workflows.earlier_results import EarlierResults
+from gpfdask.workflows.results_folder import write_results_to
 from gpfdask.workflows.urls import accepting_urls
 
 SMALL_TABLES = "summary", "strata", "curve", "remarks"
@@ -26,27 +27,36 @@ def compare(
     truth: PathLike,
     calls: PathLike,
     output: PathLike | None = None,
+    *,
+    force: bool = False,
     **settings: Any,
 ) -> Pipeline:
     """Compare calls with a truth set by haplotype, into `pipeline["comparison"]` and a folder.
 
-    Further keywords, such as `regions` and `strata`, are those of `CompareProcess`.
+    A comparison of other files in that folder is replaced only with `force`. Further keywords,
+    such as `regions` and `strata`, are those of `CompareProcess`.
     """
     pipeline, comparison = Pipeline("compare"), Resource[Comparison]("comparison").keep()
-    pipeline.add_process(CompareProcess("compare", reference, truth, calls, comparison, **settings))
+    process = CompareProcess("compare", reference, truth, calls, comparison, **settings)
+    pipeline.add_process(process)
     if output is not None:
-        folder = Resource.defined("folder", _apart_from_runs(Path(output).expanduser()))
+        folder = Resource.defined("folder", path := Path(output).expanduser().absolute())
         pipeline.add_process(_TablesProcess("write the tables", [comparison, folder], []))
+        beds = [bed for bed in (process.regions, *process.strata.values()) if bed]
+        about = {name: one for name, one in settings.items() if name not in ("regions", "strata")}
+        results = write_results_to(
+            path, pipeline, reference, [], beds, about, force=force, variants=process.paths
+        )
+        _refuse_a_run(results.earlier())
     return pipeline
 
 
-def _apart_from_runs(folder: Path) -> Path:
-    if (folder / record.FILE_NAME).exists():
+def _refuse_a_run(earlier: EarlierResults) -> None:
+    if earlier.record.get("samples"):
         raise InputError(
-            f"{folder} holds the results of a run, and its report;"
-            f" give the comparison a folder of its own, such as {folder / 'comparison'}"
+            f"{earlier.folder.address()} holds the results of a run, and its report; give the"
+            f" comparison a folder of its own, such as {earlier.folder.address('comparison')}"
         )
-    return folder
 
 
 class _TablesProcess(Process):

@@ -47,12 +47,13 @@ def write_results_to(
     *,
     force: bool = False,
     keep_checkpoints: bool = False,
+    variants: Sequence[Path] = (),
 ) -> "ResultsFolder":
     """Give the pipeline's runs the folder, for their record, their checkpoints and their outputs.
 
-    Results of other reads or another reference are refused, unless `force` is set.
+    Results of other reads, `variants` or another reference are refused, unless `force` is set.
     """
-    paths = [existing(reference), *(path for sample in samples for path in sample.paths)]
+    paths = [existing(reference), *(path for sample in samples for path in sample.paths), *variants]
     inputs = list(map(fingerprint, paths))
     results = ResultsFolder(folder, keep_checkpoints, inputs=inputs, force=force)
     if (mirror := Mirror.current()) and (url := mirror.url_of(folder)):

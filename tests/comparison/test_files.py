@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import gpfdask as gpf
+from gpfdask_widgets import add_comparison_report
 from tests.comparison.plain import compared, counts, line, write_fasta, write_vcf
+from tests.qc.libraries import Library
 from tests.support import ROOT, cli, copy_reference, shared, tool
 
 #                    1         2         3         4
@@ -236,10 +238,48 @@ def test_contigs_that_the_reference_lacks(client, reference, tmp_path):
         compared(client, reference, both, longer)
 
 
-def test_the_results_of_a_run_are_spared(compare, tmp_path):
-    (tmp_path / "run.json").write_text("{}")
+def test_regions_may_be_of_more_contigs_than_the_reference_and_strata_empty(compare, tmp_path):
+    (none := tmp_path / "none.bed").touch()
+    (other := tmp_path / "other.bed").write_text("chr7\t0\t9\n")
+    truth, regions = "3 T C 0/1;5 C G 0/1", "chr1\t0\t4\nchr7\t0\t9\n"
+    found = compare(truth, truth, regions, strata=[none, other])
+    assert counts(found) == (1, 0, 0)
+    assert found.strata.set_index("stratum").tp[["none", "other"]].tolist() == [0] * 4
+    with pytest.raises(gpf.InputError, match="no interval on a contig"):
+        compare(truth, truth, "chr7\t0\t9\n")
+
+
+def test_blocks_without_a_genotype_are_no_remark(client, reference, tmp_path):
+    block = "chr1\t1\t.\tG\t<*>\t0\t.\tEND=9\tGQ:DP\t90:30"  # as freebayes writes them
+    calls = write_vcf(tmp_path / "calls.vcf", [block])
+    assert compared(client, reference, calls, calls).remarks.empty
+
+
+def test_the_results_of_a_run_are_spared(client, compare, tmp_path):
+    (tmp_path / "run").mkdir()
+    library = Library(tmp_path / "run", {"a": 1500})
+    library.add("a", 0, 1500, depth=1)
+    library.written().check(client, tmp_path / "run")
     with pytest.raises(gpf.InputError, match="holds the results of a run"):
-        compare("", "", output=tmp_path)
+        compare("", "", output=tmp_path / "run", force=True)
+
+
+def test_a_folder_holds_one_comparison_and_the_users_files_stay(client, reference, tmp_path):
+    truth = write_vcf(tmp_path / "truth.vcf", [line("chr1", 3, "T", "C", "0/1")])
+    calls, folder = write_vcf(tmp_path / "calls.vcf", []), tmp_path / "out"
+    report = folder / "report.html"
+    add_comparison_report(gpf.compare(reference, truth, calls, folder), report).run(client)
+    compared(client, reference, truth, calls, folder, min_qual=20)
+    assert not report.exists()
+
+    report.write_text("mine")
+    other = write_vcf(tmp_path / "other.vcf", [line("chr1", 3, "T", "C", "0/1")])
+    with pytest.raises(gpf.InputError, match="results of other inputs"):
+        gpf.compare(reference, truth, other, folder)
+    compared(client, reference, truth, other, folder, force=True)
+    with pytest.raises(gpf.InputError, match="in the way"):
+        add_comparison_report(gpf.compare(reference, truth, other, folder), report).run(client)
+    assert report.read_text() == "mine" and "snp\t1\t0\t0" in (folder / "summary.tsv").read_text()
 
 
 @pytest.mark.parametrize("person", ["NA12878", "NA12877", "NA12882"])
@@ -287,7 +327,7 @@ def test_the_command_writes_tables_and_a_report(reference, tmp_path):
     assert "'1' as 'chr1'" in done.stderr
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         *(f"{table}.tsv" for table in ("summary", "strata", "curve", "errors", "remarks")),
-        "report.html",
+        *("report.html", "run.json", "run.tasks.parquet"),
     }
     summary = (tmp_path / "out/summary.tsv").read_text().splitlines()
     assert summary[0].startswith("type\ttp\tfp\tfn\tprecision\trecall\t")

@@ -1,5 +1,7 @@
 """Each fault gets its sentence, at its threshold, and no sound kind of sample gets any."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -99,6 +101,19 @@ def test_without_targets_the_depth_is_judged_where_the_reads_are(client, cohort)
     assert any("amplicons and 1 more cover only a part" in note for note in record.notes)
 
 
+def test_targets_that_overlap_or_repeat_change_no_verdict(client, cohort):
+    more = [*TARGETS, *[("chr1", 700, 1000, "A")] * 20, TARGETS[2]]
+    once, often = (cohort.check(client, intervals=cohort.bed(rows)) for rows in (TARGETS, more))
+    pd.testing.assert_frame_equal(often.tables["qc"], once.tables["qc"])
+
+
+def test_the_typical_depth_of_a_genome_is_its_median(client, tmp_path):
+    library = Library(tmp_path, {"a": 20_000})
+    library.add("a", 0, 20_000, depth=8)
+    (row,) = library.written().check(client).tables["qc"].itertuples()
+    assert row.typical_depth == row.median_depth == 8 and row.reasons.endswith("is only 8.")
+
+
 def test_thresholds_can_be_set_and_an_exome_may_lack_a_few_targets(client, cohort, monkeypatch):
     monkeypatch.setattr(coverage_findings, "EXOME_TARGETS", 2)
     limits = {"warn_empty_targets_above": 0.34, "gap_depth": 31, "warn_adapters_above": 0.5}
@@ -120,7 +135,9 @@ def test_a_failed_sample_is_still_called(client, sample, tmp_path):
 
 def test_the_command_names_the_worst_samples_first(cohort, tmp_path):
     flags = "--intervals", cohort.bed(TARGETS), "--threshold", "fail_mapped_below=0", "--cores", 1
+    flags += "--ploidy", 4, "--circular", "chr1"
     said = cli("qc", "-r", cohort.reference, cohort.bam, "-o", tmp_path, *flags).stderr
+    assert json.loads((tmp_path / "run.json").read_text())["settings"]["ploidy"] == 4
     assert said.index("gaps 60 fails. 60% of") < said.index("mapped 24 passes with a warning. Only")
     assert "The verdicts of the 21 samples: 3 fail, 10 warn, 8 pass." in said
     assert len(pd.read_table(tmp_path / "qc.tsv")) == 21 and (tmp_path / "report.html").exists()

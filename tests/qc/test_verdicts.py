@@ -1,14 +1,16 @@
 """Thresholds, verdicts, and the text of the tables."""
 
 import io
+import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import gpfdask as gpf
 from gpfdask.engine.plan import Plan
 from gpfdask.formats.tsv import to_tsv
-from gpfdask.qc.verdicts import Finding, Thresholds, hand_in, sentence
+from gpfdask.qc.verdicts import Finding, Thresholds, hand_in, sentences
 
 
 def test_the_checks_add_up_to_one_table_with_the_worst_verdict():
@@ -24,7 +26,24 @@ def test_the_checks_add_up_to_one_table_with_the_worst_verdict():
         "b\twarn\tOdd.\t2\t0.0",
         "a\tfail\tUnclean. Thin.\t1\t0.25",
     ]
-    assert sentence(*record.tables["qc"].iloc[2, :3]) == "a fails. Unclean. Thin."
+    assert sentences(record.tables["qc"])[2] == "a fails. Unclean. Thin."
+
+
+def test_a_pass_does_not_vouch_for_what_could_not_be_checked():
+    rows = [("a", "pass", "", 0.05), ("b", "pass", "", 0.12), ("c", "warn", "Thin.", np.nan)]
+    qc = pd.DataFrame(rows, columns=["sample", "verdict", "reasons", "contamination_high"])
+    assert sentences(qc) == [
+        "a passes.",
+        "b passes. Contamination of up to 12% cannot be ruled out.",
+        "c passes with a warning. Thin. Its contamination could not be checked.",
+    ]
+
+
+def test_a_threshold_may_come_from_a_table():
+    limits = Thresholds.of({"gap_depth": np.int64(20), "warn_gaps_above": np.float32(0.5)})
+    assert json.loads(json.dumps(vars(limits))) == vars(
+        Thresholds(gap_depth=20, warn_gaps_above=0.5)
+    )
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", '"=1'])

@@ -240,7 +240,7 @@ def test_the_report(sample, tmp_path):
             chart(page, title)
         assert sum(column(chart(page, "After splitting"), "top")) > 10_000
         expect(page.locator(".process .state.finished", has_text="align").first).to_be_visible()
-        expect(page.locator("section").first).to_contain_text(f"{NAME} passes all checks.")
+        expect(page.locator("section").first).to_contain_text(f"{NAME} passes.")
         assert max(column(chart(page, "Mean quality"), "y")) > 25
         for title in ["Checks", "Reads", "Calls"]:
             own = page.locator(".gpf-wide", has=page.locator(f'h4:text-is("{title}")'))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gpfdask.engine.record import RunRecord
-from gpfdask.qc.verdicts import QC, sentence, tally, worst_first
+from gpfdask.qc.verdicts import QC, doubts, sentences, tally, worst_first
 from gpfdask_widgets.blocks import Block, html, table
 
 MOST_PASSES = 6  # that get a sentence each
@@ -27,9 +27,11 @@ def verdicts(record: RunRecord) -> list[Block]:
     passed = (qc.verdict == "pass").sum()
     are_many = passed > MOST_PASSES
     shown = qc[qc.verdict != "pass"] if are_many else qc
-    lines = [(STATES[x[1]], x[1], sentence(*x)) for x in shown.iloc[:, :3].to_numpy()]
+    lines = list(zip(shown.verdict.map(STATES), shown.verdict, sentences(shown), strict=True))
     if are_many:
-        lines.append((STATES["pass"], "pass", f"{passed:,} samples pass all checks."))
+        unsure = sum(map(bool, doubts(qc[qc.verdict == "pass"])))
+        doubt = f" In {unsure:,} of them, contamination cannot be ruled out." * bool(unsure)
+        lines.append((STATES["pass"], "pass", f"{passed:,} samples pass.{doubt}"))
     return [
         html("verdicts", tally=tally(qc) if len(qc) > 1 else "", lines=lines),
         table("Checks", titled(qc, FIGURES, SHARES), note="qc.tsv has all the figures"),
