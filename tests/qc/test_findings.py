@@ -114,6 +114,14 @@ def test_the_typical_depth_of_a_genome_is_its_median(client, tmp_path):
     assert row.typical_depth == row.median_depth == 8 and row.reasons.endswith("is only 8.")
 
 
+def test_a_parent_without_a_row_is_listed_all_the_same(client, tmp_path):
+    library = Library(tmp_path, {"a": 1500})
+    for name in "dad", "son", "guest":
+        library.add("a", 0, 1500, depth=1, sample=name)
+    (ped := tmp_path / "family.ped").write_text("f son dad 0 1\n")
+    assert "The pedigree does not list guest" in library.written().check(client, pedigree=ped).notes
+
+
 def test_thresholds_can_be_set_and_an_exome_may_lack_a_few_targets(client, cohort, monkeypatch):
     monkeypatch.setattr(coverage_findings, "EXOME_TARGETS", 2)
     limits = {"warn_empty_targets_above": 0.34, "gap_depth": 31, "warn_adapters_above": 0.5}

@@ -178,7 +178,8 @@ class IdentityProcess(PartitionCollector):
         names = self.samples.names
         seen = {name: own.sex for name, own in zip(names, chromosomes, strict=True) if own.sex}
         check = PedigreeCheck(names, self.people, cohort.odds_against_parent, self.sexes, seen)
-        strangers = [name for name in names if name not in self.people]
+        listed = {x for one in self.people.values() for x in (one.name, one.father, one.mother)}
+        strangers = [name for name in names if name not in listed]
         if self.people and strangers:
             run.note(f"The pedigree does not list {some_of(strangers, 4)}")
         if unsure := list(dict.fromkeys(link.child for link in check.unsure())):
