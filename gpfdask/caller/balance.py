@@ -39,6 +39,13 @@ def is_unbalanced(genotype: Array, ad: Array, growth: Array, is_clustered: bool)
 
 
 @helper
+def odds_of_minority(reads: int, others: int) -> float:
+    """The Phred odds that an allele's reads are a few from elsewhere, and not about half."""
+    counts, half = (reads, others), (CONCENTRATION / 2, CONCENTRATION / 2)
+    return 10 * (_log_chance(counts, FOREIGN) - _log_chance(counts, half)) / math.log(10)
+
+
+@helper
 def _log_chance(counts: tuple[int, int], shape: tuple[float, float]) -> float:
     """The log chance of some reads for and against an allele, whose share is beta-distributed."""
     return _log_beta(shape[0] + counts[0], shape[1] + counts[1]) - _log_beta(shape[0], shape[1])

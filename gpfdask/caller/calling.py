@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller.doubts import Doubts
+from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
+from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sites import Genotyper, Site, SiteWatcher
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
@@ -64,11 +66,13 @@ def call(
         pool = Pool(locus, genome.bases, segments, lengths)
         carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
+        edges = Edges(locus, genome.bases, pile, locus_reads, carried)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
             genotyper = Genotyper(
                 locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, on_site
             )
-            sites[is_gvcf] += doubts.limit(genotyper.sites(carried))
+            found = edges.limit(doubts.limit(genotyper.sites(carried)))
+            sites[is_gvcf] += map(limited_by_mixture, found)
     plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
     return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpfdask.caller.contamination.likelihoods import odds_of_reference
+from gpfdask.caller.mixtures import most_haploid_gq
 from gpfdask.haplotypes.pile import GenomeRange, Pile, overlapping
 from gpfdask.haplotypes.signals import clean_clips
 from gpfdask.haplotypes.tandem_repeats import FLANK, Repeats, first_after, repeat_at
@@ -31,8 +32,9 @@ ONE_OF_THREE = 10 * math.log10(3)
 # clipped at this end. Of those that a variant makes like a paralog, about a quarter land here.
 GAP_WEIGHT, CLIP_WEIGHT, AMBIGUOUS_WEIGHT = 2, 6, 4
 
-# The rows of a pile-up. SPANNING is first filled with its changes along the contig.
-READS, QUALITIES, ALT_READS, ALT_QUALITIES, SPANNING = range(5)
+# The rows of a pile-up. The last two are first filled with their changes along the contig.
+# DISSENTING has the reads with a gap or a clip, which SPANNING is already less.
+READS, QUALITIES, ALT_READS, ALT_QUALITIES, DISSENTING, SPANNING = range(6)
 
 
 class Context(NamedTuple):
@@ -41,7 +43,7 @@ class Context(NamedTuple):
     repeats: Repeats
     explained: tuple[Array, Array]  # starts and ends: where a sure variant makes gaps and clips
     doubted: tuple[Array, Array]  # where an unsure indel may lie
-    ambiguous: tuple[Array, Array]  # of the reads whose mapping quality is too low for the pile
+    ambiguous: tuple[Array, Array]  # of the reads that could hide an allele, as they hardly align
     right_mates: Array  # by row: where the mate on a read's right starts, or far away
     contamination: float
 
@@ -135,8 +137,20 @@ def _likelihoods(counts: Array, ploidy: int, contamination: float) -> Array:
         lead = counts[READS, at] - 2 * counts[ALT_READS, at]
         snp = counts[QUALITIES, at] - 2 * counts[ALT_QUALITIES, at] + ONE_OF_THREE * lead
         indel = INDEL_QUALITY * counts[SPANNING, at]
-        pl[ploidy, at] = max(min(snp, indel), pl[ploidy - 1, at]) + 0.5
+        odds = min(snp, indel, _against_mixture(counts, at) if ploidy == 1 else snp)
+        pl[ploidy, at] = max(odds, pl[ploidy - 1, at]) + 0.5
     return pl
+
+
+@helper
+def _against_mixture(counts: Array, at: int) -> float:
+    odds, alts, gaps = math.inf, counts[ALT_READS, at], counts[DISSENTING, at]
+    if alts:
+        odds = most_haploid_gq(counts[READS, at] - alts, alts, counts[ALT_QUALITIES, at])
+    if gaps:
+        refs = max(counts[SPANNING, at] + gaps, 0)
+        odds = min(odds, most_haploid_gq(refs, gaps, GAP_QUALITY * gaps))
+    return odds
 
 
 @helper
@@ -154,7 +168,7 @@ def _pile_up(
         read = pile.reads[index]
         _add_alignment(counts, pile, read, genome.bases, region, context)
         first, last = _spanned(read, limit, context)
-        _add_spanning(counts, first - region.start, last - region.start, 1)
+        _add_range(counts[SPANNING], first - region.start, last - region.start, 1)
         before, after = clean_clips(pile, read)
         if before and read.start > origin:
             slack = _into_clip(read.start - read.first), FLANK
@@ -165,6 +179,7 @@ def _pile_up(
     _subtract(counts, region, context.ambiguous, AMBIGUOUS_WEIGHT)
     _subtract(counts, region, context.doubted, 2 * MOST_READS)
     for at in range(1, counts.shape[1]):
+        counts[DISSENTING, at] += counts[DISSENTING, at - 1]
         counts[SPANNING, at] += counts[SPANNING, at - 1]
     return counts
 
@@ -256,15 +271,16 @@ def _dissent(
         return
     start, end = repeat_at(context.repeats, place)
     start, end = min(start, place - slack[0]) - 1, max(end, place + slack[1])
-    _add_spanning(counts, start - region.start, end - region.start, -weight)
+    _add_range(counts[SPANNING], start - region.start, end - region.start, -weight)
+    _add_range(counts[DISSENTING], start - region.start, end - region.start, 1)
 
 
 @helper
-def _add_spanning(counts: Array, first: int, last: int, weight: int) -> None:
-    first, last = max(first, 0), min(last, counts.shape[1] - 1)
+def _add_range(changes: Array, first: int, last: int, weight: int) -> None:
+    first, last = max(first, 0), min(last, len(changes) - 1)
     if first < last:
-        counts[SPANNING, first] += weight
-        counts[SPANNING, last] -= weight
+        changes[first] += weight
+        changes[last] -= weight
 
 
 @helper

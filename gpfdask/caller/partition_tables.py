@@ -56,6 +56,7 @@ class Search(NamedTuple):
 
     source: SampleReads
     pile: Pile
+    mates: UnmappedMates
     calls: calling.Calls
 
 
@@ -82,7 +83,7 @@ class PartitionTables:
         self.partition.capped.append(calls.thinned)
         missing = source.missing_from(pile)
         sites, gvcf_sites = (limited_by_dropouts(own, missing) for own in calls[:2])
-        return Search(source, pile, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
+        return Search(source, pile, mates, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
 
     def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> pa.Table:
         """The records of the VCF. The callable regions are written on the way, if asked for."""
@@ -123,4 +124,5 @@ class PartitionTables:
         return touching(sites, self.targets, self.partition.genome)
 
     def _model(self, search: Search, sites: Sequence[Site]) -> ReferenceModel:
-        return ReferenceModel(*search.source, search.pile, self.partition.genome, sites)
+        source, pile, mates, _ = search
+        return ReferenceModel(*source, pile, mates, self.partition.genome, self.circular, sites)

@@ -1,7 +1,7 @@
 """The reference confidence of one partition, from which gVCFs and the callable regions are made."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.confidence import Blocks, Context, blocks_in
+from gpfdask.caller.divergence import divergent_spans
 from gpfdask.caller.dropouts import lost_mates, poorly_mapped
+from gpfdask.caller.edges import running_off
 from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, indel_extents, ref_spans
 from gpfdask.caller.genotypes import genotype_count
 from gpfdask.caller.sites import SURE, Site
@@ -17,6 +19,7 @@ from gpfdask.caller.spans import chosen, grid_in, joined, union, widened, withou
 from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.tandem_repeats import Repeats, flanked_repeats, with_repeats
+from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.jit import kernel
 from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
@@ -39,7 +42,9 @@ class ReferenceModel:
     sample_of: Array  # by read
     samples: Sequence[Sample]
     pile: Pile
+    mates: UnmappedMates
     genome: Genome
+    circular: Collection[int]
     sites: Sequence[Site]  # all that were called
 
     @cached_property
@@ -113,11 +118,17 @@ class ReferenceModel:
         return self._places(widened(spans, BY_SNP, BY_SNP, self.genome.lengths))
 
     def _ambiguous(self, sample: int) -> tuple[Array, Array]:
-        """Where the sample's reads lie that map too poorly, or would lie if they had mapped."""
+        """Where the sample's reads lie that map too poorly, or would lie if they were aligned."""
         is_poor = (self.sample_of == sample) & (self.reads.mapq < self.pile.thresholds.least_mapq)
         share = self.samples[sample].duplicate_share
-        lost = lost_mates(self.reads, self.pile.of_sample(sample), share)
-        return self._places(joined(poorly_mapped(self.reads, is_poor, share), lost))
+        piled = self.pile.of_sample(sample)
+        spans = joined(
+            poorly_mapped(self.reads, is_poor, share),
+            lost_mates(self.reads, piled, share),
+            running_off(piled, self.genome, self.circular),
+            divergent_spans(self.pile, self.mates, sample, self.genome),
+        )
+        return self._places(spans)
 
     def _places(self, spans: Spans) -> tuple[Array, Array]:
         origin = self.genome.starts[spans.contig]

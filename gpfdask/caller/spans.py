@@ -10,9 +10,9 @@ def chosen(spans: Spans, mask: Array) -> Spans:
     return Spans._make(column[mask] for column in spans)
 
 
-def joined(one: Spans, other: Spans) -> Spans:
-    """The spans of both, neither sorted nor merged."""
-    return Spans._make(map(np.concatenate, zip(one, other, strict=True)))
+def joined(*sets: Spans) -> Spans:
+    """The spans of all, neither sorted nor merged."""
+    return Spans._make(map(np.concatenate, zip(*sets, strict=True)))
 
 
 def union(one: Spans, other: Spans) -> Spans:

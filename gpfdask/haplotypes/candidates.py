@@ -23,6 +23,7 @@ from gpfdask.haplotypes.unmapped_mates import NO_READS, UnmappedMates
 from gpfdask.reads.genome import BASE_LETTERS
 from gpfdask.reads.ragged import Array
 
+GAP = b"NNNNN"  # in the reference
 REGION_CELL = 100
 REGION_PADDING = 25
 WINDOW_PADDING = 150  # of the reference around a region that is assembled
@@ -152,6 +153,8 @@ class Candidates:
 
     def _events(self, window: Window, start: int, end: int, spelling: Array) -> Haplotype:
         """The events that turn a part of a window into another spelling."""
+        if GAP in window.bases[start:end].tobytes():  # what fills it would pass for insertions
+            return ()
         found = events_between(window.bases, start, end, spelling)
         events = (Event(window.start + a, window.start + b, bases) for a, b, bases in found)
         # What lies across the origin is found from the reads that are aligned there.

@@ -42,6 +42,18 @@ def records(path):
         return {(record.contig, record.start): record for record in file}
 
 
+def masks(rows, contigs):
+    """For each contig, whether its bases lie in one of some rows of BED."""
+    found = {name: np.zeros(len(bases), bool) for name, bases in contigs.items()}
+    for contig, start, end in rows:
+        found[contig][int(start) : int(end)] = True
+    return found
+
+
+def callable_in(folder, contigs):
+    return masks(map(str.split, (folder / "callable.bed").read_text().splitlines()), contigs)
+
+
 def alleles(record, sample=0):
     return sorted(record.samples[sample].alleles, key=str)
 

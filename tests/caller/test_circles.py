@@ -11,7 +11,7 @@ from gpfdask.workflows.simulation import Variant
 from tests.caller.people import call, genome, snp
 
 LENGTH = 3000
-NAMES = ["chrM", *(f"plasmid{number}" for number in range(5))]
+NAMES = ["chrM", *(f"plasmid{number}" for number in range(6))]
 CONTIGS = {
     name: b"ACGTCATG" + bases[16:] + b"TCAGCTAG"
     for name, bases in genome(**dict.fromkeys(NAMES, LENGTH)).items()
@@ -24,6 +24,8 @@ VARIANTS = [
     Variant("plasmid2", Event(2, 4, b""), (1, 1)),
     Variant("plasmid3", Event(LENGTH - 3, LENGTH - 3, b"GGA"), (1, 1)),
     Variant("plasmid4", Event(LENGTH, LENGTH, b"TTC"), (1, 1)),
+    # As it starts with the first base, it could as well lie after that.
+    Variant("plasmid5", Event(LENGTH, LENGTH, b"ATTGGC"), (1, 1)),
 ]
 
 

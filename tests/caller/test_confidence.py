@@ -1,6 +1,5 @@
 """Reference blocks and the callable regions are sure only where the reads can tell."""
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +9,7 @@ from gpfdask.haplotypes import tandem_repeats
 from gpfdask.haplotypes.events import Event
 from gpfdask.reads.genome import Genome
 from gpfdask.workflows.simulation import Variant
-from tests.caller.people import genome, genotypes, records, sequence, snp
+from tests.caller.people import callable_in, genome, genotypes, masks, records, sequence, snp
 
 HET, HOM = (0, 1), (1, 1)
 START, SURE = 950, 20  # so that each repeat lies across an edge of the shortest partitions
@@ -67,20 +66,11 @@ def results(client, files, tmp_path_factory):
     return run(client, files, tmp_path_factory.mktemp("results"))
 
 
-def masks(rows):
-    found = {name: np.zeros(len(bases), bool) for name, bases in CONTIGS.items()}
-    for contig, start, end in rows:
-        found[contig][int(start) : int(end)] = True
-    return found
-
-
 def sure_blocks(path):
     blocks = [record for record in records(path).values() if len(record.alts) == 1]
-    return masks((b.contig, b.start, b.stop) for b in blocks if b.samples[0]["GQ"] >= SURE)
-
-
-def callable_in(folder):
-    return masks(line.split("\t") for line in (folder / "callable.bed").read_text().splitlines())
+    return masks(
+        [(b.contig, b.start, b.stop) for b in blocks if b.samples[0]["GQ"] >= SURE], CONTIGS
+    )
 
 
 @pytest.mark.parametrize("name", HIDDEN)
@@ -98,15 +88,15 @@ def test_no_block_is_sure_where_the_variant_makes_reads_map_twice(results):
 
 
 def test_repeats_that_reads_span_stay_callable_and_so_do_sure_variants(results):
-    found = callable_in(results)
+    found = callable_in(results, CONTIGS)
     assert all(found[name][500:1500].all() for name in ("short_repeat", "called_in_repeat", "snp"))
     assert not found["unread"].any()
 
 
 def test_the_callable_regions_are_the_sure_blocks_and_records(results):
-    found, blocks = callable_in(results), sure_blocks(results / "person.g.vcf.gz")
+    found, blocks = callable_in(results, CONTIGS), sure_blocks(results / "person.g.vcf.gz")
     sites = [r for r in records(results / "person.g.vcf.gz").values() if len(r.alts) > 1]
-    in_site = masks((site.contig, site.start, site.stop) for site in sites)
+    in_site = masks([(site.contig, site.start, site.stop) for site in sites], CONTIGS)
     assert all((found[n] == blocks[n])[~in_site[n]].all() for n in CONTIGS)
     for record in records(results / "variants.vcf.gz").values():
         is_sure = record.samples[0]["GQ"] >= SURE and "PASS" in record.filter
