@@ -2,8 +2,8 @@
 
 quality.py SAMPLE_FOLDER
 
-Two runs differ by more than the checks cost, so beside their totals each check's own methods are
-timed, in the threads that call them.
+Two runs differ by more than the checks cost, so each check's own methods are timed within one run,
+in the threads that call them. The caller's estimate of contamination counts as a check.
 """
 
 import functools
@@ -17,14 +17,19 @@ from pathlib import Path
 from common import link_inputs, print_table
 
 import gpfdask as gpf
+from gpfdask.caller import process as caller
 from gpfdask.qc import lanes, measures, process
+from gpfdask.qc.identity.signs import Signs
 
 METHODS = "prepare", "start", "survey", "summarize", "collect", "finish", "run"
-HELPERS = {
-    "ReadQualityProcess": (measures.Measures, "__add__"),
-    "RawReadsProcess": (lanes.Lanes, "__add__"),
-    "VariantQualityProcess": (process, "_count"),
-}
+HELPERS = [
+    (measures.Measures, "__add__", "ReadQualityProcess"),
+    (lanes.Lanes, "__add__", "RawReadsProcess"),
+    (process, "_count", "VariantQualityProcess"),
+    (Signs, "__add__", "IdentityProcess"),
+    *((caller, name, "Contamination") for name in ("AlleleCounter", "known_snps", "estimate")),
+    *((caller.Evidence, name, "Contamination") for name in ("of", "__add__")),
+]
 seconds, lock = Counter(), threading.Lock()
 
 
@@ -75,12 +80,11 @@ if __name__ == "__main__":
         }:
             for method in (method for method in METHODS if hasattr(check, method)):
                 time_calls(check, method, check.__name__)
-        for label, helper in HELPERS.items():
-            time_calls(*helper, label)
-        without, whole = cpu_seconds(plain), cpu_seconds(checked)
-    rows = [*sorted(seconds.items()), ("All checks", seconds.total())]
-    rows += [("The run with them", whole), ("The run without", without)]
+        for helper in HELPERS:
+            time_calls(*helper)
+        without = cpu_seconds(checked) - seconds.total()
+    rows = [*sorted(seconds.items()), ("All checks", seconds.total()), ("The rest", without)]
     print_table(
-        ["", "CPU seconds", "Of the run without"],
+        ["", "CPU seconds", "Of the rest"],
         *((label, f"{own:.2f}", f"{own / without:.1%}") for label, own in rows),
     )

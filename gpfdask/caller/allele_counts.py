@@ -62,7 +62,6 @@ class AlleleCounter:
         self._start = self.genome.starts[reads.contig[rows]] + reads.pos[rows]
         self._end = self._start + spans[rows]
         self._is_duplicate = reads.flag[rows] & flags.DUPLICATE != 0
-        self._flaws = _find_flaws(rows, self._start, reads.cigar, reads.seq, self.genome.bases)
 
     @property
     def candidates(self) -> Array:
@@ -87,16 +86,31 @@ class AlleleCounter:
         return counts
 
     def errors(self, is_counted: Array) -> Array:
-        """Some reads' clear bases, and the transversions and transitions among them."""
+        """Some reads' bases that would count at a site, and the transversions and transitions.
+
+        A match and an error must pass the same test: no other flaw nearby, and few other strays.
+        """
         (offsets, place, base), (first, last, is_duplicate, is_clear) = self._flaws, self._windows
-        is_counted = is_counted[self.rows] & is_clear & ~is_duplicate
+        is_counted = is_counted[self.rows] & ~is_duplicate
         read = np.repeat(np.arange(len(first)), np.diff(offsets))
-        is_apart = np.ones(len(place) + 1, bool)
-        is_apart[1:-1] = (np.diff(place) > NEAR) | (np.diff(read) > 0)
-        is_error = self._is_stray & is_apart[:-1] & is_apart[1:] & is_counted[read]
+        steps = np.full(len(place) + 1, LONGEST_SPAN)  # to each flaw from the one before
+        steps[1:-1] = np.where(np.diff(read) > 0, LONGEST_SPAN, np.diff(place))
+        is_tested = is_counted & self._is_placed & (self._strays <= MOST_STRAY_MISMATCHES + 1)
+        is_error = self._is_stray & (np.minimum(steps[:-1], steps[1:]) > NEAR) & is_tested[read]
         is_error &= (first[read] <= place) & (place < last[read])
         kinds = is_transition(place[is_error] << 2 | base[is_error], self.genome)
-        return np.r_[(last - first).clip(0)[is_counted].sum(), np.bincount(kinds, minlength=2)]
+        # The bases near each flaw, but for those that are also near the one before.
+        end = place + NEAR + 1
+        start = np.maximum(end - np.minimum(steps[:-1], 2 * NEAR + 1), first[read])
+        near_flaws = (np.minimum(end, last[read]) - start).clip(0)
+        is_counted &= is_clear
+        matches = (last - first).clip(0)[is_counted].sum() - near_flaws[is_counted[read]].sum()
+        return np.r_[matches + len(kinds), np.bincount(kinds, minlength=2)]
+
+    @cached_property
+    def _flaws(self) -> Flaws:
+        reads = self.reads
+        return _find_flaws(self.rows, self._start, reads.cigar, reads.seq, self.genome.bases)
 
     @cached_property
     def _edges(self) -> list[tuple[Array, Array]]:
@@ -133,17 +147,31 @@ class AlleleCounter:
         return (base != OTHER_BASE) & (own[own.searchsorted(place)] != place)
 
     @cached_property
+    def _strays(self) -> Array:
+        """How many stray mismatches each read has."""
+        return np.diff(np.r_[0, np.cumsum(self._is_stray)][self._flaws.offsets])
+
+    @cached_property
+    def _has_mate(self) -> Array:
+        return self.reads.flag[self.rows] & (flags.PAIRED | flags.MATE_UNMAPPED) == flags.PAIRED
+
+    @cached_property
+    def _is_placed(self) -> Array:
+        """Which reads are surely placed, and have no mate on another contig."""
+        reads, rows = self.reads, self.rows
+        is_apart = self._has_mate & (reads.mate_contig[rows] != reads.contig[rows])
+        return (reads.mapq[rows] >= SURE_MAPQ) & ~is_apart
+
+    @cached_property
     def _windows(self) -> Windows:
         reads, rows = self.reads, self.rows
         flag, distance = reads.flag[rows], reads.mate_pos[rows] - reads.pos[rows]
-        has_mate = flag & (flags.PAIRED | flags.MATE_UNMAPPED) == flags.PAIRED
-        is_apart = has_mate & (reads.mate_contig[rows] != reads.contig[rows])
-        is_left = has_mate & (flag & (flags.REVERSE | flags.MATE_REVERSE) == flags.MATE_REVERSE)
-        is_left &= ~is_apart & (distance > self._start - self._end)
+        is_left = self._has_mate & (reads.mate_contig[rows] == reads.contig[rows])
+        is_left &= flag & (flags.REVERSE | flags.MATE_REVERSE) == flags.MATE_REVERSE
+        is_left &= distance > self._start - self._end
         last = self._end - EDGE
         last = np.where(is_left, np.minimum(last, self._start + distance + EDGE), last)
-        strays = np.diff(np.r_[0, np.cumsum(self._is_stray)][self._flaws.offsets])
-        is_clear = (reads.mapq[rows] >= SURE_MAPQ) & ~is_apart & (strays <= MOST_STRAY_MISMATCHES)
+        is_clear = self._is_placed & (self._strays <= MOST_STRAY_MISMATCHES)
         return Windows(self._start + EDGE, last, self._is_duplicate, is_clear)
 
 

@@ -12,7 +12,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import SharedParts, VariantSet
 from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.allele_counts import AlleleCounter
-from gpfdask.caller.contamination.estimate import estimate
+from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
@@ -137,6 +137,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         if not all(map(any, by_group)):
             cause = "an input has no read group (@RG) with a sample (SM)"
             raise InputError(f"{cause}; name it with --sample")
+        run.remember(estimates_key(self.reads, self.known_sites, self.settings), {})
         self.numbers = {name: number for number, name in enumerate(self.names)}
         if self.gvcf_count == 1 < len(self.names):
             raise InputError(f"a gVCF holds one sample, not {', '.join(self.names)}")
@@ -170,6 +171,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         samples, sums = [], dict[int, Array]()
         for total in totals:
             sums |= {n: sums[n] + own if n in sums else own for n, own in total.items()}
+        estimates = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
         for number, name in enumerate(self.names):
             found, evidence, on_x, haploid = sums[number]
             if not found.usable:
@@ -186,7 +188,8 @@ class HaplotypeCallerProcess(PartitionCollector):
                     " Those variants are lost or filtered; a ploidy of 2 calls them"
                 )
             copies = self._ploidy(name, found, on_x, run)
-            foreign = _contamination(name, evidence, run)
+            estimates[name] = estimate(evidence)
+            foreign = _contamination(name, estimates[name], run)
             samples.append(calling.Sample(name, copies, found.slips.model(), share, foreign))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
@@ -295,9 +298,9 @@ class HaplotypeCallerProcess(PartitionCollector):
         return given or seen
 
 
-def _contamination(name: str, evidence: Evidence, run: Run) -> float:
+def _contamination(name: str, found: Contamination | None, run: Run) -> float:
     """The share of another individual's reads that a sample's calls allow for."""
-    if not (found := estimate(evidence)) or not found.for_calling:
+    if not found or not found.for_calling:
         return 0.0
     run.note(f"The calls of {name} allow for contamination, of about {found.share:.1%}")
     return found.for_calling

@@ -19,9 +19,10 @@ OWN, OTHER = np.divmod(np.arange(9), 3)
 PLAIN, MISREAD, FOREIGN_ALT, FOREIGN_REF, MORE_COPIES = 0, 9, 10, 11, 12
 IS_PAIR = np.isin(np.arange(MORE_COPIES + 1), range(PLAIN + 1, MISREAD))  # a true variant
 # The share of ALT has a beta distribution. These are its parameters for the artifacts, and about
-# the smaller one for the rest: error rates differ much among sites, and shares little.
+# the smaller one for the rest: error rates differ among sites by as much as their mean, and shares
+# little. The sites with far more errors are artifacts.
 ARTIFACT_SHAPES = np.array([(1, 40), (2, 12), (12, 2), (5, 5)])
-SHAPE_OF_ERRORS, SHAPE_OF_SHARES = 0.1, 150
+SHAPE_OF_ERRORS, SHAPE_OF_SHARES = 1, 150
 # Capture, PCR and alignment shift and widen the shares at heterozygous sites, as contamination
 # does. So within these limits, their balance is taken as it is found, and speaks for no share.
 MEAN_BALANCES, MOST_VARIANCE = (0.41, 0.52), 0.004

@@ -1,5 +1,7 @@
 """The share of a sample's reads that are another individual's."""
 
+from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,8 @@ from gpfdask.caller.contamination.causes import SHARES
 from gpfdask.caller.contamination.evidence import Evidence
 from gpfdask.caller.contamination.fit import log_likelihoods
 from gpfdask.caller.contamination.histogram import Histogram
+from gpfdask.caller.settings import CallSettings
+from gpfdask.engine.resource import Resource
 from gpfdask.reads.ragged import Array
 
 FINE_SHARES = np.linspace(0, 0.5, 1001)
@@ -50,6 +54,14 @@ def estimate(evidence: Evidence) -> Contamination | None:
     belief = posterior[FINE_SHARES > NEGLIGIBLE].sum()
     found = Contamination(*map(float, (share, low, high, belief)))
     return found if found.is_sure or found.high <= WIDEST_DOUBT else None
+
+
+def estimates_key(
+    reads: Sequence[Resource], known_sites: Sequence[Path], settings: CallSettings
+) -> Hashable:
+    """Under which a run keeps the caller's estimates by sample: all that they depend on."""
+    diploid = settings.ploidy, settings.ploidy_regions, *settings.circular
+    return "contamination", tuple(one.name for one in reads), tuple(known_sites), diploid
 
 
 def _interpolated(logs: Array) -> Array:

@@ -28,8 +28,9 @@ ERROR_PARTS = {PLAIN: 0.7, MISREAD: 0.3}  # of the novel sites that errors make
 ON_BOTH_STRANDS = 0.5  # of these, for each on one strand
 DRIFT = 9  # a population's frequency is worth so many chromosomes
 
-# The numbers of sites have gamma priors, of these shapes.
-FIRM = np.array([8.0] * 7 + [1.0])  # where both have only ALT, the reference alone differs
+# The numbers of sites have gamma priors, of these shapes. As in a Dirichlet distribution, they go
+# with how common a pair of genotypes and its mirror image are, so a rare one may be further off.
+FIRM = np.array([8, 2, 8, 4, 8, 2, 8, 1.0])  # where both have only ALT, the reference alone differs
 LOOSE = 1.0
 LINKED_SITES, MOST_BLOCKS = 150, 8  # both grow with the variants, as linkage evens out
 ARTIFACT_FIRMNESS = np.where(np.arange(len(IS_PAIR)) == MORE_COPIES, 0.3, 1.0)
@@ -52,13 +53,15 @@ def log_likelihoods(found: Histogram, errors: Array) -> Array:
     sites = found.sites * weights[cells]
     usual = _usual_numbers(found, sites, seen[0], errors).reshape(GROUPS, -1)
     exposure = seen.reshape(len(SHARES), GROUPS, -1) * usual
-    members = (found.group == np.arange(GROUPS)[:, None]) * sites
+    members = {group: found.group == group for group in np.unique(found.group)}
+    groups = [(x, of_cells[:, own] * usual[x], sites[own]) for x, own in members.items()]
     prior = _Prior(usual.sum(axis=0), found)
-    factors = np.ones(exposure.shape)
+    factors, claims = np.ones(exposure.shape), np.zeros(exposure.shape)
     for _ in range(ROUNDS):
-        parts = (factors * usual)[:, found.group] * of_cells
-        counted = members @ (parts / parts.sum(axis=2, keepdims=True))
-        factors = prior.improved(factors, counted, exposure)
+        for group, by_cause, own in groups:
+            expected = (by_cause @ factors[:, group, :, None])[..., 0]
+            claims[:, group] = ((own / expected)[:, None] @ by_cause)[:, 0]
+        factors = prior.improved(factors, factors * claims, exposure)
     fit = np.log(((factors * usual)[:, found.group] * of_cells).sum(axis=2)) @ sites
     return fit - (factors * exposure).sum(axis=(1, 2)) + prior.log_chance(factors)
 

@@ -10,8 +10,9 @@ from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.caller import ploidy
+from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination import evidence
-from gpfdask.caller.contamination.estimate import Contamination, estimate
+from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.by_sample import flattened
 from gpfdask.engine.resource import Resource
@@ -30,7 +31,7 @@ from gpfdask.qc.identity.families import PedigreeCheck
 from gpfdask.qc.identity.kinship import Cohort
 from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x
 from gpfdask.qc.identity.signs import SignReader, Signs
-from gpfdask.qc.samples import SampleNames, by_sample
+from gpfdask.qc.samples import SampleNames, Sums, by_sample
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
@@ -49,11 +50,12 @@ class IdentityProcess(PartitionCollector):
 
     Its output is a dict of tables, and `relatedness.tsv` goes into `folder`. The samples are held
     against a `pedigree`, which is a PED file, and against `sexes`, "XX" or "XY" by sample. Those
-    that have one name in `patients` may be duplicates. `settings` give the ploidy.
+    that have one name in `patients` may be duplicates. `settings` give the ploidy. If a caller of
+    the same reads comes before it, it reports that caller's estimates of contamination.
     """
 
     cost = 0.05
-    downsamples = True
+    surveys = surveys_alignments = downsamples = True  # as the caller, so it shares its passes
 
     def __init__(
         self,
@@ -106,6 +108,27 @@ class IdentityProcess(PartitionCollector):
         self.autosomes = ploidy.Autosomes.of(given, contigs, circular)
         self.lanes: dict[str, list[str]] = {name: [] for name in self.samples.names}
         self.lane_numbers = [self._number_lanes(header) for header in headers]
+        self.caller_estimates = run.has(estimates_key(self.reads, self.known_sites, self.settings))
+
+    def survey(self, partition: Partition) -> Sums:
+        """Each sample's evidence of contamination, unless the caller gathers it."""
+        found, genome = Sums(), partition.genome
+        if self.caller_estimates:
+            return found
+        diploid = self.autosomes.within(partition.spans, 2)
+        known = evidence.known_snps(partition.known_sites, genome)
+        for name, reads in by_sample(partition.header, partition.reads):
+            owned = partition.info.owners(reads) == partition.rank
+            found[name] = evidence.Evidence.of(AlleleCounter(reads, genome), owned, diploid, known)
+        return found
+
+    def summarize(self, totals: Sequence[Sums], headers: Sequence[SamHeader], run: Run) -> list[None]:
+        if self.caller_estimates:
+            by_name = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
+        else:
+            by_name = {name: estimate(own) for name, own in self.samples.sums(totals).items()}
+        self.estimates = [by_name[name] for name in self.samples.names]
+        return [None] * len(totals)
 
     def collect(self, *partitions: Partition) -> Array:
         parts = defaultdict[str, list[Reads]](list)
@@ -120,9 +143,8 @@ class IdentityProcess(PartitionCollector):
     def finish(self, results: Sequence[Future], run: Run) -> None:
         assert self.reference
         ((*signs, sketch),) = run.gather(f"{self.name}: add up", [total(results)])
-        names = self.samples.names
+        names, estimates = self.samples.names, self.estimates
         genome = self.reference.genome_for(self.partitioning.value.contigs)
-        estimates = [estimate(own.contamination) for own in signs]
         chromosomes = self._sex_chromosomes(signs, estimates, genome)
         lanes = [
             lane_matching.matches(name, self.lanes[name], own.lanes)

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpfdask.caller import sex
 from gpfdask.caller.allele_counts import SURE_MAPQ, AlleleCounter, is_sound
-from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.ploidy import Autosomes
 from gpfdask.formats.human import Human
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
@@ -23,7 +22,6 @@ from gpfdask.reads.schema import Reads
 class Signs:
     """Of one sample."""
 
-    contamination: Evidence
     lanes: Array  # `lane_matching.log_odds`
     depths: sex.Depths  # without bins unless the reference is human, to keep a cohort's small
     on_x: sex.Zygosity
@@ -40,15 +38,11 @@ class SignReader:
 
     def __post_init__(self) -> None:
         spans = self.partition.spans
-        self._known = known_snps(self.partition.known_sites, self.partition.genome)
-        self._diploid = self.autosomes.within(spans, 2)
+        x_alone = spans.intersection(sex.x_alone(self.human))
+        self._has_x = len(x_alone.contig) > 0
         self._where_diploid, self._for_lanes, self._on_x = (
             CallingIntervals.of(own, self.partition.genome)
-            for own in (
-                self._diploid,
-                self.autosomes.within(spans, 1, 2),
-                spans.intersection(sex.x_alone(self.human)),
-            )
+            for own in (self.autosomes.within(spans, 2), self.autosomes.within(spans, 1, 2), x_alone)
         )
 
     def read(self, samples: Sequence[Reads], lane_counts: Sequence[int]) -> Array:
@@ -59,20 +53,21 @@ class SignReader:
 
     def _signs(self, counter: AlleleCounter, lane_count: int) -> Signs:
         partition, reads = self.partition, counter.reads
-        owned = partition.info.owners(reads) == partition.rank
-        evidence = Evidence.of(counter, owned, self._diploid, self._known)
         lanes = np.zeros((lane_count, lane_count), np.int64)
         if lane_count > 1:
             snps = _inside(counter.own_alleles, self._for_lanes)
             counts = counter.count(snps, reads.read_group, lane_count + 1)[:, :lane_count]
             lanes = lane_matching.log_odds(counts[is_sound(counts.sum(axis=1))])
         if not self.human:
-            return Signs(evidence, lanes, sex.Depths(np.zeros((3, 0), np.int64)), sex.Zygosity())
+            return Signs(lanes, sex.Depths(np.zeros((3, 0), np.int64)), sex.Zygosity())
+        owned = partition.info.owners(reads) == partition.rank
         sure = counter.rows[(owned & (reads.mapq >= SURE_MAPQ))[counter.rows]]
         depths = sex.Depths.of(reads.contig[sure], reads.pos[sure], self.human)
+        if not self._has_x:
+            return Signs(lanes, depths, sex.Zygosity())
         on_x = _genotypes(counter, _inside(counter.own_alleles, self._on_x))
         sites = (int(np.sum(on_x == x)) for x in (kinship.HETEROZYGOUS, kinship.HOMOZYGOUS_ALT))
-        return Signs(evidence, lanes, depths, sex.Zygosity(*sites))
+        return Signs(lanes, depths, sex.Zygosity(*sites))
 
     def _sketch(self, counters: Sequence[AlleleCounter]) -> Sketch:
         if len(counters) == 1:

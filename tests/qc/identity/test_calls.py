@@ -3,11 +3,13 @@
 import gzip
 import itertools
 import math
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import gpfdask as gpf
+from gpfdask.caller.contamination import estimate
 from gpfdask.caller.contamination.estimate import Contamination
 from gpfdask.caller.contamination.likelihoods import ALT_WEIGHT, allow_for_contamination
 from tests.qc.identity.population import Population
@@ -73,8 +75,20 @@ def test_calls_and_reference_blocks_allow_for_it(client, tmp_path, monkeypatch):
         assert vcf_records(tmp_path / "cut" / name) == vcf_records(tmp_path / "allowed" / name)
     monkeypatch.setattr(Contamination, "for_calling", 0.0)
     _, wrong_without, unsure_without = run("ignored")
-    print(wrong, wrong_without, unsure, unsure_without)
     assert wrong <= wrong_without / 2 and (unsure < unsure_without).all()
+
+
+def test_a_run_estimates_once_and_as_the_checks_alone_do(client, tmp_path, monkeypatch):
+    population = Population(12, {"chr1": 50_000}, 2e-3)
+    reads = population.mixture(population.founder(), population.founder(), 0.1)
+    bam, reference = population.write_bam(tmp_path, "s", reads), population.write_reference(tmp_path)
+    fit = Mock(wraps=estimate.log_likelihoods)
+    monkeypatch.setattr(estimate, "log_likelihoods", fit)
+    called = gpf.germline(reference, bam=bam, skip=["markdup", "realign", "recalibrate"]).run(client)
+    assert fit.call_count == 1
+    checked = gpf.quality_control(reference, bam, partition_length=7000).run(client)
+    figures = [one.tables["qc"].filter(like="contamination") for one in (called, checked)]
+    assert figures[0].equals(figures[1]) and figures[0].contamination_low[0] > 0
 
 
 @pytest.mark.full
@@ -102,5 +116,5 @@ def test_clean_real_samples_in_two_lanes_raise_no_alarm(client, tmp_path, folder
     pedigree = next(data.glob("*.ped"), None)
     record = gpf.germline(reference, samplesheet=sheet, pedigree=pedigree).run(client)
     assert not record.tables["findings"].reason.str.contains("individual|allele|swapped").any()
-    assert not (record.tables["qc"].contamination > 0.015).any()
+    assert not (record.tables["qc"].contamination > 0.005).any()
     assert not record.tables["sample_models"].contamination.any()  # so the calls are as without

@@ -108,6 +108,14 @@ def test_other_faults_do_not_pass_for_contamination(fault):
     assert found is None or (found.for_calling == 0 and found.share < 0.01)
 
 
+@pytest.mark.parametrize("error", [0.003, 0.02])
+def test_the_rate_of_errors_is_not_lowered_by_leaving_out_unclear_bases(error):
+    population = Population(6, {"chr1": 50_000})
+    reads = population.reads(population.founder(), 30, error=error).sorted()
+    bases, *wrong = AlleleCounter(reads, population.genome).errors(np.ones(reads.size, bool))
+    assert sum(wrong) / bases == pytest.approx(error, rel=0.05)
+
+
 def test_base_qualities_have_no_say():
     population = Population(4, {"chr1": 100_000})
     reads = population.mixture(population.founder(), population.founder(), 0.05)
