@@ -29,14 +29,14 @@ MEAN_BALANCES, MOST_VARIANCE = (0.41, 0.52), 0.004
 IS_FAINT = np.arange(MOST_DEPTH + 1) < OWN_SHARE * np.arange(MOST_DEPTH + 1)[:, None]
 
 
-def genotype_pairs(alts: float, refs: float, inbreeding: float) -> Array:
+def genotype_pairs(alts: float, refs: float, inbreeding: float, of_other: float) -> Array:
     """The chance of each pair of genotypes, with alleles drawn from Pólya's urn.
 
-    An inbred individual draws one allele, and has it twice. If the sample is, the other may be.
+    An inbred individual draws one allele, and has it twice.
     """
     chances = np.zeros((3, 3))
     for own, own_chance in ((1, inbreeding), (2, 1 - inbreeding)):
-        for other, other_chance in ((1, inbreeding / 2), (2, 1 - inbreeding / 2)):
+        for other, other_chance in ((1, of_other), (2, 1 - of_other)):
             for draws in np.ndindex(*[2] * (own + other)):
                 chance, urn = own_chance * other_chance, [refs, alts]
                 for allele in draws:

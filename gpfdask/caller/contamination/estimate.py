@@ -60,7 +60,7 @@ def estimates_key(
     reads: Sequence[Resource], known_sites: Sequence[Path], settings: CallSettings
 ) -> Hashable:
     """Under which a run keeps the caller's estimates by sample: all that they depend on."""
-    diploid = settings.ploidy, settings.ploidy_regions, *settings.circular
+    diploid = settings.ploidy, str(settings.ploidy_regions), *settings.circular
     return "contamination", tuple(one.name for one in reads), tuple(known_sites), diploid
 
 

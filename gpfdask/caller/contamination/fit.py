@@ -27,6 +27,9 @@ ARTIFACT_RATES = np.array([0.02, 0.02, 0.01, 0.05])  # their usual numbers, for 
 ERROR_PARTS = {PLAIN: 0.7, MISREAD: 0.3}  # of the novel sites that errors make
 ON_BOTH_STRANDS = 0.5  # of these, for each on one strand
 DRIFT = 9  # a population's frequency is worth so many chromosomes
+# The part of the genome in which the other's two copies are one haplotype, with its chance. On a
+# short stretch that part is often large, and its homozygous sites would pass for twice the share.
+HOMOZYGOUS_RUNS = {0.0: 0.8, 0.5: 0.2}
 
 # The numbers of sites have gamma priors, of these shapes. As in a Dirichlet distribution, they go
 # with how common a pair of genotypes and its mirror image are, so a rare one may be further off.
@@ -51,18 +54,26 @@ def log_likelihoods(found: Histogram, errors: Array) -> Array:
     of_cells = chances.of(found.is_transition, found.depth, found.alts)
     of_cells[..., IS_PAIR] *= strand_chances()[cells][:, None]
     sites = found.sites * weights[cells]
-    usual = _usual_numbers(found, sites, seen[0], errors).reshape(GROUPS, -1)
-    exposure = seen.reshape(len(SHARES), GROUPS, -1) * usual
-    members = {group: found.group == group for group in np.unique(found.group)}
-    groups = [(x, of_cells[:, own] * usual[x], sites[own]) for x, own in members.items()]
-    prior = _Prior(usual.sum(axis=0), found)
+    fits = []
+    for homozygous, chance in HOMOZYGOUS_RUNS.items():
+        usual = _usual_numbers(found, sites, seen[0], errors, homozygous).reshape(GROUPS, -1)
+        exposure = seen.reshape(len(SHARES), GROUPS, -1) * usual
+        prior = _Prior(usual.sum(axis=0), found)
+        fit = _best_fit(found.group, sites, of_cells * usual[found.group], exposure, prior)
+        fits.append(fit + np.log(chance))
+    return np.logaddexp.reduce(fits)
+
+
+def _best_fit(group: Array, sites: Array, usual: Array, exposure: Array, prior: "_Prior") -> Array:
+    """Its log for each share. `usual` are the expected sites by share, cell and cause."""
+    groups = [(x, usual[:, group == x], sites[group == x]) for x in np.unique(group)]
     factors, claims = np.ones(exposure.shape), np.zeros(exposure.shape)
     for _ in range(ROUNDS):
-        for group, by_cause, own in groups:
-            expected = (by_cause @ factors[:, group, :, None])[..., 0]
-            claims[:, group] = ((own / expected)[:, None] @ by_cause)[:, 0]
+        for number, by_cause, own in groups:
+            expected = (by_cause @ factors[:, number, :, None])[..., 0]
+            claims[:, number] = ((own / expected)[:, None] @ by_cause)[:, 0]
         factors = prior.improved(factors, factors * claims, exposure)
-    fit = np.log(((factors * usual)[:, found.group] * of_cells).sum(axis=2)) @ sites
+    fit = np.log((factors[:, group] * usual).sum(axis=2)) @ sites
     return fit - (factors * exposure).sum(axis=(1, 2)) + prior.log_chance(factors)
 
 
@@ -76,16 +87,19 @@ def _weights(found: Histogram) -> Array:
     return weights
 
 
-def _usual_numbers(found: Histogram, weighted: Array, seen: Array, errors: Array) -> Array:
+def _usual_numbers(
+    found: Histogram, weighted: Array, seen: Array, errors: Array, homozygous: float
+) -> Array:
     """Of sites by kind, transition or not, and cause. `seen` is the mean weight of each."""
     everyone, variants, faint = (
         np.bincount(found.group, sites, GROUPS).reshape(KINDS, 2, 1) + 0.1
         for sites in (found.sites, found.with_share(OWN_SHARE), weighted)
     )
     variants[ONE_STRAND] = variants[NOVEL]
-    inbreeding, rare = found.inbreeding(), 1e-6
-    neutral = genotype_pairs(rare, 1, inbreeding)
-    by_frequency = [genotype_pairs(DRIFT * f, DRIFT * (1 - f), inbreeding) for f in FREQUENCIES]
+    own, rare = found.inbreeding(), 1e-6
+    inbreeding = own, homozygous + (1 - homozygous) * own / 2  # if one is inbred, both may be
+    neutral = genotype_pairs(rare, 1, *inbreeding)
+    by_frequency = [genotype_pairs(DRIFT * f, DRIFT * (1 - f), *inbreeding) for f in FREQUENCIES]
     chances = np.array([neutral] * FIRST_BIN + by_frequency)[:, None]
     pairs = variants * chances / (chances @ (OWN > 0))[..., None]
     # With frequencies, the sites where the sample has no ALT are all seen, and can be counted.

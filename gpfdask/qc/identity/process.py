@@ -122,7 +122,9 @@ class IdentityProcess(PartitionCollector):
             found[name] = evidence.Evidence.of(AlleleCounter(reads, genome), owned, diploid, known)
         return found
 
-    def summarize(self, totals: Sequence[Sums], headers: Sequence[SamHeader], run: Run) -> list[None]:
+    def summarize(
+        self, totals: Sequence[Sums], headers: Sequence[SamHeader], run: Run
+    ) -> list[None]:
         if self.caller_estimates:
             by_name = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
         else:

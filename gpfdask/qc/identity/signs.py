@@ -42,7 +42,11 @@ class SignReader:
         self._has_x = len(x_alone.contig) > 0
         self._where_diploid, self._for_lanes, self._on_x = (
             CallingIntervals.of(own, self.partition.genome)
-            for own in (self.autosomes.within(spans, 2), self.autosomes.within(spans, 1, 2), x_alone)
+            for own in (
+                self.autosomes.within(spans, 2),
+                self.autosomes.within(spans, 1, 2),
+                x_alone,
+            )
         )
 
     def read(self, samples: Sequence[Reads], lane_counts: Sequence[int]) -> Array:

@@ -81,10 +81,15 @@ def test_calls_and_reference_blocks_allow_for_it(client, tmp_path, monkeypatch):
 def test_a_run_estimates_once_and_as_the_checks_alone_do(client, tmp_path, monkeypatch):
     population = Population(12, {"chr1": 50_000}, 2e-3)
     reads = population.mixture(population.founder(), population.founder(), 0.1)
-    bam, reference = population.write_bam(tmp_path, "s", reads), population.write_reference(tmp_path)
+    bam, reference = (
+        population.write_bam(tmp_path, "s", reads),
+        population.write_reference(tmp_path),
+    )
     fit = Mock(wraps=estimate.log_likelihoods)
     monkeypatch.setattr(estimate, "log_likelihoods", fit)
-    called = gpf.germline(reference, bam=bam, skip=["markdup", "realign", "recalibrate"]).run(client)
+    called = gpf.germline(reference, bam=bam, skip=["markdup", "realign", "recalibrate"]).run(
+        client
+    )
     assert fit.call_count == 1
     checked = gpf.quality_control(reference, bam, partition_length=7000).run(client)
     figures = [one.tables["qc"].filter(like="contamination") for one in (called, checked)]
