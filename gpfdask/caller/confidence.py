@@ -31,6 +31,7 @@ ONE_OF_THREE = 10 * math.log10(3)
 # How many spanning reads each of these cancels. Of the reads across a junction, under half are
 # clipped at this end. Of those that a variant makes like a paralog, about a quarter land here.
 GAP_WEIGHT, CLIP_WEIGHT, AMBIGUOUS_WEIGHT = 2, 6, 4
+SPLIT_WEIGHT = 12  # more than a clip, since few accidents make one that fits close by
 
 # The rows of a pile-up. The last two are first filled with their changes along the contig.
 # DISSENTING has the reads with a gap or a clip, which SPANNING is already less.
@@ -44,6 +45,7 @@ class Context(NamedTuple):
     explained: tuple[Array, Array]  # starts and ends: where a sure variant makes gaps and clips
     doubted: tuple[Array, Array]  # where an unsure indel may lie
     ambiguous: tuple[Array, Array]  # of the reads that could hide an allele, as they hardly align
+    split: tuple[Array, Array]  # around the ends of the junctions that reads show
     right_mates: Array  # by row: where the mate on a read's right starts, or far away
     contamination: float
 
@@ -177,6 +179,7 @@ def _pile_up(
             slack = FLANK, _into_clip(read.last - read.end)
             _dissent(counts, region, context, read.end, slack, CLIP_WEIGHT)
     _subtract(counts, region, context.ambiguous, AMBIGUOUS_WEIGHT)
+    _subtract(counts, region, context.split, SPLIT_WEIGHT)
     _subtract(counts, region, context.doubted, 2 * MOST_READS)
     for at in range(1, counts.shape[1]):
         counts[DISSENTING, at] += counts[DISSENTING, at - 1]

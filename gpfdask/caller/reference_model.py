@@ -16,6 +16,7 @@ from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, indel_exten
 from gpfdask.caller.genotypes import genotype_count
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.caller.spans import chosen, grid_in, joined, union, widened, without
+from gpfdask.caller.split_reads import junctions
 from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.tandem_repeats import Repeats, flanked_repeats, with_repeats
@@ -61,11 +62,13 @@ class ReferenceModel:
         free = without(spans, self._taken)
         pieces, copies = self.samples[sample].ploidy.pieces(free, grid_in(free))
         pieces, copies = chosen(pieces, copies > 0), copies[copies > 0]
+        explained = self._explained(sample)
         context = Context(
             self._repeats(spans),
-            self._explained(sample),
+            self._places(explained),
             self._doubted(sample),
             self._ambiguous(sample),
+            self._split(sample, explained),
             self._right_mates,
             self.samples[sample].contamination,
         )
@@ -93,13 +96,13 @@ class ReferenceModel:
         near = widened(spans, REPEAT_MARGIN, REPEAT_MARGIN, self.genome.lengths)
         return flanked_repeats(self.genome.bases, *self._places(near))
 
-    def _explained(self, sample: int) -> tuple[Array, Array]:
+    def _explained(self, sample: int) -> Spans:
         is_variant = np.array([site.pl[sample, 0] > 0 for site in self.sites], bool)
         sure = chosen(self._footprints, is_variant & (self.qualities[:, sample] >= SURE))
         is_snp, lengths = sure.end - sure.start == 1, self.genome.lengths
         snps = widened(chosen(sure, is_snp), BY_SNP, BY_SNP, lengths)
         indels = widened(chosen(sure, ~is_snp), EXPLAINED, EXPLAINED, lengths)
-        return self._places(union(snps, indels))
+        return union(snps, indels)
 
     def _doubted(self, sample: int) -> tuple[Array, Array]:
         """Around the sample's unsure indels, and the sites at which it may have another allele.
@@ -129,6 +132,15 @@ class ReferenceModel:
             divergent_spans(self.pile, self.mates, sample, self.genome),
         )
         return self._places(spans)
+
+    def _split(self, sample: int, explained: Spans) -> tuple[Array, Array]:
+        """Around both ends of the junction of each split read that no sure call explains."""
+        contig, *places = junctions(self.pile, sample, self.genome).T
+        clip, far = np.array(places) - self.genome.starts[contig]
+        is_open = np.tile(~explained.contain(contig, clip), 2)
+        contig, ends = np.tile(contig, 2)[is_open], np.r_[clip, far][is_open]
+        last = np.minimum(ends + BY_SNP, self.genome.lengths[contig])
+        return self._places(Spans(contig, np.maximum(ends - BY_SNP, 0), last))
 
     def _places(self, spans: Spans) -> tuple[Array, Array]:
         origin = self.genome.starts[spans.contig]

@@ -58,7 +58,7 @@ def _before(
     if first == origin and read.first < origin and inside < WORD:  # the read runs off the contig
         return 0, inside, clipped - inside, clipped
     doubtful = min(DOUBTFUL, _first_block(elements))
-    start = _only_match(window, seq[read.low : read.low + WORD])
+    start = only_match(window, seq[read.low : read.low + WORD])
     return start, read.start + doubtful - first, read.low, clipped + doubtful
 
 
@@ -72,7 +72,7 @@ def _after(
     if first + len(window) == limit and read.last > limit and inside < WORD:
         return read.end - first, len(window), aligned, aligned + inside
     doubtful = min(DOUBTFUL, _first_block(elements[::-1]))
-    start = _only_match(window, seq[max(read.high - WORD, 0) : read.high])
+    start = only_match(window, seq[max(read.high - WORD, 0) : read.high])
     end = NOWHERE if start == NOWHERE else start + WORD
     return read.end - doubtful - first, end, aligned - doubtful, read.high
 
@@ -90,13 +90,14 @@ def _first_block(elements: Array) -> int:
 
 
 @helper
-def _only_match(window: Array, word: Array) -> int:
+def only_match(window: Array, word: Array) -> int:
+    """Where a word starts in a window. NOWHERE if it is too short, or is not there just once."""
     found = NOWHERE
-    for start in range(len(window) - WORD + 1 if len(word) == WORD else 0):
+    for start in range(len(window) - len(word) + 1 if len(word) >= WORD else 0):
         at = 0
-        while at < WORD and window[start + at] == word[at]:
+        while at < len(word) and window[start + at] == word[at]:
             at += 1
-        if at == WORD:
+        if at == len(word):
             if found != NOWHERE:
                 return NOWHERE
             found = start
