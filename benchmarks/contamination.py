@@ -1,7 +1,8 @@
 """Real reads of one person mixed into another's, at 30x: python benchmarks/contamination.py
 
 It prints the estimates, and then the errors of the calls with and without the allowance for them.
-The shares are of the bases, since the two have reads of different lengths.
+The shares are of the bases, since the two have reads of different lengths. A star marks an estimate
+whose 95% interval misses the share.
 """
 
 import functools
@@ -46,8 +47,13 @@ def estimates(client, folder, people, share):
             gpf.quality_control(folder / "ref.fa", bam, known_sites=known)
             for known in ([folder / "known.vcf.gz"], [])
         )
-        found.append([one.run(client).tables["qc"].contamination[0] for one in pipelines])
-    return [", ".join(f"{100 * share:.1f}" for share in own) for own in zip(*found, strict=True)]
+        found.append([shown(one.run(client).tables["qc"].iloc[0], share) for one in pipelines])
+    return [", ".join(own) for own in zip(*found, strict=True)]
+
+
+def shown(row, share):
+    is_covered = row.contamination_low <= share <= row.contamination_high
+    return f"{100 * row.contamination:.1f}{'' if is_covered else '*'}"
 
 
 def error_count(client, folder, name, people, share):

@@ -80,7 +80,7 @@ class Cohort:
         pair = self.sketch.genotypes[[one, other]]
         is_used = (pair != UNKNOWN).all(axis=0)
         is_opposite = is_used & (abs(pair[0] - pair[1]) == 2)
-        if is_opposite.any() and len(np.unique(self._contigs[is_used])) >= 5:
+        if is_opposite.any() and np.count_nonzero(np.bincount(self._contigs[is_used])) >= 5:
             is_used &= self._contigs != np.bincount(self._contigs[is_opposite]).argmax()
         _, by_region = np.unique(self._regions[is_opposite & is_used], return_counts=True)
         heterozygous, variants = (pair == HETEROZYGOUS) & is_used, (pair > 0) & is_used

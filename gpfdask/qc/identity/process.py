@@ -108,12 +108,13 @@ class IdentityProcess(PartitionCollector):
         self.autosomes = ploidy.Autosomes.of(given, contigs, circular)
         self.lanes: dict[str, list[str]] = {name: [] for name in self.samples.names}
         self.lane_numbers = [self._number_lanes(header) for header in headers]
-        self.caller_estimates = run.has(estimates_key(self.reads, self.known_sites, self.settings))
+        self.estimates_key = estimates_key(self.reads, self.known_sites, self.settings)
+        self.is_left_to_caller = run.has(self.estimates_key)
 
     def survey(self, partition: Partition) -> Sums:
         """Each sample's evidence of contamination, unless the caller gathers it."""
         found, genome = Sums(), partition.genome
-        if self.caller_estimates:
+        if self.is_left_to_caller:
             return found
         diploid = self.autosomes.within(partition.spans, 2)
         known = evidence.known_snps(partition.known_sites, genome)
@@ -125,8 +126,8 @@ class IdentityProcess(PartitionCollector):
     def summarize(
         self, totals: Sequence[Sums], headers: Sequence[SamHeader], run: Run
     ) -> list[None]:
-        if self.caller_estimates:
-            by_name = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
+        if self.is_left_to_caller:
+            by_name = run.recall(self.estimates_key)
         else:
             by_name = {name: estimate(own) for name, own in self.samples.sums(totals).items()}
         self.estimates = [by_name[name] for name in self.samples.names]
