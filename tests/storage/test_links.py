@@ -125,7 +125,7 @@ def test_a_renewed_link_is_the_same_file_and_another_query_is_not(web):
         ("at 'ftp://ann:p/w?rd@h:21/a', so", "at 'ftp://h:21/a', so"),
         ("ftp://ann:p@ss@h/a", "ftp://h/a"),
         ("(https://token@h/a@b)", "(https://h/a@b)"),
-        ("/work/https:/ann:pw@h/a?sig=1", "/work/https:/h/a"),
+        ("/data/https:/ann:pw@h/a?sig=1", "/data/https:/h/a"),
         ("http://h:80/a@b and s3://lab/c. Is it?", "http://h:80/a@b and s3://lab/c. Is it?"),
     ],
 )
