@@ -31,10 +31,17 @@ def named_files(client, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md", "docs/quality.md"],
+    "page", ["README.md", "docs/stages.md", "docs/calling.md", "docs/switching.md"]
 )
 def test_the_commands_of_a_page_run(manual, page, named_files, tmp_path):
+    run_commands(manual, page, named_files, tmp_path)
+
+
+def test_the_commands_of_quality_control_run(named_files, tmp_path):
+    run_commands(ROOT, "docs/quality.md", named_files, tmp_path)
+
+
+def run_commands(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
     lines = re.findall(r"^gpfdask (.*)", examples(manual, page, language="sh"), re.MULTILINE)
     assert lines

@@ -19,10 +19,10 @@ from gpfdask_widgets.blocks import Block
 class Panel:
     """Shows its `blocks`. `on_control(name, value)` hears of clicks and inputs in them.
 
-    Panels with a `title` are shown as tabs.
+    As a cell's value it shows itself. Panels with a `title` are shown as tabs.
     """
 
-    def __init__(self, on_control: Callable[[str, Any], None]) -> None:
+    def __init__(self, on_control: Callable[[str, Any], None] | None = None) -> None:
         self.id, self.title, self._on_control = uuid.uuid4().hex, "", on_control
         self._blocks: list[Block] = []
         self._json, self._revision, self._is_shown = "[]", 0, False
@@ -46,7 +46,7 @@ class Panel:
         if control == "connect":
             with self._lock:
                 self._update()
-        else:
+        elif self._on_control:
             self._on_control(control, value)
 
     def publish(self) -> None:
@@ -62,6 +62,9 @@ class Panel:
     def _output(self) -> dict[str, str]:
         values = {"id": self.id, "revision": self._revision, "blocks": self._json}
         return {"text/html": render("panel.html", tag=notebook_assets().tag, **values)}
+
+    def _ipython_display_(self) -> None:
+        show([self])
 
 
 def show(panels: Sequence[Panel]) -> threading.Event:
