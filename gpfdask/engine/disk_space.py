@@ -28,7 +28,7 @@ class DiskUse:
     earlier_shuffles: float = 0  # kept only if a worker can be lost
     known_sites: float = 0
     outputs: float = 0
-    aligner_files: float = 0  # the temporary ones of an aligner that is a program
+    aligner_files: float = 0  # the reads set aside for insert sizes, and a program's own files
     index: float = 0  # of the reference, and its clean copy, if this run has to build them
 
 

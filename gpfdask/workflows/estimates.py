@@ -78,13 +78,14 @@ def needs_of(
         checkpoints=reads.packed * aligns + reads.copies + sampled,
         earlier_shuffles=KEY_BYTES * reads.reads * work.markdup,
         known_sites=SITE_BYTES * sites,
+        aligner_files=sampled,
     )
     bwas_files = BWA_BYTES_PER_BASE * min(reads.bases, BwaMem.batch_bases) * (aligns and is_bwa)
     return Needs(
         [*filter(None, [fasta]), *fastq, *alignments, *others],
         memory,
         [
-            dataclasses.replace(throughout, aligner_files=bwas_files),
+            dataclasses.replace(throughout, aligner_files=sampled + bwas_files),
             *_fullest_moments(throughout, reads.packed, genome, blocks, work),
         ],
         CORE_HOURS_PER_GIGABASE * reads.bases / 1e9,

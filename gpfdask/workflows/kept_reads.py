@@ -118,7 +118,8 @@ class KeptReads:
 
     def _rewire(self, pipeline: Pipeline, fuse: bool) -> None:
         pipeline.adopt(list(self.whole.values()))
-        pipeline.needs = self.needs
+        if self.earlier:  # the last run narrowed them
+            pipeline.needs = self.needs
         pipeline.about["plan_as_asked"] = pipeline.plan(fuse).names
         earlier = self.results.earlier()
         ledger = {} if self.results.starts_anew else _ledger_in(earlier)

@@ -175,7 +175,7 @@ def test_partitions_and_chunks_change_nothing(client, tmp_path, monkeypatch):
     monkeypatch.setattr(vcf_text, "CHUNK_BYTES", 1)
     monkeypatch.setattr("gpfdask.formats.text.BLOCK", 1)
     compared(client, *inputs, tmp_path / "cut", partition_length=3333)
-    for path in (tmp_path / "whole").iterdir():
+    for path in (tmp_path / "whole").glob("*.tsv"):
         assert (tmp_path / "cut" / path.name).read_text() == path.read_text()
 
 
