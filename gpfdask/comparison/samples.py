@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gpfdask.errors import InputError
 from gpfdask.formats.vcf_text import VcfSurvey
+from gpfdask.messages import some_of
 from gpfdask.variants.header import COLUMNS
 
 FLAGS = "--truth-sample", "--sample"  # by side
@@ -36,5 +37,4 @@ def choose_samples(surveys: Sequence[VcfSurvey], wanted: Sequence[str | None]) -
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_SHOWN:,} more" * (len(names) > MOST_SHOWN)
-    return ", ".join(f"'{name}'" for name in names[:MOST_SHOWN]) + more or "none"
+    return some_of([f"'{name}'" for name in names], MOST_SHOWN) or "none"

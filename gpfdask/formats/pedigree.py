@@ -1,7 +1,6 @@
 """Pedigrees in PED files: family, individual, father, mother, sex and, unused, anything more."""
 
 import graphlib
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import SEXES
-from gpfdask.formats.text import open_binary
+from gpfdask.formats.text import first_characters
 from gpfdask.storage.files import PathLike, existing
 
 LONGEST_FILE, LONGEST_HEADING = 16_000_000, 1000
@@ -66,11 +65,7 @@ def _rows(path: Path) -> tuple[list[str], dict[int, str]]:
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
-    with open_binary(path) as file:
-        try:
-            text = io.TextIOWrapper(file, "utf-8-sig").read(LONGEST_FILE + 1)
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: not UTF-8 text; save the pedigree as such") from None
+    text = first_characters(path, LONGEST_FILE + 1, "save the pedigree as such")
     if len(text) > LONGEST_FILE:
         cause = f"it has over {LONGEST_FILE:,} characters; if it holds genotypes, give the .fam"
         raise InputError(f"{path}: {cause}")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpfdask.errors import InputError
 from gpfdask.formats.fastq import Lane
-from gpfdask.formats.text import open_binary
+from gpfdask.formats.text import first_characters
 from gpfdask.storage.files import PathLike, existing
 from gpfdask.storage.remote_files import Mirror
 from gpfdask.storage.urls import MissingError, inside, is_url, parent_of, public
@@ -74,11 +74,7 @@ def check_sample_count(count: int) -> None:
 
 
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    with open_binary(path) as file:
-        try:
-            text = io.TextIOWrapper(file, "utf-8-sig").read(LONGEST_SHEET + 1)
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: not UTF-8 text; save the sheet as 'CSV UTF-8'") from None
+    text = first_characters(path, LONGEST_SHEET + 1, "save the sheet as 'CSV UTF-8'")
     if len(text) > LONGEST_SHEET:
         raise InputError(f"{path}: not a sample sheet: it has over {LONGEST_SHEET:,} characters")
     lines = io.StringIO(text).readlines()

@@ -122,6 +122,15 @@ def scan(path: Path, consumer: Consumer, scratch: Path) -> TextFile:
     return _gzip_copy(path, scratch) if compression else TextFile(path)
 
 
+def first_characters(path: Path, count: int, advice: str) -> str:
+    """The start of a UTF-8 file. A file in another encoding is refused, with the advice."""
+    with open_binary(path) as file:
+        try:
+            return io.TextIOWrapper(file, "utf-8-sig").read(count)
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text; {advice}") from None
+
+
 def bytes_of(path: Path, start: int = 0, end: int = sys.maxsize) -> Iterator[bytes]:
     """A file as it is stored, in pieces."""
     with open_metered(path) as file:

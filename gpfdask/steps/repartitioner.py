@@ -67,7 +67,8 @@ class ReadRepartitioner(Process):
         origins = [bundle.value.origin for bundle in self.reads]
         downsamplings = list(map(self.downsamplings.get, origins, downsamplings))
 
-        _check_cohort_fits(counted, len(self.reads), run)
+        if len(self.reads) > 1:
+            _check_cohort_fits(counted, len(self.reads), run)
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
         fits = int(room // BYTES_PER_READ)
         fair_share = int(counted.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
@@ -109,7 +110,7 @@ def _downsampling(counted: ReadCounts) -> Downsampling:
 def _check_cohort_fits(counted: ReadCounts, samples: int, run: Run) -> None:
     """Refuse a cohort whose reads within one halo, which no cut divides, outgrow a worker."""
     halo = _halo_reads(starts_of(counted.cells), counted.estimates[0], samples)
-    if samples > 1 and (need := PROGRAM + BYTES_PER_READ * halo) > run.memory.largest:
+    if (need := PROGRAM + BYTES_PER_READ * halo) > run.memory.largest:
         raise InputError(
             f"to call {samples:,} samples together needs {gigabytes(need)} of memory where they are"
             f" deepest, but a worker has {gigabytes(run.memory.largest)}. Raise --memory, or run"
