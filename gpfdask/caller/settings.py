@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from gpfdask.errors import InputError
 from gpfdask.formats.gvcf import MOST_PLOIDY
@@ -18,6 +19,10 @@ class CallSettings:
     padding: int = 0  # around each interval
     hard_filters: bool = False  # add GATK's thresholds to FILTER
     circular: Collection[str] = field(default=(), kw_only=True)  # contigs, besides mitochondria
+    low_fraction: bool = field(default=False, kw_only=True)  # call alleles at any fraction
+
+    # Where fractions are estimated, enough reads are kept to show an allele as rare as this.
+    lowest_fraction: ClassVar[float] = 0.001
 
     def __post_init__(self) -> None:
         names = [self.circular] if isinstance(self.circular, str) else self.circular

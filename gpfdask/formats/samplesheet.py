@@ -27,6 +27,7 @@ SEXES = {
     "unknown": None,
     "": None,
 }
+IS_TUMOUR = {"": False, "0": False, "normal": False, "1": True, "tumour": True, "tumor": True}
 LONGEST_SHEET = 16_000_000
 MOST_SAMPLES = 10_000
 MISSING = "NA"  # as R writes an empty cell
@@ -43,6 +44,7 @@ class Sample:
     alignments: list[Path] = field(default_factory=list)
     sex: str | None = None
     patient: str = ""
+    is_tumour: bool = False
 
     @property
     def paths(self) -> list[Path]:
@@ -150,21 +152,21 @@ def _add_row(
     if not (name := row.get("sample")):
         raise InputError("the sample has no name")
     row = {column: "" if cell == MISSING else cell for column, cell in row.items()}
-    if (status := row.get("status", "").removesuffix(".0")) not in ("", "0"):
-        cause = (
-            "is a tumour, and gpfdask calls germline variants"
-            if status == "1"
-            else f"has the status {status!r}, which is neither 0 nor 1"
-        )
-        raise InputError(f"{name} {cause}")
+    if (status := row.get("status", "").removesuffix(".0")).lower() not in IS_TUMOUR:
+        raise InputError(f"{name} has the status {status!r}, which is neither 0 nor 1 (a tumour)")
+    is_tumour = IS_TUMOUR[status.lower()]
     if (sex := row.get("sex", row.get("gender", "")).lower()) not in SEXES:
         raise InputError(f"the sex must be XX, XY or NA, not '{sex}'")
     key = unicodedata.normalize("NFC", name).casefold()
-    sample = samples.setdefault(key, Sample(name, patient=row.get("patient", "")))
+    sample = samples.setdefault(
+        key, Sample(name, patient=row.get("patient", ""), is_tumour=is_tumour)
+    )
     if sample.name != name:
         raise InputError(f"is {name} the same as {sample.name}? Spell them alike, or apart")
     if sample.patient != row.get("patient", ""):
         raise InputError(f"{name} is listed for two patients")
+    if sample.is_tumour != is_tumour:
+        raise InputError(f"{name} is listed both as a tumour and as a normal")
     if sample.sex and SEXES[sex] not in (None, sample.sex):
         raise InputError(f"{name} is listed with two sexes")
     sample.sex = sample.sex or SEXES[sex]

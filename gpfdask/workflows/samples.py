@@ -67,6 +67,32 @@ def known_sexes(samples: Sequence[Sample]) -> dict[str, str]:
     return {sample.name: sample.sex for sample in samples if sample.sex}
 
 
+def normals_of(samples: Sequence[Sample]) -> dict[str, str | None]:
+    """Give the name of each tumour's normal: the first that its patient has, or else None.
+
+    The samples without a patient are taken for one person's, if they have one normal at most.
+    """
+    normals = defaultdict[str, list[str]](list)
+    for sample in samples:
+        if not sample.is_tumour:
+            normals[sample.patient].append(sample.name)
+    by_spelling = {patient.casefold(): patient for patient in normals}
+    found: dict[str, str | None] = {}
+    for tumour in (sample for sample in samples if sample.is_tumour):
+        own = normals.get(tumour.patient, [])
+        if not tumour.patient and normals and len(own) != 1:
+            raise InputError(
+                f"which normal does the tumour {tumour.name} belong to? Give each sample a name in"
+                " the column 'patient', and a tumour without a normal a name of its own"
+            )
+        if not own and (alike := by_spelling.get(tumour.patient.casefold())):
+            raise InputError(
+                f"is the patient {tumour.patient} the same as {alike}? Spell them alike, or apart"
+            )
+        found[tumour.name] = own[0] if own else None
+    return found
+
+
 def refuse_other_pedigree(
     people: Collection[str], samples: Sequence[Sample], path: PathLike | None
 ) -> None:

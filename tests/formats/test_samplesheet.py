@@ -2,6 +2,7 @@ import pytest
 
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import read_samplesheet
+from gpfdask.workflows.samples import normals_of
 
 SHEET = """patient,sex,status,sample,lane,library,fastq_1,fastq_2
 p1,XX,0,007,1,a,1.fq,2.fq
@@ -48,10 +49,10 @@ def test_a_sheet_as_a_spreadsheet_saves_it_reads_the_same(read, saved):
 
 
 def test_all_bad_rows_are_listed_at_once(read):
-    rows = "p3,XY,1,t,1,,1.fq,\np1,XX,0,007,2,b,1.fq,\np4,?,0,u,1,,1.fq,\np5,XX,0,v,1,,6.fq,\n"
+    rows = "p3,XY,2,t,1,,1.fq,\np1,XX,0,007,2,b,1.fq,\np4,?,0,u,1,,1.fq,\np5,XX,0,v,1,,6.fq,\n"
     with pytest.raises(InputError) as caught:
         read(SHEET + rows)
-    causes = "5: t is a tumour", "6: 007 has lane '2' twice", "7: the sex must", "6.fq: no such"
+    causes = "5: t has the status", "6: 007 has lane '2' twice", "7: the sex must", "6.fq: no such"
     lines = str(caught.value).splitlines()
     assert all(cause in line for cause, line in zip(causes, lines, strict=True))
 
@@ -75,3 +76,36 @@ def test_all_bad_rows_are_listed_at_once(read):
 def test_an_unusable_sheet_is_refused(read, saved, cause):
     with pytest.raises(InputError, match=cause):
         read(saved)
+
+
+def sheet_of(*rows):
+    return "patient,status,sample,fastq_1\n" + "".join(f"{row},1.fq\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "normals"),
+    [
+        (["p,1,t", "p,0,n", "p,Tumor,u", "q,0,m", "q,1.0,v"], {"t": "n", "u": "n", "v": "m"}),
+        (["p,0,blood", "p,0,skin", "p,1,t"], {"t": "blood"}),
+        (["p,0,n", "q,1,t"], {"t": None}),
+        ([",0,n", ",1,t"], {"t": "n"}),
+        ([",1,t", ",1,u"], {"t": None, "u": None}),
+        ([",0,n", ",0,m"], {}),
+    ],
+)
+def test_a_tumour_has_the_first_normal_of_its_patient(read, rows, normals):
+    assert normals_of(read(sheet_of(*rows))) == normals
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([",0,n", ",0,m", ",1,t"], "which normal does the tumour t belong to"),
+        (["p,0,n", ",1,t"], "which normal does the tumour t belong to"),
+        (["p1,0,n", "P1,1,t"], "is the patient P1 the same as p1"),
+        (["p,0,t", "p,1,t"], "both as a tumour and as a normal"),
+    ],
+)
+def test_a_tumour_whose_normal_is_unclear_is_refused(read, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        normals_of(read(sheet_of(*rows)))
