@@ -1,0 +1,1 @@
+"""What a pedigree tells of its samples' variants: new mutations, phase and modes of inheritance."""
