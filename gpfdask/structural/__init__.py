@@ -1,0 +1,1 @@
+"""Structural variants and copy number."""

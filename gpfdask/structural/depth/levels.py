@@ -1,0 +1,92 @@
+"""Cuts a sample's units into stretches of even depth."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.jit import kernel
+from gpfdask.reads.ragged import Array
+from gpfdask.structural.depth.noise import Noise
+from gpfdask.structural.depth.profile import STRAY, Evidence, Units
+
+# The depths that a stretch can have, over the normal one: 2% apart near 1, and up to 200 times it.
+RATIOS = np.exp(0.1 * np.sinh(0.2 * np.arange(-21, 24))).clip(STRAY)
+OUTLIER = 12.0  # the most that one unit can weigh against a depth, as a natural logarithm
+TYPICAL_UNITS = 4  # of the shortest events, whose noise the search allows for
+APART = 4.0  # standard errors between the depths of neighbouring stretches
+
+
+class Levels(NamedTuple):
+    """Stretches of units, each within one contig."""
+
+    first: Array  # the number of its first unit
+    units: Array
+    observed: Array
+    expected: Array
+
+    @staticmethod
+    def of(units: Units, noise: Noise) -> "Levels":
+        """The likeliest stretches, less the steps between them that the noise can explain."""
+        is_new = np.diff(units.start >> 32, prepend=-1) != 0
+        worth = 1 / float(noise.dispersion(TYPICAL_UNITS))
+        step_cost = 1 + math.log(len(is_new) + 1) / 2
+        counts = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
+        first = np.flatnonzero(_steps(*counts, is_new, RATIOS, worth, step_cost))
+        levels = Levels(np.arange(0), np.arange(0), np.zeros(0), np.zeros(0))
+        if len(first):
+            sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
+            levels = Levels(first, np.diff(first, append=len(is_new)), *sums)
+        while True:
+            contrast = np.where(is_new[levels.first], np.inf, levels.contrasts(noise))
+            before, after = np.r_[np.inf, contrast[:-1]], np.r_[contrast[1:], np.inf]
+            is_weakest = (contrast < APART) & (contrast <= before) & (contrast < after)
+            if not is_weakest.any():
+                return levels
+            levels = levels.joined(~is_weakest)
+
+    @property
+    def ratio(self) -> Array:
+        return self.observed / self.expected
+
+    def evidence(self, noise: Noise) -> Evidence:
+        worth = noise.worth(self.expected, self.units)
+        return Evidence(self.observed * worth, self.expected * worth)
+
+    def contrasts(self, noise: Noise) -> Array:
+        """By how many standard errors each stretch's depth differs from that of the one before."""
+        roots, variances = np.sqrt(self.ratio.clip(STRAY)), 1 / (4 * self.evidence(noise).expected)
+        return abs(roots - np.roll(roots, 1)) / np.sqrt(variances + np.roll(variances, 1))
+
+    def joined(self, is_first: Array) -> "Levels":
+        """Join each of the other stretches to the one before it."""
+        rows = np.flatnonzero(is_first)
+        return Levels(self.first[rows], *(np.add.reduceat(column, rows) for column in self[1:]))
+
+
+@kernel
+def _steps(
+    observed: Array, expected: Array, is_new: Array, ratios: Array, worth: float, step_cost: float
+) -> Array:
+    """Mark the units at which the likeliest path through the ratios steps (Viterbi's algorithm)."""
+    logarithms, costs = np.log(ratios), np.zeros(len(ratios))
+    best_before = np.zeros(len(observed) + 1, np.uint8)
+    stepped = np.zeros(len(observed), np.int64)  # a bit for each ratio
+    for unit in range(len(observed)):
+        seen, due = observed[unit] * worth, expected[unit] * worth
+        least = seen - seen * math.log(max(seen / due, 1e-9))
+        by_a_step = costs[best_before[unit]] + (-1e-9 if is_new[unit] else step_cost)
+        best = 0
+        for level in range(len(ratios)):
+            if by_a_step < costs[level]:
+                costs[level] = by_a_step
+                stepped[unit] |= 1 << level
+            costs[level] += min(due * ratios[level] - seen * logarithms[level] - least, OUTLIER)
+            if costs[level] < costs[best]:
+                best = level
+        best_before[unit + 1] = best
+    is_step, level = is_new.copy(), np.int64(best_before[-1])
+    for unit in range(len(observed) - 1, -1, -1):
+        if is_new[unit] or stepped[unit] >> level & 1:
+            is_step[unit], level = True, np.int64(best_before[unit])
+    return is_step

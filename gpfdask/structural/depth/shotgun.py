@@ -1,0 +1,186 @@
+"""The reads that each bin of a shotgun library is expected to have, with its normal copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpfdask.reads.genome import Genome, Spans, coordinate
+from gpfdask.reads.ragged import Array
+from gpfdask.structural.depth import slope
+from gpfdask.structural.depth.baselines import SHARED, UNJUDGED, Baselines, Ploidy, ploidy_of
+from gpfdask.structural.depth.counting import AMBIGUOUS, BIN, STARTS, SURE, Grid
+from gpfdask.structural.depth.gc import Composition, GcCurve
+from gpfdask.structural.depth.levels import Levels
+from gpfdask.structural.depth.library import EMPTY, Library
+from gpfdask.structural.depth.noise import Noise
+from gpfdask.structural.depth.profile import Units
+
+FEWEST_UNITS = 5  # with reads, of a contig that is judged
+LEAST_COVERED = 0.2  # the share of its units that have reads
+LONGEST_HOLE = 20  # units without reads, within a region that was cut from a genome's reads
+MOST_AMBIGUOUS = 0.25  # of a unit's reads
+FEW_AMBIGUOUS = 0.03  # of its expected reads: so many turn up anywhere
+LEAST_GC_FACTOR, MOST_GC_ERROR = 0.3, 0.1
+LONG = 20  # units of a stretch whose depth is not put down to its GC
+NEAR = 0.03  # between the logarithms of depths that have the same copies
+WHOLE_COPY = 0.3  # a change of depth that is no wave
+
+
+class Shotgun(NamedTuple):
+    units: Units
+    noise: Noise
+    is_sloped: bool  # a slope from an origin of replication was taken out
+
+
+class _Bins(NamedTuple):
+    """Bins, or pools of them, while their expected reads are worked out."""
+
+    start: Array  # coordinates
+    sure: Array
+    ambiguous: Array
+    gc: Array
+    baseline: Array
+    expected: Array  # of both kinds
+
+    def take(self, mask: Array) -> "_Bins":
+        return _Bins._make(column[mask] for column in self)
+
+    def scaled(self, factors: Array) -> "_Bins":
+        return self._replace(expected=(self.expected * factors).astype(np.float32))
+
+    @property
+    def ratio(self) -> Array:
+        return (self.sure + self.ambiguous) / self.expected
+
+    def units(self, length: int) -> Units:
+        expected = np.maximum(self.expected - self.ambiguous, self.expected / 2)
+        return Units(self.start, self.start + length, self.sure, expected)
+
+
+def model(
+    table: Array, library: Library, grid: Grid, genome: Genome, ploidy: Ploidy, floor: float
+) -> Shotgun | None:
+    """Fit a sample's counts. None if too few bins can be judged."""
+    bins, length = _judged(table, library, grid, genome, ploidy), library.pooled * BIN
+    if len(bins.start) < FEWEST_UNITS:
+        return None
+    bins = _mappable(_gc_corrected(bins, np.float32(1), length))
+    bins, is_sloped = _without_slopes(bins, genome.lengths)
+    for is_last in (False, True):
+        if len(bins.start) < FEWEST_UNITS:
+            return None
+        units = bins.units(length)
+        levels = Levels.of(units, Noise.of(units.observed, units.expected, floor))
+        bins = bins.scaled(np.repeat(factors := _normal_depths(levels, bins), levels.units))
+        ratio = levels.ratio / factors
+        if not is_last:
+            of_long = np.where(levels.units >= LONG, ratio.clip(EMPTY), 1).astype(np.float32)
+            bins = _gc_corrected(bins, np.repeat(of_long, levels.units), length)
+    units = bins.units(length)
+    calm = np.repeat(abs(ratio - 1) < WHOLE_COPY, levels.units)
+    return Shotgun(units, Noise.of(units.observed[calm], units.expected[calm], floor), is_sloped)
+
+
+def _judged(table: Array, library: Library, grid: Grid, genome: Genome, ploidy: Ploidy) -> _Bins:
+    """The bins whose depth means something, each expected to have the median of its baseline."""
+    firsts = np.arange(grid.bin_count)
+    if library.pooled > 1:
+        firsts = firsts[grid.spans_of(firsts).start % (library.pooled * BIN) == 0]
+        table = np.add.reduceat(table, firsts)
+    has_reads = table[:, :STARTS].sum(axis=1, dtype=np.uint32) >= EMPTY * library.usual
+    rows = _sequenced(has_reads, firsts.searchsorted(grid.first_bins))
+    contig, start, _ = grid.spans_of(firsts[rows])
+    spans = Spans(contig, start, np.minimum(start + library.pooled * BIN, genome.lengths[contig]))
+    gc, unknown = Composition.of(genome, spans)
+    baseline, copies = Baselines.of(grid.contigs, ploidy).at(spans), ploidy_of(spans, ploidy)
+    # Fewer fragments fit beside a gap, or an end of the contig.
+    is_gap = (unknown > 0) | (start == 0) | (spans.end + BIN > genome.lengths[contig])
+    is_judged = ~(is_gap | _beside(unknown > 0) | _beside_a_hole(rows))
+    is_judged &= (baseline != UNJUDGED) & (copies > 0)
+    all_units, covered = (
+        np.bincount(contig[mask], minlength=len(genome.lengths))
+        for mask in (is_judged, is_judged & has_reads[rows])
+    )
+    is_judged &= (covered >= np.maximum(FEWEST_UNITS, LEAST_COVERED * all_units))[contig]
+    rows = rows[is_judged]
+    sure, ambiguous = (table[rows, kind].astype(np.float32) for kind in (SURE, AMBIGUOUS))
+    columns = coordinate(contig, start)[is_judged], sure, ambiguous, gc[is_judged]
+    bins = _Bins(*columns, baseline[is_judged], copies[is_judged].astype(np.float32))
+    by_baseline = pd.Series(bins.ratio).where(has_reads[rows]).groupby(bins.baseline)
+    bins = bins.scaled(by_baseline.transform("median").to_numpy())
+    return bins.take(bins.expected > 0)
+
+
+def _sequenced(has_reads: Array, first_units: Array) -> Array:
+    """The units of the contigs that have reads or, if most are empty, those among the reads."""
+    covered = np.diff(np.r_[0, np.cumsum(has_reads)][first_units])
+    rows = np.flatnonzero(np.repeat(covered >= FEWEST_UNITS, np.diff(first_units)))
+    if 2 * has_reads.sum() >= len(rows):
+        return rows
+    found = np.flatnonzero(has_reads)
+    after = found.searchsorted(rows)
+    holes = np.diff(found, prepend=-2 * LONGEST_HOLE, append=len(has_reads) + 2 * LONGEST_HOLE)
+    return rows[has_reads[rows] | (holes[after] <= LONGEST_HOLE)]
+
+
+def _beside(mask: Array) -> Array:
+    return np.r_[mask[1:], False][: len(mask)] | np.r_[False, mask[:-1]][: len(mask)]
+
+
+def _beside_a_hole(rows: Array) -> Array:
+    is_apart = np.diff(rows, prepend=-2, append=-2) != 1
+    return is_apart[1:] | is_apart[:-1]
+
+
+def _gc_corrected(bins: _Bins, levels: Array | np.float32, length: int) -> _Bins:
+    """Fit the curve to the bins of ordinary depth, and drop those that it knows too little of."""
+    observed, expected = bins.sure + bins.ambiguous, bins.expected * levels
+    is_fit = (observed > EMPTY * expected) & (observed < 2.5 * expected) & (levels > EMPTY)
+    is_fit &= bins.ambiguous <= MOST_AMBIGUOUS * observed
+    observed, expected = observed[is_fit], expected[is_fit]
+    variance = float(np.var(observed / expected)) if len(observed) else 1.0
+    curve = GcCurve.fit(bins.gc[is_fit], observed, expected, max(variance, 1e-4))
+    is_known = (curve.factor >= LEAST_GC_FACTOR) & (curve.error <= MOST_GC_ERROR)
+    return bins.scaled(curve.factor.astype(np.float32)[bins.gc]).take(is_known[bins.gc])
+
+
+def _mappable(bins: _Bins) -> _Bins:
+    """Drop the bins in repeats. Reads of the other copies hide a loss there, or feign one."""
+    is_repeat = bins.ambiguous > MOST_AMBIGUOUS * (bins.sure + bins.ambiguous)
+    return bins.take(~(is_repeat & (bins.ambiguous > FEW_AMBIGUOUS * bins.expected)))
+
+
+def _without_slopes(bins: _Bins, lengths: Array) -> tuple[_Bins, bool]:
+    if lengths.sum() > slope.LONGEST:
+        return bins, False
+    factors, ratio = np.ones(len(bins.start), np.float32), bins.ratio
+    bounds = bins.start.searchsorted(np.arange(len(lengths) + 1) << 32)
+    for contig in np.flatnonzero(np.diff(bounds) >= slope.WINDOWS):
+        rows = slice(bounds[contig], bounds[contig + 1])
+        position = (bins.start[rows] & 0xFFFFFFFF) / lengths[contig]
+        if (found := slope.replication_slope(position, ratio[rows])) is not None:
+            factors[rows] = found
+    return bins.scaled(factors), bool((factors != 1).any())
+
+
+def _normal_depths(levels: Levels, bins: _Bins) -> Array:
+    """For each stretch, the depth that most of its baseline has, over the expected one."""
+    baseline, logarithms = bins.baseline[levels.first], np.log(levels.ratio.clip(EMPTY / 2))
+    weights = levels.units * (levels.ratio > EMPTY) + 1e-9
+    stretches = pd.DataFrame({"baseline": baseline, "depth": logarithms, "weight": weights})
+    by_baseline = stretches.sort_values("depth", kind="stable").groupby("baseline").weight
+    is_past_half = by_baseline.cumsum() >= by_baseline.transform("sum") / 2
+    normal = np.array(stretches.depth.where(is_past_half).groupby(baseline).transform("min"))
+    if (shared := baseline == SHARED).any():
+        normal[shared] = _mode(logarithms[shared], weights[shared])
+    return np.exp(normal)
+
+
+def _mode(values: Array, weights: Array) -> float:
+    """The mean of the values around their densest point. In a tumour, the median may lie apart."""
+    points = np.arange(-2, 2, NEAR / 3)
+    nearest = points.searchsorted(values).clip(max=len(points) - 1)
+    bell = np.exp(-(np.linspace(-3, 3, 19) ** 2) / 2)
+    peak = points[np.convolve(np.bincount(nearest, weights, len(points)), bell, "same").argmax()]
+    return float(np.average(values, weights=weights * (abs(values - peak) < NEAR) + 1e-12))
