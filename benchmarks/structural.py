@@ -5,20 +5,23 @@
 A step whose output is in FOLDER is skipped: the sample (truth.vcf), the run (out/) and delly on
 the run's alignments (delly.bcf). gpfdask's calls are those of structural.vcf.gz and, from 50 bases,
 of variants.vcf.gz. Events "in repeats" are the mobile elements and those between two repeats; a
-false call counts there if it has an end near one of theirs.
+false call counts there if it has an end near one of theirs. `gpfdask compare` does the matching.
 """
 
 import argparse
-import re
+import itertools
+import tempfile
 from pathlib import Path
 
-import pandas as pd
 import pysam
 from common import GPFDASK, measure, print_table
 from structural_sample import Library, simulate
 
+import gpfdask as gpf
+from gpfdask.formats.structural_alleles import TYPES
+
 BASES_PER_EVENT, FEWEST_EVENTS = 45_000, 120
-NEAR = 500
+NEAR, EXACT = 500, 25  # bases
 
 
 def options():
@@ -57,62 +60,32 @@ def prepare(flags):
         print(f"delly call: {cost.cpu_seconds:.0f} CPU seconds")
 
 
-def read_events(*paths):
-    """The two records of a junction, and the two junctions of an inversion, are one event."""
-    events = []
-    for path in paths:
-        for record in pysam.VariantFile(str(path)):
-            genotype = record.samples[0]["GT"]
-            if set(record.filter) <= {"PASS"}:
-                for number in set(genotype) - {0, None}:
-                    event = _event(record, record.alleles[number])
-                    if event and not (event["type"] in ("BND", "INV") and _partner(event, events)):
-                        events.append(event | {"share": genotype.count(number) / len(genotype)})
-    return events
+def together(paths, joined):
+    """One VCF of the files' records that may be structural. Comparing needs them in no order."""
+    with joined.open("w") as file:
+        for number, path in enumerate(paths):
+            with pysam.VariantFile(str(path)) as records:
+                file.write(str(records.header) * (number == 0))
+                file.writelines(str(one) for one in records if max(map(len, one.alleles)) > 2)
+    return joined
 
 
-def _event(record, alt):
-    info, one = dict(record.info), (record.contig, record.pos)
-    if mate := re.fullmatch(r"(\w*)([][])(.+):(\d+)[][]\w*", alt):
-        ends = sorted([(*one, bool(mate[1])), (mate[3], int(mate[4]), mate[2] == "]")])
-        kind, size = "BND", 0
-    elif alt.startswith("<"):
-        kind, ends, size = alt[1:4], [one, (record.contig, record.stop)], record.stop - record.pos
-        if kind == "INS":
-            ends, size = [one, one], pd.Series(info.get("SVLEN", 0)).abs().max()
-    elif (size := abs(len(alt) - len(record.ref))) >= 50:
-        kind = "INS" if len(alt) > len(record.ref) else "DEL"
-        ends = [one, (record.contig, record.pos + size * (kind == "DEL"))]
-    else:
-        return None
-    return {"type": kind, "ends": ends, "size": size, "origin": info.get("ORIGIN")}
+def judge(folder, calls, client):
+    """The table of events that `gpfdask compare` makes, with a column for the repeats."""
+    pipeline = gpf.compare(folder / "ref.fa", folder / "truth.vcf", calls)
+    pipeline.run(client)
+    events = pipeline["comparison"].value.structural_events
+    with pysam.VariantFile(str(folder / "truth.vcf")) as truth:
+        in_repeats = events.truth_id.isin([r.id for r in truth if r.info["ORIGIN"] != "plain"])
+    repeats = [end for event in events[in_repeats].itertuples() for end in ends_of(event)]
+    for call in events.query("verdict == 'fp'").itertuples():
+        pairs = itertools.product(ends_of(call), repeats)
+        in_repeats[call.Index] = any(a[0] == b[0] and abs(a[1] - b[1]) <= NEAR for a, b in pairs)
+    return events.assign(in_repeats=in_repeats)
 
 
-def _partner(event, others):
-    kinds = ("DUP", "INS") if event["type"] in ("DUP", "INS") else (event["type"],)
-    for other in others:
-        sizes, pairs = sorted((event["size"], other["size"])), zip(event["ends"], other["ends"])  # noqa: B905
-        is_near = [a[::2] == b[::2] and abs(a[1] - b[1]) <= NEAR for a, b in pairs]
-        is_near = all(is_near) if event["type"] == other["type"] else any(is_near)
-        is_alike = sizes[0] >= 0.7 * sizes[1] or not sizes[0]
-        if other["type"] in kinds and is_near and is_alike:
-            return other
-    return None
-
-
-def judge(truth, calls):
-    repeats = [end for event in truth if event["origin"] != "plain" for end in event["ends"]]
-    rows, calls = [], list(calls)
-    for event in truth:
-        if call := _partner(event, calls):
-            calls.remove(call)
-        is_right = bool(call) and call["share"] == event["share"]
-        verdict, in_repeats = "tp" if call else "fn", event["origin"] != "plain"
-        rows.append(event | {"verdict": verdict, "in_repeats": in_repeats, "genotype": is_right})
-    for call in calls:
-        near = (a[0] == b[0] and abs(a[1] - b[1]) <= NEAR for a in call["ends"] for b in repeats)
-        rows.append(call | {"verdict": "fp", "in_repeats": any(near), "genotype": False})
-    return pd.DataFrame(rows)
+def ends_of(event):
+    return (event.contig, event.pos), (event.end_contig, event.end)
 
 
 def figures(events):
@@ -120,34 +93,34 @@ def figures(events):
     return f"{2 * tp / (2 * tp + fp + fn):.3f} ({tp} / {fp} / {fn})" if len(events) else ""
 
 
+def shares(found):
+    """A call without a genotype has no right one."""
+    is_right = found.cause.isna() & (found.calls_gt != ".")
+    return [
+        f"{own.mean():.1%}" if len(found) else "" for own in (is_right, found.distance <= EXACT)
+    ]
+
+
 def print_scores(judged):
     rows = []
-    for kind in ("DEL", "DUP", "INS", "INV", "BND", "all"):
-        for caller, events in judged.items():
-            own = events if kind == "all" else events[events.type == kind]
-            parts = own, own[~own.in_repeats], own[own.in_repeats]
-            right = own.genotype[own.verdict == "tp"].mean()
-            rows.append([kind, caller, *map(figures, parts), f"{right:.1%}".replace("nan%", "")])
-    names = (
-        "Type",
-        "Caller",
-        "F1 (tp / fp / fn)",
-        "Outside repeats",
-        "In repeats",
-        "Right genotypes",
-    )
-    print_table(names, *rows)
+    for kind, (caller, events) in itertools.product((*TYPES, "all"), judged.items()):
+        own = events if kind == "all" else events[events.type == kind]
+        parts = own, own[~own.in_repeats], own[own.in_repeats]
+        rows.append([kind, caller, *map(figures, parts), *shares(own[own.verdict == "tp"])])
+    scores = "F1 (tp / fp / fn)", "Outside repeats", "In repeats"
+    print_table(["Type", "Caller", *scores, "Right genotypes", f"Ends within {EXACT}"], *rows)
 
 
 if __name__ == "__main__":
     prepare(flags := options())
-    ours = flags.calls or [
-        *flags.folder.glob("out/structural.vcf.gz"),
-        flags.folder / "out/variants.vcf.gz",
-    ]
-    files = {"gpfdask": ours, "delly": [flags.folder / "delly.bcf"]}
-    truth = read_events(flags.folder / "truth.vcf")
-    judged = {caller: judge(truth, read_events(*paths)) for caller, paths in files.items()}
+    out = flags.folder / "out"
+    ours = flags.calls or [*out.glob("structural.vcf.gz"), out / "variants.vcf.gz"]
+    with tempfile.TemporaryDirectory() as scratch, gpf.local_client(cores=1) as client:
+        files = together(ours, Path(scratch, "calls.vcf")), flags.folder / "delly.bcf"
+        judged = {
+            caller: judge(flags.folder, calls, client)
+            for caller, calls in zip(("gpfdask", "delly"), files, strict=True)
+        }
     print_scores(judged)
     if flags.errors:
-        print(judged["gpfdask"].query("not genotype").to_string())
+        print(judged["gpfdask"].dropna(subset="cause").to_string(index=False))

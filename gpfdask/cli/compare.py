@@ -30,7 +30,7 @@ from gpfdask.cli.options import PATH, POSITIVE
 )
 @options.cluster
 def compare(**flags: Any) -> None:
-    """Compare any caller's VCF with a truth set, by haplotype."""
+    """Compare any caller's VCF with a truth set: small variants and structural ones."""
     click.echo(running.run(_reported, **flags)["comparison"].value)
 
 

@@ -55,9 +55,9 @@ def _genotypes(share: Array, ploidy: Array) -> pa.Array:
     """As if the variant had a record of its own. Null where the side lacks it."""
     copies = -(-share * ploidy // ALL_COPIES)
     kinds, places = np.unique(copies << 32 | ploidy, return_inverse=True)
-    texts = [_genotype(*divmod(kind, 1 << 32)) for kind in kinds.tolist()]
+    texts = [spelled_genotype(*divmod(kind, 1 << 32)) for kind in kinds.tolist()]
     return pa.array(texts, pa.string()).take(pa.array(places, mask=share == 0))
 
 
-def _genotype(copies: int, ploidy: int) -> str:
+def spelled_genotype(copies: int, ploidy: int) -> str:
     return "." if ploidy == NO_GENOTYPE else "/".join("0" * (ploidy - copies) + "1" * copies)

@@ -22,6 +22,8 @@ from gpfdask.comparison.reading import Census, Remark, Source, check_contigs, re
 from gpfdask.comparison.result import Comparison
 from gpfdask.comparison.samples import choose_samples, samples_of
 from gpfdask.comparison.scores import Regions, Tally
+from gpfdask.comparison.structural import scores as structural
+from gpfdask.comparison.structural.events import Event
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
@@ -95,13 +97,17 @@ class CompareProcess(Process):
         regions, *strata = self._read_regions(run)
         scans = scan_files("scan the VCFs", list(map(VcfSurvey, self.paths)), run)
         samples = choose_samples([scan.survey for scan in scans], self.wanted)
-        store, remarks = self._read_alleles(scans, samples, run)
+        store, censuses = self._read_alleles(scans, samples, run)
+        remarks = [census.remarks for census in censuses]
 
         edges = self._edges(store)
         common = shared(Job(self.reference, store)), *map(itertools.repeat, (regions, strata))
         parts = run.gather(self.name, tasks(self.name, _compare, edges, edges[1:], *common))
         tally = sum((part.tally for part in parts[1:]), parts[0].tally)
+        events = [event for census in censuses for event in census.events]
+        large = self._compare_events(events, regions, strata, run)
         for side, own in enumerate(remarks):
+            own[Remark.EVENTS_OUTSIDE] = large.outside[side]
             own[Remark.REPEATED] = sum(int(part.repeats[side]) for part in parts)
             own[Remark.OUTSIDE] = int(tally.outside[side])
         comparison = Comparison(
@@ -111,10 +117,20 @@ class CompareProcess(Process):
             tally.curve(),
             _table_of(remarks),
             pa.concat_tables(part.errors for part in parts),
+            large.scores,
+            large.events,
         )
         for note in comparison.notes():
             run.note(note)
         self.output.define(comparison)
+
+    def _compare_events(
+        self, events: Sequence[Event], regions: Task, strata: Sequence[Task], run: Run
+    ) -> structural.StructuralScores:
+        """In one task, since an event may reach from any partition to any other."""
+        arguments = opaque(events), opaque(self.reference), regions, list(self.strata), strata
+        judged = tasks("compare_events", structural.score, *([one] for one in arguments))
+        return run.gather("compare structural variants", judged)[0]
 
     def _read_regions(self, run: Run) -> Sequence[Task]:
         """Those to count in, and then each stratum's."""
@@ -128,7 +144,7 @@ class CompareProcess(Process):
 
     def _read_alleles(
         self, scans: Sequence[Scanned[VcfSurvey]], samples: Sequence[str | None], run: Run
-    ) -> tuple[SiteStore, list[Counter[Remark]]]:
+    ) -> tuple[SiteStore, list[Census]]:
         chunks, files, sources = [], [], []
         for side, ((survey, file), sample) in enumerate(zip(scans, samples, strict=True)):
             known_sites.check_header(survey, self.reference)
@@ -140,17 +156,19 @@ class CompareProcess(Process):
         read = run.gather("read the VCFs", tasks("read_vcf", _store, itertools.count(), *arguments))
         stores, censuses = zip(*read, strict=True)
 
-        remarks, remaining = [], iter(censuses)
+        totals, remaining = [], iter(censuses)
         for survey, _ in scans:
             census = Census.total(itertools.islice(remaining, len(survey.chunks)))
             for note in check_contigs(survey, census.contigs, self.reference):
                 run.note(note)
-            remarks.append(census.remarks)
-        return SiteStore.concat(stores), remarks
+            totals.append(census)
+        return SiteStore.concat(stores), totals
 
     def _source(self, side: int, survey: VcfSurvey, sample: str | None) -> Source:
         column = None if sample is None else samples_of(survey).index(sample)
-        source = Source(side, column, survey.contig_lengths)
+        source = Source(
+            side, column, survey.contig_lengths, has_one_sample=len(samples_of(survey)) == 1
+        )
         if side == TRUTH:
             return source
         return source._replace(min_qual=self.min_qual, keep_filtered=self.keep_filtered)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from gpfdask.comparison.alleles import FILTERED, LONGEST_ALLELE, NO_GENOTYPE, SCHEMA, TRUTH
 from gpfdask.comparison.spelling import shared_ends
+from gpfdask.comparison.structural.events import SHORTEST_CALL, Event, is_long, parse_lines, placed
 from gpfdask.errors import InputError
 from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
@@ -23,6 +24,7 @@ from gpfdask.variants.genotypes import GENOTYPE, NO_CALL, NO_COPY, to_alleles
 from gpfdask.variants.header import COLUMNS
 
 SYMBOLIC = r"[<\[\]]|^\.[A-Z]|[A-Z]\.$"  # breakends too
+STRUCTURAL = r"^<(DEL|DUP|INS|INV|CN|TRA|BND)|[\[\]]"
 BLOCK_ALLELES = "<*>", "<NON_REF>"  # of a gVCF, whose blocks may have no GT
 NUMBER = r"(?i)^([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?(inf|infinity|nan))$"
 
@@ -31,11 +33,13 @@ class Remark(enum.StrEnum):
     """What is counted besides the verdicts."""
 
     FILTERED = "alleles left out, since they are filtered"
-    SYMBOLIC = "symbolic alleles and breakends left out"
-    TOO_LONG = f"alleles of over {LONGEST_ALLELE:,} bases left out"
+    SYMBOLIC = "symbolic alleles and breakends left out, since their type or extent is unclear"
+    TOO_LONG = f"alleles of over {LONGEST_ALLELE:,} bases left out of the small variants"
+    TOO_SHORT = f"symbolic alleles and breakends of under {SHORTEST_CALL} bases left out"
     OTHER_CONTIG = "alleles left out, since the reference lacks their contig"
     REPEATED = "alleles left out, since they repeat an earlier record"
     OUTSIDE = "variants outside the regions"
+    EVENTS_OUTSIDE = "structural variants outside the regions"
     NO_CALL = "records whose genotype is missing"
     HALF_CALL = "half calls, whose missing copies count as the reference"
     NO_GENOTYPE = "alleles without GT, which match any genotype"
@@ -50,18 +54,21 @@ class Source(NamedTuple):
     contig_lengths: Mapping[str, int]  # of its header
     min_qual: float | None = None
     keep_filtered: bool = False
+    has_one_sample: bool = False
 
 
 class Census(NamedTuple):
     remarks: Counter[Remark]
     contigs: Counter[str]  # records by their CHROM
+    events: list[Event]  # the structural variants, which are few
 
     @staticmethod
     def total(parts: Iterable["Census"]) -> "Census":
-        total = Census(Counter(), Counter())
+        total = Census(Counter(), Counter(), [])
         for part in parts:
             total.remarks.update(part.remarks)
             total.contigs.update(part.contigs)
+            total.events.extend(part.events)
         return total
 
 
@@ -81,7 +88,7 @@ class _Carried(NamedTuple):
 def read_alleles(
     chunk: VcfChunk, file: TextFile, source: Source, reference: Reference
 ) -> tuple[pa.Table, Census]:
-    census = Census(Counter(), Counter())
+    census = Census(Counter(), Counter(), [])
     tables = [_alleles(lines, source, reference, census) for lines in chunk.slices(file)]
     return pa.concat_tables(tables), census
 
@@ -107,7 +114,7 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     chrom, pos, _, ref, alt, qual, filters, *others = lines.columns(width)
     genotypes = SampleFields(others[1], others[-1]) if others else None
     alts = pc.split_pattern(pc.ascii_upper(alt), ",")
-    carried = _carried(lines, genotypes, alts, census.remarks)
+    carried = _carried(lines, genotypes, alts, source.has_one_sample, census.remarks)
     origin, length = _contigs(chrom, source, reference, census.contigs)
     quality = _qualities(lines, qual)
     passes = np.asarray(pc.is_in(filters, pa.array(["PASS", "."], filters.type)))
@@ -118,7 +125,12 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     is_open = np.asarray(pc.is_in(texts, pa.array(BLOCK_ALLELES, texts.type)))
     is_block = is_open & (carried.ploidy == NO_GENOTYPE)
     carried, texts = carried.where(~is_block), texts.filter(~is_block)
-    is_spelled = _are_spelled(lines, texts, carried.row, census.remarks)
+    is_spelled, is_symbolic = _spellings(lines, texts, carried.row)
+    lengths = pc.binary_length(ref).to_numpy()[carried.row], pc.binary_length(texts).to_numpy()
+    may_be_event = is_symbolic | (is_spelled & (np.maximum(*lengths) >= SHORTEST_CALL))
+    if may_be_event.any():
+        own_alleles = carried.where(may_be_event), is_symbolic[may_be_event]
+        _note_events(lines, *own_alleles, passes, quality, source, reference, census)
     is_placed = origin[carried.row] >= 0
     census.remarks[Remark.OTHER_CONTIG] += int((is_spelled & ~is_placed).sum())
     carried, texts = carried.where(is_spelled & is_placed), texts.filter(is_spelled & is_placed)
@@ -144,10 +156,48 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     return alleles.filter(is_used if source.side == TRUTH else is_short)
 
 
+def _note_events(
+    lines: VcfLines,
+    carried: _Carried,
+    is_symbolic: Array,
+    passes: Array,
+    quality: Array,
+    source: Source,
+    reference: Reference,
+    census: Census,
+) -> None:
+    """An allele that is spelled out is a small variant too, and gets its remarks as one."""
+    own = VcfLines(lines.path, lines.lines.take(carried.row), lines.numbers[carried.row])
+    facts = (
+        column.tolist() for column in (carried.row, carried.copies, carried.ploidy, is_symbolic)
+    )
+    parsed = zip(parse_lines(own, carried.number), *facts, strict=True)
+    for (allele, name), row, copies, ploidy, is_remarked in parsed:
+        if not allele:
+            census.remarks[Remark.SYMBOLIC] += is_remarked
+        elif not (place := placed(allele, reference, source.contig_lengths)):
+            census.remarks[Remark.OTHER_CONTIG] += is_remarked
+        elif not is_long(allele):
+            census.remarks[Remark.TOO_SHORT] += is_remarked
+        else:
+            census.remarks[Remark.FILTERED] += int(is_remarked and not passes[row])
+            if passes[row] or source.side != TRUTH:
+                side = source.side if passes[row] else FILTERED
+                census.events.append(Event(*place, side, copies, ploidy, quality[row], name))
+
+
 def _carried(
-    lines: VcfLines, fields: SampleFields | None, alts: pa.Array, remarks: Counter[Remark]
+    lines: VcfLines,
+    fields: SampleFields | None,
+    alts: pa.Array,
+    has_one_sample: bool,
+    remarks: Counter[Remark],
 ) -> _Carried:
-    """A record without the key GT stands for all its alleles."""
+    """A record without the key GT stands for all its alleles.
+
+    So does a structural variant that the file's only sample has no genotype for, since many callers
+    find more than they genotype.
+    """
     counts = pc.list_value_length(alts).to_numpy() * np.asarray(
         pc.not_equal(pc.list_element(alts, 0), ".")
     )
@@ -159,6 +209,10 @@ def _carried(
     genotypes = to_alleles(texts)
     lines.require(genotypes.max(axis=1) <= counts, "GT names an allele that ALT does not have")
 
+    if has_one_sample:
+        rows = np.flatnonzero(genotypes.max(axis=1) < 0)
+        is_event = pc.match_substring_regex(pc.list_element(alts, 0).take(rows), STRUCTURAL)
+        has_genotype[rows[np.asarray(is_event) & (counts[rows] == 1)]] = False
     is_missing, ploidy = (genotypes == NO_CALL).any(axis=1), (genotypes != NO_COPY).sum(axis=1)
     remarks[Remark.NO_CALL] += int((has_genotype & (genotypes.max(axis=1) < 0)).sum())
     remarks[Remark.HALF_CALL] += int((is_missing & (genotypes.max(axis=1) > 0)).sum())
@@ -197,16 +251,17 @@ def _qualities(lines: VcfLines, qual: pa.Array) -> Array:
     return np.where(np.isnan(numbers), np.inf, numbers)
 
 
-def _are_spelled(lines: VcfLines, alts: pa.Array, rows: Array, remarks: Counter[Remark]) -> Array:
-    """Which alleles are bases. `*` is none: the deletion that it stands for has its own record."""
+def _spellings(lines: VcfLines, alts: pa.Array, rows: Array) -> tuple[Array, Array]:
+    """Which alleles are bases, and which symbolic. `*` is neither: its deletion has a record."""
     is_spelled = np.asarray(pc.ascii_is_alpha(alts))
     others = alts.filter(~is_spelled)
     is_symbolic = np.asarray(pc.match_substring_regex(others, SYMBOLIC))
     is_sound = np.ones(len(lines.numbers), bool)
     is_sound[rows[~is_spelled][~is_symbolic & np.asarray(pc.not_equal(others, "*"))]] = False
     lines.require(is_sound, "ALT is neither bases nor a symbolic allele")
-    remarks[Remark.SYMBOLIC] += int(is_symbolic.sum())
-    return is_spelled
+    is_other = ~is_spelled
+    is_other[is_other] = is_symbolic
+    return is_spelled, is_other
 
 
 def _check_refs(

@@ -68,7 +68,7 @@ class Tally:
         kind, step = np.nonzero(is_step)
         table = {"type": np.array(TYPES)[kind], "min_qual": THRESHOLDS[step]}
         table |= {"tp": tp[kind, step], "fp": fp[kind, step], "fn": true[kind] - tp[kind, step]}
-        return _with_rates(pd.DataFrame(table))
+        return with_rates(pd.DataFrame(table))
 
 
 def type_of(verdicts: Verdicts) -> Array:
@@ -120,10 +120,10 @@ def _indel_classes(verdicts: Verdicts) -> Array:
 
 def _scored(labels: pd.DataFrame, counts: Array) -> pd.DataFrame:
     table = pd.DataFrame(counts, columns=COUNTS)
-    return _with_rates(labels.join(table[["tp", "fp", "fn"]])).join(table[list(COUNTS[3:])])
+    return with_rates(labels.join(table[["tp", "fp", "fn"]])).join(table[list(COUNTS[3:])])
 
 
-def _with_rates(table: pd.DataFrame) -> pd.DataFrame:
+def with_rates(table: pd.DataFrame) -> pd.DataFrame:
     """A rate of nothing is missing."""
     tp, fp, fn = table.tp, table.fp, table.fn
     return table.assign(

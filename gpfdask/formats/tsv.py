@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 # A spreadsheet runs a cell that starts so as a formula, and an apostrophe before it makes it text.
 FORMULA = r"^(?=[\s\"]*[=+\-@])"
@@ -10,10 +11,12 @@ DECIMALS = 4
 ROWS_AT_ONCE = 200_000
 
 
-def write_tsv(table: pd.DataFrame, path: Path) -> None:
+def write_tsv(table: pd.DataFrame | pa.Table, path: Path, decimals: int = DECIMALS) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for first in range(0, max(len(table), 1), ROWS_AT_ONCE):
-            file.write(to_tsv(table.iloc[first : first + ROWS_AT_ONCE], header=not first))
+            rows = table[first : first + ROWS_AT_ONCE]
+            rows = rows.to_pandas() if isinstance(rows, pa.Table) else rows
+            file.write(to_tsv(rows, header=not first, decimals=decimals))
 
 
 def to_tsv(table: pd.DataFrame, header: bool = True, decimals: int = DECIMALS) -> str:

@@ -10,15 +10,14 @@ from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.errors import InputError
-from gpfdask.formats.tsv import to_tsv
+from gpfdask.formats.tsv import write_tsv
 from gpfdask.storage.files import PathLike
 from gpfdask.workflows.earlier_results import EarlierResults
 from gpfdask.workflows.results_folder import write_results_to
 from gpfdask.workflows.urls import accepting_urls
 
-SMALL_TABLES = "summary", "strata", "curve", "remarks"
+TABLES = "summary", "strata", "curve", "remarks", "errors", "structural", "structural_events"
 DECIMALS = 7  # one error among a genome's variants still shows
-ROWS_AT_ONCE = 100_000
 
 
 @accepting_urls
@@ -31,7 +30,7 @@ def compare(
     force: bool = False,
     **settings: Any,
 ) -> Pipeline:
-    """Compare calls with a truth set by haplotype, into `pipeline["comparison"]` and a folder.
+    """Compare calls with a truth set, into `pipeline["comparison"]` and a folder.
 
     A comparison of other files in that folder is replaced only with `force`. Further keywords,
     such as `regions` and `strata`, are those of `CompareProcess`.
@@ -61,16 +60,11 @@ def _refuse_a_run(earlier: EarlierResults) -> None:
 
 class _TablesProcess(Process):
     def prepare(self, run: Run) -> None:
-        names, folder = (*SMALL_TABLES, "errors"), self.inputs[1].value
-        self.paths = {name: run.staged(folder / f"{name}.tsv") for name in names}
+        self.paths = {name: run.staged(self.inputs[1].value / f"{name}.tsv") for name in TABLES}
 
     def run(self, run: Run) -> None:
         comparison: Comparison = self.inputs[0].value
         with run.step(self.name):
-            for name in SMALL_TABLES:
-                text = to_tsv(getattr(comparison, name), decimals=DECIMALS)
-                self.paths[name].write_text(text, encoding="utf-8")
-            with self.paths["errors"].open("w", encoding="utf-8") as file:
-                for first in range(0, len(comparison.error_table) or 1, ROWS_AT_ONCE):
-                    rows = comparison.error_table.slice(first, ROWS_AT_ONCE).to_pandas()
-                    file.write(to_tsv(rows, header=not first))
+            for name, path in self.paths.items():
+                table = getattr(comparison, "error_table" if name == "errors" else name)
+                write_tsv(table, path, DECIMALS)

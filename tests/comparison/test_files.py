@@ -105,9 +105,11 @@ def test_what_is_left_out_is_counted(compare):
     assert found.notes() == [
         "in the truth, variants outside the regions: 1",
         "in the calls, alleles left out, since they are filtered: 1",
-        "in the calls, symbolic alleles and breakends left out: 4",
-        "in the calls, alleles of over 1,000 bases left out: 1",
+        "in the calls, symbolic alleles and breakends left out, since their type or extent is"
+        " unclear: 3",
+        "in the calls, alleles of over 1,000 bases left out of the small variants: 1",
         "in the calls, alleles left out, since they repeat an earlier record: 1",
+        "in the calls, structural variants outside the regions: 1",
         "in the calls, records whose genotype is missing: 1",
         "in the calls, half calls, whose missing copies count as the reference: 2",
         "in the calls, alleles without QUAL, which pass any threshold: 1",
@@ -327,7 +329,13 @@ def test_the_command_writes_tables_and_a_report(reference, tmp_path):
     assert "'1' as 'chr1'" in done.stderr
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         *(f"{table}.tsv" for table in ("summary", "strata", "curve", "errors", "remarks")),
-        *("report.html", "run.json", "run.tasks.parquet"),
+        *(
+            "structural.tsv",
+            "structural_events.tsv",
+            "report.html",
+            "run.json",
+            "run.tasks.parquet",
+        ),
     }
     summary = (tmp_path / "out/summary.tsv").read_text().splitlines()
     assert summary[0].startswith("type\ttp\tfp\tfn\tprecision\trecall\t")

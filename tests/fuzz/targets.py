@@ -19,8 +19,10 @@ from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
 from gpfdask.comparison import reading as compared
-from gpfdask.comparison.alleles import CALLS, Alleles
+from gpfdask.comparison.alleles import CALLS, TRUTH, Alleles
 from gpfdask.comparison.matching import judge
+from gpfdask.comparison.scores import Regions
+from gpfdask.comparison.structural import scores as structural
 from gpfdask.errors import InputError
 from gpfdask.formats import (
     alignments,
@@ -180,13 +182,17 @@ def gvcf_target(folder):
 def comparison_target(folder):
     def read(content):
         survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "calls.vcf", content)), folder)
-        source = compared.Source(CALLS, 0, survey.contig_lengths)
+        source = compared.Source(CALLS, 0, survey.contig_lengths, has_one_sample=True)
         for chunk in survey.chunks:
-            table, _ = compared.read_alleles(chunk, file, source, reference)
+            table, census = compared.read_alleles(chunk, file, source, reference)
             judge(Alleles.from_arrow(table), reference.genome.bases)
+            events = [*census.events, *(event._replace(side=TRUTH) for event in census.events)]
+            structural.score(events, reference, Regions(np.array([0]), np.array([99])), [], [])
 
     reference = reference_in(folder)
     more = b"c1 1 . AC C,GCC . PASS . GT 1/2\nc1 59 . AC ACC,<DEL> 1e3 . . GT:DP 1|.|2:3\n"
+    more += b"c1 2 . C <INV> . . END=58;CT=3to3;CIPOS=-1,1 GT ./.\nc1 3 . G G[c1:55[ . . . GT 1\n"
+    more += b"c1 4 . T <INS:ME>,<TRA> . . SVLEN=70,-3;CHR2=c2;END=5 GT 1/2\n"
     return [VCF + more.replace(b" ", b"\t")], read
 
 

@@ -28,6 +28,14 @@ ERROR_COLUMNS = {
     "calls_gt": "Calls",
     "qual": "QUAL",
 }
+EVENT_COLUMNS = {
+    "contig": "Contig",
+    "pos": "Position",
+    "end_contig": "To contig",
+    "end": "End",
+    "type": "Type",
+    "size": "Size",
+} | {name: ERROR_COLUMNS[name] for name in ("cause", "truth_gt", "calls_gt", "qual")}
 
 
 def add_comparison_report(pipeline: Pipeline, path: PathLike) -> Pipeline:
@@ -43,11 +51,22 @@ def _report(pipeline: Pipeline) -> str:
     notes = html("notes", error=None, notes=pipeline.record.notes, is_live=False)
     is_length = comparison.strata.stratum.isin(INDEL_CLASSES)
     strata = {"By region": comparison.strata[~is_length], "By length": comparison.strata[is_length]}
-    sections = {
-        "Summary": [_scores("Against the truth", comparison.summary), notes],
+    small = {
         "Precision and recall": [_curve(comparison.curve, kind) for kind in TYPES],
         "Strata": [_scores(title, rows) for title, rows in strata.items() if len(rows)],
         "Errors": [_errors(comparison)],
+    }
+    summaries = [_scores("Against the truth", comparison.summary)]
+    large = {}
+    if len(comparison.structural):
+        if not comparison.has_small_variants:
+            summaries, small = [], {}
+        summaries.append(_scores("Structural variants", comparison.structural_summary))
+        large = {"Structural variants": _structural(comparison)}
+    sections = {
+        "Summary": [*summaries, notes],
+        **small,
+        **large,
         "Inputs": [
             *inputs,
             remark(f"Made by gpfdask {pipeline.record.about['versions']['gpfdask']}"),
@@ -57,11 +76,27 @@ def _report(pipeline: Pipeline) -> str:
 
 
 def _scores(title: str, scores: pd.DataFrame) -> Block:
-    columns = {"Stratum": scores.stratum} if "stratum" in scores else {}
-    columns["Type"] = scores["type"].map(TYPES)
+    columns = {name.title(): scores[name] for name in ("stratum", "size") if name in scores}
+    columns["Type"] = scores["type"].replace(TYPES)
     columns |= {label: scores[name].map(_percent, "ignore") for name, label in RATES.items()}
     columns |= {label: scores[name] for name, label in COUNTS.items()}
     return table(title, pd.DataFrame(columns))
+
+
+def _structural(comparison: Comparison) -> list[Block]:
+    scores, wrong = comparison.structural, comparison.structural_events.dropna(subset="cause")
+    strata = {
+        "By size": scores[scores["size"] != "all"].drop(columns="stratum"),
+        "By region": scores[scores.stratum != ""].drop(columns="size"),
+    }
+    blocks = [_scores(title, rows) for title, rows in strata.items() if len(rows)]
+    first = wrong[list(EVENT_COLUMNS)].head(MOST_ERRORS).rename(columns=EVENT_COLUMNS)
+    note = _cut_short(len(wrong), "structural_events.tsv")
+    return [*blocks, table("Errors", first, note=note) if len(wrong) else remark("No errors.")]
+
+
+def _cut_short(count: int, file: str) -> str:
+    return f"the first {MOST_ERRORS} of {count:,}; {file} has all" * (count > MOST_ERRORS)
 
 
 def _percent(rate: float) -> str:
@@ -87,5 +122,5 @@ def _errors(comparison: Comparison) -> Block:
     if not (count := len(comparison.error_table)):
         return remark("There are none.")
     first = comparison.error_table.select(ERROR_COLUMNS).slice(0, MOST_ERRORS).to_pandas()
-    note = f"the first {MOST_ERRORS} of {count:,}; errors.tsv has all" * (count > MOST_ERRORS)
+    note = _cut_short(count, "errors.tsv")
     return table("False and missed variants", first.rename(columns=ERROR_COLUMNS), note=note)

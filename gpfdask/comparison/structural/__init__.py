@@ -1,0 +1,1 @@
+"""Compares structural variants with a truth set, by their places and sizes."""
