@@ -10,7 +10,7 @@ from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
-from gpfdask.caller.sites import Genotyper, Site, SiteWatcher
+from gpfdask.caller.sites import Genotyper, Site
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.evidence import gather
@@ -44,7 +44,6 @@ def call(
     circular: Collection[int],
     for_vcf: bool,
     for_gvcf: bool,
-    on_site: SiteWatcher | None = None,
 ) -> Calls:
     """Search each locus once, and genotype it for a VCF, for a gVCF or for both."""
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
@@ -68,9 +67,7 @@ def call(
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
         edges = Edges(locus, genome.bases, pile, locus_reads, carried)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
-            genotyper = Genotyper(
-                locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, on_site
-            )
+            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf)
             found = edges.limit(doubts.limit(genotyper.sites(carried)))
             sites[is_gvcf] += map(limited_by_mixture, found)
     plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())

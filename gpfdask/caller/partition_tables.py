@@ -14,6 +14,7 @@ from gpfdask.caller import callable_regions, calling
 from gpfdask.caller.blocks import with_blocks
 from gpfdask.caller.dropouts import limited_by_dropouts, lost_mates, poorly_mapped, stacked
 from gpfdask.caller.footprints import touching
+from gpfdask.caller.read_phase import phased
 from gpfdask.caller.records import RecordMaker
 from gpfdask.caller.reference_model import ReferenceModel
 from gpfdask.caller.sites import Site
@@ -21,6 +22,7 @@ from gpfdask.caller.spans import joined, on_grid
 from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.partitions.partition import Partition
+from gpfdask.phasing.seams import NO_SEAMS, Phased
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
@@ -72,6 +74,7 @@ class PartitionTables:
     targets: Spans | None  # None without intervals
     circular: Collection[int]
     hard_filters: bool
+    phases: bool  # by reads and mates, and not only within a locus
 
     def search(self, source: SampleReads, *, for_vcf: bool, for_gvcf: bool) -> Search:
         (reads, sample_of, samples), genome = source, self.partition.genome
@@ -85,7 +88,7 @@ class PartitionTables:
         sites, gvcf_sites = (limited_by_dropouts(own, missing) for own in calls[:2])
         return Search(source, pile, mates, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
 
-    def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> pa.Table:
+    def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> Phased:
         """The records of the VCF. The callable regions are written on the way, if asked for."""
         partition, sites = self.partition, self._on_targets(search.calls.sites)
         table = self._maker.table(sites, header)
@@ -100,14 +103,22 @@ class PartitionTables:
         is_owned = partition.spans.contain(contig, pos)
         partition.counts["variants"] += int(is_owned.sum())
         partition.counts["filtered"] += int((is_owned & is_filtered).sum())
-        return table.filter(is_owned)
+        return self._owned(table, is_owned, sites, search.pile)
 
-    def gvcf(self, search: Search, header: VcfHeader) -> pa.Table:
+    def gvcf(self, search: Search, header: VcfHeader) -> Phased:
         """The records of the gVCF of a search's one sample."""
         sites = search.calls.gvcf_sites
-        written = calling.within(self._on_targets(sites), cells_of(self.partition))
-        table = self._maker.table(written, header)
-        return with_blocks(table, self._model(search, sites), self._targeted_cells, header)
+        table = self._maker.table(written := self._on_targets(sites), header)
+        contig, pos = table["contig"].to_numpy(), table["pos"].to_numpy()
+        is_owned = cells_of(self.partition).contain(contig, pos)
+        table, seams = self._owned(table, is_owned, written, search.pile)
+        model = self._model(search, sites)
+        return Phased(with_blocks(table, model, self._targeted_cells, header), seams)
+
+    def _owned(self, table: pa.Table, is_owned: Array, sites: Sequence[Site], pile: Pile) -> Phased:
+        if self.phases and len(table) > 1:
+            return phased(table, is_owned, sites, pile)
+        return Phased(table.filter(is_owned), NO_SEAMS)
 
     @cached_property
     def _maker(self) -> RecordMaker:

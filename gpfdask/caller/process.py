@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
@@ -20,6 +19,7 @@ from gpfdask.caller.records import header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.spans import chosen, union, widened
+from gpfdask.caller.stitching import Result, result_of, stitched
 from gpfdask.caller.survey import Findings, survey
 from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Run
@@ -33,6 +33,8 @@ from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
 from gpfdask.haplotypes.repeats import tracts_in
 from gpfdask.haplotypes.str_error_model import count_slips
 from gpfdask.partitions.partition import Partition
+from gpfdask.phasing import links
+from gpfdask.phasing.seams import NO_SEAMS, Phased
 from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
@@ -59,10 +61,11 @@ class HaplotypeCallerProcess(PartitionCollector):
     With `gvcf`, the only output is the gVCF of its one sample.
     Samples are named by SM in their read groups. `sexes` gives "XX" or "XY" by sample.
     Known sites fill the ID column, and help to estimate contamination, which the calls allow for.
-    `callable_bed` is where to write the callable regions.
+    `callable_bed` is where to write the callable regions. Without `phase`, only the sites of one
+    locus are phased.
     """
 
-    surveys = surveys_alignments = downsamples = makes_variants = True
+    surveys = surveys_alignments = downsamples = True
 
     def __init__(
         self,
@@ -78,6 +81,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         gvcfs: VCFBundle | Sequence[VCFBundle] = (),
         sexes: Mapping[str, str] | None = None,
         callable_bed: PathLike | None = None,
+        phase: bool = True,
     ) -> None:
         outputs = [output or VCFBundle(name), *as_list(gvcfs)]
         super().__init__(
@@ -85,6 +89,8 @@ class HaplotypeCallerProcess(PartitionCollector):
         )
         self.settings, self.gvcf = settings or CallSettings(), gvcf
         self.sexes, self.callable_bed = dict(sexes or {}), callable_bed
+        # Phase sets are whole only when all partitions are called, so later steps must wait.
+        self.phase, self.makes_variants = phase, not phase
         if gvcf and callable_bed:
             raise InputError("the callable regions go with a VCF; a gVCF has them in its blocks")
         if gvcf and gvcfs:
@@ -97,7 +103,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     def reach(self, longest_span: int) -> int:
         # Reference blocks run on to the next multiple of 1,000 bases, and a read's soft clip
         # reaches beyond its alignment.
-        return REACH + (GRID + SITES_BEFORE) * self.has_blocks + MAX_READ_LENGTH
+        return REACH + GRID * self.has_blocks + max(self._margins) + MAX_READ_LENGTH
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -194,17 +200,17 @@ class HaplotypeCallerProcess(PartitionCollector):
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 
-    def collect(self, *partitions: Partition) -> list[pa.Table | bytes]:
-        """The partition's table for the first output, and a packed one for each further gVCF."""
-        tables = self._tables(partitions)
-        return [next(tables), *map(schema.packed, tables)]
+    def collect(self, *partitions: Partition) -> Result:
+        return result_of(self._tables(partitions))
 
-    def variants_in(self, result: Sequence[pa.Table | bytes], output: int) -> Variants:
+    def variants_in(self, result: Result, output: int) -> Variants:
         table = schema.unpacked(result[output]) if output else result[output]
         return Variants(table, self._header(output))
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         info = self.partitioning.value
+        if self.phase and len(info.starts) > 1:
+            results = stitched(self.name, results, run)
         (first,) = run.compute(f"{self.name}: keep the variants", items(results, 0))
         for number, output in enumerate(self.outputs):
             own = SharedParts(results, number) if number else first
@@ -221,22 +227,31 @@ class HaplotypeCallerProcess(PartitionCollector):
         made = header(self.contigs, names, self.gvcf or output > 0, self.settings.hard_filters)
         return made.with_line("reference", self.reference_url)
 
+    @property
+    def _margins(self) -> list[int]:
+        """How far before and after a partition a site can bear on its blocks or its phase."""
+        for_blocks = SITES_BEFORE, SITES_AFTER
+        return [max(own * self.has_blocks, links.REACH * self.phase) for own in for_blocks]
+
     def _around(self, partition: Partition) -> Spans:
-        """Where to look for sites: in the partition, and as far out as they bear on its blocks."""
+        """Where to look for sites."""
         around, genome = partition.spans, partition.genome
         if self.has_blocks:
             around = union(around, cells_of(partition))
-            around = widened(around, SITES_BEFORE, SITES_AFTER, genome.lengths)
+        before, after = self._margins
+        around = widened(around, before, after, genome.lengths)
         return around.intersection(self.approaches) if self.intervals else around
 
-    def _tables(self, partitions: Sequence[Partition]) -> Iterator[pa.Table]:
+    def _tables(self, partitions: Sequence[Partition]) -> Iterator[Phased]:
         """A partition's table for each output."""
         first, headers = partitions[0], map(self._header, range(len(self.outputs)))
         if not len((around := self._around(first)).contig):
-            yield from map(schema.empty_table, headers)
+            yield from (Phased(schema.empty_table(own), NO_SEAMS) for own in headers)
             return
         targets = self.targets if self.intervals else None
-        make = PartitionTables(first, around, targets, self.circular, self.settings.hard_filters)
+        make = PartitionTables(
+            first, around, targets, self.circular, self.settings.hard_filters, self.phase
+        )
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
         cohort = SampleReads(reads, sample_of, first.summary)

@@ -14,8 +14,6 @@ from gpfdask.caller import calling
 from gpfdask.caller.annotations import INFORMATIVE
 from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.caller.ploidy import Ploidy
-from gpfdask.caller.sites import Site
-from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.pile import pile_up
 from gpfdask.haplotypes.repeats import PERIODS
 from gpfdask.haplotypes.str_error_model import LONGEST, SlipCounts
@@ -62,17 +60,15 @@ def read_support(
     pile = pile_up(reads, sample_of, np.array([one.duplicate_share for one in samples]), genome)
     support = Support([], np.full(reads.size, UNUSED))
     support.of_reads[pile.reads["row"]] = UNCLEAR
-
-    def note(site: Site, locus_reads: LocusReads, logs: Array) -> None:
-        if (site.contig, site.pos) == where:
-            *_, second, best = np.sort(logs, axis=0)
-            is_clear = (best >= OUTLIER) & (best - second > INFORMATIVE)
-            rows = pile.reads["row"][locus_reads.in_pile]
-            support.alleles.extend(site.alleles)
-            support.of_reads[rows[is_clear]] = logs.argmax(axis=0)[is_clear]
-
     contig, pos = where
     spans = Spans(*np.array([[contig], [pos], [pos + 1]]))
     mates = UnmappedMates.of(reads, sample_of, genome)
-    calling.call(pile, mates, genome, spans, samples, circular, True, False, on_site=note)
+    for site in calling.call(pile, mates, genome, spans, samples, circular, True, False).sites:
+        assert site.reads
+        locus_reads, logs = site.reads
+        *_, second, best = np.sort(logs, axis=0)
+        is_clear = (best >= OUTLIER) & (best - second > INFORMATIVE)
+        rows = pile.reads["row"][locus_reads.in_pile]
+        support.alleles.extend(site.alleles)
+        support.of_reads[rows[is_clear]] = logs.argmax(axis=0)[is_clear]
     return support

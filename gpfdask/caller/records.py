@@ -51,6 +51,7 @@ FORMATS = (
 )
 GVCF_INFO = (
     Field("END", "1", "Integer", "Last position of the reference block"),
+    Field("CLUSTER", "1", "Integer", "1 if heterozygous, and called with another such site"),
     *(field for field in INFO if field.key == "DP"),
     Field("RAW_MQandDP", "2", "Integer", "Sum of squared mapping qualities, and their number"),
     *(field for field in INFO if field.key in RANK_SUMS),
@@ -112,6 +113,7 @@ class RecordMaker:
         info: dict[str, Any] = {"DP": tallies.depth}
         if is_gvcf:
             qual, verdict = site.qual, None
+            info["CLUSTER"] = int(site.phase[0, 2])
             info["RAW_MQandDP"] = [tallies.mapq_squares, tallies.mapq_reads]
         else:
             copies = called.copies.tolist()

@@ -90,7 +90,7 @@ def _unbalanced_samples(
             _own(pl[sample], ploidy[sample], len(growth)), ploidy[sample], True
         )
         if len(genotype) and genotype[-1] > 0:
-            is_doubted[sample] = is_unbalanced(genotype, ad[sample], growth, phase[sample, 0] > 0)
+            is_doubted[sample] = is_unbalanced(genotype, ad[sample], growth, phase[sample, 2] > 0)
             lead += 1 if is_doubted[sample] else -1
     return is_doubted, lead > 0
 

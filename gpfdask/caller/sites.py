@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,9 +33,12 @@ class Site(NamedTuple):
     ploidy: Array  # by sample; 0 where there is nothing to call
     pl: Array
     tallies: Tallies
-    phase: Array  # by sample: its phase set, or 0; and the allele of its first copy
+    # By sample: its phase set, or 0; the allele of its first copy; and 1 if it is in a cluster of
+    # heterozygous sites, at one locus.
+    phase: Array
     # By sample. A haploid's PL cannot show that ALT may be another allele, which is not listed.
     most_gq: Array | int = NO_LIMIT
+    reads: tuple[LocusReads, Array] | None = None  # with log likelihoods by allele and read
 
     def limited(self, limits: Array) -> "Site":
         """The site with each sample's GQ limited. REF keeps its PL, since some variant is there."""
@@ -71,7 +74,6 @@ class Allele(NamedTuple):
         return DELETED if self.is_deleted else spell(self.events, genome, start, end).decode()
 
 
-SiteWatcher = Callable[[Site, LocusReads, Array], None]  # with log likelihoods by allele and read
 REFERENCE = Allele(())
 Backgrounds = dict[Haplotype, Allele]  # the haplotypes found, with their alleles at one site
 
@@ -88,7 +90,6 @@ class Genotyper:
     sheared: Array  # by sample: how far its reads may start anywhere, unlike an amplicon's
     contamination: Array  # by sample
     for_gvcf: bool
-    on_site: SiteWatcher | None = None
 
     def sites(self, carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
         haplotypes = list(dict.fromkeys(itertools.chain(*carried)))
@@ -140,11 +141,8 @@ class Genotyper:
             logs = self._by_bases(logs, alleles)
         tallies = tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
-        phase = np.zeros((len(self.ploidy), 2), np.int64)
-        site = Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase)
-        if self.on_site:
-            self.on_site(site, self.locus_reads, logs)
-        return site
+        phase, reads = np.zeros((len(self.ploidy), 3), np.int64), (self.locus_reads, logs)
+        return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase, reads=reads)
 
     def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
         genome, events = self.pool.genome, [event for allele in alleles for event in allele.events]
@@ -221,4 +219,4 @@ def _phase(called: Sequence[tuple[Site, list[list[int]]]]) -> None:
         if len(members) > 1:
             first_site, (one, other) = members[0]
             for site, alleles in members:
-                site.phase[sample] = first_site.pos + 1, alleles[one > other]
+                site.phase[sample] = first_site.pos + 1, alleles[one > other], 1

@@ -67,7 +67,7 @@ def index(**flags: Any) -> None:
 @click.option("--remap", is_flag=True, help="Align the reads of --bam anew.")
 @click.option(
     "--skip",
-    type=click.Choice(["markdup", "realign", "recalibrate", "quality"]),
+    type=click.Choice(["markdup", "realign", "recalibrate", "phase", "quality"]),
     multiple=True,
     help="Stages to leave out.",
 )
@@ -153,6 +153,7 @@ def recalibrate(**flags: Any) -> None:
 @options.known_sites
 @options.sample
 @options.calling
+@click.option("--skip", type=click.Choice(["phase"]), multiple=True, help="A stage to leave out.")
 @options.engine
 def call(**flags: Any) -> None:
     """Call the variants of one sample, or of several jointly."""

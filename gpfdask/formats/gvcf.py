@@ -39,6 +39,7 @@ RECORDS = pa.schema(
         "mapq": NUMBERS,  # the sum of squares, and the reads in it
         "phase_set": pa.int64(),
         "first_allele": pa.int64(),
+        "is_clustered": pa.int64(),
     }
     | dict.fromkeys(RANK_SUMS, pa.float64())
 )
@@ -117,6 +118,9 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
     depth = pc.coalesce(_info(info, "DP").cast(pa.int64()), dp)
     phased = pc.extract_regex(genotype, r"^(?P<first>\d{1,3})\|")
     first = pc.struct_field(phased, "first").cast(pa.int64())
+    phase_set = pc.if_else(first.is_valid(), fields["PS"].cast(pa.int64()), 0).fill_null(0)
+    # Other callers phase only within a cluster.
+    cluster = pc.coalesce(_info(info, "CLUSTER").cast(pa.int64()), phase_set)
     columns = {
         "sample": np.full(len(start), sample, np.int32),
         "line": lines.numbers,
@@ -132,8 +136,9 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         "depth": depth,
         "strands": _numbers(fields["SB"]),
         "mapq": _mapping_qualities(info, depth, counts > 2),
-        "phase_set": pc.if_else(first.is_valid(), fields["PS"].cast(pa.int64()), 0).fill_null(0),
+        "phase_set": phase_set,
         "first_allele": first.fill_null(0),
+        "is_clustered": pc.greater(cluster, 0),
     } | {key: _info(info, key).cast(pa.float64()).fill_null(np.nan) for key in RANK_SUMS}
     return pa.table(columns).cast(RECORDS)
 

@@ -139,6 +139,7 @@ class Wiring:
             gvcfs=gvcfs,
             sexes=sexes,
             callable_bed=callable_bed,
+            phase=self.settings.runs("phase"),
         )
         return as_list(self._add(process))[0]
 

@@ -1,5 +1,7 @@
 """Made-up people with chosen variants, and their calls."""
 
+import re
+
 import numpy as np
 import pysam
 
@@ -40,6 +42,14 @@ def call(client, *files, **settings):
 def records(path):
     with pysam.VariantFile(str(path)) as file:
         return {(record.contig, record.start): record for record in file}
+
+
+def without_phase(record):
+    """All of a record's text but PS and the order of its genotypes."""
+    cells = str(record).rstrip("\n").split("\t")
+    keys = cells[8].split(":")
+    samples = [dict(zip(keys, cell.split(":"), strict=True)) for cell in cells[9:]]
+    return cells[:8], [x | {"GT": sorted(re.split("[/|]", x["GT"])), "PS": None} for x in samples]
 
 
 def masks(rows, contigs):

@@ -8,7 +8,7 @@ from gpfdask.haplotypes.events import Event, left_aligned
 from gpfdask.reads.genome import COMPLEMENT
 from gpfdask.workflows import simulation
 from gpfdask.workflows.simulation import Variant
-from tests.caller.people import alleles, call, genome, records, sequence, snp
+from tests.caller.people import alleles, call, genome, records, sequence, snp, without_phase
 from tests.sam import random_bases
 from tests.support import tool
 
@@ -101,8 +101,8 @@ def test_known_sites_name_the_records_of_their_own_alleles_only(client, files, c
 def test_intervals_limit_the_calls_without_changing_them(client, files, calls, tmp_path):
     (bed := tmp_path / "targets.bed").write_text("c\t5002\t5010\nc\t6000\t6001\n")
     found = call(client, *files, intervals=bed)
-    assert {pos: str(record) for (_, pos), record in found.items()} == {
-        pos: str(calls["c", pos]) for pos in (5002, 6000)
+    assert {pos: without_phase(record) for (_, pos), record in found.items()} == {
+        pos: without_phase(calls["c", pos]) for pos in (5002, 6000)
     }
     padded = call(client, *files, intervals=bed, padding=2)
     assert [pos for _, pos in padded] == [5000, 5002, 5010, 6000]

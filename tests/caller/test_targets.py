@@ -6,7 +6,7 @@ import pytest
 import gpfdask as gpf
 from gpfdask.haplotypes.events import Event
 from gpfdask.workflows.simulation import Variant
-from tests.caller.people import call, genome, records, sequence, snp
+from tests.caller.people import call, genome, records, sequence, snp, without_phase
 
 # Targets start on the edges of partitions, so that another partition owns what lies before.
 START, END = 1000, 1100
@@ -52,8 +52,9 @@ def test_keeps_just_the_variants_that_can_touch_a_target(client, person, tmp_pat
     gpf.call(**settings, output=tmp_path / "a.vcf", partition_length=length).run(client)
     places = {name: (name, variant.event.anchor) for name, variant in VARIANTS.items()}
     assert set(places.values()) < set(everywhere)
-    assert {place: str(record) for place, record in records(tmp_path / "a.vcf").items()} == {
-        place: str(everywhere[place]) for name, place in places.items() if CASES[name][-1]
+    found = records(tmp_path / "a.vcf")
+    assert {place: without_phase(record) for place, record in found.items()} == {
+        place: without_phase(everywhere[place]) for name, place in places.items() if CASES[name][-1]
     }
 
 

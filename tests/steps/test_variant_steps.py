@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gpfdask as gpf
+from gpfdask.steps.passes import schedule
 from tests.support import tool, vcf_records
 
 NEAR = 900
@@ -113,8 +114,16 @@ def test_they_fuse_with_the_caller_and_need_a_pass_only_for_a_halo_or_a_sum(fini
     assert finished.plan().shuffles == 1
     steps = [step.name for step in finished.record.steps]
     (calling,) = [name for name in steps if "classed" in name and ":" not in name]
-    assert "call" in calling and "starts" in calling
+    assert "starts" in calling
     assert "neighbours" not in calling and "share" not in calling
+
+
+@pytest.mark.parametrize("skip", [[], ["phase"]])
+def test_they_share_the_callers_pass_unless_its_phase_sets_must_be_joined_first(sample, skip):
+    ready = germline(sample, skip=skip)
+    step = Classed("classed", ready["variants"], ready["partitions"])
+    last = schedule([ready.processes["call"], step], 1000)[-1]
+    assert last.name == ("call + classed" if skip else "classed")
 
 
 @pytest.mark.parametrize("name", ["classed", "chunks"])

@@ -130,7 +130,8 @@ class Cohort:
         sources = np.ascontiguousarray(sources[:, kept])
         pl = self._pl(rows, sources, folded)
         first = (sources == self.column["first_allele"][rows, None]).argmax(axis=1)
-        phase = np.column_stack([self.column["phase_set"][rows] * is_here, first])
+        sets, clustered = (self.column[x][rows] * is_here for x in ("phase_set", "is_clustered"))
+        phase = np.column_stack([sets, first, clustered])
         tallies = self._tallies(rows, is_here, sources)
         for sample, own in folded.items():
             tallies.ad[sample] = own.ad[sources[sample]]

@@ -1,0 +1,1 @@
+"""Phase from reads: links between heterozygous sites, their sets, and the seams of partitions."""
