@@ -1,6 +1,6 @@
 """The caller's steps, for one partition: candidates, loci, haplotypes, sites."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,13 @@ from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sites import Genotyper, Site
+from gpfdask.caller.spans import joined
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.evidence import gather
 from gpfdask.haplotypes.loci import loci_of
 from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.substitution_errors import ErrorModel
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
@@ -27,12 +29,25 @@ class Sample(NamedTuple):
     slippage: Array  # its model
     duplicate_share: float  # of the reads flagged as duplicates, that count
     contamination: float = 0.0  # the share of its reads that are taken for another individual's
+    errors: ErrorModel | None = None  # where its fractions are called
 
 
 class Calls(NamedTuple):
     sites: list[Site]  # in order
     gvcf_sites: list[Site]  # those of a gVCF, which have <NON_REF> and weaker alleles too
     thinned: Spans  # the loci where only some of the reads were used
+
+    @staticmethod
+    def of(
+        sites: Mapping[bool, list[Site]], thinned: Sequence[tuple[int, int, int]], spans: Spans
+    ) -> "Calls":
+        """Of those in some spans. The `sites` go by whether they are for a gVCF."""
+        plain, gvcf = (within(_in_order(sites[is_gvcf]), spans) for is_gvcf in (False, True))
+        return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
+
+    def along_with(self, other: "Calls") -> "Calls":
+        plain, gvcf = (_in_order(own + more) for own, more in zip(self[:2], other[:2], strict=True))
+        return Calls(plain, gvcf, joined(self.thinned, other.thinned))
 
 
 def call(
@@ -70,8 +85,11 @@ def call(
             genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf)
             found = edges.limit(doubts.limit(genotyper.sites(carried)))
             sites[is_gvcf] += map(limited_by_mixture, found)
-    plain, gvcf = (within(sorted(own, key=lambda site: site[:2]), spans) for own in sites.values())
-    return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
+    return Calls.of(sites, thinned, spans)
+
+
+def _in_order(sites: list[Site]) -> list[Site]:
+    return sorted(sites, key=lambda site: site[:2])
 
 
 def within(sites: Sequence[Site], spans: Spans) -> list[Site]:

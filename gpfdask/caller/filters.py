@@ -1,6 +1,7 @@
 """FILTER: our own reasons to doubt a record, and GATK's hard filters on request."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpfdask.caller.sample_columns import Called
@@ -53,14 +54,19 @@ INDEL_FILTERS = (
 )
 
 
-def header_lines(hard_filters: bool) -> tuple[str, ...]:
-    own = [f'##FILTER=<ID={name},Description="{text}">' for name, text in REASONS.items()]
+def declared(reasons: Mapping[str, str]) -> tuple[str, ...]:
+    """The header's lines for some filters, from their descriptions by name."""
+    return tuple(f'##FILTER=<ID={name},Description="{text}">' for name, text in reasons.items())
+
+
+def header_lines(hard_filters: bool, further: Mapping[str, str] | None = None) -> tuple[str, ...]:
+    own = declared({**(further or {}), **REASONS})
     hard = dict.fromkeys(rule.line for rule in SNP_FILTERS + INDEL_FILTERS if hard_filters)
     return (*own, *hard)
 
 
-def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters: bool) -> str:
-    """PASS, or the reasons against a record. `values` are its QUAL and those of INFO."""
+def reasons(called: Called, values: dict[str, float], is_snp: bool) -> list[str]:
+    """Our own reasons against a record. `values` are those of INFO."""
     failed = [ALLELE_BALANCE] if called.is_unbalanced else []
     has_ref = called.strands[:2].sum() > MOST_REF_SHARE * called.strands.sum()
     if values.get("MQ", math.inf) < GERMLINE.least_mapq and has_ref:
@@ -69,13 +75,16 @@ def verdict(called: Called, values: dict[str, float], is_snp: bool, hard_filters
         failed.append(STRAND_BIAS)
     if is_snp and not failed and values.get("QD", LEAST_SNP_QD) < LEAST_SNP_QD:
         failed.append(LOW_QD)
-    if hard_filters:
-        failed += [
-            rule.name
-            for rule in (SNP_FILTERS if is_snp else INDEL_FILTERS)
-            if not rule.low <= values.get(rule.key, max(rule.low, 0)) <= rule.high
-        ]
-    return ";".join(failed) or "PASS"
+    return failed
+
+
+def hard_reasons(values: dict[str, float], is_snp: bool) -> list[str]:
+    """The hard filters that a record fails. `values` are its QUAL and those of INFO."""
+    return [
+        rule.name
+        for rule in (SNP_FILTERS if is_snp else INDEL_FILTERS)
+        if not rule.low <= values.get(rule.key, max(rule.low, 0)) <= rule.high
+    ]
 
 
 def _is_one_sided(called: Called) -> bool:

@@ -187,7 +187,7 @@ def _climb(
         ]
         if len(bits) == 1:
             break
-        proposed = _neighbours(itertools.chain(*best), locus)
+        proposed = neighbours(itertools.chain(*best), locus)
     return best
 
 
@@ -232,7 +232,7 @@ def _combinations(events: Sequence[Event]) -> list[Haplotype]:
     return haplotypes
 
 
-def _neighbours(haplotypes: Iterable[Haplotype], locus: Locus) -> list[Haplotype]:
+def neighbours(haplotypes: Iterable[Haplotype], locus: Locus) -> list[Haplotype]:
     """The haplotypes with one event more or less, or with the events of one seed."""
     found: list[Haplotype] = []
     for haplotype in dict.fromkeys(haplotypes):

@@ -14,11 +14,13 @@ from gpfdask.caller import callable_regions, calling
 from gpfdask.caller.blocks import with_blocks
 from gpfdask.caller.dropouts import limited_by_dropouts, lost_mates, poorly_mapped, stacked
 from gpfdask.caller.footprints import touching
+from gpfdask.caller.fractions.calling import call_fractions, is_slight
+from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.read_phase import phased
 from gpfdask.caller.records import RecordMaker
 from gpfdask.caller.reference_model import ReferenceModel
 from gpfdask.caller.sites import Site
-from gpfdask.caller.spans import joined, on_grid
+from gpfdask.caller.spans import chosen, joined, on_grid
 from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.partitions.partition import Partition
@@ -75,14 +77,26 @@ class PartitionTables:
     circular: Collection[int]
     hard_filters: bool
     phases: bool  # by reads and mates, and not only within a locus
+    by_fraction: frozenset[int]  # the contigs whose alleles are called at any fraction
+    mitochondria: Collection[int]
 
     def search(self, source: SampleReads, *, for_vcf: bool, for_gvcf: bool) -> Search:
         (reads, sample_of, samples), genome = source, self.partition.genome
         pile = pile_up(reads, sample_of, np.array([s.duplicate_share for s in samples]), genome)
         mates = UnmappedMates.of(reads, sample_of, genome)
-        calls = calling.call(
-            pile, mates, genome, self.around, samples, self.circular, for_vcf, for_gvcf
-        )
+        is_by_fraction = np.isin(self.around.contig, list(self.by_fraction))
+        calls = calling.Calls.of({False: [], True: []}, [], self.around)
+        if not is_by_fraction.all():
+            spans = chosen(self.around, ~is_by_fraction)
+            calls = calling.call(
+                pile, mates, genome, spans, samples, self.circular, for_vcf, for_gvcf
+            )
+        if is_by_fraction.any():
+            spans = chosen(self.around, is_by_fraction)
+            rows = np.isin(reads.contig, spans.contig)
+            evidence = Evidence(reads.take(rows), sample_of[rows], samples, genome)
+            found = call_fractions(evidence, spans, self.circular, self.mitochondria, for_gvcf)
+            calls = calls.along_with(found)
         self.partition.capped.append(calls.thinned)
         missing = source.missing_from(pile)
         sites, gvcf_sites = (limited_by_dropouts(own, missing) for own in calls[:2])
@@ -96,8 +110,8 @@ class PartitionTables:
         is_filtered = np.asarray(pc.not_equal(table["filter"], "PASS"), bool)
         if callable_parts:
             failed = set(zip(contig[is_filtered].tolist(), pos[is_filtered].tolist(), strict=True))
-            filtered = [site for site in sites if site[:2] in failed]
-            model = self._model(search, search.calls.sites)
+            filtered = [site for site in sites if site[:2] in failed and not is_slight(site)]
+            model = self._model(search, [s for s in search.calls.sites if not is_slight(s)])
             spans = callable_regions.callable_spans(model, filtered, self._targeted_cells)
             callable_regions.write_part(spans, callable_parts / str(partition.rank))
         is_owned = partition.spans.contain(contig, pos)
@@ -122,7 +136,7 @@ class PartitionTables:
 
     @cached_property
     def _maker(self) -> RecordMaker:
-        return RecordMaker(self.partition.known_sites, self.hard_filters)
+        return RecordMaker(self.partition.known_sites, self.hard_filters, self.by_fraction)
 
     @cached_property
     def _targeted_cells(self) -> Spans:

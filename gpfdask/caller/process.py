@@ -13,9 +13,10 @@ from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
+from gpfdask.caller.fractions.survey import Errors
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
-from gpfdask.caller.records import header
+from gpfdask.caller.records import by_fraction, header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.spans import chosen, union, widened
@@ -29,13 +30,14 @@ from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
 from gpfdask.haplotypes.candidates import REACH
 from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.haplotypes.mismatches import GOOD_QUALITY
 from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
 from gpfdask.haplotypes.repeats import tracts_in
 from gpfdask.haplotypes.str_error_model import count_slips
 from gpfdask.partitions.partition import Partition
 from gpfdask.phasing import links
 from gpfdask.phasing.seams import NO_SEAMS, Phased
-from gpfdask.reads.genome import GRID, Spans, coordinate
+from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 from gpfdask.steps.partition_process import PartitionCollector
@@ -48,7 +50,7 @@ from gpfdask.variants.header import VcfHeader
 
 
 class _Surveyed(dict[int, Array]):
-    """Each sample's findings, evidence of contamination and zygosities, by its number."""
+    """Each sample's findings, evidence of contamination, errors and zygosities, by its number."""
 
     def __add__(self, other: "_Surveyed") -> "_Surveyed":
         return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
@@ -96,6 +98,12 @@ class HaplotypeCallerProcess(PartitionCollector):
         if gvcf and gvcfs:
             raise PipelineError(f"'{name}' takes either gvcf=True or gvcfs, not both")
         self.gvcf_count = 1 if gvcf else len(outputs) - 1
+        if self.settings.low_fraction and self.gvcf_count:
+            raise InputError(
+                "--low-fraction writes no gVCF, whose blocks rule out genotypes and not rare"
+                " alleles. Give all samples to one run, which calls them jointly"
+            )
+        self.surveys_alignments = not self.settings.low_fraction  # else the qualities count
         self.has_blocks = self.gvcf_count > 0 or callable_bed is not None
         if not set(self.sexes.values()) <= set(sex.SEXES):
             raise InputError(f"a sample's sex must be {' or '.join(sex.SEXES)}")
@@ -134,6 +142,8 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.targets = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
         self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, self.contigs.lengths)
         self.circular = circular_contigs(self.contigs.names, self.settings.circular)
+        self.by_fraction = by_fraction(self.contigs, self.settings.low_fraction)
+        self.mitochondria = by_fraction(self.contigs)
         rules = ploidy.to_rules(self.regions, self.contigs)
         self.given_ploidy = ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
         self.autosomes = ploidy.Autosomes.of(self.given_ploidy, self.contigs, self.circular)
@@ -168,7 +178,8 @@ class HaplotypeCallerProcess(PartitionCollector):
             findings = survey(reads, *masks, slips, pile.reads, self.human)
             counter, zygosities = AlleleCounter(reads, genome), self._zygosities(partition, reads)
             evidence = Evidence.of(counter, partition.owned[own], diploid, known)
-            surveyed[number] = np.array([findings, evidence, *zygosities], object)
+            errors = self._errors(reads, genome, spans)
+            surveyed[number] = np.array([findings, evidence, errors, *zygosities], object)
         return surveyed
 
     def summarize(
@@ -179,7 +190,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             sums |= {n: sums[n] + own if n in sums else own for n, own in total.items()}
         estimates = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
         for number, name in enumerate(self.names):
-            found, evidence, on_x, haploid = sums[number]
+            found, evidence, errors, on_x, haploid = sums[number]
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
             if share := found.stacking.duplicate_share:
@@ -187,7 +198,7 @@ class HaplotypeCallerProcess(PartitionCollector):
                     f"{name}'s reads start in stacks, as those of amplicons and RAD loci do, so"
                     f" {share:.0%} of its duplicates count, for calls and for depth"
                 )
-            if haploid.odds_of_two >= sex.DECISIVE:
+            if haploid.odds_of_two >= sex.DECISIVE and not self.settings.low_fraction:
                 run.note(
                     f"Where {name}'s ploidy is given as 1, {haploid.heterozygous:,} SNPs look"
                     f" heterozygous and {haploid.homozygous:,} do not. Is it diploid, or a mixture?"
@@ -195,8 +206,10 @@ class HaplotypeCallerProcess(PartitionCollector):
                 )
             copies = self._ploidy(name, found, on_x, run)
             estimates[name] = estimate(evidence)
-            foreign = _contamination(name, estimates[name], run)
-            samples.append(calling.Sample(name, copies, found.slips.model(), share, foreign))
+            is_pure = not self.settings.low_fraction  # else another's alleles are called too
+            foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
+            model = errors.model(share) if self.by_fraction else None
+            samples.append(calling.Sample(name, copies, found.slips.model(), share, foreign, model))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 
@@ -224,7 +237,8 @@ class HaplotypeCallerProcess(PartitionCollector):
 
     def _header(self, output: int) -> VcfHeader:
         names = [self.names[output - 1]] if output else self.names
-        made = header(self.contigs, names, self.gvcf or output > 0, self.settings.hard_filters)
+        is_gvcf, settings = self.gvcf or output > 0, self.settings
+        made = header(self.contigs, names, is_gvcf, settings.hard_filters, settings.low_fraction)
         return made.with_line("reference", self.reference_url)
 
     @property
@@ -249,8 +263,9 @@ class HaplotypeCallerProcess(PartitionCollector):
             yield from (Phased(schema.empty_table(own), NO_SEAMS) for own in headers)
             return
         targets = self.targets if self.intervals else None
+        choices = self.circular, self.settings.hard_filters, self.phase
         make = PartitionTables(
-            first, around, targets, self.circular, self.settings.hard_filters, self.phase
+            first, around, targets, *choices, self.by_fraction, self.mitochondria
         )
         reads = Reads.concat([partition.reads for partition in partitions])
         sample_of = np.concatenate([self._sample_of(partition) for partition in partitions])
@@ -278,6 +293,15 @@ class HaplotypeCallerProcess(PartitionCollector):
                 f" several: {', '.join(self.names)}"
             )
         return sample_of
+
+    def _errors(self, reads: Reads, genome: Genome, spans: Spans) -> Errors:
+        """One sample's errors where fractions are called.
+
+        A mitochondrion's are counted whatever their qualities, so they need no pass of their own.
+        """
+        spans = chosen(spans, np.isin(spans.contig, list(self.by_fraction)))
+        own = _taken(reads, np.flatnonzero(np.isin(reads.contig, spans.contig)))
+        return Errors.of(own, genome, spans, 0 if self.surveys_alignments else GOOD_QUALITY)
 
     def _zygosities(self, partition: Partition, reads: Reads) -> list[sex.Zygosity]:
         """One sample's SNPs by zygosity, on an X that goes by sex, and where the ploidy is 1."""

@@ -29,7 +29,9 @@ def phased(table: pa.Table, is_owned: Array, sites: Sequence[Site], pile: Pile) 
     every = coordinate(*np.array([site[:2] for site in sites], np.int64).reshape(-1, 2).T)
     numbers = every.searchsorted(at)
     # A gVCF also has alleles that are too weak to call. And PS tells sites by their position.
-    is_usable = np.array([site.qual >= LEAST_QUALITY for site in sites], bool)[numbers]
+    # Those of fractions come without reads: a mixture has no two haplotypes to phase.
+    are_called = [site.qual >= LEAST_QUALITY and site.reads is not None for site in sites]
+    is_usable = np.array(are_called, bool)[numbers]
     is_usable &= every.searchsorted(at, "right") == numbers + 1
     places = _places(phase.sample, at)
     is_near = np.diff(places) <= LONGEST_LINK

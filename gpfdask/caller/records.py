@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from gpfdask.caller import filters
 from gpfdask.caller.annotations import RANK_SUMS
+from gpfdask.caller.fractions import verdicts
 from gpfdask.caller.sample_columns import MISSING, Called, SampleFields, call_samples
 from gpfdask.caller.site_quality import site_quality
 from gpfdask.caller.sites import DELETED, NON_REF, Site
+from gpfdask.haplotypes.circles import mitochondria
 from gpfdask.haplotypes.events import trimmed
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Sites, coordinate
@@ -49,6 +51,7 @@ FORMATS = (
     Field("PL", "G", "Integer", "Phred-scaled genotype likelihoods"),
     Field("PS", "1", "Integer", "Phase set: the position of its first site"),
 )
+FRACTION = Field("AF", "A", "Float", "Estimated fraction of the copies that have each ALT allele")
 GVCF_INFO = (
     Field("END", "1", "Integer", "Last position of the reference block"),
     Field("CLUSTER", "1", "Integer", "1 if heterozygous, and called with another such site"),
@@ -66,11 +69,25 @@ GVCF_FORMATS = (
 )
 
 
-def header(contigs: Contigs, samples: Sequence[str], gvcf: bool, hard_filters: bool) -> VcfHeader:
+def by_fraction(contigs: Contigs, low_fraction: bool = False) -> frozenset[int]:
+    """The numbers of the contigs whose alleles are called at any fraction."""
+    return frozenset(range(len(contigs.names))) if low_fraction else mitochondria(contigs.names)
+
+
+def header(
+    contigs: Contigs,
+    samples: Sequence[str],
+    gvcf: bool,
+    hard_filters: bool,
+    low_fraction: bool = False,
+) -> VcfHeader:
     if gvcf:
         non_ref = '##ALT=<ID=NON_REF,Description="Any allele that is not listed">'
         return VcfHeader(contigs, tuple(samples), GVCF_INFO, GVCF_FORMATS, (non_ref,))
-    return VcfHeader(contigs, tuple(samples), INFO, FORMATS, filters.header_lines(hard_filters))
+    if not by_fraction(contigs, low_fraction):
+        return VcfHeader(contigs, tuple(samples), INFO, FORMATS, filters.header_lines(hard_filters))
+    lines = filters.header_lines(hard_filters, verdicts.REASONS)
+    return VcfHeader(contigs, tuple(samples), INFO, (*FORMATS[:2], FRACTION, *FORMATS[2:]), lines)
 
 
 class Record(NamedTuple):
@@ -80,13 +97,14 @@ class Record(NamedTuple):
     qual: float
     filter: str | None
     info: dict[str, Any]
+    fractions: list[list[float] | None] | None  # by sample
 
 
 class RecordMaker:
     """Genotypes, annotates and filters sites. Known sites give the IDs, and nothing else."""
 
-    def __init__(self, known: Sites, hard_filters: bool) -> None:
-        self.known, self.hard_filters = known, hard_filters
+    def __init__(self, known: Sites, hard_filters: bool, by_fraction: Collection[int]) -> None:
+        self.known, self.hard_filters, self.by_fraction = known, hard_filters, by_fraction
         self.named = np.flatnonzero(known.id.lengths > 1)
         self.named_at = coordinate(known.contig[self.named], known.start[self.named])
 
@@ -106,7 +124,11 @@ class RecordMaker:
         (ref, *alts), tallies = site.alleles, site.tallies
         is_gvcf, has_deleted = alts[-1] == NON_REF, alts[-1] == DELETED
         growth = np.array([len(allele) - len(ref) for allele in site.alleles])
-        called = call_samples(site.ploidy, site.pl, tallies, site.phase, growth, is_gvcf)
+        # Where any fraction will do, no AD contradicts a genotype.
+        is_by_fraction = site.contig in self.by_fraction
+        judged = tallies._replace(ad=np.zeros_like(tallies.ad)) if is_by_fraction else tallies
+        called = call_samples(site.ploidy, site.pl, judged, site.phase, growth, is_gvcf)
+        fractions = None
         np.minimum(called.fields.gq, site.most_gq, out=called.fields.gq)
         ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
         values = {key: z for key, z in ranks if not math.isnan(z)}
@@ -123,11 +145,17 @@ class RecordMaker:
             qual = site_quality(site.pl, site.ploidy, growth, has_deleted)
             values |= _values(site, called, qual)
             is_snp = not growth[: len(growth) - has_deleted].any()
-            verdict = filters.verdict(called, values | {"QUAL": qual}, is_snp, self.hard_filters)
+            if is_by_fraction:
+                fractions, failed = _fractions(site), [*site.reasons]
+            else:
+                failed = filters.reasons(called, values, is_snp)
+            if self.hard_filters:
+                failed += filters.hard_reasons(values | {"QUAL": qual}, is_snp)
+            verdict = ";".join(failed) or "PASS"
         # Adding 0 turns -0 into 0.
         info |= {key: round(float(value), DECIMALS) + 0.0 for key, value in values.items()}
         qual = round(float(qual), QUAL.decimals)
-        return Record(site, called, self._identifiers(site), qual, verdict, info)
+        return Record(site, called, self._identifiers(site), qual, verdict, info, fractions)
 
     def _identifiers(self, site: Site) -> str | None:
         if not len(self.named):
@@ -162,6 +190,7 @@ def _table(records: Sequence[Record], header: VcfHeader) -> pa.Table:
     }
     for key, *_ in header.info:
         columns[schema.INFO + key] = [record.info.get(key) for record in records]
+    columns[schema.FORMAT + FRACTION.key] = [record.fractions for record in records]
     return schema.table_of(header, columns | _sample_columns(records, len(header.samples)))
 
 
@@ -189,6 +218,18 @@ def _sample_columns(records: Sequence[Record], samples: int) -> dict[str, pa.Arr
     phase_sets = fields.phase_sets[is_phased.repeat(samples)]
     phase_sets = integers(np.where(phase_sets, phase_sets, MISSING))
     return columns | {f"{schema.FORMAT}PS": schema.lists_of(each * is_phased, phase_sets)}
+
+
+def rounded_fraction(fraction: float) -> float:
+    return round(float(f"{fraction:.3g}"), 5)
+
+
+def _fractions(site: Site) -> list[list[float] | None]:
+    ad = site.tallies.ad
+    depths = ad.sum(axis=1, keepdims=True)
+    fractions = ad[:, 1:] / np.maximum(depths, 1) if site.fractions is None else site.fractions
+    rows = zip(fractions.tolist(), depths[:, 0].tolist(), strict=True)
+    return [list(map(rounded_fraction, own)) if depth else None for own, depth in rows]
 
 
 def _allele_counts(copies: list[int]) -> dict[str, Any]:

@@ -39,6 +39,9 @@ class Site(NamedTuple):
     # By sample. A haploid's PL cannot show that ALT may be another allele, which is not listed.
     most_gq: Array | int = NO_LIMIT
     reads: tuple[LocusReads, Array] | None = None  # with log likelihoods by allele and read
+    # Where fractions are called: the filters that it fails, and the fractions by sample and ALT.
+    reasons: tuple[str, ...] = ()
+    fractions: Array | None = None
 
     def limited(self, limits: Array) -> "Site":
         """The site with each sample's GQ limited. REF keeps its PL, since some variant is there."""
@@ -96,7 +99,9 @@ class Genotyper:
         called: list[tuple[Site, list[list[int]]]] = []
         written: Haplotype = ()
         for place in sorted({event.anchor for haplotype in haplotypes for event in haplotype}):
-            allele_of = {haplotype: _allele(haplotype, place, written) for haplotype in haplotypes}
+            allele_of = {
+                haplotype: allele_at(haplotype, place, written) for haplotype in haplotypes
+            }
             alleles, logs, pl, qual = self._judge(allele_of)
             if any(allele.events and not allele.is_deleted for allele in alleles):
                 written += tuple(event for allele in alleles for event in allele.events)
@@ -115,10 +120,10 @@ class Genotyper:
         highest, seen = max(self.ploidy.tolist()), dict.fromkeys(backgrounds.values())
         alts = [allele for allele in seen if allele.events and not allele.is_deleted]
         if len(alts) > 1:
-            alts = sorted(alts[: genotypes.most_candidates(highest)], key=_by_length)
+            alts = sorted(alts[: genotypes.most_candidates(highest)], key=by_length)
         alleles = [REFERENCE, *alts]
         alleles += [allele for allele in seen if allele.is_deleted][:1]
-        logs = np.array([self._logs(allele, backgrounds) for allele in alleles])
+        logs = np.array([self.logs_of(allele, backgrounds) for allele in alleles])
         pl = self._pl(logs, alleles)
         odds = np.array([allele.odds(self.pool.genome) for allele in alleles], float)
         least = 0.0 if self.for_gvcf else genotypes.LEAST_QUALITY
@@ -130,16 +135,26 @@ class Genotyper:
             pl = self._pl(logs, alleles)
         return alleles, logs, pl, qual
 
-    def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
+    def tallied(
+        self, place: int, alleles: list[Allele], logs: Array, is_open: bool
+    ) -> tuple[list[str], Tallies, Array]:
+        """The alleles' texts and tallies, and the likelihoods by which the reads were counted.
+
+        A list that `is_open` gets <NON_REF>.
+        """
         ends = (event.end for allele in alleles if not allele.is_deleted for event in allele.events)
         end = max(place + 1, *ends)
         texts = [allele.text(self.pool.genome, place, end) for allele in alleles]
-        if self.for_gvcf:
-            texts, logs = [*texts, NON_REF], np.vstack([logs, _non_ref(logs)])
-            pl = self._pl(logs, alleles)
+        if is_open:
+            texts, logs = [*texts, NON_REF], _with_non_ref(logs)
         if any(allele.growth for allele in alleles):
             logs = self._by_bases(logs, alleles)
-        tallies = tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER)
+        return texts, tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER), logs
+
+    def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
+        if self.for_gvcf:
+            pl = self._pl(_with_non_ref(logs), alleles)
+        texts, tallies, logs = self.tallied(place, alleles, logs, self.for_gvcf)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase, reads = np.zeros((len(self.ploidy), 3), np.int64), (self.locus_reads, logs)
         return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase, reads=reads)
@@ -148,26 +163,26 @@ class Genotyper:
         genome, events = self.pool.genome, [event for allele in alleles for event in allele.events]
         place, bases, growth = events[0].start if events else 0, b"", np.zeros(len(logs))
         if any(event.growth for event in events):
-            growth[: len(alleles)] = self._growth(alleles)
+            growth[: len(alleles)] = self.growth(alleles)
         else:
             bases = bytes([genome[place]]) + b"".join([event.bases for event in events])
         letters = np.frombuffer(bases, np.uint8)
         context = Context(self.pool.bases, place, letters, growth, self.sheared, self.contamination)
         return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)
 
-    def _growth(self, alleles: Sequence[Allele]) -> list[float]:
+    def growth(self, alleles: Sequence[Allele]) -> list[float]:
         """The share by which each allele's length adds to the reads that touch the locus."""
         return [self.pool.added_starts(a.events) / self.pool.mean_starts for a in alleles]
 
     def _by_bases(self, logs: Array, alleles: Sequence[Allele]) -> Array:
         """The likelihoods for AD, in which no read favours a long indel for its length alone."""
-        yields = [max(1 + growth, LEAST_YIELD) for growth in self._growth(alleles)]
-        if (by_length := math.log10(max(yields) / min(yields))) < INFORMATIVE / 2:
+        yields = [max(1 + growth, LEAST_YIELD) for growth in self.growth(alleles)]
+        if (lead := math.log10(max(yields) / min(yields))) < INFORMATIVE / 2:
             return logs
         best = logs.max(axis=0)
-        return np.where(logs >= best - by_length - INFORMATIVE, best, logs)
+        return np.where(logs >= best - lead - INFORMATIVE, best, logs)
 
-    def _logs(self, allele: Allele, backgrounds: Backgrounds) -> Array:
+    def logs_of(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""
         if allele.is_deleted:
             haplotypes = [haplotype for haplotype, own in backgrounds.items() if own.is_deleted]
@@ -180,7 +195,7 @@ class Genotyper:
         return self.pool.logs[numbers].max(axis=0) if others else self.pool.logs[first]
 
 
-def _allele(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
+def allele_at(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
     for event in haplotype:
         if event.anchor < place < event.end and event in written:
             return Allele((event,), is_deleted=True)
@@ -191,7 +206,7 @@ def _is_dropped(allele: Allele, alleles: Sequence[Allele]) -> bool:
     return not allele.is_deleted and allele not in alleles
 
 
-def _by_length(allele: Allele) -> tuple[int, list[bytes]]:
+def by_length(allele: Allele) -> tuple[int, list[bytes]]:
     return allele.growth, [event.bases for event in allele.events]
 
 
@@ -201,10 +216,10 @@ def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
     return alleles.index(allele) if allele in alleles else 0
 
 
-def _non_ref(logs: Array) -> Array:
-    """Each read's likelihood for <NON_REF>: the median of the alleles that it does not favour."""
+def _with_non_ref(logs: Array) -> Array:
+    """Add each read's likelihood for <NON_REF>: the median of the alleles it does not favour."""
     ranked, others = np.sort(logs, axis=0), len(logs) - 1
-    return (ranked[(others - 1) // 2] + ranked[others // 2]) / 2
+    return np.vstack([logs, (ranked[(others - 1) // 2] + ranked[others // 2]) / 2])
 
 
 def _phase(called: Sequence[tuple[Site, list[list[int]]]]) -> None:

@@ -198,6 +198,11 @@ calling = together(
         help="Widen each interval.",
     ),
     ploidy,
+    click.option(
+        "--low-fraction",
+        is_flag=True,
+        help="Call alleles at any fraction of the reads, as in mosaics, pools and viruses.",
+    ),
     click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
     hard_filters,
 )

@@ -12,11 +12,12 @@ MITOCHONDRION = re.compile(r"(chr)?(M|MT|Mito|MtDNA|mitochondri\w+)|NC_012920\.\
 
 def circular_contigs(names: Sequence[str], given: Collection[str]) -> frozenset[int]:
     """The numbers of those that are given, and of mitochondria."""
-    return frozenset(
-        number
-        for number, name in enumerate(names)
-        if name in given or MITOCHONDRION.fullmatch(name)
-    )
+    return mitochondria(names) | {number for number, name in enumerate(names) if name in given}
+
+
+def mitochondria(names: Sequence[str]) -> frozenset[int]:
+    """The numbers of the contigs that are named as mitochondria."""
+    return frozenset(n for n, name in enumerate(names) if MITOCHONDRION.fullmatch(name))
 
 
 def around_circle(bases: Array, start: int, end: int, origin: int, limit: int) -> Array:

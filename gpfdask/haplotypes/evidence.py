@@ -128,10 +128,23 @@ def _describe(locus_reads: LocusReads, pile: Pile, start: int, end: int) -> None
             before, after = clean_clips(pile, read)
             is_clipped[one] = before and start < read.start < end
             is_clipped[one] |= after and start < read.end < end
-            for other in range(bounds[sample], one):
-                if reads[index[other]].template == read.template and mate[other] == NO_MATE:
-                    mate[other], mate[one] = one, COUNTED_BY_MATE
-                    break
+        _pair(mate, reads, index, (bounds[sample], bounds[sample + 1]))
+
+
+@helper
+def _pair(mate: Array, reads: Array, index: Array, own: tuple[int, int]) -> None:
+    """Find the mates among one sample's reads, with an open hash table of their templates."""
+    waiting = np.full(2 * (own[1] - own[0]) + 1, NO_MATE)
+    for one in range(own[0], own[1]):
+        template = reads[index[one]].template
+        slot = template % len(waiting)
+        while waiting[slot] != NO_MATE and reads[index[waiting[slot]]].template != template:
+            slot = (slot + 1) % len(waiting)
+        other = waiting[slot]
+        if other != NO_MATE and mate[other] == NO_MATE:
+            mate[other], mate[one] = one, COUNTED_BY_MATE
+        else:
+            waiting[slot] = one
 
 
 @helper

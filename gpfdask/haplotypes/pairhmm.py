@@ -94,13 +94,18 @@ def _emission(base: int, expected: int, error: float) -> float:
 @helper
 def _longest_first(offsets: Array) -> Array:
     """Sort the reads by length, so that like ones share a batch and few lanes idle."""
-    order = np.empty(len(offsets) - 1, np.int64)
+    order, longest = np.empty(len(offsets) - 1, np.int64), 0
     for read in range(len(order)):
-        at, length = read, offsets[read + 1] - offsets[read]
-        while at and offsets[order[at - 1] + 1] - offsets[order[at - 1]] < length:
-            order[at] = order[at - 1]
-            at -= 1
-        order[at] = read
+        longest = max(longest, offsets[read + 1] - offsets[read])
+    before = np.zeros(longest + 2, np.int64)  # the longer reads, by the shortfall in length
+    for read in range(len(order)):
+        before[longest - (offsets[read + 1] - offsets[read]) + 1] += 1
+    for shortfall in range(longest):
+        before[shortfall + 1] += before[shortfall]
+    for read in range(len(order)):
+        shortfall = longest - (offsets[read + 1] - offsets[read])
+        order[before[shortfall]] = read
+        before[shortfall] += 1
     return order
 
 

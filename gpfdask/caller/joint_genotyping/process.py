@@ -131,4 +131,5 @@ def _genotype(job: Job, rank: int, blocks: pa.Table) -> pa.Table:
     cohort = Cohort(_unpacked(blocks), len(job.paths), genome)
     cohort.check(job.paths)
     known = select_sites(job.known_sites, genome, spans)
-    return records.RecordMaker(known, job.hard_filters).table(cohort.sites(spans), job.header)
+    maker = records.RecordMaker(known, job.hard_filters, records.by_fraction(job.header.contigs))
+    return maker.table(cohort.sites(spans), job.header)

@@ -77,6 +77,7 @@ class IdentityProcess(PartitionCollector):
             name, reads, partition_info, output, reference=reference, known_sites=known_sites
         )
         self.settings, self.folder = settings or CallSettings(), folder
+        self.surveys_alignments = not self.settings.low_fraction
         self.thresholds, self.patients = Thresholds.of(thresholds or {}), dict(patients or {})
         self.pedigree = existing(pedigree) if pedigree else None
         self.people: dict[str, Person] = read_pedigree(self.pedigree) if self.pedigree else {}

@@ -1,0 +1,1 @@
+"""Calls alleles at any fraction of the reads: in mosaics, pools, mitochondria and tumours."""

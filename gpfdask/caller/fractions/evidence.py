@@ -1,0 +1,152 @@
+"""Walks through the loci of some samples, and gives the evidence for each allele at each site."""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpfdask.caller.annotations import Tallies
+from gpfdask.caller.calling import Sample
+from gpfdask.caller.fractions.candidates import RareCandidates
+from gpfdask.caller.fractions.curves import BOTH_STRANDS, Curves
+from gpfdask.caller.fractions.mixture import all_haplotypes, molecule_chances, shares_in
+from gpfdask.caller.fractions.noise import noise_of
+from gpfdask.caller.fractions.survey import FRACTIONS
+from gpfdask.caller.haplotypes import Pool, search
+from gpfdask.caller.likelihoods import LEAST_YIELD
+from gpfdask.caller.sites import REFERENCE, Allele, Genotyper, allele_at, by_length
+from gpfdask.haplotypes.calling_intervals import CallingIntervals
+from gpfdask.haplotypes.events import Event, Haplotype
+from gpfdask.haplotypes.evidence import gather
+from gpfdask.haplotypes.loci import Locus, loci_of
+from gpfdask.haplotypes.mismatches import Molecules, orientations
+from gpfdask.haplotypes.pile import pile_up
+from gpfdask.haplotypes.unmapped_mates import UnmappedMates
+from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import Reads
+
+TELLING = 10  # times likelier with one allele than with the others, for a read to show it
+
+
+class Evidence:
+    """The reads of some samples in one partition."""
+
+    def __init__(
+        self, reads: Reads, sample_of: Array, samples: Sequence[Sample], genome: Genome
+    ) -> None:
+        self.samples, self.genome = samples, genome
+        shares = np.array([sample.duplicate_share for sample in samples])
+        self.pile = pile = pile_up(reads, sample_of, shares, genome, FRACTIONS)
+        self.mates = UnmappedMates.of(reads, sample_of, genome)
+        self.orientation = side = orientations(reads, pile)
+        self.molecules = [Molecules(pile, n, genome.bases, side) for n in range(len(samples))]
+        self.slippage, self.sheared = np.array([one.slippage for one in samples]), 1.0 - shares
+        self.read_lengths = pile.reads["high"] - pile.reads["low"]
+
+    def loci(self, spans: Spans, circular: Collection[int], of: Iterable[int]) -> Iterator[Locus]:
+        """The loci at which one of some samples may have an allele."""
+        intervals = CallingIntervals.of(spans, self.genome)
+        found = RareCandidates(self.pile, self.mates, self.genome.bases, intervals, circular)
+        for number in of:
+            found.discover_in(self.molecules[number], self.samples[number])
+        return loci_of(found, circular)
+
+
+class LocusEvidence:
+    """The haplotypes of one locus, with each read's likelihood for them."""
+
+    def __init__(self, source: Evidence, locus: Locus) -> None:
+        self.source, self.locus, pile = source, locus, source.pile
+        self.reads, segments = gather(pile, locus.extent, locus.cut, source.slippage)
+        lengths = source.read_lengths[self.reads.in_pile]
+        self.pool = Pool(locus, source.genome.bases, segments, lengths)
+        two = np.full(len(source.samples), 2)
+        self.carried = search(locus, self.pool, self.reads, two, pile.thresholds)
+        self.haplotypes = all_haplotypes(locus, self.pool, self.reads, self.carried)
+        self.scorer = Genotyper(
+            locus, self.pool, pile, self.reads, two, source.sheared, np.zeros(len(two)), False
+        )
+
+    @property
+    def places(self) -> list[int]:
+        return sorted({event.anchor for event in itertools.chain(*self.haplotypes)})
+
+    def at(self, place: int, written: Haplotype) -> "SiteEvidence":
+        """The alleles that start at a place. The `written` deletions that cover it make `*`."""
+        backgrounds = {own: allele_at(own, place, written) for own in self.haplotypes}
+        seen = dict.fromkeys(backgrounds.values())
+        alts = sorted((one for one in seen if one.events and not one.is_deleted), key=by_length)
+        alleles = [REFERENCE, *alts, *[one for one in seen if one.is_deleted][:1]]
+        logs = np.array([self.scorer.logs_of(allele, backgrounds) for allele in alleles])
+        return SiteEvidence(self, place, alleles, logs)
+
+
+@dataclass
+class SiteEvidence:
+    of_locus: LocusEvidence
+    place: int
+    alleles: list[Allele]  # REF first, and `*` last
+    logs: Array  # by allele and read
+
+    @property
+    def alts(self) -> list[int]:
+        return [n for n, allele in enumerate(self.alleles) if n and not allele.is_deleted]
+
+    def event(self, allele: int) -> Event:
+        """The allele's longest event. REF stands for the reversal of the first ALT."""
+        return max(self.alleles[allele or 1].events, key=lambda event: abs(event.growth))
+
+    def rows(self, sample: int) -> slice:
+        return slice(*self.of_locus.reads.bounds[sample : sample + 2])
+
+    def curves(self, sample: int, allele: int) -> Curves:
+        source, reads, rows = self.of_locus.source, self.of_locus.reads, self.rows(sample)
+        noise = noise_of(self.event(allele), source.samples[sample], source.genome.bases)
+        orientation = source.orientation[reads.in_pile[rows]]
+        return Curves.of(self._ratios(sample, allele), orientation, self._strands[rows], noise)
+
+    def showing(self, sample: int, allele: int) -> tuple[Array, Array]:
+        """The rows in the pile of the sample's reads that show the allele, and another."""
+        rows = self.rows(sample)
+        lead = self.logs[allele, rows] - np.delete(self.logs[:, rows], allele, axis=0).max(axis=0)
+        in_pile = self.of_locus.reads.in_pile[rows]
+        return in_pile[lead > np.log10(TELLING)], in_pile[-lead > np.log10(TELLING)]
+
+    @cached_property
+    def fractions(self) -> Array:
+        """By sample and allele: its share of the copies. A longer allele gives more reads."""
+        growth = np.outer(self.of_locus.source.sheared, self.of_locus.scorer.growth(self.alleles))
+        copies = self._shares / np.maximum(1 + growth, LEAST_YIELD)
+        return copies / copies.sum(axis=1, keepdims=True)
+
+    def spelled(self, kept: Sequence[int], is_open: bool = False) -> tuple[list[str], Tallies]:
+        """The texts and the tallies of some alleles. <NON_REF> follows, if the list `is_open`."""
+        alleles = [self.alleles[number] for number in kept]
+        logs = self.logs[list(kept)]
+        return self.of_locus.scorer.tallied(self.place, alleles, logs, is_open)[:2]
+
+    @cached_property
+    def _chances(self) -> Array:
+        return molecule_chances(self.logs, self.of_locus.reads)
+
+    @cached_property
+    def _shares(self) -> Array:
+        samples = range(len(self.of_locus.source.samples))
+        return np.array([shares_in(self._chances[:, self.rows(sample)]) for sample in samples])
+
+    def _ratios(self, sample: int, allele: int) -> Array:
+        own, others = self._chances[:, self.rows(sample)], self._shares[sample] + 1e-9
+        others[allele] = 0
+        return own[allele] / (others @ own / others.sum())
+
+    @cached_property
+    def _strands(self) -> Array:
+        """The strand on which each read tells the alleles apart, together with its mate."""
+        reads, tells = self.of_locus.reads, np.ptp(self.logs, axis=0) > np.log10(TELLING)
+        strands, firsts = reads.is_reverse.astype(np.int64), np.flatnonzero(reads.mate >= 0)
+        firsts = firsts[tells[reads.mate[firsts]]]
+        strands[firsts] = np.where(tells[firsts], BOTH_STRANDS, strands[reads.mate[firsts]])
+        return strands

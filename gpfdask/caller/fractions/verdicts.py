@@ -1,0 +1,100 @@
+"""Weighs a true allele against each other cause of its reads, and names the reasons to doubt it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.fractions.curves import Curves, log_sum
+from gpfdask.caller.fractions.evidence import SiteEvidence
+from gpfdask.haplotypes.events import Event, odds_against
+from gpfdask.reads.ragged import Array
+
+WEAK, DAMAGE, SLIPPAGE, ONE_STRAND = "WeakEvidence", "Damage", "Slippage", "StrandBias"
+LOW_MAPQ, READ_ENDS, FOREIGN = "LowMapQ", "ReadEnds", "ForeignReads"
+REASONS = {
+    WEAK: "The sample's errors explain the reads of ALT as well",
+    DAMAGE: "The damage that the sample has in one read orientation explains ALT",
+    SLIPPAGE: "The sample's slips in such repeats explain ALT",
+    ONE_STRAND: "ALT is nearly absent from one strand or orientation, on which REF is well read",
+    LOW_MAPQ: "The reads of ALT map poorly, so they may be another copy's",
+    READ_ENDS: "ALT lies only at the ends of its reads, unlike REF",
+    FOREIGN: "The reads of ALT have other rare changes too, as those of a paralog or a NUMT do",
+}
+
+PHRED = 10 / math.log(10)  # for each natural log
+SNP_ODDS = 59.0  # Phred, against one given SNP: about four are expected in a megabase
+RARER, LEAST_INDEL_ODDS = 25.0, 55.0  # an indel is that much rarer than in the germline
+ONE_STRAND_ODDS = 15.0  # against such an artifact, rather than a true allele
+WRITTEN = -15.0  # Phred odds, from which a doubtful allele gets a filtered record
+
+LEAST_MAPQ, MOSTLY = 30, 0.8
+END, BY_CHANCE = 15, 0.002  # bases from a read's end, and how seldom all of ALT may lie there
+SHORT_INDEL = 4
+LINKED, MNV = 2, 3  # further changes in a foreign read, which lie over so many bases away
+
+
+class Verdict(NamedTuple):
+    odds: float  # Phred, for a true allele
+    reasons: tuple[str, ...]  # none if it passes
+
+    @staticmethod
+    def of(true: float, rivals: Mapping[str, float]) -> "Verdict":
+        """From the log of each cause's prior and likelihood. The likeliest rival is named."""
+        odds = PHRED * (true - float(log_sum(np.array(list(rivals.values())))))
+        return Verdict(odds, () if odds >= 0 else (max(rivals, key=rivals.__getitem__),))
+
+    def doubted(self, *reasons: str) -> "Verdict":
+        return self._replace(reasons=(*self.reasons, *reasons))
+
+
+def log_prior(event: Event, genome: memoryview) -> float:
+    """The log of the chance that a sample has this very event in some of its cells."""
+    if not event.growth:
+        return -SNP_ODDS / PHRED
+    return -max(odds_against(event, genome) + RARER, LEAST_INDEL_ODDS) / PHRED
+
+
+def artifacts(own: Curves, errors: float, prior: float) -> dict[str, float]:
+    """The rivals of a true allele with this `prior`, by the filters that name them."""
+    name = SLIPPAGE if own.noise.is_slippage else DAMAGE if own.noise.is_damage else WEAK
+    return {name: errors, ONE_STRAND: prior - ONE_STRAND_ODDS / PHRED + own.one_strand}
+
+
+def signs(site: SiteEvidence, sample: int, allele: int, foreign_below: float) -> Iterator[str]:
+    """The signs that an allele's reads are misplaced. Only a rare one is taken for foreign."""
+    (alts, others), fraction = site.showing(sample, allele), site.fractions[sample, allele]
+    if not len(alts) or fraction > MOSTLY:
+        return
+    reads, event = site.of_locus.source.pile.reads, site.event(allele)
+    if np.median(reads["mapq"][alts]) < LEAST_MAPQ:
+        yield LOW_MAPQ
+    if abs(event.growth) <= SHORT_INDEL and _is_at_ends(reads[alts], reads[others], event):
+        yield READ_ENDS
+    if fraction < foreign_below and abs(event.growth) <= SHORT_INDEL:
+        own, usual = (_strays(site, sample, rows, event) for rows in (alts, others))
+        if own - usual >= LINKED:
+            yield FOREIGN
+
+
+def _is_at_ends(alts: Array, others: Array, event: Event) -> bool:
+    own, usual = (
+        np.minimum(event.start - reads["first"], reads["last"] - event.end)
+        for reads in (alts, others)
+    )
+    farthest = np.sort(own)[len(own) * 9 // 10]  # but for the odd error among many
+    share = (np.count_nonzero(usual <= farthest) + 1) / (len(usual) + 1)
+    molecules = len(np.unique(alts["template"][own <= farthest]))
+    return bool(farthest <= END and share < 0.5 and share**molecules < BY_CHANCE)
+
+
+def _strays(site: SiteEvidence, sample: int, rows: Array, event: Event) -> float:
+    """How many other rare changes the typical one of some reads has."""
+    source = site.of_locus.source
+    strays, rows = source.molecules[sample].strays, rows - source.pile.bounds[sample]
+    if not len(rows):
+        return 0.0
+    near = strays.take(slice(*strays.read.searchsorted([rows.min(), rows.max() + 1])))
+    reads = near.read[abs((near.snp >> 2) - event.start) > MNV]
+    return float(np.median(reads.searchsorted(rows, "right") - reads.searchsorted(rows)))
