@@ -46,6 +46,7 @@ class RunRecord:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)  # from processes
     log: TaskLog = field(default_factory=TaskLog, repr=False)
     outputs: dict[Path, Stamp] = field(default_factory=dict, repr=False)  # once it has succeeded
+    staged: list[Path] = field(default_factory=list, repr=False)  # where they lie until then
 
     @property
     def files(self) -> list[Path]:

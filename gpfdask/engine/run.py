@@ -124,7 +124,9 @@ class Run(Runner):
             self._check_spared(file)
         if self.workspace and self.workspace.folder == path.parent:
             self.workspace.declare(path.name)
-        return self.once(path.parent, lambda: self._stage(path.parent)) / path.name
+        hidden = self.once(path.parent, lambda: self._stage(path.parent)) / path.name
+        self.record.staged.append(hidden)
+        return hidden
 
     def _stage(self, folder: Path) -> Path:
         own = self.workspace

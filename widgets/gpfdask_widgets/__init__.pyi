@@ -1,7 +1,7 @@
 from .comparison import add_comparison_report
 from .dashboard import Dashboard
 from .report import add_report
-from .views import BlockedTimeView, PlanView, ResultsView, SkewView
+from .views import BlockedTimeView, PlanView, ResultsView, SkewView, StructuralView
 
 __all__ = [
     "BlockedTimeView",
@@ -9,6 +9,7 @@ __all__ = [
     "PlanView",
     "ResultsView",
     "SkewView",
+    "StructuralView",
     "add_comparison_report",
     "add_report",
 ]

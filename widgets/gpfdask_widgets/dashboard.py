@@ -8,13 +8,21 @@ from gpfdask_widgets.figures.status import status
 from gpfdask_widgets.panel import show
 from gpfdask_widgets.subject import Subject, Viewable
 from gpfdask_widgets.updater import keep_fresh
-from gpfdask_widgets.views import BlockedTimeView, PlanView, ResultsView, SkewView, View
+from gpfdask_widgets.views import (
+    BlockedTimeView,
+    PlanView,
+    ResultsView,
+    SkewView,
+    StructuralView,
+    View,
+)
 
 TABS = {
     "Plan": PlanView,
     "Partition skew": SkewView,
     "Blocked time": BlockedTimeView,
     "Results": ResultsView,
+    "Structural variants": StructuralView,
 }
 
 

@@ -15,6 +15,7 @@ from gpfdask_widgets.figures.raw_reads import raw_reads
 from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import skew
 from gpfdask_widgets.figures.status import status
+from gpfdask_widgets.figures.structural import passing_events
 from gpfdask_widgets.figures.verdicts import verdicts
 from gpfdask_widgets.subject import Subject
 
@@ -31,6 +32,7 @@ def report(pipeline: Pipeline) -> str:
     sections = {
         "Verdicts": verdicts(subject.record),
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
+        "Structural variants": passing_events(subject.record.staged),
         "Coverage": coverage(subject.record),
         "Identity": identity(subject.record),
         "Raw reads": raw_reads(subject.record),

@@ -41,8 +41,8 @@ def site_reads(
     """Call the site again, jointly, in the samples whose `genotypes` are given."""
     region = Region(call.contig, max(call.position - AROUND, 0), call.position + AROUND)
     records, batches, names, is_sampled = [], [], [], False
-    for path, header in _files_of(subject.read_files, list(genotypes)):
-        fetched, share = _fetch(path, reference, region)
+    for path, header in files_of(subject.read_files, list(genotypes)):
+        fetched, share = fetch_reads(path, reference, region)
         reads = _as_reads(fetched, header, path)
         own = np.array(header.samples_by_group())[reads.read_group]
         rows = np.flatnonzero(np.isin(own, list(genotypes)))
@@ -68,7 +68,7 @@ def site_reads(
     return SiteReads(alleles, list(map(JudgedRead, records, names, judged.tolist())), is_sampled)
 
 
-def _files_of(paths: Sequence[Path], samples: Sequence[str]) -> Iterator[tuple[Path, SamHeader]]:
+def files_of(paths: Sequence[Path], samples: Sequence[str]) -> Iterator[tuple[Path, SamHeader]]:
     """The first file with each sample."""
     wanted = set(samples)
     for path in paths:
@@ -77,7 +77,7 @@ def _files_of(paths: Sequence[Path], samples: Sequence[str]) -> Iterator[tuple[P
             yield path, header
 
 
-def _fetch(
+def fetch_reads(
     path: Path, reference: Reference, region: Region
 ) -> tuple[list[pysam.AlignedSegment], float]:
     """The reads of a region, and the share of all that they are. Mates stay together."""

@@ -1,11 +1,14 @@
-"""The four views. Each takes a pipeline, a handle, a record, or the folder of a saved run."""
+"""The views. Each takes a pipeline, a handle, a record, or the folder of a saved run."""
 
 import threading
 from typing import Any
 
 from gpfdask.errors import InputError
+from gpfdask.formats.structural_alleles import TYPES
 from gpfdask_widgets.blocks import Block, html, remark
-from gpfdask_widgets.figures import variants
+from gpfdask_widgets.calls import Region
+from gpfdask_widgets.events import Events
+from gpfdask_widgets.figures import structural, variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition
 from gpfdask_widgets.figures.pileup import pileup
@@ -80,13 +83,41 @@ class SkewView(View):
         return [slider, *skew(self.subject.record, length), *details]
 
 
-class ResultsView(View):
-    """The measures of the reads, and the variants. A click on one shows its reads."""
+class _TableView(View):
+    """A view with a table that its controls filter, and of which a row can be picked."""
 
     def set(self, control: str, value: Any) -> None:
         with self._lock:
             self.controls.pop("pick", None)  # a row of the table as it was
             super().set(control, value)
+
+
+class StructuralView(_TableView):
+    """The structural variants. A click on one shows its depth, and the reads at its ends."""
+
+    def draw(self) -> list[Block]:
+        if not (events := Events.among(self.subject.record.files)):
+            return [remark("Structural variants appear once a run has written structural.vcf.gz.")]
+        entered = {name: self.controls.get(name, "") for name in ("region", "kind", "filter")}
+        filters, text = html("event_filters", kinds=TYPES) | {"data": entered}, entered["region"]
+        try:
+            region = Region.parse(text.strip(), events.header.contigs) if text.strip() else None
+        except InputError as error:
+            return [filters, remark(str(error))]
+        found = structural.first_events(
+            event
+            for event in events.within(region)
+            if entered["kind"] in ("", event.allele.type) and (entered["filter"] or event.passes)
+        )
+        row, samples = self.controls.get("pick"), events.header.samples
+        table = structural.events_table(found, samples, pick=True) | {"data": {"pick": row}}
+        picked = [] if row is None else found[row : row + 1]
+        details = structural.close_up(self.subject, picked[0], samples) if picked else []
+        return [filters, table, *details]
+
+
+class ResultsView(_TableView):
+    """The measures of the reads, and the variants. A click on one shows its reads."""
 
     def draw(self) -> list[Block]:
         return [
