@@ -78,7 +78,8 @@ def _declared(lines: Sequence[str], kind: str) -> tuple[Field, ...]:
         found = ATTRIBUTE.findall(line.partition("<")[2])
         given = {name: quoted or plain for name, quoted, plain in found}
         key, number = given.get("ID", ""), given.get("Number", ".")
-        fields[key] = Field(key, number, given.get("Type", "String"), given.get("Description", ""))
+        field = Field(key, number, given.get("Type", "String"), given.get("Description", ""))
+        fields[key] = field._replace(source=given.get("Source", ""))
     return tuple(fields.values())
 
 

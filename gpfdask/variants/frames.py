@@ -2,7 +2,9 @@
 
 The frame has VCF's fixed columns in lower case, with `pos` counting from 1, a column for each
 INFO key, and one named SAMPLE.KEY for each sample and FORMAT key. A field of several values is
-text with commas, since pandas cannot read a column of lists back from Parquet.
+text with commas, since pandas cannot read a column of lists back from Parquet. Numbers that were
+copied from another file stay numbers: where a record has several, KEY is the least and KEY.all
+lists them.
 """
 
 import dataclasses
@@ -21,16 +23,18 @@ from gpfdask.reads import pandas_columns
 from gpfdask.variants import checks, schema
 from gpfdask.variants.header import Field, VcfHeader
 from gpfdask.variants.schema import FORMAT, INFO, column
-from gpfdask.variants.values import from_text, to_text
+from gpfdask.variants.values import from_text, least, to_text
 
 FIXED = ("chrom", "pos", "id", "ref", "alt", "qual", "filter")
 KEYS = "format"  # the column that lists each record's FORMAT keys
+ALL = ".all"
 KEY = re.compile(r"[A-Za-z_][\w.]*|1000G", re.ASCII)
 
 
 def column_names(header: VcfHeader) -> list[str]:
     own = [f"{sample}.{field.key}" for sample in header.samples for field in header.formats]
-    return [*FIXED, *map(_info_name, header.info), *[KEYS] * bool(own), *own]
+    info = [name for field in header.info for name in _info_names(field)]
+    return [*FIXED, *info, *[KEYS] * bool(own), *own]
 
 
 def to_frame(
@@ -44,8 +48,10 @@ def to_frame(
     wanted = set(names)
     made = {name: _fixed(table, header, name) for name in (*FIXED, KEYS) if name in wanted}
     for field in header.info:
-        if (name := _info_name(field)) in wanted:
-            made[name] = _to_pandas(column(table, INFO + field.key), field.decimals, lists)
+        if wanted.intersection(own := _info_names(field)):
+            parts = _info_parts(column(table, INFO + field.key), field)
+            for name, values in zip(own, parts, strict=True):
+                made[name] = _to_pandas(values, field.decimals, lists)
     for field in header.formats:
         own = [f"{sample}.{field.key}" for sample in header.samples]
         if samples := [number for number, name in enumerate(own) if name in wanted]:
@@ -111,7 +117,7 @@ def to_table(frame: pd.DataFrame, header: VcfHeader) -> pa.Table:
         name: _from_pandas(frame, name, schema.FIXED.field(name).type) for name in FIXED[2:]
     }
     for field in header.info:
-        columns[INFO + field.key] = _from_pandas(frame, _info_name(field), schema.info_type(field))
+        columns[INFO + field.key] = _info_from(frame, field)
     table = schema.table_of(header, columns | dict(_sample_columns(frame, header)))
     checks.check(table, header)
     # Records at one position get an order too, which does not depend on a shuffle's.
@@ -122,6 +128,22 @@ def to_table(frame: pd.DataFrame, header: VcfHeader) -> pa.Table:
 
 def _info_name(field: Field) -> str:
     return INFO + field.key if field.key in (*FIXED, KEYS) else field.key
+
+
+def _info_names(field: Field) -> list[str]:
+    name = _info_name(field)
+    return [name, name + ALL] if field.is_copied_numbers else [name]
+
+
+def _info_parts(values: pa.Array, field: Field) -> list[pa.Array]:
+    if not field.is_copied_numbers:
+        return [values]
+    return [least(values), pc.if_else(schema.lengths_of(values) > 1, values, None)]
+
+
+def _info_from(frame: pd.DataFrame, field: Field) -> pa.Array:
+    parts = [_from_pandas(frame, name, schema.info_type(field)) for name in _info_names(field)]
+    return pc.coalesce(*reversed(parts))
 
 
 def _fixed(table: pa.Table, header: VcfHeader, name: str) -> Any:

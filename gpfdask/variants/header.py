@@ -19,10 +19,22 @@ class Field(NamedTuple):
     type: str  # "Integer", "Float", "Flag", "Character" or "String"
     description: str
     decimals: int = 0  # a Float is written with at least so many
+    source: str = ""  # the name of the file that an annotation was taken from
 
     @property
     def is_list(self) -> bool:
         return self.number != "1" and self.type != "Flag"
+
+    @property
+    def is_copied_numbers(self) -> bool:
+        """Whether it is an annotation that mostly holds one number, though it can hold several."""
+        return bool(self.source) and self.number in ("A", ".") and self.type in ("Integer", "Float")
+
+    def declaration(self, kind: str) -> str:
+        """Its line of the header, as a field of INFO or of FORMAT."""
+        source = f',Source="{self.source}"' * bool(self.source)
+        layout = '##{}=<ID={},Number={},Type={},Description="{}"{}>'
+        return layout.format(kind, self.key, self.number, self.type, self.description, source)
 
 
 QUAL = Field("QUAL", "1", "Float", "", decimals=2)
@@ -60,8 +72,7 @@ class VcfHeader:
     def __str__(self) -> str:
         lines = ["##fileformat=VCFv4.2", f"##source=gpfdask {version('gpfdask')}", *self.other]
         for kind, fields in ("INFO", self.info), ("FORMAT", self.formats):
-            layout = '##{}=<ID={},Number={},Type={},Description="{}">'
-            lines += [layout.format(kind, *field) for field in fields]
+            lines += [field.declaration(kind) for field in fields]
         lines += map("##contig=<ID={},length={}>".format, *self.contigs)
         columns = [*COLUMNS, *self.samples] if self.samples else COLUMNS[:-1]
         return "\n".join([*lines, "#" + "\t".join(columns), ""])

@@ -1,5 +1,6 @@
 """Typed values as VCF spells them, and back. Null stays null."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,6 +28,15 @@ def from_text(texts: pa.Array, kind: pa.DataType) -> pa.Array:
         return texts.cast(kind)
     lists = pc.split_pattern(texts, ",")
     return lists_of(lengths_of(lists), from_text(lists.flatten(), kind.value_type))
+
+
+def least(lists: pa.Array) -> pa.Array:
+    """The least number of each list. It is null where any of the list's numbers is."""
+    lengths, values = lengths_of(lists), lists.flatten()
+    rows = np.arange(len(lists)).repeat(lengths)
+    order = np.lexsort((values.fill_null(0).to_numpy(), np.asarray(values.is_valid()), rows))
+    firsts = pa.array(np.cumsum(lengths) - lengths, mask=lengths == 0)
+    return values.take(order).take(firsts)
 
 
 def _spelled(number: float, decimals: int) -> str:
