@@ -36,6 +36,7 @@ from .steps.repartitioner import ReadRepartitioner
 from .steps.sam_writer import SAMWriterProcess
 from .steps.vcf_writer import VCFWriterProcess
 from .storage.remote_files import Mirror
+from .structural.process import StructuralCallerProcess
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.comparison import compare
@@ -92,6 +93,7 @@ __all__ = [
     "SAMBundle",
     "SAMWriterProcess",
     "Settings",
+    "StructuralCallerProcess",
     "Thresholds",
     "UnmappedReadsProcess",
     "VCFBundle",

@@ -10,6 +10,7 @@ from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
+from gpfdask.caller.rearrangements import Rearranged
 from gpfdask.caller.sites import Genotyper, Site
 from gpfdask.caller.spans import joined
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
@@ -30,6 +31,7 @@ class Sample(NamedTuple):
     duplicate_share: float  # of the reads flagged as duplicates, that count
     contamination: float = 0.0  # the share of its reads that are taken for another individual's
     errors: ErrorModel | None = None  # where its fractions are called
+    rearranged: Rearranged = Rearranged()
 
 
 class Calls(NamedTuple):

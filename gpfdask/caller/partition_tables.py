@@ -17,6 +17,7 @@ from gpfdask.caller.footprints import touching
 from gpfdask.caller.fractions.calling import call_fractions, is_slight
 from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.read_phase import phased
+from gpfdask.caller.rearrangements import limited_by_rearrangements
 from gpfdask.caller.records import RecordMaker
 from gpfdask.caller.reference_model import ReferenceModel
 from gpfdask.caller.sites import Site
@@ -98,8 +99,11 @@ class PartitionTables:
             found = call_fractions(evidence, spans, self.circular, self.mitochondria, for_gvcf)
             calls = calls.along_with(found)
         self.partition.capped.append(calls.thinned)
-        missing = source.missing_from(pile)
-        sites, gvcf_sites = (limited_by_dropouts(own, missing) for own in calls[:2])
+        missing, rearranged = source.missing_from(pile), [one.rearranged for one in samples]
+        sites, gvcf_sites = (
+            limited_by_rearrangements(limited_by_dropouts(own, missing), rearranged)
+            for own in calls[:2]
+        )
         return Search(source, pile, mates, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
 
     def variants(self, search: Search, header: VcfHeader, callable_parts: Path | None) -> Phased:

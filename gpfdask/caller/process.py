@@ -16,13 +16,14 @@ from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.fractions.survey import Errors
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
+from gpfdask.caller.rearrangements import Rearranged
 from gpfdask.caller.records import by_fraction, header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.spans import chosen, union, widened
 from gpfdask.caller.stitching import Result, result_of, stitched
 from gpfdask.caller.survey import Findings, survey
-from gpfdask.engine.resource import as_list
+from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items
 from gpfdask.errors import InputError, PipelineError
@@ -64,7 +65,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     Samples are named by SM in their read groups. `sexes` gives "XX" or "XY" by sample.
     Known sites fill the ID column, and help to estimate contamination, which the calls allow for.
     `callable_bed` is where to write the callable regions. Without `phase`, only the sites of one
-    locus are phased.
+    locus are phased. With the `footprints` of a StructuralCallerProcess, the calls agree with its.
     """
 
     surveys = surveys_alignments = downsamples = True
@@ -84,11 +85,14 @@ class HaplotypeCallerProcess(PartitionCollector):
         sexes: Mapping[str, str] | None = None,
         callable_bed: PathLike | None = None,
         phase: bool = True,
+        footprints: Resource | None = None,
     ) -> None:
         outputs = [output or VCFBundle(name), *as_list(gvcfs)]
         super().__init__(
             name, reads, partition_info, outputs, reference=reference, known_sites=known_sites
         )
+        self.footprints = footprints
+        self.inputs += tuple(as_list(footprints or ()))
         self.settings, self.gvcf = settings or CallSettings(), gvcf
         self.sexes, self.callable_bed = dict(sexes or {}), callable_bed
         # Phase sets are whole only when all partitions are called, so later steps must wait.
@@ -189,6 +193,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         for total in totals:
             sums |= {n: sums[n] + own if n in sums else own for n, own in total.items()}
         estimates = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
+        footprints = self.footprints.value if self.footprints else {}
         for number, name in enumerate(self.names):
             found, evidence, errors, on_x, haploid = sums[number]
             if not found.usable:
@@ -209,7 +214,8 @@ class HaplotypeCallerProcess(PartitionCollector):
             is_pure = not self.settings.low_fraction  # else another's alleles are called too
             foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
             model = errors.model(share) if self.by_fraction else None
-            samples.append(calling.Sample(name, copies, found.slips.model(), share, foreign, model))
+            slips, rearranged = found.slips.model(), footprints.get(name, Rearranged())
+            samples.append(calling.Sample(name, copies, slips, share, foreign, model, rearranged))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 

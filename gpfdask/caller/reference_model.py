@@ -66,7 +66,7 @@ class ReferenceModel:
         context = Context(
             self._repeats(spans),
             self._places(explained),
-            self._doubted(sample),
+            self._doubted(sample, spans),
             self._ambiguous(sample),
             self._split(sample, explained),
             self._right_mates,
@@ -104,10 +104,10 @@ class ReferenceModel:
         indels = widened(chosen(sure, ~is_snp), EXPLAINED, EXPLAINED, lengths)
         return union(snps, indels)
 
-    def _doubted(self, sample: int) -> tuple[Array, Array]:
+    def _doubted(self, sample: int, within: Spans) -> tuple[Array, Array]:
         """Around the sample's unsure indels, and the sites at which it may have another allele.
 
-        The true change may lie anywhere in their repeats.
+        The true change may lie anywhere in their repeats. Its structural events are doubted too.
         """
         is_unsure = (self.qualities[:, sample] < SURE).tolist()
         sites = [s for s in itertools.compress(self.sites, is_unsure) if s.pl[sample, 0] > 0]
@@ -118,7 +118,8 @@ class ReferenceModel:
         contigs = origins, origins + self.genome.lengths[spans.contig]
         starts, ends, _ = with_repeats(self.genome.bases, intervals, contigs, widest)
         spans = Spans(spans.contig, starts - origins, ends - origins)
-        return self._places(widened(spans, BY_SNP, BY_SNP, self.genome.lengths))
+        spans = widened(spans, BY_SNP, BY_SNP, self.genome.lengths)
+        return self._places(joined(spans, self.samples[sample].rearranged.near(within)))
 
     def _ambiguous(self, sample: int) -> tuple[Array, Array]:
         """Where the sample's reads lie that map too poorly, or would lie if they were aligned."""

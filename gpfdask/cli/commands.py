@@ -67,7 +67,7 @@ def index(**flags: Any) -> None:
 @click.option("--remap", is_flag=True, help="Align the reads of --bam anew.")
 @click.option(
     "--skip",
-    type=click.Choice(["markdup", "realign", "recalibrate", "phase", "quality"]),
+    type=click.Choice(["markdup", "realign", "recalibrate", "phase", "structural", "quality"]),
     multiple=True,
     help="Stages to leave out.",
 )
@@ -150,6 +150,7 @@ def recalibrate(**flags: Any) -> None:
 @options.reference()
 @options.reads_in
 @options.variants_out
+@click.option("--structural", type=PATH, help="Write the structural variants too, to this VCF.")
 @options.known_sites
 @options.sample
 @options.calling

@@ -126,6 +126,8 @@ def schedule(processes: Sequence[FusableProcess], longest_span: int) -> list[Pas
     for process in processes:
         reach = process.reach(longest_span)
         number = max(first_pass_with(bundle, reach) for bundle in process.partitioned)
+        for resource in set(process.inputs) - set(process.partitioned):
+            number = max(number, made_in.get(resource.name, -1) + 1)  # it is made between passes
         for sample, bundle in enumerate(process.partitioned if process.surveys else []):
             source, surveyed_in = bundle.name, first_pass_with(bundle, reach)
             if process.surveys_alignments and source in aligned_as:

@@ -18,6 +18,7 @@ from gpfdask.workflows.quality import write_verdicts
 from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
+from gpfdask.workflows.structural import STRUCTURAL, find_structural, finish_structural
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
@@ -115,6 +116,7 @@ class _Job:
         wiring.partition(with_kept(reads), known)
         if new and options.runs("realign"):
             reads = wiring.realign(reads)
+        events = options.runs("structural") and find_structural(wiring, with_kept(reads), samples)
         before = with_kept(reads) if options.runs("recalibrate") and options.known_sites else []
         if new and options.runs("recalibrate"):
             reads = wiring.recalibrate(reads)
@@ -122,6 +124,8 @@ class _Job:
         cleaned, bed = with_kept(reads), folder and folder / CALLABLE
         gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags.values() if self.gvcf]
         variants = wiring.call(cleaned, known_sexes(samples), gvcfs=gvcfs, callable_bed=bed)
+        if events:
+            finish_structural(wiring, events, variants, folder and folder / STRUCTURAL)
         if options.runs("quality"):
             wiring.measure(cleaned, before, folder)
             wiring.check_identity(cleaned, samples, folder)

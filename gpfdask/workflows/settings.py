@@ -12,7 +12,7 @@ from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads.codecs import Packing
 from gpfdask.storage.files import PathLike, Paths, existing
 
-OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "phase", "quality")
+OPTIONAL_STAGES = ("markdup", "realign", "recalibrate", "phase", "structural", "quality")
 
 
 @dataclass(frozen=True)

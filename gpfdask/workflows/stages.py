@@ -25,6 +25,7 @@ from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
+from gpfdask.workflows.structural import find_structural, finish_structural
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
@@ -130,15 +131,22 @@ def call(
     output: PathLike | None = None,
     *,
     gvcf: bool = False,
+    structural: PathLike | None = None,
     **settings: Any,
 ) -> Pipeline:
-    """Call all samples jointly into `pipeline["variants"]`, or one into `pipeline["gvcf"]`."""
+    """Call all samples jointly into `pipeline["variants"]`, or one into `pipeline["gvcf"]`.
+
+    With `structural`, structural variants are called too, and written to that VCF.
+    """
     wiring = Wiring("call", reference, options := Settings(**settings))
     samples = find_samples((None, None), reads, None, options)
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
+    events = structural and find_structural(wiring, loaded, samples)
     variants = wiring.call(loaded, known_sexes(samples), gvcf)
+    if events:
+        finish_structural(wiring, events, variants, structural)
     if output:
         wiring.write_variants(variants, output)
     return wiring.pipeline

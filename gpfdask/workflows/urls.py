@@ -12,7 +12,7 @@ from gpfdask.storage.remote_files import Mirror
 
 Arguments = ParamSpec("Arguments")
 
-OUTPUTS = "output", "metrics", "table", "out"
+OUTPUTS = "output", "metrics", "table", "out", "structural"
 INPUTS = (
     *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table", "pedigree"),
     *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),

@@ -35,6 +35,7 @@ class Wiring:
         self.pipeline, self.settings = Pipeline(name), settings
         self.reference: Any = reference  # None only for the stages that can do without
         self.partitions = PartitionInfoBundle("partitions")
+        self.footprints: Resource | None = None  # of structural events, once they are looked for
 
     def expect(self, samples: Sequence[Sample], work: Work, others: Sequence[Path] = ()) -> None:
         """Estimate the memory and the disk, for the check before the work."""
@@ -140,6 +141,7 @@ class Wiring:
             sexes=sexes,
             callable_bed=callable_bed,
             phase=self.settings.runs("phase"),
+            footprints=self.footprints,
         )
         return as_list(self._add(process))[0]
 

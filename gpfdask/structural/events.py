@@ -1,0 +1,178 @@
+"""Structural events, and how they are made of junctions, genotyped and filtered."""
+
+import bisect
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpfdask.reads.genome import Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.structural import genotypes
+from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
+from gpfdask.structural.candidates import NEARBY
+from gpfdask.structural.depth import Evidence
+from gpfdask.structural.genotypes import DECISIVE, Alleles, Genotypes
+from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.molecules import Counted, ReadCounts
+
+DEPTH_DISAGREES, HIGH_DEPTH, LOW_FRACTION = "DepthDisagrees", "HighDepth", "LowFraction"
+LOW_MAPQ, LOW_QUAL, SMALL_VARIANT = "LowMapQ", "LowQual", "SmallVariant"
+FILTERS = {
+    DEPTH_DISAGREES: "The junction is there, but the bases between its ends are not lost or gained",
+    HIGH_DEPTH: "A breakend lies in a collapsed repeat, with over four times the usual depth",
+    LOW_FRACTION: "Too few molecules have it for any genotype, and no sample with it is a tumour",
+    LOW_MAPQ: "No reads are surely placed at one breakend, so that may lie in another repeat",
+    LOW_QUAL: "QUAL is under 20",
+    SMALL_VARIANT: "The small variants have the same event, in a record that passes",
+}
+STEPS = {"DEL": -1, "DUP": 1}  # in the copies of the span
+PRIOR, LEAST_QUAL, PASSING_QUAL, LEAST_MOSAIC_QUAL = 20, 10, 20, 40  # Phred
+FOUND_OF_AN_INSERTION = 0.7  # reads that lie mostly within it are not aligned beside it
+MOST_DEPTH, AROUND = 4, 1500
+INVERSION_SLACK = 1000  # between the ends of its two junctions
+SHORTEST_FOLD = 1000  # ends of fragments that fold back on themselves make shorter ones
+
+
+@dataclass(frozen=True)
+class Event:
+    """A structural variant, with each sample's call. One that only depth shows has no junctions."""
+
+    kind: str  # DEL, DUP, INS, INV or BND
+    contig: int
+    start: int  # of the bases that it changes, from 0. An insertion or a breakend has none
+    end: int
+    genotypes: Genotypes
+    qual: float
+    filters: tuple[str, ...] = ()
+    start_range: tuple[int, int] = (0, 0)  # CIPOS
+    end_range: tuple[int, int] = (0, 0)
+    depth: Evidence | None = None  # by sample, within a deletion or duplication
+    junctions: tuple[Junction, ...] = ()  # the best known first
+    counts: ReadCounts | None = None
+
+
+def events_of(junctions: Iterable[Counted], cohort: Cohort) -> Iterator[Event]:
+    """The events that some sample may have."""
+    for parts in _with_inversions(sorted(junctions, key=lambda one: one.junction)):
+        if event := _event(parts, cohort):
+            yield event
+
+
+def _with_inversions(junctions: Sequence[Counted]) -> Iterator[list[Counted]]:
+    """Each junction alone, or with the other one of its inversion."""
+    inverted = [one for one in junctions if _is_inverted(one.junction)]
+    yield from ([one] for one in junctions if not _is_inverted(one.junction))
+    rights = [one for one in inverted if one.junction.first > 0]
+    alone = []
+    for left in inverted[: len(inverted) - len(rights)]:
+        first, second = -left.junction.first, -left.junction.second
+        slack = min(INVERSION_SLACK, left.junction.distance // 2 + left.junction.spread)
+        low, high = (
+            bisect.bisect(
+                rights, first + side * INVERSION_SLACK, key=lambda one: one.junction.first
+            )
+            for side in (-1, 1)
+        )
+        apart = [
+            (max(abs(right.first - first), abs(right.second - second)) - right.spread, at)
+            for at, right in enumerate((one.junction for one in rights[low:high]), low)
+        ]
+        if apart and min(apart)[0] <= slack:
+            yield sorted([left, rights.pop(min(apart)[1])], key=lambda one: one.junction.spread)
+        else:
+            alone.append(left)
+    yield from ([one] for one in alone + rights if one.junction.distance >= SHORTEST_FOLD)
+
+
+def _is_inverted(junction: Junction) -> bool:
+    return junction.kind == "BND" and locate(junction.first)[0] == locate(junction.second)[0]
+
+
+def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
+    junction, samples = parts[0].junction, cohort.samples
+    kind = "INV" if len(parts) == 2 else junction.kind
+    contig, start = locate(junction.first)
+    end = start if kind in ("INS", "BND") else locate(junction.second)[1]
+    if kind == "INV" and end - start < SHORTEST_EVENT:
+        return None
+    counts = ReadCounts._make(-(-np.sum([one.counts for one in parts], axis=0) // len(parts)))
+    ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in samples])
+    alleles, all_alleles = _alleles(junction, counts, cohort)
+    logs, filters = alleles.by_copies(ploidy, kind == "DUP"), []
+    # Whether it is there at all is judged by all its molecules.
+    logs[:, 0] += _against_it(all_alleles.by_copies(ploidy, kind == "DUP")) - _against_it(logs)
+    depth = depth_in(cohort, contig, start, end) if kind in STEPS else None
+    is_confirmed = False
+    if depth:
+        shown = genotypes.by_depth(depth, ploidy, STEPS[kind])
+        is_carrier = (_against_it(logs) < 0) & [not one.is_tumour for one in samples]
+        against = _against_it(shown)[is_carrier].sum()
+        is_confirmed = against < -DECISIVE
+        if against > DECISIVE:
+            filters.append(DEPTH_DISAGREES)
+        else:
+            logs += shown
+    called = Genotypes.of(logs, ploidy).with_subclones(all_alleles, samples)
+    qual = float(called.odds.sum()) - PRIOR
+    if qual < LEAST_QUAL:
+        qual = float((all_alleles.odds_of_any_fraction * (ploidy > 0)).max()) - PRIOR
+        if qual < LEAST_MOSAIC_QUAL:
+            return None
+        filters.append(LOW_FRACTION)
+    is_placed = is_confirmed or (junction.distance <= NEARBY and not junction.spread)
+    filters += [LOW_MAPQ] * (not is_placed and not any(one.is_anchored for one in parts))
+    filters += [HIGH_DEPTH] * (kind != "DUP" and _is_in_collapsed_repeat(junction, cohort))
+    filters += [LOW_QUAL] * (qual < PASSING_QUAL)
+    ranges = _range(junction, 0), _range(junction, 0 if kind == "INS" else 1)
+    junctions = tuple(one.junction for one in parts)
+    return Event(
+        kind, contig, start, end, called, qual, tuple(filters), *ranges, depth, junctions, counts
+    )
+
+
+def _against_it(logs: Array) -> Array:
+    return logs[:, 0] - logs[:, 1:].max(axis=1, initial=-np.inf if logs.shape[1] > 1 else 0)
+
+
+def _alleles(junction: Junction, counts: ReadCounts, cohort: Cohort) -> tuple[Alleles, Alleles]:
+    """The molecules that tell one copy from two, and all of them.
+
+    Many pairs across a short event or an insertion look like the reference's.
+    """
+    counts = ReadCounts._make(np.array(counts) * [one.is_sheared for one in cohort.samples])
+    reads = Alleles(counts.spanning_reads, counts.split)
+    both = Alleles(
+        counts.spanning_reads + counts.spanning_pairs,
+        counts.split + counts.paired,
+        is_precise=not junction.spread,
+    )
+    if junction.kind == "INS":
+        return reads._replace(found_share=FOUND_OF_AN_INSERTION), both
+    if junction.distance <= cohort.reach and not junction.spread and not junction.homology > 50:
+        return reads, reads._replace(variant=both.variant)
+    return both, both
+
+
+def depth_in(cohort: Cohort, contig: int, start: int, end: int) -> Evidence:
+    """Each sample's reads within a span."""
+    span = Spans(*np.array([[contig], [start], [end]]))
+    found = [sample.depth.profile.evidence(span) for sample in cohort.samples]
+    return Evidence(*np.concatenate(found, axis=1))
+
+
+def _is_in_collapsed_repeat(junction: Junction, cohort: Cohort) -> bool:
+    """Whether all the normal samples are far too deep at one of its ends."""
+    is_normal = [not sample.is_tumour for sample in cohort.samples]
+    ratios = (
+        depth_in(cohort, contig, max(pos - AROUND, 0), pos + AROUND).ratio[is_normal]
+        for contig, pos in map(locate, (junction.first, junction.second))
+    )
+    return any(is_normal) and any((ratio > MOST_DEPTH).all() for ratio in ratios)
+
+
+def _range(junction: Junction, end: int) -> tuple[int, int]:
+    """How far to the left and to the right a breakend may lie."""
+    here = abs((junction.first, junction.second)[end])
+    left, right = sorted(abs(cut) - here for cut in junction.cuts(end))
+    return left - junction.spread, right + junction.spread

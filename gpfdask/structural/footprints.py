@@ -1,0 +1,57 @@
+"""Tells the caller of small variants where each sample's events bear on its calls."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.haplotypes.events import LONGEST_INDEL
+from gpfdask.reads.genome import Spans
+from gpfdask.structural.breakends import locate
+from gpfdask.structural.events import Event
+from gpfdask.structural.libraries import Sample
+
+OVERSHOOT = 30  # bases beyond a breakend, along which reads of the junction may still be aligned
+BEFORE = 2
+
+Span = tuple[int, int, int]
+
+
+def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> list[Rearranged]:
+    """For each sample. The events that the caller can spell by itself are left to it."""
+    events = [event for event in events if not event.filters and not _is_indel(event)]
+    found = []
+    for number, sample in enumerate(samples):
+        own = [event for event in events if event.genotypes.copies[number] > 0]
+        unsure = [span for event in own for span in _unsure(event, sample)]
+        misread = [span for event in own for span in _misread(event)]
+        found.append(Rearranged(_spans(unsure), _spans(misread)))
+    return found
+
+
+def _is_indel(event: Event) -> bool:
+    if event.kind in ("INV", "BND") or not event.junctions:
+        return False
+    junction = event.junctions[0]
+    return not (junction.is_open or junction.spread) and abs(junction.growth) <= LONGEST_INDEL
+
+
+def _unsure(event: Event, sample: Sample) -> Iterator[Span]:
+    if event.kind == "DEL" and not sample.is_tumour:
+        yield event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
+    for junction in event.junctions:
+        for contig, pos in map(locate, (junction.first, junction.second)):
+            yield contig, pos - junction.spread, pos + junction.spread
+
+
+def _misread(event: Event) -> Iterator[Span]:
+    if event.kind == "INV" and event.end - event.start <= LONGEST_INDEL:
+        yield event.contig, event.start, event.end  # reads are aligned right through it
+    for junction in (one for one in event.junctions if not one.spread):
+        for farthest, _ in map(junction.cuts, (0, 1)):
+            (contig, one), (_, other) = locate(farthest - OVERSHOOT), locate(farthest + BEFORE)
+            yield contig, min(one, other), max(one, other)
+
+
+def _spans(rows: list[Span]) -> Spans:
+    return Spans(*np.array(rows, np.int64).reshape(-1, 3).clip(0).T).merged()

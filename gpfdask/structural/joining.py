@@ -1,0 +1,156 @@
+"""The tasks between the partitions' evidence and the records. Only junctions move, by key.
+
+evidence ─ propose ══ count at each breakend ══ call by contig ══ sort
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+
+from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.engine.run import Run
+from gpfdask.engine.shuffle import addressed, shuffle
+from gpfdask.engine.tasks import Task, items, shared, tasks, total
+from gpfdask.formats.fasta import Reference
+from gpfdask.partitions.partition_info import PartitionInfo
+from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
+from gpfdask.reads.ragged import Array
+from gpfdask.structural import records
+from gpfdask.structural.breakends import Junction, locate
+from gpfdask.structural.candidates import MOST_OVERLAP, Proposer
+from gpfdask.structural.events import Event, events_of
+from gpfdask.structural.evidence import Clips, Discordant, Evidence, opened
+from gpfdask.structural.footprints import footprints
+from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.molecules import distinct_junctions
+from gpfdask.structural.support import Counter, Support
+from gpfdask.variants import schema
+from gpfdask.variants.header import VcfHeader
+
+MOST_GROUPS = 64  # about, of contigs
+CLAIMED = 500  # bases around an insertion, in which pairs that lead elsewhere are put down to it
+
+
+def _schema(*kinds: type) -> pa.Schema:
+    types = {int: pa.int64(), bytes: pa.binary(), list[int]: pa.list_(pa.int64())}
+    return pa.schema({n: types[t] for kind in kinds for n, t in get_type_hints(kind).items()})
+
+
+JUNCTIONS, SUPPORTS = _schema(Junction), _schema(Junction, Support)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the tasks have in common."""
+
+    info: PartitionInfo
+    reference: Reference
+    cohort: Cohort
+    header: VcfHeader
+    targets: Spans | None  # if only the events that touch some intervals are wanted
+
+    @cached_property
+    def groups(self) -> PartitionInfo:
+        """Partitions of whole contigs, which are the same however the reads are partitioned."""
+        lengths = self.info.contigs.lengths
+        length = max(lengths.max(initial=0), lengths.sum() // MOST_GROUPS)
+        return PartitionInfo.of(self.info.contigs, int(length) + GRID)
+
+    @property
+    def genome(self) -> Genome:
+        return self.reference.genome_for(self.info.contigs)
+
+    def owners(self, breakends: Array) -> Array:
+        return self.info.rank_at(*locate(breakends))
+
+
+def join(evidence: Sequence[Task], job: Job, run: Run) -> tuple[list[Task], Task]:
+    """The table of each of the job's groups, and each sample's footprints in all of them."""
+    jobs, ranks, groups = shared(job), range(len(evidence)), range(len(job.groups))
+    proposed = tasks("propose junctions", _propose, evidence, ranks, jobs)
+    nearby = shuffle("junctions", proposed, JUNCTIONS, len(ranks), run.scratch)
+    counted = tasks("count molecules", _count, evidence, nearby, ranks, jobs)
+    by_group = shuffle("supports", counted, SUPPORTS, len(groups), run.scratch)
+    called = tasks("call events", _call, by_group, groups, jobs)
+    layout = schema.schema_of(job.header)
+    parts = shuffle("breakends", items(called, 0), layout, len(groups), run.scratch)
+    return [*tasks("sort", _sorted, parts)], total(items(called, 1))
+
+
+def _propose(evidence: Evidence, rank: int, job: Job) -> pa.Table:
+    """A partition's junctions, addressed to those of their breakends."""
+    clips, reads = opened(evidence.clips, Clips), opened(evidence.discordant, Discordant)
+    found = Proposer(clips, reads, job.cohort, job.genome).junctions(
+        lambda breakends: job.owners(breakends) == rank
+    )
+    sent = []
+    for junction in found:
+        margin = CLAIMED * (junction.kind == "INS")
+        ends = np.add.outer([junction.first, junction.second], [-margin, 0, margin])
+        sent += [(junction, owner) for owner in np.unique(job.owners(ends))]
+    return _addressed(sent, JUNCTIONS)
+
+
+def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Table:
+    """The support at the breakends that a partition owns, addressed to their junctions' groups."""
+    if not (junctions := set(map(Junction._make, _rows(nearby)))):
+        return _addressed([], SUPPORTS)
+    counter, sent = Counter(evidence, job.cohort, job.genome), []
+    insertions = np.array([abs(one.first) for one in junctions if one.kind == "INS"], np.int64)
+    for junction in junctions:
+        ends = np.array([junction.first, junction.second])
+        group = job.groups.rank_at(*locate(ends))[0]
+        # A copy that is inserted leaves junctions with its origin, which are no events.
+        distance = abs(abs(ends[:, None]) - insertions).min(axis=1, initial=CLAIMED + 1)
+        is_free = distance > (CLAIMED if junction.spread else MOST_OVERLAP)
+        for end in np.flatnonzero(
+            (job.owners(ends) == rank) & (is_free | (junction.kind == "INS"))
+        ):
+            sent.append(((*junction, *counter.support(junction, int(end))), group))
+    return _addressed(sent, SUPPORTS)
+
+
+class _BySample(list[Rearranged]):
+    def __add__(self, other: Any) -> "_BySample":  # type: ignore[override]
+        return _BySample(map(Rearranged.__add__, self, other))
+
+
+def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, _BySample]:
+    """The records of the events that start in a group of contigs, and their footprints."""
+    width, cohort = len(Junction._fields), job.cohort
+    ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in _rows(supports))
+    events = list(events_of(distinct_junctions(ends, cohort), cohort))
+    events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
+    wanted = [event for event in events if job.targets is None or _touches(event, job.targets)]
+    table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)
+    owners = job.groups.rank_at(table["contig"].to_numpy(), table["pos"].to_numpy())
+    return addressed(table, owners), _BySample(footprints(events, cohort.samples))
+
+
+def _touches(event: Event, targets: Spans) -> bool:
+    spans = [(event.contig, event.start, event.end)]
+    spans += [(contig, pos, pos) for contig, pos in (locate(one.second) for one in event.junctions)]
+    contig, start, end = np.array(spans).T
+    begun = coordinate(targets.contig, targets.start).searchsorted(coordinate(contig, end), "right")
+    ended = coordinate(targets.contig, targets.end).searchsorted(coordinate(contig, start))
+    return bool((begun > ended).any())
+
+
+def _sorted(table: pa.Table) -> pa.Table:
+    return table.sort_by([(name, "ascending") for name in ("contig", "pos", "id")])
+
+
+def _addressed(sent: Iterable[tuple[tuple, int]], layout: pa.Schema) -> pa.Table:
+    rows, parts = [], []
+    for row, part in sent:
+        rows.append(dict(zip(layout.names, row, strict=True)))
+        parts.append(part)
+    return addressed(pa.Table.from_pylist(rows, layout), np.array(parts, np.int32))
+
+
+def _rows(table: pa.Table) -> Iterator[tuple]:
+    return zip(*table.to_pydict().values(), strict=True)

@@ -1,0 +1,99 @@
+"""What the structural caller learns about each sample and its libraries, from all partitions."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.ploidy import Ploidy
+from gpfdask.caller.sex import Depths
+from gpfdask.formats.header import SamHeader
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.stacks import Stacking
+from gpfdask.structural import depth
+
+LONGEST_FRAGMENT = 1500
+SIZE_STEP = 5  # of the histograms of fragment sizes
+SIZES = LONGEST_FRAGMENT // SIZE_STEP + 1  # the last bin has the pairs without a usual size
+FEWEST_PAIRS = 20
+
+
+class Libraries(NamedTuple):
+    """Numbers the samples and their libraries, of which each has its own fragment sizes."""
+
+    names: list[str]  # of the samples
+    sample_of: Array  # by library
+    by_group: list[Array]  # for each input: each read group's library, then that of other reads
+
+    @staticmethod
+    def of(headers: Sequence[SamHeader]) -> "Libraries":
+        """Reads whose sample is unknown get the library -1."""
+        numbers: dict[tuple[str, str | None], int] = {}
+        by_group = []
+        for header in headers:
+            labels = [group.get("LB", group.get("ID")) for group in (*header.read_groups, {})]
+            keys = zip(header.samples_by_group(), labels, strict=True)
+            own = [numbers.setdefault(key, len(numbers)) if key[0] else -1 for key in keys]
+            by_group.append(np.array(own))
+        samples = {name: at for at, name in enumerate(dict.fromkeys(name for name, _ in numbers))}
+        return Libraries(list(samples), np.array([samples[name] for name, _ in numbers]), by_group)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One sample's sums."""
+
+    stacking: Stacking
+    depths: Depths  # of the sex chromosomes
+    counts: depth.Counts
+    sizes: Array  # for each of its libraries, a histogram of fragment sizes
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(*map(operator.add, vars(self).values(), vars(other).values()))
+
+
+class FragmentSizes(NamedTuple):
+    """Those of a library. Both are 0 if it has no pairs that face each other."""
+
+    median: int = 0
+    longest: int = 0  # that is usual, by BWA-MEM's rule
+
+    @staticmethod
+    def of(histogram: Array) -> "FragmentSizes":
+        usual = np.cumsum(histogram[:-1])
+        if usual[-1] < max(FEWEST_PAIRS, histogram[-1]):
+            return FragmentSizes()
+        quartiles = usual.searchsorted(usual[-1] * np.array([0.25, 0.5, 0.75])) * SIZE_STEP
+        lower, median, upper = quartiles.tolist()
+        longest = upper + 3 * (upper - lower + SIZE_STEP)
+        return FragmentSizes(median, min(longest, LONGEST_FRAGMENT))
+
+
+class Sample(NamedTuple):
+    name: str
+    ploidy: Ploidy
+    depth: depth.Depth
+    is_sheared: bool  # unlike amplicons and RAD loci, in which nothing is looked for
+    is_tumour: bool = False
+    normal: int | None = None  # a tumour's, among the samples
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """All samples of a run. Its arrays go by library."""
+
+    samples: Sequence[Sample]
+    sample_of: Array
+    median: Array
+    longest: Array
+
+    @property
+    def reach(self) -> int:
+        """How far from a junction the pairs across it can start."""
+        return int(self.longest.max())
+
+    @property
+    def is_sheared(self) -> Array:
+        return np.array([sample.is_sheared for sample in self.samples])[self.sample_of]

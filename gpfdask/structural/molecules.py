@@ -1,0 +1,103 @@
+"""Puts together what both breakends of each junction say, and drops the junctions that repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.reads.ragged import Array
+from gpfdask.structural.breakends import Junction
+from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.support import Support
+
+FEWEST_MOLECULES = FEWEST_STARTS = 3  # copies of one molecule, or of one amplicon, start alike
+FEWEST_AT_AN_END = 2
+SAME_PLACE = 30
+
+Molecule = tuple[int, int]  # its sample, and the hash of its name
+
+
+class ReadCounts(NamedTuple):
+    """By sample, the molecules across a breakend: in a read, or between the reads of a pair."""
+
+    spanning_reads: Array
+    split: Array
+    spanning_pairs: Array
+    paired: Array
+
+
+class Counted(NamedTuple):
+    junction: Junction
+    counts: ReadCounts
+    molecules: set[Molecule]
+    is_anchored: bool  # surely placed reads support it at both breakends
+
+    @staticmethod
+    def of(junction: Junction, ends: list[Support], samples: int) -> "Counted":
+        split = [set(zip(end.split_samples, end.split, strict=True)) for end in ends]
+        paired = [set(zip(end.paired_samples, end.paired, strict=True)) for end in ends]
+        all_split, all_paired = set.union(*split), set.union(*paired)
+        counts = [_by_sample(own, samples) for own in (all_split, all_paired - all_split)]
+        spanning = np.array([(end.spanning_reads, end.spanning_pairs) for end in ends])
+        if junction.kind == "INS":  # it has two junctions, which different molecules cross
+            sides = 1 + (not junction.is_open or bool(junction.opening and junction.closing))
+            counts = [-(-counts[0] // sides), -(-counts[1] // 2)]
+        if junction.kind == "BND":  # a copy of one end may be joined to the other
+            reads, pairs = spanning[spanning.sum(axis=(1, 2)).argmin()]
+        else:
+            reads, pairs = spanning.sum(axis=0) // 2
+        is_anchored = min(map(len, map(set.union, split, paired))) >= FEWEST_AT_AN_END
+        return Counted(
+            junction,
+            ReadCounts(reads, counts[0], pairs, counts[1]),
+            all_split | all_paired,
+            is_anchored,
+        )
+
+
+def _by_sample(molecules: set[Molecule], samples: int) -> Array:
+    return np.bincount(np.array([sample for sample, _ in molecules], int), minlength=samples)
+
+
+def distinct_junctions(
+    supports: Iterable[tuple[Junction, Support]], cohort: Cohort
+) -> Iterator[Counted]:
+    """Those that enough molecules support, but for other spellings of a better one."""
+    by_junction = defaultdict[Junction, list[Support]](list)
+    for junction, support in supports:
+        by_junction[junction].append(support)
+    found = [
+        Counted.of(junction, sorted(ends), len(cohort.samples))
+        for junction, ends in by_junction.items()
+        if len(ends) == 2 and max(end.starts for end in ends) >= FEWEST_STARTS
+    ]
+    claims = defaultdict[Molecule, list[Junction]](list)
+    for one in sorted(found, key=_rank):
+        claimed = sum(
+            any(_explains(other, one.junction, cohort.reach) for other in claims[molecule])
+            for molecule in one.molecules
+        )
+        if len(one.molecules) >= FEWEST_MOLECULES and 2 * claimed < len(one.molecules):
+            for molecule in one.molecules:
+                claims[molecule].append(one.junction)
+            yield one
+
+
+def _rank(one: Counted) -> tuple:
+    junction = one.junction
+    is_vague = junction.spread > 0, junction.is_open
+    return (
+        is_vague,
+        -len(one.molecules),
+        -int(one.counts.split.sum()),
+        len(junction.inserted),
+        junction,
+    )
+
+
+def _explains(better: Junction, other: Junction, reach: int) -> bool:
+    """Whether a molecule that supports both speaks only for the better. It may cross two."""
+    apart = abs(better.first - other.first), abs(better.second - other.second)
+    is_same_place = abs(abs(better.first) - abs(other.first)) <= reach and better.kind != "BND"
+    return other.spread > 0 or max(apart) <= reach or min(apart) <= SAME_PLACE or is_same_place

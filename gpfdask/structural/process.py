@@ -1,0 +1,188 @@
+"""The structural caller as a partition process."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from distributed import Future
+
+from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
+from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.caller import ploidy, sex
+from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.caller.settings import CallSettings
+from gpfdask.engine.resource import Resource
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import items, total
+from gpfdask.errors import InputError
+from gpfdask.formats import contig_names, human, intervals
+from gpfdask.formats.header import SamHeader
+from gpfdask.messages import some_of
+from gpfdask.partitions.partition import Partition
+from gpfdask.reads.stacks import Stacking
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.sample_process import Samples
+from gpfdask.storage.files import PathLike, existing
+from gpfdask.storage.provenance import url_of
+from gpfdask.structural import candidates, depth, joining, records
+from gpfdask.structural.evidence import Alignments, Evidence
+from gpfdask.structural.libraries import Cohort, Findings, FragmentSizes, Libraries, Sample
+
+MOST_STACKED = 0.5  # the share of duplicates that count, in a library that is taken for sheared
+
+
+class _Surveyed(dict[int, Findings]):
+    """Each sample's findings, by its number."""
+
+    def __add__(self, other: "_Surveyed") -> "_Surveyed":
+        return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
+
+
+class StructuralCallerProcess(PartitionCollector):
+    """Finds structural variants, and genotypes all its samples at each.
+
+    `normals` names each tumour's normal, or None. Its second output, `footprints`, is for a
+    HaplotypeCallerProcess, whose small variants then agree with these.
+    """
+
+    downsamples = True
+
+    def __init__(
+        self,
+        name: str,
+        reference: PathLike,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: VCFBundle | None = None,
+        *,
+        settings: CallSettings | None = None,
+        sexes: Mapping[str, str] | None = None,
+        normals: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self.variants = output or VCFBundle(name)
+        self.footprints = Resource[dict[str, Rearranged]](f"footprints of {self.variants.name}")
+        outputs = [self.variants, self.footprints]
+        super().__init__(name, reads, partition_info, outputs, reference=reference)
+        self.settings = settings or CallSettings()
+        self.sexes, self.normals = dict(sexes or {}), dict(normals or {})
+
+    def reach(self, longest_span: int) -> int:
+        return candidates.REACH
+
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
+        assert self.reference
+        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
+        self.intervals, self.regions = [], []
+        if self.settings.intervals:
+            run.protect(path := existing(self.settings.intervals))
+            self.intervals = intervals.read_intervals(path, self.reference, run.note)
+        if self.settings.ploidy_regions:
+            run.protect(path := existing(self.settings.ploidy_regions))
+            self.regions = ploidy.read_rules(path, self.reference, run.note)
+
+    def start(self, headers: Sequence[SamHeader], run: Run) -> None:
+        self.contigs, self.libraries = headers[0].contigs, Libraries.of(headers)
+        if not all((libraries >= 0).any() for libraries in self.libraries.by_group):
+            cause = "an input has no read group (@RG) with a sample (SM)"
+            raise InputError(f"{cause}; name it with --sample")
+        self.human = human.recognize(self.contigs)
+        targets = intervals.to_spans(self.intervals, self.contigs, 0) if self.intervals else None
+        self.grid = depth.Grid.of(self.contigs, Path(tempfile.mkdtemp(dir=run.scratch)), targets)
+
+    def collect(self, *partitions: Partition) -> tuple[_Surveyed, Evidence]:
+        """The sums that describe the samples, and the evidence, which stays on the worker."""
+        surveyed, inputs = _Surveyed(), []
+        for partition, by_group in zip(partitions, self.libraries.by_group, strict=True):
+            library = by_group[partition.reads.read_group]
+            inputs.append(alignments := Alignments(partition.reads, library, self.contigs.names))
+            samples = np.unique(self.libraries.sample_of[by_group[by_group >= 0]]).tolist()
+            surveyed += _Surveyed({n: self._survey(partition, alignments, n) for n in samples})
+        return surveyed, Evidence.of(inputs, partitions[0].genome)
+
+    def finish(self, results: Sequence[Future], run: Run) -> None:
+        assert self.reference
+        (surveyed,) = run.gather(f"{self.name}: add the counts", [total(items(results, 0))])
+        cohort = self._cohort([surveyed[number] for number in range(len(surveyed))], run)
+        header = records.header(self.contigs, self.libraries.names)
+        header = header.with_line("reference", url_of(self.reference.path))
+        padded = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
+        job = joining.Job(
+            self.partitioning.value,
+            self.reference,
+            cohort,
+            header,
+            padded if self.intervals else None,
+        )
+        parts, footprints = joining.join(items(results, 1), job, run)
+        tables, (found,) = run.compute(f"{self.name}: join the breakends", parts, [footprints])
+        self.variants.define(VariantSet(header, tables, job.groups))
+        self.footprints.define(dict(zip(self.libraries.names, found.result(), strict=True)))
+
+    def _survey(self, partition: Partition, alignments: Alignments, sample: int) -> Findings:
+        reads, libraries = partition.reads, np.flatnonzero(self.libraries.sample_of == sample)
+        is_own = partition.owned & np.isin(alignments.library, libraries)
+        own = partition.owned_reads() if (is_own == partition.owned).all() else reads.take(is_own)
+        is_sure = is_own & alignments.is_used
+        return Findings(
+            Stacking.of(reads, is_own),
+            sex.Depths.of(reads.contig[is_sure], reads.pos[is_sure], self.human),
+            self.grid.count(own),
+            alignments.sizes(is_own, libraries),
+        )
+
+    def _cohort(self, findings: Sequence[Findings], run: Run) -> Cohort:
+        assert self.reference
+        names, sample_of = self.libraries.names, self.libraries.sample_of
+        ploidies = list(map(self._ploidy, names, findings))
+        counted = [
+            depth.Sample(name, found.counts, copies, name in self.normals)
+            for name, found, copies in zip(names, findings, ploidies, strict=True)
+        ]
+        depths = depth.measure(counted, self.grid, self.reference, run)
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+        samples, sizes = [], np.zeros((len(sample_of), 2), np.int64)
+        for number, (one, found, measured) in enumerate(
+            zip(counted, findings, depths, strict=True)
+        ):
+            sizes[sample_of == number] = list(map(FragmentSizes.of, found.sizes))
+            is_sheared = found.stacking.duplicate_share <= MOST_STACKED
+            normal = numbers.get(self.normals.get(one.name))
+            samples.append(
+                Sample(one.name, ploidies[number], measured, is_sheared, one.is_tumour, normal)
+            )
+        cohort = Cohort(samples, sample_of, *sizes.T)
+        _note_limits(cohort, run)
+        return cohort
+
+    def _ploidy(self, name: str, found: Findings) -> ploidy.Ploidy:
+        rules = ploidy.to_rules(self.regions, self.contigs)
+        if self.human and not self.settings.ploidy:
+            shown, given = (
+                sex.Karyotype.of(found.depths, sex.Zygosity(), self.human),
+                self.sexes.get(name),
+            )
+            taken = None if given and shown.objection(given) else given or shown.sex(self.human)
+            rules = ploidy.human_rules(self.human, taken) + rules
+        return ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
+
+
+def _note_limits(cohort: Cohort, run: Run) -> None:
+    stacked = [sample.name for sample in cohort.samples if not sample.is_sheared]
+    if stacked:
+        run.note(
+            f"Structural variants are not looked for in {some_of(stacked)}: reads that start in"
+            " stacks, as those of amplicons do, cannot tell a junction from a PCR chimera"
+        )
+    has_pairs = np.bincount(cohort.sample_of, cohort.longest) > 0
+    unpaired = [
+        sample.name
+        for sample, is_paired in zip(cohort.samples, has_pairs, strict=True)
+        if sample.is_sheared and not is_paired
+    ]
+    if unpaired:
+        run.note(
+            f"Without pairs that face each other, the structural variants of {some_of(unpaired)}"
+            " are found only by split reads and depth, so most in repeats are missed"
+        )

@@ -1,0 +1,71 @@
+"""Filters the structural events that the small variants have too, so that none passes twice."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.bundles.resources import VCFBundle
+from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.engine.process import Process
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import tasks, total
+from gpfdask.reads.ragged import Array
+from gpfdask.structural.breakends import SHORTEST_EVENT
+from gpfdask.structural.events import SMALL_VARIANT
+from gpfdask.variants import schema
+
+ALIKE = 0.7  # the shorter of two lengths, over the longer
+NEAR = 100  # bases, besides the length of the indel, by which a repeat can move it
+
+
+class SmallVariantFilterProcess(Process):
+    """Gives the filter SmallVariant to each event that is among the passing `variants` too."""
+
+    cost = 0.0
+
+    def __init__(
+        self, name: str, events: VCFBundle, variants: VCFBundle, output: VCFBundle | None = None
+    ) -> None:
+        super().__init__(name, [events, variants], [output or VCFBundle(name)])
+
+    def run(self, run: Run) -> None:
+        events, variants = (bundle.value for bundle in self.inputs)
+        found = tasks("find long indels", _long_indels, run.batches(variants.parts))
+        indels = [total(found, _stacked)] * len(events.parts)
+        (parts,) = run.compute(self.name, tasks("filter", _filtered, events.parts, indels))
+        self.output.define(VariantSet(events.header, parts, events.info))
+
+
+def _long_indels(tables: list[pa.Table]) -> Array:
+    """A row with the coordinate and the growth of each long allele that passes."""
+    table = pa.concat_tables(tables)
+    alts = schema.column(table, "alt")
+    rows = np.repeat(np.arange(len(table)), schema.lengths_of(alts))
+    lengths = pc.binary_length(alts.flatten()).to_numpy()
+    growth = lengths - pc.binary_length(table["ref"]).to_numpy()[rows]
+    is_spelled = np.asarray(pc.match_substring_regex(alts.flatten(), "^[ACGTN]"), bool)
+    passes = np.asarray(pc.equal(table["filter"].fill_null("PASS"), "PASS"), bool)[rows]
+    is_long = is_spelled & passes & (abs(growth) >= ALIKE * SHORTEST_EVENT)
+    return np.column_stack([schema.coordinates(table)[rows], growth])[is_long]
+
+
+def _stacked(one: Array, other: Array) -> Array:
+    return np.concatenate([one, other])
+
+
+def _filtered(events: pa.Table, indels: Array) -> pa.Table:
+    places, growths = indels.T
+    widest = NEAR + int(abs(growths).max(initial=0))
+    verdicts = events["filter"].to_pylist()
+    columns = (events[f"INFO/{key}"].to_pylist() for key in ("SVTYPE", "SVLEN"))
+    for row, (at, kind, length) in enumerate(
+        zip(schema.coordinates(events), *columns, strict=True)
+    ):
+        near = slice(*places.searchsorted([at - widest, at + widest + 1]))
+        own = growths[near][abs(places[near] - at) <= NEAR + abs(growths[near])]
+        ratios = own / length if length else np.sign(own)
+        if kind not in ("INV", "BND") and ((ratios >= ALIKE) & (ratios <= 1 / ALIKE)).any():
+            verdicts[row] = ";".join(sorted({*verdicts[row].split(";"), SMALL_VARIANT} - {"PASS"}))
+    return events.set_column(
+        events.schema.get_field_index("filter"), "filter", pa.array(verdicts, pa.string())
+    )

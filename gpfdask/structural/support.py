@@ -1,0 +1,120 @@
+"""Counts each sample's molecules for and against a junction, at one of its two breakends."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.reads.genome import Genome
+from gpfdask.reads.ragged import Array
+from gpfdask.structural import pairs
+from gpfdask.structural.breakends import Junction, flank, flanks
+from gpfdask.structural.evidence import (
+    OVERHANG,
+    Clips,
+    Discordant,
+    Evidence,
+    Spanning,
+    letters,
+    opened,
+)
+from gpfdask.structural.libraries import LONGEST_FRAGMENT, Cohort
+
+SLACK = 25  # bases by which an error or a chance match moves a clip
+COMPARED, LEAST_IDENTITY, LEAD = 40, 0.8, 3  # a clip fits the junction better than the reference
+FARTHEST = 100  # beyond an imprecise breakend, that a molecule of the reference must reach
+
+
+class Support(NamedTuple):
+    """What the reads at one breakend say."""
+
+    end: int  # 0 for the junction's first, 1 for its second
+    starts: int  # the distinct 5' ends of the reads that support it
+    # By sample: the reference's molecules that a read spans, and those that only the pair does.
+    spanning_reads: list[int]
+    spanning_pairs: list[int]
+    # The molecules that support it, each with its sample.
+    split: list[int]
+    split_samples: list[int]
+    paired: list[int]
+    paired_samples: list[int]
+
+
+class Counter:
+    def __init__(self, evidence: Evidence, cohort: Cohort, genome: Genome) -> None:
+        self.cohort, self.genome = cohort, genome
+        self.clips = opened(evidence.clips, Clips)
+        self.reads = pairs.unusual(opened(evidence.discordant, Discordant), cohort)
+        self.spanning = opened(evidence.spanning, Spanning)
+
+    def support(self, junction: Junction, end: int) -> Support:
+        seen, (low, high) = junction.turned() if end else junction, junction.cuts(end)
+        clips, reads, sample_of = self.clips, self.reads, self.cohort.sample_of
+        split, paired = self._split(seen, low, high), self._paired(seen, low, high)
+        starts = {*clips.five_prime[split].tolist(), *reads.five_prime[paired].tolist()}
+        return Support(
+            end,
+            len(starts),
+            *self._reference(seen, low, high),
+            clips.molecule[split].tolist(),
+            sample_of[clips.library[split]].tolist(),
+            reads.molecule[paired].tolist(),
+            sample_of[reads.library[paired]].tolist(),
+        )
+
+    def _split(self, junction: Junction, low: int, high: int) -> Array:
+        """The rows of the clips that go on as the junction does."""
+        clips, genome = self.clips, self.genome
+        rows = np.arange(*clips.breakend.searchsorted([low - SLACK, high + SLACK]))
+        if junction.spread or not len(rows):
+            return rows[:0]
+        before = high + SLACK - junction.first
+        length = junction.first - low + SLACK + COMPARED
+        spelled = flank(genome, -high - SLACK, before) + junction.beyond(genome, length)
+        text = np.frombuffer(spelled.ljust(before + length, b"\0"), np.uint8)
+        expected = text[(high + SLACK - clips.breakend[rows])[:, None] + np.arange(COMPARED)]
+        own = letters(clips.bases, rows, COMPARED)
+        is_known = (own > 0) & (expected > 0)
+        alike, as_reference = (
+            ((own == other) & is_known).sum(axis=1)
+            for other in (expected, flanks(genome, -clips.breakend[rows], COMPARED))
+        )
+        fits = (alike >= LEAST_IDENTITY * is_known.sum(axis=1)) & (alike >= as_reference + LEAD)
+        return rows[fits & self.cohort.is_sheared[clips.library[rows]]]
+
+    def _paired(self, junction: Junction, low: int, high: int) -> Array:
+        """The rows of the reads whose fragments have a usual size across the junction."""
+        reads, slack = self.reads, SLACK + junction.spread
+        rows = np.arange(*reads.five_prime.searchsorted([low - slack, high + self.cohort.reach]))
+        rows = rows[reads.three_prime[rows] >= low - slack]
+        if junction.kind == "INS":
+            return rows
+        own, mate = reads.five_prime[rows] - junction.first, reads.mate[rows] - junction.second
+        size = own + mate + len(junction.inserted)
+        is_usual = size <= self.cohort.longest[reads.library[rows]] + junction.spread
+        return rows[is_usual & (mate > -slack - junction.homology)]
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.cumsum(self.spanning.step)
+
+    def _reference(self, junction: Junction, low: int, high: int) -> tuple[list[int], list[int]]:
+        """By sample, the molecules that go on past the breakend: within a read, and otherwise."""
+        cuts = [abs(low - min(junction.spread, FARTHEST)), abs(high)]
+        cuts += [abs(junction.second)] * (junction.kind == "INS")
+        left, right = min(cuts) - OVERHANG, max(cuts) + OVERHANG
+        rows = slice(*self._starts.searchsorted([right - LONGEST_FRAGMENT, left + 1]))
+        _, length, to_mate, size, library = (column[rows] for column in self.spanning)
+        start = self._starts[rows]
+        by_read, by_pair = start + length >= right, start + size >= right
+        by_mate = by_pair & (start + to_mate <= left)
+        by_pair &= ~by_read & ~by_mate
+        if junction.kind == "DEL":  # a pair around all of it may just as well lack it
+            first, last = sorted((abs(junction.first), abs(junction.second)))
+            by_pair &= (start >= first) | (start + size <= last)
+        sample, samples = self.cohort.sample_of[library], len(self.cohort.samples)
+        reads, by_pairs = (
+            np.bincount(sample[mask], minlength=samples).tolist()
+            for mask in (by_read & ~by_mate, by_pair)
+        )
+        return reads, by_pairs

@@ -1,0 +1,42 @@
+"""Adds the structural caller to a pipeline, on either side of the caller of small variants."""
+
+from collections.abc import Sequence
+
+from gpfdask.bundles.resources import SAMBundle, VCFBundle
+from gpfdask.formats.samplesheet import Sample
+from gpfdask.storage.files import PathLike
+from gpfdask.structural.process import StructuralCallerProcess
+from gpfdask.structural.small_variants import SmallVariantFilterProcess
+from gpfdask.workflows.samples import known_sexes, normals_of
+from gpfdask.workflows.wiring import Wiring
+
+STRUCTURAL = "structural.vcf.gz"
+
+
+def find_structural(
+    wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample]
+) -> StructuralCallerProcess:
+    """Add the search for events. Given reads before recalibration, it needs no pass of its own."""
+    process = StructuralCallerProcess(
+        "call structural",
+        wiring.reference,
+        reads,
+        wiring.partitions,
+        VCFBundle("events"),
+        settings=wiring.settings,
+        sexes=known_sexes(samples),
+        normals=normals_of(samples),
+    )
+    wiring.footprints = process.footprints
+    return wiring.pipeline.add_process(process)
+
+
+def finish_structural(
+    wiring: Wiring, found: StructuralCallerProcess, variants: VCFBundle, path: PathLike | None
+) -> None:
+    """Fill `pipeline["structural"]` with the events, less what passes among the `variants`."""
+    output = VCFBundle("structural").keep()
+    process = SmallVariantFilterProcess("filter structural", found.variants, variants, output)
+    wiring.pipeline.add_process(process)
+    if path:
+        wiring.write_variants(output, path)
