@@ -194,8 +194,9 @@ class BwaMemProcess(ChunkProcess):
             paths = [path for lane in bundle.value for path in lane.paths]
             groups: object = [(x.sample, x.library, x.name) for x in bundle.value]
             encodings = [lane.quality_encoding for lane in bundle.value]
+            structures = [lane.structures for lane in bundle.value]
         else:
-            reads = bundle.value
+            reads, structures = bundle.value, []
             paths, encodings = [] if reads.is_from_frame else list(reads.files), []
             groups = reads.header.read_groups, len(reads.chunks)
         if not paths:
@@ -204,6 +205,7 @@ class BwaMemProcess(ChunkProcess):
             "the reads": list(map(fingerprint, paths)),
             "the read groups": groups,
             "the quality encoding": encodings,
+            "the UMIs": structures,
             "the reference": fingerprint(self.reference_path),
             "the ALT contigs": list(map(fingerprint, alt_files(self.reference_path))),
             "the aligner": self.aligner_name,

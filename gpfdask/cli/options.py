@@ -146,6 +146,11 @@ aligning = together(
         type=click.Choice(["phred33", "phred64", "solexa"]),
         help="How old FASTQ files spell their qualities.",
     ),
+    click.option(
+        "--umi",
+        metavar="STRUCTURE",
+        help="Where FASTQ's bases hold UMIs, in fgbio's notation: 3M2S+T, or '+T 8M+T' by mate.",
+    ),
     aligner,
     click.option(
         "--chunk-bases", type=POSITIVE, metavar="BASES", help="How much to align in one task."

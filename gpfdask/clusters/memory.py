@@ -52,6 +52,12 @@ class Budget:
         least = min((limit - fixed) / threads for limit, threads in self._workers())
         return TASKS * max(least, LEAST_FOR_A_THREAD)
 
+    @property
+    def for_all_tasks(self) -> float:
+        """The most that the tasks of one worker may hold at once."""
+        fixed = PROGRAM + sum(self.reserved.values())
+        return max(min(limit for limit, _ in self._workers()) - fixed, LEAST_FOR_A_THREAD)
+
     def reserve(self, what: str, size: int) -> None:
         self.reserved[what] = max(size, self.reserved.get(what, 0))
 

@@ -1,13 +1,11 @@
 """Circular contigs, whose reads run on from the last base to the first."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from gpfdask.reads.mitochondria import MITOCHONDRION
 from gpfdask.reads.ragged import Array
-
-MITOCHONDRION = re.compile(r"(chr)?(M|MT|Mito|MtDNA|mitochondri\w+)|NC_012920\.\d", re.IGNORECASE)
 
 
 def circular_contigs(names: Sequence[str], given: Collection[str]) -> frozenset[int]:

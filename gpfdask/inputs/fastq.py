@@ -17,7 +17,7 @@ from gpfdask.formats.header import SamHeader
 from gpfdask.formats.text import TextFile
 from gpfdask.inputs.scanning import Scanned, scan_files
 from gpfdask.reads import flags, tags
-from gpfdask.reads.ragged import Array, Ragged, hash_rows
+from gpfdask.reads.ragged import Array, Ragged, hash_rows, join
 from gpfdask.reads.schema import Reads
 from gpfdask.storage.files import refuse_repeats, write_whole
 
@@ -55,6 +55,8 @@ class FastqPiece(NamedTuple):
     def _batch(self, templates: fastq.Templates) -> Batch:
         zeros = np.zeros(templates.name.size, np.uint16)
         tag = tags.text_tag("RG", Ragged.of([self.read_group_id])).take(zeros)
+        if umi := templates.umi:
+            tag = join(tag, tags.text_tag("RX", umi, umi.lengths > 0))
         return Batch(templates, self.read_group, tag, zeros)
 
 
@@ -126,7 +128,7 @@ def _set_aside(layout: fastq.Layout, scratch: Path) -> Path:
 
 
 def _as_records(batch: Batch) -> Reads:
-    name, seq, qual, is_paired = batch.templates
+    name, seq, qual, is_paired, _ = batch.templates
     size, sides = (
         name.size,
         np.array([flags.FIRST, flags.SECOND]) | flags.PAIRED | flags.MATE_UNMAPPED,

@@ -12,7 +12,7 @@ from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.genome import GRID, coordinate
 from gpfdask.reads.ragged import Array, offsets_of
 
-BYTES_PER_SITE = 200  # a task's working copies
+BYTES_PER_READ, BYTES_PER_SITE = 2_000, 200  # a task's working copies
 BYTES_PER_BASE = 1  # a gVCF has a reference block for each 1,000 bases, also without reads
 
 

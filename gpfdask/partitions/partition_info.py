@@ -38,6 +38,7 @@ class PartitionInfo:
     unplaced_starts: tuple[int, ...] = ()  # the lowest `order` of each partition of unplaced reads
     longest_span: int = MAX_READ_LENGTH  # of any alignment; the halos grow with it
     downsamplings: Mapping[str, Downsampling] = field(default_factory=dict)  # by the reads' origin
+    with_molecules: frozenset[str] = frozenset()  # the origins of reads that have MI, from UMIs
 
     @staticmethod
     def of(contigs: Contigs, length: int) -> "PartitionInfo":
@@ -90,7 +91,7 @@ class PartitionInfo:
 
     def sampled(self, reads: Reads, origin: str) -> Array:
         """A mask of the reads that stand for the others where the depth is extreme."""
-        return self.downsamplings.get(origin, Downsampling()).sampled(reads)
+        return self.downsamplings.get(origin, Downsampling()).sampled(reads, self.contigs)
 
     def spans(self, rank: int, margin: int = 0) -> Spans:
         """The stretch of each contig that a partition owns, widened by a margin."""

@@ -1,16 +1,17 @@
 """Where the reads fall: exactly by partition, and from a sample of them by cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.partitions.downsampling import cells_of, starts_of
+from gpfdask.partitions.downsampling import Downsampling, cells_of_reads, starts_of
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.cigar import reference_lengths
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.ragged import Array, hash_rows
+from gpfdask.reads.tags import text_values
 
 ONE_IN = 128  # reads is in the sample, by the hash of its name
 GAP_COST = 8  # a read with a gap or a clip makes work for the assembler, as this many plain ones
@@ -24,19 +25,22 @@ class ReadCounts:
     estimates: Array  # for each cell: its reads, and the cost of calling them
     longest_span: int
     unplaced: Array  # the `order` of every 256th unplaced read
+    has_molecules: bool
 
     @staticmethod
     def of(chunk: pa.Table, packing: Packing, info: PartitionInfo) -> "ReadCounts":
-        reads = unpack(chunk, packing, ["name", "cigar"])
+        reads = unpack(chunk, packing, ["name", "cigar", "tags"])
         placed = reads.contig >= 0
         rows = np.flatnonzero(placed & (hash_rows(reads.name) % ONE_IN == 0))
         costs = np.where(reads.cigar.lengths[rows] > 1, GAP_COST, 1)
-        cells = cells_of(reads.contig[rows], reads.pos[rows], reads.flag[rows])
+        is_copy = text_values(reads.tags, "MI").lengths > 0
+        cells, _ = cells_of_reads(reads.take(rows), is_copy[rows], info.contigs)
         return ReadCounts(
             np.bincount(info.owners(reads)[placed], minlength=len(info)),
             *_summed(cells, ONE_IN * np.array([np.ones_like(costs), costs])),
             int(reference_lengths(reads.cigar).max(initial=0)),
             reads.order[~placed][::UNPLACED_STRIDE].copy(),
+            bool(is_copy.any()),
         )
 
     def costs(self, info: PartitionInfo) -> Array:
@@ -45,12 +49,18 @@ class ReadCounts:
         ranks = info.rank_at(places >> 32, places & 0xFFFFFFFF)
         return np.bincount(ranks, self.estimates[1], len(info)).astype(np.int64)
 
+    def within(self, downsampling: Downsampling) -> "ReadCounts":
+        """With estimates of only the reads that stand for the others."""
+        shares = downsampling.shares_of(self.cells)
+        return replace(self, estimates=np.round(self.estimates * shares).astype(np.int64))
+
     def __add__(self, other: "ReadCounts") -> "ReadCounts":
         return ReadCounts(
             self.counts + other.counts,
             *_summed(np.r_[self.cells, other.cells], np.hstack([self.estimates, other.estimates])),
             max(self.longest_span, other.longest_span),
             np.r_[self.unplaced, other.unplaced],
+            self.has_molecules or other.has_molecules,
         )
 
 

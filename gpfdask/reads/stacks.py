@@ -2,7 +2,7 @@
 
 The reads of an amplicon or a RAD locus all start at one base, in a *stack*, so they look like
 duplicates though they come from many molecules. In a shotgun library, other molecules start all
-around a set of true duplicates.
+around a set of true duplicates. With UMIs the molecules are known, so their copies never count.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from gpfdask.reads import cigar, flags
 from gpfdask.reads.genome import GRID
 from gpfdask.reads.ragged import Array, hash_rows
 from gpfdask.reads.schema import Reads
+from gpfdask.reads.tags import text_values
 
 NEARBY = 150  # bases on either side of a stack
 EVEN_SIZE = 3  # a lone stack of this many reads is as likely copies as molecules
@@ -31,11 +32,17 @@ class Stacking:
 
     @staticmethod
     def of(reads: Reads, owned: Array) -> "Stacking":
-        """Count the `owned` reads. Each cell of the grid is judged alone, so it needs no halo."""
+        """Count the `owned` reads. Each cell of the grid is judged alone, so it needs no halo.
+
+        Copies of molecules are left out. Molecules that share a start stand for the duplicates.
+        """
         rows = np.flatnonzero(owned & (reads.flag & (flags.UNMAPPED | flags.NOT_PRIMARY) == 0))
-        starts = _starts(reads, rows)
-        duplicates = np.sort(starts[reads.flag[rows] & flags.DUPLICATE != 0])
-        starts.sort()
+        starts, has_molecule = _starts(reads, rows), _has_molecule(reads)[rows]
+        is_flagged = reads.flag[rows] & flags.DUPLICATE != 0
+        molecules = np.sort(starts[has_molecule & ~is_flagged])
+        alike = molecules[1:][molecules[1:] == molecules[:-1]]
+        duplicates = np.sort(np.r_[starts[is_flagged & ~has_molecule], alike])
+        starts = np.sort(starts[~(has_molecule & is_flagged)])
         size, around = (
             starts.searchsorted(duplicates + reach, "right")
             - starts.searchsorted(duplicates - reach)
@@ -59,8 +66,15 @@ def is_counted(reads: Reads, duplicate_share: Array | float) -> Array:
 
     They are chosen by their names, with other bits of the hash than any downsampling uses.
     """
-    draw = (hash_rows(reads.name) >> 32 & 0xFFFF) / 2**16 if np.any(duplicate_share) else 0.0
-    return (reads.flag & flags.DUPLICATE == 0) | (draw < duplicate_share)
+    is_unflagged = reads.flag & flags.DUPLICATE == 0
+    if not np.any(duplicate_share):
+        return is_unflagged
+    draw = (hash_rows(reads.name) >> 32 & 0xFFFF) / 2**16
+    return is_unflagged | ((draw < duplicate_share) & ~_has_molecule(reads))
+
+
+def _has_molecule(reads: Reads) -> Array:
+    return text_values(reads.tags, "MI").lengths > 0
 
 
 def _starts(reads: Reads, rows: Array) -> Array:

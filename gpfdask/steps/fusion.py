@@ -43,6 +43,7 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
         read_sets,
         wanted={output.name for output in made - run.unneeded},
         sites={process.name: _known_sites(process, run) for process in processes},
+        memory=run.memory.for_all_tasks,
     )
     check = any(process.reference for process in processes)
     loaded = dict(zip((root.name for root in roots), SAMBundle.all_loaded(roots, run), strict=True))

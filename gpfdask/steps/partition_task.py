@@ -12,11 +12,14 @@ import pyarrow as pa
 
 from gpfdask import waits
 from gpfdask.bundles.read_set import ReadSet
+from gpfdask.clusters.crowding import room_for
 from gpfdask.inputs.site_store import SiteStore, select_sites
+from gpfdask.partitions.load import BYTES_PER_READ
 from gpfdask.partitions.partition import Partition
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import pack, unpack
 from gpfdask.reads.codecs import Packing
+from gpfdask.reads.consensus import consensus_reads
 from gpfdask.reads.flags import NOT_PRIMARY
 from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
@@ -54,6 +57,7 @@ class StageContext:
     read_sets: Mapping[str, ReadSet]  # by resource, without their data
     wanted: set[str]  # the outputs that outlive the stage
     sites: Mapping[str, tuple[SiteStore, ...]]  # by process
+    memory: float  # for all the tasks of a worker
     summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
     variants: Mapping[str, VariantSource] = field(default_factory=dict)
 
@@ -95,7 +99,11 @@ def run_pass(
     fetched: dict[str, list[pa.Table]],
 ) -> dict[Outcome | str, Any]:
     waits.on_partition(rank)
-    cache = PartitionCache(context, rank, held, fetched)
+    with room_for(BYTES_PER_READ * held["count"].to_numpy().sum() / context.memory):
+        return _outcome(one_pass, PartitionCache(context, rank, held, fetched))
+
+
+def _outcome(one_pass: Pass, cache: "PartitionCache") -> dict[Outcome | str, Any]:
     outcome: dict[Outcome | str, Any] = {Outcome.TALLY: cache.tally}
     for process in one_pass.processes:
         with waits.section(process.name):
@@ -121,6 +129,7 @@ class PartitionCache:
     _variants: dict[str, Callable[[], Variants]] = field(default_factory=dict)
     _made: set[str] = field(default_factory=set)
     _own: dict[str, Reads] = field(default_factory=dict)
+    _molecules: dict[str, Reads] = field(default_factory=dict)
     _sites: dict[tuple[SiteStore, ...], Sites] = field(default_factory=dict)
 
     def work(self, process: FusableProcess) -> dict[str, Any]:
@@ -190,6 +199,20 @@ class PartitionCache:
         sampled = self.context.info.sampled(self._whole(name), self.context.read_sets[name].origin)
         return None if sampled.all() else sampled
 
+    def _seen(self, process: FusableProcess, name: str) -> Reads:
+        """The reads that the process is shown."""
+        read_set = self.context.read_sets[name]
+        is_combined = process.sees_molecules and read_set.origin in self.context.info.with_molecules
+        if is_combined and name in self._molecules:
+            return self._molecules[name]
+        reads, sampled = self._whole(name), self._sampled(process, name)
+        reads = reads if sampled is None else reads.take(sampled)
+        if is_combined:
+            groups = [f"{x.get('SM')}\t{x.get('LB')}" for x in (*read_set.header.read_groups, {})]
+            library = np.unique(groups, return_inverse=True)[1][reads.read_group]
+            reads = self._molecules[name] = consensus_reads(reads, library)
+        return reads
+
     def _known_sites(self, stores: tuple[SiteStore, ...], genome: Genome) -> Sites:
         if stores not in self._sites:
             self._sites[stores] = select_sites(stores, genome, self.context.surroundings(self.rank))
@@ -201,9 +224,8 @@ class PartitionCache:
         header: Any
         owned = None
         if name in context.read_sets:
-            reads, sampled = self._whole(name), self._sampled(process, name)
-            reads = reads if sampled is None else reads.take(sampled)
-            owned = functools.partial(self._owned, name) if sampled is None else None
+            reads = self._seen(process, name)
+            owned = functools.partial(self._owned, name) if reads is self._whole(name) else None
             table, header = None, context.read_sets[name].header
         else:
             reads, (table, header) = Reads.empty(), self._variants_for(process, name)

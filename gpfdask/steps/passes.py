@@ -36,6 +36,11 @@ class FusableProcess(Process):
     keeps_alignments = False  # it changes only qualities and tags
     surveys_alignments = False  # its survey may come before a process that keeps them
 
+    @property
+    def sees_molecules(self) -> bool:
+        """Whether it is shown one consensus read for the copies of each end of a molecule."""
+        return self.downsamples and not self.makes_reads
+
     def reach(self, longest_span: int) -> int:
         """How many bases beyond a partition it must see, for its results there to be final."""
         return 0
@@ -86,12 +91,17 @@ class Pass:
         return " + ".join([*names, *["gather statistics"] * bool(self.surveys)])
 
 
+def _sees_consensus(process: FusableProcess) -> bool:
+    return process.sees_molecules and bool(process.partitioning.value.with_molecules)
+
+
 def halo_of(processes: Sequence[FusableProcess], longest_span: int) -> Halo:
     """Reaches add up along a chain of processes, and not among those that stand side by side."""
     needed: dict[str, int] = {}  # beyond a partition, of each resource
     whole = 0
     for process in reversed(processes):
-        reach = process.reach(longest_span)
+        # Copies begin at one base, but may be clipped differently.
+        reach = process.reach(longest_span) + longest_span * _sees_consensus(process)
         own = reach + max(needed.get(output.name, 0) for output in process.outputs)
         for bundle in process.reads:
             needed[bundle.name] = max(needed.get(bundle.name, 0), own)
@@ -130,7 +140,8 @@ def schedule(processes: Sequence[FusableProcess], longest_span: int) -> list[Pas
             number = max(number, made_in.get(resource.name, -1) + 1)  # it is made between passes
         for sample, bundle in enumerate(process.partitioned if process.surveys else []):
             source, surveyed_in = bundle.name, first_pass_with(bundle, reach)
-            if process.surveys_alignments and source in aligned_as:
+            # A consensus depends on the qualities.
+            if process.surveys_alignments and not _sees_consensus(process) and source in aligned_as:
                 surveyed_in = made_in.get(source := aligned_as[source], 0)
             if isinstance(bundle, VCFBundle):
                 provide(bundle, surveyed_in, reach)

@@ -1,33 +1,34 @@
 """Chooses the partitions, from where the reads fall."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
-from gpfdask.clusters.memory import PROGRAM, gigabytes
+from gpfdask.clusters.memory import PROGRAM, TASKS, gigabytes
 from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks, total
+from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs, check_contigs
-from gpfdask.partitions.downsampling import KEPT_STARTS, MOST_STARTS, Downsampling, starts_of
-from gpfdask.partitions.load import Load, all_cuts, reference_load
+from gpfdask.partitions.downsampling import USUAL_HALO, Downsampling, starts_of
+from gpfdask.partitions.load import BYTES_PER_READ, Load, all_cuts, reference_load
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.partitions.read_counts import UNPLACED_STRIDE, ReadCounts
 from gpfdask.reads.ragged import Array
+from gpfdask.steps.sample_process import one_for_each
 
 PARTITION_LENGTH = 1_000_000
-USUAL_HALO = 8_500
 SHORTEST_PART = 25_000  # only a lack of memory makes parts shorter
-BYTES_PER_READ = 2_000  # a task's working copies
 FEWEST_READS, MOST_READS = 10_000, 400_000
 MOST_FOR_BALANCE = 2048  # partitions; with more, the scheduler takes longer than the cores gain
 SPARSE_BELOW = 1 / 20  # reads a base, as in an exome or a shallow genome
 LONGEST_JOIN = 30_000_000
+NEARLY_ALL = 0.8
 
 
 class ReadRepartitioner(Process):
@@ -35,6 +36,8 @@ class ReadRepartitioner(Process):
 
     By default that limit gives each thread several partitions, and fits the workers' memory.
     Partitions are also split, or left apart, where their known sites would not fit.
+    `lowest_fractions` has for each input the rarest allele that its deepest places must still show,
+    or None if genotypes are all that is wanted.
     """
 
     def __init__(
@@ -45,9 +48,13 @@ class ReadRepartitioner(Process):
         *,
         partition_length: int = PARTITION_LENGTH,
         most_reads: int | None = None,
+        lowest_fractions: Sequence[float | None] = (),
     ) -> None:
         self.reads = [reads] if isinstance(reads, SAMBundle) else list(reads)
         self.partition_length, self.most_reads = partition_length, most_reads
+        self.lowest_fractions = list(lowest_fractions) or [None] * len(self.reads)
+        one_for_each(name, self.reads, self.lowest_fractions, "lowest fraction")
+        self.heeds_molecules = True  # False where no step looks at neighbouring reads
         self.downsamplings: dict[str, Downsampling] = {}  # by origin, if chosen in an earlier run
         PartitionInfo.of(Contigs((), np.empty(0)), partition_length)  # refuse a bad length now
         super().__init__(name, self.reads, [output or PartitionInfoBundle(name)])
@@ -62,20 +69,25 @@ class ReadRepartitioner(Process):
         parts = tasks("count", ReadCounts.of, chunks, packings, shared(base))
         sums = list(map(total, regrouped(parts, (len(reads.chunks) for reads in inputs))))
         # Each input is downsampled by its own depth, so that a cohort is no reason to.
-        depths = tasks("depths", _downsampling, sums)
-        counted, *downsamplings = run.gather(self.name, [total(sums), *depths], watch=parts)
+        wants = shared(base.contigs), self.lowest_fractions, shared(self.heeds_molecules)
+        depths = tasks("depths", _depths, sums, *wants)
+        kept = total(tasks("depths", ReadCounts.within, sums, items(depths, 0)))
+        counted, sampled, *found = run.gather(self.name, [total(sums), kept, *depths], watch=parts)
         origins = [bundle.value.origin for bundle in self.reads]
-        downsamplings = list(map(self.downsamplings.get, origins, downsamplings))
+        downsamplings = [
+            self.downsamplings.get(x, own) for x, (own, _) in zip(origins, found, strict=True)
+        ]
+        with_molecules = frozenset(itertools.compress(origins, (has for _, has in found)))
 
-        if len(self.reads) > 1:
-            _check_cohort_fits(counted, len(self.reads), run)
+        if len(self.reads) > 1 or with_molecules or any(self.lowest_fractions):
+            _check_halo_fits(sampled, len(self.reads), run)
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
         fits = int(room // BYTES_PER_READ)
         fair_share = int(counted.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(counted.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
         load = reference_load(base.contigs, run)
-        cuts = _cuts(base, counted, load, most, room, len(self.reads))
+        cuts = _cuts(base, counted, sampled, load, most, room, TASKS * run.memory.for_all_tasks)
         sizes = BYTES_PER_READ * counted.counts + load.by_partition(base)
         info = dataclasses.replace(
             base.split_at(cuts),
@@ -83,6 +95,7 @@ class ReadRepartitioner(Process):
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=counted.longest_span,
             downsamplings=dict(zip(origins, downsamplings, strict=True)),
+            with_molecules=with_molecules,
         )
         run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
         run.record.tables.update(
@@ -103,32 +116,50 @@ def report_capped(name: str, contigs: Contigs, places: Sequence[Sequence[int]], 
         run.note(f"{name}: only a sample of the reads is used at {where}")
 
 
-def _downsampling(counted: ReadCounts) -> Downsampling:
-    return Downsampling.of(counted.cells, counted.estimates[0])
+def _depths(
+    counted: ReadCounts, contigs: Contigs, lowest: float | None, heeds_molecules: bool
+) -> tuple[Downsampling, bool]:
+    """An input's downsampling, and whether it goes by molecules."""
+    starts, has_molecules = counted.estimates[0], counted.has_molecules and heeds_molecules
+    return Downsampling.of(counted.cells, starts, contigs, lowest, has_molecules), has_molecules
 
 
-def _check_cohort_fits(counted: ReadCounts, samples: int, run: Run) -> None:
-    """Refuse a cohort whose reads within one halo, which no cut divides, outgrow a worker."""
-    halo = _halo_reads(starts_of(counted.cells), counted.estimates[0], samples)
-    if (need := PROGRAM + BYTES_PER_READ * halo) > run.memory.largest:
-        raise InputError(
-            f"to call {samples:,} samples together needs {gigabytes(need)} of memory where they are"
-            f" deepest, but a worker has {gigabytes(run.memory.largest)}. Raise --memory, or run"
-            " fewer samples at a time with --gvcf, and join them with gpfdask genotype"
-        )
+def _check_halo_fits(sampled: ReadCounts, samples: int, run: Run) -> None:
+    """Refuse samples whose reads within one halo, which no cut divides, outgrow a worker."""
+    halo = _halo_reads(starts_of(sampled.cells), sampled.estimates[0])
+    if (need := PROGRAM + BYTES_PER_READ * halo) <= run.memory.largest:
+        return
+    lack = f"{gigabytes(need)} of memory where they are deepest, but a worker has"
+    lack += f" {gigabytes(run.memory.largest)}. Raise --memory"
+    if samples == 1:
+        raise InputError(f"to find rare alleles in these reads needs {lack}")
+    raise InputError(
+        f"to call {samples:,} samples together needs {lack}, or run fewer samples at a time with"
+        " --gvcf, and join them with gpfdask genotype"
+    )
 
 
 def _cuts(
-    base: PartitionInfo, counted: ReadCounts, load: Load, most: int, room: float, inputs: int
+    base: PartitionInfo,
+    counted: ReadCounts,
+    sampled: ReadCounts,
+    load: Load,
+    most: int,
+    room: float,
+    room_alone: float,
 ) -> dict[int, list[int]]:
-    """Where to cut partitions. Known sites get up to half of the `room`, and reads the rest."""
-    for_reads = room - np.minimum(load.by_partition(base), room / 2)
-    by_reads = _cuts_by_reads(base, counted, most, for_reads // BYTES_PER_READ, inputs)
+    """Where to cut partitions. Known sites get up to half of the `room`, and reads the rest.
+
+    A task whose halo alone is larger has the `room_alone`, since others then wait for it.
+    """
+    fitting = (room - np.minimum(load.by_partition(base), room / 2)) // BYTES_PER_READ
+    alone = int(room_alone // BYTES_PER_READ)
+    by_reads = _cuts_by_reads(base, counted, sampled.estimates[0], most, fitting, alone)
     return all_cuts(by_reads, load.cuts(base, room / 2))
 
 
 def _cuts_by_reads(
-    base: PartitionInfo, counted: ReadCounts, most: int, fitting: Array, inputs: int
+    base: PartitionInfo, counted: ReadCounts, copied: Array, most: int, fitting: Array, alone: int
 ) -> dict[int, list[int]]:
     """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
     places = starts_of(counted.cells)
@@ -139,9 +170,10 @@ def _cuts_by_reads(
         reads, costs = counted.estimates[:, own]
         extent = np.ptp(places[own]) if len(reads) else 0
         parts = min(-(-counted.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
-        halo = _halo_reads(places[own], reads, inputs)
-        # Where every part would hold all the reads in its halos, more parts save no memory.
-        room = halo if halo >= reads.sum() > 0 else max(fits - halo, max(fits, halo) // 4)
+        halo = _halo_reads(places[own], copied[own])
+        room = max(fits - halo, max(fits, halo) // 4, min(halo, alone - halo) * (halo > fits))
+        # Where every part would hold nearly all the reads in its halos, more save no memory.
+        room = reads.sum() if halo >= NEARLY_ALL * reads.sum() > 0 else room
         firsts = _apart(_even_firsts(costs, parts), places[own])
         extra = [
             first + _even_firsts(part, -(-part.sum() // room))
@@ -151,9 +183,8 @@ def _cuts_by_reads(
     return cuts
 
 
-def _halo_reads(places: Array, reads: Array, inputs: int) -> int:
+def _halo_reads(places: Array, copied: Array) -> int:
     """About the most that a part's two halos hold."""
-    copied = np.where(reads > MOST_STARTS * inputs, KEPT_STARTS * inputs, reads)
     before = np.r_[0, np.cumsum(copied)]
     return int(
         (before[np.searchsorted(places, places + 2 * USUAL_HALO)] - before[:-1]).max(initial=0)

@@ -113,7 +113,7 @@ class _Job:
         if new and options.runs("markdup"):
             reads = wiring.markdup(reads, self._files(new, METRICS))
         known = {loaded[name].value.origin: one.downsampling for name, one in kept.items()}
-        wiring.partition(with_kept(reads), known)
+        wiring.partition(with_kept(reads), samples, known)
         if new and options.runs("realign"):
             reads = wiring.realign(reads)
         events = options.runs("structural") and find_structural(wiring, with_kept(reads), samples)

@@ -29,6 +29,7 @@ from gpfdask.qc.process import RawReadsProcess
 from gpfdask.storage.files import PathLike, existing, fingerprint
 from gpfdask.workflows.earlier_results import EarlierResults, with_indexes
 from gpfdask.workflows.results_folder import ResultsFolder, sample_file
+from gpfdask.workflows.samples import lowest_fraction
 from gpfdask.workflows.settings import Settings
 
 # For each file of reads: all that shaped it, and what a later run cannot learn from the file.
@@ -68,6 +69,8 @@ def facts_of(
         return {
             "the reads": list(map(fingerprint, sample.paths)),
             "the read groups": lanes or (sample.name if is_listed else settings.sample),
+            "the UMIs": [lane.structures for lane in sample.lanes],
+            "the lowest fraction": lowest_fraction(sample, settings),
             "the aligner": [settings.aligner, remap and not lanes],
         }
 

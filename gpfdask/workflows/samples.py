@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gpfdask.engine.resource import as_list
@@ -10,6 +11,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
+from gpfdask.formats.fastq.umis import read_structures
 from gpfdask.formats.samplesheet import Sample, check_sample_count, read_samplesheet
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.flags import UNMAPPED
@@ -44,6 +46,8 @@ def find_samples(
         samples = _by_sample(files, settings.sample)
         check_sample_count(len(samples))
     refuse_repeats([path for sample in samples for path in sample.paths])
+    if settings.umi is not None:
+        _give_umis(samples, settings.umi)
     if settings.sex:
         if len(samples) > 1:
             raise InputError("--sex is for one sample; give several in a sample sheet")
@@ -61,6 +65,11 @@ def forgotten_mates(first: PathLike | None, second: PathLike | None) -> list[str
     mates = f"{named[1]}2{named[2]}"
     note = f"{mates} is not used. If it holds the mates of {path.name}, give it with -2"
     return [note] if path.with_name(mates).is_file() else []
+
+
+def lowest_fraction(sample: Sample, settings: Settings) -> float | None:
+    """The rarest allele that is sought in a sample; None if only its genotypes are."""
+    return settings.lowest_fraction if sample.is_tumour or settings.low_fraction else None
 
 
 def known_sexes(samples: Sequence[Sample]) -> dict[str, str]:
@@ -116,6 +125,16 @@ def is_unaligned(path: Path, reference: PathLike) -> bool:
 def refuse_long_reads(path: Path, reference: PathLike) -> None:
     """Every read is checked later, but only when all of them have been read once."""
     require_short(_first_reads(path, reference), str(path))
+
+
+def _give_umis(samples: Sequence[Sample], text: str) -> None:
+    structures = read_structures(text)
+    if not any(sample.lanes for sample in samples):
+        raise InputError(
+            "--umi is for FASTQ. In SAM, BAM and CRAM, UMIs are found in RX or the names"
+        )
+    for sample in samples:
+        sample.lanes = [replace(lane, structures=structures) for lane in sample.lanes]
 
 
 def _first_reads(path: Path, reference: PathLike) -> Reads:

@@ -29,6 +29,7 @@ class Settings(CallSettings):
     )  # of the verdicts
 
     quality_encoding: str | None = None
+    umi: str | None = field(default=None, kw_only=True)  # where FASTQ's bases hold UMIs: "3M2S+T"
     aligner: str = "minibwa"
     optical_distance: int = 100
     quality_bins: Sequence[int] = ()

@@ -68,7 +68,7 @@ def align(
     wiring.pipeline.notes += forgotten_mates(first, second)
     wiring.expect([sample], Work(remap=True).writing(output))
     reads = wiring.load_lanes(sample) if sample.lanes else wiring.load(sample.alignments)
-    wiring.partition(aligned := wiring.align([reads]))
+    wiring.partition(aligned := wiring.align([reads]), has_halos=False)
     wiring.write_reads(aligned, output)
     return wiring.pipeline
 
@@ -85,7 +85,7 @@ def markdup(
     """Flag duplicates, and write Picard's `metrics` if asked. Only CRAM needs the reference."""
     wiring = Wiring("markdup", reference, Settings(**settings))
     loaded = _loaded(wiring, reads, Work(markdup=True, compares=False).writing(output))
-    wiring.partition(marked := wiring.markdup(loaded, metrics))
+    wiring.partition(marked := wiring.markdup(loaded, metrics), has_halos=False)
     wiring.write_reads(marked, output)
     return wiring.pipeline
 
@@ -119,7 +119,7 @@ def recalibrate(
     if options.known_sites and not reference:
         raise InputError("learning from known sites needs the reference (-r)")
     work = Work(compares=not apply_table, surveys=not apply_table).writing(output)
-    wiring.partition(loaded := _loaded(wiring, reads, work))
+    wiring.partition(loaded := _loaded(wiring, reads, work), has_halos=False)
     wiring.write_reads(wiring.recalibrate(loaded, table=table, apply_table=apply_table), output)
     return wiring.pipeline
 
@@ -141,7 +141,7 @@ def call(
     wiring = Wiring("call", reference, options := Settings(**settings))
     samples = find_samples((None, None), reads, None, options)
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
-    wiring.partition(loaded)
+    wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
     events = structural and find_structural(wiring, loaded, samples)
     variants = wiring.call(loaded, known_sexes(samples), gvcf)

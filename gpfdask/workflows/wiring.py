@@ -24,7 +24,12 @@ from gpfdask.steps.sam_writer import SAMWriterProcess
 from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
-from gpfdask.workflows.samples import known_sexes, refuse_long_reads, refuse_other_pedigree
+from gpfdask.workflows.samples import (
+    known_sexes,
+    lowest_fraction,
+    refuse_long_reads,
+    refuse_other_pedigree,
+)
 from gpfdask.workflows.settings import Settings
 
 
@@ -81,11 +86,20 @@ class Wiring:
         return as_list(self._add(process))
 
     def partition(
-        self, reads: Sequence[SAMBundle], downsamplings: Mapping[str, Downsampling] | None = None
+        self,
+        reads: Sequence[SAMBundle],
+        samples: Sequence[Sample] = (),
+        downsamplings: Mapping[str, Downsampling] | None = None,
+        has_halos: bool = True,
     ) -> None:
+        """`samples` are those of the reads, if they are to be called."""
         length = self.settings.partition_length
         length = PARTITION_LENGTH if length is None else length
-        process = ReadRepartitioner("partition", reads, self.partitions, partition_length=length)
+        lowest = [lowest_fraction(sample, self.settings) for sample in samples]
+        process = ReadRepartitioner(
+            "partition", reads, self.partitions, partition_length=length, lowest_fractions=lowest
+        )
+        process.heeds_molecules = has_halos
         process.downsamplings.update(downsamplings or {})
         self._add(process)
 

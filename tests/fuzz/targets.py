@@ -15,6 +15,7 @@ from gpfdask.blast import archive as blast_archive
 from gpfdask.blast import fasta as blast_fasta
 from gpfdask.blast import sources as blast_sources
 from gpfdask.blast.volumes import Volume
+from gpfdask.cleaner.duplicates import umis
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
@@ -113,6 +114,24 @@ def fastq_target(folder):
     pairs = b"@M:1:F:1:2:3:4/1 x\nACGTn\n+\n#5?II\n@M:1:F:1:2:3:4/2\r\nAC\nGT\n+\n@+\nII\n"
     singles = b"@S.1.1\n\n+\n\n@S.2.1\nAC.\n+S.2\n!!~"
     return [pairs, singles, pairs + singles, gzip.compress(pairs, mtime=0)], read
+
+
+@target
+def umi_target(folder):
+    """A read structure on the first line, and FASTQ after it."""
+
+    def read(content):
+        structure, _, text = content.partition(b"\n")
+        survey, file = scanned(fastq.Survey(path := saved(folder / "reads.fq", text)), folder)
+        lane = fastq.Lane.of(path, umi=structure.decode("latin-1") or None)
+        for chunk in fastq.Layout(lane, [survey]).chunks(1):
+            for name, seq, qual, _, umi in chunk.batches([file]):
+                assert np.array_equal(seq.offsets, qual.offsets)
+                found = umis.in_tags(umi) if umi else umis.in_names(name)
+                assert umis.other_strand(found)[0].size == name.size
+
+    pair = b"@r:AC+rGT/1 RX:Z:AC-GT\nACGTACG\n+\n#5?IIII\n@r:AC+rGT/2\nTTGCA\n+\n#5?II\n"
+    return [structure + pair for structure in (b"\n", b"2M1S+T\n", b"+T 3M2T\n")], read
 
 
 @target

@@ -1,4 +1,4 @@
-"""Duplicate marking by Picard's rules. Keys move, and reads stay where they are.
+"""Duplicate marking by Picard's rules, or by molecule with UMIs. Keys move, and reads stay put.
 
 reads ─► ends ─► (by name) ─► templates ─► (by key) ─► verdicts ─► flags
 """

@@ -4,11 +4,12 @@ import numpy as np
 import pyarrow as pa
 
 from gpfdask.cleaner.duplicates.groups import Groups
-from gpfdask.jit import helper, kernel
-from gpfdask.reads.cigar import HARD_CLIP, SOFT_CLIP, reference_length, split
+from gpfdask.cleaner.duplicates.umis import umis_of
+from gpfdask.jit import kernel
 from gpfdask.reads.flags import MATE_UNMAPPED, NOT_PRIMARY, PAIRED, QC_FAIL, REVERSE, UNMAPPED
 from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.reads.schema import NO_QUALITY, Reads
+from gpfdask.reads.unclipped import five_primes
 
 MIN_QUALITY = 15  # of the bases that add to a read's score
 MAX_SCORE = 16383
@@ -21,6 +22,7 @@ ENDS = pa.schema(
         "flag": pa.uint16(),
         "score": pa.int16(),
         "name": pa.large_string(),
+        "umi": pa.large_string(),
         "order": pa.int64(),
         "chunk": pa.int32(),
         "row": pa.int32(),
@@ -31,7 +33,10 @@ ENDS = pa.schema(
 def read_ends(reads: Reads, chunk: int, groups: Groups) -> pa.Table:
     """One row of `ENDS` for each mapped primary record. The bases are not looked at."""
     is_reverse = reads.flag & REVERSE != 0
-    five_prime = _five_primes(reads.pos, is_reverse, reads.cigar)
+    five_prime = five_primes(reads.pos, is_reverse, reads.cigar)
+    umis = Ragged(np.empty(0, np.uint8), np.zeros(reads.size + 1, np.int64))
+    if groups.has_any_umis:
+        umis = umis_of(reads, groups.umi_source[reads.read_group])
     columns = {
         "library": groups.library[reads.read_group],
         "read_group": reads.read_group,
@@ -39,6 +44,7 @@ def read_ends(reads: Reads, chunk: int, groups: Groups) -> pa.Table:
         "flag": reads.flag,
         "score": _scores(reads.qual) - np.int16(MAX_SCORE + 1) * (reads.flag & QC_FAIL != 0),
         "name": reads.name.to_strings(),
+        "umi": umis.to_strings(),
         "order": reads.order,
         "chunk": np.full(reads.size, chunk, np.int32),
         "row": np.arange(reads.size, dtype=np.int32),
@@ -57,29 +63,6 @@ def has_mapped_mate(flag: Array) -> Array:
 def place_of(end: Array) -> Array:
     """An end without its strand."""
     return end >> 1
-
-
-@kernel
-def _five_primes(pos: Array, is_reverse: Array, cigars: Ragged) -> Array:
-    places = np.empty(len(pos), np.int64)
-    for index in range(len(pos)):
-        cigar = row(cigars, index)
-        if is_reverse[index]:
-            places[index] = pos[index] + reference_length(cigar) - 1 + _clipped(cigar, True)
-        else:
-            places[index] = pos[index] - _clipped(cigar, False)
-    return places
-
-
-@helper
-def _clipped(cigar: Array, on_the_right: bool) -> int:
-    total = 0
-    for index in range(len(cigar)):
-        operation, length = split(cigar[~index if on_the_right else index])
-        if operation not in (SOFT_CLIP, HARD_CLIP):
-            break
-        total += length
-    return total
 
 
 @kernel

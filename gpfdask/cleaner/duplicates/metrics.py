@@ -98,7 +98,11 @@ class DuplicateCounts:
         """The headline figures, over all libraries."""
         totals = self.within(*{library for library, _ in self.totals})
         primary = totals.unpaired + totals.paired + totals.unmapped
+        molecules = Counter[str]()
+        for (_, name), count in self.totals.items():
+            molecules.update({name: count} if name.endswith("molecules") else {})
         return {
+            **molecules,
             "primary_reads_in": primary,
             "primary_reads_out": primary,  # only their flags are written anew
             "reads_examined": totals.unpaired + totals.paired,

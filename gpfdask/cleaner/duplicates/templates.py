@@ -36,6 +36,8 @@ TEMPLATES = pa.schema(
         "mate_chunk": pa.int32(),
         "mate_row": pa.int32(),
         "first_is_reverse": pa.bool_(),
+        "umi": pa.string(),
+        "is_swapped": pa.bool_(),  # `end` is that of a second read
     }
 )
 
@@ -55,11 +57,12 @@ def pair_up(
     pairs = _pairs(ends, one, other)
     strays = pairs.filter(_window(pairs["end"], window) != _window(pairs["mate_end"], window))
     orphans = ends.filter(is_waiting & final)
+    fragments = ends.filter(~is_paired)
     templates = [
         pairs,
-        _templates(FRAGMENT, ends.filter(~is_paired)),
-        _templates(PAIRED_END, pa.table({"library": strays["library"], "end": strays["mate_end"]})),
-        _templates(PAIRED_END, orphans.select(["library", "end"])),
+        _templates(FRAGMENT, fragments, is_swapped=fragments["flag"].to_numpy() & SECOND != 0),
+        _templates(PAIRED_END, strays.select(["library", "umi"]), end=strays["mate_end"]),
+        _templates(PAIRED_END, orphans.select(["library", "umi", "end"])),
     ]
     return pa.concat_tables(templates), ends.filter(is_waiting & (not final))
 
@@ -103,6 +106,7 @@ def _pairs(ends: pa.Table, one: Array, other: Array) -> pa.Table:
     low, high = np.where(end[one] <= end[other], [one, other], [other, one])
     # Of two ends at one place, Picard takes the earlier in the file for the lower.
     is_level = place_of(end[low]) == place_of(end[high])
+    first = np.where(flag[low] & FIRST, low, high)
     return _templates(
         PAIR,
         ends.take(low),
@@ -111,7 +115,9 @@ def _pairs(ends: pa.Table, one: Array, other: Array) -> pa.Table:
         mate_end=end[high],
         mate_chunk=ends["chunk"].take(high),
         mate_row=ends["row"].take(high),
-        first_is_reverse=flag[np.where(flag[low] & FIRST, low, high)] & REVERSE != 0,
+        first_is_reverse=flag[first] & REVERSE != 0,
+        umi=ends["umi"].take(first),
+        is_swapped=end[first] > end[low],
     )
 
 
@@ -123,6 +129,6 @@ def _templates(kind: int, ends: pa.Table, **columns: Array | pa.ChunkedArray) ->
         columns["location"] = locations(Ragged.from_arrow(columns["name"]))
     for field in TEMPLATES:
         if field.name not in columns:
-            blank = "" if field.name == "name" else field.type.to_pandas_dtype()(0)
+            blank = "" if field.type == pa.string() else field.type.to_pandas_dtype()(0)
             columns[field.name] = pa.repeat(pa.scalar(blank, field.type), len(ends))
     return pa.table(columns, TEMPLATES)

@@ -3,12 +3,20 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.cleaner.duplicates.ends import takes_part
 from gpfdask.cleaner.duplicates.groups import Groups
 from gpfdask.cleaner.duplicates.metrics import DuplicateCounts, count_sets
+from gpfdask.cleaner.duplicates.molecules import (
+    LABELS,
+    count_molecules,
+    labels_of,
+    tagged,
+    with_molecules,
+)
 from gpfdask.cleaner.duplicates.optical import as_picard_reads, find_optical, is_located
 from gpfdask.cleaner.duplicates.templates import FRAGMENT, PAIR, refuse_copies
 from gpfdask.reads.flags import DUPLICATE
@@ -25,19 +33,25 @@ def judge(
     """The primary records to flag among one bucket of `TEMPLATES`, and their counts.
 
     The last tie is broken by order in the file or, with `by_name`, by the read's name.
-    The column of the other may be left out.
+    The column of the other may be left out. A sample with UMIs gets `LABELS` instead.
     """
     tie_breaks = ["name", "read_group"] if by_name else ["order"]
-    verdicts, counts = [VERDICTS.empty_table()], []
+    is_labelled = groups.has_any_umis
+    verdicts, counts = [(LABELS if is_labelled else VERDICTS).empty_table()], []
     for number in pc.unique(templates["library"]).to_pylist():
         library = templates.filter(pc.equal(templates["library"], number))
+        if groups.has_umis(number):
+            library = with_molecules(library, groups.libraries[number])
         fragments = _duplicate_fragments(library, tie_breaks)
         pairs, totals, sets = _duplicate_pairs(library, groups, tie_breaks, optical_distance)
-        verdicts += [
+        records = [
             fragments.select(VERDICTS.names),
             pairs.select(VERDICTS.names),
             pairs.select(["mate_chunk", "mate_row"]).rename_columns(VERDICTS.names),
         ]
+        flagged = pa.concat_tables(records)
+        verdicts.append(labels_of(library, flagged) if is_labelled else flagged)
+        totals |= count_molecules(library) if groups.has_umis(number) else {}
         totals |= {"unpaired_duplicates": len(fragments), "pair_duplicates": len(pairs)}
         counts.append(DuplicateCounts.of(groups.libraries[number], totals, sets))
     return pa.concat_tables(verdicts), DuplicateCounts.of_all(counts)
@@ -58,6 +72,18 @@ def flag_duplicates(reads: Reads, rows: Array, whole_templates: bool) -> Reads:
     return reads._replace(flag=flag, tags=without_tag(reads.tags, "DT"))
 
 
+def label_molecules(
+    reads: Reads, labels: pd.DataFrame, groups: Groups, whole_templates: bool
+) -> Reads:
+    """Flag and tag a sample with UMIs, by its `LABELS`, which are indexed by the rows."""
+    rows = labels.index.to_numpy()
+    reads = flag_duplicates(reads, rows[labels["is_duplicate"].to_numpy()], whole_templates)
+    template = _number_templates(reads) if whole_templates and len(rows) else np.arange(reads.size)
+    molecule, suffix = np.zeros((2, reads.size), np.int64)
+    molecule[template[rows]], suffix[template[rows]] = labels["molecule"], labels["suffix"]
+    return tagged(reads, molecule[template], suffix[template], groups)
+
+
 def _number_templates(reads: Reads) -> Array:
     names = reads.name.to_binary()
     is_new = np.array(pc.not_equal(names[1:], names[:-1])) | (np.diff(reads.read_group) != 0)
@@ -67,10 +93,14 @@ def _number_templates(reads: Reads) -> Array:
 def _duplicate_fragments(library: pa.Table, tie_breaks: list[str]) -> pa.Table:
     kind, end, mate_end = (library[name].to_numpy() for name in ("kind", "end", "mate_end"))
     rows = np.flatnonzero(kind == FRAGMENT)
-    paired_ends = np.sort(np.r_[end[kind != FRAGMENT], mate_end[kind == PAIR]])
-    first, last = (np.searchsorted(paired_ends, end[rows], side) for side in ("left", "right"))
-    rivals, is_best = _rank(library, rows[first == last], tie_breaks)
-    return pa.concat_tables([library.take(rows[first < last]), rivals.filter(~is_best)])
+    if "is_beaten" in library.column_names:
+        is_beaten = library["is_beaten"].to_numpy()[rows]
+    else:
+        paired_ends = np.sort(np.r_[end[kind != FRAGMENT], mate_end[kind == PAIR]])
+        first, last = (np.searchsorted(paired_ends, end[rows], side) for side in ("left", "right"))
+        is_beaten = first < last
+    rivals, is_best = _rank(library, rows[~is_beaten], tie_breaks)
+    return pa.concat_tables([library.take(rows[is_beaten]), rivals.filter(~is_best)])
 
 
 def _duplicate_pairs(
@@ -101,18 +131,21 @@ def _find_optical(pairs: pa.Table, duplicate_set: Array, distance: int) -> Array
 
 def _rank(library: pa.Table, rows: Array, tie_breaks: list[str]) -> tuple[pa.Table, Array]:
     """Sort the `rows` that may have a rival into sets, best first, and mark each set's best."""
-    end, mate_end = library["end"].to_numpy(), library["mate_end"].to_numpy()
+    has_molecules = "family" in library.column_names
+    shared = ["family"] if has_molecules else ["end", "mate_end"]
     # Most have none. One quick sort on a digest spares them the slow sort on many keys.
-    rivals = library.take(rows[_is_repeated(end[rows] * 1_000_003 + mate_end[rows])])
-    keys = {
-        "end": rivals["end"],
-        "mate_end": rivals["mate_end"],
+    digest = library[shared[0]].to_numpy()[rows] * 1_000_003 + library[shared[-1]].to_numpy()[rows]
+    rivals = library.take(rows[_is_repeated(digest)])
+    keys = {name: rivals[name] for name in shared}
+    if has_molecules:
+        keys["lacks_umi"] = pc.not_equal(rivals["family"], rivals["molecule"])
+    keys |= {
         "shortfall": ~rivals["score"].to_numpy(),
         "location": as_picard_reads(rivals["location"].to_numpy()),
     } | {name: rivals[name] for name in tie_breaks}
     rivals = rivals.take(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
     is_best = np.ones(len(rivals), bool)
-    is_best[1:] = (np.diff(rivals["end"]) != 0) | (np.diff(rivals["mate_end"]) != 0)
+    is_best[1:] = np.any([np.diff(rivals[name]) != 0 for name in shared], axis=0)
     return rivals, is_best
 
 

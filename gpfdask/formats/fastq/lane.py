@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpfdask.errors import InputError
+from gpfdask.formats.fastq.umis import Structure, read_structures
 from gpfdask.storage.files import PathLike, existing
 
 ENCODINGS = ("phred33", "phred64", "solexa")
@@ -22,6 +23,7 @@ class Lane:
     library: str
     name: str  # tells the lanes of a sample apart
     quality_encoding: str | None = None  # None: Phred+33, and refuse what looks otherwise
+    structures: tuple[Structure, ...] = ()  # of all reads or of each mate, if they hold UMIs
 
     @staticmethod
     def of(
@@ -32,8 +34,12 @@ class Lane:
         library: str | None = None,
         name: str = "1",
         quality_encoding: str | None = None,
+        umi: str | None = None,
     ) -> "Lane":
-        """The sample is named after the first file by default, and the library after the sample."""
+        """The sample is named after the first file by default, and the library after the sample.
+
+        `umi` says where the reads' bases hold UMIs, in fgbio's notation.
+        """
         paths = tuple(existing(path) for path in (first, second) if path is not None)
         if len(paths) == 2 and paths[0].samefile(paths[1]):
             raise InputError(f"{paths[0]} is given for both mates")
@@ -44,7 +50,8 @@ class Lane:
         for text in (sample, library or sample, name):
             if not text.strip() or not text.isprintable():
                 raise InputError(f"{text!r} cannot name a sample, a library or a lane")
-        return Lane(paths, sample, library or sample, name, quality_encoding)
+        structures = () if umi is None else read_structures(umi)
+        return Lane(paths, sample, library or sample, name, quality_encoding, structures)
 
     def read_group(self, first_read: str) -> dict[str, str]:
         """The fields of its @RG line. Illumina's read names give the flowcell."""

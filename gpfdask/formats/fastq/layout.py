@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
 from gpfdask.formats import bgzf
+from gpfdask.formats.fastq import umis
 from gpfdask.formats.fastq.lane import Lane
 from gpfdask.formats.fastq.parser import Records, parse
 from gpfdask.formats.fastq.survey import MARK_EVERY, Survey
@@ -29,9 +30,19 @@ class Templates(NamedTuple):
     seq: Ragged
     qual: Ragged
     is_paired: bool
+    umi: Ragged | None = None  # from the bases or the comments
 
     def take(self, rows: Array, is_paired: bool) -> "Templates":
-        return Templates(self.name.take(rows), self.seq.take(rows), self.qual.take(rows), is_paired)
+        name, seq, qual = (column.take(rows) for column in (self.name, self.seq, self.qual))
+        return Templates(name, seq, qual, is_paired, self.umi and self.umi.take(rows))
+
+    def without_umis(self, structures: Sequence[umis.Structure]) -> "Templates":
+        """With the UMIs moved out of the bases."""
+        if not structures:
+            return self
+        mates = umis.for_mates(structures, self.is_paired)
+        seq, qual, umi = umis.split_off(self.seq, self.qual, mates)
+        return self._replace(seq=seq, qual=qual, umi=umi)
 
     def pairs_and_singles(self) -> tuple["Templates", "Templates"]:
         """Two reads in turn that have one name are mates, as for `bwa mem -p`."""
@@ -58,6 +69,7 @@ class Dialect:
     is_mixed: bool
     suffix_length: int
     quality_encoding: str
+    structures: tuple[umis.Structure, ...] = ()
 
     def templates(self, files: Sequence[Records], before: int = 0) -> Templates:
         records = files[0]
@@ -91,17 +103,22 @@ class Chunk:
     before: int  # records, in each file
 
     def read(self, files: Sequence[TextFile]) -> Templates:
-        records = [
-            parse(file.read(*span), True, path, self.before)[0]
-            for file, span, path in zip(files, self.ranges, self.dialect.paths, strict=True)
-        ]
-        return self.dialect.templates(records, self.before)
+        texts = [file.read(*span) for file, span in zip(files, self.ranges, strict=True)]
+        pairs = zip(texts, self.dialect.paths, strict=True)
+        records, starts = zip(
+            *(parse(x, True, path, self.before) for x, path in pairs), strict=True
+        )
+        templates = self.dialect.templates(records, self.before)
+        umi = umis.in_comments(texts[0], starts[0])  # the first file speaks for both
+        return templates._replace(
+            umi=umi and umi.take(np.arange(templates.name.size) // len(files))
+        )
 
     def batches(self, files: Sequence[TextFile]) -> list[Templates]:
         """Each is all pairs, or all single reads."""
         templates = self.read(files)
         kinds = templates.pairs_and_singles() if self.dialect.is_mixed else [templates]
-        return [kind for kind in kinds if kind.name.size]
+        return [kind.without_umis(self.dialect.structures) for kind in kinds if kind.name.size]
 
 
 class Layout:
@@ -115,7 +132,8 @@ class Layout:
         names = [survey.sample.name.slice(0, 1).to_strings()[0].as_py() for survey in surveys]
         self.read_group = lane.read_group(names[0])
         pairing = self._two_files(names) if len(surveys) == 2 else self._one_file()
-        self.dialect = Dialect(lane.paths, *pairing, self._encoding())
+        self.dialect = Dialect(lane.paths, *pairing, self._encoding(), lane.structures)
+        self._check_structures()
 
     @property
     def reads(self) -> int:
@@ -140,7 +158,8 @@ class Layout:
     def sample(self) -> Templates:
         """Some thousands of templates, which do not depend on the order of the files."""
         templates = self.dialect.templates([survey.sample for survey in self.surveys])
-        return templates.pairs_and_singles()[0] if self.dialect.is_mixed else templates
+        templates = templates.pairs_and_singles()[0] if self.dialect.is_mixed else templates
+        return templates.without_umis(self.dialect.structures)
 
     def forget_sample(self) -> None:
         blank = Survey(self.lane.paths[0]).sample
@@ -169,6 +188,20 @@ class Layout:
                 bgzf.check_complete(path)
             except InputError:
                 self.notes.append(f"{path.name} lacks BGZF's end-of-file mark: is it complete?")
+
+    def _check_structures(self) -> None:
+        if not (structures := self.lane.structures):
+            return
+        if not self.dialect.is_paired and len(structures) > 1:
+            raise InputError(
+                f"--umi has a structure for each mate, but {self.lane.paths[0]} holds single reads"
+            )
+        umis.check_umi_length(umis.for_mates(structures, self.dialect.is_paired))
+        for survey, structure in zip(self.surveys, itertools.cycle(structures)):
+            if (longest := survey.sample.seq.lengths.max()) <= umis.template_of(structure).start:
+                raise InputError(
+                    f"--umi leaves nothing of the reads of {survey.path}, of up to {longest} bases"
+                )
 
     def _two_files(self, names: Sequence[str]) -> Pairing:
         if (first := self.surveys[0]).repeated_names:
