@@ -181,6 +181,7 @@ def _note_events(
             census.remarks[Remark.TOO_SHORT] += is_remarked
         else:
             census.remarks[Remark.FILTERED] += int(is_remarked and not passes[row])
+            census.remarks[Remark.NO_GENOTYPE] += is_remarked and ploidy == NO_GENOTYPE
             if passes[row] or source.side != TRUTH:
                 side = source.side if passes[row] else FILTERED
                 census.events.append(Event(*place, side, copies, ploidy, quality[row], name))

@@ -26,15 +26,14 @@ def choose_samples(surveys: Sequence[VcfSurvey], wanted: Sequence[str | None]) -
         samples = samples_of(survey)
         if name is not None and name not in samples:
             raise InputError(f"{survey.path} has no sample '{name}' ({flag}), but {_some(samples)}")
-        is_moot = name is None and len(samples) > 1 and _lacks_genotypes(survey)
-        offered.append([one for one in samples if name in (None, one) and not is_moot])
+        offered.append([one for one in samples if name in (None, one)])
 
     chosen = []
     for survey, own, others, flag in zip(surveys, offered, reversed(offered), FLAGS, strict=True):
         fitting = own if len(own) < 2 else list(filter(set(others).__contains__, own))
-        if len(own) > 1 and len(fitting) != 1:
+        if len(own) > 1 and len(fitting) != 1 and not _lacks_genotypes(survey):
             raise InputError(f"{survey.path} has the samples {_some(own)}; choose one with {flag}")
-        chosen.append(fitting[0] if fitting else None)
+        chosen.append(fitting[0] if len(fitting) == 1 else None)
     return chosen
 
 

@@ -1,6 +1,7 @@
 """Pairs structural variants one to one, by the rules of Truvari's `bench`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ BREAKEND_REACH = 100  # bnddist: two breakends match if their reaches overlap
 MOST_CANDIDATES = 100  # the best of an event, so that a heap of them takes bounded memory
 NONE = -1
 
-Events = np.recarray
+Events = Any  # a record array, from `as_records`; NumPy's types lose its fields in a slice
 Rule = Callable[[np.record, Events], Array]
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.structural_alleles import BND
+from gpfdask.reads.ragged import Array
 from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
 from gpfdask_widgets.calls import Region
 from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SERIES
@@ -86,7 +87,8 @@ def _regions(event: Event, reference: Reference, flank: int, longest: float) -> 
     """One around the whole event if it is no longer than `longest`, or else one around each end."""
     (contig, start), (other, end) = event.cuts
     is_whole = contig == other and abs(end - start) <= longest
-    spans = [(contig, *sorted((start, end)))] if is_whole else [(c, p, p) for c, p in event.cuts]
+    whole = [(contig, min(start, end), max(start, end))]
+    spans = whole if is_whole else [(name, cut, cut) for name, cut in event.cuts]
     return [
         Region(name, max(first - flank, 0), min(last + flank, reference.synonyms.length_of(name)))
         for name, first, last in spans
@@ -98,7 +100,7 @@ def _depth_charts(
 ) -> Iterator[Block]:
     regions = _regions(event, reference, max(event.allele.size // 2, 3 * FLANK), np.inf)
     for region in regions:
-        found = {}
+        found: dict[str, Array] = {}
         for path in paths:
             edges, own = depths(path, reference, region)
             found |= own
@@ -117,7 +119,8 @@ def _depth_charts(
 def _read_charts(
     event: Event, paths: Sequence[Path], reference: Reference, genotypes: dict[str, str]
 ) -> Iterator[Block]:
-    regions, charts = _regions(event, reference, FLANK, FLANK), {}
+    regions = _regions(event, reference, FLANK, FLANK)
+    charts: dict[tuple[str, Region], tuple[list[SignedRead], float]] = {}
     for path, region in itertools.product(paths, regions):
         found, share = signed_reads(path, reference, region, event)
         charts |= {(name, region): (reads, share) for name, reads in found.items()}
@@ -177,8 +180,8 @@ def _bars(reads: Sequence[SignedRead], rows: dict[int, int], sign: Sign) -> Iter
     bars = {"left": start, "right": end, "y": y, "height": 0.75, "line_alpha": 0}
     yield marks("hbar", color, f"{sign}: {count:,}", **bars, fill_alpha=alpha, tip=tips)
     if sign != Sign.NONE:
-        heads = {"x": np.where(is_reverse, start, end), "angle": (is_reverse - 0.5) * np.pi}
-        yield marks("scatter", color, **heads, y=y, marker="triangle", size=6)
+        x, angle = np.where(is_reverse, start, end), (is_reverse - 0.5) * np.pi
+        yield marks("scatter", color, x=x, y=y, angle=angle, marker="triangle", size=6)
 
 
 def _axis(region: Region) -> Axis:
@@ -187,5 +190,5 @@ def _axis(region: Region) -> Axis:
 
 def _ends(event: Event, region: Region, top: float) -> Block:
     cuts = [at for contig, at in dict.fromkeys(event.cuts) if contig == region.contig]
-    heights = {"y0": [0] * len(cuts), "y1": [top] * len(cuts)}
-    return marks("segment", INK, x0=cuts, x1=cuts, **heights, line_dash="dashed")
+    y0, y1 = [0] * len(cuts), [top] * len(cuts)
+    return marks("segment", INK, x0=cuts, x1=cuts, y0=y0, y1=y1, line_dash="dashed")
