@@ -59,6 +59,8 @@ class Doubts:
         """Each sample's highest GQ, by the position of the sites that have one."""
         limits: dict[int, Array] = {}
         events = sorted(set(itertools.chain(*itertools.chain(*self.carried))))
+        if not events:  # a rare allele is on no haplotype of a genotype
+            return limits
         bounds = self.locus_reads.bounds.tolist()
         for sample, haplotypes in enumerate(self.carried):
             reads = slice(bounds[sample], bounds[sample + 1])
