@@ -119,7 +119,7 @@ class ReferenceModel:
         starts, ends, _ = with_repeats(self.genome.bases, intervals, contigs, widest)
         spans = Spans(spans.contig, starts - origins, ends - origins)
         spans = widened(spans, BY_SNP, BY_SNP, self.genome.lengths)
-        return self._places(joined(spans, self.samples[sample].rearranged.near(within)))
+        return self._places(joined(spans, self.samples[sample].rearranged.doubted(within)))
 
     def _ambiguous(self, sample: int) -> tuple[Array, Array]:
         """Where the sample's reads lie that map too poorly, or would lie if they were aligned."""

@@ -10,11 +10,12 @@ from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import genotypes
 from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
-from gpfdask.structural.candidates import NEARBY
 from gpfdask.structural.depth import Evidence
 from gpfdask.structural.genotypes import DECISIVE, Alleles, Genotypes
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.molecules import Counted, ReadCounts
+from gpfdask.structural.stacks import NEARBY
+from gpfdask.structural.support import BESIDE
 
 DEPTH_DISAGREES, HIGH_DEPTH, LOW_FRACTION = "DepthDisagrees", "HighDepth", "LowFraction"
 LOW_MAPQ, LOW_QUAL, SMALL_VARIANT = "LowMapQ", "LowQual", "SmallVariant"
@@ -113,11 +114,13 @@ def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
             filters.append(DEPTH_DISAGREES)
         else:
             logs += shown
+    if kind == "DUP" and junction.distance <= 2 * BESIDE:
+        logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, cohort.samples)
     called = Genotypes.of(logs, ploidy).with_subclones(all_alleles, samples)
     qual = float(called.odds.sum()) - PRIOR
     if qual < LEAST_QUAL:
         qual = float((all_alleles.odds_of_any_fraction * (ploidy > 0)).max()) - PRIOR
-        if qual < LEAST_MOSAIC_QUAL:
+        if qual < LEAST_MOSAIC_QUAL or junction.is_open:
             return None
         filters.append(LOW_FRACTION)
     is_placed = is_confirmed or (junction.distance <= NEARBY and not junction.spread)
@@ -145,11 +148,15 @@ def _alleles(junction: Junction, counts: ReadCounts, cohort: Cohort) -> tuple[Al
     both = Alleles(
         counts.spanning_reads + counts.spanning_pairs,
         counts.split + counts.paired,
-        is_precise=not junction.spread,
+        is_precise=not (junction.spread or junction.is_open),
     )
     if junction.kind == "INS":
         return reads._replace(found_share=FOUND_OF_AN_INSERTION), both
-    if junction.distance <= cohort.reach and not junction.spread and not junction.homology > 50:
+    if (
+        junction.distance <= cohort.reach
+        and not junction.spread
+        and junction.homology < SHORTEST_EVENT
+    ):
         return reads, reads._replace(variant=both.variant)
     return both, both
 

@@ -25,7 +25,8 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> list[Rearr
         own = [event for event in events if event.genotypes.copies[number] > 0]
         unsure = [span for event in own for span in _unsure(event, sample)]
         misread = [span for event in own for span in _misread(event)]
-        found.append(Rearranged(_spans(unsure), _spans(misread)))
+        misassembled = [span for event in own for span in _misassembled(event)]
+        found.append(Rearranged(*map(_spans, (unsure, misread, misassembled))))
     return found
 
 
@@ -33,6 +34,8 @@ def _is_indel(event: Event) -> bool:
     if event.kind in ("INV", "BND") or not event.junctions:
         return False
     junction = event.junctions[0]
+    if event.kind == "DEL" and junction.inserted:  # it would be spelled as several deletions
+        return False
     return not (junction.is_open or junction.spread) and abs(junction.growth) <= LONGEST_INDEL
 
 
@@ -45,12 +48,26 @@ def _unsure(event: Event, sample: Sample) -> Iterator[Span]:
 
 
 def _misread(event: Event) -> Iterator[Span]:
-    if event.kind == "INV" and event.end - event.start <= LONGEST_INDEL:
-        yield event.contig, event.start, event.end  # reads are aligned right through it
+    is_assembled = any(not junction.spread for junction in event.junctions)
+    if (
+        is_assembled
+        and event.kind != "DUP"
+        and event.end - event.start <= LONGEST_INDEL + OVERSHOOT
+    ):
+        yield event.contig, event.start, event.end  # its haplotype is aligned right through it
     for junction in (one for one in event.junctions if not one.spread):
         for farthest, _ in map(junction.cuts, (0, 1)):
             (contig, one), (_, other) = locate(farthest - OVERSHOOT), locate(farthest + BEFORE)
             yield contig, min(one, other), max(one, other)
+
+
+def _misassembled(event: Event) -> Iterator[Span]:
+    """An event of unknown length may be one that the caller does spell."""
+    for junction in event.junctions:
+        is_vague = junction.is_open or junction.spread > 0
+        if not is_vague or abs(junction.growth) > LONGEST_INDEL + 2 * junction.spread:
+            for contig, pos in map(locate, (junction.first, junction.second)):
+                yield contig, pos - LONGEST_INDEL - OVERSHOOT, pos + LONGEST_INDEL + OVERSHOOT
 
 
 def _spans(rows: list[Span]) -> Spans:

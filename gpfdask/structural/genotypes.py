@@ -107,6 +107,19 @@ def by_depth(depth: Evidence, ploidy: Array, step: int) -> Array:
     return np.maximum(logs - logs.max(axis=1, keepdims=True), -MOST_BY_DEPTH)
 
 
+def with_local_depth(
+    logs: Array, depth: Evidence, ploidy: Array, samples: Sequence[Sample]
+) -> Array:
+    """Let depth tell how many copies have a duplication, but not whether any has.
+
+    It is not corrected for repeats, and says nothing in a library of targets.
+    """
+    is_even = np.array([[sample.depth.profile.is_shotgun] for sample in samples])
+    variant = logs[:, 1:] + by_depth(depth, ploidy, 1)[:, 1:] * is_even
+    lost = logs[:, 1:].max(axis=1, initial=-1e9) - variant.max(axis=1, initial=-1e9)
+    return np.column_stack([logs[:, 0], variant + lost[:, None]])
+
+
 def copy_numbers(genotypes: Genotypes, depth: Evidence, step: int) -> Array:
     """What the genotypes imply, unless depth is sure of another number."""
     ploidy, copies = np.maximum(genotypes.ploidy, 1), genotypes.copies

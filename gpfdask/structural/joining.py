@@ -6,12 +6,13 @@ evidence ─ propose ══ count at each breakend ══ call by contig ══ 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 import numpy as np
 import pyarrow as pa
 
 from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.caller.spans import union
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
@@ -21,10 +22,11 @@ from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import records
 from gpfdask.structural.breakends import Junction, locate
-from gpfdask.structural.candidates import MOST_OVERLAP, Proposer
+from gpfdask.structural.candidates import propose
 from gpfdask.structural.events import Event, events_of
 from gpfdask.structural.evidence import Clips, Discordant, Evidence, opened
 from gpfdask.structural.footprints import footprints
+from gpfdask.structural.insertions import MOST_OVERLAP
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.molecules import distinct_junctions
 from gpfdask.structural.support import Counter, Support
@@ -78,15 +80,13 @@ def join(evidence: Sequence[Task], job: Job, run: Run) -> tuple[list[Task], Task
     called = tasks("call events", _call, by_group, groups, jobs)
     layout = schema.schema_of(job.header)
     parts = shuffle("breakends", items(called, 0), layout, len(groups), run.scratch)
-    return [*tasks("sort", _sorted, parts)], total(items(called, 1))
+    return [*tasks("sort", _sorted, parts)], total(items(called, 1), _united)
 
 
 def _propose(evidence: Evidence, rank: int, job: Job) -> pa.Table:
     """A partition's junctions, addressed to those of their breakends."""
     clips, reads = opened(evidence.clips, Clips), opened(evidence.discordant, Discordant)
-    found = Proposer(clips, reads, job.cohort, job.genome).junctions(
-        lambda breakends: job.owners(breakends) == rank
-    )
+    found = propose(clips, reads, job.cohort, job.genome, lambda ends: job.owners(ends) == rank)
     sent = []
     for junction in found:
         margin = CLAIMED * (junction.kind == "INS")
@@ -114,12 +114,11 @@ def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Tabl
     return _addressed(sent, SUPPORTS)
 
 
-class _BySample(list[Rearranged]):
-    def __add__(self, other: Any) -> "_BySample":  # type: ignore[override]
-        return _BySample(map(Rearranged.__add__, self, other))
+def _united(one: list[Rearranged], other: list[Rearranged]) -> list[Rearranged]:
+    return [Rearranged(*map(union, *pair)) for pair in zip(one, other, strict=True)]
 
 
-def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, _BySample]:
+def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, list[Rearranged]]:
     """The records of the events that start in a group of contigs, and their footprints."""
     width, cohort = len(Junction._fields), job.cohort
     ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in _rows(supports))
@@ -128,7 +127,7 @@ def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, _BySample
     wanted = [event for event in events if job.targets is None or _touches(event, job.targets)]
     table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)
     owners = job.groups.rank_at(table["contig"].to_numpy(), table["pos"].to_numpy())
-    return addressed(table, owners), _BySample(footprints(events, cohort.samples))
+    return addressed(table, owners), footprints(events, cohort.samples)
 
 
 def _touches(event: Event, targets: Spans) -> bool:

@@ -8,12 +8,14 @@ import numpy as np
 
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.breakends import Junction
+from gpfdask.structural.depth import Evidence
 from gpfdask.structural.libraries import Cohort
-from gpfdask.structural.support import Support
+from gpfdask.structural.support import BESIDE, Support
 
 FEWEST_MOLECULES = FEWEST_STARTS = 3  # copies of one molecule, or of one amplicon, start alike
 FEWEST_AT_AN_END = 2
 SAME_PLACE = 30
+DISPERSION, UNEVENNESS = 2, 0.08  # mates count twice, and depth goes in waves
 
 Molecule = tuple[int, int]  # its sample, and the hash of its name
 
@@ -32,6 +34,7 @@ class Counted(NamedTuple):
     counts: ReadCounts
     molecules: set[Molecule]
     is_anchored: bool  # surely placed reads support it at both breakends
+    local_depth: Evidence  # of a short duplication, against that beside it
 
     @staticmethod
     def of(junction: Junction, ends: list[Support], samples: int) -> "Counted":
@@ -53,7 +56,15 @@ class Counted(NamedTuple):
             ReadCounts(reads, counts[0], pairs, counts[1]),
             all_split | all_paired,
             is_anchored,
+            _local_depth(junction, ends),
         )
+
+
+def _local_depth(junction: Junction, ends: list[Support]) -> Evidence:
+    inside, beside = np.sum([(end.inside, end.beside) for end in ends], axis=0)
+    expected = beside * (junction.distance // 2) / BESIDE
+    worth = 1 / (DISPERSION * (1 + junction.distance / BESIDE) + UNEVENNESS**2 * expected)
+    return Evidence(inside * worth, expected * worth)
 
 
 def _by_sample(molecules: set[Molecule], samples: int) -> Array:

@@ -1,5 +1,6 @@
 """Counts each sample's molecules for and against a junction, at one of its two breakends."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from gpfdask.structural.libraries import LONGEST_FRAGMENT, Cohort
 
 SLACK = 25  # bases by which an error or a chance match moves a clip
 COMPARED, LEAST_IDENTITY, LEAD = 40, 0.8, 3  # a clip fits the junction better than the reference
+BESIDE = 1500  # bases whose depth that of a short duplication is compared with
 FARTHEST = 100  # beyond an imprecise breakend, that a molecule of the reference must reach
 
 
@@ -33,6 +35,9 @@ class Support(NamedTuple):
     # By sample: the reference's molecules that a read spans, and those that only the pair does.
     spanning_reads: list[int]
     spanning_pairs: list[int]
+    # By sample, of a duplication: the reads in its half at this end, and those beside it.
+    inside: list[int]
+    beside: list[int]
     # The molecules that support it, each with its sample.
     split: list[int]
     split_samples: list[int]
@@ -52,10 +57,15 @@ class Counter:
         clips, reads, sample_of = self.clips, self.reads, self.cohort.sample_of
         split, paired = self._split(seen, low, high), self._paired(seen, low, high)
         starts = {*clips.five_prime[split].tolist(), *reads.five_prime[paired].tolist()}
+        spanning_reads, spanning_pairs = self._reference(seen, low, high)
+        inside, beside = self._depths(seen)
         return Support(
             end,
             len(starts),
-            *self._reference(seen, low, high),
+            spanning_reads,
+            spanning_pairs,
+            inside,
+            beside,
             clips.molecule[split].tolist(),
             sample_of[clips.library[split]].tolist(),
             reads.molecule[paired].tolist(),
@@ -98,7 +108,25 @@ class Counter:
     def _starts(self) -> Array:
         return np.cumsum(self.spanning.step)
 
-    def _reference(self, junction: Junction, low: int, high: int) -> tuple[list[int], list[int]]:
+    def _depths(self, junction: Junction) -> list[list[int]]:
+        """By sample, the reads whose middles lie on the kept side of a breakend, and beyond it."""
+        if junction.kind != "DUP" or junction.distance > 2 * BESIDE:
+            return [[], []]
+        cut = abs(junction.first)
+        rows = slice(*self._starts.searchsorted([cut - BESIDE - LONGEST_FRAGMENT, cut + BESIDE]))
+        middle = self._starts[rows] + self.spanning.length[rows] // 2
+        inward = (middle - cut) * np.sign(junction.first)
+        masks = (
+            (inward > 0) & (inward <= junction.distance // 2),
+            (inward < 0) & (inward >= -BESIDE),
+        )
+        return self._by_sample(self.spanning.library[rows], masks)
+
+    def _by_sample(self, library: Array, masks: Iterable[Array]) -> list[list[int]]:
+        sample, samples = self.cohort.sample_of[library], len(self.cohort.samples)
+        return [np.bincount(sample[mask], minlength=samples).tolist() for mask in masks]
+
+    def _reference(self, junction: Junction, low: int, high: int) -> list[list[int]]:
         """By sample, the molecules that go on past the breakend: within a read, and otherwise."""
         cuts = [abs(low - min(junction.spread, FARTHEST)), abs(high)]
         cuts += [abs(junction.second)] * (junction.kind == "INS")
@@ -112,9 +140,4 @@ class Counter:
         if junction.kind == "DEL":  # a pair around all of it may just as well lack it
             first, last = sorted((abs(junction.first), abs(junction.second)))
             by_pair &= (start >= first) | (start + size <= last)
-        sample, samples = self.cohort.sample_of[library], len(self.cohort.samples)
-        reads, by_pairs = (
-            np.bincount(sample[mask], minlength=samples).tolist()
-            for mask in (by_read & ~by_mate, by_pair)
-        )
-        return reads, by_pairs
+        return self._by_sample(library, (by_read & ~by_mate, by_pair))

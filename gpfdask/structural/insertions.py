@@ -1,0 +1,81 @@
+"""Finds insertions: places where reads leave the reference from both sides, and do not swap ends.
+
+The clips of a mobile element fit some copy of it, which makes each side look like a translocation.
+"""
+
+from gpfdask.structural import assembly
+from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate, reverse_complement
+from gpfdask.structural.evidence import Discordant, taken
+from gpfdask.structural.pairs import FEWEST_PAIRS
+from gpfdask.structural.stacks import Stack, Stacks, commonest
+
+# The two sides of an insertion overlap by its duplicated target site, or have lost a few bases.
+MOST_OVERLAP, MOST_LOST = 50, 20
+OTHER_SIDE = 0.2  # the least that one side has of the other's reads
+LONGEST_COPY = 10_000  # a longer one that is inserted elsewhere stays two junctions
+SHORTEST_BY_PAIRS = 150  # of a copy that mates can be aligned to
+SAME_REGION = 100_000
+
+
+def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
+    """The insertion that a stack is one side of, if it is."""
+    if stack.is_explained or not stack.molecules:
+        return None
+    across = -stack.breakend
+    other = stacks.largest(across - MOST_OVERLAP, across + MOST_LOST)
+    other = other if other and other.molecules and not other.is_explained else None
+    own, facing = stacks.pointing_to(stack.breakend), stacks.pointing_to(across)
+    if _is_exchange(_far_ends(stack, own), _far_ends(other, facing)):
+        return None
+    pairs = int((abs(facing.mate - stack.breakend) > 2 * stacks.reach).sum())
+    needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
+    if pairs + (other.molecules if other else 0) < needed:
+        return None
+    if not other:  # then the pairs may be those of another junction
+        rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
+        if rival and rival.molecules >= FEWEST_PAIRS:
+            return None
+    has_pairs = min(pairs, len(own.mate)) >= FEWEST_PAIRS
+    return _assembled(stack, other or Stack(across, b"", 0, 0, None, False), has_pairs, stacks)
+
+
+def _assembled(left: Stack, right: Stack, has_pairs: bool, stacks: Stacks) -> Junction | None:
+    """Poor bases after a long run of one base make stacks too, but those agree on nothing else."""
+    closing = reverse_complement(right.sequence)
+    found = Junction(left.breakend, right.breakend, opening=left.sequence, closing=closing)
+    if not any(assembly.is_complex(side.sequence[: side.shared]) for side in (left, right)):
+        return None
+    if not (found := assembly.closed(found, stacks.genome)).is_open:
+        return found
+    if not has_pairs and max(len(left.sequence), len(closing)) < SHORTEST_EVENT:
+        return None
+    lengths = [
+        assembly.copied_length(seen, stacks.genome, side.junction, LONGEST_COPY)
+        for seen, side in ((found, left), (found.turned(), right))
+        if side.junction
+    ]
+    return found._replace(estimate=min((n for n in lengths if n >= SHORTEST_EVENT), default=0))
+
+
+def _far_ends(stack: Stack | None, reads: Discordant) -> list[tuple[int, int]]:
+    """The breakends that one side may join, each with the shortest copy that it could show."""
+    found = [(stack.junction.second, SHORTEST_EVENT)] if stack and stack.junction else []
+    for mate in commonest(reads.mate)[:1]:
+        near = taken(reads, abs(reads.mate - mate) < LONGEST_COPY)
+        if 2 * len(near.mate) > max(len(reads.mate), 2):
+            length = (near.five_prime - near.three_prime).max()
+            found.append((int(near.mate.min() - length), SHORTEST_BY_PAIRS))
+    return found
+
+
+def _is_exchange(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> bool:
+    """Whether the sides join the two halves of one place, as in an inversion, or a long copy.
+
+    In an insertion they join the ends of a short copy, or places that are unrelated.
+    """
+    return any(
+        -SAME_REGION < -one - other < max(shortest, other_shortest) or -one - other > LONGEST_COPY
+        for one, shortest in own
+        for other, other_shortest in others
+        if one * other < 0 and locate(one)[0] == locate(other)[0]
+    )
