@@ -1,16 +1,18 @@
 """The view of structural variants, on reads of planted events."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask.engine.process import Process
+from gpfdask.storage.stamps import Stamp
 from gpfdask.workflows import simulation
 from gpfdask_widgets import StructuralView, add_report, event_reads, site_reads
 from gpfdask_widgets.figures import structural
+from gpfdask_widgets.subject import Subject
 from tests.support import tool
 
 RECORDS = """##fileformat=VCFv4.2
@@ -21,18 +23,6 @@ a 2000 <b>lost N <DEL> 90 PASS END=5000 GT:CN 0/0:2 1/1:0
 a 6000 weak N <INV> 3 LowQual END=6100 GT 0/0 0/1
 a 9000 joined N N[b:3001[ . PASS SOMATIC GT 0/0 1/1
 """.replace(" ", "\t")
-
-
-class Planted(Process):
-    """Writes the true events as a run's own."""
-
-    def prepare(self, run):
-        names = "structural.vcf.gz", "structural.vcf.gz.tbi"
-        self.path, _ = (run.staged(self.folder / name) for name in names)
-
-    def run(self, run):
-        self.path.with_suffix("").write_text(RECORDS)
-        pysam.tabix_index(str(self.path.with_suffix("")), preset="vcf")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +37,6 @@ def results(client, tmp_path_factory):
     (sheet := folder / "sheet.csv").write_text("sample,fastq_1,fastq_2\n" + "".join(rows))
     reference = simulation.write_fasta(folder / "genome.fa", contigs)
     pipeline = gpf.germline(reference, samplesheet=sheet, output=folder / "out", keep="cram")
-    pipeline.add_process(Planted("plant", [], [])).folder = folder / "out"
     add_report(pipeline, folder / "out/report.html").run(client)
     return folder / "out"
 
@@ -70,8 +59,21 @@ def signs_of(chart):
     return {sign: int(count) for sign, count in legends}
 
 
-def test_the_table_is_filtered_and_in_the_report(results):
-    view = StructuralView(results)
+def test_the_view_and_the_report_list_the_runs_events(results):
+    rows = rows_of(StructuralView(results))
+    assert [row[2] for row in rows] == ["DEL", *["BND"] * 4]
+    report = (results / "report.html").read_text()
+    assert all(row[5] in report for row in rows)
+
+
+def test_the_table_is_filtered(results, tmp_path):
+    (tmp_path / "structural.vcf").write_text(RECORDS)
+    path = Path(pysam.tabix_index(str(tmp_path / "structural.vcf"), preset="vcf"))
+    subject = Subject.of(results)
+    subject.record.outputs = {path: Stamp.of(path)}
+    view = StructuralView(subject)
+    view.set("pick", 0)
+    assert "keep=&#34;bam&#34;" in view.panel.blocks[2]["html"]
     assert [row[:6] for row in rows_of(view)] == [
         ["a", "2,000", "DEL", "5,000", "3,000", "&lt;b&gt;lost"],
         ["a", "9,000", "BND, somatic", "b:3,000", "", "joined"],
@@ -87,8 +89,6 @@ def test_the_table_is_filtered_and_in_the_report(results):
         assert [row[2] for row in rows_of(view)] == expected
     view.set("region", "c")
     assert "no region of this genome" in view.panel.blocks[1]["html"]
-    report = (results / "report.html").read_text()
-    assert "BND, somatic" in report and "LowQual" not in report and "<b>lost" not in report
 
 
 @pytest.mark.parametrize(("row", "depth_charts"), [(0, 1), (1, 2)], ids=["DEL", "BND"])

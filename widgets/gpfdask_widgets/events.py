@@ -12,9 +12,9 @@ import pysam
 from gpfdask.formats import vcf_parser
 from gpfdask.formats.structural_alleles import StructuralAllele, parse_allele, parse_info
 from gpfdask.variants.header import VcfHeader
+from gpfdask.workflows.structural import STRUCTURAL
 from gpfdask_widgets.calls import Region
 
-STRUCTURAL = "structural.vcf.gz"
 MOST_SEARCHED = 100_000  # records, so that a filter that none passes answers at once too
 
 
