@@ -7,6 +7,7 @@ from .bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, 
 from .caller.joint_genotyping.process import GenotypeGVCFsProcess
 from .caller.process import HaplotypeCallerProcess
 from .caller.settings import CallSettings
+from .caller.somatic.process import SomaticCallerProcess
 from .cleaner.duplicates.process import MarkDuplicateProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
@@ -93,6 +94,7 @@ __all__ = [
     "SAMBundle",
     "SAMWriterProcess",
     "Settings",
+    "SomaticCallerProcess",
     "StructuralCallerProcess",
     "Thresholds",
     "UnmappedReadsProcess",

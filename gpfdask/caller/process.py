@@ -13,7 +13,7 @@ from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
-from gpfdask.caller.fractions.survey import Errors
+from gpfdask.caller.fractions.survey import Errors, note_damage
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.rearrangements import Rearranged
@@ -102,11 +102,6 @@ class HaplotypeCallerProcess(PartitionCollector):
         if gvcf and gvcfs:
             raise PipelineError(f"'{name}' takes either gvcf=True or gvcfs, not both")
         self.gvcf_count = 1 if gvcf else len(outputs) - 1
-        if self.settings.low_fraction and self.gvcf_count:
-            raise InputError(
-                "--low-fraction writes no gVCF, whose blocks rule out genotypes and not rare"
-                " alleles. Give all samples to one run, which calls them jointly"
-            )
         self.surveys_alignments = not self.settings.low_fraction  # else the qualities count
         self.has_blocks = self.gvcf_count > 0 or callable_bed is not None
         if not set(self.sexes.values()) <= set(sex.SEXES):
@@ -168,7 +163,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             )
 
     def survey(self, partition: Partition) -> _Surveyed:
-        genome, spans, surveyed = partition.genome, _covered(partition), _Surveyed()
+        genome, spans, surveyed = partition.genome, covered_spans(partition), _Surveyed()
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
         numbers = np.setdiff1d(self._by_group(partition), [-1])
@@ -214,6 +209,8 @@ class HaplotypeCallerProcess(PartitionCollector):
             is_pure = not self.settings.low_fraction  # else another's alleles are called too
             foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
             model = errors.model(share) if self.by_fraction else None
+            if model and self.settings.low_fraction:
+                note_damage(name, model, run.note)
             slips, rearranged = found.slips.model(), footprints.get(name, Rearranged())
             samples.append(calling.Sample(name, copies, slips, share, foreign, model, rearranged))
         run.record.tables[MODELS] = models_table(samples)
@@ -362,7 +359,7 @@ def _taken(reads: Reads, rows: Array) -> Reads:
     return reads if len(rows) == reads.size else reads.take(rows)
 
 
-def _covered(partition: Partition) -> Spans:
+def covered_spans(partition: Partition) -> Spans:
     """The spans of a partition, less the long stretches that no read touches."""
     reads = partition.reads
     cells = np.unique(coordinate(reads.contig, reads.pos.clip(0) // GRID)[reads.contig >= 0])

@@ -31,3 +31,10 @@ class CallSettings:
             raise InputError(f"the ploidy must lie between 1 and {MOST_PLOIDY}")
         if self.padding < 0 or (self.padding and not self.intervals):
             raise InputError("padding needs intervals, and cannot be negative")
+
+    def check_gvcf(self, is_asked_for: bool) -> None:
+        if is_asked_for and self.low_fraction:
+            raise InputError(
+                "--low-fraction writes no gVCF, whose blocks rule out genotypes and not rare"
+                " alleles. Give all samples to one run, which calls them jointly"
+            )

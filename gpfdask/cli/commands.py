@@ -82,6 +82,7 @@ def index(**flags: Any) -> None:
 @options.marking
 @options.recalibrating
 @options.calling
+@options.tumours
 @options.pedigree
 @options.thresholds
 @options.engine

@@ -211,6 +211,16 @@ calling = together(
     click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
     hard_filters,
 )
+tumours = together(
+    click.option(
+        "--germline-resource",
+        type=PATH,
+        help="A VCF with AF, such as gnomAD's, to mark a tumour's inherited variants.",
+    ),
+    click.option(
+        "--panel-of-normals", type=PATH, help="A VCF of recurrent artifacts, to mark in tumours."
+    ),
+)
 machine = together(
     click.option("--cores", type=POSITIVE, metavar="N", help="Cores to use.  [default: all]"),
     click.option("--memory", metavar="SIZE", help="Memory to use, such as 16GB.  [default: all]"),

@@ -5,6 +5,7 @@ from typing import Any
 import gpfdask
 
 MOST_SAMPLES = 10
+CALLS = {"call": ("variants", "variants.vcf.gz"), "call somatic": ("mutations", "somatic.vcf.gz")}
 
 
 def summary(record: "gpfdask.RunRecord") -> str:
@@ -22,13 +23,15 @@ def summary(record: "gpfdask.RunRecord") -> str:
             lines.append(f"and {len(table) - MOST_SAMPLES:,} more in qc.tsv")
         if len(table) > 1:
             lines.append(verdicts.tally(table))
-    found = "The figures are in qc.tsv"
-    if "call" in record.counts:
-        variants, filtered = (record.counts["call"].get(key, 0) for key in ("variants", "filtered"))
-        doubts = f", {filtered:,} of them filtered" if filtered else ""
-        found = f"{variants:,} variants are in variants.vcf.gz{doubts}"
-    lines.append(f"{found}; open report.html for the charts")
+    found = [_calls(record.counts[step], *CALLS[step]) for step in CALLS if step in record.counts]
+    lines += found or ["The figures are in qc.tsv"]
+    lines[-1] += "; open report.html for the charts"
     return "\n".join(f"  {line}" for line in lines)
+
+
+def _calls(counts: dict[str, int], kind: str, file: str) -> str:
+    doubts = f", {counts['filtered']:,} of them filtered" if counts.get("filtered") else ""
+    return f"{counts.get('variants', 0):,} {kind} are in {file}{doubts}"
 
 
 def _figures(row: dict[Any, Any]) -> str:

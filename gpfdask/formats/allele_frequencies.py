@@ -30,3 +30,19 @@ def frequencies_in(lines: pa.Array) -> Array:
         is_sound = (values <= 1) & ~np.asarray(pc.match_substring_regex(some, FEW_CHROMOSOMES))
         frequencies[rows[is_sound]] = values[is_sound]
     return frequencies
+
+
+def frequencies_by_allele(lines: pa.Array, alts: Array) -> Array:
+    """One for each ALT of records that have so many `alts`. Only AF lists more than the first."""
+    firsts = np.cumsum(alts) - alts
+    frequencies = np.full(alts.sum(), np.nan, np.float32)
+    frequencies[firsts] = frequencies_in(lines)
+    rows = np.flatnonzero((alts > 1) & ~np.isnan(frequencies[firsts]))
+    texts = pc.extract_regex(lines.take(rows), r"[\t;]AF=(?P<values>[^;\t]*)")
+    lists = pc.split_pattern(pc.struct_field(texts, "values").fill_null(""), ",")
+    is_whole = pc.list_value_length(lists).to_numpy() == alts[rows]
+    numbers = pc.extract_regex(lists.filter(is_whole).flatten(), rf"^(?P<value>{NUMBER})$")
+    values = pc.struct_field(numbers, "value").cast(pa.float64()).to_numpy(zero_copy_only=False)
+    is_listed = np.isin(np.arange(len(alts)), rows[is_whole]).repeat(alts)
+    frequencies[is_listed] = np.where(values <= 1, values, np.nan)
+    return frequencies

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.errors import InputError
-from gpfdask.formats.allele_frequencies import frequencies_in
+from gpfdask.formats.allele_frequencies import frequencies_by_allele, frequencies_in
 from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of, note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.text import TextFile
@@ -44,16 +44,23 @@ class Summary(NamedTuple):
 
 
 def read_chunk(
-    chunk: VcfChunk, file: TextFile, reference: Reference, lengths: Mapping[str, int]
+    chunk: VcfChunk,
+    file: TextFile,
+    reference: Reference,
+    lengths: Mapping[str, int],
+    by_allele: bool = False,
 ) -> tuple[Summary, pa.Table]:
-    """The sites that lie on the reference. `lengths` are those of the file's header."""
-    parsed = (_parse(lines, reference, lengths) for lines in chunk.slices(file))
+    """The sites that lie on the reference. `lengths` are those of the file's header.
+
+    `by_allele` gives each ALT a row of its own, with its own frequency.
+    """
+    parsed = (_parse(lines, reference, lengths, by_allele) for lines in chunk.slices(file))
     summaries, tables = zip(*parsed, strict=True)
     return Summary.total(summaries), pa.concat_tables(tables)
 
 
 def _parse(
-    lines: VcfLines, reference: Reference, lengths: Mapping[str, int]
+    lines: VcfLines, reference: Reference, lengths: Mapping[str, int], by_allele: bool
 ) -> tuple[Summary, pa.Table]:
     chrom, pos, identifier, ref, alt = lines.columns(5)
     names = chrom.dictionary_encode()
@@ -75,7 +82,6 @@ def _parse(
             "ref": pc.ascii_upper(ref),
             "alt": pc.ascii_upper(alt),
             "id": identifier,
-            "frequency": pa.array(frequencies_in(lines.lines), from_pandas=True),  # NaN as null
         }
     ).take(rows)
     starts = table["start"].to_numpy()
@@ -86,7 +92,15 @@ def _parse(
         f"line {lines.numbers[wrong[0]]:,}" if len(wrong) else "",
         Counter({row["values"]: row["counts"] for row in chrom.value_counts().to_pylist()}),
     )
-    return summary, table
+    if by_allele:
+        alts = pc.split_pattern(table["alt"].combine_chunks(), ",")
+        counts = pc.list_value_length(alts).to_numpy()
+        table = table.take(np.arange(len(rows)).repeat(counts))
+        table = table.set_column(table.column_names.index("alt"), "alt", alts.flatten())
+        frequencies = frequencies_by_allele(lines.lines.take(rows), counts)
+    else:
+        frequencies = frequencies_in(lines.lines)[rows]
+    return summary, table.append_column("frequency", pa.array(frequencies, from_pandas=True))
 
 
 def check_header(survey: VcfSurvey, reference: Reference) -> None:

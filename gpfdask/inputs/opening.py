@@ -24,22 +24,25 @@ def open_reference(path: Path, run: Run) -> Reference:
     return run.once(("reference", path), make)
 
 
-def loaded_sites(run: Run) -> dict[tuple[Path, Reference], SiteStore]:
+def loaded_sites(run: Run) -> dict[tuple[Path, Reference, bool], SiteStore]:
     """All known sites that the run's processes have asked for so far."""
     return run.once("known sites", dict)
 
 
-def load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
-    if (path, reference) not in (loaded := loaded_sites(run)):
-        loaded[path, reference] = _load_known_sites(path, reference, run)
-    return loaded[path, reference]
+def load_known_sites(
+    path: Path, reference: Reference, run: Run, by_allele: bool = False
+) -> SiteStore:
+    """Parse a file once for the run. `by_allele` gives each ALT a row of its own."""
+    if (key := (path, reference, by_allele)) not in (loaded := loaded_sites(run)):
+        loaded[key] = _load_known_sites(*key, run)
+    return loaded[key]
 
 
-def _load_known_sites(path: Path, reference: Reference, run: Run) -> SiteStore:
+def _load_known_sites(path: Path, reference: Reference, by_allele: bool, run: Run) -> SiteStore:
     ((survey, file),) = scan_files(f"scan {path.name}", [vcf_text.VcfSurvey(path)], run)
     known_sites.check_header(survey, reference)
     folder = Path(tempfile.mkdtemp(prefix="sites-", dir=run.scratch))
-    common = map(shared, (file, reference, survey.contig_lengths, folder))
+    common = map(shared, (file, reference, survey.contig_lengths, by_allele, folder))
     arguments = survey.chunks, itertools.count(), *common
     read = run.gather(f"read {path.name}", tasks("read_sites", _store_chunk, *arguments))
     summaries, stores = zip(*read, strict=True)
@@ -55,7 +58,8 @@ def _store_chunk(
     file: TextFile,
     reference: Reference,
     lengths: dict[str, int],
+    by_allele: bool,
     folder: Path,
 ) -> tuple[known_sites.Summary, SiteStore]:
-    summary, sites = known_sites.read_chunk(chunk, file, reference, lengths)
+    summary, sites = known_sites.read_chunk(chunk, file, reference, lengths, by_allele)
     return summary, SiteStore.write(sites, folder, number)

@@ -43,7 +43,7 @@ def reference_load(contigs: Contigs, run: Run) -> Load:
     mark_bytes = BYTES_PER_SITE * site_store.ONE_IN
     origins, step = offsets_of(contigs.lengths), mark_bytes // BYTES_PER_BASE
     marks = [_coordinates(np.arange(step // 2, origins[-1], step), origins[:-1], contigs)]
-    for (_, reference), store in loaded_sites(run).items():
+    for (_, reference, _), store in loaded_sites(run).items():
         if set(contigs.names) <= reference.contigs.keys():  # else they are for other reads
             marks.append(_coordinates(store.sample, reference.genome_for(contigs).starts, contigs))
     return Load(np.sort(np.concatenate(marks)), mark_bytes)

@@ -19,6 +19,7 @@ from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.structural import STRUCTURAL, find_structural, finish_structural
+from gpfdask.workflows.tumours import call_tumours, check_tumours, without_tumours
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
@@ -44,7 +45,8 @@ def germline(
     """A pipeline that aligns, cleans and jointly calls its samples, into `pipeline["variants"]`.
 
     The reads are FASTQ files, `bam` files (whose alignments are kept, unless `remap`), or those
-    of a `samplesheet`. With an `output` folder the results are written there too, with the reads
+    of a `samplesheet`, whose tumours are called into `pipeline["somatic"]` instead.
+    With an `output` folder the results are written there too, with the reads
     if `keep` names a format; results of other inputs are replaced only with `force`. A run that
     fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Reads
     that the last run kept there are not aligned again. Further keywords are those of `Settings`.
@@ -56,11 +58,13 @@ def germline(
         raise InputError("the reads can be kept only in an output folder")
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
+    options.check_gvcf(gvcf)
+    notes = check_tumours(samples, options, gvcf)
     is_listed = samplesheet is not None
     others = options.files + ([existing(samplesheet)] if samplesheet else [])
     job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep)
     pipeline = job.pipeline({})
-    pipeline.notes += forgotten_mates(first, second)
+    pipeline.notes += forgotten_mates(first, second) + notes
     pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
     if folder:
         pipeline.reports[folder / CAPPED] = _capped_places
@@ -122,19 +126,24 @@ class _Job:
             reads = wiring.recalibrate(reads)
 
         cleaned, bed = with_kept(reads), folder and folder / CALLABLE
-        gvcfs = [VCFBundle(f"gvcf{tag}").keep() for tag in tags.values() if self.gvcf]
-        variants = wiring.call(cleaned, known_sexes(samples), gvcfs=gvcfs, callable_bed=bed)
-        if events:
-            finish_structural(wiring, events, variants, folder and folder / STRUCTURAL)
+        normals = [sample for sample in samples if not sample.is_tumour]
+        gvcfs = [VCFBundle(f"gvcf{tags[one.name]}").keep() for one in normals if self.gvcf]
+        variants = None
+        if inherited := without_tumours(cleaned, samples):
+            variants = wiring.call(inherited, known_sexes(normals), gvcfs=gvcfs, callable_bed=bed)
+        somatic = call_tumours(wiring, cleaned, samples, folder)
+        if events and (small := variants or somatic):
+            finish_structural(wiring, events, small, folder and folder / STRUCTURAL)
         if options.runs("quality"):
             wiring.measure(cleaned, before, folder)
             wiring.check_identity(cleaned, samples, folder)
+        if variants and options.runs("quality"):
             wiring.count_variants(variants, folder)
         if self.gvcf and folder:
-            wiring.write_gvcfs(gvcfs, self._files(samples, "g.vcf.gz"))
+            wiring.write_gvcfs(gvcfs, self._files(normals, "g.vcf.gz"))
         if new and self.keep:
             wiring.write_reads(reads, self._files(new, self.keep))
-        if folder:
+        if variants and folder:
             wiring.write_variants(variants, folder / VARIANTS)
         return wiring.pipeline
 

@@ -156,7 +156,8 @@ class KeptReads:
             process.rewire(same)
         tables = [self.resources[QUALITY].keep()] if QUALITY in self.resources else []
         qualities = {name: entry["old_qualities"] for name, entry in self.earlier.items()}
-        figures = _EarlierFigures(tables or [self.resources["variants"]], qualities, capped)
+        calls = self.resources["variants" if "variants" in self.resources else "somatic"]
+        figures = _EarlierFigures(tables or [calls], qualities, capped)
         if raw := _raw_reads(narrow):
             stored = {name: entry["raw_reads"] for name, entry in self.earlier.items()}
             raw.earlier = {name: Lanes.from_json(rows) for name, rows in stored.items() if rows}

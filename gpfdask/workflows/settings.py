@@ -23,6 +23,8 @@ class Settings(CallSettings):
     sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
     pedigree: PathLike | None = field(default=None, kw_only=True)  # PED, to check the samples by
+    germline_resource: PathLike | None = field(default=None, kw_only=True)  # VCF with AF
+    panel_of_normals: PathLike | None = field(default=None, kw_only=True)  # VCF of artifacts
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
     thresholds: Thresholds | Mapping[str, float] = field(
         default_factory=Thresholds
@@ -63,6 +65,7 @@ class Settings(CallSettings):
     def files(self) -> list[Path]:
         """The inputs that the settings name."""
         paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions, self.pedigree
+        paths += self.germline_resource, self.panel_of_normals
         return [existing(path) for path in paths if path]
 
     @property

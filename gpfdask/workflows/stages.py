@@ -26,6 +26,7 @@ from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.structural import find_structural, finish_structural
+from gpfdask.workflows.tumours import check_tumours
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
@@ -140,6 +141,8 @@ def call(
     """
     wiring = Wiring("call", reference, options := Settings(**settings))
     samples = find_samples((None, None), reads, None, options)
+    options.check_gvcf(gvcf)
+    check_tumours(samples, options, gvcf)
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))

@@ -27,6 +27,7 @@ from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import (
     known_sexes,
     lowest_fraction,
+    normals_of,
     refuse_long_reads,
     refuse_other_pedigree,
 )
@@ -192,6 +193,7 @@ class Wiring:
             settings=self.settings,
             pedigree=self.settings.pedigree,
             sexes=known_sexes(samples),
+            normals=normals_of(samples),
             patients={sample.name: sample.patient for sample in samples},
             folder=folder,
             thresholds=self.settings.thresholds,

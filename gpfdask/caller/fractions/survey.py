@@ -1,18 +1,22 @@
 """Counts one sample's errors in one partition, for the calls of fractions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpfdask.caller.fractions.noise import DAMAGED
 from gpfdask.caller.settings import CallSettings
 from gpfdask.haplotypes.mismatches import Depths, Molecules, orientations
 from gpfdask.haplotypes.pile import pile_up
-from gpfdask.haplotypes.substitution_errors import ErrorCounts, ErrorModel
+from gpfdask.haplotypes.substitution_errors import SUBSTITUTIONS, ErrorCounts, ErrorModel
 from gpfdask.haplotypes.thresholds import Thresholds
 from gpfdask.reads import flags
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.schema import Reads
 
+KINDS_OF_DAMAGE = {("C", "T"): "as in FFPE", ("G", "T"): "as after oxidation"}
+NOTABLE_DAMAGE = 5e-4
 RAREST_READS = 20  # that an allele at the lowest fraction keeps, where reads are left out
 FRACTIONS = Thresholds(
     most_trust=60,
@@ -50,3 +54,17 @@ class Errors:
 
     def model(self, duplicate_share: float) -> ErrorModel:
         return (self.with_duplicates if duplicate_share > 0.5 else self.without_duplicates).model()
+
+
+def note_damage(name: str, model: ErrorModel, note: Callable[[str], None]) -> None:
+    """Tell of the usual kinds of damage, in whichever orientation the library shows them."""
+    for (ref, alt), cause in KINDS_OF_DAMAGE.items():
+        substitution = "ACGT".index(ref) << 2 | "ACGT".index(alt)
+        low, high = sorted(
+            model.rates[own == SUBSTITUTIONS].mean() for own in (substitution, 15 - substitution)
+        )
+        if high > max(DAMAGED * low, NOTABLE_DAMAGE):
+            note(
+                f"{name} has {ref}>{alt} in {high:.2%} of the bases of one read orientation,"
+                f" {cause}. Its calls allow for that"
+            )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from gpfdask.caller.contamination.estimate import Contamination
+from gpfdask.caller.somatic.matching import is_other_person
 from gpfdask.messages import some_of
 from gpfdask.qc.identity.sex_chromosomes import SexChromosomes
 from gpfdask.qc.verdicts import Finding, Thresholds, level_above, percent
@@ -25,6 +26,16 @@ def on_contamination(
         reason = f"About {percent(share)} of its reads are of another individual"
         question = "; were two samples merged?" if share >= MIXTURE else "."
         yield Finding(sample, level, reason + question)
+
+
+def on_tumour(
+    tumour: str, normal: str | None, found: Contamination | None, limits: Thresholds
+) -> Iterator[Finding]:
+    if is_other_person(found):
+        reason = f"It is not of the same individual as its normal, {normal}; were samples swapped?"
+        yield Finding(tumour, "fail", reason)
+    else:
+        yield from on_contamination(tumour, found, limits)
 
 
 def on_sex_chromosomes(sample: str, found: SexChromosomes) -> Iterator[Finding]:

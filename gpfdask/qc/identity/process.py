@@ -14,6 +14,7 @@ from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination import evidence
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.settings import CallSettings
+from gpfdask.caller.somatic.matching import MATCHES
 from gpfdask.engine.by_sample import flattened
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
@@ -52,6 +53,8 @@ class IdentityProcess(PartitionCollector):
     against a `pedigree`, which is a PED file, and against `sexes`, "XX" or "XY" by sample. Those
     that have one name in `patients` may be duplicates. `settings` give the ploidy. If a caller of
     the same reads comes before it, it reports that caller's estimates of contamination.
+    `normals` names the normal of each tumour, or None. A tumour's gains and losses of copies are
+    no contamination, so it has only the estimate of the SomaticCallerProcess before it.
     """
 
     cost = 0.05
@@ -70,6 +73,7 @@ class IdentityProcess(PartitionCollector):
         pedigree: PathLike | None = None,
         sexes: Mapping[str, str] | None = None,
         patients: Mapping[str, str] | None = None,
+        normals: Mapping[str, str | None] | None = None,
         folder: PathLike | None = None,
         thresholds: Thresholds | Mapping[str, float] | None = None,
     ) -> None:
@@ -77,7 +81,8 @@ class IdentityProcess(PartitionCollector):
             name, reads, partition_info, output, reference=reference, known_sites=known_sites
         )
         self.settings, self.folder = settings or CallSettings(), folder
-        self.surveys_alignments = not self.settings.low_fraction
+        self.normals = dict(normals or {})
+        self.surveys_alignments = not (self.settings.low_fraction or self.normals)
         self.thresholds, self.patients = Thresholds.of(thresholds or {}), dict(patients or {})
         self.pedigree = existing(pedigree) if pedigree else None
         self.people: dict[str, Person] = read_pedigree(self.pedigree) if self.pedigree else {}
@@ -109,7 +114,11 @@ class IdentityProcess(PartitionCollector):
         self.autosomes = ploidy.Autosomes.of(given, contigs, circular)
         self.lanes: dict[str, list[str]] = {name: [] for name in self.samples.names}
         self.lane_numbers = [self._number_lanes(header) for header in headers]
-        self.estimates_key = estimates_key(self.reads, self.known_sites, self.settings)
+        inputs = zip(self.reads, headers, strict=True)
+        called = [
+            reads for reads, header in inputs if self.normals.keys().isdisjoint(header.samples)
+        ]
+        self.estimates_key = estimates_key(called, self.known_sites, self.settings)
         self.is_left_to_caller = run.has(self.estimates_key)
 
     def survey(self, partition: Partition) -> Sums:
@@ -131,7 +140,7 @@ class IdentityProcess(PartitionCollector):
             by_name = run.recall(self.estimates_key)
         else:
             by_name = {name: estimate(own) for name, own in self.samples.sums(totals).items()}
-        self.estimates = [by_name[name] for name in self.samples.names]
+        self.by_name = by_name | dict.fromkeys(self.normals)
         return [None] * len(totals)
 
     def collect(self, *partitions: Partition) -> Array:
@@ -147,7 +156,9 @@ class IdentityProcess(PartitionCollector):
     def finish(self, results: Sequence[Future], run: Run) -> None:
         assert self.reference
         ((*signs, sketch),) = run.gather(f"{self.name}: add up", [total(results)])
-        names, estimates = self.samples.names, self.estimates
+        names = self.samples.names
+        by_name = self.by_name | (run.recall(MATCHES) if run.has(MATCHES) else {})
+        estimates = [by_name[name] for name in names]
         genome = self.reference.genome_for(self.partitioning.value.contigs)
         chromosomes = self._sex_chromosomes(signs, estimates, genome)
         lanes = [
@@ -159,16 +170,26 @@ class IdentityProcess(PartitionCollector):
         tables = {RELATEDNESS: pd.concat(map(self._listed, cohort.pairs()), ignore_index=True)}
         tables |= {LANE_IDENTITY: pd.concat(lanes, ignore_index=True)} if lanes else {}
         found = flattened(map(lane_matching.findings, lanes))
-        found += findings.on_duplicates(tables[RELATEDNESS], self.patients)
+        found += findings.on_duplicates(tables[RELATEDNESS], self._people())
         found += self._on_pedigree(cohort, chromosomes, run)
         for name, own, copies in zip(names, estimates, chromosomes, strict=True):
-            found += findings.on_contamination(name, own, self.thresholds)
-            found += findings.on_sex_chromosomes(name, copies)
+            if name in self.normals:
+                found += findings.on_tumour(name, self.normals[name], own, self.thresholds)
+            else:
+                found += findings.on_contamination(name, own, self.thresholds)
+                found += findings.on_sex_chromosomes(name, copies)
         hand_in(run.record, self._figures(estimates, chromosomes), found)
         if self.staged:
             write_tsv(tables[RELATEDNESS], self.staged)
         run.record.tables.update(tables)
         self.output.define(tables)
+
+    def _people(self) -> dict[str, str]:
+        """The patients by sample. A tumour and its normal are one, even without a name."""
+        paired = {
+            one: normal for pair in self.normals.items() if (normal := pair[1]) for one in pair
+        }
+        return {n: self.patients.get(n) or paired.get(n, "") for n in self.samples.names}
 
     def _number_lanes(self, header: SamHeader) -> Array:
         """For each read group, its place among its sample's lanes; and last -1, for none."""
@@ -203,9 +224,10 @@ class IdentityProcess(PartitionCollector):
     ) -> Iterator[Finding]:
         names = self.samples.names
         seen = {name: own.sex for name, own in zip(names, chromosomes, strict=True) if own.sex}
+        seen = {name: seen[name] for name in seen if name not in self.normals}  # they lose X or Y
         check = PedigreeCheck(names, self.people, cohort.odds_against_parent, self.sexes, seen)
         listed = {x for one in self.people.values() for x in (one.name, one.father, one.mother)}
-        strangers = [name for name in names if name not in listed]
+        strangers = [name for name in names if name not in listed and name not in self.normals]
         if self.people and strangers:
             run.note(f"The pedigree does not list {some_of(strangers, 4)}")
         if unsure := list(dict.fromkeys(link.child for link in check.unsure())):

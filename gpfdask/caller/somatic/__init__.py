@@ -1,0 +1,1 @@
+"""Calls the mutations of tumours, against their normals or alone."""

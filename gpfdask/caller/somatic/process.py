@@ -1,0 +1,202 @@
+"""The caller of tumours as a partition process."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from distributed import Future
+
+from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
+from gpfdask.bundles.variant_set import VariantSet
+from gpfdask.caller.allele_counts import AlleleCounter
+from gpfdask.caller.calling import Sample
+from gpfdask.caller.contamination.estimate import Contamination
+from gpfdask.caller.footprints import touching
+from gpfdask.caller.fractions.evidence import Evidence
+from gpfdask.caller.fractions.survey import Errors, note_damage
+from gpfdask.caller.ploidy import Autosomes, Ploidy
+from gpfdask.caller.process import covered_spans
+from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
+from gpfdask.caller.settings import CallSettings
+from gpfdask.caller.somatic import records
+from gpfdask.caller.somatic.calling import Mutation, PatientCaller
+from gpfdask.caller.somatic.catalogues import Catalogue
+from gpfdask.caller.somatic.causes import AS_A_CLONE
+from gpfdask.caller.somatic.matching import MATCHES, OwnAlleles, foreign_share, is_other_person
+from gpfdask.caller.spans import widened
+from gpfdask.engine.run import Run
+from gpfdask.engine.tasks import items, total
+from gpfdask.errors import InputError
+from gpfdask.formats import contig_names, intervals
+from gpfdask.formats.header import SamHeader
+from gpfdask.haplotypes.candidates import REACH
+from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.haplotypes.mismatches import GOOD_QUALITY
+from gpfdask.haplotypes.pile import pile_up
+from gpfdask.haplotypes.repeats import tracts_in
+from gpfdask.haplotypes.str_error_model import count_slips
+from gpfdask.inputs.opening import load_known_sites
+from gpfdask.partitions.partition import Partition
+from gpfdask.reads.genome import Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
+from gpfdask.reads.stacks import Stacking
+from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.steps.returned_variants import Variants
+from gpfdask.steps.sample_process import Samples
+from gpfdask.storage.files import PathLike, existing
+from gpfdask.storage.provenance import url_of
+
+
+class _Learnt(NamedTuple):
+    sample: Sample
+    foreign: Contamination | None
+
+
+class SomaticCallerProcess(PartitionCollector):
+    """Calls the mutations of tumours. Each input of `reads` holds one sample.
+
+    `normals` gives the name of each tumour's normal, or None. The tumours of one normal are called
+    together. `germline_resource` is a VCF with AF, and `panel_of_normals` one of artifacts.
+    Of the `settings` it uses the intervals, their padding and the circular contigs.
+    """
+
+    surveys = downsamples = makes_variants = True
+
+    def __init__(
+        self,
+        name: str,
+        reference: PathLike,
+        reads: Samples,
+        partition_info: PartitionInfoBundle,
+        output: VCFBundle | None = None,
+        *,
+        normals: Mapping[str, str | None],
+        germline_resource: PathLike | None = None,
+        panel_of_normals: PathLike | None = None,
+        settings: CallSettings | None = None,
+    ) -> None:
+        super().__init__(
+            name, reads, partition_info, output or VCFBundle(name), reference=reference
+        )
+        self.normals, self.settings = dict(normals), settings or CallSettings()
+        self.catalogues = [
+            path and existing(path) for path in (germline_resource, panel_of_normals)
+        ]
+
+    def reach(self, longest_span: int) -> int:
+        return REACH + MAX_READ_LENGTH
+
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
+        assert self.reference
+        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
+        self.reference_url, self.intervals = url_of(self.reference.path), []
+        if self.settings.intervals:
+            run.protect(path := existing(self.settings.intervals))
+            self.intervals = intervals.read_intervals(path, self.reference, run.note)
+        self.stores = [
+            load_known_sites(existing(path), self.reference, run, by_allele=True) if path else None
+            for path in self.catalogues
+        ]
+
+    def start(self, headers: Sequence[SamHeader], run: Run) -> None:
+        contigs, names = headers[0].contigs, ["+".join(header.samples) for header in headers]
+        self.numbers = {name: number for number, name in enumerate(names)}
+        if missing := {*self.normals, *filter(None, self.normals.values())} - {*names}:
+            raise InputError(f"'{self.name}' has no input that holds {min(missing)} alone")
+        self.header = records.header(contigs, names, self.normals)
+        self.header = self.header.with_line("reference", self.reference_url)
+        self.targets = intervals.to_spans(self.intervals, contigs, self.settings.padding)
+        self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, contigs.lengths)
+        self.circular = circular_contigs(contigs.names, self.settings.circular)
+        self.autosomes = Autosomes.of(Ploidy.of(2), contigs, self.circular)
+        self.patients = defaultdict[str, list[str]](list)
+        for tumour, normal in self.normals.items():
+            self.patients[normal or tumour].append(tumour)
+
+    def survey(self, partition: Partition) -> Array:
+        reads, genome, spans = partition.reads, partition.genome, covered_spans(partition)
+        origins = genome.starts[spans.contig]
+        tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
+        pile = pile_up(reads, np.zeros(reads.size, np.int64), np.zeros(1), genome)
+        found = (
+            count_slips(pile, 0, tracts),
+            Stacking.of(reads, partition.owned),
+            Errors.of(reads, genome, spans, GOOD_QUALITY),
+            OwnAlleles.of(AlleleCounter(reads, genome), self.autosomes.within(partition.spans, 2)),
+        )
+        return np.array(found, object)
+
+    def summarize(
+        self, totals: Sequence[Array], headers: Sequence[SamHeader], run: Run
+    ) -> list[_Learnt]:
+        matches: dict[str, Contamination | None] = {}
+        for tumour, normal in self.normals.items():
+            own = [totals[self.numbers[name]][-1] for name in (tumour, normal) if name]
+            matches[tumour] = foreign_share(*own) if normal else None
+            run.note(self._assumed(tumour, normal, matches[tumour]))
+        run.remember(MATCHES, matches)
+        learnt = []
+        for name, (slips, stacking, errors, _) in zip(self.numbers, totals, strict=True):
+            model = errors.model(share := stacking.duplicate_share)
+            note_damage(name, model, run.note)
+            sample = Sample(name, Ploidy.of(2), slips.model(), share, errors=model)
+            learnt.append(_Learnt(sample, matches.get(name)))
+        return learnt
+
+    def collect(self, *partitions: Partition) -> tuple[pa.Table, Array]:
+        first, found = partitions[0], list[Mutation]()
+        spans = first.spans.intersection(self.approaches) if self.intervals else first.spans
+        catalogues = [own and Catalogue(own, first.genome, first.spans) for own in self.stores]
+        for tumours in self.patients.values() if len(spans.contig) else ():
+            names = filter(None, [*tumours, self.normals[tumours[0]]])
+            own = [partitions[self.numbers[name]] for name in names]
+            foreign = [one.summary.foreign for one in own[: len(tumours)]]
+            caller = PatientCaller(_evidence(own), foreign, *catalogues)
+            found += caller.mutations(spans, self.circular)
+            first.capped.append(Spans(*np.array(caller.thinned, np.int64).reshape(-1, 3).T))
+        contig, pos = np.array([one[:2] for one in found], np.int64).reshape(-1, 2).T
+        found = records.merged(found[n] for n in np.flatnonzero(first.spans.contain(contig, pos)))
+        found = touching(found, self.targets, first.genome) if self.intervals else found
+        first.counts.update(variants=len(found), filtered=sum(bool(one.reasons) for one in found))
+        numbers = {name: number for number, name in enumerate(self.normals)}
+        return records.table_of(found, self.header), records.counted(found, numbers, first.genome)
+
+    def variants_in(self, result: tuple[pa.Table, Array], output: int) -> Variants:
+        return Variants(result[0], self.header)
+
+    def finish(self, results: Sequence[Future], run: Run) -> None:
+        step = f"{self.name}: keep the mutations"
+        tables, (counts,) = run.compute(step, items(results, 0), [total(items(results, 1))])
+        run.record.tables.update(records.summaries(counts.result(), list(self.normals)))
+        self.output.define(VariantSet(self.header, tables, self.partitioning.value))
+
+    def _assumed(self, tumour: str, normal: str | None, found: Contamination | None) -> str:
+        if not normal and self.catalogues[0]:
+            return f"{tumour} has no normal, so inherited variants that the resource lacks pass too"
+        if not normal:
+            return (
+                f"{tumour} has no normal, so its inherited variants pass as mutations;"
+                " --germline-resource would mark most of them"
+            )
+        called = f"{tumour} is called against {normal}"
+        if not found:
+            return f"{called}, but there are too few SNPs to check that they are one person's"
+        if is_other_person(found):
+            return f"{called}, which is another person's. Were samples swapped? No mutation passes"
+        if not found.for_calling:
+            return called
+        mixed = f"{called}. About {found.share:.1%} of its reads are another person's"
+        if found.share <= AS_A_CLONE[0]:
+            return f"{mixed}, and the alleles that these explain are filtered"
+        return f"{mixed}, whose alleles may pass as mutations unless --germline-resource lists them"
+
+
+def _evidence(partitions: Sequence[Partition]) -> Evidence:
+    reads = [one.reads for one in partitions]
+    sample_of = np.repeat(np.arange(len(reads)), [own.size for own in reads])
+    samples = [one.summary.sample for one in partitions]
+    return Evidence(Reads.concat(reads), sample_of, samples, partitions[0].genome)

@@ -1,0 +1,158 @@
+"""Tumours, against their normals and alone."""
+
+import gzip
+
+import pytest
+
+import gpfdask as gpf
+from tests.caller.assays import write_sam
+from tests.caller.molecules import other_base, pairs, passing
+from tests.caller.people import genome, records
+from tests.support import vcf_records
+
+CONTIGS = genome(5, chr1=14_000)
+BASES = CONTIGS["chr1"]
+HOMOZYGOUS, HETEROZYGOUS = range(400, 6400, 200), range(6500, 8500, 200)
+PERSON = dict.fromkeys(HOMOZYGOUS, 1.0) | dict.fromkeys(HETEROZYGOUS, 0.5)
+STRANGERS_OWN = range(12_000, 13_500, 300)
+STRANGER = dict(zip(HOMOZYGOUS, [1.0, 0.5, 1.0, 0.5, 1.0, 0.0] * 5, strict=True))
+STRANGER |= dict.fromkeys([*STRANGERS_OWN, *HETEROZYGOUS[:8]], 1.0)
+MNV, PARALOG, ARTIFACT, RELAPSE = (10_000, 10_001), (10_500, 10_512, 10_524), 11_000, 11_500
+MUTATIONS = {9000: 0.4, 9500: 0.12, MNV: 0.3}
+LOST = dict(zip(HETEROZYGOUS, [0.92, 0.08] * 5, strict=True))
+TUMOUR = PERSON | LOST | MUTATIONS | {PARALOG: 0.15, ARTIFACT: 0.12}
+
+
+def mixed(*parts):
+    """The shares in a mixture of samples, each given after its part."""
+    places = {place for _, shares in parts for place in shares}
+    ordered = sorted(places, key=str)
+    return {pos: sum(part * own.get(pos, 0) for part, own in parts) for pos in ordered}
+
+
+SAMPLES = {
+    "normal": (60, mixed((0.95, PERSON), (0.05, PERSON | MUTATIONS)) | {ARTIFACT: 0.12}),
+    "tumour": (120, TUMOUR),
+    "relapse": (60, PERSON | {9000: 0.06, RELAPSE: 0.3}),
+    "stranger": (40, STRANGER),
+    "contaminated": (250, mixed((0.96, PERSON | MUTATIONS), (0.04, STRANGER))),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, client):
+    """Run a sheet, whose rows are patient, status and sample."""
+    folder = tmp_path_factory.mktemp("tumours")
+    for seed, (name, (depth, shares)) in enumerate(SAMPLES.items()):
+        write_sam(folder, CONTIGS, pairs("chr1", BASES, depth, shares, seed), name)
+
+    def run(*rows, fuse=True, **settings):
+        lines = [f"{row},{row.rpartition(',')[2]}.sam" for row in rows]
+        (sheet := folder / "sheet.csv").write_text("\n".join(["patient,status,sample,bam", *lines]))
+        output = tmp_path_factory.mktemp("out")
+        pipeline = gpf.germline(folder / "ref.fa", samplesheet=sheet, output=output, **settings)
+        pipeline.run(client, fuse=fuse)
+        return pipeline, output
+
+    return run
+
+
+def filters(folder):
+    return {pos: ";".join(r.filter) for (_, pos), r in records(folder / "somatic.vcf.gz").items()}
+
+
+def verdicts(pipeline):
+    return pipeline.record.tables["qc"].set_index("sample")
+
+
+def write_sites(path, rows):
+    """Rows of a position from 0, the steps to each ALT, and INFO; on a contig without 'chr'."""
+    lines = ["##fileformat=VCFv4.2", "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO"]
+    for pos, steps, info in sorted(rows):
+        alts = ",".join(other_base(BASES, pos, step) for step in steps)
+        lines.append(f"1\t{pos + 1}\t.\t{chr(BASES[pos])}\t{alts}\t.\t.\t{info}")
+    path.write_bytes(gzip.compress("\n".join([*lines, ""]).encode()))
+    return path
+
+
+PATIENT = "p,0,normal", "p,1,tumour", "p,1,relapse", "q,0,stranger"
+
+
+@pytest.fixture(scope="module")
+def patient(run):
+    return run(*PATIENT)
+
+
+def test_mutations_pass_and_their_rivals_are_named(patient):
+    assert filters(patient[1]) == {
+        **dict.fromkeys([9000, 9500, MNV[0], RELAPSE], "PASS"),
+        **dict.fromkeys(PARALOG, "ForeignReads"),
+        ARTIFACT: "NormalArtifact",
+    }
+
+
+def test_each_tumour_has_its_own_genotype_and_fraction(patient):
+    found = {pos: record for (_, pos), record in records(patient[1] / "somatic.vcf.gz").items()}
+    assert list(found[9000].samples) == ["normal", "tumour", "relapse"]
+    genotypes = {
+        pos: [sum(x["GT"]) for x in found[pos].samples.values()] for pos in (9000, RELAPSE)
+    }
+    assert genotypes == {9000: [0, 1, 1], RELAPSE: [0, 0, 1]}
+    call = found[9000].samples["tumour"]
+    assert call["AF"][0] == pytest.approx(call["AD"][1] / call["DP"], abs=0.04)
+    assert call["AF"][0] == pytest.approx(0.4, abs=0.1)
+    assert found[MNV[0]].alts == ("".join(other_base(BASES, pos) for pos in MNV),)
+
+
+def test_the_record_has_the_fractions_and_the_spectrum(patient):
+    pipeline, folder = patient
+    tables = gpf.RunRecord.load(folder).tables
+    assert tables["tumour_fractions"].groupby("sample").substitutions.sum()["tumour"] == 3
+    spectrum = tables["substitution_spectrum"].query("sample == 'relapse'")
+    kinds = {"C>T" if BASES[pos] in b"CG" else "T>C" for pos in (9000, RELAPSE)}
+    assert len(spectrum) == 96 and set(spectrum.query("mutations > 0").substitution) == kinds
+    assert len(pipeline["somatic"].to_pandas()) == len(filters(folder))
+
+
+def test_normals_are_called_as_without_tumours_and_no_loss_is_contamination(patient, run):
+    pipeline, folder = patient
+    _, alone = run("p,0,normal", "q,0,stranger")
+    assert vcf_records(folder / "variants.vcf.gz") == vcf_records(alone / "variants.vcf.gz")
+    tumours = verdicts(pipeline).loc[["tumour", "relapse"]]
+    assert (tumours.contamination < 0.005).all() and (tumours.verdict == "pass").all()
+
+
+def test_the_records_are_the_same_in_any_partitions_and_without_fusion(run, tmp_path):
+    known = write_sites(tmp_path / "known.vcf.gz", [(pos, [2], ".") for pos in PERSON])
+    _, whole = run(*PATIENT[:2], known_sites=known)
+    _, parts = run(*PATIENT[:2], known_sites=known, partition_length=5001, fuse=False)
+    assert vcf_records(parts / "somatic.vcf.gz") == vcf_records(whole / "somatic.vcf.gz") != []
+
+
+def test_a_swap_fails_and_contamination_is_filtered(run):
+    pipeline, folder = run("p,0,normal", "p,1,contaminated", "q,0,stranger", "q,1,relapse")
+    found, qc = records(folder / "somatic.vcf.gz"), verdicts(pipeline)
+    assert {pos for _, pos in passing(found)} == {9000, 9500, MNV[0]}
+    assert all("Contamination" in found["chr1", pos].filter for pos in STRANGERS_OWN)
+    assert "UnmatchedNormal" in found["chr1", RELAPSE].samples["relapse"]["FT"]
+    assert qc.contamination["contaminated"] == pytest.approx(0.04, abs=0.012)
+    assert qc.verdict["relapse"] == "fail" and "swapped" in qc.reasons["relapse"]
+
+
+def test_a_tumour_alone_is_marked_by_the_resource_and_the_panel(run, tmp_path):
+    common = [(pos, [1, 2], "AC=1,9000;AF=1e-09,0.3") for pos in PERSON]
+    resource = write_sites(tmp_path / "af.vcf.gz", [*common, (9000, [1], "AF=0.3")])
+    panel = write_sites(tmp_path / "pon.vcf.gz", [(ARTIFACT, [2], "."), (9500, [3], ".")])
+    (bed := tmp_path / "targets.bed").write_text("chr1\t6000\t10400\nchr1\t10900\t11100\n")
+    settings = {"germline_resource": resource, "panel_of_normals": panel, "intervals": bed}
+    _, folder = run("p,1,tumour", **settings)
+    assert filters(folder) == {
+        **dict.fromkeys([6000, 6200, *HETEROZYGOUS], "Germline"),
+        **dict.fromkeys([9000, 9500, MNV[0]], "PASS"),
+        ARTIFACT: "PanelOfNormals",
+    }
+    assert not (folder / "variants.vcf.gz").exists()
+    with pytest.raises(gpf.InputError, match="are for tumours, and there is none"):
+        run("p,0,normal", **settings)
+    with pytest.raises(gpf.InputError, match="all the samples are tumours"):
+        run("p,1,tumour", gvcf=True)
