@@ -1,6 +1,7 @@
 from . import arrays as arrays
 from . import blast
 from .aligner.process import BwaMemProcess
+from .annotation.process import AnnotateProcess
 from .blast.process import BlastProcess
 from .bundles.loader import FileLoader
 from .bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
@@ -32,12 +33,14 @@ from .reads.schema import Reads
 from .steps.chunk import Chunk, KeyGroup
 from .steps.chunk_process import ChunkProcess
 from .steps.key_process import KeyProcess
+from .steps.parquet_writer import ParquetWriterProcess
 from .steps.partition_process import PartitionCollector, PartitionProcess
 from .steps.repartitioner import ReadRepartitioner
 from .steps.sam_writer import SAMWriterProcess
 from .steps.vcf_writer import VCFWriterProcess
 from .storage.remote_files import Mirror
 from .structural.process import StructuralCallerProcess
+from .workflows.annotation import annotate
 from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.comparison import compare
@@ -49,6 +52,7 @@ from .workflows.settings import Settings
 from .workflows.stages import align, call, genotype, index, markdup, realign, recalibrate
 
 __all__ = [
+    "AnnotateProcess",
     "BaseRecalibrationProcess",
     "BlastProcess",
     "BwaMemProcess",
@@ -74,6 +78,7 @@ __all__ = [
     "MarkDuplicateProcess",
     "Mirror",
     "Packing",
+    "ParquetWriterProcess",
     "Partition",
     "PartitionCollector",
     "PartitionInfo",
@@ -103,6 +108,7 @@ __all__ = [
     "VariantQualityProcess",
     "WorkerLostError",
     "align",
+    "annotate",
     "batch_client",
     "blast",
     "call",

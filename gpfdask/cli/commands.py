@@ -9,6 +9,7 @@ import click
 import gpfdask
 import gpfdask_widgets
 from gpfdask.cli import options, running
+from gpfdask.cli.annotate import annotate
 from gpfdask.cli.blast import blast
 from gpfdask.cli.compare import compare
 from gpfdask.cli.options import PATH
@@ -84,6 +85,8 @@ def index(**flags: Any) -> None:
 @options.calling
 @options.tumours
 @options.pedigree
+@options.annotating
+@click.option("--parquet", is_flag=True, help="Write the variants as Parquet too.")
 @options.thresholds
 @options.engine
 def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
@@ -156,6 +159,7 @@ def recalibrate(**flags: Any) -> None:
 @options.sample
 @options.calling
 @click.option("--skip", type=click.Choice(["phase"]), multiple=True, help="A stage to leave out.")
+@options.annotating
 @options.engine
 def call(**flags: Any) -> None:
     """Call the variants of one sample, or of several jointly."""
@@ -168,6 +172,7 @@ def call(**flags: Any) -> None:
 @options.variants_out
 @options.known_sites
 @options.hard_filters
+@options.annotating
 @options.partition_length
 @options.cluster
 def genotype(**flags: Any) -> None:
@@ -194,6 +199,7 @@ def qc(**flags: Any) -> None:
     click.echo(summary(done.record), err=True)
 
 
+main.add_command(annotate)
 main.add_command(blast)
 main.add_command(compare)
 

@@ -221,6 +221,15 @@ tumours = together(
         "--panel-of-normals", type=PATH, help="A VCF of recurrent artifacts, to mark in tumours."
     ),
 )
+annotating = together(
+    click.option("--genes", type=PATH, help="GFF3 or GTF, for each variant's consequences."),
+    click.option(
+        "--annotate",
+        multiple=True,
+        metavar="FILE:FIELD,...",
+        help="Copy fields from a VCF, BCF or BED file. NEW=FIELD renames one.",
+    ),
+)
 machine = together(
     click.option("--cores", type=POSITIVE, metavar="N", help="Cores to use.  [default: all]"),
     click.option("--memory", metavar="SIZE", help="Memory to use, such as 16GB.  [default: all]"),

@@ -11,6 +11,7 @@ from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.workflows.annotation import annotated, write_tables
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
 from gpfdask.workflows.kept_reads import METRICS, Kept, KeptReads, facts_of
@@ -40,15 +41,16 @@ def germline(
     keep: Literal["bam", "cram"] | None = None,
     force: bool = False,
     keep_checkpoints: bool = False,
+    parquet: bool = False,
     **settings: Any,
 ) -> Pipeline:
     """A pipeline that aligns, cleans and jointly calls its samples, into `pipeline["variants"]`.
 
     The reads are FASTQ files, `bam` files (whose alignments are kept, unless `remap`), or those
-    of a `samplesheet`, whose tumours are called into `pipeline["somatic"]` instead.
-    With an `output` folder the results are written there too, with the reads
-    if `keep` names a format; results of other inputs are replaced only with `force`. A run that
-    fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Reads
+    of a `samplesheet`, whose tumours are called into `pipeline["somatic"]` instead. With an
+    `output` folder the results are written there too, with the reads if `keep` names a format, and
+    the variants also as `parquet`; results of other inputs are replaced only with `force`. A run
+    that fails leaves checkpoints there for the next, and so does any with `keep_checkpoints`. Reads
     that the last run kept there are not aligned again. Further keywords are those of `Settings`.
     """
     options = Settings(**settings)
@@ -58,11 +60,13 @@ def germline(
         raise InputError("the reads can be kept only in an output folder")
     if keep_checkpoints and not folder:
         raise InputError("checkpoints can be kept only in an output folder")
+    if parquet and not folder:
+        raise InputError("Parquet can be written only to an output folder")
     options.check_gvcf(gvcf)
     notes = check_tumours(samples, options, gvcf)
     is_listed = samplesheet is not None
     others = options.files + ([existing(samplesheet)] if samplesheet else [])
-    job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep)
+    job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep, parquet)
     pipeline = job.pipeline({})
     pipeline.notes += forgotten_mates(first, second) + notes
     pipeline.notes += [f"Skipped on request: {stage}" for stage in options.skipped]
@@ -70,7 +74,7 @@ def germline(
         pipeline.reports[folder / CAPPED] = _capped_places
         if options.runs("quality"):
             write_verdicts(pipeline, folder)
-        choices = {"remap": remap, "gvcf": gvcf, "keep": keep}
+        choices = {"remap": remap, "gvcf": gvcf, "keep": keep, "parquet": parquet}
         results = write_results_to(
             folder,
             pipeline,
@@ -99,6 +103,7 @@ class _Job:
     remap: bool
     gvcf: bool
     keep: str | None
+    parquet: bool
 
     def pipeline(self, kept: Mapping[str, Kept]) -> Pipeline:
         """Wire the steps. The samples that have `kept` reads join the others at the caller."""
@@ -131,6 +136,7 @@ class _Job:
         variants = None
         if inherited := without_tumours(cleaned, samples):
             variants = wiring.call(inherited, known_sexes(normals), gvcfs=gvcfs, callable_bed=bed)
+            variants = annotated(wiring, variants)
         somatic = call_tumours(wiring, cleaned, samples, folder)
         if events and (small := variants or somatic):
             finish_structural(wiring, events, small, folder and folder / STRUCTURAL)
@@ -145,6 +151,8 @@ class _Job:
             wiring.write_reads(reads, self._files(new, self.keep))
         if variants and folder:
             wiring.write_variants(variants, folder / VARIANTS)
+        if folder:
+            write_tables(wiring, list(filter(None, [variants, somatic])), folder, self.parquet)
         return wiring.pipeline
 
     def _expect(self, wiring: Wiring, kept: Mapping[str, Kept]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpfdask.annotation.requests import Request
 from gpfdask.bundles.saved_reads import codec_names
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import as_list
@@ -25,6 +26,8 @@ class Settings(CallSettings):
     pedigree: PathLike | None = field(default=None, kw_only=True)  # PED, to check the samples by
     germline_resource: PathLike | None = field(default=None, kw_only=True)  # VCF with AF
     panel_of_normals: PathLike | None = field(default=None, kw_only=True)  # VCF of artifacts
+    genes: PathLike | None = field(default=None, kw_only=True)  # GFF3 or GTF, for consequences
+    annotate: str | Sequence[str | Request] = field(default=(), kw_only=True)  # FILE:FIELD,...
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
     thresholds: Thresholds | Mapping[str, float] = field(
         default_factory=Thresholds
@@ -46,6 +49,7 @@ class Settings(CallSettings):
         super().__post_init__()
         # Several processes read these, so they must outlast one pass, as a glob does not.
         object.__setattr__(self, "known_sites", tuple(as_list(self.known_sites)))
+        object.__setattr__(self, "annotate", tuple(self._requests))
         object.__setattr__(self, "thresholds", Thresholds.of(self.thresholds))
         if unknown := set(as_list(self.skip)) - set(OPTIONAL_STAGES):
             stages = ", ".join(OPTIONAL_STAGES)
@@ -59,14 +63,24 @@ class Settings(CallSettings):
     def recorded(self) -> dict[str, object]:
         """As the record of a run keeps them."""
         thresholds = vars(Thresholds.of(self.thresholds))
-        return vars(self) | {"packing": codec_names(self.packing), "thresholds": thresholds}
+        spelled = {"packing": codec_names(self.packing), "thresholds": thresholds}
+        return vars(self) | spelled | {"annotate": [one.recorded for one in self._requests]}
 
     @property
     def files(self) -> list[Path]:
         """The inputs that the settings name."""
         paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions, self.pedigree
         paths += self.germline_resource, self.panel_of_normals
-        return [existing(path) for path in paths if path]
+        sources = (path for request in self._requests for path in request.files)
+        return [existing(path) for path in (*paths, self.genes, *sources) if path]
+
+    @property
+    def annotates(self) -> bool:
+        return bool(self.genes or self.annotate)
+
+    @property
+    def _requests(self) -> list[Request]:
+        return list(map(Request.parse, as_list(self.annotate)))
 
     @property
     def skipped(self) -> list[str]:

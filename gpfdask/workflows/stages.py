@@ -22,6 +22,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.workflows.annotation import annotated
 from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
 from gpfdask.workflows.settings import Settings
@@ -147,7 +148,7 @@ def call(
     wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
     events = structural and find_structural(wiring, loaded, samples)
-    variants = wiring.call(loaded, known_sexes(samples), gvcf)
+    variants = annotated(wiring, wiring.call(loaded, known_sexes(samples), gvcf))
     if events:
         finish_structural(wiring, events, variants, structural)
     if output:
@@ -170,9 +171,9 @@ def genotype(
         hard_filters=options.hard_filters,
         partition_length=options.partition_length,
     )
-    wiring.pipeline.add_process(process)
+    variants = annotated(wiring, wiring.pipeline.add_process(process).output)
     if output:
-        wiring.write_variants(process.output, output)
+        wiring.write_variants(variants, output)
     return wiring.pipeline
 
 

@@ -7,6 +7,7 @@ from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.somatic.process import SomaticCallerProcess
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.workflows.annotation import annotated
 from gpfdask.workflows.samples import normals_of
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.wiring import Wiring
@@ -45,13 +46,13 @@ def call_tumours(
         wiring.reference,
         [own for own, sample in zip(reads, samples, strict=True) if sample.name in names],
         wiring.partitions,
-        output := VCFBundle("somatic").keep(),
+        VCFBundle("somatic").keep(),
         normals=normals,
         germline_resource=settings.germline_resource,
         panel_of_normals=settings.panel_of_normals,
         settings=settings,
     )
-    wiring.pipeline.add_process(process)
+    output = annotated(wiring, wiring.pipeline.add_process(process).output)
     if folder:
         wiring.write_variants(output, folder / SOMATIC)
     return output

@@ -18,6 +18,7 @@ INPUTS = (
     *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),
     *("germline_resource", "panel_of_normals"),
     *("truth", "calls", "regions", "strata"),
+    *("variants", "genes"),
 )
 
 

@@ -1,0 +1,1 @@
+"""What variants mean: their consequences for genes, and what other files know of them."""

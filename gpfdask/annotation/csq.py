@@ -1,0 +1,96 @@
+"""Runs pysam's `bcftools csq`, each time in a process of its own.
+
+In ours it would hold the GIL and redirect stdout, a failed assertion would end the worker, and it
+could not be stopped. It also keeps its last position in a static variable, so that a second call
+on the same contig takes its input for unsorted.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gpfdask.annotation.genes import Group
+from gpfdask.engine.cancellation import end_if_given_up
+from gpfdask.errors import InputError
+from gpfdask.formats import bgzf
+from gpfdask.formats.fasta import Reference
+from gpfdask.formats.text import bytes_of
+from gpfdask.messages import some_of
+from gpfdask.storage.files import naming_full_disk
+from gpfdask.variants.header import COLUMNS
+
+PROGRAM = """
+import sys, pysam, pysam.bcftools
+try:
+    pysam.bcftools.csq(*sys.argv[1:], catch_stdout=False)
+except pysam.SamtoolsError as error:
+    sys.exit(error.value.partition("stderr=")[2])
+"""
+# Unphased genotypes count as they are written. FORMAT/BCSQ would end at 15 consequences.
+BY_HAPLOTYPE = "--phase", "a", "--ncsq", "120"
+EACH_ALONE = ("--local-csq",)
+ALONE = "ALONE"  # the flag of a record that has more haplotypes than csq can follow
+DECLARATIONS = (
+    "##fileformat=VCFv4.2",
+    '##INFO=<ID=END,Number=1,Type=Integer,Description="">',
+    f'##INFO=<ID={ALONE},Number=0,Type=Flag,Description="">',
+    '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
+    '##FORMAT=<ID=PS,Number=1,Type=String,Description="">',
+)
+POLL_SECONDS = 0.2
+
+
+def run_csq(
+    pieces: Sequence[Path],
+    samples: int,
+    options: Sequence[str],
+    group: Group,
+    reference: Reference,
+    folder: Path,
+) -> Path:
+    """Predict for the records of BGZF pieces, and return the VCF, which lies in a new folder."""
+    folder.mkdir()
+    given, predicted, log = folder / "in.vcf.gz", folder / "out.vcf.gz", folder / "log"
+    with naming_full_disk(folder), given.open("wb") as file:
+        file.write(bgzf.compress(_header(group, samples).encode()))
+        for piece in pieces:
+            file.writelines(bytes_of(piece))
+        file.write(bgzf.EOF)
+    command: list[str | Path] = [sys.executable, "-c", PROGRAM, *options, "--force", "-v", "0"]
+    command += ["-C", str(group.code), "-f", reference.fasta, "-g", group.gff]
+    command += ["-Oz1", "-o", predicted, given]
+    environment = os.environ | {"TMPDIR": str(folder)}  # where pysam keeps the messages
+    with log.open("wb") as messages:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=messages,
+            stderr=messages,
+            cwd=folder,
+            env=environment,
+        )
+    if status := _wait(process):
+        cause = log.read_text(errors="replace").strip()[-500:] or f"it ended with status {status}"
+        raise InputError(f"bcftools csq failed on {some_of(group.contigs, 3)}: {cause}")
+    given.unlink()
+    return predicted
+
+
+def _header(group: Group, samples: int) -> str:
+    columns = [*COLUMNS, *map(str, range(samples))] if samples else COLUMNS[:-1]
+    contigs = (f"##contig=<ID={name}>" for name in group.contigs)
+    return "\n".join([*DECLARATIONS, *contigs, "#" + "\t".join(columns), ""])
+
+
+def _wait(process: subprocess.Popen[bytes]) -> int:
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(POLL_SECONDS)
+            end_if_given_up()
+    finally:
+        process.kill()
+        process.wait()
