@@ -20,6 +20,7 @@ LEAST_SCORE = 20
 SURE_SCORE = 45  # from which a match need not go on to the end of the sequence
 LOOSE_END = 10
 FEWEST_TRIPLETS = 10  # distinct ones, in a sequence that can be placed
+SHORT_ELEMENT = 500
 ANCHOR = 40  # bases of the reference on each side of an insertion that is assembled
 
 
@@ -96,8 +97,10 @@ def closed(insertion: Junction, genome: Genome) -> Junction:
 
 def copied_length(insertion: Junction, genome: Genome, origin: Junction, longest: int) -> int:
     """The length of an open insertion whose `origin` has its closing bases too; else 0."""
-    sequence, radius = reverse_complement(insertion.closing), longest // 2
-    match = best_match(sequence, genome, [(-(origin.second + radius), radius)])
-    if not match or not is_complex(sequence[match.start : match.end]):
-        return 0
-    return len(origin.inserted) - match.diagonal - origin.second
+    sequence = reverse_complement(insertion.closing)
+    # Far from the opening bases, a weak match may well lie in another copy of the element.
+    for radius, least in (SHORT_ELEMENT // 2, LEAST_SCORE), (longest // 2, SURE_SCORE):
+        match = best_match(sequence, genome, [(-(origin.second + radius), radius)])
+        if match and match.score >= least and is_complex(sequence[match.start : match.end]):
+            return len(origin.inserted) - match.diagonal - origin.second
+    return 0

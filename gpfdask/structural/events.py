@@ -32,6 +32,7 @@ PRIOR, LEAST_QUAL, PASSING_QUAL, LEAST_MOSAIC_QUAL = 20, 10, 20, 40  # Phred
 FOUND_OF_AN_INSERTION = 0.7  # reads that lie mostly within it are not aligned beside it
 MOST_DEPTH, AROUND = 4, 1500
 INVERSION_SLACK = 1000  # between the ends of its two junctions
+WITHIN_READS = 120
 SHORTEST_FOLD = 1000  # ends of fragments that fold back on themselves make shorter ones
 
 
@@ -83,7 +84,14 @@ def _with_inversions(junctions: Sequence[Counted]) -> Iterator[list[Counted]]:
             yield sorted([left, rights.pop(min(apart)[1])], key=lambda one: one.junction.spread)
         else:
             alone.append(left)
-    yield from ([one] for one in alone + rights if one.junction.distance >= SHORTEST_FOLD)
+    for one in alone + rights:
+        if _is_within_reads(one.junction) or one.junction.distance >= SHORTEST_FOLD:
+            yield [one]
+
+
+def _is_within_reads(junction: Junction) -> bool:
+    """Whether it is of an inversion so short that the reads at one end show all of it."""
+    return _is_inverted(junction) and not junction.spread and junction.distance <= WITHIN_READS
 
 
 def _is_inverted(junction: Junction) -> bool:
@@ -92,73 +100,82 @@ def _is_inverted(junction: Junction) -> bool:
 
 def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
     junction, samples = parts[0].junction, cohort.samples
-    kind = "INV" if len(parts) == 2 else junction.kind
+    may_be_fold = len(parts) == 1 and _is_within_reads(junction)
+    kind = "INV" if len(parts) == 2 or may_be_fold else junction.kind
     contig, start = locate(junction.first)
     end = start if kind in ("INS", "BND") else locate(junction.second)[1]
     if kind == "INV" and end - start < SHORTEST_EVENT:
         return None
     counts = ReadCounts._make(-(-np.sum([one.counts for one in parts], axis=0) // len(parts)))
     ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in samples])
-    alleles, all_alleles = _alleles(junction, counts, cohort)
-    logs, filters = alleles.by_copies(ploidy, kind == "DUP"), []
-    # Whether it is there at all is judged by all its molecules.
-    logs[:, 0] += _against_it(all_alleles.by_copies(ploidy, kind == "DUP")) - _against_it(logs)
+    logs, alleles = _by_molecules(junction, counts, ploidy, cohort)
     depth = depth_in(cohort, contig, start, end) if kind in STEPS else None
-    is_confirmed = False
-    if depth:
-        shown = genotypes.by_depth(depth, ploidy, STEPS[kind])
-        is_carrier = (_against_it(logs) < 0) & [not one.is_tumour for one in samples]
-        against = _against_it(shown)[is_carrier].sum()
-        is_confirmed = against < -DECISIVE
-        if against > DECISIVE:
-            filters.append(DEPTH_DISAGREES)
-        else:
-            logs += shown
+    logs, support = _with_depth(logs, depth, kind, ploidy, cohort) if depth else (logs, 0.0)
     if kind == "DUP" and junction.distance <= 2 * BESIDE:
-        logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, cohort.samples)
-    called = Genotypes.of(logs, ploidy).with_subclones(all_alleles, samples)
+        logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, samples)
+    called = Genotypes.of(logs, ploidy)
+    called = called if may_be_fold else called.with_subclones(alleles, samples)
     qual = float(called.odds.sum()) - PRIOR
-    if qual < LEAST_QUAL:
-        qual = float((all_alleles.odds_of_any_fraction * (ploidy > 0)).max()) - PRIOR
-        if qual < LEAST_MOSAIC_QUAL or junction.is_open:
+    if is_mosaic := qual < LEAST_QUAL:
+        qual = float((alleles.odds_of_any_fraction * (ploidy > 0)).max()) - PRIOR
+        if qual < LEAST_MOSAIC_QUAL or junction.is_open or may_be_fold:
             return None
-        filters.append(LOW_FRACTION)
-    is_placed = is_confirmed or (junction.distance <= NEARBY and not junction.spread)
-    filters += [LOW_MAPQ] * (not is_placed and not any(one.is_anchored for one in parts))
-    filters += [HIGH_DEPTH] * (kind != "DUP" and _is_in_collapsed_repeat(junction, cohort))
-    filters += [LOW_QUAL] * (qual < PASSING_QUAL)
+    is_placed = support > DECISIVE or (junction.distance <= NEARBY and not junction.spread)
+    fails = {
+        DEPTH_DISAGREES: support < -DECISIVE,
+        HIGH_DEPTH: kind != "DUP" and _is_in_collapsed_repeat(junction, cohort),
+        LOW_FRACTION: is_mosaic,
+        LOW_MAPQ: not is_placed and not any(one.is_anchored for one in parts),
+        LOW_QUAL: qual < PASSING_QUAL,
+    }
+    filters = tuple(name for name, is_failed in fails.items() if is_failed)
     ranges = _range(junction, 0), _range(junction, 0 if kind == "INS" else 1)
     junctions = tuple(one.junction for one in parts)
-    return Event(
-        kind, contig, start, end, called, qual, tuple(filters), *ranges, depth, junctions, counts
-    )
+    return Event(kind, contig, start, end, called, qual, filters, *ranges, depth, junctions, counts)
 
 
-def _against_it(logs: Array) -> Array:
-    return logs[:, 0] - logs[:, 1:].max(axis=1, initial=-np.inf if logs.shape[1] > 1 else 0)
+def _by_molecules(
+    junction: Junction, counts: ReadCounts, ploidy: Array, cohort: Cohort
+) -> tuple[Array, Alleles]:
+    """Log10 likelihoods by sample and copies, and all the molecules.
 
-
-def _alleles(junction: Junction, counts: ReadCounts, cohort: Cohort) -> tuple[Alleles, Alleles]:
-    """The molecules that tell one copy from two, and all of them.
-
-    Many pairs across a short event or an insertion look like the reference's.
+    Many pairs across a short event or an insertion look like the reference's. So there only the
+    reads tell one copy from two, while all molecules tell whether there is any.
     """
     counts = ReadCounts._make(np.array(counts) * [one.is_sheared for one in cohort.samples])
-    reads = Alleles(counts.spanning_reads, counts.split)
-    both = Alleles(
+    telling = every = Alleles(
         counts.spanning_reads + counts.spanning_pairs,
         counts.split + counts.paired,
         is_precise=not (junction.spread or junction.is_open),
     )
+    is_crossed = not junction.spread and junction.homology < SHORTEST_EVENT
     if junction.kind == "INS":
-        return reads._replace(found_share=FOUND_OF_AN_INSERTION), both
-    if (
-        junction.distance <= cohort.reach
-        and not junction.spread
-        and junction.homology < SHORTEST_EVENT
-    ):
-        return reads, reads._replace(variant=both.variant)
-    return both, both
+        telling = Alleles(counts.spanning_reads, counts.split, FOUND_OF_AN_INSERTION)
+    elif is_crossed and junction.distance <= cohort.reach:
+        telling = Alleles(counts.spanning_reads, counts.split)
+        every = telling._replace(variant=every.variant)
+    logs, of_every = (one.by_copies(ploidy, junction.kind == "DUP") for one in (telling, every))
+    logs[:, 0] += _against_it(of_every) - _against_it(logs)
+    return logs, every
+
+
+def _with_depth(
+    logs: Array, depth: Evidence, kind: str, ploidy: Array, cohort: Cohort
+) -> tuple[Array, float]:
+    """The likelihoods with those of depth, and the log10 odds that depth gives for the event.
+
+    A tumour's depth has other causes too, so it can only confirm that there is an event.
+    """
+    shown = genotypes.by_depth(depth, ploidy, STEPS[kind])
+    is_tumour = np.array([one.is_tumour for one in cohort.samples])
+    odds = np.where(is_tumour, -_against_it(shown).clip(max=0), -_against_it(shown))
+    support = float(odds[_against_it(logs) < 0].sum())
+    return logs + shown * ~is_tumour[:, None] * (support >= -DECISIVE), support
+
+
+def _against_it(logs: Array) -> Array:
+    """Log10 odds of no copy against the likeliest number of them."""
+    return logs[:, 0] - logs[:, 1:].max(axis=1, initial=-np.inf if logs.shape[1] > 1 else 0)
 
 
 def depth_in(cohort: Cohort, contig: int, start: int, end: int) -> Evidence:

@@ -22,7 +22,7 @@ SURE_MAPQ = 20
 UNUSED = flags.UNMAPPED | flags.NOT_PRIMARY | flags.QC_FAIL | flags.DUPLICATE
 OVERHANG = 15  # bases that a read needs on each side of a cut, to tell the alleles apart
 LONG_GAP = 40
-COMPARED, LIKE_REFERENCE = 30, 0.75  # a clip that goes on as the reference does is of poor bases
+COMPARED, LIKE_REFERENCE = 30, 0.9  # a clip that goes on as the reference does is of poor bases
 RECHECKED, MISMATCH = 12, 4  # bases before a clip, and what a wrong one costs; a right one gains 1
 ALWAYS_PROPER = 1000  # longer fragments are kept, whatever their flag says
 

@@ -12,6 +12,7 @@ from gpfdask.structural.events import Event
 from gpfdask.structural.libraries import Sample
 
 OVERSHOOT = 30  # bases beyond a breakend, along which reads of the junction may still be aligned
+IN_A_REPEAT, REPEAT = 150, 12  # the same, for a junction with so long a homology
 BEFORE = 2
 
 Span = tuple[int, int, int]
@@ -23,10 +24,14 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> list[Rearr
     found = []
     for number, sample in enumerate(samples):
         own = [event for event in events if event.genotypes.copies[number] > 0]
-        unsure = [span for event in own for span in _unsure(event, sample)]
+        lost = [
+            (event.contig, event.start + event.start_range[0], event.end + event.end_range[1])
+            for event in own
+            if event.kind == "DEL" and not sample.is_tumour
+        ]
         misread = [span for event in own for span in _misread(event)]
         misassembled = [span for event in own for span in _misassembled(event)]
-        found.append(Rearranged(*map(_spans, (unsure, misread, misassembled))))
+        found.append(Rearranged(*map(_spans, (lost, misread, misassembled))))
     return found
 
 
@@ -39,25 +44,16 @@ def _is_indel(event: Event) -> bool:
     return not (junction.is_open or junction.spread) and abs(junction.growth) <= LONGEST_INDEL
 
 
-def _unsure(event: Event, sample: Sample) -> Iterator[Span]:
-    if event.kind == "DEL" and not sample.is_tumour:
-        yield event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
-    for junction in event.junctions:
-        for contig, pos in map(locate, (junction.first, junction.second)):
-            yield contig, pos - junction.spread, pos + junction.spread
-
-
 def _misread(event: Event) -> Iterator[Span]:
     is_assembled = any(not junction.spread for junction in event.junctions)
-    if (
-        is_assembled
-        and event.kind != "DUP"
-        and event.end - event.start <= LONGEST_INDEL + OVERSHOOT
-    ):
+    is_short = event.end - event.start <= LONGEST_INDEL + OVERSHOOT
+    if is_assembled and is_short and event.kind != "DUP":
         yield event.contig, event.start, event.end  # its haplotype is aligned right through it
-    for junction in (one for one in event.junctions if not one.spread):
+    for junction in event.junctions:
+        overshoot = IN_A_REPEAT if junction.homology >= REPEAT else OVERSHOOT
         for farthest, _ in map(junction.cuts, (0, 1)):
-            (contig, one), (_, other) = locate(farthest - OVERSHOOT), locate(farthest + BEFORE)
+            contig, one = locate(farthest - overshoot - junction.spread)
+            _, other = locate(farthest + BEFORE + junction.spread)
             yield contig, min(one, other), max(one, other)
 
 

@@ -27,7 +27,10 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     own, facing = stacks.pointing_to(stack.breakend), stacks.pointing_to(across)
     if _is_exchange(_far_ends(stack, own), _far_ends(other, facing)):
         return None
-    pairs = int((abs(facing.mate - stack.breakend) > 2 * stacks.reach).sum())
+    distances = (abs(abs(reads.mate) - abs(across)) for reads in (own, facing))
+    own_pairs, pairs = (int((far > 2 * stacks.reach).sum()) for far in distances)
+    if len(own.mate) + len(facing.mate) > 2 * (own_pairs + pairs) + FEWEST_PAIRS:
+        return None  # most mates lie close by, as those of a short inversion do
     needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
     if pairs + (other.molecules if other else 0) < needed:
         return None
@@ -35,7 +38,7 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
         rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
         if rival and rival.molecules >= FEWEST_PAIRS:
             return None
-    has_pairs = min(pairs, len(own.mate)) >= FEWEST_PAIRS
+    has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
     return _assembled(stack, other or Stack(across, b"", 0, 0, None, False), has_pairs, stacks)
 
 
