@@ -9,9 +9,11 @@ from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
 
 A, C, G, T = b"ACGT"
-PERCENTS = 101
-# What the logarithm of the curve may be expected to do from one percent to the next.
-USUAL_BEND, USUAL_SLOPE = 0.004, 0.03
+PERCENTS, KNOTS = 101, np.arange(0, 101, 4)  # the curve is straight between its knots
+BASIS = (1 - abs(np.arange(PERCENTS)[:, None] - KNOTS) / KNOTS[1]).clip(0)
+# What the logarithm of the curve may be expected to do from one knot to the next.
+SLOPES, BENDS = (np.diff(np.eye(len(KNOTS)), order, axis=0) for order in (1, 2))
+PRIOR = SLOPES.T @ SLOPES / 0.1**2 + BENDS.T @ BENDS / 0.03**2
 
 
 class Composition(NamedTuple):
@@ -37,12 +39,10 @@ class GcCurve(NamedTuple):
         It is the likeliest under a prior against bends, so it is nearly flat where units are few.
         """
         units, seen, due = (np.bincount(gc, w, PERCENTS) for w in (None, observed, expected))
-        slopes, bends = (np.diff(np.eye(PERCENTS), order, axis=0) for order in (1, 2))
-        precision = slopes.T @ slopes / USUAL_SLOPE**2 + bends.T @ bends / USUAL_BEND**2
-        weights = units / variance + 1e-6
-        covariance = np.linalg.inv(precision + np.diag(weights))
-        logarithms = np.log((seen + 0.5) / (due + 0.5))
-        return GcCurve(np.exp(covariance @ (weights * logarithms)), np.sqrt(covariance.diagonal()))
+        weights, logarithms = units / variance + 1e-6, np.log((seen + 0.5) / (due + 0.5))
+        covariance = np.linalg.inv(PRIOR + BASIS.T @ (weights[:, None] * BASIS))
+        curve = BASIS @ (covariance @ (BASIS.T @ (weights * logarithms)))
+        return GcCurve(np.exp(curve), np.sqrt(((BASIS @ covariance) * BASIS).sum(axis=1)))
 
 
 @kernel

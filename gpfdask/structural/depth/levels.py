@@ -14,6 +14,8 @@ from gpfdask.structural.depth.profile import STRAY, Evidence, Units
 RATIOS = np.exp(0.1 * np.sinh(0.2 * np.arange(-21, 24))).clip(STRAY)
 OUTLIER = 12.0  # the most that one unit can weigh against a depth, as a natural logarithm
 TYPICAL_UNITS = 4  # of the shortest events, whose noise the search allows for
+LEAST_COST = 4.0  # of the two steps around a stretch, in the same terms
+RAMP_UNITS = 2
 APART = 4.0  # standard errors between the depths of neighbouring stretches
 
 
@@ -26,13 +28,17 @@ class Levels(NamedTuple):
     expected: Array
 
     @staticmethod
-    def of(units: Units, noise: Noise) -> "Levels":
-        """The likeliest stretches, less the steps between them that the noise can explain."""
+    def of(units: Units, noise: Noise, cuts: Array | bool = False, lenience: float = 0) -> "Levels":
+        """The likeliest stretches, less the steps between them that the noise can explain.
+
+        `cuts` masks further units at which a step is to be tried. With `lenience`, a stretch
+        needs so much less in log odds.
+        """
         is_new = np.diff(units.start >> 32, prepend=-1) != 0
         worth = 1 / float(noise.dispersion(TYPICAL_UNITS))
-        step_cost = 1 + math.log(len(is_new) + 1) / 2
+        step_cost = max(2 + math.log(len(is_new) + 1) - lenience, LEAST_COST) / 2
         counts = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
-        first = np.flatnonzero(_steps(*counts, is_new, RATIOS, worth, step_cost))
+        first = np.flatnonzero(_steps(*counts, is_new, RATIOS, worth, step_cost) | cuts)
         levels = Levels(np.arange(0), np.arange(0), np.zeros(0), np.zeros(0))
         if len(first):
             sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
@@ -40,18 +46,38 @@ class Levels(NamedTuple):
         while True:
             contrast = np.where(is_new[levels.first], np.inf, levels.contrasts(noise))
             before, after = np.r_[np.inf, contrast[:-1]], np.r_[contrast[1:], np.inf]
-            is_weakest = (contrast < APART) & (contrast <= before) & (contrast < after)
+            is_weakest = (
+                (contrast < min(APART, math.sqrt(2 * step_cost)))
+                & (contrast <= before)
+                & (contrast < after)
+            )
             if not is_weakest.any():
                 return levels
             levels = levels.joined(~is_weakest)
+
+    def without_ramps(self, units: Units) -> "Levels":
+        """Join a bin or two in which the depth steps to the likelier of the stretches beside it."""
+        roots, contig = np.sqrt(self.ratio), units.start[self.first] >> 32
+        before, after = roots - np.roll(roots, 1), np.roll(roots, -1) - roots
+        is_ramp = (self.units <= RAMP_UNITS) & (before * after > 0)
+        is_ramp &= np.roll(contig, 1) == np.roll(contig, -1)
+        is_ramp[[0, -1]] = False
+        goes_back = abs(before) <= abs(after)
+        return self.joined(~(is_ramp & goes_back) & ~np.roll(is_ramp & ~goes_back, 1))
 
     @property
     def ratio(self) -> Array:
         return self.observed / self.expected
 
+    def inner_ratio(self, units: Units) -> Array:
+        """The ratio without the bin at either end, which may lie partly in the next stretch."""
+        ends, is_long = [self.first, self.first + self.units - 1], self.units > 3
+        observed, expected = (counts[ends].sum(axis=0) * is_long for counts in units[2:])
+        return (self.observed - observed) / (self.expected - expected)
+
     def evidence(self, noise: Noise) -> Evidence:
-        worth = noise.worth(self.expected, self.units)
-        return Evidence(self.observed * worth, self.expected * worth)
+        evidence = Evidence(self.observed, self.expected, np.zeros(len(self.units)))
+        return evidence.weighed(noise.worth(self.expected, self.units))
 
     def contrasts(self, noise: Noise) -> Array:
         """By how many standard errors each stretch's depth differs from that of the one before."""

@@ -1,51 +1,113 @@
-"""Turns the counts of a run's samples into their profiles, in a task for each sample."""
+"""Turns the counts of a run's samples into profiles and segments, in tasks for each sample."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats.fasta import Reference
-from gpfdask.reads.genome import Genome
-from gpfdask.structural.depth import shotgun
-from gpfdask.structural.depth.baselines import Ploidy
-from gpfdask.structural.depth.counting import Counts, Grid
-from gpfdask.structural.depth.library import Library
-from gpfdask.structural.depth.noise import Noise
+from gpfdask.messages import some_of
+from gpfdask.structural.depth import shotgun, targeted
+from gpfdask.structural.depth.counting import BIN, STARTS, Grid
+from gpfdask.structural.depth.findings import (
+    COPY_NUMBER,
+    Depth,
+    Sample,
+    copy_number_table,
+    windows_of,
+)
+from gpfdask.structural.depth.levels import Levels
+from gpfdask.structural.depth.library import Library, is_enriched
 from gpfdask.structural.depth.profile import Profile
+from gpfdask.structural.depth.segments import IN_BINS, find_segments
+from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
 
-FLOOR, FLOOR_OF_A_TUMOUR = 0.02, 0.01  # changes of depth are looked for down to some four times it
-UNKNOWN = Profile(Noise((1.0,), FLOOR))
-
-
-class Sample(NamedTuple):
-    name: str
-    counts: Counts  # of all partitions
-    ploidy: Ploidy
-    is_tumour: bool = False
-
-
-class Depth(NamedTuple):
-    """What depth shows of one sample. It is small enough to send to every task."""
-
-    profile: Profile
+INFERRING_SAMPLES = 12  # whose reads show the targets, if none are given
+FEWEST_UNITS, FEWEST_READS = 10, 1000  # to tell the kind of a library
+NAMED = 3  # samples, in a note
 
 
 def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Run) -> list[Depth]:
-    """Model each sample's depth on the workers."""
-    rows = range(len(samples)), samples, shared(grid), shared(reference)
-    return run.gather("model depth", tasks("model depth", _on_a_worker, *rows))
+    """Judge each sample's depth on the workers. The run gets its notes, and the table to draw."""
+    context = shared(grid), shared(reference)
+    found = _each(run, judge_alone, range(len(samples)), samples, *context)
+    numbers = [number for number, depth in enumerate(found) if depth is None]
+    compared = iter(_compare(numbers, [samples[n] for n in numbers], grid, reference, run))
+    depths = [next(compared) if depth is None else depth for depth in found]
+    remarks = defaultdict[str, list[str]](list)
+    for sample, depth in zip(samples, depths, strict=True):
+        remarks[depth.remark].append(sample.name)
+    for remark in filter(None, remarks):
+        run.note(f"Depth of {some_of(remarks[remark], NAMED)}: {remark}")
+    if any(len(depth.windows) for depth in depths):
+        run.record.tables[COPY_NUMBER] = copy_number_table(samples, depths, grid.contigs)
+    return depths
 
 
-def _on_a_worker(number: int, sample: Sample, grid: Grid, reference: Reference) -> Depth:
-    return measure_alone(number, sample, grid, reference.genome_for(grid.contigs))
+def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -> Depth | None:
+    """The depth of a shotgun library; None for one that must be compared with others."""
+    genome = reference.genome_for(grid.contigs)
+    table = sample.counts.table(0, grid.bin_count + len(grid.targets.contig))
+    if not sample.is_sheared or np.count_nonzero(table.any(axis=1)) < FEWEST_UNITS:
+        return Depth()
+    if table[:, :STARTS].sum() < FEWEST_READS:
+        return Depth()
+    bins, on_targets = table[: grid.bin_count], int(table[grid.bin_count :, :STARTS].sum())
+    library = Library.of(bins)
+    if library.is_amplified:
+        return Depth(remark="not judged, since the reads start in stacks, as those of amplicons do")
+    if not library.is_shotgun or is_enriched(bins, on_targets, grid.targets):
+        return None
+    if not (found := shotgun.model(bins, library, grid, genome, sample.ploidy, sample.floor)):
+        return Depth()
+    del table, bins
+    units, noise, is_sloped = found
+    levels = Levels.of(units, noise).without_ramps(units)
+    segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, IN_BINS)
+    remarks = ["a slope, as from an origin of replication, was taken out"] * is_sloped
+    if library.pooled > 1:
+        remarks.append(f"so low that it is judged in bins of {library.pooled * BIN // 1000:,} kb")
+    profile = Profile.saved(units, noise, grid.folder / f"{number}.profile", is_shotgun=True)
+    return Depth(profile, segments, windows_of(units), "; ".join(remarks))
 
 
-def measure_alone(number: int, sample: Sample, grid: Grid, genome: Genome) -> Depth:
-    table = sample.counts.table(0, grid.bin_count)
-    library, floor = Library.of(table), FLOOR_OF_A_TUMOUR if sample.is_tumour else FLOOR
-    if not library.is_shotgun:
-        return Depth(UNKNOWN)
-    if not (found := shotgun.model(table, library, grid, genome, sample.ploidy, floor)):
-        return Depth(UNKNOWN)
-    return Depth(Profile.saved(found.units, found.noise, grid.folder / f"{number}.profile", True))
+def _compare(
+    numbers: list[int], samples: Sequence[Sample], grid: Grid, reference: Reference, run: Run
+) -> list[Depth]:
+    if not samples:
+        return []
+    counts, targets = [sample.counts for sample in samples], Targets.given(grid)
+    is_few, names = len(samples) < FEWEST_SAMPLES, some_of([s.name for s in samples], NAMED)
+    if not is_few and not len(targets.units):
+        some = tuple(counts[:: -(-len(counts) // INFERRING_SAMPLES)])
+        (targets,) = _each(run, Targets.inferred, [grid], [some])
+    if is_few or not len(targets.units):
+        run.note(
+            f"The reads of {names} lie on targets, so depth cannot show heterozygous losses or"
+            f" gains without {FEWEST_SAMPLES} such samples to compare. "
+            + (
+                "Only targets without any reads are reported, as possible homozygous losses"
+                if len(targets.units)
+                else "With --intervals, targets without any reads would be reported"
+            )
+        )
+    if not len(targets.units):
+        return [Depth()] * len(samples)
+    sketches = np.array(_each(run, targeted.save_counts, numbers, counts, shared(targets)))
+    controls = targeted.choose_controls(sketches, np.array([s.is_tumour for s in samples]))
+    groups = [tuple(numbers[at] for at in (own, *others)) for own, others in enumerate(controls)]
+    return _each(run, _compared, groups, samples, shared(targets), shared(grid), shared(reference))
+
+
+def _compared(
+    numbers: Sequence[int], sample: Sample, targets: Targets, grid: Grid, reference: Reference
+) -> Depth:
+    genome = reference.genome_for(grid.contigs)
+    return targeted.compare(numbers, sample, targets, grid, genome)
+
+
+def _each(run: Run, function: Callable[..., Any], *columns: Any) -> list[Any]:
+    return run.gather("copy number", tasks("copy number", function, *columns))

@@ -23,10 +23,12 @@ class Noise(NamedTuple):
     floor: float  # the relative error that no number of reads removes
 
     @staticmethod
-    def of(observed: Array, expected: Array, floor: float) -> "Noise":
+    def of(
+        observed: Array, expected: Array, floor: float, least: float = LEAST_DISPERSION
+    ) -> "Noise":
         """Measure it by the differences between neighbouring windows, which few events touch."""
-        guess = LEAST_DISPERSION + UNMEASURED**2 * float(expected.sum()) / max(len(expected), 1)
-        dispersions = [LEAST_DISPERSION]
+        guess = least + UNMEASURED**2 * float(expected.sum()) / max(len(expected), 1)
+        dispersions = [least]
         while len(dispersions) == 1 or len(observed) >= FEWEST_WINDOWS:
             ratio = observed / expected
             both = (observed[1:] + observed[:-1]) / (expected[1:] + expected[:-1])

@@ -8,12 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.reads import flags
 from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
-from gpfdask.reads.schema import Reads
 from gpfdask.storage.files import write_whole
-from gpfdask.structural.depth.counting import SURE_MAPQ, alignments, middles
 from gpfdask.structural.depth.noise import Noise
 
 STRAY = 0.05  # of the normal depth: the reads that are misplaced where there is no copy
@@ -28,16 +25,21 @@ class Evidence(NamedTuple):
 
     observed: Array
     expected: Array  # with the normal number of copies
+    only_gaps: Array  # 1 where it tells no copy from some, and nothing more
+
+    def weighed(self, worth: Array) -> "Evidence":
+        return self._replace(observed=self.observed * worth, expected=self.expected * worth)
 
     @property
     def ratio(self) -> Array:
         """The depth as a share of the normal one; NaN where that is not known."""
-        return self.observed / np.where(self.expected > 0, self.expected, np.nan)
+        ratio = self.observed / np.where(self.expected > 0, self.expected, np.nan)
+        return np.where((self.only_gaps > 0) & (ratio > STRAY), np.nan, ratio)
 
     def likelihoods(self, ratios: Array) -> Array:
         """Log10 likelihoods of depths against the normal one: a row for a span, and a column for
         each of the `ratios`, which are copies over ploidy. Each span may have a row of its own."""
-        ratios = np.maximum(ratios, STRAY)
+        ratios = np.where(self.only_gaps[:, None], ratios > STRAY, ratios).clip(STRAY)
         gains = self.observed[:, None] * np.log(ratios) - self.expected[:, None] * (ratios - 1)
         return gains / math.log(10)
 
@@ -61,9 +63,10 @@ class Profile:
     noise: Noise
     path: Path | None = None  # None where depth can tell nothing
     is_shotgun: bool = False  # else the units are targets
+    only_gaps: bool = False  # they were compared with no other samples'
 
     @staticmethod
-    def saved(units: Units, noise: Noise, path: Path, is_shotgun: bool) -> "Profile":
+    def saved(units: Units, noise: Noise, path: Path, **kind: bool) -> "Profile":
         """The file has running sums, so that a span takes the same time however long it is."""
         sums = (np.r_[0, np.cumsum(counts, dtype=float)] for counts in units[2:])
         edges = (np.r_[edge, np.iinfo(np.int64).max] for edge in units[:2])
@@ -71,7 +74,7 @@ class Profile:
         with pa.ipc.new_file(sink, batch.schema) as file:
             file.write(batch)
         write_whole(path, memoryview(sink.getvalue()))
-        return Profile(noise, path, is_shotgun)
+        return Profile(noise, path, **kind)
 
     def evidence(self, spans: Spans) -> Evidence:
         """The evidence of the units that lie within each span. The spans may overlap."""
@@ -81,28 +84,9 @@ class Profile:
         first += left - start[first] > OVERHANG * (end[first] - start[first])
         last -= end[last - 1] - right > OVERHANG * (end[last - 1] - start[last - 1])
         first = np.minimum(first, last := np.maximum(last, 0))
-        sums = observed[last] - observed[first], expected[last] - expected[first]
-        return self._weighed(*sums, last - first)
-
-    def evidence_in(self, reads: Reads, spans: Spans) -> Evidence:
-        """The same to the base, for spans so short that the reads in them are all at hand."""
-        if not self.is_shotgun:
-            return self.evidence(spans)
-        start, end, _, expected = self._sums()
-        rows, aligned = alignments(reads)
-        is_sure = (reads.mapq[rows] >= SURE_MAPQ) & (reads.flag[rows] & flags.DUPLICATE == 0)
-        places = np.sort(coordinate(aligned.contig, middles(aligned))[is_sure])
-        places = places[start[end.searchsorted(places, "right")] <= places]
-        edges = np.array([coordinate(spans.contig, edge) for edge in spans[1:]])
-        unit = end.searchsorted(edges, "right")
-        share = ((edges - start[unit]) / np.maximum(end[unit] - start[unit], 1)).clip(0, 1)
-        due = expected[unit] + share * (expected.take(unit + 1, mode="clip") - expected[unit])
-        seen = places.searchsorted(edges)
-        return self._weighed(seen[1] - seen[0], due[1] - due[0], unit[1] - unit[0])
-
-    def _weighed(self, observed: Array, expected: Array, units: Array) -> Evidence:
-        worth = self.noise.worth(expected, units)
-        return Evidence(observed * worth, expected * worth)
+        seen, due = observed[last] - observed[first], expected[last] - expected[first]
+        evidence = Evidence(seen, due, np.full(len(due), self.only_gaps))
+        return evidence.weighed(self.noise.worth(due, last - first))
 
     def _sums(self) -> Units:
         """The units with the sums before each, and a last row beyond the genome."""

@@ -1,0 +1,76 @@
+"""Finds the losses and gains in all of a batch, roughly, so that they do not bend its model.
+
+`residuals` are the logarithms of observed over expected reads, by target and sample.
+"""
+
+import numpy as np
+
+from gpfdask.reads.ragged import Array
+
+ABSENT = 0.1  # of the expected reads, where a sample has no copy
+OUTLYING = 3.0  # standard deviations
+CHANGES, RARE = (0.5, 1.5), 0.002  # of the depth; and the chance of one at a target
+MOST_ODDS = 4  # that one target gives for a change, as a natural logarithm
+APART = 1.4  # standard deviations, in two targets of three, of a sample that may have an event
+COMMON = 0.25  # the share of such samples, from which the median may not be the normal depth
+STEPS = np.log(np.arange(1, 5) / 2)  # of one to four copies
+STEP_PRIORS = np.array([0.25, 0.55, 0.18, 0.02])  # where an event is common
+SHIFTS = np.arange(-9, 17) / 20  # that are tried, of the logarithm of the normal depth
+LEAST_NOISE = 0.04
+ALLOWANCE = 0.3  # for each sample, in log odds, since the priors fit no one event
+FURTHER = 2  # targets on each side of a common event, that may belong to it
+
+
+def _of_three(values: Array) -> Array:
+    """The median of each row and its two neighbours."""
+    before, after = np.r_[values[2:3], values[:-1]], np.r_[values[1:], values[-3:-2]]
+    return values.clip(np.minimum(before, after), np.maximum(before, after))
+
+
+def likely_copies(residuals: Array, variance: Array) -> Array:
+    """The likely copies, over the normal ones, where three targets in a row show a change.
+
+    It takes less to show one that other samples have too.
+    """
+    copies, best = np.ones_like(residuals), np.zeros_like(residuals)
+    for ratio in CHANGES:
+        step = np.float32(np.log(ratio))
+        own = (step * (residuals - step / 2) / variance).clip(-MOST_ODDS, MOST_ODDS)
+        threes = np.pad(own[:-2] + own[1:-1] + own[2:], ((2, 2), (0, 0)), "edge")
+        odds = np.maximum(np.maximum(threes[:-2], threes[1:-1]), threes[2:]) * (own > -1)
+        others = (odds > MOST_ODDS).sum(axis=1, keepdims=True) - (odds > MOST_ODDS)
+        odds += np.log(RARE + others / residuals.shape[1], dtype=np.float32)
+        copies[odds > best], best = ratio, np.maximum(odds, best)
+    is_far = abs(_of_three(residuals) - np.log(copies)) > OUTLYING * np.sqrt(variance)
+    copies = np.where(is_far, np.round(2 * np.exp(_of_three(residuals))) / 2, copies)
+    return np.where(residuals < np.log(ABSENT), 0, copies).astype(np.float32)
+
+
+def normal_depths(residuals: Array, variance: Array, is_present: Array) -> Array:
+    """Where an event is common, the factor of the depth that makes all copies whole and likely."""
+    factors = np.ones(len(residuals), np.float32)
+    has_reads = is_present & (residuals > np.log(ABSENT))
+    means = (residuals * has_reads).sum(axis=1) / has_reads.sum(axis=1, dtype=np.float32).clip(1)
+    centred = (residuals - means[:, None]) * has_reads
+    is_common = (_of_three(centred) ** 2 > APART**2 * variance).mean(axis=1) >= COMMON
+    for first, last in np.flatnonzero(np.diff(np.r_[0, is_common, 0])).reshape(-1, 2):
+        if (own := has_reads[first:last].all(axis=0)).sum() < 2:
+            continue
+        rows = np.arange(max(first - FURTHER, 0), min(last + FURTHER, len(factors)))
+        pattern = centred[first:last, own].mean(axis=0)
+        cells = np.ix_(rows[2 * centred[rows][:, own] @ pattern >= pattern @ pattern], own)
+        weights = 1 / variance[cells]
+        values = (centred[cells] * weights).sum(axis=0) / weights.sum(axis=0)
+        if (steps := _whole_steps(values, 1 / weights.sum(axis=0) + LEAST_NOISE**2)) is not None:
+            factors[cells[0].ravel()] = np.exp(np.median(residuals[cells] - steps, axis=1))
+    return factors
+
+
+def _whole_steps(values: Array, variance: Array) -> Array | None:
+    """The step of each sample's copies, unless plain noise explains their depths much better."""
+    squares = (values[:, None] - SHIFTS[:, None, None] - STEPS) ** 2 / variance[:, None]
+    fits = np.exp(-squares / 2) * STEP_PRIORS
+    by_shift = np.log(fits.sum(axis=2) + 1e-4).mean(axis=1)
+    by_noise = -(1 + np.log(max((values**2 / variance).mean(), 1))) / 2
+    is_whole = by_shift.max() > by_noise - ALLOWANCE
+    return STEPS[fits[by_shift.argmax()].argmax(axis=1)] if is_whole else None

@@ -1,0 +1,179 @@
+"""The losses and gains among a sample's stretches of even depth, and where they end."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.reads.genome import Spans
+from gpfdask.reads.ragged import Array
+from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
+from gpfdask.structural.depth.levels import Levels
+from gpfdask.structural.depth.noise import Noise
+from gpfdask.structural.depth.profile import STRAY, Units
+
+POSITION = 0xFFFFFFFF  # of a coordinate
+# A change by part of a copy must stand out from waves, as high as this many floors in a few units.
+WAVE, WAVE_UNITS = 2.5, 20
+NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
+DEGREES = 20  # of freedom, of a target's noise
+ONE_TARGET_LESS = 0.3  # log10 odds against each target that an event has fewer than three
+BY_COUNTING = 0.5  # the share of that noise which falls with the number of reads
+BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
+LOOK_BACK = 8  # events
+CONFIDENCE = 0.99
+PLACES = 200  # that are tried for an end
+DECISIVE, MOST_UNITS = 30, 300  # natural log odds; and units, on each side of an end
+FARTHEST = 25_000  # that an end is put from the depth that shows it, unless it ends the contig
+
+
+class Edge(NamedTuple):
+    """One end of a segment, and its confidence interval."""
+
+    pos: int
+    lowest: int
+    highest: int
+    is_hidden: bool = True  # it lies in or beside a repeat or a gap, or between targets
+
+
+class Segment(NamedTuple):
+    """A stretch that a sample has lost or gained."""
+
+    contig: int
+    start: Edge
+    end: Edge
+    ratio: float  # of its depth to the normal one
+    quality: float  # Phred, of the number of such segments that chance gives in the sample
+    is_sure: bool
+
+
+class Search(NamedTuple):
+    """What tells the search of a shotgun library from that of targets."""
+
+    fewest_units: int
+    least_quality: float
+    sure_quality: float
+    in_bins: bool  # else in targets, which are lost or gained whole
+
+
+IN_BINS, IN_TARGETS = Search(2, 15, 30, True), Search(1, 1, 4, False)
+
+
+def find_segments(
+    units: Units, levels: Levels, noise: Noise, ploidy: Ploidy, lengths: Array, search: Search
+) -> list[Segment]:
+    """The segments in order. A short one may lie within a longer one."""
+    middle = units.start[levels.first + levels.units // 2]
+    copies = ploidy_of(Spans(middle >> 32, middle & POSITION, middle & POSITION), ploidy)
+    quality = _qualities(units, levels, noise, copies.clip(1), search)
+    found = np.flatnonzero(
+        (quality >= search.least_quality) & (levels.units >= search.fewest_units)
+    )
+    ratios = levels.inner_ratio(units) if search.in_bins else levels.ratio
+    segments, ends = [], _Ends(units, levels, ratios, noise, lengths, search.in_bins)
+    for event in _events(levels, found, ratios * copies, middle >> 32):
+        ratio = float(np.average(ratios[event], weights=levels.expected[event]))
+        best, contig = float(quality[event].max()), int(middle[event[0]] >> 32)
+        edges = ends.of(event[0], event[-1], ratio)
+        segments.append(Segment(contig, *edges, ratio, best, best >= search.sure_quality))
+    return segments
+
+
+def _qualities(units: Units, levels: Levels, noise: Noise, ploidy: Array, search: Search) -> Array:
+    """By the likelier of two accounts: other whole copies in all cells, or a change in some."""
+    evidence, ratio = levels.evidence(noise), levels.ratio[:, None]
+    whole = (np.floor(ratio * ploidy[:, None]) + np.arange(2)) / ploidy[:, None]
+    worth = 1 / (1 + evidence.expected * (WAVE * noise.floor) ** 2 * WAVE_UNITS / levels.units)
+    ratios = np.column_stack([whole, ratio])
+    if search.in_bins:
+        odds = evidence.likelihoods(ratios)
+    else:
+        odds = _by_targets(units, levels, ratios) * (evidence.expected / levels.expected)[:, None]
+        odds -= ONE_TARGET_LESS * (3 - levels.units[:, None]).clip(0)
+    odds[:, -1] *= worth
+    return 10 * (odds.max(axis=1) - np.log10(levels.units.sum() / levels.units))
+
+
+def _by_targets(units: Units, levels: Levels, ratios: Array) -> Array:
+    """Log10 odds of each stretch's ratios against 1, by Student's t: one probe can be far out."""
+    seen = np.log((units.observed / units.expected).clip(STRAY))[:, None]
+    ratios = (
+        np.column_stack([ratios, np.ones(len(ratios))]).clip(STRAY).repeat(levels.units, axis=0)
+    )
+    variances = (1 - BY_COUNTING + BY_COUNTING / ratios) / units.expected[:, None]
+    logs = (DEGREES + 1) * np.log10(1 + (seen - np.log(ratios)) ** 2 / variances / DEGREES)
+    logs = np.add.reduceat(logs + np.log10(variances), levels.first) / -2
+    return logs[:, :-1] - logs[:, -1:]
+
+
+def _events(levels: Levels, found: Array, copies: Array, contig: Array) -> list[list[int]]:
+    """Group the stretches that have the same copies, and little between them."""
+    events: list[list[int]] = []
+    for new in found.tolist():
+        for event in reversed(events[-LOOK_BACK:]):
+            last = event[-1]
+            between = levels.first[new] - levels.first[last] - levels.units[last]
+            is_near = between <= BRIDGED * levels.units[[*event, new]].sum()
+            is_near &= between < min(levels.units[event].sum(), levels.units[new])
+            both, is_gain = copies[[last, new]], levels.ratio[[last, new]] > 1
+            is_alike = np.ptp(both) < ALIKE or abs(both - both.mean().round()).max() < NEARLY_WHOLE
+            if contig[last] == contig[new] and is_near and is_alike and is_gain[0] == is_gain[1]:
+                event.append(new)
+                break
+        else:
+            events.append([new])
+    return events
+
+
+class _Ends(NamedTuple):
+    units: Units
+    levels: Levels
+    ratios: Array
+    noise: Noise
+    lengths: Array
+    in_units: bool
+
+    def of(self, first: int, last: int, ratio: float) -> tuple[Edge, Edge]:
+        """The ends of the event that runs from one stretch to another."""
+        levels, units = self.levels, self.units
+        left, right = levels.first[first], levels.first[last] + levels.units[last]
+        contig = units.start[left] >> 32
+        start, end = int(units.start[left] & POSITION), int(units.end[right - 1] & POSITION)
+        # Where it takes in the last unit of a contig, it probably runs on to the end.
+        reach, length = max(end - start, FARTHEST) * self.in_units, int(self.lengths[contig])
+        edges = [
+            Edge(0 if start <= reach else start, 0, start),
+            Edge(length if length - end <= reach else end, end, length),
+        ]
+        if left > 0 and units.start[left - 1] >> 32 == contig:
+            edges[0] = self._step(first, self.ratios[first - 1], ratio, opens=True)
+        if right < len(units.start) and units.start[right] >> 32 == contig:
+            edges[1] = self._step(last + 1, ratio, self.ratios[last + 1], opens=False)
+        return edges[0], edges[1]
+
+    def _step(self, level: int, before: float, after: float, opens: bool) -> Edge:
+        """Where the depth steps, near the start of a stretch: the median of the posterior."""
+        at, (before, after) = self.levels.first[level], np.maximum([before, after], STRAY)
+        odds = 2 * (math.sqrt(before) - math.sqrt(after)) ** 2 * self.units.expected[at]
+        count = DECISIVE * self.noise.dispersions[0] / max(odds, 1e-9)
+        count = int(np.clip(count, 3, MOST_UNITS))
+        back, on = np.minimum(count, (self.levels.units[level - 1 : level + 1] + 1) // 2)
+        near = self.units.take(slice(at - back, at + on))
+        start, end = near.start & POSITION, near.end & POSITION
+        places = np.union1d(start[1:], end[:-1])
+        if self.in_units:
+            places = np.union1d(places, np.linspace(start[0], end[-1], PLACES).astype(int))
+        share_before = ((places[:, None] - start) / (end - start)).clip(0, 1)
+        due = near.expected * (after + (before - after) * share_before)
+        fit = (near.observed * np.log(due) - due).sum(axis=1) / self.noise.dispersion(count / 2)
+        mass = np.exp(fit - fit.max()) * (np.gradient(places) if self.in_units else 1)
+        below = (np.cumsum(mass) - mass / 2) / mass.sum()
+        shares = [(1 - CONFIDENCE) / 2, 0.5, (1 + CONFIDENCE) / 2]
+        lowest, pos, highest = np.interp(shares, below, places)
+        if not self.in_units:
+            lowest, highest = places[np.searchsorted(np.cumsum(mass) / mass.sum(), shares[::2])]
+            pos = start[back] if opens else end[back - 1]
+        elif end[back - 1] < pos < start[back]:
+            pos = max(pos, start[back] - FARTHEST) if opens else min(pos, end[back - 1] + FARTHEST)
+        is_hidden = bool((start[1:] > end[:-1]).any())
+        return Edge(round(pos), round(min(lowest, pos)), round(max(highest, pos)), is_hidden)
