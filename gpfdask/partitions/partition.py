@@ -35,6 +35,7 @@ class Partition:
     has_halo: bool = True  # of variants. Without one, a gVCF's last records may lie past the spans
     input: int = 0  # its place among the inputs of the process
     load_owned: Callable[[], Reads] | None = None  # if they are at hand already
+    load_unthinned: Callable[[], Reads] = Reads.empty  # all that it owns, however deep they lie
 
     @property
     def id(self) -> int:

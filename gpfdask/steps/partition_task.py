@@ -244,6 +244,7 @@ class PartitionCache:
             has_halo=halo,
             input=sample,
             load_owned=owned,
+            load_unthinned=functools.partial(self._owned, name),
         )
 
     def _variants_for(self, process: FusableProcess, name: str) -> Variants:

@@ -19,13 +19,16 @@ from gpfdask.structural.support import BESIDE
 
 DEPTH_DISAGREES, HIGH_DEPTH, LOW_FRACTION = "DepthDisagrees", "HighDepth", "LowFraction"
 LOW_MAPQ, LOW_QUAL, SMALL_VARIANT = "LowMapQ", "LowQual", "SmallVariant"
+NO_JUNCTION, WEAK_DEPTH = "NoJunction", "WeakDepth"
 FILTERS = {
     DEPTH_DISAGREES: "The junction is there, but the bases between its ends are not lost or gained",
     HIGH_DEPTH: "A breakend lies in a collapsed repeat, with over four times the usual depth",
     LOW_FRACTION: "Too few molecules have it for any genotype, and no sample with it is a tumour",
     LOW_MAPQ: "No reads are surely placed at one breakend, so that may lie in another repeat",
     LOW_QUAL: "QUAL is under 20",
+    NO_JUNCTION: "Only depth shows a short gain outside repeats: maybe a mobile element's origin",
     SMALL_VARIANT: "The small variants have the same event, in a record that passes",
+    WEAK_DEPTH: "Only depth shows it, and no more clearly than chance or a failed probe may",
 }
 STEPS = {"DEL": -1, "DUP": 1}  # in the copies of the span
 PRIOR, LEAST_QUAL, PASSING_QUAL, LEAST_MOSAIC_QUAL = 20, 10, 20, 40  # Phred

@@ -27,12 +27,19 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> list[Rearr
         lost = [
             (event.contig, event.start + event.start_range[0], event.end + event.end_range[1])
             for event in own
-            if event.kind == "DEL" and not sample.is_tumour
+            if event.kind == "DEL" and not sample.is_tumour and not _is_mosaic(event, number)
         ]
         misread = [span for event in own for span in _misread(event)]
         misassembled = [span for event in own for span in _misassembled(event)]
         found.append(Rearranged(*map(_spans, (lost, misread, misassembled))))
     return found
+
+
+def _is_mosaic(event: Event, sample: int) -> bool:
+    """Whether only depth shows the event, and most of the sample's cells keep their copies."""
+    if event.junctions or not event.depth:
+        return False
+    return bool(abs(event.depth.ratio[sample] - 1) * event.genotypes.ploidy[sample] < 0.5)
 
 
 def _is_indel(event: Event) -> bool:

@@ -126,4 +126,8 @@ def copy_numbers(genotypes: Genotypes, depth: Evidence, step: int) -> Array:
     implied, shown = ploidy + step * copies, np.round(np.nan_to_num(depth.ratio) * ploidy)
     logs = depth.likelihoods(np.column_stack([implied, shown]) / ploidy[:, None])
     is_shown = (depth.expected >= ENOUGH_READS) & (logs[:, 1] - logs[:, 0] > DECISIVE)
+    # A change in only some of the cells is nearest to the normal number, yet is surely a change.
+    change = np.nan_to_num(depth.ratio - 1)
+    is_changed = (step * change > 0) & (depth.likelihoods(1 + change[:, None])[:, 0] > DECISIVE)
+    is_shown &= ~(is_changed & (shown == ploidy))
     return np.where(copies == MISSING, MISSING, np.where(is_shown, shown, implied)).astype(int)

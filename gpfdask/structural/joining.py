@@ -23,6 +23,7 @@ from gpfdask.reads.ragged import Array
 from gpfdask.structural import records
 from gpfdask.structural.breakends import Junction, locate
 from gpfdask.structural.candidates import propose
+from gpfdask.structural.depth_events import with_segments
 from gpfdask.structural.events import Event, events_of
 from gpfdask.structural.evidence import Clips, Discordant, Evidence, opened
 from gpfdask.structural.footprints import footprints
@@ -123,6 +124,7 @@ def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, list[Rear
     width, cohort = len(Junction._fields), job.cohort
     ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in _rows(supports))
     events = list(events_of(distinct_junctions(ends, cohort), cohort))
+    events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
     wanted = [event for event in events if job.targets is None or _touches(event, job.targets)]
     table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)

@@ -64,7 +64,7 @@ def _local_depth(junction: Junction, ends: list[Support]) -> Evidence:
     inside, beside = np.sum([(end.inside, end.beside) for end in ends], axis=0)
     expected = beside * (junction.distance // 2) / BESIDE
     worth = 1 / (DISPERSION * (1 + junction.distance / BESIDE) + UNEVENNESS**2 * expected)
-    return Evidence(inside * worth, expected * worth)
+    return Evidence.of(inside * worth, expected * worth)
 
 
 def _by_sample(molecules: set[Molecule], samples: int) -> Array:

@@ -123,12 +123,15 @@ class StructuralCallerProcess(PartitionCollector):
     def _survey(self, partition: Partition, alignments: Alignments, sample: int) -> Findings:
         reads, libraries = partition.reads, np.flatnonzero(self.libraries.sample_of == sample)
         is_own = partition.owned & np.isin(alignments.library, libraries)
-        own = partition.owned_reads() if (is_own == partition.owned).all() else reads.take(is_own)
+        everything = partition.load_unthinned()
+        is_counted = np.isin(
+            self.libraries.by_group[partition.input][everything.read_group], libraries
+        )
         is_sure = is_own & alignments.is_used
         return Findings(
             Stacking.of(reads, is_own),
             sex.Depths.of(reads.contig[is_sure], reads.pos[is_sure], self.human),
-            self.grid.count(own),
+            self.grid.count(everything, is_counted),
             alignments.sizes(is_own, libraries),
         )
 
@@ -136,9 +139,12 @@ class StructuralCallerProcess(PartitionCollector):
         assert self.reference
         names, sample_of = self.libraries.names, self.libraries.sample_of
         ploidies = list(map(self._ploidy, names, findings))
+        sheared = [found.stacking.duplicate_share <= MOST_STACKED for found in findings]
         counted = [
-            depth.Sample(name, found.counts, copies, name in self.normals)
-            for name, found, copies in zip(names, findings, ploidies, strict=True)
+            depth.Sample(name, found.counts, copies, name in self.normals, is_sheared)
+            for name, found, copies, is_sheared in zip(
+                names, findings, ploidies, sheared, strict=True
+            )
         ]
         depths = depth.measure(counted, self.grid, self.reference, run)
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
@@ -147,10 +153,9 @@ class StructuralCallerProcess(PartitionCollector):
             zip(counted, findings, depths, strict=True)
         ):
             sizes[sample_of == number] = list(map(FragmentSizes.of, found.sizes))
-            is_sheared = found.stacking.duplicate_share <= MOST_STACKED
             normal = numbers.get(self.normals.get(one.name))
             samples.append(
-                Sample(one.name, ploidies[number], measured, is_sheared, one.is_tumour, normal)
+                Sample(one.name, ploidies[number], measured, one.is_sheared, one.is_tumour, normal)
             )
         cohort = Cohort(samples, sample_of, *sizes.T)
         _note_limits(cohort, run)

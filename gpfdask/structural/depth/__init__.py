@@ -8,9 +8,9 @@
     evidence = depths[0].profile.evidence(spans)       # anywhere, for spans of any length
     evidence.likelihoods(np.arange(5) / 2)             # log10, of 0 to 4 copies in a diploid
 
-Counts and profiles are small, since their arrays lie in the grid's folder. Evidence goes by whole bins
-of 1,000 bases, or by targets. Where depth says nothing (in repeats and gaps, off the targets) all
-likelihoods are 0, and the ratio is NaN.
+Counts and profiles are small, since their arrays lie in the grid's folder. Evidence goes by whole
+bins of 1,000 bases, or by targets. Where depth says nothing (in repeats and gaps, off the targets)
+all likelihoods are 0, and the ratio is NaN.
 
 A shotgun library is modelled by itself (`shotgun`), and targets by other samples (`batch`).
 Either gives the observed and expected reads of units, which `levels` and `segments` cut up.

@@ -16,6 +16,7 @@ from gpfdask.storage.files import write_whole
 
 BIN = GRID  # bases
 SURE_MAPQ = 20
+UNCOUNTED = flags.UNMAPPED | flags.NOT_PRIMARY | flags.QC_FAIL
 LEAST_OVERLAP = 20  # bases of a read, on a target that is as long
 HELD_ROWS = 2048  # more go to a file
 
@@ -47,11 +48,12 @@ class Grid(NamedTuple):
         start = (bins - self.first_bins[contig]) * BIN
         return Spans(contig, start, np.minimum(start + BIN, self.contigs.lengths[contig]))
 
-    def count(self, reads: Reads) -> "Counts":
-        """Count the sorted reads of one sample that one partition owns."""
-        rows, aligned = alignments(reads)
-        if not len(rows):
+    def count(self, reads: Reads, is_own: Array | bool = True) -> "Counts":
+        """Count one sample's among the sorted reads that a partition owns."""
+        if not len(rows := np.flatnonzero(is_own & (reads.flag & UNCOUNTED == 0))):
             return Counts(self.folder)
+        start, lengths = reads.pos[rows].astype(np.int64), cigar.reference_lengths(reads.cigar)
+        aligned = Spans(reads.contig[rows].astype(np.int64), start, start + lengths[rows])
         kind = np.where(reads.mapq[rows] >= SURE_MAPQ, SURE, AMBIGUOUS)
         kind[reads.flag[rows] & flags.DUPLICATE != 0] = DUPLICATE
         is_first = np.diff(coordinate(aligned.contig, aligned.start), prepend=-1) != 0
@@ -103,14 +105,6 @@ class Counts:
             rows = rows[(first <= rows["unit"]) & (rows["unit"] < last)]
             np.add.at(table, rows["unit"] - first, rows["reads"])
         return table
-
-
-def alignments(reads: Reads) -> tuple[Array, Spans]:
-    """The rows of the primary alignments, and their spans."""
-    rows = np.flatnonzero(reads.flag & (flags.UNMAPPED | flags.NOT_PRIMARY | flags.QC_FAIL) == 0)
-    start = reads.pos[rows].astype(np.int64)
-    lengths = cigar.reference_lengths(reads.cigar)[rows]
-    return rows, Spans(reads.contig[rows].astype(np.int64), start, start + lengths)
 
 
 def middles(spans: Spans) -> Array:

@@ -76,7 +76,7 @@ class Levels(NamedTuple):
         return (self.observed - observed) / (self.expected - expected)
 
     def evidence(self, noise: Noise) -> Evidence:
-        evidence = Evidence(self.observed, self.expected, np.zeros(len(self.units)))
+        evidence = Evidence.of(self.observed, self.expected)
         return evidence.weighed(noise.worth(self.expected, self.units))
 
     def contrasts(self, noise: Noise) -> Array:

@@ -27,6 +27,10 @@ class Evidence(NamedTuple):
     expected: Array  # with the normal number of copies
     only_gaps: Array  # 1 where it tells no copy from some, and nothing more
 
+    @staticmethod
+    def of(observed: Array, expected: Array, only_gaps: bool = False) -> "Evidence":
+        return Evidence(observed, expected, np.full(len(expected), only_gaps))
+
     def weighed(self, worth: Array) -> "Evidence":
         return self._replace(observed=self.observed * worth, expected=self.expected * worth)
 
@@ -85,8 +89,7 @@ class Profile:
         last -= end[last - 1] - right > OVERHANG * (end[last - 1] - start[last - 1])
         first = np.minimum(first, last := np.maximum(last, 0))
         seen, due = observed[last] - observed[first], expected[last] - expected[first]
-        evidence = Evidence(seen, due, np.full(len(due), self.only_gaps))
-        return evidence.weighed(self.noise.worth(due, last - first))
+        return Evidence.of(seen, due, self.only_gaps).weighed(self.noise.worth(due, last - first))
 
     def _sums(self) -> Units:
         """The units with the sums before each, and a last row beyond the genome."""

@@ -35,6 +35,10 @@ class Edge(NamedTuple):
     highest: int
     is_hidden: bool = True  # it lies in or beside a repeat or a gap, or between targets
 
+    @property
+    def interval(self) -> tuple[int, int]:
+        return self.lowest - self.pos, self.highest - self.pos
+
 
 class Segment(NamedTuple):
     """A stretch that a sample has lost or gained."""
