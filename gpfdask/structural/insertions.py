@@ -34,11 +34,11 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
     if pairs + (other.molecules if other else 0) < needed:
         return None
+    has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
     if not other:  # then the pairs may be those of another junction
         rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
-        if rival and rival.molecules >= FEWEST_PAIRS:
+        if not has_pairs or (rival and rival.molecules >= FEWEST_PAIRS):
             return None
-    has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
     return _assembled(stack, other or Stack(across, b"", 0, 0, None, False), has_pairs, stacks)
 
 

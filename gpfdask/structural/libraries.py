@@ -18,6 +18,7 @@ LONGEST_FRAGMENT = 1500
 SIZE_STEP = 5  # of the histograms of fragment sizes
 SIZES = LONGEST_FRAGMENT // SIZE_STEP + 1  # the last bin has the pairs without a usual size
 FEWEST_PAIRS = 20
+TAIL = 0.001  # the most fragments that may be longer than usual
 
 
 class Libraries(NamedTuple):
@@ -58,16 +59,16 @@ class FragmentSizes(NamedTuple):
     """Those of a library. Both are 0 if it has no pairs that face each other."""
 
     median: int = 0
-    longest: int = 0  # that is usual, by BWA-MEM's rule
+    longest: int = 0  # that is usual: by BWA-MEM's rule, or further out in a long tail
 
     @staticmethod
     def of(histogram: Array) -> "FragmentSizes":
         usual = np.cumsum(histogram[:-1])
         if usual[-1] < max(FEWEST_PAIRS, histogram[-1]):
             return FragmentSizes()
-        quartiles = usual.searchsorted(usual[-1] * np.array([0.25, 0.5, 0.75])) * SIZE_STEP
-        lower, median, upper = quartiles.tolist()
-        longest = upper + 3 * (upper - lower + SIZE_STEP)
+        quantiles = usual.searchsorted(usual[-1] * np.array([0.25, 0.5, 0.75, 1 - TAIL]))
+        lower, median, upper, tail = (quantiles * SIZE_STEP).tolist()
+        longest = max(upper + 3 * (upper - lower + SIZE_STEP), tail)
         return FragmentSizes(median, min(longest, LONGEST_FRAGMENT))
 
 

@@ -1,5 +1,7 @@
 """Filters the structural events that the small variants have too, so that none passes twice."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,13 +26,18 @@ class SmallVariantFilterProcess(Process):
     cost = 0.0
 
     def __init__(
-        self, name: str, events: VCFBundle, variants: VCFBundle, output: VCFBundle | None = None
+        self,
+        name: str,
+        events: VCFBundle,
+        variants: Sequence[VCFBundle],
+        output: VCFBundle | None = None,
     ) -> None:
-        super().__init__(name, [events, variants], [output or VCFBundle(name)])
+        super().__init__(name, [events, *variants], [output or VCFBundle(name)])
 
     def run(self, run: Run) -> None:
-        events, variants = (bundle.value for bundle in self.inputs)
-        found = tasks("find long indels", _long_indels, run.batches(variants.parts))
+        events, *variants = (bundle.value for bundle in self.inputs)
+        batches = [batch for own in variants for batch in run.batches(own.parts)]
+        found = tasks("find long indels", _long_indels, batches)
         indels = [total(found, _stacked)] * len(events.parts)
         (parts,) = run.compute(self.name, tasks("filter", _filtered, events.parts, indels))
         self.output.define(VariantSet(events.header, parts, events.info))
@@ -54,7 +61,7 @@ def _stacked(one: Array, other: Array) -> Array:
 
 
 def _filtered(events: pa.Table, indels: Array) -> pa.Table:
-    places, growths = indels.T
+    places, growths = indels[indels[:, 0].argsort()].T
     widest = NEAR + int(abs(growths).max(initial=0))
     verdicts = events["filter"].to_pylist()
     columns = (events[f"INFO/{key}"].to_pylist() for key in ("SVTYPE", "SVLEN"))

@@ -138,7 +138,8 @@ class _Job:
             variants = wiring.call(inherited, known_sexes(normals), gvcfs=gvcfs, callable_bed=bed)
             variants = annotated(wiring, variants)
         somatic = call_tumours(wiring, cleaned, samples, folder)
-        if events and (small := variants or somatic):
+        if events:
+            small = [one for one in (variants, somatic) if one]
             finish_structural(wiring, events, small, folder and folder / STRUCTURAL)
         if options.runs("quality"):
             wiring.measure(cleaned, before, folder)

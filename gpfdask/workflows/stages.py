@@ -150,7 +150,7 @@ def call(
     events = structural and find_structural(wiring, loaded, samples)
     variants = annotated(wiring, wiring.call(loaded, known_sexes(samples), gvcf))
     if events:
-        finish_structural(wiring, events, variants, structural)
+        finish_structural(wiring, events, [variants], structural)
     if output:
         wiring.write_variants(variants, output)
     return wiring.pipeline

@@ -32,7 +32,10 @@ def find_structural(
 
 
 def finish_structural(
-    wiring: Wiring, found: StructuralCallerProcess, variants: VCFBundle, path: PathLike | None
+    wiring: Wiring,
+    found: StructuralCallerProcess,
+    variants: Sequence[VCFBundle],
+    path: PathLike | None,
 ) -> None:
     """Fill `pipeline["structural"]` with the events, less what passes among the `variants`."""
     output = VCFBundle("structural").keep()

@@ -51,6 +51,7 @@ def call_tumours(
         germline_resource=settings.germline_resource,
         panel_of_normals=settings.panel_of_normals,
         settings=settings,
+        footprints=wiring.footprints,
     )
     output = annotated(wiring, wiring.pipeline.add_process(process).output)
     if folder:

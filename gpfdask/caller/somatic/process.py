@@ -1,5 +1,6 @@
 """The caller of tumours as a partition process."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.fractions.survey import Errors, note_damage
 from gpfdask.caller.ploidy import Autosomes, Ploidy
 from gpfdask.caller.process import covered_spans
+from gpfdask.caller.rearrangements import Rearranged, false_at_junctions
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.somatic import records
@@ -26,6 +28,7 @@ from gpfdask.caller.somatic.catalogues import Catalogue
 from gpfdask.caller.somatic.causes import AS_A_CLONE
 from gpfdask.caller.somatic.matching import MATCHES, OwnAlleles, foreign_share, is_other_person
 from gpfdask.caller.spans import widened
+from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, total
 from gpfdask.errors import InputError
@@ -60,7 +63,8 @@ class SomaticCallerProcess(PartitionCollector):
 
     `normals` gives the name of each tumour's normal, or None. The tumours of one normal are called
     together. `germline_resource` is a VCF with AF, and `panel_of_normals` one of artifacts.
-    Of the `settings` it uses the intervals, their padding and the circular contigs.
+    Of the `settings` it uses the intervals, their padding and the circular contigs. With the
+    `footprints` of a StructuralCallerProcess, the reads across junctions give no mutations.
     """
 
     surveys = downsamples = makes_variants = True
@@ -77,10 +81,13 @@ class SomaticCallerProcess(PartitionCollector):
         germline_resource: PathLike | None = None,
         panel_of_normals: PathLike | None = None,
         settings: CallSettings | None = None,
+        footprints: Resource | None = None,
     ) -> None:
         super().__init__(
             name, reads, partition_info, output or VCFBundle(name), reference=reference
         )
+        self.footprints = footprints
+        self.inputs += tuple(as_list(footprints or ()))
         self.normals, self.settings = dict(normals), settings or CallSettings()
         self.catalogues = [
             path and existing(path) for path in (germline_resource, panel_of_normals)
@@ -139,11 +146,12 @@ class SomaticCallerProcess(PartitionCollector):
             matches[tumour] = foreign_share(*own) if normal else None
             run.note(self._assumed(tumour, normal, matches[tumour]))
         run.remember(MATCHES, matches)
-        learnt = []
+        learnt, footprints = [], self.footprints.value if self.footprints else {}
         for name, (slips, stacking, errors, _) in zip(self.numbers, totals, strict=True):
             model = errors.model(share := stacking.duplicate_share)
             note_damage(name, model, run.note)
             sample = Sample(name, Ploidy.of(2), slips.model(), share, errors=model)
+            sample = sample._replace(rearranged=footprints.get(name, Rearranged()))
             learnt.append(_Learnt(sample, matches.get(name)))
         return learnt
 
@@ -156,7 +164,9 @@ class SomaticCallerProcess(PartitionCollector):
             own = [partitions[self.numbers[name]] for name in names]
             foreign = [one.summary.foreign for one in own[: len(tumours)]]
             caller = PatientCaller(_evidence(own), foreign, *catalogues)
-            found += caller.mutations(spans, self.circular)
+            called = list(caller.mutations(spans, self.circular))
+            is_false = false_at_junctions(called, [one.summary.sample.rearranged for one in own])
+            found += itertools.compress(called, ~is_false.any(axis=1))
             first.capped.append(Spans(*np.array(caller.thinned, np.int64).reshape(-1, 3).T))
         contig, pos = np.array([one[:2] for one in found], np.int64).reshape(-1, 2).T
         found = records.merged(found[n] for n in np.flatnonzero(first.spans.contain(contig, pos)))
