@@ -23,6 +23,8 @@ from .engine.process import Process
 from .engine.record import RunRecord
 from .engine.resource import Resource
 from .errors import DiskFullError, GpfdaskError, InputError, PipelineError, WorkerLostError
+from .families.candidates import family_candidates
+from .families.process import FamilyProcess
 from .partitions.partition import Partition
 from .partitions.partition_info import PartitionInfo
 from .qc.identity.process import IdentityProcess
@@ -66,6 +68,7 @@ __all__ = [
     "DemoSample",
     "DiskFullError",
     "FASTQPairBundle",
+    "FamilyProcess",
     "FileLoader",
     "GenotypeGVCFsProcess",
     "GpfdaskError",
@@ -113,6 +116,7 @@ __all__ = [
     "blast",
     "call",
     "compare",
+    "family_candidates",
     "genotype",
     "germline",
     "hits_as_regions",

@@ -322,7 +322,8 @@ class HaplotypeCallerProcess(PartitionCollector):
             by_sex = ploidy.human_rules(self.human, self._sex(name, shown, run))
             return ploidy.Ploidy.of(2, by_sex + ploidy.to_rules(self.regions, self.contigs))
         if name in self.sexes and not self.settings.ploidy:
-            run.note("Sex is not used: the reference has no X of GRCh37, GRCh38 or T2T-CHM13")
+            cause = "the reference has no X of GRCh37, GRCh38 or T2T-CHM13"
+            run.note(f"Sex is not used for the ploidy: {cause}")
         return self.given_ploidy
 
     def _sex(self, name: str, shown: sex.Karyotype, run: Run) -> str | None:

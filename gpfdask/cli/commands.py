@@ -158,6 +158,7 @@ def recalibrate(**flags: Any) -> None:
 @options.known_sites
 @options.sample
 @options.calling
+@options.pedigree
 @click.option("--skip", type=click.Choice(["phase"]), multiple=True, help="A stage to leave out.")
 @options.annotating
 @options.engine
@@ -172,6 +173,7 @@ def call(**flags: Any) -> None:
 @options.variants_out
 @options.known_sites
 @options.hard_filters
+@options.pedigree
 @options.annotating
 @options.partition_length
 @options.cluster

@@ -123,7 +123,7 @@ thresholds = click.option(
     help="Change a limit of the verdicts, such as gap_depth=20.",
 )
 pedigree = click.option(
-    "--pedigree", type=PATH, help="A PED file, to check the samples' parents and sexes by."
+    "--pedigree", type=PATH, help="A PED file: the samples' parents and sexes, and who is affected."
 )
 partition_length = click.option(
     "--partition-length",

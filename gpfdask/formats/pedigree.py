@@ -1,8 +1,8 @@
-"""Pedigrees in PED files: family, individual, father, mother, sex and, unused, anything more."""
+"""Pedigrees in PED files: family, individual, father, mother, sex, and who is affected."""
 
 import graphlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,11 @@ HEADINGS = {
     "father": r"pat|pid|(father|paternal|dad|sire)(id)?",
     "mother": r"mat|mid|(mother|maternal|mom|dam)(id)?",
     "sex": r"sex|gender",
+    "status": r"pheno(type)?|aff(ected|ection)?|(affected|affection|disease)?status",
 }
+# Any other value, such as 0, -9 or a measurement, leaves it unknown.
+AFFECTED = dict.fromkeys(["2", "affected", "case", "yes", "true"], True)
+AFFECTED |= dict.fromkeys(["1", "unaffected", "control", "no", "false"], False)
 
 
 class Person(NamedTuple):
@@ -30,6 +34,7 @@ class Person(NamedTuple):
     father: str | None
     mother: str | None
     sex: str | None  # "XX" or "XY"
+    is_affected: bool | None = None
 
 
 def read_pedigree(path: PathLike) -> dict[str, Person]:
@@ -40,7 +45,7 @@ def read_pedigree(path: PathLike) -> dict[str, Person]:
     columns, rows = _rows(path)
     for number, line in rows.items():
         try:
-            person = _person(_cells(line, len(columns)), columns)
+            person = _person(_cells(line, _needed(columns)), columns)
             if people.setdefault(person.name, person) != person:
                 raise InputError(f"{person.name} has an earlier row that differs from this one")
         except InputError as error:
@@ -51,6 +56,27 @@ def read_pedigree(path: PathLike) -> dict[str, Person]:
     return people
 
 
+def sexes_in(
+    path: PathLike, people: Mapping[str, Person], given: Mapping[str, str]
+) -> dict[str, str]:
+    """The sexes that are `given` by sample, and those of the pedigree, which must agree."""
+    sexes = dict(given)
+    for person in people.values():
+        if person.sex and sexes.setdefault(person.name, person.sex) != person.sex:
+            cause = f"{person.name} is {person.sex}, but given as {sexes[person.name]}"
+            raise InputError(f"{path}: {cause}")
+    return sexes
+
+
+def require_some(path: PathLike, people: Collection[str], samples: Sequence[str]) -> None:
+    """Refuse a pedigree that names none of the samples, since it would tell nothing."""
+    if not any(name in people for name in samples):
+        raise InputError(
+            f"{path} lists none of the samples: its second column has names such as"
+            f" '{next(iter(people))}', and the samples such as '{samples[0]}'"
+        )
+
+
 def _rows(path: Path) -> tuple[list[str], dict[int, str]]:
     """What each column holds, and the lines of individuals by their numbers."""
     columns, rows = list(HEADINGS), dict[int, str]()
@@ -59,7 +85,7 @@ def _rows(path: Path) -> tuple[list[str], dict[int, str]]:
             columns = named
         elif not line.lstrip('" ').startswith("#"):
             rows[number] = line
-    if any(line.count("\t") < len(columns) - 1 for line in rows.values()):  # tabs among spaces
+    if any(line.count("\t") < _needed(columns) - 1 for line in rows.values()):  # tabs among spaces
         rows = {number: line.replace("\t", " ") for number, line in rows.items()}
     return columns, rows
 
@@ -89,21 +115,25 @@ def _columns(line: str) -> list[str]:
     ]
     # A trio may well be named "sample", "father" and "mother", but its row has a sex.
     is_heading = {"name", "father", "mother"} <= set(columns) and not re.search(r"\b\d\b", line)
-    while columns and not columns[-1]:
-        columns.pop()
     return columns if is_heading or {"name", "father", "mother", "sex"} <= set(columns) else []
 
 
+def _needed(columns: list[str]) -> int:
+    """How many cells a row must have. It may end before the status, if only that follows."""
+    return max(at for at, column in enumerate(columns, 1) if column not in ("", "status"))
+
+
 def _person(cells: list[str], columns: list[str]) -> Person:
-    if len(cells) < len(columns):
+    if len(cells) < _needed(columns):
         raise InputError("a row needs a family, an individual, a father, a mother and a sex")
-    row = dict(zip(reversed(columns), reversed(cells[: len(columns)]), strict=True))
+    row = dict(reversed(list(zip(columns, cells, strict=False))))
     if not row["name"] or row["name"] == "0":
         raise InputError("the individual has no name")
     if (sex := row.get("sex", "").lower().removesuffix(".0")) not in SEX_CODES:
         raise InputError(f"the sex must be 1 (male), 2 (female) or 0, not '{sex[:40]}'")
     father, mother = (None if row[x].lower() in NOBODY else row[x] for x in ("father", "mother"))
-    return Person(row.get("family", ""), row["name"], father, mother, SEX_CODES[sex])
+    is_affected = AFFECTED.get(row.get("status", "").lower().removesuffix(".0"))
+    return Person(row.get("family", ""), row["name"], father, mother, SEX_CODES[sex], is_affected)
 
 
 def _contradictions(people: dict[str, Person]) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Phase(NamedTuple):
         phase_sets = numbers_at(table, "PS", sample, row)
         return Phase(sample, row, copies[row * samples + sample, :2], phase_sets)
 
-    def take(self, chosen: Array) -> "Phase":
+    def take(self, chosen: slice) -> "Phase":
         return Phase._make(column[chosen] for column in self)
 
     def heads(self, table: pa.Table) -> Array:

@@ -11,13 +11,14 @@ from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
-from gpfdask.workflows.annotation import annotated, write_tables
+from gpfdask.workflows.annotation import write_tables
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
+from gpfdask.workflows.families import interpreted
 from gpfdask.workflows.kept_reads import METRICS, Kept, KeptReads, facts_of
 from gpfdask.workflows.quality import write_verdicts
 from gpfdask.workflows.results_folder import sample_file, write_results_to
-from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned, known_sexes
+from gpfdask.workflows.samples import find_samples, forgotten_mates, given_sexes, is_unaligned
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.structural import STRUCTURAL, find_structural, finish_structural
 from gpfdask.workflows.tumours import call_tumours, check_tumours, without_tumours
@@ -135,8 +136,9 @@ class _Job:
         gvcfs = [VCFBundle(f"gvcf{tags[one.name]}").keep() for one in normals if self.gvcf]
         variants = None
         if inherited := without_tumours(cleaned, samples):
-            variants = wiring.call(inherited, known_sexes(normals), gvcfs=gvcfs, callable_bed=bed)
-            variants = annotated(wiring, variants)
+            sexes = given_sexes(samples, options.pedigree)
+            variants = wiring.call(inherited, sexes, gvcfs=gvcfs, callable_bed=bed)
+            variants = interpreted(wiring, variants, sexes)
         somatic = call_tumours(wiring, cleaned, samples, folder)
         if events:
             small = [one for one in (variants, somatic) if one]

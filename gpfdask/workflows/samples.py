@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Lane
 from gpfdask.formats.fastq.umis import read_structures
+from gpfdask.formats.pedigree import read_pedigree, require_some, sexes_in
 from gpfdask.formats.samplesheet import Sample, check_sample_count, read_samplesheet
 from gpfdask.reads.checks import require_short
 from gpfdask.reads.flags import UNMAPPED
@@ -102,16 +103,14 @@ def normals_of(samples: Sequence[Sample]) -> dict[str, str | None]:
     return found
 
 
-def refuse_other_pedigree(
-    people: Collection[str], samples: Sequence[Sample], path: PathLike | None
-) -> None:
-    """A pedigree that names none of the samples would check nothing."""
+def given_sexes(samples: Sequence[Sample], pedigree: PathLike | None) -> dict[str, str]:
+    """Those of the samples and of their pedigree, which is refused now if it cannot serve."""
+    if not pedigree:
+        return known_sexes(samples)
+    people = read_pedigree(pedigree)
     names = [name for sample in samples for name in (sample.name, *sample.name.split("+"))]
-    if path and not any(name in people for name in names):
-        raise InputError(
-            f"{path} lists none of the samples: its second column has names such as"
-            f" '{next(iter(people))}', and the samples such as '{names[0]}'"
-        )
+    require_some(pedigree, people, names)
+    return sexes_in(pedigree, people, known_sexes(samples))
 
 
 def is_unaligned(path: Path, reference: PathLike) -> bool:

@@ -23,7 +23,7 @@ class Settings(CallSettings):
     known_sites: Paths = ()  # VCF files, for realignment, recalibration and the ID column
     sample: str | None = None  # by default from the FASTQ's name, or from the read groups
     sex: str | None = None  # "XX" or "XY", of a single sample
-    pedigree: PathLike | None = field(default=None, kw_only=True)  # PED, to check the samples by
+    pedigree: PathLike | None = field(default=None, kw_only=True)  # PED: who is whose child
     germline_resource: PathLike | None = field(default=None, kw_only=True)  # VCF with AF
     panel_of_normals: PathLike | None = field(default=None, kw_only=True)  # VCF of artifacts
     genes: PathLike | None = field(default=None, kw_only=True)  # GFF3 or GTF, for consequences
@@ -54,8 +54,6 @@ class Settings(CallSettings):
         if unknown := set(as_list(self.skip)) - set(OPTIONAL_STAGES):
             stages = ", ".join(OPTIONAL_STAGES)
             raise InputError(f"'{min(unknown)}' cannot be skipped; only these can: {stages}")
-        if self.pedigree and not self.runs("quality"):
-            raise InputError("a pedigree is for the checks of quality, which are skipped")
         if (self.quality_bins or self.keep_original_qualities) and not self.runs("recalibrate"):
             raise InputError("quality bins and original qualities need recalibration")
 

@@ -24,7 +24,8 @@ from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.annotation import annotated
 from gpfdask.workflows.estimates import Work, check_room_for_index
-from gpfdask.workflows.samples import find_samples, forgotten_mates, known_sexes
+from gpfdask.workflows.families import interpreted
+from gpfdask.workflows.samples import find_samples, forgotten_mates, given_sexes
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.structural import find_structural, finish_structural
 from gpfdask.workflows.tumours import check_tumours
@@ -148,7 +149,8 @@ def call(
     wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
     events = structural and find_structural(wiring, loaded, samples)
-    variants = annotated(wiring, wiring.call(loaded, known_sexes(samples), gvcf))
+    variants = wiring.call(loaded, sexes := given_sexes(samples, options.pedigree), gvcf)
+    variants = annotated(wiring, variants) if gvcf else interpreted(wiring, variants, sexes)
     if events:
         finish_structural(wiring, events, [variants], structural)
     if output:
@@ -171,7 +173,7 @@ def genotype(
         hard_filters=options.hard_filters,
         partition_length=options.partition_length,
     )
-    variants = annotated(wiring, wiring.pipeline.add_process(process).output)
+    variants = interpreted(wiring, wiring.pipeline.add_process(process).output, {})
     if output:
         wiring.write_variants(variants, output)
     return wiring.pipeline

@@ -7,7 +7,7 @@ from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike
 from gpfdask.structural.process import StructuralCallerProcess
 from gpfdask.structural.small_variants import SmallVariantFilterProcess
-from gpfdask.workflows.samples import known_sexes, normals_of
+from gpfdask.workflows.samples import given_sexes, normals_of
 from gpfdask.workflows.wiring import Wiring
 
 STRUCTURAL = "structural.vcf.gz"
@@ -24,7 +24,7 @@ def find_structural(
         wiring.partitions,
         VCFBundle("events"),
         settings=wiring.settings,
-        sexes=known_sexes(samples),
+        sexes=given_sexes(samples, wiring.settings.pedigree),
         normals=normals_of(samples),
     )
     wiring.footprints = process.footprints

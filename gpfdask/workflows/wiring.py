@@ -25,11 +25,10 @@ from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import (
-    known_sexes,
+    given_sexes,
     lowest_fraction,
     normals_of,
     refuse_long_reads,
-    refuse_other_pedigree,
 )
 from gpfdask.workflows.settings import Settings
 
@@ -192,13 +191,12 @@ class Wiring:
             known_sites=self.settings.known_sites,
             settings=self.settings,
             pedigree=self.settings.pedigree,
-            sexes=known_sexes(samples),
+            sexes=given_sexes(samples, self.settings.pedigree),
             normals=normals_of(samples),
             patients={sample.name: sample.patient for sample in samples},
             folder=folder,
             thresholds=self.settings.thresholds,
         )
-        refuse_other_pedigree(process.people, samples, self.settings.pedigree)
         self._add(process)
 
     def count_variants(self, variants: VCFBundle, folder: PathLike | None) -> None:

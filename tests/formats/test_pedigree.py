@@ -10,7 +10,7 @@ PLAIN = "f\tdad\t0\t0\t1\t0\nf\tmum\t0\t0\t2\t0\nf\t007\tdad\tmum\t0\t2\n"
 TRIO = {
     "dad": Person("f", "dad", None, None, "XY"),
     "mum": Person("f", "mum", None, None, "XX"),
-    "007": Person("f", "007", "dad", "mum", None),
+    "007": Person("f", "007", "dad", "mum", None, True),
 }
 FORMS = {
     "plain": PLAIN,
@@ -40,7 +40,23 @@ def read(folder, text):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_way_to_save_a_trio_gives_the_trio(tmp_path, form):
-    assert read(tmp_path, FORMS[form]) == TRIO
+    people = read(tmp_path, FORMS[form])
+    has_status = form not in ("words", "from pandas", "other order", "commas", "from R")
+    assert people["007"].is_affected == (has_status or None)
+    assert people | {"007": people["007"]._replace(is_affected=True)} == TRIO
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        ("f a 0 0 1 2\nf b 0 0 1 1\nf c 0 0 1 -9\nf d 0 0 1", [True, False, None, None]),
+        ("f,a,,,1,2.0\nf,b,,,1,1.0\nf,c,,,1,\nf,d,,,1,1.75", [True, False, None, None]),
+        ("id;Affected;father;mother;sex\na;Yes;;;M\nb;unaffected;;;F", [True, False]),
+        ("fid iid pat mat sex batch\nf a 0 0 1 2", [None]),
+    ],
+)
+def test_who_is_affected(tmp_path, text, statuses):
+    assert [person.is_affected for person in read(tmp_path, text).values()] == statuses
 
 
 def test_it_may_be_compressed(tmp_path):
@@ -49,7 +65,7 @@ def test_it_may_be_compressed(tmp_path):
 
 def test_a_row_is_no_heading_for_the_names_in_it(tmp_path):
     people = read(tmp_path, "family sample father mother 1 2\nfamily father 0 0 1 1")
-    assert people["sample"] == Person("family", "sample", "father", "mother", "XY")
+    assert people["sample"] == Person("family", "sample", "father", "mother", "XY", True)
 
 
 def test_a_plant_may_be_both_parents_and_names_may_have_spaces(tmp_path):

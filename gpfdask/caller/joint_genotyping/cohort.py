@@ -167,9 +167,9 @@ class Cohort:
         ref, *alts = self.kinds[self.kind[record]]
         reach, ploidy = int(at - self.start[record]), int(self.column["ploidy"][record])
         fates = [SAME, *(_fate(ref, alt, reach, self.is_called[record]) for alt in alts), OTHER]
-        pl, ad = dict.fromkeys(_genotypes(3, ploidy), 1 << 40), np.zeros(3, np.int64)
+        pl, ad = dict.fromkeys(genotypes_in_order(3, ploidy), 1 << 40), np.zeros(3, np.int64)
         values = row(self.pl, record).tolist()
-        for genotype, value in zip(_genotypes(len(fates), ploidy), values, strict=False):
+        for genotype, value in zip(genotypes_in_order(len(fates), ploidy), values, strict=False):
             if (pooled := tuple(sorted(fates[allele] for allele in genotype))) in pl:
                 pl[pooled] = min(pl[pooled], value)
         depths = row(self.ad, record).tolist() or [self.column["dp"][record]]
@@ -213,7 +213,7 @@ def _fate(ref: str, alt: str, reach: int, is_called: bool) -> int:
 
 
 @functools.cache
-def _genotypes(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
+def genotypes_in_order(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
     """All genotypes, in the order of PL."""
     every = itertools.combinations_with_replacement(range(alleles), ploidy)
     return sorted(every, key=lambda genotype: genotype[::-1])

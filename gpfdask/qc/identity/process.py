@@ -19,10 +19,9 @@ from gpfdask.engine.by_sample import flattened
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import total
-from gpfdask.errors import InputError
 from gpfdask.formats import human
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.pedigree import Person, read_pedigree
+from gpfdask.formats.pedigree import Person, read_pedigree, sexes_in
 from gpfdask.formats.tsv import write_tsv
 from gpfdask.haplotypes.circles import circular_contigs
 from gpfdask.messages import some_of
@@ -86,11 +85,7 @@ class IdentityProcess(PartitionCollector):
         self.thresholds, self.patients = Thresholds.of(thresholds or {}), dict(patients or {})
         self.pedigree = existing(pedigree) if pedigree else None
         self.people: dict[str, Person] = read_pedigree(self.pedigree) if self.pedigree else {}
-        self.sexes = dict(sexes or {})
-        for person in self.people.values():
-            if person.sex and self.sexes.setdefault(person.name, person.sex) != person.sex:
-                given = self.sexes[person.name]
-                raise InputError(f"{pedigree}: {person.name} is {person.sex}, but given as {given}")
+        self.sexes = sexes_in(pedigree or "", self.people, sexes or {})
 
     def reach(self, longest_span: int) -> int:
         return evidence.reach(longest_span)

@@ -172,7 +172,7 @@ def test_a_pedigree_that_cannot_serve_is_refused_before_the_work(sample, tmp_pat
         gpf.germline(*files, pedigree=path)
     with pytest.raises(InputError, match="somebody is XY, but given as XX"):
         gpf.germline(*files, pedigree=path, sample="somebody", sex="XX")
-    with pytest.raises(InputError, match="which are skipped"):
+    with pytest.raises(InputError, match="lists none of the samples"):
         gpf.germline(*files, pedigree=path, skip="quality")
 
 

@@ -1,0 +1,105 @@
+"""Compound heterozygotes: two variants that change a gene's protein, one on each copy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.families.calls import AUTOSOME, Calls, X
+from gpfdask.families.fields import COMPOUND
+from gpfdask.families.modes import MAYBE, NO, YES, Alleles, Fits, best_by_record, opposite
+from gpfdask.families.relatives import Relative, Relatives, by_family
+from gpfdask.families.transmission import order_by_parents
+from gpfdask.reads.ragged import Array
+from gpfdask.variants import schema
+from gpfdask.variants.consequences import GENE, HIGH, MODERATE, SEVERITY
+from gpfdask.variants.header import VcfHeader
+
+# For each affected sample, a row for each allele that could be one of a pair. A column named by a
+# relative's number has how surely that one carries it.
+Halves = dict[int, pd.DataFrame]
+
+
+def has_genes(header: VcfHeader) -> bool:
+    return {GENE.key, SEVERITY.key} <= {field.key for field in header.info}
+
+
+def halves_in(calls: Calls, is_wanted: Array, relatives: Relatives) -> Halves:
+    severity = calls.table[schema.INFO + SEVERITY.key]
+    is_wanted = is_wanted & np.asarray(pc.is_in(severity, pa.array([HIGH, MODERATE])))
+    is_wanted &= np.isin(calls.kinds, (AUTOSOME, X))
+    return {
+        one.sample: _halves(calls, is_wanted, one, family)
+        for family in by_family(relatives)
+        for one in family
+        if one.is_affected
+    }
+
+
+def _halves(
+    calls: Calls, is_wanted: Array, one: Relative, family: Sequence[Relative]
+) -> pd.DataFrame:
+    own, (rows, alts) = calls.of(one.sample), calls.variants_of(one.sample)
+    is_half = (is_wanted & (own.ploidy == 2) & ~own.is_homozygous & ~calls.has_one_copy(one))[rows]
+    rows, alts = rows[is_half], alts[is_half]
+    alleles, pairs = Alleles(calls, rows, alts), own.alleles[rows, :2]
+    is_first = pairs[:, 0] == alts
+    is_phased = pc.match_substring(
+        calls.entries("GT", one.sample).take(rows).cast(pa.string()), "|"
+    )
+    phase_set = pc.if_else(
+        is_phased, calls.entries("PS", one.sample).take(rows).cast(pa.string()), None
+    )
+    healthy = [opposite(alleles.homozygous(x)) for x in family if x.is_affected is False]
+    columns = {
+        "contig": calls.table["contig"].to_numpy()[rows],
+        "gene": calls.table[schema.INFO + GENE.key].take(rows).to_pylist(),
+        "row": rows,
+        "level": np.min([alleles.carried(one), *healthy], axis=0),
+        "phase_set": phase_set.fill_null("").to_pylist(),
+        "is_first": is_first,
+        "parent": order_by_parents(
+            calls, one, rows, np.where(is_first[:, None], pairs, pairs[:, ::-1])
+        ),
+    }
+    return pd.DataFrame(columns | {str(x.sample): alleles.carried(x) for x in family})
+
+
+def compound_fits(halves: Sequence[Halves], relatives: Relatives) -> list[list[Fits]]:
+    """For each piece of the variants, what pairs with another variant of any piece."""
+    found: list[list[Fits]] = [[] for _ in halves]
+    for family in by_family(relatives):
+        for one in (member for member in family if member.is_affected):
+            own = [piece[one.sample].assign(piece=at) for at, piece in enumerate(halves)]
+            frame = pd.concat(own, ignore_index=True)
+            columns = {str(name): frame[name].to_numpy() for name in frame}
+            level = np.zeros(len(frame), np.int64)
+            for rows in frame.groupby(["contig", "gene"]).indices.values():
+                in_gene = {name: column[rows] for name, column in columns.items()}
+                level[rows] = _pairs(in_gene, family).max(axis=1)
+            for piece, rows in frame.groupby("piece").indices.items():
+                fits = best_by_record(COMPOUND, one, columns["row"][rows], level[rows])
+                found[int(str(piece))].append(fits)
+    return found
+
+
+def _pairs(halves: dict[str, Array], family: Sequence[Relative]) -> Array:
+    """How well each two of a gene's alleles fit. The affected have both, and nobody else does."""
+
+    def same(name: str) -> Array:
+        return np.asarray(np.equal.outer(halves[name], halves[name]), bool)
+
+    by_reads = same("phase_set") & (halves["phase_set"] != "") | same("piece") & same("row")
+    by_parents = np.logical_and.outer(halves["parent"] > 0, halves["parent"] > 0)
+    in_trans = np.select(
+        [by_parents, by_reads], [YES * ~same("parent"), YES * ~same("is_first")], MAYBE
+    )
+    np.fill_diagonal(in_trans, NO)
+    levels = [in_trans, np.minimum.outer(halves["level"], halves["level"])]
+    for member in family:
+        if member.is_affected is not None:
+            both = np.minimum.outer(*[halves[str(member.sample)]] * 2)
+            levels.append(both if member.is_affected else opposite(both))
+    return np.min(levels, axis=0)
