@@ -134,7 +134,7 @@ class PartitionTables:
         return Phased(with_blocks(table, model, self._targeted_cells, header), seams)
 
     def _owned(self, table: pa.Table, is_owned: Array, sites: Sequence[Site], pile: Pile) -> Phased:
-        if self.phases and len(table) > 1:
+        if self.phases and len(table):
             return phased(table, is_owned, sites, pile)
         return Phased(table.filter(is_owned), NO_SEAMS)
 
