@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.contamination.estimate import Contamination
+from gpfdask.caller.contamination.estimate import NEGLIGIBLE, Contamination
 from gpfdask.caller.fractions import verdicts
 from gpfdask.caller.fractions.curves import (
     ANY_SHARE,
@@ -89,7 +89,7 @@ class Causes:
                 prior + math.log(shared) + normal.given(ANY_SHARE + tumour.whole)
             )
         if self.foreign and self.foreign.for_calling:
-            self.rivals[CONTAMINATION] = self._contamination(self.foreign.share) + self._absent
+            self.rivals[CONTAMINATION] = self._contamination(self.foreign) + self._absent
 
     def verdict(self, prior: float | None = None) -> Verdict:
         """With another `prior` of a mutation, if another tumour of the patient has it."""
@@ -120,9 +120,11 @@ class Causes:
         two += tumour.given(WHOLE) + (normal.given(WHOLE) if normal else 0)
         return float(np.logaddexp(one, two))
 
-    def _contamination(self, share: float) -> float:
+    def _contamination(self, foreign: Contamination) -> float:
+        share, low, high, _ = foreign
+        leeway = max(math.log(high / max(low, NEGLIGIBLE)) / 4, 0.15)
         trust = 10 ** np.interp(share, AS_A_CLONE, (0, -6))
         one, two = self.priors.genotypes(self.priors.unlisted * trust)
-        one += self.tumour.given(around(share / 2, 0.4))
-        two += self.tumour.given(around(share, 0.4))
+        one += self.tumour.given(around(share / 2, leeway))
+        two += self.tumour.given(around(share, leeway))
         return float(np.logaddexp(one, two))
