@@ -189,6 +189,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             sums |= {n: sums[n] + own if n in sums else own for n, own in total.items()}
         estimates = run.recall(estimates_key(self.reads, self.known_sites, self.settings))
         footprints = self.footprints.value if self.footprints else {}
+        has_molecules = bool(self.partitioning.value.with_molecules)
         for number, name in enumerate(self.names):
             found, evidence, errors, on_x, haploid = sums[number]
             if not found.usable:
@@ -197,6 +198,8 @@ class HaplotypeCallerProcess(PartitionCollector):
                 run.note(
                     f"{name}'s reads start in stacks, as those of amplicons and RAD loci do, so"
                     f" {share:.0%} of its duplicates count, for calls and for depth"
+                    + " (but no copy of a molecule with a UMI)"
+                    * has_molecules
                 )
             if haploid.odds_of_two >= sex.DECISIVE and not self.settings.low_fraction:
                 run.note(

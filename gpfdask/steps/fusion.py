@@ -14,6 +14,7 @@ from gpfdask.errors import PipelineError
 from gpfdask.formats.header import check_contigs
 from gpfdask.inputs.opening import load_known_sites
 from gpfdask.inputs.site_store import SiteStore
+from gpfdask.messages import some_of
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.steps.partition_task import (
     DEPARTED,
@@ -45,6 +46,8 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
         sites={process.name: _known_sites(process, run) for process in processes},
         memory=run.memory.for_all_tasks,
     )
+    if info.with_molecules and any(process.sees_molecules for process in processes):
+        _note_consensus([x for x in read_sets.values() if x.origin in info.with_molecules], run)
     check = any(process.reference for process in processes)
     loaded = dict(zip((root.name for root in roots), SAMBundle.all_loaded(roots, run), strict=True))
     held: Sequence[Task] = route(loaded, info, halo, check, run.scratch) if roots else []
@@ -79,6 +82,11 @@ def _describe(
                 header = process.describe(reads.header)
                 read_sets[output.name] = dataclasses.replace(reads, header=header)
     return read_sets
+
+
+def _note_consensus(read_sets: Sequence[ReadSet], run: Run) -> None:
+    if names := sorted({name for reads in read_sets for name in reads.header.samples}):
+        run.note(f"The copies of a molecule (MI) count as one consensus read, in {some_of(names)}")
 
 
 def _known_sites(process: FusableProcess, run: Run) -> tuple[SiteStore, ...]:

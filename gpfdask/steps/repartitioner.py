@@ -127,7 +127,8 @@ def _depths(
 def _check_halo_fits(sampled: ReadCounts, samples: int, run: Run) -> None:
     """Refuse samples whose reads within one halo, which no cut divides, outgrow a worker."""
     halo = _halo_reads(starts_of(sampled.cells), sampled.estimates[0])
-    if (need := PROGRAM + BYTES_PER_READ * halo) <= run.memory.largest:
+    least = min(int(halo / NEARLY_ALL), int(sampled.estimates[0].sum()))  # with reads of its own
+    if (need := PROGRAM + BYTES_PER_READ * least) <= run.memory.largest:
         return
     lack = f"{gigabytes(need)} of memory where they are deepest, but a worker has"
     lack += f" {gigabytes(run.memory.largest)}. Raise --memory"

@@ -8,6 +8,8 @@ import gpfdask as gpf
 from gpfdask.partitions import downsampling
 from gpfdask.workflows import simulation
 from tests import sam
+from tests.caller import assays
+from tests.caller.people import genome, records
 from tests.support import ROOT, bam_records, vcf_records
 
 with pytest.MonkeyPatch.context() as patch:
@@ -81,6 +83,37 @@ def test_one_answer_also_where_molecules_are_downsampled(client, library, tmp_pa
         client, library[0], tmp_path / "b", False, partition_length=1000, chunk_bases=10**5
     )
     assert cut == whole
+
+
+def amplicon(folder, molecules, has_umis):
+    """Single reads. Three molecules in 100 have a SNV, and two in 100 an error in one copy of 3."""
+    rng, contigs, rows = np.random.default_rng(1), genome(c=600), []
+    for number in range(molecules):
+        umi = f"_{sam.random_bases(rng, 12)}" * has_umis
+        own = assays.changed(contigs["c"]) if number % 100 < 3 else contigs["c"]
+        for copy in range(3):
+            bases = assays.changed(own, 320) if number % 100 > 97 and not copy else own
+            seq, qual = bases[250:350].decode(), "IFF"[copy] * 100
+            rows.append([f"r{number}.{copy}{umi}", 0, "c", 251, 60, "100M", "*", 0, 0, seq, qual])
+    return assays.write_sam(folder, contigs, rows)
+
+
+def test_a_deep_amplicon_counts_each_molecule_once_and_outvotes_errors(client, tmp_path):
+    reference, reads = amplicon(tmp_path, 2000, has_umis=True)
+    record = gpf.germline(reference, bam=reads, output=tmp_path / "a", low_fraction=True).run(
+        client
+    )
+    (call,) = records(tmp_path / "a" / "variants.vcf.gz").values()
+    assert (call.start, list(call.filter)) == (assays.SITE, ["PASS"])
+    assert call.samples[0]["AD"] == pytest.approx((1940, 60), abs=3)
+    assert record.tables["read_summary"]["mean_depth"][0] == pytest.approx(2000 / 6, abs=1)
+    assert "but no copy of a molecule" in "".join(record.notes)
+
+
+@pytest.mark.parametrize("low_fraction", [False, True])
+def test_without_umis_only_calls_of_fractions_keep_a_deep_place(client, tmp_path, low_fraction):
+    record = gpf.call(*amplicon(tmp_path, 1000, False), low_fraction=low_fraction).run(client)
+    assert ("partition" in record.capped) != low_fraction
 
 
 def test_a_structure_is_refused_for_alignments(library, usual):

@@ -39,7 +39,7 @@ def read_structures(text: str | Sequence[str]) -> tuple[Structure, ...]:
         raise InputError(f"--umi takes one read structure, or one for each mate, {_EXAMPLES}")
     structures = tuple(map(_structure, words))
     if not any(segment.kind == UMI for own in structures for segment in own):
-        raise InputError(f"--umi '{text}' has no UMI (M), {_EXAMPLES}")
+        raise InputError(f"--umi '{text}' has no UMI (M). Those in the names are found without it")
     return structures
 
 
