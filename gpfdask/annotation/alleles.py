@@ -20,7 +20,7 @@ class Alleles(NamedTuple):
     """One entry for each ALT that can be matched."""
 
     keys: pa.Array
-    index: Array  # among all ALT alleles of the records
+    places: Array  # among all ALT alleles of the records
     spans: Spans  # which the REF of any spelling of the allele overlaps
 
 

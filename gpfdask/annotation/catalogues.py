@@ -16,8 +16,7 @@ import pyarrow as pa
 from gpfdask.annotation.sites import overlap
 from gpfdask.clusters.workers import worker_folder
 from gpfdask.engine.cancellation import end_if_given_up
-from gpfdask.formats.indexed_records import IndexedFile
-from gpfdask.formats.text import BLOCK
+from gpfdask.formats.indexed_records import BLOCK, IndexedFile
 from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.storage.files import write_whole

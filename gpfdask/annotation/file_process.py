@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 from gpfdask.annotation import pieces, splicing
 from gpfdask.annotation.annotator import Annotator
 from gpfdask.annotation.process import Annotating, Requests
+from gpfdask.annotation.sites import release_pages
 from gpfdask.bundles.indexed_variants import indexed_variants
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats import binning, known_sites, parts, vcf
+from gpfdask.formats.fasta import Reference
 from gpfdask.formats.line_blocks import joined_lines
 from gpfdask.formats.vcf_parser import parse_header
 from gpfdask.formats.vcf_text import VcfSurvey
@@ -58,6 +60,12 @@ class AnnotateFileProcess(Annotating):
         self.staged = run.staged(self.path)
         super().prepare(run)
 
+    def open_reference(self, run: Run) -> Reference:
+        """No memory is set aside for it, since each task lets go of the part that it has read."""
+        run.protect(self.reference_path)
+        with run.step("check the reference"):
+            return Reference.open(self.reference_path)
+
     def run(self, run: Run) -> None:
         ((survey, file),) = scan_files(f"scan {self.given.name}", [VcfSurvey(self.given)], run)
         known_sites.check_header(survey, self.reference)
@@ -82,7 +90,9 @@ class AnnotateFileProcess(Annotating):
 
         ends = {one.name: max(lengths.get(one.name, 0), one.last + 1) for one in stretches}
         contigs = Contigs(tuple(ends), np.array(list(ends.values()), np.int64))
-        writer = _Writer(annotator, replaced, len(given.samples), contigs, self.is_compressed)
+        writer = _Writer(
+            annotator, self.reference, replaced, len(given.samples), contigs, self.is_compressed
+        )
         written = self._write_parts([path for cut in cuts for path in cut.pieces], writer, run)
         header = splicing.with_declarations(survey.header, writer.declarations())
         self._join(written, header, contigs)
@@ -114,6 +124,7 @@ class AnnotateFileProcess(Annotating):
 @dataclass(frozen=True)
 class _Writer:
     annotator: Annotator
+    reference: Reference
     replaced: set[str]  # the INFO keys whose earlier values go
     samples: int
     contigs: Contigs  # those that have records, in the order of the file
@@ -128,6 +139,7 @@ class _Writer:
     def write(self, piece: Path, ticket: tuple[int, Sequence[int]], path: Path) -> None:
         table = pieces.read_piece(piece)
         found = self.annotator.annotations(ticket, sites := pieces.sites_of(table))
+        release_pages(self.reference.genome)
         given, fields = schema.column(table, "line"), self.annotator.fields
         lines = joined_lines(splicing.spliced(given, found, fields, self.replaced, self.samples))
         if not self.is_compressed:

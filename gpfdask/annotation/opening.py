@@ -49,8 +49,10 @@ VCF_START = re.compile(r'\s*"?(##fileformat=VCF|##INFO=<|#CHROM\tPOS\tID)')
 def open_source(request: Request, reference: Reference, folder: Path, run: Run) -> Source:
     for path in request.files:
         run.protect(path)
-    if request.index:
-        return _open_indexed(request, IndexedFile(request.address, request.index), reference, run)
+    if request.index_path:
+        return _open_indexed(
+            request, IndexedFile(request.address, request.index_path), reference, run
+        )
     size = (path := Path(request.address)).stat().st_size
     if size > LARGEST_WITHOUT_INDEX:
         raise InputError(f"{path} has {size_text(size)} and no index beside it; {INDEXING}")
@@ -116,7 +118,7 @@ def _bed_source(
     lines = _first_records(catalogue, reference)["line"].combine_chunks()
     if not len(lines):
         raise InputError(f"{request.address}: no interval lies within {reference.path}")
-    first = [*first, *lines[: bed_source.FIRST_LINES].to_pylist()] if request.index else first
+    first = [*first, *lines[: bed_source.FIRST_LINES].to_pylist()] if request.index_path else first
     return BedSource(request.address, catalogue, bed_source.columns_of(request, first, lines))
 
 

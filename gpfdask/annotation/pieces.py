@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.annotation.alleles import has_ref
-from gpfdask.annotation.sites import Sites, contig_numbers
+from gpfdask.annotation.sites import Sites, contig_numbers, release_pages
 from gpfdask.errors import InputError
 from gpfdask.formats import vcf_parser
 from gpfdask.formats.contig_synonyms import note_on
@@ -86,6 +86,7 @@ class Cutter:
         table = table.set_column(0, "contig", pa.array(contig))
         table = table.append_column(f"{INFO}END", pa.array(ends))
         is_wrong = ~has_ref(sites_of(table.select(range(5))), self.reference.genome) & (contig >= 0)
+        release_pages(self.reference.genome)
         added = {"chrom": chrom, "line": lines.lines, "number": lines.numbers, "wrong": is_wrong}
         return pa.table({name: table[name] for name in table.column_names} | added)
 

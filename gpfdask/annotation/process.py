@@ -17,6 +17,7 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
+from gpfdask.formats.fasta import Reference
 from gpfdask.inputs.opening import open_reference
 from gpfdask.reads.ragged import Array
 from gpfdask.storage.files import PathLike, existing
@@ -48,8 +49,11 @@ class Annotating(Process):
         super().__init__(name, inputs, outputs)
 
     def prepare(self, run: Run) -> None:
-        self.reference = open_reference(self.reference_path, run)
+        self.reference = self.open_reference(run)
         self.opened(run).annotator((), 0, run)  # which refuses names that clash with each other
+
+    def open_reference(self, run: Run) -> Reference:
+        return open_reference(self.reference_path, run)
 
     def opened(self, run: Run) -> Inputs:
         return Inputs.open(self.reference, self.genes, self.requests, run)

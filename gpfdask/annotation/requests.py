@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpfdask.errors import InputError
 from gpfdask.storage.files import existing, fingerprint
 from gpfdask.storage.remote_files import Mirror
-from gpfdask.storage.remote_reading import version_at
+from gpfdask.storage.remote_reading import RemoteRanges
 from gpfdask.storage.urls import address_of, is_url, name_of, public
 from gpfdask.variants.frames import KEY
 
@@ -27,7 +27,7 @@ class Wanted(NamedTuple):
 
 class Request(NamedTuple):
     address: str  # a URL only if it has an index, and so need not be fetched
-    index: Path | None
+    index_path: Path | None
     wanted: tuple[Wanted, ...]
 
     @staticmethod
@@ -55,13 +55,14 @@ class Request(NamedTuple):
     def files(self) -> list[Path]:
         """The local ones."""
         own = [] if is_url(self.address) else [Path(self.address)]
-        return own + ([self.index] if self.index else [])
+        return own + ([self.index_path] if self.index_path else [])
 
     @property
     def recorded(self) -> dict[str, object]:
         """As the record of a run keeps it, with facts that change when the file does."""
         if is_url(self.address):
-            facts = {"path": public(self.address), **version_at(self.address)._asdict()}
+            with RemoteRanges(self.address) as file:
+                facts = {"path": public(self.address), **file.version._asdict()}
         else:
             facts = fingerprint(Path(self.address))
         return facts | {"fields": ["=".join(filter(None, one[::-1])) for one in self.wanted]}

@@ -1,7 +1,8 @@
 """The few columns of a table of variants that annotation looks at."""
 
+import mmap
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +60,11 @@ def contig_numbers(names: pa.Array, lengths: Mapping[str, int], reference: Refer
     found = (synonyms.find(name, lengths.get(name)) for name in distinct.dictionary.to_pylist())
     numbers = [synonyms.numbers[match.name] if match.name else -1 for match in found]
     return np.array(numbers, np.int64)[distinct.indices.to_numpy()]
+
+
+def release_pages(genome: Genome) -> None:
+    """Unmap what was read of the genome. It stays cached, but no longer counts as our memory."""
+    cast(Any, genome.bases.base).obj.madvise(mmap.MADV_DONTNEED)
 
 
 def _genotypes(table: pa.Table) -> pa.Array:

@@ -82,14 +82,14 @@ class VcfSource:
             theirs = alleles_of(listed, self.reference.genome)
             is_shared = np.asarray(pc.is_in(theirs.keys, ours.keys))
             keys.append(theirs.keys.filter(is_shared))
-            index = theirs.index[is_shared]
+            index = theirs.places[is_shared]
             rows, numbers = listed.alt_rows[index], numbers_in_records(listed)[index]
             cells, counts = cells.take(rows), lengths_of(listed.alt)[rows]
             for key, field in self.fields.items():
                 texts[key].append(_of_allele(_text(cells, key, field), field, numbers, counts))
         matches = pc.index_in(ours.keys, pa.concat_arrays(keys))
         matches = matches.take(
-            pc.index_in(pa.array(np.arange(len(sites.alt_rows))), pa.array(ours.index))
+            pc.index_in(pa.array(np.arange(len(sites.alt_rows))), pa.array(ours.places))
         )
         return {
             key: _of_record(pa.concat_arrays(texts[key]).take(matches), field, sites)

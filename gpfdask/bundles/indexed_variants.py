@@ -27,6 +27,6 @@ def indexed_variants(path: Path, header: VcfHeader) -> VariantSet:
 def _read(file: IndexedVcf, info: PartitionInfo, rank: int) -> pa.Table:
     tables = [schema.empty_table(file.header)]
     for contig, start, end in np.column_stack(info.spans(rank)).tolist():
-        for table in file.tables(file.header.contigs.names[contig], start, end):
+        for table in file.tables([(file.header.contigs.names[contig], start, end)]):
             tables.append(table.filter(np.maximum(table["pos"].to_numpy(), 0) >= start))
     return pa.concat_tables(tables)

@@ -19,15 +19,16 @@ from gpfdask.errors import InputError
 from gpfdask.formats import bcf
 from gpfdask.formats.line_blocks import as_strings, split_lines
 from gpfdask.formats.tabix import Index, Layout, read_index
-from gpfdask.formats.text import BLOCK, LONGEST_LINE
+from gpfdask.formats.text import LONGEST_LINE
 from gpfdask.jit import kernel
 from gpfdask.reads.ragged import Array, Ragged, row
-from gpfdask.storage.remote_reading import RemoteFile
+from gpfdask.storage.remote_reading import RemoteRanges
 from gpfdask.storage.urls import is_url
 from gpfdask.waits import open_metered
 
 LARGEST_BLOCK, BLOCK_HEAD = 1 << 16, 18
-MOST_FETCHED = 1 << 22  # bytes in one request
+BLOCK = 1 << 20  # bytes of content at a time
+MOST_FETCHED = 1 << 23  # bytes in one request; the first are smaller, since few may be needed
 VCF_FORMAT, REF_COLUMN = 2, 4
 TAB, ZERO = ord("\t"), ord("0")
 BCF_HEAD = 9  # its magic, and the length of its header
@@ -52,7 +53,7 @@ class IndexedFile:
 
     def open(self) -> BinaryIO:
         if is_url(self.address):
-            return cast(BinaryIO, RemoteFile(self.address, jumps=True))
+            return cast(BinaryIO, RemoteRanges(self.address))
         return open_metered(Path(self.address))
 
     def head(self) -> bytes:
@@ -69,16 +70,16 @@ class IndexedFile:
         layout = self.index.layout
         split = _text_splitter(layout) if layout else _bcf_records
         for first, last in self.index.contigs[contig].ranges(starts, ends):
-            rest = b""
+            rest = bytearray()
             for content in self._content(file, first, last):
-                records = split(np.frombuffer(rest := bytearray(rest) + content, np.uint8))
+                records = split(np.frombuffer(rest := rest + content, np.uint8))
                 if len(rest := rest[records.content.offsets[-1] :]) > LONGEST_LINE:
                     raise self._misfit()
                 yield records
                 if records.content.size and records.start[-1] >= ends[-1]:
                     return
             if rest and layout:  # the file's last line may have no end
-                yield split(np.frombuffer(bytearray(rest) + b"\n", np.uint8))
+                yield split(np.frombuffer(rest + b"\n", np.uint8))
 
     def as_lines(self, records: Ragged, head: bytes, scratch: Path | None) -> pa.Array:
         """The text of records. For BCF, htslib makes it, which needs the file's `head`."""
@@ -88,13 +89,13 @@ class IndexedFile:
             raw.writelines([head, records.values.data])
             raw.seek(0)
             try:
-                with pysam.VariantFile(raw) as file:  # type: ignore[arg-type]
+                with pysam.VariantFile(raw) as file:
                     return pa.array([str(record)[:-1] for record in file], pa.string())
             except (OSError, ValueError) as error:
                 raise InputError(f"{self.address}: the file is damaged ({error})") from None
 
     def _content(self, file: BinaryIO, first: int, last: int) -> Iterator[bytearray]:
-        """The content between two virtual offsets, a few megabytes at a time."""
+        """The content between two virtual offsets, a block at a time."""
         held = bytearray()
         for start, block in self._blocks(file, first >> 16, (last >> 16) + bool(last & 0xFFFF)):
             end = last & 0xFFFF if start == last >> 16 else len(block)
@@ -107,13 +108,13 @@ class IndexedFile:
     def _blocks(self, file: BinaryIO, start: int, end: int) -> Iterator[tuple[int, bytearray]]:
         """The BGZF blocks that start between two bytes, each with its place."""
         file.seek(start)
-        data, at = b"", 0
+        data, at, most = b"", 0, 2 * LARGEST_BLOCK
         while start < end:
             size = int.from_bytes(data[at + BLOCK_HEAD - 2 : at + BLOCK_HEAD], "little") + 1
             if len(data) - at < max(size, BLOCK_HEAD):
-                if not (more := file.read(min(end - start + LARGEST_BLOCK, MOST_FETCHED))):
+                if not (more := file.read(min(end - start + LARGEST_BLOCK, most, MOST_FETCHED))):
                     raise self._misfit()
-                data, at = data[at:] + more, 0
+                data, at, most = data[at:] + more, 0, 2 * most
                 continue
             try:
                 block = deflate.gzip_decompress(data[at : at + size], LARGEST_BLOCK)

@@ -32,10 +32,10 @@ class IndexedVcf:
         with open_tabix(self.path) as file:
             yield from (fetched(file, region) for region in regions)
 
-    def tables(self, contig: str, start: int, end: int) -> Iterator[pa.Table]:
-        """The records that overlap a stretch, in ever larger tables."""
+    def tables(self, regions: Iterable[tuple[str, int, int]]) -> Iterator[pa.Table]:
+        """The records that overlap each region, in ever larger tables."""
         size = FIRST_BATCH
-        for lines in self.lines([(contig, start, end)]):
+        for lines in self.lines(regions):
             for first in lines:
                 yield self.parsed([first, *itertools.islice(lines, size // len(first))])
                 size = min(4 * size, LARGEST_BATCH)

@@ -93,6 +93,7 @@ class _Content:
 
 def _parsed(content: _Content) -> Index:
     (magic,) = content.take("4s")
+    layout: Layout | None
     if magic == b"TBI\1":
         (count,), bits, depth = content.take("I"), WINDOW_BITS, BAI_DEPTH
         layout, names = _layout(content)

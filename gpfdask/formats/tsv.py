@@ -19,10 +19,11 @@ def write_tsv(table: pd.DataFrame | pa.Table, path: Path, decimals: int = DECIMA
             file.write(to_tsv(rows, header=not first, decimals=decimals))
 
 
-def to_tsv(table: pd.DataFrame, header: bool = True, decimals: int = DECIMALS) -> str:
+def to_tsv(table: pd.DataFrame, header: bool = True, decimals: int | None = DECIMALS) -> str:
     """A missing value is an empty cell."""
     texts = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.round(decimals).assign(**{name: _as_text(texts[name]) for name in texts})
+    rounded = table if decimals is None else table.round(decimals)
+    safe = rounded.assign(**{name: _as_text(texts[name]) for name in texts})
     return safe.to_csv(sep="\t", index=False, header=header, lineterminator="\n")
 
 

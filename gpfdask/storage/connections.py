@@ -42,13 +42,18 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
-def connect(address: str, start: int, options: Options = None, jumps: bool = False) -> Connection:
-    """Begin to read. For a reader that `jumps` about, each read is a request of its own."""
+def connect(
+    address: str, start: int, options: Options = None, jumps: bool = False, end: int | None = None
+) -> Connection:
+    """Begin to read. For a reader that `jumps` about, each read is a request of its own.
+
+    A web server is asked for nothing past the `end`.
+    """
     store, key = store_of(address, options)
     if address.startswith(FTP):
         return FtpConnection(store.ftp, key, start, owner=store)
     if address.startswith(HTTP) and not jumps:
-        return HttpConnection(store, key, start)
+        return HttpConnection(store, key, start, end)
     return RangeConnection(store, key, start, address)
 
 
@@ -57,11 +62,13 @@ class HttpConnection:
 
     can_jump = False
 
-    def __init__(self, store: AbstractFileSystem, url: str, start: int) -> None:
+    def __init__(
+        self, store: AbstractFileSystem, url: str, start: int, end: int | None = None
+    ) -> None:
         self._loop = store.loop
         session = sync(self._loop, store.set_session)
         headers = {**store.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
-        headers |= {"Range": f"bytes={start}-"} if start else {}
+        headers |= {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
         request = store.kwargs | {"headers": headers, "auto_decompress": False}
         self._response = response = self._wait(
             lambda: session.get(store.encode_url(url), raise_for_status=True, **request)
@@ -70,6 +77,9 @@ class HttpConnection:
         if response.status == 206:
             span, _, total = response.headers["Content-Range"].split()[-1].partition("/")
             self.position, size = int(span.partition("-")[0]), None if total == "*" else int(total)
+        elif end:
+            self.close()
+            raise InputError(f"{url}: the server cannot send parts of a file")
         self.is_page = response.content_type == "text/html"
         self.version = Version(size, _http_date(response.headers), response.headers.get("ETag"))
 

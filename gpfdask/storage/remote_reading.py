@@ -34,9 +34,11 @@ class RemoteFile(io.RawIOBase):
     Say if the reader `jumps` about in it, as HDF5 does; otherwise it is read as one stream.
     """
 
+    _end: int | None = None  # of the bytes to ask for
+
     def __init__(self, address: str, options: Options = None, jumps: bool = False) -> None:
         self._connection: Connection | None = None
-        self._connect = lambda start: connect(address, start, options, jumps)
+        self._connect = lambda start: connect(address, start, options, jumps, self._end)
         self._address, self._position = address, 0
         self._connection = self._insisting(lambda: self._connect(0), FIRST_PAUSES)
         self.version = self._connection.version
@@ -115,6 +117,20 @@ class RemoteFile(io.RawIOBase):
         if self._connection:
             self._connection.close()
         self._connection = None
+
+
+class RemoteRanges(RemoteFile):
+    """A file of which only a few stretches are wanted. No byte is asked for before it is read."""
+
+    _end: int = 1
+
+    def _read(self, count: int) -> bytes:
+        connection = self._connection
+        if not (connection and connection.position == self._position < self._end):
+            self._end = self._position + count
+            if connection and not connection.can_jump:
+                self._disconnect()
+        return super()._read(min(count, self._end - self._position))
 
 
 def version_at(address: str, options: Options = None) -> Version:

@@ -17,6 +17,7 @@ from gpfdask_widgets.figures.skew import skew
 from gpfdask_widgets.figures.status import status
 from gpfdask_widgets.figures.structural import passing_events
 from gpfdask_widgets.figures.verdicts import verdicts
+from gpfdask_widgets.selection import Filter
 from gpfdask_widgets.subject import Subject
 
 
@@ -32,6 +33,7 @@ def report(pipeline: Pipeline) -> str:
     sections = {
         "Verdicts": verdicts(subject.record),
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
+        "Most severe": variants.most_severe(subject.calls),
         "Structural variants": passing_events(subject.record.staged),
         "Coverage": coverage(subject.record),
         "Identity": identity(subject.record),
@@ -57,5 +59,5 @@ def page(title: str, sections: dict[str, list[Block]]) -> str:
 def _first_variants(subject: Subject) -> list[Block]:
     if not (calls := subject.calls):
         return []
-    found, _ = variants.search(calls, variants.Filter())
+    found, _ = variants.search(calls, Filter())
     return [variants.calls_table("Variants", found, calls.samples)]

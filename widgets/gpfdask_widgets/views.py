@@ -1,13 +1,19 @@
 """The views. Each takes a pipeline, a handle, a record, or the folder of a saved run."""
 
 import threading
+from pathlib import Path
 from typing import Any
 
-from gpfdask.errors import InputError
+import pandas as pd
+
+from gpfdask.errors import GpfdaskError, InputError, PipelineError
 from gpfdask.formats.structural_alleles import TYPES
+from gpfdask.reads.ragged import Array
+from gpfdask.storage.files import PathLike
 from gpfdask_widgets.blocks import Block, html, remark
-from gpfdask_widgets.calls import Region
+from gpfdask_widgets.calls import Calls, Region
 from gpfdask_widgets.events import Events
+from gpfdask_widgets.export import export, unused_path
 from gpfdask_widgets.figures import structural, variants
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.partition import partition
@@ -17,6 +23,7 @@ from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import previewable_lengths, skew
 from gpfdask_widgets.figures.verdicts import verdicts
 from gpfdask_widgets.panel import Panel, show
+from gpfdask_widgets.selection import Filter, selected
 from gpfdask_widgets.subject import Subject, Viewable
 from gpfdask_widgets.updater import keep_fresh
 
@@ -117,27 +124,64 @@ class StructuralView(_TableView):
 
 
 class ResultsView(_TableView):
-    """The measures of the reads, and the variants. A click on one shows its reads."""
+    """The measures of the reads, and the variants. A click on one shows its reads.
+
+    It also takes a VCF with an index. `set` gives a filter its value, as in `set("gene", "TP53")`.
+    """
+
+    _message = ""  # about the last export
+
+    def set(self, control: str, value: Any) -> None:
+        with self._lock:
+            self._message = ""
+            if not control.startswith("export."):
+                super().set(control, value)
+                return
+            try:
+                self._message = f"Wrote {self.export(unused_path(Path(control).suffix))}"
+            except (GpfdaskError, OSError) as error:
+                self._message = f"Nothing was exported: {error}"
+            self.refresh()
+
+    def selection(self) -> pd.DataFrame:
+        """The dataframe of all the variants that pass the filters."""
+        calls, rows = self._selected()
+        return pd.concat(calls.frames(rows), ignore_index=True)
+
+    def export(self, path: PathLike) -> Path:
+        """Write the selection as .xlsx or .tsv."""
+        calls, rows = self._selected()
+        export(calls.frames(rows), len(rows), path := Path(path).expanduser().absolute())
+        return path
 
     def draw(self) -> list[Block]:
-        return [
-            *verdicts(self.subject.record)[:1],
-            *results(self.subject.record),
-            *self._variants(),
-        ]
+        record = self.subject.record
+        measures = [] if self.subject.file else [*verdicts(record)[:1], *results(record)]
+        return [*measures, *self._variants()]
+
+    @property
+    def _wanted(self) -> Filter:
+        values = (self.controls.get(name) for name in Filter._fields)
+        return Filter(*("" if value is None else str(value).strip() for value in values))
+
+    def _selected(self) -> tuple[Calls, Array]:
+        if not (calls := self.subject.calls):
+            raise PipelineError("the run has no variants, or not yet")
+        return calls, selected(calls, self._wanted)
 
     def _variants(self) -> list[Block]:
         if not (calls := self.subject.calls):
             return []
-        entered = {name: self.controls.get(name, "") for name in ("region", "kind", "quality")}
-        filters = html("filters") | {"data": entered}
-        wanted = variants.Filter(entered["region"], entered["kind"], float(entered["quality"] or 0))
+        filters = variants.controls(calls, self._wanted)
         try:
-            found, note = variants.search(calls, wanted)
+            if any(field.source for field in calls.header.info):
+                calls.search_table  # noqa: B018 (now, so that the first filter is as quick as any)
+            found, total = variants.search(calls, self._wanted)
         except InputError as error:
             return [filters, remark(str(error))]
         row = self.controls.get("pick")
-        table = variants.calls_table("Variants", found, calls.samples, note, pick=True)
+        table = variants.calls_table("Variants", found, calls.samples, total, pick=True)
         picked = [] if row is None else found[row : row + 1]  # the table may have become shorter
         reads = pileup(self.subject, picked[0], calls) if picked else []
-        return [filters, table | {"data": {"pick": row}}, *reads]
+        messages = [remark(self._message)] if self._message else []
+        return [filters, table | {"data": {"pick": row}}, *messages, *reads]

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -39,8 +40,9 @@ def pileup(subject: Subject, call: Call, calls: Calls) -> list[Block]:
     if not subject.read_files or not subject.reference:
         return [remark('To see the reads at a variant, run with an output folder and keep="bam".')]
     genotypes = dict(zip(calls.samples, call.genotypes, strict=True))
-    carriers_first = sorted(genotypes, key=lambda name: not re.search("[1-9]", genotypes[name]))
-    shown = {name: genotypes[name] for name in carriers_first[:MOST_SAMPLES]}
+    shown = {
+        name: genotypes[name] for name in _in_order(genotypes, subject.families)[:MOST_SAMPLES]
+    }
     try:
         reference = Reference.open(subject.reference)
         found = site_reads(subject, reference, call, shown)
@@ -58,6 +60,15 @@ def pileup(subject: Subject, call: Call, calls: Calls) -> list[Block]:
     if not found.alleles:
         remarks.append("These reads alone do not make the call, so they are not sorted by allele.")
     return [*(_pile(site, found, *sample) for sample in shown.items()), remark(" ".join(remarks))]
+
+
+def _in_order(genotypes: dict[str, str], families: dict[str, str]) -> list[str]:
+    """Each carrier's family together, with the carriers first; and then the others."""
+    carriers_first = sorted(genotypes, key=lambda name: not re.search("[1-9]", genotypes[name]))
+    groups = defaultdict[object, list[str]](list)
+    for name in carriers_first:
+        groups[families.get(name, (name,))].append(name)
+    return list(itertools.chain(*groups.values()))
 
 
 def _pile(site: Site, found: SiteReads, sample: str, genotype: str) -> Block:

@@ -2,43 +2,102 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
-from gpfdask_widgets.blocks import Block, table
-from gpfdask_widgets.calls import Call, Calls, Region
+from gpfdask.families.fields import INHERITANCE, MODES
+from gpfdask.variants.consequences import (
+    CONSEQUENCE,
+    GENE,
+    PROTEIN_CHANGE,
+    SEVERITY,
+    TERMS,
+    TRANSCRIPT,
+)
+from gpfdask.variants.frequencies import frequency_fields
+from gpfdask_widgets import selection
+from gpfdask_widgets.assets import spelled
+from gpfdask_widgets.blocks import Block, html, remark, table
+from gpfdask_widgets.calls import Call, Calls
+from gpfdask_widgets.selection import Filter
 
-MOST_ROWS, MOST_SAMPLES = 100, 12
-MOST_SEARCHED = 100_000  # variants, so that a filter that none passes answers at once too
+MOST_ROWS, MOST_SAMPLES, LONGEST_ANNOTATION = 100, 12, 40
+HEADINGS = {
+    GENE.key: "Gene",
+    CONSEQUENCE.key: "Consequence",
+    PROTEIN_CHANGE.key: "Protein",
+    INHERITANCE.key: "Inheritance",
+}
+FOR_RESEARCH = "These are predictions for research, not for diagnosis."
 
 
-class Filter(NamedTuple):
-    region: str = ""
-    kind: str = ""
-    least_quality: float = 0
+def controls(calls: Calls, wanted: Filter) -> Block:
+    """Only those for fields that the variants have."""
+    keys = {field.key for field in calls.header.info}
+    choices = {
+        "terms": TERMS if CONSEQUENCE.key in keys else {},
+        "frequencies": [field.key for field in frequency_fields(calls.header)],
+        "modes": MODES if INHERITANCE.key in keys else (),
+    }
+    return html("filters", **choices) | {"data": wanted._asdict()}
 
-    def passes(self, call: Call) -> bool:
-        return call.quality >= self.least_quality and self.kind in ("", call.kind)
+
+def search(calls: Calls, wanted: Filter) -> tuple[list[Call], int | None]:
+    """The first calls that pass, and how many there are, unless that would take a search."""
+    if wanted.is_by_place:
+        return list(itertools.islice(calls.within(wanted.region_in(calls)), MOST_ROWS + 1)), None
+    rows = selection.selected(calls, wanted)
+    return calls.numbered(rows[:MOST_ROWS]), len(rows)
 
 
-def search(calls: Calls, wanted: Filter) -> tuple[list[Call], str]:
-    """The first calls that pass, and a note if the search was given up."""
-    region = wanted.region.strip()
-    candidates = calls.within(Region.parse(region, calls.contigs) if region else None)
-    passing = filter(wanted.passes, itertools.islice(candidates, MOST_SEARCHED))
-    found = list(itertools.islice(passing, MOST_ROWS + 1))
-    gave_up = len(found) <= MOST_ROWS and next(candidates, None)
-    return found, f" of the first {MOST_SEARCHED:,}; name a region for others" if gave_up else ""
+def most_severe(calls: Calls | None) -> list[Block]:
+    """Nothing for variants without consequences."""
+    if not calls or all(field.key != CONSEQUENCE.key for field in calls.header.info):
+        return []
+    rows = selection.most_severe(calls)
+    found = calls.numbered(rows[:MOST_ROWS])
+    order = "Those of high severity come first, and among them the rarest."
+    title = "Variants that pass their filters and change a protein or its splicing"
+    return [calls_table(title, found, calls.samples, len(rows)), remark(f"{order} {FOR_RESEARCH}")]
 
 
 def calls_table(
-    title: str, calls: Sequence[Call], samples: Sequence[str], note: str = "", pick: bool = False
+    title: str,
+    calls: Sequence[Call],
+    samples: Sequence[str],
+    total: int | None = None,
+    pick: bool = False,
 ) -> Block:
     shown = [call.abridged() for call in calls[:MOST_ROWS]]
-    names = ["Contig", "Position", "ID", "REF", "ALT", "QUAL", "Filter", *samples[:MOST_SAMPLES]]
-    rows = pd.DataFrame([(*c[:-1], *c.genotypes[:MOST_SAMPLES]) for c in shown], columns=names)
-    count = f"the first {len(shown)}" if len(calls) > len(shown) else f"{len(shown)}"
+    keys = _annotation_keys(shown)
+    names = ["Contig", "Position", "ID", "REF", "ALT", "QUAL", "Filter"]
+    rows = [
+        (
+            *call[: len(names)],
+            *(_cell(call.annotations[key]) for key in keys),
+            *call.genotypes[:MOST_SAMPLES],
+        )
+        for call in shown
+    ]
+    names += [*(HEADINGS.get(key, key) for key in keys), *samples[:MOST_SAMPLES]]
+    note = f"{len(shown)}"
+    if (total or len(calls)) > len(shown):
+        note = f"the first {note}" + (f" of {total:,}" if total else "")
     if len(samples) > MOST_SAMPLES:
         note += f"; {MOST_SAMPLES} of {len(samples):,} samples"
-    return table(title, rows, range(len(shown) * pick), count + note)
+    return table(title, pd.DataFrame(rows, columns=names), range(len(shown) * pick), note)
+
+
+def _annotation_keys(calls: Sequence[Call]) -> list[str]:
+    keys = dict.fromkeys(calls[0].annotations if calls else ())
+    copied = (key for key in keys if key not in (*HEADINGS, SEVERITY.key, TRANSCRIPT.key))
+    return [*(key for key in HEADINGS if key in keys), *copied]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(_cell(one) or "." for one in value)
+    if value is None or isinstance(value, bool):
+        return "yes" if value else ""
+    text = spelled(value)
+    return text if len(text) <= LONGEST_ANNOTATION else f"{text[:LONGEST_ANNOTATION]}…"
