@@ -16,7 +16,7 @@ from gpfdask.structural.stacks import Stacks
 
 MOST_IN_CELL = 6  # stacks of clips, and as many groups of pairs
 AT_EDGE = 20  # bases from the end of a contig or from Ns
-REACH = 2 * LONGEST_FRAGMENT  # of the evidence that bears on a breakend
+REACH = 3 * LONGEST_FRAGMENT  # of the evidence that bears on a breakend
 
 
 def propose(
