@@ -49,7 +49,8 @@ class Patient:
         for start in range(1000, len(bases) - 2000, spacing):
             kind, fraction = next(kinds)
             event = self._event(start + int(self.rng.integers(spacing // 4)), kind)
-            if not ((taken > event.start - 35) & (taken <= event.end + 1)).any():
+            # Beside an inherited variant, a mutation has several spellings that are equally right.
+            if not (abs(taken - event.start) < 35 + abs(event.growth)).any():
                 self.mutations.append(Mutation(event, kind, fraction))
 
     def sequence(self, paths, library):

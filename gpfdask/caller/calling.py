@@ -7,6 +7,7 @@ import numpy as np
 
 from gpfdask.caller.doubts import Doubts
 from gpfdask.caller.edges import Edges
+from gpfdask.caller.footprints import AnySite
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
@@ -94,6 +95,6 @@ def _in_order(sites: list[Site]) -> list[Site]:
     return sorted(sites, key=lambda site: site[:2])
 
 
-def within(sites: Sequence[Site], spans: Spans) -> list[Site]:
-    contig, pos = np.array([site[:2] for site in sites], np.int64).reshape(-1, 2).T
+def within(sites: Sequence[AnySite], spans: Spans) -> list[AnySite]:
+    contig, pos = np.array([(site.contig, site.pos) for site in sites], np.int64).reshape(-1, 2).T
     return [site for site, inside in zip(sites, spans.contain(contig, pos), strict=True) if inside]

@@ -211,7 +211,7 @@ class HaplotypeCallerProcess(PartitionCollector):
             estimates[name] = estimate(evidence)
             is_pure = not self.settings.low_fraction  # else another's alleles are called too
             foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
-            model = errors.model(share) if self.by_fraction else None
+            model = errors.counted(share).model() if self.by_fraction else None
             if model and self.settings.low_fraction:
                 note_damage(name, model, run.note)
             slips, rearranged = found.slips.model(), footprints.get(name, Rearranged())

@@ -1,10 +1,11 @@
 """Keeps small variants in agreement with a sample's structural ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.footprints import Placed
 from gpfdask.caller.sites import DELETED, NO_LIMIT, NON_REF, Site
 from gpfdask.caller.spans import union
 from gpfdask.reads.genome import Spans
@@ -13,17 +14,6 @@ from gpfdask.reads.ragged import Array
 NOWHERE = Spans(*np.empty((3, 0), np.int64))
 UNSURE = 10  # GQ
 LONG_ALLELE = 50  # bases gained or lost
-
-
-class Record(Protocol):
-    @property
-    def contig(self) -> int: ...
-
-    @property
-    def pos(self) -> int: ...
-
-    @property
-    def alleles(self) -> list[str]: ...
 
 
 class Rearranged(NamedTuple):
@@ -38,7 +28,7 @@ class Rearranged(NamedTuple):
         return union(self.lost.intersection(within), self.misread.intersection(within))
 
 
-def false_at_junctions(records: Sequence[Record], samples: Sequence[Rearranged]) -> Array:
+def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged]) -> Array:
     """By record and sample, whether the reads across one of the sample's junctions explain it."""
     is_false = _within(records, [sample.misread for sample in samples])
     is_near = _within(records, [sample.misassembled for sample in samples])
@@ -59,7 +49,7 @@ def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) 
     return limited
 
 
-def _within(records: Sequence[Record], sets: Sequence[Spans]) -> Array:
+def _within(records: Sequence[Placed], sets: Sequence[Spans]) -> Array:
     """Which records start in each set of spans, or just before it, as an indel's does."""
     contig, pos = np.array([(one.contig, one.pos) for one in records], np.int64).reshape(-1, 2).T
     return np.column_stack(

@@ -90,6 +90,11 @@ class ErrorCounts:
         summed = _summed(np.r_[self.cells, other.cells], np.r_[self.sites, other.sites])
         return ErrorCounts(*summed, self.qualities + other.qualities)
 
+    def bases_with(self, least_depth: int) -> int:
+        """About how many positions have so many molecules."""
+        is_deep = 2 * SIZES[self.cells // BINS % BINS] >= least_depth
+        return int(self.sites[is_deep].sum()) // 6  # three changes, in two orientations
+
     def model(self) -> ErrorModel:
         """Fit the rates. Few sites say little, so a change leans on those of its substitution."""
         good = self.qualities[1:].sum()

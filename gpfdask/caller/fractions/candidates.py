@@ -11,7 +11,7 @@ from gpfdask.haplotypes import signals
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.events import Event, Haplotype
-from gpfdask.haplotypes.mismatches import Molecules
+from gpfdask.haplotypes.mismatches import GOOD_QUALITY, Molecules
 from gpfdask.haplotypes.pairhmm import CHANCE
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.substitution_errors import changes_of
@@ -88,8 +88,9 @@ def _likely_snps(molecules: Molecules, sample: Sample) -> tuple[list[int], list[
     snps, number, counts = np.unique(found.snp, return_inverse=True, return_counts=True)
     shares = counts / np.maximum(molecules.depths.at(snps >> 2), counts)
     changes = changes_of(snps, molecules.bases)[molecules.orientation[found.read], number]
-    errors = CHANCE[found.quality] / 3 + CHANCE[molecules.reads["trust"][found.read]]
-    errors += np.maximum(sample.errors.rates[changes] - sample.errors.claimed, 0)
+    rates, misplaced = sample.errors.rates[changes], CHANCE[molecules.reads["trust"][found.read]]
+    errors = CHANCE[found.quality] / 3 + np.maximum(rates - sample.errors.claimed, 0)
+    errors = misplaced + np.where(found.quality >= GOOD_QUALITY, np.minimum(errors, rates), errors)
     gains = np.bincount(number, np.log1p(shares[number] / errors), len(snps))
     is_likely = (gains - counts >= LEAST_SCORE * math.log(10)) & (counts >= thresholds.least_reads)
     return snps[is_likely].tolist(), counts[is_likely].tolist()

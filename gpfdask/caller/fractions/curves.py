@@ -19,6 +19,9 @@ STEP, WIDEST = 0.04, 400  # a molecule's log ratio is rounded to so many steps, 
 _RATIOS = np.exp(STEP * np.arange(-WIDEST, WIDEST + 1))
 _LOGS = np.log1p(np.outer(_RATIOS - 1, SHARES))
 
+GOOD_RATIO = 80  # as of a base of quality 20
+BY_COUNT = 0.1  # the weight of the evidence that ignores qualities
+
 DEVIATES = np.arange(-3, 6.6, 0.25)
 LEEWAY = 0.25  # logits by which a true allele's share may differ between strands or orientations
 
@@ -49,17 +52,23 @@ _NEARBY = np.exp([around(share) for share in SHARES])
 
 @dataclass
 class Curves:
-    by_group: Array  # by orientation, strand and share
+    ratios: Array  # of each molecule's chance with the allele, to its chance with the others
+    group: Array  # of each molecule: 3 * its orientation + its strand
     noise: Noise
 
-    @staticmethod
-    def of(ratios: Array, orientation: Array, strand: Array, noise: Noise) -> "Curves":
-        """`ratios` are each molecule's chance with the allele, over its chance with the others."""
-        steps = np.round(np.log(ratios) / STEP).clip(-WIDEST, WIDEST).astype(np.int64) + WIDEST
-        used, number = np.unique(steps, return_inverse=True)
-        cells = (3 * orientation + strand) * len(used) + number
-        counts = np.bincount(cells, minlength=6 * len(used)).reshape(2, 3, len(used))
-        return Curves(counts @ _LOGS[used], noise)
+    @cached_property
+    def by_group(self) -> Array:
+        """By orientation, strand and share."""
+        steps = np.round(np.log(self.ratios) / STEP).clip(-WIDEST, WIDEST).astype(np.int64)
+        used, number = np.unique(steps + WIDEST, return_inverse=True)
+        counts = np.bincount(self.group * len(used) + number, minlength=6 * len(used))
+        return np.asarray(counts.reshape(2, 3, len(used)) @ _LOGS[used])
+
+    @cached_property
+    def by_count(self) -> "Curves":
+        """As if all good bases were alike, and only the sample's rates of errors were known."""
+        sign = np.sign(np.log(self.ratios)) * (abs(np.log(self.ratios)) >= np.log(GOOD_RATIO))
+        return Curves(np.exp(sign * STEP * WIDEST), self.group, self.noise._replace(claimed=0.0))
 
     @cached_property
     def whole(self) -> Array:
@@ -93,8 +102,24 @@ class Curves:
         return np.maximum(np.log(np.exp(logs - top) @ _NEARBY.T + 1e-300) + top, logs - 3)
 
 
-def as_errors(*samples: Curves) -> float:
-    """If all is errors. A site may be prone to them in all its molecules, or in some groups."""
+def as_errors(own: Curves, *others: Curves) -> float:
+    """If all is errors, in a sample and in some others.
+
+    Recalibration takes damage for misreading, and lowers the qualities of such bases in both
+    orientations. So a SNP's evidence is a mean of that by qualities, and that by count alone.
+    """
+    by_quality = _as_errors(own, *others)
+    if not own.noise.is_substitution:
+        return by_quality
+    rest = _as_errors(*others) if others else 0.0
+    by_count = (
+        own.given(ANY_SHARE) - own.by_count.given(ANY_SHARE) + _as_errors(own.by_count) + rest
+    )
+    return -float(np.logaddexp(np.log(1 - BY_COUNT) - by_quality, np.log(BY_COUNT) - by_count))
+
+
+def _as_errors(*samples: Curves) -> float:
+    """A site may be prone to errors in all its molecules, or in some groups of them."""
     groups = np.vstack([sample.by_deviate for sample in samples])
     together, apart = log_sum(groups.sum(axis=0) + _NORMAL), log_sum(groups + _NORMAL).sum()
     return float(np.logaddexp(together, apart) - np.log(2))

@@ -24,10 +24,12 @@ from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.mismatches import Molecules, orientations
 from gpfdask.haplotypes.pile import pile_up
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
+from gpfdask.reads import flags
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
+LONG_INSERTION = 15
 TELLING = 10  # times likelier with one allele than with the others, for a read to show it
 
 
@@ -44,6 +46,8 @@ class Evidence:
         self.orientation = side = orientations(reads, pile)
         self.molecules = [Molecules(pile, n, genome.bases, side) for n in range(len(samples))]
         self.slippage, self.sheared = np.array([one.slippage for one in samples]), 1.0 - shares
+        is_lost = (reads.flag & flags.MATE_UNMAPPED != 0) | (reads.mate_contig != reads.contig)
+        self.lacks_mate = (is_lost & (reads.flag & flags.PAIRED != 0))[pile.reads["row"]]
         self.read_lengths = pile.reads["high"] - pile.reads["low"]
 
     def loci(self, spans: Spans, circular: Collection[int], of: Iterable[int]) -> Iterator[Locus]:
@@ -105,8 +109,8 @@ class SiteEvidence:
     def curves(self, sample: int, allele: int) -> Curves:
         source, reads, rows = self.of_locus.source, self.of_locus.reads, self.rows(sample)
         noise = noise_of(self.event(allele), source.samples[sample], source.genome.bases)
-        orientation = source.orientation[reads.in_pile[rows]]
-        return Curves.of(self._ratios(sample, allele), orientation, self._strands[rows], noise)
+        groups = 3 * source.orientation[reads.in_pile[rows]] + self._strands[rows]
+        return Curves(self._ratios(sample, allele), groups, noise)
 
     def showing(self, sample: int, allele: int) -> tuple[Array, Array]:
         """The rows in the pile of the sample's reads that show the allele, and another."""
@@ -126,7 +130,18 @@ class SiteEvidence:
         """The texts and the tallies of some alleles. <NON_REF> follows, if the list `is_open`."""
         alleles = [self.alleles[number] for number in kept]
         logs = self.logs[list(kept)]
-        return self.of_locus.scorer.tallied(self.place, alleles, logs, is_open)[:2]
+        texts, tallies, _ = self.of_locus.scorer.tallied(self.place, alleles, logs, is_open)
+        if max(allele.growth for allele in alleles) < LONG_INSERTION:
+            return texts, tallies
+        ad = tallies.ad.copy()
+        ad[:, 0] = np.maximum(ad[:, 0], self._unseen_references(kept, ad[:, 1:].sum(axis=1)))
+        return texts, tallies._replace(ad=ad, dp=ad.sum(axis=1))
+
+    def _unseen_references(self, kept: Sequence[int], alts: Array) -> Array:
+        """Each sample's reads of REF, by the depth. Few can span a duplication to show it."""
+        depths = np.array([own.depths.at(self.place) for own in self.of_locus.source.molecules])
+        odds = self.fractions[:, 0] / (self.fractions[:, kept[1:]].sum(axis=1) + 1e-9)
+        return np.minimum(np.where(alts, np.round(alts * odds), depths), depths)
 
     @cached_property
     def _chances(self) -> Array:

@@ -20,7 +20,11 @@ class Noise(NamedTuple):
     rates: Array  # by orientation: the mean over like sites
     spreads: Array  # of the log of one site's rate
     claimed: float  # the part that the pair-HMM allows for already
-    is_slippage: bool = False
+    is_substitution: bool
+
+    @property
+    def is_slippage(self) -> bool:
+        return not self.is_substitution and self.claimed > 0
 
     @property
     def is_damage(self) -> bool:
@@ -39,9 +43,9 @@ def noise_of(event: Event, sample: Sample, bases: Array) -> Noise:
         snp = np.array([event.start << 2 | int(BASE_CODES[event.bases[0]])])
         changes = changes_of(snp, bases)[:, 0]
         rates, spreads, claimed = sample.errors
-        return Noise(rates[changes], spreads[changes], claimed)
+        return Noise(rates[changes], spreads[changes], claimed, True)
     rate = slip_rate(event, sample.slippage, bases.data)
-    return Noise(np.full(2, rate + INDEL_RATE), np.full(2, INDEL_SPREAD), rate, rate > 0)
+    return Noise(np.full(2, rate + INDEL_RATE), np.full(2, INDEL_SPREAD), rate, False)
 
 
 def slip_rate(indel: Event, slippage: Array, genome: memoryview) -> float:

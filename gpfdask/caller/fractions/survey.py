@@ -52,8 +52,8 @@ class Errors:
             self.with_duplicates + other.with_duplicates,
         )
 
-    def model(self, duplicate_share: float) -> ErrorModel:
-        return (self.with_duplicates if duplicate_share > 0.5 else self.without_duplicates).model()
+    def counted(self, duplicate_share: float) -> ErrorCounts:
+        return self.with_duplicates if duplicate_share > 0.5 else self.without_duplicates
 
 
 def note_damage(name: str, model: ErrorModel, note: Callable[[str], None]) -> None:

@@ -20,7 +20,7 @@ REASONS = {
     ONE_STRAND: "ALT is nearly absent from one strand or orientation, on which REF is well read",
     LOW_MAPQ: "The reads of ALT map poorly, so they may be another copy's",
     READ_ENDS: "ALT lies only at the ends of its reads, unlike REF",
-    FOREIGN: "The reads of ALT have other rare changes too, as those of a paralog or a NUMT do",
+    FOREIGN: "The reads of ALT have other rare changes too, or no mates here, as a paralog's do",
 }
 
 PHRED = 10 / math.log(10)  # for each natural log
@@ -74,7 +74,7 @@ def signs(site: SiteEvidence, sample: int, allele: int, foreign_below: float) ->
         yield READ_ENDS
     if fraction < foreign_below and abs(event.growth) <= SHORT_INDEL:
         own, usual = (_strays(site, sample, rows, event) for rows in (alts, others))
-        if own - usual >= LINKED:
+        if own - usual >= LINKED or _lack_mates(site.of_locus.source.lacks_mate, alts, others):
             yield FOREIGN
 
 
@@ -87,6 +87,13 @@ def _is_at_ends(alts: Array, others: Array, event: Event) -> bool:
     share = (np.count_nonzero(usual <= farthest) + 1) / (len(usual) + 1)
     molecules = len(np.unique(alts["template"][own <= farthest]))
     return bool(farthest <= END and share < 0.5 and share**molecules < BY_CHANCE)
+
+
+def _lack_mates(lacks_mate: Array, alts: Array, others: Array) -> bool:
+    """Whether the mates of most reads of ALT map elsewhere or not at all, unlike the others'."""
+    lacking, usual = lacks_mate[alts].sum(), (lacks_mate[others].sum() + 1) / (len(others) + 1)
+    chance = usual**lacking * (1 - usual) ** (len(alts) - lacking)
+    return bool(lacking > MOSTLY * len(alts) and usual < 0.5 and chance < BY_CHANCE)
 
 
 def _strays(site: SiteEvidence, sample: int, rows: Array, event: Event) -> float:

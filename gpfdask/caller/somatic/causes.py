@@ -19,6 +19,7 @@ from gpfdask.caller.fractions.curves import (
     log_sum,
 )
 from gpfdask.caller.fractions.verdicts import PHRED, WRITTEN, Verdict
+from gpfdask.reads.ragged import Array
 
 GERMLINE, IN_NORMAL, CONTAMINATION = "Germline", "NormalArtifact", "Contamination"
 PANEL, UNMATCHED = "PanelOfNormals", "UnmatchedNormal"
@@ -30,16 +31,15 @@ REASONS = verdicts.REASONS | {
     UNMATCHED: "The normal is another person's, so ALT may be inherited",
 }
 
-# How much of a normal is tumour, with the chance of each.
-NO_TUMOUR, TUMOUR_IN_NORMAL = 0.55, {0.02: 0.13, 0.05: 0.17, 0.1: 0.1, 0.2: 0.04, 0.3: 0.01}
-_SPILLED = sum(
-    chance * np.exp([around(part * share, 0.4) for share in SHARES])
-    for part, chance in TUMOUR_IN_NORMAL.items()
-)
-HETEROZYGOUS = around(0.47, 0.3)
+# The parts of a normal that may be tumour, and the chance of each before the reads are seen.
+TUMOUR_IN_NORMAL = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35])
+USUAL_NORMAL = np.array([0.7, 0.09, 0.07, 0.06, 0.05, 0.025, 0.005])
+_SPILLED = np.exp([[around(part * share) for share in SHARES] for part in TUMOUR_IN_NORMAL[1:]])
+HETEROZYGOUS = {True: around(0.49, 0.12), False: around(0.46, 0.3)}  # for a SNP, and an indel
 # Gains and losses of copies give an inherited allele any share in a tumour.
-INHERITED = np.logaddexp(HETEROZYGOUS + math.log(0.8), EVEN + math.log(0.2))
-SHARED_ARTIFACTS, IN_REPEATS = 0.3, 30  # for each mutation; and how many times more in a repeat
+INHERITED = np.logaddexp(around(0.48, 0.3) + math.log(0.8), EVEN + math.log(0.2))
+SHARED_ARTIFACTS, IN_REPEATS = 0.8, 4  # for each usual mutation; and times more in a repeat
+IN_ANOTHER_TUMOUR = math.log(0.1)  # the prior of a mutation that another of the patient's has
 UNLISTED = 0.03  # the part of a person's variants that a germline resource lacks
 UNLISTED_ALONE = 1e-7  # without a normal they look just like mutations, and must pass with them
 # Over this share, another person's alleles have the fractions that mutations have. Then only the
@@ -67,6 +67,36 @@ class Priors(NamedTuple):
         return math.exp(self.inherited) * (1 if self.frequency is None else UNLISTED)
 
 
+class Burden(NamedTuple):
+    """What all of a tumour's alleles say, by which each of them is judged."""
+
+    excess: float  # the log of its rate of mutations, over the usual
+    in_normal: Array  # the chance of each of TUMOUR_IN_NORMAL
+
+
+USUAL = Burden(0.0, USUAL_NORMAL)
+
+
+class Weighed(NamedTuple):
+    """The logs of the likelihoods of one allele's causes in one tumour."""
+
+    prior: float  # of a mutation, in a usual tumour
+    as_mutation: Array  # for each of TUMOUR_IN_NORMAL
+    rivals: dict[str, float]  # with their priors, by the filters that name them
+
+    def verdict(self, burden: Burden, is_in_another_tumour: bool = False) -> Verdict:
+        prior = IN_ANOTHER_TUMOUR if is_in_another_tumour else self.prior + burden.excess
+        likelihood = float(log_sum(self.as_mutation + np.log(burden.in_normal)))
+        return Verdict.of(prior + likelihood, self.rivals)
+
+    @property
+    def by_tumour_in_normal(self) -> Array:
+        """The log likelihood of each of TUMOUR_IN_NORMAL, whatever the allele's cause."""
+        rivals = log_sum(np.array(list(self.rivals.values())))
+        logs = np.logaddexp(self.prior + self.as_mutation, rivals)
+        return np.asarray(logs - logs.max())
+
+
 @dataclass
 class Causes:
     """The causes that one allele's reads in one tumour may have."""
@@ -78,45 +108,40 @@ class Causes:
 
     def __post_init__(self) -> None:
         tumour, normal, prior = self.tumour, self.normal, self.priors.mutation
-        self.errors = as_errors(tumour, normal) if normal else as_errors(tumour)
+        self._errors = as_errors(tumour, normal) if normal else as_errors(tumour)
         self._absent = as_errors(normal) if normal else 0.0
-        self.likelihood = float(log_sum(ANY_SHARE + tumour.whole + self._in_normal()))
-        self.rivals = verdicts.artifacts(tumour, self.errors, prior + self._absent)
-        self.rivals[GERMLINE] = self._germline()
+        rivals = verdicts.artifacts(tumour, self._errors, prior + self._absent)
+        rivals[GERMLINE] = self._germline()
         if normal:
-            shared = SHARED_ARTIFACTS * (IN_REPEATS if self.priors.is_in_repeat else 1)
-            self.rivals[IN_NORMAL] = (
-                prior + math.log(shared) + normal.given(ANY_SHARE + tumour.whole)
-            )
+            shared = math.log(SHARED_ARTIFACTS * (IN_REPEATS if self.priors.is_in_repeat else 1))
+            rivals[IN_NORMAL] = prior + shared + normal.given(ANY_SHARE + tumour.whole)
         if self.foreign and self.foreign.for_calling:
-            self.rivals[CONTAMINATION] = self._contamination(self.foreign) + self._absent
-
-    def verdict(self, prior: float | None = None) -> Verdict:
-        """With another `prior` of a mutation, if another tumour of the patient has it."""
-        return Verdict.of((prior or self.priors.mutation) + self.likelihood, self.rivals)
+            rivals[CONTAMINATION] = self._contamination(self.foreign) + self._absent
+        self.weighed = Weighed(prior, log_sum(ANY_SHARE + tumour.whole + self._in_normal()), rivals)
 
     @property
     def is_worth_a_record(self) -> bool:
         """Whether it is neither plainly errors, nor plainly the normal's own variant."""
-        true = self.priors.mutation + self.likelihood
-        if self.normal and PHRED * (self.rivals[GERMLINE] - true) > SURELY_GERMLINE:
+        true = self.priors.mutation + log_sum(self.weighed.as_mutation + np.log(USUAL_NORMAL))
+        if self.normal and PHRED * (self.weighed.rivals[GERMLINE] - true) > SURELY_GERMLINE:
             return False
-        return PHRED * (true - self.errors) >= WRITTEN
+        return bool(PHRED * (true - self._errors) >= WRITTEN)
 
-    def _in_normal(self) -> np.ndarray | float:
-        """The normal's log likelihood, for each share that a mutation may have in the tumour."""
-        if not self.normal:
-            return 0.0
-        top = self.normal.whole.max()
-        spilled = np.log(_SPILLED @ np.exp(self.normal.whole - top) + 1e-300) + top
-        return np.logaddexp(spilled, self._absent + math.log(NO_TUMOUR))
+    def _in_normal(self) -> Array:
+        """The normal's log likelihood, by TUMOUR_IN_NORMAL and by the share in the tumour."""
+        logs = np.full((len(TUMOUR_IN_NORMAL), len(SHARES)), self._absent)
+        if self.normal:
+            top = self.normal.whole.max()
+            logs[1:] = np.log(_SPILLED @ np.exp(self.normal.whole - top) + 1e-300) + top
+        return logs
 
     def _germline(self) -> float:
         tumour, normal = self.tumour, self.normal
         if not normal and self.priors.frequency is None:
             return -math.inf
         one, two = self.priors.genotypes(self.priors.unlisted if normal else UNLISTED_ALONE)
-        one += tumour.given(INHERITED) + (normal.given(HETEROZYGOUS) if normal else 0)
+        half = HETEROZYGOUS[tumour.noise.is_substitution]
+        one += tumour.given(INHERITED) + (normal.given(half) if normal else 0)
         two += tumour.given(WHOLE) + (normal.given(WHOLE) if normal else 0)
         return float(np.logaddexp(one, two))
 

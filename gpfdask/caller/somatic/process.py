@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.caller.allele_counts import AlleleCounter
-from gpfdask.caller.calling import Sample
+from gpfdask.caller.calling import Sample, within
 from gpfdask.caller.contamination.estimate import Contamination
-from gpfdask.caller.footprints import touching
 from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.fractions.survey import Errors, note_damage
 from gpfdask.caller.ploidy import Autosomes, Ploidy
@@ -23,14 +21,15 @@ from gpfdask.caller.rearrangements import Rearranged, false_at_junctions
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.somatic import records
-from gpfdask.caller.somatic.calling import Mutation, PatientCaller
+from gpfdask.caller.somatic.calling import Allele, PatientCaller
 from gpfdask.caller.somatic.catalogues import Catalogue
-from gpfdask.caller.somatic.causes import AS_A_CLONE
+from gpfdask.caller.somatic.causes import AS_A_CLONE, TUMOUR_IN_NORMAL
 from gpfdask.caller.somatic.matching import MATCHES, OwnAlleles, foreign_share, is_other_person
+from gpfdask.caller.somatic.mutations import burden_of, tallied
 from gpfdask.caller.spans import widened
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import items, total
+from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats import contig_names, intervals
 from gpfdask.formats.header import SamHeader
@@ -47,10 +46,13 @@ from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.partition_process import PartitionCollector
-from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing
 from gpfdask.storage.provenance import url_of
+
+MARGIN = 50  # bases beyond a partition, in which an MNV may begin or end
+LEAST_DEPTH = 14  # at which mutations count as found, for their rate
+SURELY_MIXED = 0.05  # the chance of a normal without tumour, under which the run says so
 
 
 class _Learnt(NamedTuple):
@@ -67,7 +69,7 @@ class SomaticCallerProcess(PartitionCollector):
     `footprints` of a StructuralCallerProcess, the reads across junctions give no mutations.
     """
 
-    surveys = downsamples = makes_variants = True
+    surveys = downsamples = True
 
     def __init__(
         self,
@@ -94,7 +96,7 @@ class SomaticCallerProcess(PartitionCollector):
         ]
 
     def reach(self, longest_span: int) -> int:
-        return REACH + MAX_READ_LENGTH
+        return REACH + MARGIN + MAX_READ_LENGTH
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
@@ -120,6 +122,7 @@ class SomaticCallerProcess(PartitionCollector):
         self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, contigs.lengths)
         self.circular = circular_contigs(contigs.names, self.settings.circular)
         self.autosomes = Autosomes.of(Ploidy.of(2), contigs, self.circular)
+        self.tumours = {name: number for number, name in enumerate(self.normals)}
         self.patients = defaultdict[str, list[str]](list)
         for tumour, normal in self.normals.items():
             self.patients[normal or tumour].append(tumour)
@@ -146,43 +149,53 @@ class SomaticCallerProcess(PartitionCollector):
             matches[tumour] = foreign_share(*own) if normal else None
             run.note(self._assumed(tumour, normal, matches[tumour]))
         run.remember(MATCHES, matches)
+        self.bases: dict[str, int] = {}
         learnt, footprints = [], self.footprints.value if self.footprints else {}
         for name, (slips, stacking, errors, _) in zip(self.numbers, totals, strict=True):
-            model = errors.model(share := stacking.duplicate_share)
+            counts = errors.counted(share := stacking.duplicate_share)
+            model, self.bases[name] = counts.model(), counts.bases_with(LEAST_DEPTH)
             note_damage(name, model, run.note)
             sample = Sample(name, Ploidy.of(2), slips.model(), share, errors=model)
             sample = sample._replace(rearranged=footprints.get(name, Rearranged()))
             learnt.append(_Learnt(sample, matches.get(name)))
         return learnt
 
-    def collect(self, *partitions: Partition) -> tuple[pa.Table, Array]:
-        first, found = partitions[0], list[Mutation]()
-        spans = first.spans.intersection(self.approaches) if self.intervals else first.spans
-        catalogues = [own and Catalogue(own, first.genome, first.spans) for own in self.stores]
+    def collect(self, *partitions: Partition) -> tuple[list[Allele], Array]:
+        """The alleles in and just around the partition, and the tallies of its own."""
+        first, found = partitions[0], list[Allele]()
+        spans = widened(first.spans, MARGIN, MARGIN, first.genome.lengths)
+        spans = spans.intersection(self.approaches) if self.intervals else spans
+        around = first.info.spans(first.rank, 2 * MARGIN)
+        catalogues = [own and Catalogue(own, first.genome, around) for own in self.stores]
         for tumours in self.patients.values() if len(spans.contig) else ():
             names = filter(None, [*tumours, self.normals[tumours[0]]])
             own = [partitions[self.numbers[name]] for name in names]
             foreign = [one.summary.foreign for one in own[: len(tumours)]]
             caller = PatientCaller(_evidence(own), foreign, *catalogues)
-            called = list(caller.mutations(spans, self.circular))
+            called = within(list(caller.alleles(spans, self.circular)), spans)
             is_false = false_at_junctions(called, [one.summary.sample.rearranged for one in own])
             found += itertools.compress(called, ~is_false.any(axis=1))
             first.capped.append(Spans(*np.array(caller.thinned, np.int64).reshape(-1, 3).T))
-        contig, pos = np.array([one[:2] for one in found], np.int64).reshape(-1, 2).T
-        found = records.merged(found[n] for n in np.flatnonzero(first.spans.contain(contig, pos)))
-        found = touching(found, self.targets, first.genome) if self.intervals else found
-        first.counts.update(variants=len(found), filtered=sum(bool(one.reasons) for one in found))
-        numbers = {name: number for number, name in enumerate(self.normals)}
-        return records.table_of(found, self.header), records.counted(found, numbers, first.genome)
-
-    def variants_in(self, result: tuple[pa.Table, Array], output: int) -> Variants:
-        return Variants(result[0], self.header)
+        return found, tallied(within(found, first.spans), self.tumours)
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
-        step = f"{self.name}: keep the mutations"
-        tables, (counts,) = run.compute(step, items(results, 0), [total(items(results, 1))])
-        run.record.tables.update(records.summaries(counts.result(), list(self.normals)))
-        self.output.define(VariantSet(self.header, tables, self.partitioning.value))
+        assert self.reference
+        info = self.partitioning.value
+        (sums,) = run.gather(f"{self.name}: add up", [total(items(results, 1))])
+        burdens = {name: burden_of(sums[n], self.bases[name]) for name, n in self.tumours.items()}
+        for name, burden in burdens.items():
+            if burden.in_normal[0] < SURELY_MIXED:
+                part = burden.in_normal @ TUMOUR_IN_NORMAL
+                run.note(f"{self.normals[name]} is about {part:.0%} {name}, which is allowed for")
+        targets = self.targets if self.intervals else None
+        judge = shared(records.Judge(self.header, burdens, targets, self.reference, info))
+        made = tasks("judge", records.Judge.table, judge, range(len(info)), items(results, 0))
+        step = f"{self.name}: judge the alleles"
+        tables, (counts,) = run.compute(step, items(made, 0), [total(items(made, 1))])
+        by_tumour, written, filtered = counts.result()
+        run.record.counts[self.name].update(variants=written, filtered=filtered)
+        run.record.tables.update(records.summaries(by_tumour, list(self.tumours)))
+        self.output.define(VariantSet(self.header, tables, info))
 
     def _assumed(self, tumour: str, normal: str | None, found: Contamination | None) -> str:
         if not normal and self.catalogues[0]:

@@ -1,21 +1,26 @@
 """Turns mutations into a table of variants, and counts them by fraction and substitution."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gpfdask.caller.calling import within
 from gpfdask.caller.filters import declared
+from gpfdask.caller.footprints import touching
 from gpfdask.caller.records import FORMATS as GERMLINE_FORMATS
 from gpfdask.caller.records import FRACTION, rounded_fraction
-from gpfdask.caller.somatic.calling import Mutation, SampleCall
-from gpfdask.caller.somatic.causes import REASONS
+from gpfdask.caller.somatic.calling import Allele
+from gpfdask.caller.somatic.causes import REASONS, Burden
+from gpfdask.caller.somatic.mutations import Mutation, SampleCall, mutations_of
+from gpfdask.formats.fasta import Reference
 from gpfdask.haplotypes.substitution_errors import CHANGES, IS_CHANGE, changes_of
+from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.contigs import Contigs
-from gpfdask.reads.genome import BASE_CODES, Genome
+from gpfdask.reads.genome import BASE_CODES, Genome, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
 from gpfdask.variants.header import QUAL, Field, VcfHeader
@@ -42,17 +47,25 @@ def header(contigs: Contigs, samples: Sequence[str], tumours: Iterable[str]) -> 
     return made
 
 
-def merged(mutations: Iterable[Mutation]) -> list[Mutation]:
-    """In order, with one for each allele, which fares as in the patient who has it best."""
-    alike = defaultdict[tuple[Any, ...], list[Mutation]](list)
-    for mutation in mutations:
-        alike[mutation.contig, mutation.pos, *mutation.alleles].append(mutation)
-    return [
-        max(own, key=lambda one: (not one.reasons, one.odds))._replace(
-            samples={name: call for one in own for name, call in one.samples.items()}
-        )
-        for _, own in sorted(alike.items())
-    ]
+@dataclass(frozen=True)
+class Judge:
+    """Makes each partition's records, once the tumours' burdens are known."""
+
+    header: VcfHeader
+    burdens: Mapping[str, Burden]  # by tumour
+    targets: Spans | None
+    reference: Reference
+    info: PartitionInfo
+
+    def table(self, rank: int, alleles: Sequence[Allele]) -> tuple[pa.Table, Array]:
+        """With three things to add up: the `counted` mutations, the records, and the filtered."""
+        genome = self.reference.genome_for(self.info.contigs)
+        found = within(mutations_of(alleles, self.burdens), self.info.spans(rank))
+        found = found if self.targets is None else touching(found, self.targets, genome)
+        tumours = {name: number for number, name in enumerate(self.burdens)}
+        filtered = sum(bool(one.reasons) for one in found)
+        counts = np.array([counted(found, tumours, genome), len(found), filtered], object)
+        return table_of(found, self.header), counts
 
 
 def table_of(mutations: Sequence[Mutation], header: VcfHeader) -> pa.Table:

@@ -1,0 +1,118 @@
+"""Judges each allele of the tumours, by what all their alleles say of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.fractions.verdicts import PHRED, SNP_ODDS, WEAK, WRITTEN, Verdict
+from gpfdask.caller.somatic.calling import Allele
+from gpfdask.caller.somatic.causes import GERMLINE, USUAL, USUAL_NORMAL, Burden
+from gpfdask.reads.ragged import Array
+
+PARTS = 1000  # of a log, so that sums are whole numbers
+# Phred, by which mutations may be taken for rarer or commoner than usual. With no upper limit, a
+# tumour with many would have as many more false calls.
+LEAST_EXCESS, MOST_EXCESS = -3, 6
+UNLIKE_THE_REST = 0.05  # of the mutations, which may have any share in the normal
+
+
+class SampleCall(NamedTuple):
+    genotype: str | None
+    ad: list[int]
+    fraction: float
+    reasons: tuple[str, ...] | None  # the filters that a tumour fails; None for a normal
+
+
+class Mutation(NamedTuple):
+    contig: int
+    pos: int
+    alleles: list[str]  # REF and one ALT
+    odds: float  # Phred, in the best tumour
+    reasons: tuple[str, ...]
+    frequency: float | None  # in the germline resource
+    samples: dict[str, SampleCall]
+
+
+def tallied(alleles: Iterable[Allele], tumours: Mapping[str, int]) -> Array:
+    """By tumour: the mutations that pass as usual, and the logs of each of TUMOUR_IN_NORMAL."""
+    sums = np.zeros((len(tumours), 1 + len(USUAL_NORMAL)), np.int64)
+    for allele in alleles:
+        for name, (_, _, weighed, signs) in allele.samples.items():
+            if weighed and not signs:
+                logs = np.round(PARTS * weighed.by_tumour_in_normal).astype(np.int64)
+                sums[tumours[name]] += np.r_[not weighed.verdict(USUAL).reasons, logs]
+    return sums
+
+
+def burden_of(sums: Array, bases: int) -> Burden:
+    """From a tumour's row of `tallied`, and the bases at which it has reads enough."""
+    expected = 3 * bases * 10 ** (-SNP_ODDS / 10)
+    excess = np.clip(PHRED * math.log((sums[0] + 1) / (expected + 1)), LEAST_EXCESS, MOST_EXCESS)
+    chances = USUAL_NORMAL * np.exp((sums[1:] - sums[1:].max()) / PARTS)
+    chances *= (1 - UNLIKE_THE_REST) / chances.sum()
+    return Burden(float(excess / PHRED), chances + UNLIKE_THE_REST * USUAL_NORMAL)
+
+
+def mutations_of(alleles: Sequence[Allele], burdens: Mapping[str, Burden]) -> list[Mutation]:
+    """In order, with the changes that touch on the same haplotypes joined into MNVs."""
+    found: list[Mutation] = []
+    latest: dict[Hashable, int] = {}  # by the samples and haplotypes that have it
+    for allele in alleles:
+        new, key = _judged(allele, burdens), (*allele.samples, allele.carriers)
+        if key in latest and (mnv := _joined(found[latest[key]], new)):
+            found[latest[key]] = mnv
+        else:
+            latest[key] = len(found)
+            found.append(new)
+    return _merged(found)
+
+
+def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
+    def verdicts(is_in_another_tumour: bool) -> dict[str, Verdict]:
+        return {
+            name: seen.weighed.verdict(burdens[name], is_in_another_tumour).doubted(*seen.signs)
+            for name, seen in allele.samples.items()
+            if seen.weighed
+        }
+
+    best = max(verdicts(False).values(), key=lambda own: (not own.reasons, own.odds))
+    found, calls = verdicts(not best.reasons), {}
+    for name, (ad, fraction, *_) in allele.samples.items():
+        if own := found.get(name):
+            genotype, reasons = _genotype(own, best, ad), own.reasons if ad[1] else (WEAK,)
+        else:
+            genotype, reasons = None if GERMLINE in best.reasons else "0/0", None
+        calls[name] = SampleCall(genotype if any(ad) else None, ad, fraction, reasons)
+    return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, calls)
+
+
+def _genotype(own: Verdict, best: Verdict, ad: list[int]) -> str | None:
+    """A tumour has ALT if it fares as the record does. Else ALT is absent, or in doubt."""
+    if ad[1] and own.reasons == best.reasons and own.odds >= min(best.odds, WRITTEN):
+        return "0/1"
+    return "0/0" if not ad[1] or own.odds < WRITTEN else None
+
+
+def _joined(first: Mutation, second: Mutation) -> Mutation | None:
+    are_bases = all(len(ref) == len(alt) for ref, alt in (first.alleles, second.alleles))
+    touch = first.pos + len(first.alleles[0]) == second.pos
+    if not (are_bases and touch and first.reasons == second.reasons):
+        return None
+    alleles = [one + other for one, other in zip(first.alleles, second.alleles, strict=True)]
+    return first._replace(alleles=alleles, odds=min(first.odds, second.odds))
+
+
+def _merged(mutations: Iterable[Mutation]) -> list[Mutation]:
+    """One for each allele, which fares as in the patient who has it best."""
+    alike = defaultdict[tuple[int, int, str, str], list[Mutation]](list)
+    for one in mutations:
+        alike[one.contig, one.pos, one.alleles[0], one.alleles[1]].append(one)
+    return [
+        max(own, key=lambda one: (not one.reasons, one.odds))._replace(
+            samples={name: call for one in own for name, call in one.samples.items()}
+        )
+        for _, own in sorted(alike.items())
+    ]
