@@ -149,13 +149,13 @@ def _by_molecules(
     telling = every = Alleles(
         counts.spanning_reads + counts.spanning_pairs,
         counts.split + counts.paired,
-        is_precise=not (junction.spread or junction.is_open),
+        is_precise=counts.split.sum() > 1 and not junction.is_open,
     )
     is_crossed = not junction.spread and junction.homology < SHORTEST_EVENT
     if junction.kind == "INS":
         telling = Alleles(counts.spanning_reads, counts.split, FOUND_OF_AN_INSERTION)
     elif is_crossed and junction.distance <= cohort.reach:
-        telling = Alleles(counts.spanning_reads, counts.split)
+        telling = every._replace(reference=counts.spanning_reads, variant=counts.split)
         every = telling._replace(variant=every.variant)
     logs, of_every = (one.by_copies(ploidy, junction.kind == "DUP") for one in (telling, every))
     logs[:, 0] += _against_it(of_every) - _against_it(logs)

@@ -105,7 +105,9 @@ def letters(bases: Ragged, rows: Array, width: int) -> Array:
     """The first letters of some rows as a matrix, padded with zeros."""
     at = bases.offsets[rows, None] + np.arange(width)
     is_inside = at < bases.offsets[rows + 1, None]
-    return bases.values[at * is_inside] * is_inside
+    matrix = np.zeros(at.shape, np.uint8)
+    matrix[is_inside] = bases.values[at[is_inside]]
+    return matrix
 
 
 class Alignments:

@@ -108,9 +108,8 @@ def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Tabl
         # A copy that is inserted leaves junctions with its origin, which are no events.
         distance = abs(abs(ends[:, None]) - insertions).min(axis=1, initial=CLAIMED + 1)
         is_free = distance > (CLAIMED if junction.spread else MOST_OVERLAP)
-        for end in np.flatnonzero(
-            (job.owners(ends) == rank) & (is_free | (junction.kind == "INS"))
-        ):
+        is_free |= junction.kind == "INS"
+        for end in np.flatnonzero(is_free & (job.owners(ends) == rank)):
             sent.append(((*junction, *counter.support(junction, int(end))), group))
     return _addressed(sent, SUPPORTS)
 

@@ -14,7 +14,7 @@ from gpfdask.structural.support import BESIDE, Support
 
 FEWEST_MOLECULES = FEWEST_STARTS = 3  # copies of one molecule, or of one amplicon, start alike
 FEWEST_AT_AN_END = 2
-SAME_PLACE = 30
+SAME_PLACE, FAR = 30, 100_000
 DISPERSION, UNEVENNESS = 2, 0.08  # mates count twice, and depth goes in waves
 
 Molecule = tuple[int, int]  # its sample, and the hash of its name
@@ -33,6 +33,7 @@ class Counted(NamedTuple):
     junction: Junction
     counts: ReadCounts
     molecules: set[Molecule]
+    exact: int  # the reads that are clipped at its very breakends
     is_anchored: bool  # surely placed reads support it at both breakends
     local_depth: Evidence  # of a short duplication, against that beside it
 
@@ -46,7 +47,9 @@ class Counted(NamedTuple):
         if junction.kind == "INS":  # it has two junctions, which different molecules cross
             sides = 1 + (not junction.is_open or bool(junction.opening and junction.closing))
             counts = [-(-counts[0] // sides), -(-counts[1] // 2)]
-        if junction.kind == "BND":  # a copy of one end may be joined to the other
+        if (
+            junction.kind == "BND" and junction.distance > FAR
+        ):  # a copy of one end may be joined to the other
             reads, pairs = spanning[spanning.sum(axis=(1, 2)).argmin()]
         else:
             reads, pairs = spanning.sum(axis=0) // 2
@@ -55,6 +58,7 @@ class Counted(NamedTuple):
             junction,
             ReadCounts(reads, counts[0], pairs, counts[1]),
             all_split | all_paired,
+            sum(end.exact for end in ends),
             is_anchored,
             _local_depth(junction, ends),
         )
@@ -98,13 +102,7 @@ def distinct_junctions(
 def _rank(one: Counted) -> tuple:
     junction = one.junction
     is_vague = junction.spread > 0, junction.is_open
-    return (
-        is_vague,
-        -len(one.molecules),
-        -int(one.counts.split.sum()),
-        len(junction.inserted),
-        junction,
-    )
+    return is_vague, -len(one.molecules) - one.exact, len(junction.inserted), junction
 
 
 def _explains(better: Junction, other: Junction, reach: int) -> bool:

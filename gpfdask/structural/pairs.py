@@ -44,7 +44,11 @@ def clusters(reads: Discordant, cohort: Cohort) -> Iterator[tuple[Junction, int]
     is_foremost[one[ranks[other] < ranks[one]]] = False
     one, other = one[is_foremost[one]], other[is_foremost[one]]
     for rows in np.split(other, np.flatnonzero(np.diff(one)) + 1) if len(one) else ():
-        yield _junction(taken(reads, rows), cohort), len(rows)
+        # Pairs that agree by chance fit no one junction.
+        if (
+            junction := _junction(taken(reads, rows), cohort)
+        ).spread <= cohort.reach // 3 + LEAST_SPREAD:
+            yield junction, len(rows)
 
 
 def _agreeing(reads: Discordant, reach: int) -> tuple[Array, Array]:

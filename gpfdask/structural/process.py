@@ -164,10 +164,8 @@ class StructuralCallerProcess(PartitionCollector):
     def _ploidy(self, name: str, found: Findings) -> ploidy.Ploidy:
         rules = ploidy.to_rules(self.regions, self.contigs)
         if self.human and not self.settings.ploidy:
-            shown, given = (
-                sex.Karyotype.of(found.depths, sex.Zygosity(), self.human),
-                self.sexes.get(name),
-            )
+            shown = sex.Karyotype.of(found.depths, sex.Zygosity(), self.human)
+            given = self.sexes.get(name)
             taken = None if given and shown.objection(given) else given or shown.sex(self.human)
             rules = ploidy.human_rules(self.human, taken) + rules
         return ploidy.Ploidy.of(self.settings.ploidy or 2, rules)

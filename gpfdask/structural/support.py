@@ -32,6 +32,7 @@ class Support(NamedTuple):
 
     end: int  # 0 for the junction's first, 1 for its second
     starts: int  # the distinct 5' ends of the reads that support it
+    exact: int  # the reads that are clipped just there
     # By sample: the reference's molecules that a read spans, and those that only the pair does.
     spanning_reads: list[int]
     spanning_pairs: list[int]
@@ -62,6 +63,7 @@ class Counter:
         return Support(
             end,
             len(starts),
+            int(((clips.breakend[split] >= low) & (clips.breakend[split] <= high)).sum()),
             spanning_reads,
             spanning_pairs,
             inside,

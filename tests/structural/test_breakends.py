@@ -33,8 +33,7 @@ def kept(contigs, contig, pos, side):
 
 def spelled(reference, junction):
     one, other = (flank(reference, end, LENGTH).rstrip(b"N") for end in junction[:2])
-    whole = turned(one) + junction.inserted + other
-    return min(whole, turned(whole))
+    return turned(one) + junction.inserted + other
 
 
 @given(CONTIGS, ENDS, st.integers(1, 2 * LENGTH))
@@ -53,7 +52,7 @@ def test_all_spellings_of_a_junction_become_one(contigs, one, other):
     shifted = (Junction(junction.first + n, junction.second - n) for n in range(-LENGTH, LENGTH))
     inside = [x for x in shifted if all(0 <= abs(end) % 2**32 <= LENGTH for end in x[:2])]
     alike = [x for x in inside if spelled(reference, x) == spelled(reference, junction)]
-    assert spelled(reference, found) == spelled(reference, junction)
+    assert found[:2] in [ends for x in alike for ends in (x[:2], x.turned()[:2])]
     assert found.homology == len(alike) - 1
     assert {x.normalized(reference) for x in [*alike, junction.turned()]} == {found}
 
@@ -76,7 +75,7 @@ def test_both_records_of_a_breakend_pair_spell_the_junction(contigs, one, other,
             whole = (own[: row["pos"]] + before).encode() + piece
         else:
             whole = piece + (after + own[row["pos"] + 1 :]).encode()
-        assert min(whole, turned(whole)) == spelled(reference, junction)
+        assert spelled(reference, junction) in (whole, turned(whole))
 
 
 @given(st.integers(0, 200))
