@@ -47,6 +47,7 @@ from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.comparison import compare
 from .workflows.demo import DemoSample
+from .workflows.demo_trio import DemoTrio
 from .workflows.germline import germline
 from .workflows.quality import quality_control
 from .workflows.regions import CoverageRegionsProcess, RegionQueryProcess, variants_as_regions
@@ -66,6 +67,7 @@ __all__ = [
     "Comparison",
     "CoverageRegionsProcess",
     "DemoSample",
+    "DemoTrio",
     "DiskFullError",
     "FASTQPairBundle",
     "FamilyProcess",

@@ -102,7 +102,7 @@ class Calls:
 
     def has_one_copy(self, relative: Relative) -> Array:
         """Where somebody has one copy, even if it was called as two, as a man's X may be."""
-        is_single = (self.kinds == Y) | (self.kinds == X) & relative.is_male
+        is_single = (self.kinds == Y) | (self.kinds == X) & (relative.sex == "XY")
         return is_single | (self.of(relative.sample).ploidy == 1)
 
     def sources(self, child: Relative) -> list[tuple[int | None, Array]]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gpfdask.caller.balance import odds_of_minority
 from gpfdask.caller.joint_genotyping.cohort import genotypes_in_order
-from gpfdask.families.calls import MITOCHONDRION, Calls
+from gpfdask.families.calls import MITOCHONDRION, Calls, Y
 from gpfdask.families.relatives import Relative, Relatives
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
@@ -83,6 +83,7 @@ def _new_alleles(calls: Calls, child: Relative) -> tuple[Array, Array]:
     is_heterozygous = (own.ploidy == 2) & ~own.is_homozygous & has_other
     fits = np.where(has_one_copy, own.is_homozygous, is_heterozygous)
     is_new &= fits | (calls.kinds[rows] == MITOCHONDRION)
+    is_new &= (calls.kinds[rows] != Y) | (child.sex != "XX")
     return rows[is_new], alleles[is_new]
 
 

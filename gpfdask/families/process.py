@@ -1,8 +1,8 @@
 """The steps that add what a pedigree tells to a run's variants."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from gpfdask.bundles.resources import VCFBundle
@@ -14,14 +14,18 @@ from gpfdask.errors import PipelineError
 from gpfdask.families.calls import Calls
 from gpfdask.families.checks import Pedigree
 from gpfdask.families.compound import Halves, compound_fits, halves_in, has_genes
+from gpfdask.families.fields import DE_NOVO
 from gpfdask.families.labels import labelled, labelled_header
 from gpfdask.families.modes import Fits, fits_in
 from gpfdask.families.pieces import Piece, Pieces
 from gpfdask.families.relatives import Relative, Relatives
 from gpfdask.families.transmission import PhaseSet, Transmission, Votes
+from gpfdask.reads.ragged import Array
 from gpfdask.storage.files import PathLike
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
+
+MANY, LARGE_SHARE = 20, 0.02  # of a child's variants that are de novo, which together get a note
 
 
 class FamilyProcess(Process):
@@ -58,8 +62,18 @@ class FamilyProcess(Process):
         common = map(shared, (relatives, children, votes, header))
         results = tasks(self.name, _judged, pieces.parts, *common)
         parts, (counts,) = run.compute(self.name, items(results, 0), [total(items(results, 1))])
-        run.record.counts[self.name]["de_novo"] = dict(sorted(counts.result().items()))
+        self._report(relatives, counts.result().tolist(), run)
         self.output.define(VariantSet(header, parts, variants.info))
+
+    def _report(self, relatives: Relatives, counts: Sequence[Sequence[int]], run: Run) -> None:
+        by_child = {one.name: counts[one.sample] for one in relatives.values() if one.parents}
+        run.record.counts[self.name][DE_NOVO] = {name: new for name, (new, _) in by_child.items()}
+        for name, (new, every) in by_child.items():
+            if new >= MANY and new > LARGE_SHARE * every:
+                run.note(
+                    f"{new:,} of {name}'s {every:,} variants are flagged as de novo, where a human"
+                    " has under a hundred in millions. Are the parents right?"
+                )
 
     def _votes_across_pieces(self, pieces: Pieces, children: Sequence[Relative], run: Run) -> Votes:
         """The votes on those phase sets that lie in several pieces."""
@@ -96,15 +110,19 @@ def _judged(
     children: Sequence[Relative],
     votes: Votes,
     header: VcfHeader,
-) -> tuple[pa.Table, Counter[str]]:
-    """The piece's records with their new fields and phase, and each child's de novo variants."""
+) -> tuple[pa.Table, Array]:
+    """The piece's records with their new fields and phase; and by sample, the counts of its de novo
+    variants and of all that it has."""
     found = list(fits_in(calls := piece.calls(), relatives))
-    new = (fits for fits in found if fits.quality is not None)
-    counts = Counter({x.who.name: int(piece.is_owned[x.row[x.is_sure]].sum()) for x in new})
+    counts = np.zeros((len(header.samples), 2), np.int64)
+    for mode, who, rows, is_sure, _ in found:
+        if mode == DE_NOVO and who.parents:
+            every, _ = calls.variants_of(who.sample)
+            counts[who.sample] = piece.is_owned[rows[is_sure]].sum(), piece.is_owned[every].sum()
     table = labelled(calls.table, found, header).filter(piece.is_owned)
     if children:
         table = Transmission(Calls(table, piece.chromosomes), children).phased(votes)
-    return table, +counts
+    return table, counts
 
 
 class CompoundHeterozygoteProcess(Process):

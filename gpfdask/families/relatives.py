@@ -17,7 +17,7 @@ class Relative(NamedTuple):
     sample: int
     father: int | None
     mother: int | None
-    is_male: bool
+    sex: str | None  # "XX" or "XY"
     is_affected: bool | None
     family: int
 
@@ -43,9 +43,8 @@ def relatives_among(
         if name in families:
             person = people.get(name, Person("", name, None, None, None))
             father, mother = numbers.get(person.father), numbers.get(person.mother)
-            is_male = sexes.get(name) == "XY"
             relatives[number] = Relative(
-                name, number, father, mother, is_male, person.is_affected, families[name]
+                name, number, father, mother, sexes.get(name), person.is_affected, families[name]
             )
     return relatives
 

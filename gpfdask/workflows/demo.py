@@ -1,6 +1,8 @@
 """A simulated sample whose true variants are known, to try gpfdask on."""
 
 import filecmp
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,15 +38,12 @@ class DemoSample:
         contigs = simulation.random_genome(rng, lengths)
         variants = simulation.random_variants(rng, contigs)
         known = [variant for variant in variants if rng.random() < KNOWN_SHARE]
-        with staging(folder) as hidden:
+        with simulated_into(folder) as hidden:
             files = DemoSample(*(hidden / name for name in names))
             simulation.write_fasta(files.reference, contigs)
             simulation.write_vcf(files.truth, contigs, variants)
             simulation.write_vcf(files.known_sites, contigs, known)
             simulation.write_reads(rng, [files.first, files.second], contigs, variants)
-            # An equal file stays as it is, so that a second run finds the inputs of the first.
-            for name in filecmp.cmpfiles(hidden, folder, names, shallow=False)[0]:
-                (hidden / name).unlink()
         return DemoSample(*(folder / name for name in names))
 
     def compare(self, calls: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +56,16 @@ class DemoSample:
         kinds = np.where(both.ref.str.len() == both.alt.str.len(), "SNPs", "indels")
         counts = pd.crosstab(kinds, verdicts, dropna=False)[["right", "missed", "false"]]
         return counts.rename_axis(index=None, columns=None)
+
+
+@contextmanager
+def simulated_into(folder: Path) -> Iterator[Path]:
+    """Where to write. An equal file stays as it is, so that a second run finds the same inputs."""
+    with staging(folder) as hidden:
+        yield hidden
+        names = [path.name for path in hidden.iterdir()]
+        for name in filecmp.cmpfiles(hidden, folder, names, shallow=False)[0]:
+            (hidden / name).unlink()
 
 
 def _copies(variants: pd.DataFrame) -> pd.DataFrame:

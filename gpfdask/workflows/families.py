@@ -22,11 +22,7 @@ def interpreted(wiring: Wiring, variants: VCFBundle, sexes: Mapping[str, str]) -
     if not settings.genes:
         return variants
     output = _successor(variants, "annotated")
-    add(
-        CompoundHeterozygoteProcess(
-            "pair variants", variants, settings.pedigree, output, sexes=sexes
-        )
-    )
+    add(CompoundHeterozygoteProcess("compound", variants, settings.pedigree, output, sexes=sexes))
     return output
 
 
