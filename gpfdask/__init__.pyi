@@ -10,12 +10,14 @@ from .caller.process import HaplotypeCallerProcess
 from .caller.settings import CallSettings
 from .caller.somatic.process import SomaticCallerProcess
 from .cleaner.duplicates.process import MarkDuplicateProcess
+from .cleaner.primers.process import PrimerClipProcess
 from .cleaner.realignment.process import IndelRealignProcess
 from .cleaner.recalibration.process import BaseRecalibrationProcess
 from .clusters.batch import batch_client, job_script
 from .clusters.local import local_client
 from .comparison.process import CompareProcess
 from .comparison.result import Comparison
+from .consensus.process import ConsensusProcess
 from .engine.cancellation import RunCancelledError
 from .engine.handle import RunHandle, start
 from .engine.pipeline import Pipeline
@@ -27,6 +29,7 @@ from .families.candidates import family_candidates
 from .families.process import FamilyProcess
 from .partitions.partition import Partition
 from .partitions.partition_info import PartitionInfo
+from .qc.amplicons import AmpliconQualityProcess
 from .qc.identity.process import IdentityProcess
 from .qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from .qc.verdicts import Thresholds
@@ -55,6 +58,7 @@ from .workflows.settings import Settings
 from .workflows.stages import align, call, genotype, index, markdup, realign, recalibrate
 
 __all__ = [
+    "AmpliconQualityProcess",
     "AnnotateProcess",
     "BaseRecalibrationProcess",
     "BlastProcess",
@@ -65,6 +69,7 @@ __all__ = [
     "Codec",
     "CompareProcess",
     "Comparison",
+    "ConsensusProcess",
     "CoverageRegionsProcess",
     "DemoSample",
     "DemoTrio",
@@ -91,6 +96,7 @@ __all__ = [
     "PartitionProcess",
     "Pipeline",
     "PipelineError",
+    "PrimerClipProcess",
     "Process",
     "RawReadsProcess",
     "ReadQualityProcess",

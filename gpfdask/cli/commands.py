@@ -84,6 +84,9 @@ def index(**flags: Any) -> None:
 @options.recalibrating
 @options.calling
 @options.tumours
+@click.option(
+    "--consensus", is_flag=True, help="Write each sample's sequence, with N where unsure."
+)
 @options.pedigree
 @options.annotating
 @click.option("--parquet", is_flag=True, help="Write the variants as Parquet too.")
@@ -187,6 +190,7 @@ def genotype(**flags: Any) -> None:
 @options.reads_in
 @options.output("The folder for the results.")
 @click.option("--intervals", type=PATH, help="The targets: BED, or an interval list.")
+@options.primers
 @options.known_sites
 @options.sample
 @options.ploidy

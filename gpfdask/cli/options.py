@@ -125,6 +125,9 @@ thresholds = click.option(
 pedigree = click.option(
     "--pedigree", type=PATH, help="A PED file: the samples' parents and sexes, and who is affected."
 )
+primers = click.option(
+    "--primers", type=PATH, help="BED of the amplicons' primers, whose bases are no evidence."
+)
 partition_length = click.option(
     "--partition-length",
     type=POSITIVE,
@@ -202,6 +205,7 @@ calling = together(
         metavar="BASES",
         help="Widen each interval.",
     ),
+    primers,
     ploidy,
     click.option(
         "--low-fraction",

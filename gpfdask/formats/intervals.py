@@ -89,34 +89,36 @@ def _fault_of(interval: Interval, length: int) -> str | None:
     return None
 
 
-def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterator[Interval]:
-    """The intervals as the file names them. The lengths in a SAM header are added to `lengths`."""
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines of a file of regions, under the numbers that its intervals have."""
     with open_binary(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", "replace")
-        lines = (
-            line[: bed.FIELDS_LENGTH] for line in iter(lambda: text.readline(LONGEST_LINE), "")
-        )
-        first = list(itertools.islice(lines, FIRST_LINES))
-        table, preamble = bed.table_of(first, path), bed.count_preamble(first)
-        # In a list of contigs, a word that is none of ours is a misspelling, and no title.
-        is_list = len(bed.cells_of("".join(first[preamble:][:1]))) == 1
-        if path.name.lower().removesuffix(".gz").endswith(FROM_ONE):
-            table = table._replace(first_position=1)
-        for number, line in enumerate(itertools.chain(first, lines), 1):
-            if line.lstrip('" ').startswith("@"):  # a SAM header makes it Picard's list
-                table = bed.Table(first_position=1, names=PICARD_COLUMNS)
-                lengths |= _checked_length(line, path, reference)
-            elif bed.COMMENT.match(line) or (number <= preamble and bed.is_heading(line)):
-                continue
-            elif interval := _interval(line, number, table, reference):
-                yield interval
-            elif bed.is_heading(line) and not table.names:  # files were joined by cat
-                continue
-            elif number > preamble or (is_list and len(bed.cells_of(line)) == 1):
-                cause = (
-                    "expected a contig, a start and an end in whole numbers, or contig:start-end"
-                )
-                raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
+        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+            yield number, line[: bed.FIELDS_LENGTH]
+
+
+def _parse(path: Path, reference: Reference, lengths: dict[str, int]) -> Iterator[Interval]:
+    """The intervals as the file names them. The lengths in a SAM header are added to `lengths`."""
+    lines = numbered_lines(path)
+    first = [line for _, line in itertools.islice(lines, FIRST_LINES)]
+    table, preamble = bed.table_of(first, path), bed.count_preamble(first)
+    # In a list of contigs, a word that is none of ours is a misspelling, and no title.
+    is_list = len(bed.cells_of("".join(first[preamble:][:1]))) == 1
+    if path.name.lower().removesuffix(".gz").endswith(FROM_ONE):
+        table = table._replace(first_position=1)
+    for number, line in itertools.chain(enumerate(first, 1), lines):
+        if line.lstrip('" ').startswith("@"):  # a SAM header makes it Picard's list
+            table = bed.Table(first_position=1, names=PICARD_COLUMNS)
+            lengths |= _checked_length(line, path, reference)
+        elif bed.COMMENT.match(line) or (number <= preamble and bed.is_heading(line)):
+            continue
+        elif interval := _interval(line, number, table, reference):
+            yield interval
+        elif bed.is_heading(line) and not table.names:  # files were joined by cat
+            continue
+        elif number > preamble or (is_list and len(bed.cells_of(line)) == 1):
+            cause = "expected a contig, a start and an end in whole numbers, or contig:start-end"
+            raise InputError(f"{path}, line {number:,} ({line.strip()[:60]!r}): {cause}")
 
 
 def _interval(text: str, line: int, table: bed.Table, reference: Reference) -> Interval | None:

@@ -1,7 +1,7 @@
 """Runs partition processes as one stage: one shuffle, then one task a partition for each pass."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from distributed import Future
@@ -54,12 +54,22 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
     del loaded  # or the reads would outlive their shuffle
     run.record.counts[processes[0].name]["halo_of_its_stage"] = halo.bases
     totals: Totals = {}
-    for one_pass in schedule(processes, info.longest_span):
+    for one_pass in _passes(processes, info.longest_span):
         context = _with_summaries(context, one_pass, totals, run)
         held, surveyed = _run_pass(one_pass, context, held, run)
         totals |= surveyed
+        for process in dict.fromkeys(survey.process for survey in one_pass.surveys):
+            process.reconsider([own for (name, _), own in surveyed.items() if name == process.name])
         for root in run.unneeded.intersection(roots):  # what came of it is safe by now
             root.free()
+
+
+def _passes(processes: Sequence[FusableProcess], longest_span: int) -> Iterator[Pass]:
+    """Plan anew after each pass, since what a process has found there may call for another."""
+    done = 0
+    while done < len(passes := schedule(processes, longest_span)):
+        yield passes[done]
+        done += 1
 
 
 def _describe(

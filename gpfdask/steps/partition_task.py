@@ -145,8 +145,12 @@ class PartitionCache:
             self._variants[output.name] = functools.partial(process.variants_in, result, number)
         if not process.makes_reads:
             return {process.outputs[0].name: result}
-        for name, output, reads in zip(names, process.outputs, result, strict=True):
-            if (sampled := self._sampled(process, name)) is not None:
+        for name, one, output, reads in zip(
+            names, partitions, process.outputs, result, strict=True
+        ):
+            if reads is one.reads:  # as they came, so they need no second copy
+                reads, self._own[output.name] = self._whole(name), self._owned(name)
+            elif (sampled := self._sampled(process, name)) is not None:
                 reads = Reads.concat([reads, self._whole(name).take(~sampled)]).sorted()
             if not is_built_in(process):
                 lost = net_departures(self._whole(name), reads, self.context.info, self.rank)

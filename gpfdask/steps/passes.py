@@ -55,6 +55,12 @@ class FusableProcess(Process):
     def survey(self, partition: Partition) -> Any:
         """Count something in the reads that the partition owns. Results are added with +."""
 
+    def reconsider(self, totals: Sequence[Any]) -> None:
+        """See the sums of its survey before the next pass is planned, to end `keeps_alignments`.
+
+        Later processes then survey its output, in a further pass, though they have seen its input.
+        """
+
     def summarize(self, totals: Sequence[Any], headers: Sequence[Any], run: Run) -> Sequence[Any]:
         """Turn the sum of each input's surveys into its `partition.summary`."""
         return totals

@@ -12,6 +12,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.annotation import write_tables
+from gpfdask.workflows.consensus import check_consensus, write_consensus
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
 from gpfdask.workflows.families import interpreted
@@ -65,6 +66,7 @@ def germline(
         raise InputError("Parquet can be written only to an output folder")
     options.check_gvcf(gvcf)
     notes = check_tumours(samples, options, gvcf)
+    notes += check_consensus(samples, folder) if options.consensus else []
     is_listed = samplesheet is not None
     others = options.files + ([existing(samplesheet)] if samplesheet else [])
     job = _Job(reference, samples, others, options, folder, is_listed, remap, gvcf, keep, parquet)
@@ -133,19 +135,25 @@ class _Job:
 
         cleaned, bed = with_kept(reads), folder and folder / CALLABLE
         normals = [sample for sample in samples if not sample.is_tumour]
-        gvcfs = [VCFBundle(f"gvcf{tags[one.name]}").keep() for one in normals if self.gvcf]
-        variants = None
-        if inherited := without_tumours(cleaned, samples):
+        has_blocks = self.gvcf or options.consensus
+        gvcfs = [VCFBundle(f"gvcf{tags[one.name]}") for one in normals if has_blocks]
+        gvcfs = [own.keep() if self.gvcf else own for own in gvcfs]
+        clipped, variants = wiring.clip_primers(cleaned), None
+        if inherited := without_tumours(clipped, samples):
             sexes = given_sexes(samples, options.pedigree)
             variants = wiring.call(inherited, sexes, gvcfs=gvcfs, callable_bed=bed)
+            if options.consensus:
+                paths = self._files(normals, "consensus.fa")
+                write_consensus(wiring, variants, gvcfs, inherited, events or None, paths)
             variants = interpreted(wiring, variants, sexes)
-        somatic = call_tumours(wiring, cleaned, samples, folder)
+        somatic = call_tumours(wiring, clipped, samples, folder)
         if events:
             small = [one for one in (variants, somatic) if one]
             finish_structural(wiring, events, small, folder and folder / STRUCTURAL)
         if options.runs("quality"):
             wiring.measure(cleaned, before, folder)
-            wiring.check_identity(cleaned, samples, folder)
+            wiring.measure_amplicons(cleaned, folder)
+            wiring.check_identity(clipped, samples, folder)
         if variants and options.runs("quality"):
             wiring.count_variants(variants, folder)
         if self.gvcf and folder:
@@ -163,7 +171,7 @@ class _Job:
             self.remap and len(kept) < len(self.samples),
             self.options.runs("markdup"),
             surveys=True,
-            gvcf=self.gvcf,
+            gvcf=self.gvcf or self.options.consensus,
             written=self.keep,
             folder=self.folder,
         )

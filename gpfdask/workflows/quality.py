@@ -47,6 +47,7 @@ def quality_control(
     wiring.expect(samples, Work(surveys=True, folder=folder), others := options.files)
     wiring.partition(loaded)
     wiring.measure(loaded, [], folder)
+    wiring.measure_amplicons(loaded, folder)
     wiring.check_identity(loaded, samples, folder)
     pipeline = wiring.pipeline
     if folder:

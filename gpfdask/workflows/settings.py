@@ -28,6 +28,8 @@ class Settings(CallSettings):
     panel_of_normals: PathLike | None = field(default=None, kw_only=True)  # VCF of artifacts
     genes: PathLike | None = field(default=None, kw_only=True)  # GFF3 or GTF, for consequences
     annotate: str | Sequence[str | Request] = field(default=(), kw_only=True)  # FILE:FIELD,...
+    primers: PathLike | None = field(default=None, kw_only=True)  # BED, of a scheme of amplicons
+    consensus: bool = field(default=False, kw_only=True)  # write each sample's sequence too
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
     thresholds: Thresholds | Mapping[str, float] = field(
         default_factory=Thresholds
@@ -68,7 +70,7 @@ class Settings(CallSettings):
     def files(self) -> list[Path]:
         """The inputs that the settings name."""
         paths = *as_list(self.known_sites), self.intervals, self.ploidy_regions, self.pedigree
-        paths += self.germline_resource, self.panel_of_normals
+        paths += self.germline_resource, self.panel_of_normals, self.primers
         sources = (path for request in self._requests for path in request.files)
         return [existing(path) for path in (*paths, self.genes, *sources) if path]
 

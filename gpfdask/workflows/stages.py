@@ -149,7 +149,8 @@ def call(
     wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
     events = structural and find_structural(wiring, loaded, samples)
-    variants = wiring.call(loaded, sexes := given_sexes(samples, options.pedigree), gvcf)
+    sexes = given_sexes(samples, options.pedigree)
+    variants = wiring.call(wiring.clip_primers(loaded), sexes, gvcf)
     variants = annotated(wiring, variants) if gvcf else interpreted(wiring, variants, sexes)
     if events:
         finish_structural(wiring, events, [variants], structural)

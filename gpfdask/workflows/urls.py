@@ -16,7 +16,7 @@ OUTPUTS = "output", "metrics", "table", "out", "structural"
 INPUTS = (
     *("reference", "known_sites", "intervals", "ploidy_regions", "apply_table", "pedigree"),
     *("samplesheet", "first", "second", "bam", "reads", "gvcfs", "query"),
-    *("germline_resource", "panel_of_normals"),
+    *("germline_resource", "panel_of_normals", "primers"),
     *("truth", "calls", "regions", "strata"),
     *("variants", "genes"),
 )

@@ -9,6 +9,7 @@ from gpfdask.bundles.loader import FileLoader
 from gpfdask.bundles.resources import FASTQPairBundle, PartitionInfoBundle, SAMBundle, VCFBundle
 from gpfdask.caller.process import HaplotypeCallerProcess
 from gpfdask.cleaner.duplicates.process import MarkDuplicateProcess
+from gpfdask.cleaner.primers.process import PrimerClipProcess
 from gpfdask.cleaner.realignment.process import IndelRealignProcess
 from gpfdask.cleaner.recalibration.process import BaseRecalibrationProcess
 from gpfdask.engine.pipeline import Pipeline
@@ -17,6 +18,7 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.partitions.downsampling import Downsampling
+from gpfdask.qc.amplicons import AmpliconQualityProcess
 from gpfdask.qc.identity.process import IdentityProcess
 from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
@@ -134,6 +136,18 @@ class Wiring:
         )
         return as_list(self._add(process))
 
+    def clip_primers(self, reads: Sequence[SAMBundle]) -> list[SAMBundle]:
+        """Give the reads that small variants are called from."""
+        process = PrimerClipProcess(
+            "primers",
+            self.reference,
+            reads,
+            self.partitions,
+            _bundles("clipped", reads),
+            primers=self.settings.primers,
+        )
+        return as_list(self._add(process))
+
     def call(
         self,
         reads: Sequence[SAMBundle],
@@ -179,6 +193,19 @@ class Wiring:
         self._add(
             RawReadsProcess("raw reads", raw, self.partitions, folder=folder, thresholds=thresholds)
         )
+
+    def measure_amplicons(self, reads: Sequence[SAMBundle], folder: PathLike | None) -> None:
+        if self.settings.primers:
+            process = AmpliconQualityProcess(
+                "amplicons",
+                self.reference,
+                reads,
+                self.partitions,
+                primers=self.settings.primers,
+                folder=folder,
+                thresholds=self.settings.thresholds,
+            )
+            self._add(process)
 
     def check_identity(
         self, reads: Sequence[SAMBundle], samples: Sequence[Sample], folder: PathLike | None

@@ -16,6 +16,7 @@ from gpfdask.blast import fasta as blast_fasta
 from gpfdask.blast import sources as blast_sources
 from gpfdask.blast.volumes import Volume
 from gpfdask.cleaner.duplicates import umis
+from gpfdask.cleaner.primers import sites as primer_sites
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.lookup import Lookup, recalibrate
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
@@ -39,7 +40,9 @@ from gpfdask.formats.alignments import AlignmentFile, containers
 from gpfdask.formats.alignments.encode import encode
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.pedigree import read_pedigree
+from gpfdask.formats.primers.reading import read_scheme
 from gpfdask.formats.samplesheet import read_samplesheet
+from gpfdask.qc.amplicons import Tiles
 from gpfdask.reads import codecs
 from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
@@ -223,6 +226,25 @@ def genotypes_target(folder):
             assert assay.compute().shape == cohort.shape
 
     return [VCF], read
+
+
+@target
+def primers_target(folder):
+    def read(content):
+        scheme = read_scheme(saved(folder / "primers.bed", content), reference)
+        assert scheme.primers.amplicon.max() == len(scheme.amplicons) - 1
+        primer_sites.listed(scheme, reference.header.contigs.names)
+        Tiles.of(scheme.amplicons, reference.header.contigs)
+
+    reference = reference_in(folder)
+    artic = (
+        b"c1 0 15 a_1_LEFT 1 + ACGTTGCAACACGTT\nc1 2 9 a_1_LEFT_alt 1 +\nc1 40 55 a_1_RIGHT 2 -\n"
+    )
+    return [
+        artic,
+        b"c1 0 9 . 0 +\nc1 40 55 . 0 -\n",
+        b"c1 0 9\nc1 20 25\nc1 30 35\nc1 50 59\n",
+    ], read
 
 
 @target

@@ -89,7 +89,7 @@ def test_chunk_size(case, usual, client, tmp_path, bases):
 def test_without_fusion_each_stage_shuffles(case, usual, client, tmp_path):
     with read_shuffles(client) as shuffles:
         case.run(client, tmp_path, fuse=False, partition_length=20_000)
-    steps = "realign", "recalibrate", "call", "quality", "raw reads", "identity", "write"
+    steps = "realign", "recalibrate", "primers", "call", "quality", "raw reads", "identity", "write"
     assert len(shuffles) == len(steps)
     assert_same(tmp_path, usual)
 

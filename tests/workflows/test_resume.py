@@ -227,7 +227,7 @@ class Assassin(WorkerPlugin):
 
 @pytest.mark.full
 def test_a_worker_may_die_in_any_stage(sample, expected, tmp_path):
-    kinds = ["align", "markdup: judge", "count", "route", "realign", "recalibrate + call"]
+    kinds = ["align", "markdup: judge", "count", "route", "realign", "recalibrate + primers + call"]
     kinds += ["write_vcf", "send: reads", "barrier", "receive: reads"]
     out, after_alignment = tmp_path / "out", {}
 

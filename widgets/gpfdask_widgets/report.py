@@ -7,6 +7,7 @@ from gpfdask.storage.files import PathLike
 from gpfdask_widgets.assets import as_json, bokeh_js, render, static
 from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
+from gpfdask_widgets.figures.amplicons import amplicons
 from gpfdask_widgets.figures.blocked_time import blocked_time
 from gpfdask_widgets.figures.coverage import coverage
 from gpfdask_widgets.figures.identity import identity
@@ -36,6 +37,7 @@ def report(pipeline: Pipeline) -> str:
         "Most severe": variants.most_severe(subject.calls),
         "Structural variants": passing_events(subject.record.staged),
         "Coverage": coverage(subject.record),
+        "Amplicons": amplicons(subject.record),
         "Identity": identity(subject.record),
         "Raw reads": raw_reads(subject.record),
         "Plan": plan(subject),

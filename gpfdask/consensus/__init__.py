@@ -1,0 +1,1 @@
+"""Each sample's own sequence, with N where its reads cannot tell."""

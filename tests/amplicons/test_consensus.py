@@ -1,0 +1,194 @@
+"""The consensus, against the truth, bcftools and iVar."""
+
+import itertools
+import random
+import re
+
+import numpy as np
+import pysam
+import pytest
+
+import gpfdask as gpf
+from gpfdask.consensus.changes import Call, Change
+from gpfdask.consensus.spelling import deep_enough, spelled
+from gpfdask.errors import InputError
+from gpfdask.reads.genome import Spans
+from gpfdask.workflows.simulation import write_fasta
+from tests.amplicons.test_tiled import write_reads
+from tests.amplicons.test_trimming import line, parsed
+from tests.caller.assays import changed
+from tests.caller.people import genome, records
+from tests.support import tool
+
+CONTIGS = genome(first=7000, second=1500, ring=1500, unread=130)
+FIRST, SECOND, RING, _ = CONTIGS.values()
+EDGE = 150  # of a linear contig, where few reads lie
+# A SNP, an insertion, and deletions of 3, 200 and 1,500 bases, the last two across partitions.
+STRAIN = b"".join(
+    [
+        changed(FIRST, 500)[:1000],
+        b"GATTACA",
+        FIRST[1000:1400],
+        FIRST[1403:1900],
+        FIRST[2100:3800],
+        FIRST[5300:],
+    ]
+)
+
+
+def sequences(path):
+    with pysam.FastxFile(str(path)) as fasta:
+        return {one.name: one.sequence for one in fasta}
+
+
+def sheared(rng, bases, depth):
+    sizes = [rng.randint(330, 470) for _ in range(depth * (len(bases) - 400) // 300)]
+    return [bases[rng.randrange(len(bases) - size) :][:size].decode() for size in sizes]
+
+
+def sheet_of(folder, **samples):
+    write_fasta(folder / "ref.fa", CONTIGS)
+    rows, rng = ["sample,fastq_1,fastq_2"], random.Random(0)
+    for name, copies in samples.items():
+        (folder / name).mkdir()
+        fragments = [one for bases, depth in copies for one in sheared(rng, bases, depth)]
+        write_reads(folder / name, rng, fragments, 150)
+        rows.append(f"{name},{name}/1.fq,{name}/2.fq")
+    (folder / "sheet.csv").write_text("\n".join(rows))
+    return {"reference": folder / "ref.fa", "samplesheet": folder / "sheet.csv", "consensus": True}
+
+
+def doubted(ours, truth):
+    """The positions of the Ns, away from the ends. All other letters must be true."""
+    assert len(ours) == len(truth)
+    assert [
+        at for at, (a, b) in enumerate(zip(ours, truth.decode(), strict=True)) if a not in ("N", b)
+    ] == []
+    return [
+        found.start() for found in re.finditer("N", ours) if EDGE < found.start() < len(ours) - EDGE
+    ]
+
+
+@pytest.fixture(scope="module")
+def haploids(client, tmp_path_factory):
+    """A strain; and a sample without its variants, which has a gap and two mixed sites."""
+    folder = tmp_path_factory.mktemp("haploids")
+    strain = [(STRAIN, 40), (SECOND, 40), (changed(RING, 0, 1499) * 3, 20)]
+    other = [(FIRST[:3000], 40), (FIRST[3400:], 40), (changed(SECOND, 500), 10)]
+    other += [(changed(SECOND, 500, 900), 40), (changed(SECOND, 500), 30), (SECOND, 8)]
+    inputs = sheet_of(folder, strain=strain, other=other)
+    settings = {"ploidy": 1, "circular": "ring", "partition_length": 1000, "skip": ["quality"]}
+    record = gpf.germline(**inputs, output=folder / "out", **settings).run(client)
+    return folder, inputs, record
+
+
+def test_a_strain_is_spelled_out_with_its_indels_of_any_length(haploids):
+    folder, _, record = haploids
+    found = sequences(path := folder / "out/strain.consensus.fa")
+    assert list(found) == list(CONTIGS)
+    # The longest deletion is called two bases off, with an unsure SNP before it.
+    assert doubted(found["first"], STRAIN) in ([], [3605])
+    assert doubted(found["second"], SECOND) == []
+    assert found["ring"] == changed(RING, 0, 1499).decode()
+    assert path.read_text().endswith(f">unread sample=strain\n{'N' * 60}\n{'N' * 60}\n{'N' * 10}\n")
+    whole = "".join(found.values())
+    assert record.tables["consensus"].iloc[0].tolist() == ["strain", len(whole), whole.count("N")]
+    assert path in record.files and not list(folder.glob("out/*.g.vcf.gz"))
+
+
+def test_each_sample_has_n_where_its_own_reads_cannot_tell(haploids):
+    found = sequences(haploids[0] / "out/other.consensus.fa")
+    unknown = set(doubted(found["first"], FIRST))
+    assert set(range(3000, 3400)) <= unknown <= set(range(3000 - EDGE, 3400 + EDGE))
+    assert doubted(found["second"], changed(SECOND, 500)) == [900]
+    assert set(found["ring"]) == {"N"}
+
+
+@pytest.mark.parametrize("settings", [{"low_fraction": True}, {"low_fraction": True, "ploidy": 1}])
+def test_at_any_fraction_it_has_the_major_allele(client, tmp_path, settings):
+    minor = changed(SECOND, 300, 900)[:1100] + SECOND[1104:]
+    copies = [(minor, 20), (changed(SECOND, 600, 900), 80), (changed(SECOND, 600), 100)]
+    inputs = sheet_of(tmp_path, s=copies)
+    gpf.germline(**inputs, output=tmp_path / "out", skip=["quality"], **settings).run(client)
+    assert len(records(tmp_path / "out/variants.vcf.gz")) >= 4
+    found = sequences(tmp_path / "out/s.consensus.fa")["second"]
+    assert doubted(found, changed(SECOND, 600)) == [900]
+
+
+def test_a_diploid_agrees_with_bcftools_on_its_targets(client, tmp_path):
+    both = changed(FIRST, 300)[:800] + FIRST[806:1200] + b"TTAG" + FIRST[1200:3000]
+    one = changed(both, 500, 1500)
+    inputs = sheet_of(tmp_path, s=[(both, 25), (one[:2200] + one[2203:], 25)])
+    (bed := tmp_path / "targets.bed").write_text("first\t200\t2600\n")
+    out = tmp_path / "out"
+    gpf.germline(**inputs, output=out, intervals=bed, skip=["quality"]).run(client)
+    ours = sequences(out / "s.consensus.fa")["first"]
+    assert set(ours[:200] + ours[2598:]) == {"N"}
+    assert set(ours[2190:2210]) - set("ACGT") == {"N"} and ours[200:2598].count("N") == 4
+
+    # bcftools would apply the heterozygous deletion, which has no code.
+    arguments = (
+        "-s",
+        "s",
+        "-H",
+        "I",
+        "-e",
+        "POS>2000",
+        "-f",
+        inputs["reference"],
+        "-o",
+        out / "b.fa",
+    )
+    tool("bcftools", "consensus", *arguments, out / "variants.vcf.gz")
+    theirs = sequences(out / "b.fa")["first"]
+    assert len(doubted(ours, theirs.encode())) == len(ours) - 2398 - 2 * EDGE - 1 + 4
+    assert {ours[500], ours[1500]} <= set("RY")
+
+
+def test_it_needs_a_folder(tmp_path):
+    with pytest.raises(InputError, match="only in an output folder"):
+        gpf.germline(**sheet_of(tmp_path, s=[(SECOND, 1)]))
+
+
+@pytest.mark.parametrize(
+    ("verdict", "genotype", "quality", "depths", "is_fraction", "carried"),
+    [
+        ("PASS", [1], 20, [0, 10], False, ["T"]),
+        ("PASS", [1], 19, [0, 10], False, None),
+        ("PASS", [1], 99, [0, 9], False, None),
+        ("PASS", [1], 99, [25, 75], False, ["T"]),
+        ("PASS", [1], 99, [26, 74], False, None),
+        ("StrandBias", [1, 1], 99, [0, 50], False, None),
+        ("AlleleBalance", [0, 1], 99, [40, 10], False, None),
+        ("AlleleBalance", [1, 1], 99, [0, 50], False, ["T"]),  # for the other samples
+        ("WeakEvidence", [0, 1], 5, [75, 25], True, ["A"]),
+        ("StrandBias", [0, 1], 99, [25, 75], True, None),
+    ],
+)
+def test_which_alleles_a_record_gives(verdict, genotype, quality, depths, is_fraction, carried):
+    assert Call(["A", "T"], verdict, genotype, quality, depths, is_fraction).carried(10) == carried
+
+
+def test_a_base_needs_so_many_reads():
+    reads = parsed([line(100 + 10 * number, "100M") for number in range(10)])
+    assert np.column_stack(deep_enough(reads, 10)).tolist() == [[0, 190, 200]]
+    assert not len(deep_enough(reads, 10.5).start)
+
+
+def test_the_letters_are_the_same_however_they_are_cut():
+    rng, bases = random.Random(0), np.frombuffer(SECOND[:200], np.uint8)
+    for _ in range(30):
+        known, changes, expected = (
+            Spans(*np.array([[0], [20], [170]])),
+            [],
+            list(SECOND[:200].decode()),
+        )
+        expected[:20], expected[170:] = "N" * 20, "N" * 30
+        for start in range(0, 200, 25):
+            end, new = start + rng.randint(1, 25), rng.choice([None, "", "G", "TTTTACGT"])
+            changes.append(Change(0, start, end, new))
+            text = "N" * (end - start) if new is None else new
+            expected[start:end] = [text] + [""] * (end - start - 1)
+        cuts = [0, *sorted(rng.sample(range(1, 200), 9)), 200]
+        parts = (spelled(bases[a:b], a, known, changes) for a, b in itertools.pairwise(cuts))
+        assert b"".join(part.tobytes() for part in parts).decode() == "".join(expected)
