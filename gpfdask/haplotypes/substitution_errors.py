@@ -25,8 +25,8 @@ PLACES_AT_ONCE = 1 << 20
 
 RATES = np.geomspace(1e-8, OWN_SHARE, 120)
 USUAL_RATE = 1e-4
-SPREADS = np.array([0.3, 0.5, 0.75, 1.0, 1.25])  # of the log of a site's rate
-SPREAD_PRIOR = np.array([0.15, 0.3, 0.4, 0.13, 0.02])
+SPREADS = np.array([0.15, 0.3, 0.5, 0.75, 1.0, 1.25])  # of the log of a site's rate
+SPREAD_PRIOR = np.array([0.15, 0.15, 0.25, 0.3, 0.13, 0.02])
 AMONG_CONTEXTS, AMONG_SUBSTITUTIONS = 0.5, 2.0  # likewise, of the means
 ALLELE_DENSITIES = np.geomspace(1e-5, 3e-2, 6)  # how many of the sites may have a true allele
 RAREST_ALLELE = 0.002

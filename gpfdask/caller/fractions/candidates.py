@@ -24,6 +24,7 @@ LEAST_SLIP_SCORE = 2.5  # lower, since alignments hide the gaps near the ends of
 LONG_GAP = 5  # the reads of such an indel are aligned in several ways, so they are assembled
 BREAK_RATE, LEAST_BREAK_SCORE = 1e-3, 2.0  # of clips and long gaps around any one place
 ASSEMBLED_SNP_RATE = 1e-3
+ASSEMBLED_QUALITY = 5  # a poor base breaks the path of its read, and a rare allele has few
 
 
 class RareCandidates(Candidates):
@@ -69,7 +70,7 @@ class RareCandidates(Candidates):
 def _broken(pile: Pile) -> Pile:
     """The pile of those reads that have a gap or a clip."""
     kept = np.flatnonzero(pile.cigar.lengths[pile.reads["row"]] > 1)
-    thresholds = pile.thresholds._replace(least_gap_share=0.0)
+    thresholds = pile.thresholds._replace(least_gap_share=0.0, least_quality=ASSEMBLED_QUALITY)
     bounds = kept.searchsorted(pile.bounds)
     return pile._replace(reads=pile.reads[kept], bounds=bounds, thresholds=thresholds)
 

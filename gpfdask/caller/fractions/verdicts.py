@@ -74,7 +74,9 @@ def signs(site: SiteEvidence, sample: int, allele: int, foreign_below: float) ->
         yield READ_ENDS
     if fraction < foreign_below and abs(event.growth) <= SHORT_INDEL:
         own, usual = (_strays(site, sample, rows, event) for rows in (alts, others))
-        if own - usual >= LINKED or _lack_mates(site.of_locus.source.lacks_mate, alts, others):
+        # Damage leaves rare changes in any read.
+        is_linked = np.median(own) >= LINKED + 3 * usual.sum() // max(len(usual), 1)
+        if is_linked or _lack_mates(site.of_locus.source.lacks_mate, alts, others):
             yield FOREIGN
 
 
@@ -93,15 +95,15 @@ def _lack_mates(lacks_mate: Array, alts: Array, others: Array) -> bool:
     """Whether the mates of most reads of ALT map elsewhere or not at all, unlike the others'."""
     lacking, usual = lacks_mate[alts].sum(), (lacks_mate[others].sum() + 1) / (len(others) + 1)
     chance = usual**lacking * (1 - usual) ** (len(alts) - lacking)
-    return bool(lacking > MOSTLY * len(alts) and usual < 0.5 and chance < BY_CHANCE)
+    return bool(2 * lacking > len(alts) and usual < 0.5 and chance < BY_CHANCE)
 
 
-def _strays(site: SiteEvidence, sample: int, rows: Array, event: Event) -> float:
-    """How many other rare changes the typical one of some reads has."""
+def _strays(site: SiteEvidence, sample: int, rows: Array, event: Event) -> Array:
+    """How many other rare changes each of some reads has."""
     source = site.of_locus.source
     strays, rows = source.molecules[sample].strays, rows - source.pile.bounds[sample]
     if not len(rows):
-        return 0.0
+        return rows
     near = strays.take(slice(*strays.read.searchsorted([rows.min(), rows.max() + 1])))
     reads = near.read[abs((near.snp >> 2) - event.start) > MNV]
-    return float(np.median(reads.searchsorted(rows, "right") - reads.searchsorted(rows)))
+    return np.asarray(reads.searchsorted(rows, "right") - reads.searchsorted(rows))

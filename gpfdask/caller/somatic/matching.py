@@ -4,6 +4,7 @@ Only the sites where the normal has nothing but ALT are used. No gain or loss of
 REF into a tumour there, as it shifts the shares at heterozygous sites.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpfdask.caller.allele_counts import ALT, REF, AlleleCounter, is_sound
 from gpfdask.caller.contamination.estimate import NEGLIGIBLE, Contamination
 from gpfdask.caller.fractions.curves import log_sum
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
-from gpfdask.reads.genome import Spans
+from gpfdask.reads.genome import BASE_CODES, Spans
 from gpfdask.reads.ragged import Array
 
 MATCHES = "tumours' contamination"  # the key under which a run keeps them, by tumour
@@ -21,7 +22,8 @@ SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # odd, so no two SNPs get the same ra
 LEAST_DEPTH, MOST_DEPTH, MOST_REF, FEWEST_SITES = 10, 200, 0.03, 5
 
 SHARES = np.linspace(0, 1, 101) ** 2  # of the other person's reads, that are tried
-ERROR_RATES = np.array([3e-4, 1e-3, 3e-3, 1e-2])
+ERROR_RATES = (3e-4, 1e-3, 3e-3, 1e-2)
+DAMAGE = (0.003, 0.01, 0.025, 0.06)  # further rates, at which C and G may turn into REF
 # The other's share of REF at such a site, with its chance under the neutral model.
 OTHERS_REF, CHANCES = np.array([0, 0.5, 1]), np.array([1 / 2, 1 / 3, 1 / 6])
 ODD_SITES = 0.02  # have any share of REF, as in a repeat
@@ -55,12 +57,16 @@ class OwnAlleles:
 def foreign_share(tumour: OwnAlleles, normal: OwnAlleles) -> Contamination | None:
     """The share of the tumour's reads that are not the normal's person's. None if sites are few."""
     is_homozygous = normal.counts[:, 0] <= MOST_REF * normal.counts.sum(axis=1)
-    counts = tumour.counts[np.isin(tumour.snps, normal.snps[is_homozygous])]
-    if len(counts) < FEWEST_SITES:
+    is_used = np.isin(tumour.snps, normal.snps[is_homozygous])
+    if np.count_nonzero(is_used) < FEWEST_SITES:
         return None
-    scaled = np.round(counts * np.minimum(MOST_DEPTH / counts.sum(axis=1, keepdims=True), 1))
-    kinds, sites = np.unique(scaled, axis=0, return_counts=True)
-    logs = log_sum(np.stack([_by_site(kinds, rate) @ sites for rate in ERROR_RATES], axis=-1))
+    is_fragile = np.isin(tumour.snps & 3, BASE_CODES[list(b"CG")])
+    sound, fragile = (tumour.counts[is_used & own] for own in (~is_fragile, is_fragile))
+    by_rate = [
+        _fit(sound, [rate]) + np.logaddexp(_fit(fragile, [rate]), _fit(fragile, [rate, *DAMAGE]))
+        for rate in ERROR_RATES
+    ]
+    logs = log_sum(np.stack(by_rate, axis=-1))
     prior = np.gradient(SHARES) / (SHARES + 0.02)
     prior[[0, -1]] += prior.sum() * np.array([1, 0.1])  # clean, and swapped
     posterior = np.exp(logs - logs.max()) * prior
@@ -73,13 +79,17 @@ def is_other_person(found: Contamination | None) -> bool:
     return bool(found and found.is_sure and found.share >= OTHER_PERSON)
 
 
-def _by_site(counts: Array, error_rate: float) -> Array:
-    """Log likelihoods by share and site."""
+def _fit(counts: Array, error_rates: Sequence[float]) -> Array:
+    """The log likelihood of each of SHARES. Each site has one of the rates of errors."""
+    scaled = np.round(counts * np.minimum(MOST_DEPTH / counts.sum(axis=1, keepdims=True), 1))
+    kinds, sites = np.unique(scaled, axis=0, return_counts=True)
 
     def binomial(ref_shares: Array) -> Array:
-        shares = ref_shares.clip(error_rate, 1 - error_rate)[..., None]
-        return np.moveaxis(np.log(shares) * counts[:, 0] + np.log1p(-shares) * counts[:, 1], -2, -1)
+        shares = ref_shares.clip(max=1 - error_rates[0])[..., None, :]
+        return np.log(shares) * kinds[:, :1] + np.log1p(-shares) * kinds[:, 1:]
 
-    usual = log_sum(binomial(np.outer(SHARES, OTHERS_REF) + error_rate) + np.log(CHANCES))
+    shares = np.hstack([np.outer(SHARES, OTHERS_REF) + rate for rate in error_rates])
+    chances = np.tile(CHANCES, len(error_rates)) / len(error_rates)
     anything = np.linspace(0.01, 0.75, 50)
-    return np.logaddexp(usual, log_sum(binomial(anything)) + np.log(ODD_SITES / len(anything)))
+    odd = log_sum(binomial(anything)) + np.log(ODD_SITES / len(anything))
+    return np.asarray(np.logaddexp(log_sum(binomial(shares) + np.log(chances)), odd) @ sites)

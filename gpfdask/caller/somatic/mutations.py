@@ -15,7 +15,7 @@ from gpfdask.reads.ragged import Array
 PARTS = 1000  # of a log, so that sums are whole numbers
 # Phred, by which mutations may be taken for rarer or commoner than usual. With no upper limit, a
 # tumour with many would have as many more false calls.
-LEAST_EXCESS, MOST_EXCESS = -3, 6
+LEAST_EXCESS, MOST_EXCESS = -3, 10
 UNLIKE_THE_REST = 0.05  # of the mutations, which may have any share in the normal
 
 
