@@ -41,6 +41,16 @@ def test_the_commands_of_quality_control_run(named_files, tmp_path):
     run_commands(ROOT, "docs/quality.md", named_files, tmp_path)
 
 
+def test_the_commands_of_annotation_run(named_files, tmp_path):
+    (tmp_path / "genes.gff3").write_text("chr1\t.\tCDS\t1001\t4000\t.\t+\t0\tID=a\n")
+    sites = (named_files / "dbsnp.vcf.gz").read_text()
+    (tmp_path / "calls.vcf.gz").write_text(sites)
+    declaration = '##INFO=<ID=AF,Number=A,Type=Float,Description="">\n'
+    (tmp_path / "gnomad.vcf.gz").write_text(sites.replace("#CHROM", f"{declaration}#CHROM"))
+    run_commands(ROOT, "docs/annotation.md", named_files, tmp_path)
+    assert any("in_exome" in line for line in vcf_records(tmp_path / "annotated.vcf.gz"))
+
+
 def run_commands(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
     lines = re.findall(r"^gpfdask (.*)", examples(manual, page, language="sh"), re.MULTILINE)

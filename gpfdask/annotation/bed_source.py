@@ -138,7 +138,7 @@ def _row(text: str, table: bed.Table) -> tuple[str, int, int, str] | None:
     if len(cells) <= max(table.chromosome, table.start, table.end):
         return None
     start, end = (
-        int(cell) if cell.isascii() and cell.isdigit() else bed.position(cell)
+        int(cell) if cell.isascii() and cell.isdigit() and len(cell) < 19 else bed.position(cell)
         for cell in (cells[table.start], cells[table.end])
     )
     if (

@@ -69,7 +69,7 @@ def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
 def _on_reference(
     models: GeneModels, reference: Reference, path: Path
 ) -> tuple[GeneModels, list[str]]:
-    """The transcripts that lie within the reference, under its names of the contigs."""
+    """The transcripts whose start and CDS lie within the reference, under its contigs' names."""
     own, synonyms = models.transcripts, reference.synonyms
     found = {name: synonyms.find(name) for name in own.contig.unique()}
     ours = {name: match.name for name, match in found.items() if match.name}
@@ -79,7 +79,9 @@ def _on_reference(
         theirs, known = some_of(list(found), 3), some_of(list(reference.contigs), 3)
         raise _other_assembly(path, reference, doubt or f"it names {theirs}, against {known}")
     lengths = {name: synonyms.length_of(one) for name, one in ours.items()}
-    is_inside = own.end <= own.contig.map(lengths)
+    length = own.contig.map(lengths)
+    coding_end = models.parts[models.parts.type == CDS].groupby("transcript").end.max()
+    is_inside = coding_end.reindex(own.index).fillna(own.start) <= length
     if not is_inside.any():
         raise _other_assembly(path, reference, "all lie past the ends of their contigs")
 
@@ -92,9 +94,12 @@ def _on_reference(
         )
     if beyond := own["name"][is_known & ~is_inside].tolist():
         notes.append(f"transcripts that go past their contig's end are left out: {some_of(beyond)}")
-    kept = models.only(is_inside)
-    transcripts = kept.transcripts.assign(contig=kept.transcripts.contig.map(ours))
-    return kept._replace(transcripts=transcripts), notes
+    own, parts = models.only(is_inside)
+    own = own.assign(
+        contig=own.contig.map(ours), end=np.minimum(own.end, length[own.index]).astype(int)
+    )
+    parts = parts.assign(end=np.minimum(parts.end, own.end[parts.transcript].to_numpy()))
+    return GeneModels(own, parts[parts.start <= parts.end]), notes
 
 
 def _check_frames(models: GeneModels, reference: Reference, path: Path) -> list[str]:

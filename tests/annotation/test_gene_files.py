@@ -177,6 +177,21 @@ def test_a_bad_file_is_refused(spliced, tmp_path, text, message):
         load_genes(genes, Reference.open(spliced[0]), tmp_path)
 
 
+def test_a_transcript_may_go_past_a_contigs_end_unless_its_cds_does(client, tmp_path):
+    contigs = {"c": "C" * 100}
+    lines = [
+        line("c", "lnc_RNA", (51, 500), "+", "ID=long"),
+        line("c", "CDS", (11, 100), "+", "ID=fits", 0),
+        line("c", "CDS", (12, 101), "+", "ID=cut", 0),
+    ]
+    given = write_vcf(tmp_path / "in.vcf", contigs, ["c 90 C A"])
+    reference, genes = files.write_fasta(tmp_path / "ref.fa", contigs), tmp_path / "genes.gff"
+    for chosen, gene in (lines[::2], "long"), (lines[1:], "fits"):
+        genes.write_text("".join(chosen))
+        output, notes = annotate(client, reference, given, genes=genes)
+        assert infos(output)[0]["gene"] == gene and "left out: cut" in notes
+
+
 def test_a_few_broken_frames_are_noted_and_more_refused(tmp_path):
     reference = Reference.open(files.write_fasta(tmp_path / "ref.fa", {"c": "ATGTAA" * 200}))
 

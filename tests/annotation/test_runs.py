@@ -69,6 +69,23 @@ def test_a_run_is_annotated_as_its_file_would_be(client, sample, options, tmp_pa
     assert lines_of(annotate(client, sample.reference, plain, **options)[0]) == in_run
 
 
+@pytest.mark.full
+def test_a_tumours_mutations_and_joined_gvcfs(client, sample, options, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text(
+        f"patient,sample,status,fastq_1,fastq_2\np,t,1,{sample.first},{sample.second}\n"
+    )
+    choices = {"output": tmp_path, "parquet": True, "skip": ["quality", "structural"]}
+    gpf.germline(sample.reference, samplesheet=sheet, **choices, **options).run(client)
+    somatic = pd.read_parquet(tmp_path / "somatic.parquet")
+    genes = [info.get("gene") for info in infos(tmp_path / "somatic.vcf.gz")]
+    assert genes.count("ABC") == (somatic.gene == "ABC").sum() > 5 and somatic.N.max() == 3
+
+    germline(sample, output=tmp_path / "own", gvcf=True).run(client)
+    joining = gpf.genotype(sample.reference, tmp_path.glob("own/*.g.vcf.gz"), **options)
+    joining.run(client)
+    assert "missense" in set(joining["variants"].to_pandas().consequence)
+
+
 def test_a_bad_source_stops_a_run_before_it_aligns(client, sample, options):
     pipeline = germline(sample, annotate=options["annotate"][0] + ",missing")
     with pytest.raises(InputError, match="has no field 'missing'"):

@@ -10,7 +10,13 @@ from random import Random
 
 import numpy as np
 import pyarrow as pa
+import pysam
+import pysam.bcftools
 
+from gpfdask.annotation import bed_source
+from gpfdask.annotation.catalogues import IndexedCatalogue
+from gpfdask.annotation.genes import load_genes
+from gpfdask.annotation.vcf_source import VcfSource, sites_in
 from gpfdask.blast import archive as blast_archive
 from gpfdask.blast import fasta as blast_fasta
 from gpfdask.blast import sources as blast_sources
@@ -34,11 +40,13 @@ from gpfdask.formats import (
     intervals,
     known_sites,
     segments,
+    tabix,
     vcf_text,
 )
 from gpfdask.formats.alignments import AlignmentFile, containers
 from gpfdask.formats.alignments.encode import encode
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.indexed_records import IndexedFile
 from gpfdask.formats.pedigree import read_pedigree
 from gpfdask.formats.primers.reading import read_scheme
 from gpfdask.formats.samplesheet import read_samplesheet
@@ -51,6 +59,7 @@ from gpfdask.regions import parsers as region_parsers
 from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage import gdm, reading, writing
 from gpfdask.storage import stores
+from gpfdask.variants.header import Field
 from gpfdask.workflows import experiments
 from tests.formats.bed_dialects import BED_DIALECTS
 from tests.support import scanned
@@ -198,6 +207,84 @@ def gvcf_target(folder):
 
     reference = reference_in(folder)
     return [VCF], read
+
+
+@target
+def genes_target(folder):
+    def read(content):
+        load_genes(saved(folder / "genes.gff", content), reference, folder)
+
+    reference = reference_in(folder)
+    gff = b"""c1 . gene 1 50 . + . ID=g;Name=A
+c1 . mRNA 1 50 . + . ID=transcript:t;Parent=g;biotype=protein_coding
+c1 . CDS 4 12 . + 0 Parent=transcript:t
+c1 . mRNA 1 50 . - . ID=u;Parent=g
+c1 . exon 1 50 . - . Parent=u,transcript:t
+c1 . CDS 4 12 . - 1 ID=c;Parent=u;transl_table=11
+c2 . CDS 1 6 . + 0 ID=d
+##FASTA
+""".replace(b" ", b"\t")
+    gtf = b'c1\t.\t%b\t.\t+\t0\tgene_id "g"; transcript_id "t";\n'
+    return [gff, gtf % b"CDS\t4\t12" + gtf % b"stop_codon\t13\t15" + gtf % b"exon\t1\t30"], read
+
+
+def catalogue_in(folder, suffix):
+    """The path of a small VCF or BCF, which has a CSI index."""
+    declared = b'##INFO=<ID=DP,Number=R,Type=Integer,Description="">\n#CHROM'
+    head = VCF.partition(b"\tFORMAT")[0].replace(b"#CHROM", declared)
+    given = saved(folder / "s.vcf", head + b"\nc1\t5\trs1\tT\tC,TT\t.\t.\tDP=1,2,3" * 2 + b"\n")
+    pysam.bcftools.view("-o", path := f"{folder}/s.{suffix}", str(given), catch_stdout=False)
+    pysam.bcftools.index("-f", path)
+    return path
+
+
+@target
+def tabix_target(folder):
+    def read(content):
+        index = tabix._read_index.__wrapped__(saved(folder / "index", content))
+        for contig in index.contigs:
+            contig.ranges(np.array([4, 90_000]), np.array([5, 90_001]))
+
+    pysam.bcftools.index("-ft", path := catalogue_in(folder, "vcf.gz"))
+    return [gzip.decompress(Path(f"{path}.{end}").read_bytes()) for end in ("tbi", "csi")], read
+
+
+@target
+def catalogue_target(folder):
+    """Records are read as VCF if they start with their contig's name, and else as BCF."""
+
+    def read(content):
+        kind = "vcf.gz" if content.startswith(b"c1") else "bcf"
+        head, index = heads[kind], files[kind].index
+        blocks = bgzf.compress(head), bgzf.compress(content)
+        chunk = 0, 1 << 14, len(blocks[0]) << 16, len(b"".join(blocks)) << 16
+        contigs = [tabix.ContigIndex(np.array([chunk]), np.zeros((0, 2), np.int64))]
+        path = saved(folder / kind, b"".join([*blocks, bgzf.EOF]))
+        file = type("File", (IndexedFile,), {"index": index._replace(contigs=contigs)})(
+            str(path), None
+        )
+        source = VcfSource(path, IndexedCatalogue(file, head, {0: 0}), reference, fields)
+        assert source.copy(sites)["DP"].to_pylist() == ["1,2,3"] or content not in sound
+
+    reference, fields = reference_in(folder), {"DP": Field("DP", "R", "Integer", "")}
+    sites, _ = sites_in(pa.array(["c1\t5\t.\tT\tC,TT\t.\t.\t."]), np.array([0]), "")
+    paths = {kind: catalogue_in(folder, kind) for kind in ("vcf.gz", "bcf")}
+    files = {kind: IndexedFile(path, Path(f"{path}.csi")) for kind, path in paths.items()}
+    heads = {kind: file.head() for kind, file in files.items()}
+    sound = [gzip.decompress(Path(paths[kind]).read_bytes())[len(heads[kind]) :] for kind in paths]
+    return sound, read
+
+
+@target
+def annotation_bed_target(folder):
+    def read(content):
+        list(bed_source.read_bed(saved(folder / "a.bed", content), reference, {}))
+
+    reference = reference_in(folder)
+    return [
+        b"track\n#chrom\tstart\tend\tname\nc1\t0\t9\ta b\nc2\t1e0\t3\t.\n",
+        b"chr,start,end\nc1,1,2\n",
+    ], read
 
 
 @target

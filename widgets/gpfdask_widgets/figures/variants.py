@@ -1,6 +1,7 @@
 """Tables of variants."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -21,7 +22,7 @@ from gpfdask_widgets.blocks import Block, html, remark, table
 from gpfdask_widgets.calls import Call, Calls
 from gpfdask_widgets.selection import Filter
 
-MOST_ROWS, MOST_SAMPLES, LONGEST_ANNOTATION = 100, 12, 40
+MOST_ROWS, MOST_SAMPLES, LONGEST_ANNOTATION = 100, 12, 60
 HEADINGS = {
     GENE.key: "Gene",
     CONSEQUENCE.key: "Consequence",
@@ -99,5 +100,5 @@ def _cell(value: object) -> str:
         return ", ".join(_cell(one) or "." for one in value)
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
-    text = spelled(value)
+    text = re.sub(r"(?<=\d[A-Z]{3})[A-Z]{6,}\*?", "…", spelled(value))  # a frameshift's protein
     return text if len(text) <= LONGEST_ANNOTATION else f"{text[:LONGEST_ANNOTATION]}…"
