@@ -26,7 +26,7 @@ class Mismatches(NamedTuple):
     snp: Array  # place << 2 | the code of the base
     quality: Array
 
-    def take(self, chosen: Array) -> "Mismatches":
+    def take(self, chosen: Array | slice) -> "Mismatches":
         return Mismatches._make(column[chosen] for column in self)
 
 

@@ -65,7 +65,8 @@ class ErrorCounts:
 
     @staticmethod
     def none() -> "ErrorCounts":
-        return ErrorCounts(*np.empty((2, 0), np.int64), np.zeros(len(CHANCE), np.int64))
+        nothing = np.empty(0, np.int64)
+        return ErrorCounts(nothing, nothing, np.zeros(len(CHANCE), np.int64))
 
     @staticmethod
     def of(molecules: Molecules, chosen: Array, spans: Depths, least_quality: int) -> "ErrorCounts":
@@ -97,6 +98,8 @@ class ErrorCounts:
 
     def model(self) -> ErrorModel:
         """Fit the rates. Few sites say little, so a change leans on those of its substitution."""
+        if not len(self.cells):
+            return ErrorModel(np.full(CHANGES, USUAL_RATE), np.full(CHANGES, SPREADS[-1]), 0.0)
         good = self.qualities[1:].sum()
         claimed = float(self.qualities[1:] @ CHANCE[1:] / 3 / good) if good else 0.0
         kinds, kind = np.unique(self.cells % BINS**2, return_inverse=True)

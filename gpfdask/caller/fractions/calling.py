@@ -26,7 +26,8 @@ from gpfdask.reads.ragged import Array
 
 MOST_ALTS = 4
 MAJOR = 0.2  # a doubtful allele with less leaves no doubt about the genotype of most copies
-NUMT_BELOW = 0.2  # of a mitochondrion's reads
+# Rare changes on the same reads are a NUMT's or a paralog's, but in a microbe another strain's.
+FOREIGN_BELOW, LARGEST_MICROBE = 0.2, 20_000_000
 MARGIN = 40  # Phred: what passes here must pass the germline prior too, when gVCFs are joined
 READ_WORTH = 3  # Phred, against an allele that half the reads would have
 
@@ -129,7 +130,7 @@ class _JudgedSite:
         true = float(np.logaddexp(prior + own.given(ANY_SHARE), as_inherited))
         verdict = Verdict.of(true, verdicts.artifacts(own, errors, prior))
         if verdict.odds >= WRITTEN:
-            below = NUMT_BELOW * self.is_mitochondrion
+            below = FOREIGN_BELOW * (self.is_mitochondrion or len(genome) > LARGEST_MICROBE)
             verdict = verdict.doubted(*verdicts.signs(evidence, sample, allele, below))
         return Judged(verdict, PHRED * (errors - half))
 

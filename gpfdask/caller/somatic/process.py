@@ -1,6 +1,5 @@
 """The caller of tumours as a partition process."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -166,15 +165,15 @@ class SomaticCallerProcess(PartitionCollector):
         spans = widened(first.spans, MARGIN, MARGIN, first.genome.lengths)
         spans = spans.intersection(self.approaches) if self.intervals else spans
         around = first.info.spans(first.rank, 2 * MARGIN)
-        catalogues = [own and Catalogue(own, first.genome, around) for own in self.stores]
+        resource, panel = (Catalogue(x, first.genome, around) if x else None for x in self.stores)
         for tumours in self.patients.values() if len(spans.contig) else ():
             names = filter(None, [*tumours, self.normals[tumours[0]]])
             own = [partitions[self.numbers[name]] for name in names]
             foreign = [one.summary.foreign for one in own[: len(tumours)]]
-            caller = PatientCaller(_evidence(own), foreign, *catalogues)
+            caller = PatientCaller(_evidence(own), foreign, resource, panel)
             called = within(list(caller.alleles(spans, self.circular)), spans)
             is_false = false_at_junctions(called, [one.summary.sample.rearranged for one in own])
-            found += itertools.compress(called, ~is_false.any(axis=1))
+            found += (one for one, row in zip(called, is_false, strict=True) if not row.any())
             first.capped.append(Spans(*np.array(caller.thinned, np.int64).reshape(-1, 3).T))
         return found, tallied(within(found, first.spans), self.tumours)
 
