@@ -112,6 +112,15 @@ def test_the_examples_of_steps_run(client, tmp_path, monkeypatch):
     assert ready["coverage"].value.depth.median() == pytest.approx(31.5, rel=0.1)
 
 
+@pytest.mark.full
+def test_the_examples_of_families_run(client, named_files, tmp_path, monkeypatch):
+    run_commands(ROOT, "docs/families.md", named_files, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    with client.as_current():
+        exec(examples(ROOT, "docs/families.md"), names := {})
+    assert set(names["rare"].gene) == {"GENE2", "GENE4"}
+
+
 def test_the_examples_of_dataframes_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with client.as_current():
