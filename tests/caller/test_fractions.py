@@ -10,7 +10,7 @@ from tests.caller import assays
 from tests.caller.assays import SITE, call_rows, write_sam
 from tests.caller.molecules import other_base, pairs, passing
 from tests.caller.people import callable_in, genome, records
-from tests.support import vcf_records
+from tests.support import copy_reference, shared, vcf_records
 
 
 def test_a_change_is_the_same_on_either_strand():
@@ -110,3 +110,26 @@ def test_heteroplasmy_is_the_same_in_every_output(client, tmp_path, ploidy):
     assert callable_in(out, contigs)["chrM"][400:3600].all()
     frame = run["variants"].to_pandas()
     assert len(frame) == len(filtered) and frame["a.AF"].notna().sum() == len(filtered) - 1
+
+
+def test_a_pool_keeps_a_strain_whose_alleles_share_their_reads(client, tmp_path):
+    contigs, strain = genome(6, virus=1200), (400, 401, 405, 412, 420, 431, 433, 450, 470, 482)
+    shares = {strain: 0.1, 403: 0.5, 425: 0.03, 451: 0.9}
+    rows = pairs("virus", contigs["virus"], 800, shares)
+    found = passing(call_rows(client, tmp_path, contigs, rows, low_fraction=True))
+    fractions = {pos: record.samples[0]["AF"][0] for (_, pos), record in found.items()}
+    expected = dict.fromkeys(strain, shares.pop(strain)) | shares
+    assert fractions == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.full
+def test_the_real_mitochondrion_has_its_heteroplasmy_and_joins_alike(client, tmp_path):
+    data = shared("data/assays/mitochondrion")
+    reference = copy_reference(data / "ref.fa", tmp_path)
+    reads, out = [data / f"reads_{side}.fq.gz" for side in (1, 2)], tmp_path / "out"
+    gpf.germline(reference, *reads, output=out, gvcf=True, ploidy=1).run(client)
+    gpf.genotype(reference, out / "reads.g.vcf.gz", tmp_path / "joined.vcf").run(client)
+    called = [line for line in vcf_records(out / "variants.vcf.gz") if "\tPASS\t" in line]
+    assert called == vcf_records(tmp_path / "joined.vcf")
+    call = records(out / "variants.vcf.gz")["chrM", 16_023].samples[0]
+    assert call["GT"] == (0, 1) and 0.5 < call["AF"][0] < 0.7

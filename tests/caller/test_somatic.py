@@ -2,13 +2,21 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 import gpfdask as gpf
-from tests.caller.assays import write_sam
+from gpfdask.caller.somatic.matching import OwnAlleles, foreign_share
+from gpfdask.workflows import simulation
+from gpfdask_widgets.report import report
+from tests.caller.assays import changed, reads, write_sam
 from tests.caller.molecules import other_base, pairs, passing
 from tests.caller.people import genome, records
-from tests.support import vcf_records
+from tests.support import ROOT, vcf_records
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(ROOT / "benchmarks")
+    from somatic_sample import Library, Patient
 
 CONTIGS = genome(5, chr1=14_000)
 BASES = CONTIGS["chr1"]
@@ -156,3 +164,70 @@ def test_a_tumour_alone_is_marked_by_the_resource_and_the_panel(run, tmp_path):
         run("p,0,normal", **settings)
     with pytest.raises(gpf.InputError, match="all the samples are tumours"):
         run("p,1,tumour", gvcf=True)
+
+
+def test_the_report_draws_each_tumour(patient):
+    page = report(patient[0])
+    assert "tumour: fractions" in page and "relapse: spectrum" in page
+
+
+def test_damage_at_homozygous_sites_is_no_contamination():
+    rng = np.random.default_rng(0)
+    snps = np.arange(400) << 2 | np.arange(400) % 4
+    normal = OwnAlleles(snps, np.tile([0, 40], (400, 1)))
+    damage = np.isin(snps & 3, (1, 2)) * rng.choice([0.01, 0.04], 400) + 3e-4
+    foreign = 0.03 * rng.choice([0, 0, 0, 0.5, 0.5, 1], 400)
+    shares = []
+    for rates in (damage, damage + foreign):
+        refs = rng.binomial(100, rates)
+        shares.append(foreign_share(OwnAlleles(snps, np.column_stack([refs, 100 - refs])), normal))
+    assert not shares[0].for_calling and shares[1].share == pytest.approx(0.03, abs=0.01)
+
+
+def test_an_allele_that_few_reads_of_the_normal_miss_is_not_passed(client, tmp_path):
+    bases = (contigs := genome(7, x=700))["x"]
+    verdicts = {}
+    for depth in (6, 30):
+        write_sam(tmp_path, contigs, reads("x", bases, depth), "n")
+        write_sam(tmp_path, contigs, reads("x", bases, 20) + reads("x", changed(bases), 20), "t")
+        (sheet := tmp_path / "sheet.csv").write_text("sample,status,bam\nn,0,n.sam\nt,1,t.sam\n")
+        pipeline = gpf.germline(tmp_path / "ref.fa", samplesheet=sheet, skip=["markdup", "quality"])
+        pipeline.run(client)
+        (verdicts[depth],) = pipeline["somatic"].to_pandas()["filter"]
+    assert verdicts == {6: "Germline", 30: "PASS"}
+
+
+@pytest.mark.full
+def test_indels_and_duplications_are_found_from_damaged_reads(client, tmp_path):
+    bases = simulation.random_genome(np.random.default_rng(0), {"chr1": 110_000})["chr1"]
+    person = Patient(bases, spacing=1000)
+    reference = simulation.write_fasta(tmp_path / "ref.fa", {"chr1": bases})
+    known = simulation.write_vcf(tmp_path / "known.vcf", {"chr1": bases}, person.germline)
+    for name, library in {"n": Library(40, 0.05), "t": Library(150, 1, 0.01, 0.005)}.items():
+        person.sequence([tmp_path / f"{name}{side}.fq" for side in (1, 2)], library)
+    (sheet := tmp_path / "sheet.csv").write_text(
+        "sample,status,fastq_1,fastq_2\nn,0,n1.fq,n2.fq\nt,1,t1.fq,t2.fq\n"
+    )
+    pipeline = gpf.germline(
+        reference, samplesheet=sheet, known_sites=known, output=tmp_path / "out"
+    )
+    notes = " ".join(pipeline.run(client).notes)
+    assert all(words in notes for words in ("as in FFPE", "oxidation", "% t, which is allowed"))
+    found = passing(records(tmp_path / "out/somatic.vcf.gz"))
+    found = {(pos, len(record.alts[0]) - len(record.ref)) for (_, pos), record in found.items()}
+    planted = {(one.event.anchor, one.event.growth): one.fraction for one in person.mutations}
+    wanted = {key for key, fraction in planted.items() if fraction >= 0.1}
+    assert found <= planted.keys() and len(wanted - found) <= 0.03 * len(wanted)
+    assert not any(growth for _, growth in wanted - found)
+
+
+def test_contigs_that_only_one_sample_covers(client, tmp_path):
+    contigs = genome(8, a=700, b=700, c=700, chrM=700)
+    write_sam(tmp_path, contigs, reads("a", changed(contigs["a"]), 30), "n")
+    write_sam(tmp_path, contigs, reads("b", changed(contigs["b"]), 30), "t")
+    write_sam(tmp_path, contigs, [[4, "*", 0, 0, "*", "*", 0, 0, "ACGT" * 25, "F" * 100]], "u")
+    rows = "sample,status,bam\nn,0,n.sam\nt,1,t.sam\nu,1,u.sam\n"
+    (sheet := tmp_path / "sheet.csv").write_text(rows)
+    pipeline = gpf.germline(tmp_path / "ref.fa", samplesheet=sheet, partition_length=1000)
+    assert "too few SNPs to check" in " ".join(pipeline.run(client).notes)
+    assert pipeline["somatic"].to_pandas()["filter"].tolist() == ["Germline"]

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpfdask.formats.allele_frequencies import frequencies_in
+from gpfdask.formats.allele_frequencies import frequencies_by_allele, frequencies_in
 
 NONE = np.nan
 
@@ -29,3 +29,11 @@ NONE = np.nan
 def test_frequencies_are_found_as_each_catalogue_writes_them(info, expected):
     lines = pa.array(["c\t1\t.\tA\tC", f"c\t2\t.\tA\tC\t.\t.\t{info}"], pa.large_string())
     np.testing.assert_allclose(frequencies_in(lines), [NONE, expected], rtol=1e-6)
+
+
+def test_each_allele_has_its_own_frequency():
+    infos = ["AC=1,2;AF=0.1,2e-3", "AF=0.4", "AF=0.2,.,7", "AF=0.3", "CAF=0.5,0.4,0.1", "."]
+    lines = pa.array([f"1\t1\t.\tA\tC\t.\t.\t{info}" for info in infos])
+    found = frequencies_by_allele(lines, np.array([2, 1, 3, 2, 2, 1]))
+    expected = [0.1, 0.002, 0.4, 0.2, NONE, NONE, 0.3, NONE, 0.4, NONE, NONE]
+    assert found == pytest.approx(expected, nan_ok=True)

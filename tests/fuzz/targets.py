@@ -184,8 +184,9 @@ def known_sites_target(folder):
         survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "sites.vcf", content)), folder)
         known_sites.check_header(survey, reference)
         chunks = [
-            known_sites.read_chunk(one, file, reference, survey.contig_lengths)
+            known_sites.read_chunk(one, file, reference, survey.contig_lengths, by_allele)
             for one in survey.chunks
+            for by_allele in (False, True)
         ]
         summaries, tables = zip(*chunks, strict=True)
         known_sites.check_sites(survey, summaries, reference)

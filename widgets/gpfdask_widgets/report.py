@@ -17,6 +17,7 @@ from gpfdask_widgets.figures.results import results
 from gpfdask_widgets.figures.skew import skew
 from gpfdask_widgets.figures.status import status
 from gpfdask_widgets.figures.structural import passing_events
+from gpfdask_widgets.figures.tumours import tumours
 from gpfdask_widgets.figures.verdicts import verdicts
 from gpfdask_widgets.selection import Filter
 from gpfdask_widgets.subject import Subject
@@ -36,6 +37,7 @@ def report(pipeline: Pipeline) -> str:
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
         "Most severe": variants.most_severe(subject.calls),
         "Structural variants": passing_events(subject.record.staged),
+        "Tumours": tumours(subject.record),
         "Coverage": coverage(subject.record),
         "Amplicons": amplicons(subject.record),
         "Identity": identity(subject.record),

@@ -56,7 +56,26 @@ class Evidence:
         found = RareCandidates(self.pile, self.mates, self.genome.bases, intervals, circular)
         for number in of:
             found.discover_in(self.molecules[number], self.samples[number])
-        return loci_of(found, circular)
+        return itertools.chain.from_iterable(map(_parts_of, loci_of(found, circular)))
+
+
+def _parts_of(locus: Locus) -> Iterator[Locus]:
+    """Without indels, SNPs that do not touch are judged apart, with the others masked.
+
+    A pool has too many haplotypes to score each against thousands of reads.
+    """
+    places = sorted({event.start for event in locus.events})
+    runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+    if locus.cut.has_indels or len(runs) == 1:
+        yield locus
+        return
+    for own in (run.tolist() for run in runs):
+        yield locus._replace(
+            events=[event for event in locus.events if event.start in own],
+            seeds=[],
+            extent=locus.extent._replace(start=own[0], end=own[-1] + 1),
+            neighbours=sorted({*locus.neighbours, *places}.difference(own)),
+        )
 
 
 class LocusEvidence:

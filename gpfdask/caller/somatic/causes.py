@@ -123,7 +123,8 @@ class Causes:
     def is_worth_a_record(self) -> bool:
         """Whether it is neither plainly errors, nor plainly the normal's own variant."""
         true = self.priors.mutation + log_sum(self.weighed.as_mutation + np.log(USUAL_NORMAL))
-        if self.normal and PHRED * (self.weighed.rivals[GERMLINE] - true) > SURELY_GERMLINE:
+        is_in_normal = self.normal and self.normal.given(EVEN) > self._absent + 1
+        if is_in_normal and PHRED * (self.weighed.rivals[GERMLINE] - true) > SURELY_GERMLINE:
             return False
         return bool(PHRED * (true - self._errors) >= WRITTEN)
 
