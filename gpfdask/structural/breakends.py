@@ -103,6 +103,11 @@ class Junction(NamedTuple):
         is_sized = self.kind != "BND" and not self.is_open
         return is_sized and abs(self.growth) < SHORTEST_EVENT
 
+    def fits_between_mates(self, longest_fragment: int) -> bool:
+        """Whether a pair around it may look usual, while reads across it tell the alleles apart."""
+        is_crossed = not (self.spread or self.is_open) and self.homology < SHORTEST_EVENT
+        return is_crossed and self.distance <= longest_fragment
+
     def turned(self) -> "Junction":
         """The same, as the other strand reads it."""
         inserted, opening, closing = map(

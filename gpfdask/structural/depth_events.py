@@ -11,7 +11,7 @@ from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import genotypes
 from gpfdask.structural.depth import Evidence, Segment
-from gpfdask.structural.events import NO_JUNCTION, STEPS, WEAK_DEPTH, Event, depth_in
+from gpfdask.structural.events import NO_JUNCTION, STEPS, WEAK_DEPTH, Event
 from gpfdask.structural.genotypes import Genotypes
 from gpfdask.structural.libraries import Cohort
 
@@ -127,7 +127,7 @@ def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
 def _event(members: list[Found], overlapping: list[Found], cohort: Cohort) -> Event:
     (best, _), kind, (contig, start, end) = members[0], members[0].kind, members[0].span
     ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in cohort.samples])
-    depth = depth_in(cohort, contig, start, end)
+    depth = cohort.depth_in(contig, start, end)
     logs = _likelihoods(depth, ploidy, STEPS[kind], members, cohort)
     called = _as_carriers(Genotypes.of(logs, ploidy), members)
     # Depth cannot tell whether a sample has this event too, where another has changed its copies.

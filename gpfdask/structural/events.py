@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import genotypes
 from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
@@ -18,7 +17,7 @@ from gpfdask.structural.stacks import NEARBY
 from gpfdask.structural.support import BESIDE
 
 DEPTH_DISAGREES, HIGH_DEPTH, LOW_FRACTION = "DepthDisagrees", "HighDepth", "LowFraction"
-LOW_MAPQ, LOW_QUAL, SMALL_VARIANT = "LowMapQ", "LowQual", "SmallVariant"
+LOW_MAPQ, LOW_QUAL = "LowMapQ", "LowQual"
 NO_JUNCTION, WEAK_DEPTH = "NoJunction", "WeakDepth"
 FILTERS = {
     DEPTH_DISAGREES: "The junction is there, but the bases between its ends are not lost or gained",
@@ -27,7 +26,6 @@ FILTERS = {
     LOW_MAPQ: "No reads are surely placed at one breakend, so that may lie in another repeat",
     LOW_QUAL: "QUAL is under 20",
     NO_JUNCTION: "Only depth shows a short gain outside repeats: maybe a mobile element's origin",
-    SMALL_VARIANT: "The small variants have the same event, in a record that passes",
     WEAK_DEPTH: "Only depth shows it, and no more clearly than chance or a failed probe may",
 }
 STEPS = {"DEL": -1, "DUP": 1}  # in the copies of the span
@@ -112,7 +110,7 @@ def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
     counts = ReadCounts._make(-(-np.sum([one.counts for one in parts], axis=0) // len(parts)))
     ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in samples])
     logs, alleles = _by_molecules(junction, counts, ploidy, cohort)
-    depth = depth_in(cohort, contig, start, end) if kind in STEPS else None
+    depth = cohort.depth_in(contig, start, end) if kind in STEPS else None
     logs, support = _with_depth(logs, depth, kind, ploidy, cohort) if depth else (logs, 0.0)
     if kind == "DUP" and junction.distance <= 2 * BESIDE:
         logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, samples)
@@ -151,12 +149,10 @@ def _by_molecules(
         counts.split + counts.paired,
         is_precise=counts.split.sum() > 1 and not junction.is_open,
     )
-    is_crossed = not junction.spread and junction.homology < SHORTEST_EVENT
     if junction.kind == "INS":
         telling = Alleles(counts.spanning_reads, counts.split, FOUND_OF_AN_INSERTION)
-    elif is_crossed and junction.distance <= cohort.reach:
-        telling = every._replace(reference=counts.spanning_reads, variant=counts.split)
-        every = telling._replace(variant=every.variant)
+    elif junction.fits_between_mates(cohort.reach):
+        telling = Alleles(counts.spanning_reads, counts.split)
     logs, of_every = (one.by_copies(ploidy, junction.kind == "DUP") for one in (telling, every))
     logs[:, 0] += _against_it(of_every) - _against_it(logs)
     return logs, every
@@ -181,18 +177,11 @@ def _against_it(logs: Array) -> Array:
     return logs[:, 0] - logs[:, 1:].max(axis=1, initial=-np.inf if logs.shape[1] > 1 else 0)
 
 
-def depth_in(cohort: Cohort, contig: int, start: int, end: int) -> Evidence:
-    """Each sample's reads within a span."""
-    span = Spans(*np.array([[contig], [start], [end]]))
-    found = [sample.depth.profile.evidence(span) for sample in cohort.samples]
-    return Evidence(*np.concatenate(found, axis=1))
-
-
 def _is_in_collapsed_repeat(junction: Junction, cohort: Cohort) -> bool:
     """Whether all the normal samples are far too deep at one of its ends."""
     is_normal = [not sample.is_tumour for sample in cohort.samples]
     ratios = (
-        depth_in(cohort, contig, max(pos - AROUND, 0), pos + AROUND).ratio[is_normal]
+        cohort.depth_in(contig, max(pos - AROUND, 0), pos + AROUND).ratio[is_normal]
         for contig, pos in map(locate, (junction.first, junction.second))
     )
     return any(is_normal) and any((ratio > MOST_DEPTH).all() for ratio in ratios)

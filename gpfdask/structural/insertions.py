@@ -3,9 +3,13 @@
 The clips of a mobile element fit some copy of it, which makes each side look like a translocation.
 """
 
+import numpy as np
+
 from gpfdask.structural import assembly
 from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate, reverse_complement
 from gpfdask.structural.evidence import Discordant, taken
+from gpfdask.structural.genotypes import DECISIVE
+from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.pairs import FEWEST_PAIRS
 from gpfdask.structural.stacks import Stack, Stacks, commonest
 
@@ -34,6 +38,8 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
     if pairs + (other.molecules if other else 0) < needed:
         return None
+    if _is_deletion(stack, stacks.cohort) or _is_deletion(other, stacks.cohort):
+        return None
     has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
     if not other:  # then the pairs may be those of another junction
         rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
@@ -46,7 +52,8 @@ def _assembled(left: Stack, right: Stack, has_pairs: bool, stacks: Stacks) -> Ju
     """Poor bases after a long run of one base make stacks too, but those agree on nothing else."""
     closing = reverse_complement(right.sequence)
     found = Junction(left.breakend, right.breakend, opening=left.sequence, closing=closing)
-    if not any(assembly.is_complex(side.sequence[: side.shared]) for side in (left, right)):
+    is_real = (x.junction or assembly.is_complex(x.sequence[: x.shared]) for x in (left, right))
+    if not (has_pairs or any(is_real)):
         return None
     if not (found := assembly.closed(found, stacks.genome)).is_open:
         return found
@@ -76,9 +83,19 @@ def _is_exchange(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> b
 
     In an insertion they join the ends of a short copy, or places that are unrelated.
     """
-    return any(
-        -SAME_REGION < -one - other < max(shortest, other_shortest) or -one - other > LONGEST_COPY
+    copies = [
+        (-one - other, max(shortest, other_shortest))
         for one, shortest in own
         for other, other_shortest in others
-        if one * other < 0 and locate(one)[0] == locate(other)[0]
-    )
+        if one * other < 0 and locate(one)[0] == locate(other)[0] and one + other < SAME_REGION
+    ]
+    verdicts = (length < shortest for length, shortest in copies if length <= LONGEST_COPY)
+    return next(verdicts, bool(copies))
+
+
+def _is_deletion(stack: Stack | None, cohort: Cohort) -> bool:
+    """A lost mobile element has clips from its other copies at its ends, and those face this."""
+    if not (stack and stack.junction and stack.junction.kind == "DEL"):
+        return False
+    (contig, start), (_, end) = sorted(map(locate, (stack.breakend, stack.junction.second)))
+    return bool(cohort.depth_in(contig, start, end).likelihoods(np.array([0.5])).max() > DECISIVE)

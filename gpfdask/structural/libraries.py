@@ -10,6 +10,7 @@ import numpy as np
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sex import Depths
 from gpfdask.formats.header import SamHeader
+from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.stacks import Stacking
 from gpfdask.structural import depth
@@ -98,3 +99,9 @@ class Cohort:
     @property
     def is_sheared(self) -> Array:
         return np.array([sample.is_sheared for sample in self.samples])[self.sample_of]
+
+    def depth_in(self, contig: int, start: int, end: int) -> depth.Evidence:
+        """Each sample's reads within a span."""
+        span = Spans(*np.array([[contig], [start], [end]]))
+        found = [sample.depth.profile.evidence(span) for sample in self.samples]
+        return depth.Evidence(*np.concatenate(found, axis=1))

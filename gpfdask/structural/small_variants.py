@@ -1,4 +1,4 @@
-"""Filters the structural events that the small variants have too, so that none passes twice."""
+"""Drops the structural events that the small variants have too, so that none is called twice."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,6 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import tasks, total
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.breakends import SHORTEST_EVENT
-from gpfdask.structural.events import SMALL_VARIANT
 from gpfdask.variants import schema
 
 ALIKE = 0.7  # the shorter of two lengths, over the longer
@@ -21,7 +20,7 @@ NEAR = 100  # bases, besides the length of the indel, by which a repeat can move
 
 
 class SmallVariantFilterProcess(Process):
-    """Gives the filter SmallVariant to each event that is among the passing `variants` too."""
+    """Keeps the events that are not among the passing records of `variants`."""
 
     cost = 0.0
 
@@ -63,16 +62,12 @@ def _stacked(one: Array, other: Array) -> Array:
 def _filtered(events: pa.Table, indels: Array) -> pa.Table:
     places, growths = indels[indels[:, 0].argsort()].T
     widest = NEAR + int(abs(growths).max(initial=0))
-    verdicts = events["filter"].to_pylist()
-    columns = (events[f"INFO/{key}"].to_pylist() for key in ("SVTYPE", "SVLEN"))
-    for row, (at, kind, length) in enumerate(
-        zip(schema.coordinates(events), *columns, strict=True)
-    ):
+    kinds, lengths = (events[f"INFO/{key}"].to_pylist() for key in ("SVTYPE", "SVLEN"))
+    is_new = np.ones(len(events), bool)
+    for row, at in enumerate(schema.coordinates(events)):
         near = slice(*places.searchsorted([at - widest, at + widest + 1]))
         own = growths[near][abs(places[near] - at) <= NEAR + abs(growths[near])]
-        ratios = own / length if length else np.sign(own)
-        if kind not in ("INV", "BND") and ((ratios >= ALIKE) & (ratios <= 1 / ALIKE)).any():
-            verdicts[row] = ";".join(sorted({*verdicts[row].split(";"), SMALL_VARIANT} - {"PASS"}))
-    return events.set_column(
-        events.schema.get_field_index("filter"), "filter", pa.array(verdicts, pa.string())
-    )
+        ratios = own / lengths[row] if lengths[row] else np.sign(own)
+        is_alike = (ratios >= ALIKE) & (ratios <= 1 / ALIKE)
+        is_new[row] = kinds[row] in ("INV", "BND") or not is_alike.any()
+    return events.filter(is_new)

@@ -35,7 +35,7 @@ class Stacks:
 
     def __init__(self, clips: Clips, reads: Discordant, cohort: Cohort, genome: Genome) -> None:
         self.clips = clips = taken(clips, cohort.is_sheared[clips.library])
-        self.reads, self.reach, self.genome = reads, cohort.reach, genome
+        self.reads, self.cohort, self.reach, self.genome = reads, cohort, cohort.reach, genome
         is_new = np.diff([clips.breakend, clips.molecule], prepend=0).any(axis=0)
         self.breakends, self.counts = np.unique(clips.breakend[is_new], return_counts=True)
         self._assembled: dict[int, Stack] = {}

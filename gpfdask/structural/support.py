@@ -138,7 +138,7 @@ class Counter:
         start = self._starts[rows]
         by_read, by_pair = start + length >= right, start + size >= right
         by_mate = by_pair & (start + to_mate <= left)
-        by_pair &= ~by_read & ~by_mate
+        by_pair &= ~by_read & ~by_mate & (not junction.fits_between_mates(self.cohort.reach))
         if junction.kind == "DEL":  # a pair around all of it may just as well lack it
             first, last = sorted((abs(junction.first), abs(junction.second)))
             by_pair &= (start >= first) | (start + size <= last)

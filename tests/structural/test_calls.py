@@ -133,7 +133,7 @@ def test_each_size_passes_in_just_one_file_and_nothing_else_does(run):
         assert lengths == [growth], event
     snps = [record.start for record in small if len(record.ref) == len(record.alts[0])]
     assert snps == [UNDER_DELETION, ELSEWHERE]
-    assert len(small) + len(large) == len(snps) + len(EVENTS) + 4
+    assert len(small) + len(records(run / "structural.vcf.gz")) == len(snps) + len(EVENTS) + 4
 
 
 def test_nothing_is_sure_inside_a_heterozygous_deletion(run):
