@@ -41,6 +41,7 @@ def test_the_commands_of_quality_control_run(named_files, tmp_path):
     run_commands(ROOT, "docs/quality.md", named_files, tmp_path)
 
 
+@pytest.mark.full
 def test_the_commands_of_annotation_run(named_files, tmp_path):
     (tmp_path / "genes.gff3").write_text("chr1\t.\tCDS\t1001\t4000\t.\t+\t0\tID=a\n")
     sites = (named_files / "dbsnp.vcf.gz").read_text()

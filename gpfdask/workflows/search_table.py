@@ -1,6 +1,6 @@
 """The few columns that variants are filtered by, so that a genome's are searched at once.
 
-It has a row for each record of the VCF, in its order, and takes about 45 bytes of memory for each.
+It has a row for each record of the VCF, in its order, and takes about 40 bytes of memory for each.
 """
 
 from collections.abc import Iterable

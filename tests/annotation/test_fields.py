@@ -384,6 +384,7 @@ def test_nothing_of_a_callers_file_is_lost(client, tmp_path, caller):
         assert old[4][0] == "<" or ("consequence" in info and "depth" in info)
 
 
+@pytest.mark.full
 def test_the_command(case, annotated, tmp_path):
     reference, given, source, _ = case
     cli(
