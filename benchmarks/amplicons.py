@@ -21,6 +21,7 @@ SETUPS = {
     "Haploid": Setup(ploidy=1),
     "Diploid, 400 molecules beside 25": Setup(depths=(400, 25)),
     "Haploid, 400 molecules beside 12": Setup(ploidy=1, depths=(400, 12)),
+    "Diploid, 4,000 molecules beside 40": Setup(depths=(4000, 40)),
     "Amplicons shorter than the reads": Setup(size=220, read_length=250, depths=(200, 30)),
     "Single reads": Setup("single", depths=(200, 60)),
     "Primers trimmed before": Setup("trimmed", depths=(200, 30)),

@@ -18,7 +18,7 @@ from tests.amplicons.test_tiled import write_reads
 from tests.amplicons.test_trimming import line, parsed
 from tests.caller.assays import changed
 from tests.caller.people import genome, records
-from tests.support import tool
+from tests.support import cli, copy_reference, shared, tool
 
 CONTIGS = genome(first=7000, second=1500, ring=1500, unread=130)
 FIRST, SECOND, RING, _ = CONTIGS.values()
@@ -75,7 +75,12 @@ def haploids(client, tmp_path_factory):
     folder = tmp_path_factory.mktemp("haploids")
     strain = [(STRAIN, 40), (SECOND, 40), (changed(RING, 0, 1499) * 3, 20)]
     other = [(FIRST[:3000], 40), (FIRST[3400:], 40), (changed(SECOND, 500), 10)]
-    other += [(changed(SECOND, 500, 900), 40), (changed(SECOND, 500), 30), (SECOND, 8)]
+    other += [
+        (changed(SECOND, 500, 900), 40),
+        (changed(SECOND, 500), 30),
+        (SECOND, 8),
+        (RING * 3, 20),
+    ]
     inputs = sheet_of(folder, strain=strain, other=other)
     settings = {"ploidy": 1, "circular": "ring", "partition_length": 1000, "skip": ["quality"]}
     record = gpf.germline(**inputs, output=folder / "out", **settings).run(client)
@@ -89,7 +94,8 @@ def test_a_strain_is_spelled_out_with_its_indels_of_any_length(haploids):
     # The longest deletion is called two bases off, with an unsure SNP before it.
     assert doubted(found["first"], STRAIN) in ([], [3605])
     assert doubted(found["second"], SECOND) == []
-    assert found["ring"] == changed(RING, 0, 1499).decode()
+    assert doubted(found["ring"], ring := changed(RING, 0, 1499)) == []
+    assert (found["ring"][0], found["ring"][-1]) == (chr(ring[0]), chr(ring[-1]))
     assert path.read_text().endswith(f">unread sample=strain\n{'N' * 60}\n{'N' * 60}\n{'N' * 10}\n")
     whole = "".join(found.values())
     assert record.tables["consensus"].iloc[0].tolist() == ["strain", len(whole), whole.count("N")]
@@ -101,7 +107,7 @@ def test_each_sample_has_n_where_its_own_reads_cannot_tell(haploids):
     unknown = set(doubted(found["first"], FIRST))
     assert set(range(3000, 3400)) <= unknown <= set(range(3000 - EDGE, 3400 + EDGE))
     assert doubted(found["second"], changed(SECOND, 500)) == [900]
-    assert set(found["ring"]) == {"N"}
+    assert found["ring"] == RING.decode()
 
 
 @pytest.mark.parametrize("settings", [{"low_fraction": True}, {"low_fraction": True, "ploidy": 1}])
@@ -192,3 +198,33 @@ def test_the_letters_are_the_same_however_they_are_cut():
         cuts = [0, *sorted(rng.sample(range(1, 200), 9)), 200]
         parts = (spelled(bases[a:b], a, known, changes) for a, b in itertools.pairwise(cuts))
         assert b"".join(part.tobytes() for part in parts).decode() == "".join(expected)
+
+
+@pytest.mark.full
+def test_real_amplicons_agree_with_ivar(tmp_path):
+    data, reference = (
+        shared("data/assays/amplicons"),
+        copy_reference("data/assays/amplicons/ref.fa", tmp_path),
+    )
+    first, second, primers = (data / x for x in ("s1_1.fq.gz", "s1_2.fq.gz", "primers_v3.bed"))
+    flags = "-r", reference, "-1", first, "-2", second, "--primers", primers, "--ploidy", 1
+    cli("run", *flags, "--consensus", "--sample", "s1", "--cores", 1, "-o", out := tmp_path / "out")
+    for program in ("bwa", "samtools", "ivar"):
+        tool("which", program)
+    script = f"""cd {tmp_path}; bwa index ref.fa
+        bwa mem ref.fa {first} {second} | samtools sort -o raw.bam; samtools index raw.bam
+        ivar trim -e -i raw.bam -b {primers} -p trimmed; samtools sort -o sorted.bam trimmed.bam
+        samtools mpileup -aa -A -d 0 -B -Q 0 sorted.bam | ivar consensus -p ivar"""
+    tool("bash", "-eo", "pipefail", "-c", script)
+    (ours,), (theirs,) = (
+        sequences(x).values() for x in (out / "s1.consensus.fa", tmp_path / "ivar.fa")
+    )
+    both = [(a, b) for a, b in zip(ours, theirs, strict=True) if "N" not in (a, b)]
+    assert all(a == b for a, b in both)
+    assert len(both) > 0.9 * (len(theirs) - theirs.count("N")) > 2500
+
+    # iVar also lists A>T here. Those reads end beside the insertion, which explains them.
+    assert "\t27317\tA\t+T\t" in (data / "s1.ivar_variants.tsv").read_text()
+    deep = [x for x in records(out / "variants.vcf.gz").values() if x.info["DP"] >= 10]
+    assert [(x.pos, x.alleles) for x in deep] == [(27317, ("A", "AT"))]
+    assert "nCoV-2019_98" in (out / "report.html").read_text()

@@ -9,6 +9,7 @@ import numpy as np
 import pysam
 
 from gpfdask.caller.read_support import MODELS, read_support, recorded_sample
+from gpfdask.cleaner.primers.recorded import clipped_again
 from gpfdask.formats.alignments import headers, htslib
 from gpfdask.formats.alignments.decode import decode
 from gpfdask.formats.alignments.reading import AlignmentFile
@@ -56,7 +57,7 @@ def site_reads(
     models = subject.record.tables.get(MODELS)
     samples = [recorded_sample(name, _ploidy(gt), models) for name, gt in genotypes.items()]
     alleles, judged = read_support(
-        Reads.concat(batches),
+        clipped_again(Reads.concat(batches), names, subject.record, reference, contigs),
         np.array(list(map(list(genotypes).index, names))),
         samples,
         reference.genome_for(contigs),

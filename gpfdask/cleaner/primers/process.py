@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.cleaner.primers import sites
 from gpfdask.cleaner.primers.library import Library
+from gpfdask.cleaner.primers.recorded import LIBRARIES, LIBRARY_COLUMNS
 from gpfdask.cleaner.primers.trimming import Amplified, without_primers
 from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
@@ -74,15 +76,18 @@ class PrimerClipProcess(PartitionProcess):
     def summarize(
         self, totals: Sequence[Array], headers: Sequence[SamHeader], run: Run
     ) -> list[list[Amplified | None]]:
-        guessed = [
-            name or bundle.name
-            for bundle, header, libraries in zip(self.reads, headers, totals, strict=True)
-            for name, library in zip(_names(header), libraries, strict=True)
-            if library.needs_guessing
+        made = [list(map(self._amplified, libraries)) for libraries in totals]
+        rows = [
+            (name or bundle.name, not one.scheme, one.read_length, one.loses_duplicates)
+            for bundle, header, own in zip(self.reads, headers, made, strict=True)
+            for name, one in zip(_names(header), own, strict=True)
+            if one
         ]
-        if guessed:
+        if rows:
+            run.record.tables[LIBRARIES] = pd.DataFrame(rows, columns=LIBRARY_COLUMNS)
+        if guessed := [name for name, is_guessed, *_ in rows if is_guessed]:
             run.note(self._on_guessing(some_of(guessed)))
-        return [list(map(self._amplified, libraries)) for libraries in totals]
+        return made
 
     def work(self, partitions: Sequence[Partition]) -> list[Reads]:
         chosen = [
