@@ -14,9 +14,8 @@ from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.variants import genotypes, schema
 
 LEAST_SHARE = 0.75  # of a site's reads, that make one allele the consensus
-CODES = {frozenset(bases): code for code, *bases in ["RAG", "YCT", "SCG", "WAT", "KGT", "MAC"]}
-CODES |= {frozenset(bases): code for code, *bases in ["BCGT", "DAGT", "HACT", "VACG"]}
-CODES |= {frozenset(base): base for base in "ACGT"}
+IUPAC = "A=A C=C G=G T=T R=AG Y=CT S=CG W=AT K=GT M=AC B=CGT D=AGT H=ACT V=ACG"
+CODES = {frozenset(entry[2:]): entry[0] for entry in IUPAC.split()}
 
 
 class Change(NamedTuple):

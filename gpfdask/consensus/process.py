@@ -120,5 +120,5 @@ class ConsensusProcess(PartitionCollector):
             if not start:
                 yield f">{variants.info.contigs.names[contig]}\n".encode()
             bases = genome.bases[genome.starts[contig] :][start:end]
-            own = chosen(known, slice(*known.contig.searchsorted([contig, contig + 1])))
+            own = chosen(known, np.arange(*known.contig.searchsorted([contig, contig + 1])))
             yield spelled(bases, start, own, changes[contig]).tobytes()

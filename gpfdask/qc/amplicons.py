@@ -52,7 +52,7 @@ class Tiles(NamedTuple):
         order = np.argsort(edges[0], kind="stable")
         return Tiles(edges[:, order], rows[order], len(amplicons))
 
-    def count(self, reads: Reads) -> Array:
+    def measure(self, reads: Reads) -> Array:
         """Rows of each amplicon's reads, and of the bases of its insert that they span."""
         rows = aligned_rows(reads)
         left, right = ends_of(reads, rows[reads.mapq[rows] > 0])
@@ -123,7 +123,7 @@ class AmpliconQualityProcess(PartitionCollector):
 
     def survey(self, partition: Partition) -> Sums:
         samples = by_sample(partition.header, partition.owned_reads())
-        return Sums({name: self.tiles.count(reads) for name, reads in samples})
+        return Sums({name: self.tiles.measure(reads) for name, reads in samples})
 
     def summarize(self, totals: Sequence[Sums], headers: Sequence[Any], run: Run) -> list[None]:
         counts = SampleNames.of(headers, self.reads).sums(totals)

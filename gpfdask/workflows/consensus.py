@@ -41,7 +41,7 @@ def write_consensus(
         reads,
         wiring.partitions,
         paths,
-        events=structural and structural.variants,
+        events=structural.variants if structural else None,
         least_depth=Thresholds.of(wiring.settings.thresholds).gap_depth,
     )
     wiring.pipeline.add_process(process)

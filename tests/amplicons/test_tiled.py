@@ -141,7 +141,7 @@ def test_each_molecule_counts_for_the_amplicon_that_holds_it():
         line(19_800, "100M"),
         line(10, "90M", 16),  # across the origin
     ]
-    counts = Tiles.of(table.assign(contig="c"), contigs).count(parsed(reads))
+    counts = Tiles.of(table.assign(contig="c"), contigs).measure(parsed(reads))
     assert counts.tolist() == [[1, 1, 2], [80, 70, 150]]
 
 
@@ -170,3 +170,15 @@ def test_the_view_of_a_site_counts_no_primers(client, tiled, tmp_path):
         shown = site_reads(subject, Reference.open(files[0]), call, {"s": call.genotypes[0]})
         depths = records(tmp_path / "variants.vcf.gz")["c", under.start].samples[0]["AD"]
         assert tuple(sum(read.allele == x for read in shown.reads) for x in (0, 1)) == depths
+
+
+def test_a_shotgun_library_is_left_alone_and_costs_no_pass(client, sample, tmp_path):
+    found = []
+    for name in ("with", "without"):
+        files, out = (sample.reference, sample.first, sample.second), tmp_path / name
+        pipeline = gpf.germline(*files, output=out, skip=["quality", "structural"])
+        if name == "without":
+            pipeline.remove("primers")
+        steps = pipeline.run(client).steps
+        found.append((len(steps), vcf_records(out / "variants.vcf.gz")))
+    assert found[0] == found[1]

@@ -49,7 +49,7 @@ def _list(
     count = 0
     for number, index in enumerate(rows):
         seq, qual = row(columns[1], index), row(columns[2], index)
-        bases, at, offset = contig_bases(genome, contig[index]), np.int64(pos[index]), 0
+        bases, at, offset = contig_bases(genome, contig[index]), int(pos[index]), 0
         for element in row(columns[0], index):
             operation, length = cigar.split(element)
             if operation in (cigar.INSERTION, cigar.DELETION):

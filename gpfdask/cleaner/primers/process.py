@@ -115,7 +115,7 @@ class PrimerClipProcess(PartitionProcess):
 
     def _scheme(self, run: Run) -> Scheme | None:
         assert self.reference
-        return self.primers and load_scheme(self.primers, self.reference, run)
+        return load_scheme(self.primers, self.reference, run) if self.primers else None
 
     def _amplified(self, library: Library) -> Amplified | None:
         if library.needs_guessing:
