@@ -33,7 +33,7 @@ class Batch(NamedTuple):
         return [f"s{number:02}" for number in range(self.fragments.shape[1])]
 
 
-def simulate(targets, samples=20, depth=80, noise=0.07, seed=1, events=None):
+def simulate(targets, samples=20, depth=100, noise=0.05, seed=1, events=None):
     rng = np.random.default_rng(seed)
     table = _targets(rng, targets)
     count = max(targets // TARGETS_PER_EVENT, 1) if events is None else events
@@ -107,8 +107,8 @@ def write_reference(batch, folder):
 
 
 def write_alignments(batch, folder, seed=1):
-    """A BAM for each sample, of pairs without errors, and a sample sheet."""
-    rng, lines = np.random.default_rng(seed), ["sample,bam"]
+    """A BAM for each sample, of pairs without errors, named after it."""
+    rng = np.random.default_rng(seed)
     for name, fragments in zip(batch.names, batch.fragments.T, strict=True):
         own = batch.targets.loc[batch.targets.index.repeat(fragments)]
         lengths = rng.normal(FRAGMENT, 30, len(own)).clip(READ, INTRON // 2).astype(int)
@@ -121,8 +121,6 @@ def write_alignments(batch, folder, seed=1):
                 file.writelines(_pair(f"r{number}", name, batch.bases, *row))
         pysam.sort("-l", "1", "-o", str(folder / f"{name}.bam"), str(sam))
         sam.unlink()
-        lines.append(f"{name},{name}.bam")
-    (folder / "samples.csv").write_text("\n".join(lines) + "\n")
 
 
 def _pair(name, group, bases, contig, start, length):

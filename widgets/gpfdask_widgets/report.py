@@ -9,6 +9,7 @@ from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.amplicons import amplicons
 from gpfdask_widgets.figures.blocked_time import blocked_time
+from gpfdask_widgets.figures.copy_number import copy_number
 from gpfdask_widgets.figures.coverage import coverage
 from gpfdask_widgets.figures.identity import identity
 from gpfdask_widgets.figures.plan import plan
@@ -37,6 +38,7 @@ def report(pipeline: Pipeline) -> str:
         "Results": [*status(subject), *results(subject.record), *_first_variants(subject)],
         "Most severe": variants.most_severe(subject.calls),
         "Structural variants": passing_events(subject.record.staged),
+        "Copy number": copy_number(subject.record),
         "Tumours": tumours(subject.record),
         "Coverage": coverage(subject.record),
         "Amplicons": amplicons(subject.record),

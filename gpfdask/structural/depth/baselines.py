@@ -21,7 +21,7 @@ SHARED, UNJUDGED = 0, -1  # any other baseline is that of one contig
 
 NUMBERED = re.compile(r"(chr(omosome)?_?)?(\d+[a-z]{0,2}|[IVX]+)", re.IGNORECASE)
 SEX_CHROMOSOME = re.compile(r"(chr(omosome)?_?)?[XYZW]([_\W].*)?", re.IGNORECASE)
-PLASTID = re.compile(r"(chr)?(C|Pt|Pltd|chloroplast|plastid)", re.IGNORECASE)
+PLASTID = re.compile(r"chrC|(chr)?(Pt|Pltd|chloroplast|plastid)", re.IGNORECASE)
 NOT_PRIMARY = re.compile(
     r"(chr)?Un.*|.*_(random|alt|fix|decoy|hap\d)|HLA-.*|hs3[78]d\d|(chr)?EBV|NC_007605.*"
     r"|(GL|KI|JH|KB|KN|KQ|KV|KZ|ML|MU)\d{6}.*|N[TW]_\d+.*|(CHR_)?(HSCHR|HG\d).*"

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.reads.ragged import Array
-from gpfdask.structural.depth.carriers import ABSENT, OUTLYING, likely_copies, normal_depths
+from gpfdask.structural.depth.carriers import ABSENT, OUTLYING, common_events, likely_copies
 from gpfdask.structural.depth.gc import GcCurve
 from gpfdask.structural.depth.noise import MEDIAN_SQUARE
 
 FEWEST_READS = 10  # expected, of a target that is judged
-ROUNDS = 3
+# The targets in a row that show an event, in each round of the fit. Until the factors are known,
+# a few may differ between two batches by chance.
+WIDTHS = 10, 3, 3
 ENOUGH_TARGETS = 5000  # to measure a sample's noise
 TARGETS_PER_FACTOR, CONTROLS_PER_FACTOR = 20, 4
 PRIOR_CONTROLS = 12  # the weight of the guess that a target is as noisy as any other
@@ -42,10 +44,14 @@ def expect(counts: Array, gc: Array, chromosome: Array) -> Expectation:
     due *= _gc_factors(counts, due, gc, is_present)
     variance = _variances(_residuals(counts, due), due, is_present)
     shared, roughness = np.zeros_like(due), np.ones((len(due), 1), np.float32)
-    for number in range(ROUNDS):
-        if number:  # before that, two batches would look like a common event
-            due *= normal_depths(_residuals(counts, due), variance, is_present)[:, None]
-        copies = likely_copies(_residuals(counts, due), variance)
+    for number, width in enumerate(WIDTHS):
+        normal, common = common_events(_residuals(counts, due), variance, is_present, number > 0)
+        due *= normal[:, None]
+        copies = likely_copies(_residuals(counts, due), variance, width)
+        copies = np.where(np.isnan(common), copies, common)
+        # Several losses beside several gains are more likely a noisy place, and are left as noise.
+        is_mixed = np.minimum((copies == 0.5).sum(axis=1), (copies > 1).sum(axis=1)) > 1
+        copies[is_mixed] = copies[is_mixed] > 0
         is_known = is_present & (copies > 0)
         due *= _gc_factors(counts, due * copies, gc, is_known)
         limit = OUTLYING * np.sqrt(variance * roughness)

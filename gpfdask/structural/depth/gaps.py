@@ -42,7 +42,8 @@ def find_gaps(ratios: Array, targets: Spans, lengths: Array) -> list[Segment]:
     by_chance, gaps = BY_CHANCE + poor + max(len(firsts) - USUAL_LOSSES, 0), []
     for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
         others_cover = (ratios[first : last + 1, 1:] > 4 * POOR).any()
-        chance = np.log10(IF_OTHERS_COVER if others_cover else by_chance)
+        all_lack = (ratios[first : last + 1, 1:] <= POOR).any()
+        chance = np.log10(IF_OTHERS_COVER if others_cover else by_chance + all_lack)
         quality = max(-10 * float(chance + (last - first) * np.log10(RUNS_ON)), 0)
         before = 0 if is_new[first] else end[first - 1]
         after = lengths[contig[last]] if is_new[last + 1] else start[last + 1]

@@ -12,6 +12,8 @@ from gpfdask.structural.depth.profile import STRAY, Evidence, Units
 
 # The depths that a stretch can have, over the normal one: 2% apart near 1, and up to 200 times it.
 RATIOS = np.exp(0.1 * np.sinh(0.2 * np.arange(-21, 24))).clip(STRAY)
+# However deep a unit is, the nearest of them must fit it.
+LEEWAYS = RATIOS * (np.gradient(np.log(RATIOS)) / 4) ** 2
 OUTLIER = 12.0  # the most that one unit can weigh against a depth, as a natural logarithm
 TYPICAL_UNITS = 4  # of the shortest events, whose noise the search allows for
 LEAST_COST = 4.0  # of the two steps around a stretch, in the same terms
@@ -38,7 +40,7 @@ class Levels(NamedTuple):
         worth = 1 / float(noise.dispersion(TYPICAL_UNITS))
         step_cost = max(2 + math.log(len(is_new) + 1) - lenience, LEAST_COST) / 2
         counts = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
-        first = np.flatnonzero(_steps(*counts, is_new, RATIOS, worth, step_cost) | cuts)
+        first = np.flatnonzero(_steps(*counts, is_new, worth, step_cost) | cuts)
         levels = Levels(np.arange(0), np.arange(0), np.zeros(0), np.zeros(0))
         if len(first):
             sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
@@ -92,22 +94,24 @@ class Levels(NamedTuple):
 
 @kernel
 def _steps(
-    observed: Array, expected: Array, is_new: Array, ratios: Array, worth: float, step_cost: float
+    observed: Array, expected: Array, is_new: Array, worth: float, step_cost: float
 ) -> Array:
     """Mark the units at which the likeliest path through the ratios steps (Viterbi's algorithm)."""
-    logarithms, costs = np.log(ratios), np.zeros(len(ratios))
+    logarithms, costs = np.log(RATIOS), np.zeros(len(RATIOS))
     best_before = np.zeros(len(observed) + 1, np.uint8)
     stepped = np.zeros(len(observed), np.int64)  # a bit for each ratio
     for unit in range(len(observed)):
-        seen, due = observed[unit] * worth, expected[unit] * worth
-        least = seen - seen * math.log(max(seen / due, 1e-9))
+        due = expected[unit] * worth
+        seen = min(max(observed[unit] * worth, due * RATIOS[0]), due * RATIOS[-1])
+        least = seen - seen * math.log(seen / due)
         by_a_step = costs[best_before[unit]] + (-1e-9 if is_new[unit] else step_cost)
         best = 0
-        for level in range(len(ratios)):
+        for level in range(len(RATIOS)):
             if by_a_step < costs[level]:
                 costs[level] = by_a_step
                 stepped[unit] |= 1 << level
-            costs[level] += min(due * ratios[level] - seen * logarithms[level] - least, OUTLIER)
+            misfit = due * RATIOS[level] - seen * logarithms[level] - least
+            costs[level] += min(misfit / (1 + due * LEEWAYS[level]), OUTLIER)
             if costs[level] < costs[best]:
                 best = level
         best_before[unit + 1] = best

@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
-from gpfdask.structural.depth.levels import Levels
+from gpfdask.structural.depth.levels import APART, Levels
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.profile import STRAY, Units
 
@@ -17,13 +17,17 @@ POSITION = 0xFFFFFFFF  # of a coordinate
 WAVE, WAVE_UNITS = 2.5, 20
 NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
 DEGREES = 20  # of freedom, of a target's noise
-ONE_TARGET_LESS = 0.3  # log10 odds against each target that an event has fewer than three
+# Log10 odds that set the quality of targets right. In simulated batches, chance gives a third of the
+# segments that the likelihood allows for; but more of those that have one target or two.
+OF_THREE_TARGETS, ONE_TARGET_LESS = 0.5, 0.3
 BY_COUNTING = 0.5  # the share of that noise which falls with the number of reads
 BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
+FEWEST_TRIES = 10  # that chance has at a segment, however long
 LOOK_BACK = 8  # events
 CONFIDENCE = 0.99
+BLUR = 200  # bases, over which the fragments that cross an end spread it
 PLACES = 200  # that are tried for an end
-DECISIVE, MOST_UNITS = 30, 300  # natural log odds; and units, on each side of an end
+DECISIVE, MOST_UNITS = 40, 300  # natural log odds; and units, on each side of an end
 FARTHEST = 25_000  # that an end is put from the depth that shows it, unless it ends the contig
 
 
@@ -60,7 +64,7 @@ class Search(NamedTuple):
     in_bins: bool  # else in targets, which are lost or gained whole
 
 
-IN_BINS, IN_TARGETS = Search(2, 15, 30, True), Search(1, 1, 4, False)
+IN_BINS, IN_TARGETS = Search(2, 15, 30, True), Search(1, 0, 3, False)
 
 
 def find_segments(
@@ -75,7 +79,16 @@ def find_segments(
     )
     ratios = levels.inner_ratio(units) if search.in_bins else levels.ratio
     segments, ends = [], _Ends(units, levels, ratios, noise, lengths, search.in_bins)
-    for event in _events(levels, found, ratios * copies, middle >> 32):
+    errors = copies * np.sqrt(ratios.clip(STRAY) / levels.evidence(noise).expected)
+    contrasts, reached = levels.contrasts(noise), -1
+    for event in _events(levels, found, ratios * copies, errors, middle >> 32):
+        if event[-1] < reached:  # then it must stand out from the event around it too
+            contrast = contrasts[[event[0], event[-1] + 1]].min()
+            odds = contrast**2 / 2 - math.log(len(units.start) / levels.units[event].sum())
+            quality[event] = quality[event].clip(max=10 * odds / math.log(10))
+            if quality[event].max() < search.least_quality:
+                continue
+        reached = max(reached, event[-1])
         ratio = float(np.average(ratios[event], weights=levels.expected[event]))
         best, contig = float(quality[event].max()), int(middle[event[0]] >> 32)
         edges = ends.of(event[0], event[-1], ratio)
@@ -93,9 +106,9 @@ def _qualities(units: Units, levels: Levels, noise: Noise, ploidy: Array, search
         odds = evidence.likelihoods(ratios)
     else:
         odds = _by_targets(units, levels, ratios) * (evidence.expected / levels.expected)[:, None]
-        odds -= ONE_TARGET_LESS * (3 - levels.units[:, None]).clip(0)
+        odds += OF_THREE_TARGETS - ONE_TARGET_LESS * (3 - levels.units[:, None]).clip(0)
     odds[:, -1] *= worth
-    return 10 * (odds.max(axis=1) - np.log10(levels.units.sum() / levels.units))
+    return 10 * (odds.max(axis=1) - np.log10(FEWEST_TRIES + levels.units.sum() / levels.units))
 
 
 def _by_targets(units: Units, levels: Levels, ratios: Array) -> Array:
@@ -110,23 +123,32 @@ def _by_targets(units: Units, levels: Levels, ratios: Array) -> Array:
     return logs[:, :-1] - logs[:, -1:]
 
 
-def _events(levels: Levels, found: Array, copies: Array, contig: Array) -> list[list[int]]:
-    """Group the stretches that have the same copies, and little between them."""
+def _events(
+    levels: Levels, found: Array, copies: Array, errors: Array, contig: Array
+) -> list[list[int]]:
+    """Group the stretches that have the same copies, unless normal depth clearly parts them."""
     events: list[list[int]] = []
     for new in found.tolist():
         for event in reversed(events[-LOOK_BACK:]):
-            last = event[-1]
-            between = levels.first[new] - levels.first[last] - levels.units[last]
-            is_near = between <= BRIDGED * levels.units[[*event, new]].sum()
-            is_near &= between < min(levels.units[event].sum(), levels.units[new])
-            both, is_gain = copies[[last, new]], levels.ratio[[last, new]] > 1
-            is_alike = np.ptp(both) < ALIKE or abs(both - both.mean().round()).max() < NEARLY_WHOLE
-            if contig[last] == contig[new] and is_near and is_alike and is_gain[0] == is_gain[1]:
+            both = [event[-1], new]
+            is_alike = np.ptp(copies[both]) < ALIKE + APART * np.hypot(*errors[both])
+            is_alike |= abs(copies[both] - copies[both].mean().round()).max() < NEARLY_WHOLE
+            is_alike &= np.ptp(np.sign(levels.ratio[both] - 1)) == 0 == np.ptp(contig[both])
+            if is_alike and _is_bridged(levels, event, new):
                 event.append(new)
                 break
         else:
             events.append([new])
     return events
+
+
+def _is_bridged(levels: Levels, event: list[int], new: int) -> bool:
+    """Whether little lies between an event and a stretch, or its depth is nearer to theirs."""
+    between, sides = slice(event[-1] + 1, new), (levels.units[event].sum(), levels.units[new])
+    if (units := levels.units[between].sum()) < min(*sides, BRIDGED * sum(sides) + 1):
+        return True
+    change = levels.observed[between].sum() / levels.expected[between].sum() - 1
+    return bool(units < sum(sides) and 0.5 < change / (levels.ratio[new] - 1) < 1.5)
 
 
 class _Ends(NamedTuple):
@@ -160,7 +182,7 @@ class _Ends(NamedTuple):
         at, (before, after) = self.levels.first[level], np.maximum([before, after], STRAY)
         odds = 2 * (math.sqrt(before) - math.sqrt(after)) ** 2 * self.units.expected[at]
         count = DECISIVE * self.noise.dispersions[0] / max(odds, 1e-9)
-        count = int(np.clip(count, 3, MOST_UNITS))
+        count = int(np.clip(count, 5, MOST_UNITS))
         back, on = np.minimum(count, (self.levels.units[level - 1 : level + 1] + 1) // 2)
         near = self.units.take(slice(at - back, at + on))
         start, end = near.start & POSITION, near.end & POSITION
@@ -177,7 +199,9 @@ class _Ends(NamedTuple):
         if not self.in_units:
             lowest, highest = places[np.searchsorted(np.cumsum(mass) / mass.sum(), shares[::2])]
             pos = start[back] if opens else end[back - 1]
-        elif end[back - 1] < pos < start[back]:
+        else:
+            lowest, highest = max(lowest - BLUR, start[0]), min(highest + BLUR, end[-1])
+        if end[back - 1] < pos < start[back]:
             pos = max(pos, start[back] - FARTHEST) if opens else min(pos, end[back - 1] + FARTHEST)
         is_hidden = bool((start[1:] > end[:-1]).any())
         return Edge(round(pos), round(min(lowest, pos)), round(max(highest, pos)), is_hidden)
