@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -48,11 +49,8 @@ def test_any_partitions_add_up_to_the_plain_count(tmp_path, monkeypatch, held):
     )
     header, reads = reads_of(rows)
     grid, tables = Grid.of(header.contigs, tmp_path, Spans(*np.array(TARGETS).T)), []
-    places = [(contig, pos) for contig, pos, *_ in rows]
     for length in (1000, 4000, 10_000):
-        parts = [
-            len([*own]) for _, own in itertools.groupby(places, lambda p: (p[0], p[1] // length))
-        ]
+        parts = Counter((contig, pos // length) for contig, pos, *_ in rows).values()
         counts = [
             grid.count(reads.slice(*cut)) for cut in itertools.pairwise(np.cumsum([0, *parts]))
         ]

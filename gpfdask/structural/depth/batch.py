@@ -49,11 +49,8 @@ def expect(counts: Array, gc: Array, chromosome: Array) -> Expectation:
         due *= normal[:, None]
         copies = likely_copies(_residuals(counts, due), variance, width)
         copies = np.where(np.isnan(common), copies, common)
-        # Several losses beside several gains are more likely a noisy place, and are left as noise.
-        is_mixed = np.minimum((copies == 0.5).sum(axis=1), (copies > 1).sum(axis=1)) > 1
-        copies[is_mixed] = copies[is_mixed] > 0
         is_known = is_present & (copies > 0)
-        due *= _gc_factors(counts, due * copies, gc, is_known)
+        due *= _gc_factors(counts, due, gc, is_known & (copies == 1))
         limit = OUTLYING * np.sqrt(variance * roughness)
         tamed = shared + _residuals(counts, due * copies).clip(-limit, limit) * is_known
         due /= np.exp(shared)

@@ -83,18 +83,20 @@ def common_events(
         values = (centred[cells] * weights[cells]).sum(axis=0) / total
         some_lack_it = (is_present[first:last] & ~has_reads[first:last]).all(axis=0).any()
         priors = OF_A_LOSS if some_lack_it or not is_fitted else OF_ANY_EVENT
-        if (steps := _whole_steps(values, 1 / total + LEAST_NOISE**2, priors)) is not None:
+        if (
+            steps := _whole_steps(values, 1 / total + LEAST_NOISE**2, priors, is_fitted)
+        ) is not None:
             factors[rows] = np.exp(np.median(residuals[cells] - steps, axis=1))
             copies[cells] = np.exp(steps).round(1) * has_reads[cells]
     return factors, copies
 
 
-def _whole_steps(values: Array, variance: Array, priors: Array) -> Array | None:
+def _whole_steps(values: Array, variance: Array, priors: Array, is_fitted: bool) -> Array | None:
     """The step of each sample's copies, unless plain noise explains their depths much better."""
     squares = (values[:, None] - SHIFTS[:, None, None] - STEPS) ** 2 / variance[:, None]
     fits = np.exp(-squares / 2) * priors
     by_shift = np.log(fits.sum(axis=2) + 1e-4).mean(axis=1)
     by_noise = -(1 + np.log(max((values**2 / variance).mean(), 1))) / 2
     steps = STEPS[fits[by_shift.argmax()].argmax(axis=1)]
-    is_whole = by_shift.max() > by_noise - ALLOWANCE and (steps != 0).mean() >= COMMON
+    is_whole = by_shift.max() > by_noise - ALLOWANCE * is_fitted and (steps != 0).mean() >= COMMON
     return steps if is_whole else None

@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +24,8 @@ SURE, AMBIGUOUS, DUPLICATE, STARTS = range(4)  # the last: the distinct position
 ROW = np.dtype([("unit", np.uint32), ("reads", np.uint32, 4)])
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     """The units in which reads are counted: all the bins of the genome, and then the targets."""
 
     contigs: Contigs

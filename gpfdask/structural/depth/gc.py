@@ -54,6 +54,7 @@ def _composition(bases: Array, starts: Array, ends: Array) -> tuple[Array, Array
         for at in range(len(letters)):
             strong = np.int32(strong + ((letters[at] == C) | (letters[at] == G)))
             weak = np.int32(weak + ((letters[at] == A) | (letters[at] == T)))
-        known = strong + weak
-        gc[span], unknown[span] = (200 * strong + known) // max(2 * known, 1), len(letters) - known
+        known = int(strong + weak)
+        gc[span] = (200 * int(strong) + known) // max(2 * known, 1)
+        unknown[span] = len(letters) - known
     return gc, unknown

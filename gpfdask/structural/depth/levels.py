@@ -39,8 +39,9 @@ class Levels(NamedTuple):
         is_new = np.diff(units.start >> 32, prepend=-1) != 0
         worth = 1 / float(noise.dispersion(TYPICAL_UNITS))
         step_cost = max(2 + math.log(len(is_new) + 1) - lenience, LEAST_COST) / 2
-        counts = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
-        first = np.flatnonzero(_steps(*counts, is_new, worth, step_cost) | cuts)
+        seen, due = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
+        first = np.flatnonzero(_steps(seen, due, is_new, worth, step_cost) | cuts)
+        apart = min(APART, math.sqrt(2 * step_cost)) if lenience else APART
         levels = Levels(np.arange(0), np.arange(0), np.zeros(0), np.zeros(0))
         if len(first):
             sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
@@ -48,11 +49,7 @@ class Levels(NamedTuple):
         while True:
             contrast = np.where(is_new[levels.first], np.inf, levels.contrasts(noise))
             before, after = np.r_[np.inf, contrast[:-1]], np.r_[contrast[1:], np.inf]
-            is_weakest = (
-                (contrast < min(APART, math.sqrt(2 * step_cost)))
-                & (contrast <= before)
-                & (contrast < after)
-            )
+            is_weakest = (contrast < apart) & (contrast <= before) & (contrast < after)
             if not is_weakest.any():
                 return levels
             levels = levels.joined(~is_weakest)
@@ -98,7 +95,7 @@ def _steps(
 ) -> Array:
     """Mark the units at which the likeliest path through the ratios steps (Viterbi's algorithm)."""
     logarithms, costs = np.log(RATIOS), np.zeros(len(RATIOS))
-    best_before = np.zeros(len(observed) + 1, np.uint8)
+    best_before = np.zeros(len(observed) + 1, np.int8)
     stepped = np.zeros(len(observed), np.int64)  # a bit for each ratio
     for unit in range(len(observed)):
         due = expected[unit] * worth
@@ -115,8 +112,8 @@ def _steps(
             if costs[level] < costs[best]:
                 best = level
         best_before[unit + 1] = best
-    is_step, level = is_new.copy(), np.int64(best_before[-1])
+    is_step, level = is_new.copy(), int(best_before[-1])
     for unit in range(len(observed) - 1, -1, -1):
         if is_new[unit] or stepped[unit] >> level & 1:
-            is_step[unit], level = True, np.int64(best_before[unit])
+            is_step[unit], level = True, int(best_before[unit])
     return is_step

@@ -51,8 +51,8 @@ def _usual(reads: Array) -> float:
 def _roughness(reads: Array) -> float:
     """How much the units on either side of most reads differ from their own."""
     at = np.flatnonzero(reads[1:-1]) + 1
-    steps = (abs(np.log((reads[at + side] + 1) / (reads[at] + 1))) for side in (-1, 1))
-    return _by_reads(sum(steps) / 2, reads[at]) if len(at) else np.inf
+    left, right = (abs(np.log((reads[at + side] + 1) / (reads[at] + 1))) for side in (-1, 1))
+    return _by_reads((left + right) / 2, reads[at]) if len(at) else np.inf
 
 
 def _by_reads(values: Array, reads: Array) -> float:

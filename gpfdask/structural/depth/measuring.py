@@ -1,11 +1,13 @@
 """Turns the counts of a run's samples into profiles and segments, in tasks for each sample."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from gpfdask.clusters.crowding import room_for
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats.fasta import Reference
@@ -27,13 +29,15 @@ from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
 
 INFERRING_SAMPLES = 12  # whose reads show the targets, if none are given
 FEWEST_UNITS, FEWEST_READS = 10, 1000  # to tell the kind of a library
+BYTES_PER_BIN = 110  # at the peak of a sample's task
 NAMED = 3  # samples, in a note
 
 
 def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Run) -> list[Depth]:
     """Judge each sample's depth on the workers. The run gets its notes, and the table to draw."""
     context = shared(grid), shared(reference)
-    found = _each(run, judge_alone, range(len(samples)), samples, *context)
+    room = itertools.repeat(BYTES_PER_BIN * grid.bin_count / run.memory.for_all_tasks)
+    found = _each(run, _in_turn, room, range(len(samples)), samples, *context)
     numbers = [number for number, depth in enumerate(found) if depth is None]
     compared = iter(_compare(numbers, [samples[n] for n in numbers], grid, reference, run))
     depths = [next(compared) if depth is None else depth for depth in found]
@@ -45,6 +49,11 @@ def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Ru
     if any(len(depth.windows) for depth in depths):
         run.record.tables[COPY_NUMBER] = copy_number_table(samples, depths, grid.contigs)
     return depths
+
+
+def _in_turn(share_of_memory: float, *arguments: Any) -> Depth | None:
+    with room_for(share_of_memory):
+        return judge_alone(*arguments)
 
 
 def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -> Depth | None:

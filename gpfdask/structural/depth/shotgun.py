@@ -16,6 +16,7 @@ from gpfdask.structural.depth.library import EMPTY, Library
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.profile import Units
 
+BLOCK = 1 << 17  # units that are looked up at a time, to spare memory
 FEWEST_UNITS = 5  # with reads, of a contig that is judged
 LEAST_COVERED = 0.2  # the share of its units that have reads
 LONGEST_HOLE = 20  # units without reads, within a region that was cut from a genome's reads
@@ -63,7 +64,7 @@ def model(
 ) -> Shotgun | None:
     """Fit a sample's counts. None if too few bins can be judged."""
     bins, length = _judged(table, library, grid, genome, ploidy), library.pooled * BIN
-    if len(bins.start) < FEWEST_UNITS:
+    if bins is None or len(bins.start) < FEWEST_UNITS:
         return None
     bins = _mappable(_gc_corrected(bins, np.float32(1), length))
     bins, is_sloped = _without_slopes(bins, genome.lengths)
@@ -74,6 +75,7 @@ def model(
         levels = Levels.of(units, Noise.of(units.observed, units.expected, floor))
         bins = bins.scaled(np.repeat(factors := _normal_depths(levels, bins), levels.units))
         ratio = levels.ratio / factors
+        del units
         if not is_last:
             of_long = np.where(levels.units >= LONG, ratio.clip(EMPTY), 1).astype(np.float32)
             bins = _gc_corrected(bins, np.repeat(of_long, levels.units), length)
@@ -82,21 +84,24 @@ def model(
     return Shotgun(units, Noise.of(units.observed[calm], units.expected[calm], floor), is_sloped)
 
 
-def _judged(table: Array, library: Library, grid: Grid, genome: Genome, ploidy: Ploidy) -> _Bins:
+def _judged(
+    table: Array, library: Library, grid: Grid, genome: Genome, ploidy: Ploidy
+) -> _Bins | None:
     """The bins whose depth means something, each expected to have the median of its baseline."""
-    firsts = np.arange(grid.bin_count)
+    firsts = np.arange(grid.bin_count, dtype=np.int32)
     if library.pooled > 1:
         firsts = firsts[grid.spans_of(firsts).start % (library.pooled * BIN) == 0]
         table = np.add.reduceat(table, firsts)
     has_reads = table[:, :STARTS].sum(axis=1, dtype=np.uint32) >= EMPTY * library.usual
     rows = _sequenced(has_reads, firsts.searchsorted(grid.first_bins))
-    contig, start, _ = grid.spans_of(firsts[rows])
-    spans = Spans(contig, start, np.minimum(start + library.pooled * BIN, genome.lengths[contig]))
-    gc, unknown = Composition.of(genome, spans)
-    baseline, copies = Baselines.of(grid.contigs, ploidy).at(spans), ploidy_of(spans, ploidy)
-    # Fewer fragments fit beside a gap, or an end of the contig.
-    is_gap = (unknown > 0) | (start == 0) | (spans.end + BIN > genome.lengths[contig])
-    is_judged = ~(is_gap | _beside(unknown > 0) | _beside_a_hole(rows))
+    if not len(rows):
+        return None
+    baselines, length = Baselines.of(grid.contigs, ploidy), library.pooled * BIN
+    blocks = (grid.spans_of(firsts[rows[at : at + BLOCK]]) for at in range(0, len(rows), BLOCK))
+    described = (_described(spans, length, genome, baselines, ploidy) for spans in blocks)
+    start, gc, has_gap, baseline, copies = map(np.concatenate, zip(*described, strict=True))
+    contig = (start >> 32).astype(np.int32)
+    is_judged = ~(has_gap | _beside(has_gap) | _beside_a_hole(rows))
     is_judged &= (baseline != UNJUDGED) & (copies > 0)
     all_units, covered = (
         np.bincount(contig[mask], minlength=len(genome.lengths))
@@ -105,11 +110,25 @@ def _judged(table: Array, library: Library, grid: Grid, genome: Genome, ploidy: 
     is_judged &= (covered >= np.maximum(FEWEST_UNITS, LEAST_COVERED * all_units))[contig]
     rows = rows[is_judged]
     sure, ambiguous = (table[rows, kind].astype(np.float32) for kind in (SURE, AMBIGUOUS))
-    columns = coordinate(contig, start)[is_judged], sure, ambiguous, gc[is_judged]
+    columns = start[is_judged], sure, ambiguous, gc[is_judged]
     bins = _Bins(*columns, baseline[is_judged], copies[is_judged].astype(np.float32))
-    by_baseline = pd.Series(bins.ratio).where(has_reads[rows]).groupby(bins.baseline)
-    bins = bins.scaled(by_baseline.transform("median").to_numpy())
+    ratio = np.where(has_reads[rows], bins.ratio, np.nan)
+    del firsts, rows, start, contig, baseline
+    medians = pd.Series(ratio).groupby(bins.baseline).median()
+    bins = bins.scaled(medians.to_numpy()[medians.index.searchsorted(bins.baseline)])
     return bins.take(bins.expected > 0)
+
+
+def _described(
+    spans: Spans, length: int, genome: Genome, baselines: Baselines, ploidy: Ploidy
+) -> tuple[Array, ...]:
+    """For the units that start with some bins: coordinate, GC, any N, baseline and ploidy."""
+    contig, start, limit = spans.contig, spans.start, genome.lengths[spans.contig]
+    spans = Spans(contig, start, np.minimum(start + length, limit))
+    gc, unknown = Composition.of(genome, spans)
+    # Fewer fragments fit at an end of the contig, as beside a gap.
+    baseline = np.where((start == 0) | (spans.end + BIN > limit), UNJUDGED, baselines.at(spans))
+    return coordinate(contig, start), gc, unknown > 0, baseline, ploidy_of(spans, ploidy)
 
 
 def _sequenced(has_reads: Array, first_units: Array) -> Array:
@@ -174,7 +193,7 @@ def _normal_depths(levels: Levels, bins: _Bins) -> Array:
     normal = np.array(stretches.depth.where(is_past_half).groupby(baseline).transform("min"))
     if (shared := baseline == SHARED).any():
         normal[shared] = _mode(logarithms[shared], weights[shared])
-    return np.exp(normal)
+    return np.exp(normal, dtype=np.float32)
 
 
 def _mode(values: Array, weights: Array) -> float:
