@@ -111,8 +111,10 @@ def _judged(
     votes: Votes,
     header: VcfHeader,
 ) -> tuple[pa.Table, Array]:
-    """The piece's records with their new fields and phase; and by sample, the counts of its de novo
-    variants and of all that it has."""
+    """The piece's records with their new fields and phase, and two counts for each sample.
+
+    They are of a child's de novo variants, and of all its variants.
+    """
     found = list(fits_in(calls := piece.calls(), relatives))
     counts = np.zeros((len(header.samples), 2), np.int64)
     for mode, who, rows, is_sure, _ in found:

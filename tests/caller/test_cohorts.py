@@ -177,6 +177,16 @@ def test_mq_is_read_as_each_caller_writes_it(client, tmp_path, info):
     assert records(tmp_path / "joint.vcf")["c", 1].info["MQ"] == 30
 
 
+@pytest.mark.parametrize(
+    ("info", "verdict"),
+    [("CLUSTER=0", "PASS"), ("CLUSTER=1", "AlleleBalance"), (".", "AlleleBalance")],
+)
+def test_a_phased_site_is_clustered_unless_its_gvcf_says_not(client, tmp_path, info, verdict):
+    line = f"c 4 . T G,<NON_REF> 99 . {info} GT:AD:DP:PL:PS 0|1:24,6,0:30:130,0,800,200,820,999:4\n"
+    join(client, tmp_path, a=line)
+    assert list(records(tmp_path / "joint.vcf")["c", 3].filter) == [verdict]
+
+
 def test_a_block_does_not_hide_its_samples_variant(client, tmp_path):
     under = "c 4 . T <NON_REF> . . . GT:AD:DP:GQ:PL 0/0:15,15:30:0:0,0,400\n"
     over = BLOCK.replace("c 1 . G", "c 4 . T")

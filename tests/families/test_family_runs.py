@@ -84,21 +84,35 @@ def test_a_name_that_info_cannot_hold_is_encoded(client, folder):
     assert list(map(unquote, names)) == [CHILD] * 2
 
 
-def test_a_set_whose_reads_contradict_the_parents_keeps_only_what_those_tell(client, tmp_path):
-    reference = simulation.write_fasta(tmp_path / "ref.fa", {"c": b"A" * 3000})
-    likelihoods = {"0/0": "0,99,99,99,99,99", "0/1": "99,0,99,99,99,99", "0|1": "99,0,99,99,99,99"}
-    people = {"dad": "0/1 0/1 0/0", "mum": "0/0 0/1 0/1", "kid": "0|1 0|1 0|1"}
+def joined_trio(client, folder, places, **people):
+    """A pipeline that has joined gVCFs of these genotypes. The phased ones are one set."""
+    reference = simulation.write_fasta(folder / "ref.fa", {"c": b"A" * 3000})
     for name, genotypes in people.items():
         lines = ["##fileformat=VCFv4.2", f"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {name}"]
-        for pos, own in zip((900, 1100, 1300), genotypes.split(), strict=True):
-            lines.append(f"c {pos} . A C,<NON_REF> 99 . . GT:PL:PS {own}:{likelihoods[own]}:900")
-        (tmp_path / name).write_text("\n".join(lines).replace(" ", "\t"))
-    (pedigree := tmp_path / "trio.ped").write_text("f kid dad mum 1")
-    gvcfs = [tmp_path / name for name in people]
+        for pos, own in zip(places, genotypes.split(), strict=True):
+            evidence = "30,0,0:0,99,99,99,99,99" if own == "0/0" else "15,15,0:99,0,99,99,99,99"
+            lines.append(f"c {pos} . A C,<NON_REF> 99 . . GT:AD:PL:PS {own}:{evidence}:{places[0]}")
+        (folder / name).write_text("\n".join(lines).replace(" ", "\t"))
+    (pedigree := folder / "trio.ped").write_text("f kid dad mum 1")
+    gvcfs = [folder / name for name in people]
     pipeline = gpf.genotype(reference, gvcfs, pedigree=pedigree, partition_length=1000)
     pipeline.run(client)
+    return pipeline
+
+
+def test_a_set_whose_reads_contradict_the_parents_keeps_only_what_those_tell(client, tmp_path):
+    people = {"dad": "0/1 0/1 0/0", "mum": "0/0 0/1 0/1", "kid": "0|1 0|1 0|1"}
+    pipeline = joined_trio(client, tmp_path, (900, 1100, 1300), **people)
     with client.as_current():
         assert pipeline["variants"].to_pandas()["kid.GT"].tolist() == ["1|0", "0/1", "0|1"]
+
+
+@pytest.mark.parametrize("count", [19, 20])
+def test_many_de_novo_variants_are_counted_and_doubted(client, tmp_path, count):
+    people = {"dad": "0/0 " * count, "mum": "0/0 " * count, "kid": "0/1 " * count}
+    record = joined_trio(client, tmp_path, range(100, 100 * count + 1, 100), **people).record
+    assert record.counts["family"]["de_novo"] == {"kid": count}
+    assert any("Are the parents right?" in note for note in record.notes) == (count == 20)
 
 
 @pytest.mark.full
