@@ -2,10 +2,12 @@
 
     exomes.py FOLDER [--targets 200000] [--samples 20] [--alignments] ...
 
-By default only the counts on the targets are simulated, and given to the code that compares them.
-With --alignments, each sample is written as a BAM and `gpfdask call` is run; take a few thousand
-targets for that. An event is found if a passing call of its sign in its sample takes in half its
-exons, and is at most twice as long. A passing call that touches no such event is false.
+By default only the counts on the targets are simulated, and given to the code that compares and
+genotypes them. With --alignments, each sample is written as a BAM and `gpfdask call` is run; take
+at most a few thousand targets for that.
+
+An event is found if a passing call of its sign in its sample takes in half its exons, and is at
+most twice as long. A passing call that touches no such event is false.
 """
 
 import argparse
@@ -26,6 +28,9 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.reads.genome import Spans
 from gpfdask.structural import depth
 from gpfdask.structural.depth import counting
+from gpfdask.structural.depth_events import with_segments
+from gpfdask.structural.events import STEPS
+from gpfdask.structural.libraries import Cohort, Sample
 
 READS_ON_TARGET = 1.6  # of a fragment's two
 
@@ -63,18 +68,21 @@ def calls_from_counts(batch, folder, run):
             np.minimum(reads, targets.end - targets.start), 2
         )
         samples.append(depth.Sample(name, depth.Counts(grid.folder).with_rows(rows), Ploidy.of(2)))
+    measured = zip(samples, depth.measure(samples, grid, reference, run), strict=True)
+    samples = [Sample(one.name, one.ploidy, found, is_sheared=True) for one, found in measured]
+    cohort = Cohort(samples, *np.zeros((3, 0), int))
     return [
-        (number, contigs.names[one.contig], one.start.pos, one.end.pos, np.sign(one.ratio - 1))
-        for number, found in enumerate(depth.measure(samples, grid, reference, run))
-        for one in found.segments
-        if one.is_sure
+        (number, contigs.names[event.contig], event.start, event.end, STEPS[event.kind])
+        for event in with_segments([], cohort, np.arange(len(contigs.names)))
+        for number in np.flatnonzero(event.genotypes.copies > 0)
+        if not event.filters
     ]
 
 
 def calls_in(path):
     with pysam.VariantFile(str(path)) as file:
         return [
-            (number, one.contig, one.pos, one.stop, 1 if one.info["SVTYPE"] == "DUP" else -1)
+            (number, one.contig, one.pos, one.stop, STEPS[one.info["SVTYPE"]])
             for one in file
             for number, sample in enumerate(one.samples.values())
             if "PASS" in one.filter and 1 in sample["GT"]

@@ -17,9 +17,9 @@ POSITION = 0xFFFFFFFF  # of a coordinate
 WAVE, WAVE_UNITS = 2.5, 20
 NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
 DEGREES = 20  # of freedom, of a target's noise
-# Log10 odds that set the quality of targets right. In simulated batches, chance gives a third of
+# Log10 odds that set the quality of targets right. In simulated batches, chance gives a fifth of
 # the segments that the likelihood allows for; but more of those that have one target or two.
-OF_THREE_TARGETS, ONE_TARGET_LESS = 0.5, 0.3
+OF_THREE_TARGETS, ONE_TARGET_LESS = 0.7, 0.5
 BY_COUNTING = 0.5  # the share of that noise which falls with the number of reads
 BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
 FEWEST_TRIES = 10  # that chance has at a segment, however long

@@ -25,7 +25,7 @@ FEWEST_SAMPLES, MOST_CONTROLS = 10, 24
 SKETCHED = 2000  # targets, by which the controls are chosen
 FLANK = 50  # bases beside a target, whose GC its fragments have too
 NOISY = 0.25  # the relative noise of a usual target, from which a lost copy barely shows
-LENIENCE = 5  # of the search, since an event has few targets
+LENIENCE = 7  # of the search, since an event has few targets
 GAP_WORTH = 20  # independent reads, that a target stands for where only gaps are looked for
 
 
