@@ -1,8 +1,7 @@
-"""All that a run adds to its variants: which fields, under which names, and their values."""
+"""All that a run adds to its variants: the opened files, and the values that they give."""
 
-import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,23 +9,17 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.annotation import vcf_source
 from gpfdask.annotation.genes import Genes, load_genes
+from gpfdask.annotation.naming import Copy, Naming
 from gpfdask.annotation.opening import Source, open_source
 from gpfdask.annotation.predictions import MASKS, Predictor, parts_by_group
-from gpfdask.annotation.requests import Request
+from gpfdask.annotation.requests import Request, name_in_header
 from gpfdask.annotation.sites import Sites
 from gpfdask.annotation.vcf_source import ID
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, shared, tasks
-from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
-from gpfdask.variants.consequences import BCSQ, SUMMARY
-from gpfdask.variants.frames import FIXED, KEYS
 from gpfdask.variants.header import Field
-
-# What a reader of VCF would misread, or a later step of a run would overwrite.
-RESERVED = {*FIXED, KEYS, "END", "SVLEN", "QUAL", "FILTER", "DENOVO", "DENOVO_Q", "INHERITANCE"}
 
 
 class Annotations(NamedTuple):
@@ -50,18 +43,12 @@ class Annotations(NamedTuple):
         return given
 
 
-class _Copy(NamedTuple):
-    source: Source
-    names: dict[str, str]  # of the fields that it fills, by the keys that they are asked for by
-    gives_ids: bool
-
-
 @dataclass(frozen=True)
 class Annotator:
     """What each task needs. `fields` take the place of any that have their keys."""
 
     fields: Sequence[Field]
-    copies: Sequence[_Copy]
+    copies: Sequence[Copy]
     predictor: Predictor | None
 
     def predict(
@@ -104,9 +91,9 @@ class Inputs:
 
     @staticmethod
     def open(
-        reference: Reference, genes: Path | None, requests: Iterable[Request], run: Run
+        reference: Reference, genes: Path | None, requests: tuple[Request, ...], run: Run
     ) -> "Inputs":
-        """Several processes of a run share them."""
+        """Open the files once for a run, whose processes share them."""
 
         def make() -> Inputs:
             folder = Path(tempfile.mkdtemp(prefix="annotation-", dir=run.scratch))
@@ -118,72 +105,26 @@ class Inputs:
             (loaded,) = run.gather(f"read {genes.name}", reading)
             for note in loaded.notes:
                 run.note(note)
-            return Inputs(reference, loaded, Request(str(genes), None, ()).name, sources, folder)
+            return Inputs(reference, loaded, name_in_header(str(genes)), sources, folder)
 
-        return run.once(("annotation", reference, genes, requests := tuple(requests)), make)
+        return run.once(("annotation", reference, genes, requests), make)
+
+    def naming(self, given: Sequence[Field]) -> Naming:
+        """Name the new fields of variants that already have the `given` ones. A clash raises."""
+        naming = Naming({field.key: field for field in given})
+        if self.genes:
+            naming.add_consequences(self.genes_name)
+        for request, source in self.sources:
+            naming.add_source(request, source)
+        return naming
 
     def annotator(self, given: Sequence[Field], samples: int, run: Run) -> Annotator:
-        """For variants that already have the `given` INFO fields."""
-        had = {field.key: field for field in given}
-        fields = self._predicted_fields(had)
-        copies = []
-        for request, source in self.sources:
-            names, gives_ids = {}, False
-            for key, name in request.wanted:
-                if key == ID and not name and isinstance(source, vcf_source.VcfSource):
-                    gives_ids = True
-                    continue
-                field = vcf_source.as_copied(source.fields[key])
-                names[key] = _name(request, field.key, name, had, fields, run)
-                fields[names[key]] = field._replace(key=names[key], source=request.name)
-            copies.append(_Copy(source, names, gives_ids))
-        if replaced := [key for key in fields if key in had]:
-            run.note(f"the variants' earlier {', '.join(replaced)} are replaced")
+        naming = self.naming(given)
+        for note in naming.notes:
+            run.note(note)
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         predictor = self.genes and Predictor(self.genes, self.reference, samples, folder)
-        return Annotator(list(fields.values()), copies, predictor)
-
-    def _predicted_fields(self, had: Mapping[str, Field]) -> dict[str, Field]:
-        if not self.genes:
-            return {}
-        for field in SUMMARY:
-            if had.get(field.key, field).description != field.description:
-                raise InputError(
-                    f"the variants have a field '{field.key}' of their own, which --genes would"
-                    " overwrite; rename it with `bcftools annotate --rename-annots`"
-                )
-        return {field.key: field._replace(source=self.genes_name) for field in (*SUMMARY, BCSQ)}
-
-
-def _name(
-    request: Request,
-    key: str,
-    chosen: str | None,
-    had: Mapping[str, Field],
-    added: Mapping[str, Field],
-    run: Run,
-) -> str:
-    """A field keeps its key if that is free, and is else named after its file too.
-
-    One that was copied earlier gives way if it is from a file of this name, or is named anew.
-    """
-
-    def is_free(name: str) -> bool:
-        source = had[name].source if name in had else request.name
-        is_replaced = source == request.name or bool(source and chosen)
-        return is_replaced and name not in added and name not in RESERVED
-
-    stem = re.match(r"[A-Za-z][A-Za-z0-9_]*|", request.name)[0] or "source"  # type: ignore[index]
-    own = re.sub(r"[^\w.]|^(?=[\d.])", "_", key, flags=re.ASCII)
-    for name in [chosen] if chosen else [own, f"{stem}_{own}"]:
-        if is_free(name):
-            if name != (chosen or key):
-                run.note(f"{request.name}: its {key} is copied as {name}")
-            return name
-    raise InputError(
-        f"{request.name}: the name {chosen or key} is taken; choose another, as in"
-        f" {request.name}:NEW_NAME={key}"
-    )
+        return Annotator(list(naming.added.values()), naming.copies, predictor)
 
 
 def _hand_in(

@@ -33,6 +33,9 @@ Requests = str | Iterable[str | Request]
 class Annotating(Process):
     """A process that has a reference, and files of genes and of fields to annotate by."""
 
+    # The INFO fields that the variants will have, if known, so that a clash of names shows early.
+    expected_fields: Sequence[Field] = ()
+
     def __init__(
         self,
         name: str,
@@ -50,7 +53,7 @@ class Annotating(Process):
 
     def prepare(self, run: Run) -> None:
         self.reference = self.open_reference(run)
-        self.opened(run).annotator((), 0, run)  # which refuses names that clash with each other
+        self.opened(run).naming(self.expected_fields)
 
     def open_reference(self, run: Run) -> Reference:
         return open_reference(self.reference_path, run)

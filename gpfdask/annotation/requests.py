@@ -48,8 +48,7 @@ class Request(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The file's name, as a header can hold it."""
-        return re.sub(r'["\\]|[^ -~]', "_", name_of(self.address))
+        return name_in_header(self.address)
 
     @property
     def files(self) -> list[Path]:
@@ -66,6 +65,11 @@ class Request(NamedTuple):
         else:
             facts = fingerprint(Path(self.address))
         return facts | {"fields": ["=".join(filter(None, one[::-1])) for one in self.wanted]}
+
+
+def name_in_header(address: str) -> str:
+    """A file's name, as a VCF's header can hold it."""
+    return re.sub(r'["\\]|[^ -~]', "_", name_of(address))
 
 
 def _located(address: str, index: str) -> tuple[str, Path | None]:

@@ -25,8 +25,9 @@ def indexed_variants(path: Path, header: VcfHeader) -> VariantSet:
 
 
 def _read(file: IndexedVcf, info: PartitionInfo, rank: int) -> pa.Table:
-    tables = [schema.empty_table(file.header)]
-    for contig, start, end in np.column_stack(info.spans(rank)).tolist():
-        for table in file.tables([(file.header.contigs.names[contig], start, end)]):
-            tables.append(table.filter(np.maximum(table["pos"].to_numpy(), 0) >= start))
-    return pa.concat_tables(tables)
+    spans, names = info.spans(rank), file.header.contigs.names
+    regions = [(names[contig], *edges) for contig, *edges in np.column_stack(spans).tolist()]
+    table = pa.concat_tables([schema.empty_table(file.header), *file.tables(regions)])
+    # A record that starts before the partition and reaches into it is the neighbour's.
+    contig, pos = table["contig"].to_numpy(), table["pos"].to_numpy()
+    return table.filter(spans.contain(contig, np.maximum(pos, 0)))

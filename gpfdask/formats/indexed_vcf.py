@@ -34,11 +34,10 @@ class IndexedVcf:
 
     def tables(self, regions: Iterable[tuple[str, int, int]]) -> Iterator[pa.Table]:
         """The records that overlap each region, in ever larger tables."""
-        size = FIRST_BATCH
-        for lines in self.lines(regions):
-            for first in lines:
-                yield self.parsed([first, *itertools.islice(lines, size // len(first))])
-                size = min(4 * size, LARGEST_BATCH)
+        size, lines = FIRST_BATCH, itertools.chain.from_iterable(self.lines(regions))
+        for first in lines:
+            yield self.parsed([first, *itertools.islice(lines, size // len(first))])
+            size = min(4 * size, LARGEST_BATCH)
 
     def parsed(self, lines: list[str]) -> pa.Table:
         records = VcfLines(self.path, pa.array(lines, pa.string()), np.zeros(len(lines), np.int64))

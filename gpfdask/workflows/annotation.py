@@ -9,6 +9,7 @@ from gpfdask.bundles.resources import VCFBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.steps.parquet_writer import ParquetWriterProcess
 from gpfdask.storage.files import PathLike
+from gpfdask.variants.header import Field
 from gpfdask.workflows.search_table import SEARCH_TABLE, SearchTableProcess
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
@@ -43,21 +44,28 @@ def annotate(
     return pipeline
 
 
-def annotated(wiring: Wiring, variants: VCFBundle) -> VCFBundle:
-    """Add the step that the settings ask for, if any. Its output takes over the input's name."""
+def annotated(wiring: Wiring, variants: VCFBundle, fields: Sequence[Field]) -> VCFBundle:
+    """Add the step that the settings ask for, if any. `fields` are the caller's own, of INFO."""
     settings, name = wiring.settings, variants.name
     if not settings.annotates:
         return variants
-    variants.name, variants.is_kept = f"unannotated {name}", False
     process = AnnotateProcess(
         "annotate" if name == "variants" else f"annotate {name}",
         wiring.reference,
         variants,
-        VCFBundle(name).keep(),
+        successor(variants, "unannotated"),
         genes=settings.genes,
         annotate=settings.annotate,
     )
+    process.expected_fields = fields
     return wiring.pipeline.add_process(process).output
+
+
+def successor(variants: VCFBundle, state: str) -> VCFBundle:
+    """A kept bundle that takes over the name of the variants, which are named by their `state`."""
+    name = variants.name
+    variants.name, variants.is_kept = f"{state} {name}", False
+    return VCFBundle(name).keep()
 
 
 def write_tables(wiring: Wiring, bundles: Sequence[VCFBundle], folder: Path, parquet: bool) -> None:

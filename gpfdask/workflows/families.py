@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from gpfdask.bundles.resources import VCFBundle
+from gpfdask.caller.records import INFO
 from gpfdask.families.process import CompoundHeterozygoteProcess, FamilyProcess
-from gpfdask.workflows.annotation import annotated
+from gpfdask.workflows.annotation import annotated, successor
 from gpfdask.workflows.wiring import Wiring
 
 
@@ -15,18 +16,12 @@ def interpreted(wiring: Wiring, variants: VCFBundle, sexes: Mapping[str, str]) -
     """
     settings, add = wiring.settings, wiring.pipeline.add_process
     if not settings.pedigree:
-        return annotated(wiring, variants)
-    output, phase = _successor(variants, "called"), settings.runs("phase")
+        return annotated(wiring, variants, INFO)
+    output, phase = successor(variants, "called"), settings.runs("phase")
     add(FamilyProcess("family", variants, settings.pedigree, output, sexes=sexes, phase=phase))
-    variants = annotated(wiring, output)
+    variants = annotated(wiring, output, INFO)
     if not settings.genes:
         return variants
-    output = _successor(variants, "annotated")
+    output = successor(variants, "annotated")
     add(CompoundHeterozygoteProcess("compound", variants, settings.pedigree, output, sexes=sexes))
     return output
-
-
-def _successor(variants: VCFBundle, state: str) -> VCFBundle:
-    name = variants.name
-    variants.name, variants.is_kept = f"{state} {name}", False
-    return VCFBundle(name).keep()

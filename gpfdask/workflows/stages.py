@@ -14,6 +14,7 @@ from gpfdask.aligner.minibwa import Minibwa
 from gpfdask.aligner.process import ALIGNERS, check_aligner
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
+from gpfdask.caller.records import GVCF_INFO
 from gpfdask.clusters.local import memory_limit
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.progress import Progress, no_progress
@@ -151,7 +152,9 @@ def call(
     events = structural and find_structural(wiring, loaded, samples)
     sexes = given_sexes(samples, options.pedigree)
     variants = wiring.call(wiring.clip_primers(loaded), sexes, gvcf)
-    variants = annotated(wiring, variants) if gvcf else interpreted(wiring, variants, sexes)
+    variants = (
+        annotated(wiring, variants, GVCF_INFO) if gvcf else interpreted(wiring, variants, sexes)
+    )
     if events:
         finish_structural(wiring, events, [variants], structural)
     if output:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.somatic.process import SomaticCallerProcess
+from gpfdask.caller.somatic.records import INFO
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.workflows.annotation import annotated
@@ -53,7 +54,7 @@ def call_tumours(
         settings=settings,
         footprints=wiring.footprints,
     )
-    output = annotated(wiring, wiring.pipeline.add_process(process).output)
+    output = annotated(wiring, wiring.pipeline.add_process(process).output, INFO)
     if folder:
         wiring.write_variants(output, folder / SOMATIC)
     return output

@@ -86,9 +86,13 @@ def test_a_tumours_mutations_and_joined_gvcfs(client, sample, options, tmp_path)
     assert "missense" in set(joining["variants"].to_pandas().consequence)
 
 
-def test_a_bad_source_stops_a_run_before_it_aligns(client, sample, options):
-    pipeline = germline(sample, annotate=options["annotate"][0] + ",missing")
-    with pytest.raises(InputError, match="has no field 'missing'"):
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [("missing", "has no field 'missing'"), ("DP=INFO/N", "the name DP is taken")],
+)
+def test_a_bad_source_stops_a_run_before_it_aligns(client, sample, options, field, message):
+    pipeline = germline(sample, annotate=f"{options['annotate'][0]},{field}")
+    with pytest.raises(InputError, match=message):
         pipeline.run(client)
     assert not pipeline["aligned"].is_defined and pipeline.processes["align"].reached is None
     with pytest.raises(InputError, match="only to an output folder"):
