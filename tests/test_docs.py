@@ -52,6 +52,11 @@ def test_the_commands_of_annotation_run(named_files, tmp_path):
     assert any("in_exome" in line for line in vcf_records(tmp_path / "annotated.vcf.gz"))
 
 
+def test_the_commands_of_structural_variants_run(named_files, tmp_path):
+    run_commands(ROOT, "docs/structural.md", named_files, tmp_path)
+    assert (tmp_path / "family.sv.vcf.gz.tbi").exists()
+
+
 def run_commands(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
     lines = re.findall(r"^gpfdask (.*)", examples(manual, page, language="sh"), re.MULTILINE)

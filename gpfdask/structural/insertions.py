@@ -29,7 +29,8 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     other = stacks.largest(across - MOST_OVERLAP, across + MOST_LOST)
     other = other if other and other.molecules and not other.is_explained else None
     own, facing = stacks.pointing_to(stack.breakend), stacks.pointing_to(across)
-    if _is_exchange(_far_ends(stack, own), _far_ends(other, facing)):
+    far_ends = _far_ends(stack, own), _far_ends(other, facing)
+    if (is_copy := _is_copy(*far_ends)) is False:
         return None
     distances = (abs(abs(reads.mate) - abs(across)) for reads in (own, facing))
     own_pairs, pairs = (int((far > 2 * stacks.reach).sum()) for far in distances)
@@ -43,7 +44,9 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
     if not other:  # then the pairs may be those of another junction
         rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
-        if not has_pairs or (rival and rival.molecules >= FEWEST_PAIRS):
+        is_doubtful = stack.molecules < 2 or all(far_ends)
+        is_doubtful |= bool(rival and rival.molecules >= FEWEST_PAIRS)
+        if not has_pairs or (is_doubtful and not is_copy):
             return None
     return _assembled(stack, other or Stack(across, b"", 0, 0, None, False), has_pairs, stacks)
 
@@ -78,10 +81,10 @@ def _far_ends(stack: Stack | None, reads: Discordant) -> list[tuple[int, int]]:
     return found
 
 
-def _is_exchange(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> bool:
-    """Whether the sides join the two halves of one place, as in an inversion, or a long copy.
+def _is_copy(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> bool | None:
+    """Whether the sides join the two ends of a short stretch; None if they join unrelated places.
 
-    In an insertion they join the ends of a short copy, or places that are unrelated.
+    In an inversion or a balanced translocation, they join the two sides of one cut.
     """
     copies = [
         (-one - other, max(shortest, other_shortest))
@@ -89,8 +92,8 @@ def _is_exchange(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> b
         for other, other_shortest in others
         if one * other < 0 and locate(one)[0] == locate(other)[0] and one + other < SAME_REGION
     ]
-    verdicts = (length < shortest for length, shortest in copies if length <= LONGEST_COPY)
-    return next(verdicts, bool(copies))
+    verdicts = (length >= shortest for length, shortest in copies if length <= LONGEST_COPY)
+    return next(verdicts, False if copies else None)
 
 
 def _is_deletion(stack: Stack | None, cohort: Cohort) -> bool:

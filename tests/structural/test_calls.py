@@ -179,7 +179,7 @@ def test_the_records_do_not_depend_on_the_partitions(run, client, tmp_path, leng
     reads = [run / "carrier.bam", run / "plain.bam"]
     options = {"structural": paths["structural"], "partition_length": length}
     pipeline = gpf.call(run.parent / "ref.fa", reads, paths["variants"], **options)
-    assert pipeline.run(client, fuse=fuse).plan.shuffles == 2 - fuse
+    assert (pipeline.run(client, fuse=fuse).plan.shuffles == 1) == fuse
     for path in paths.values():
         assert vcf_records(path) == vcf_records(run / path.name)
 

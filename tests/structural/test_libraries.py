@@ -79,6 +79,26 @@ def test_a_library_full_of_chimeras_has_only_its_true_event(client, tmp_path):
     assert matches(record, DELETION) and copies(record) == 1
 
 
+def test_junctions_that_the_depth_belies_are_filtered(client, tmp_path):
+    (bases,) = (contigs := genome(3, chr1=50_000)).values()
+    pseudogene = bases[5000:5600] + bases[13_000:13_600]
+    collapsed = bases[30_000:35_000], bases[30_000:32_500] + turned(bases[42_000:42_600])
+    reads = sequence(tmp_path, "a", [bases, bases, pseudogene, *collapsed * 6], 12)
+    path, _ = run(client, simulation.write_fasta(tmp_path / "ref.fa", contigs), *reads)
+    assert [(r.info["SVTYPE"], r.filter.keys()) for r in records(path) if "SR" in r.format] == [
+        ("DEL", ["DepthDisagrees"]),
+        *[("BND", ["HighDepth"])] * 2,
+    ]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("folder", ["real/na12878_exome", "real/hg002", "assays/mitochondrion"])
+def test_real_reads_without_events_have_no_junction(client, tmp_path, folder):
+    reads = (shared(f"data/{folder}/reads_{side}.fq.gz") for side in (1, 2))
+    path, _ = run(client, copy_reference(f"data/{folder}/ref.fa", tmp_path), *reads)
+    assert passing(path) == []
+
+
 def test_a_tumours_events_are_somatic_at_a_tenth_of_its_molecules(client, reference, tmp_path):
     inherited = haplotype(CHR1, [DELETION])
     fused = CHR1[:13_000] + turned(CHR2[:3000])
