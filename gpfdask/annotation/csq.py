@@ -8,18 +8,22 @@ on the same contig takes its input for unsorted.
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpfdask.annotation import circles
 from gpfdask.annotation.genes import Group
 from gpfdask.engine.cancellation import end_if_given_up
 from gpfdask.errors import InputError
 from gpfdask.formats import bgzf
-from gpfdask.formats.fasta import Reference
+from gpfdask.formats.line_blocks import line_blocks
 from gpfdask.formats.text import bytes_of
 from gpfdask.messages import some_of
-from gpfdask.storage.files import naming_full_disk
+from gpfdask.storage.files import naming_full_disk, write_whole
 from gpfdask.variants.header import COLUMNS
 
 PROGRAM = """
@@ -44,28 +48,50 @@ POLL_SECONDS = 0.2
 
 
 def run_csq(
-    pieces: Sequence[Path],
-    samples: int,
-    options: Sequence[str],
-    group: Group,
-    reference: Reference,
-    folder: Path,
+    pieces: Sequence[Path], samples: int, options: Sequence[str], group: Group, folder: Path
 ) -> Path:
     """Predict for the records of BGZF pieces, and return the VCF, which lies in a new folder."""
     folder.mkdir()
-    given, predicted, log = folder / "in.vcf.gz", folder / "out.vcf.gz", folder / "log"
+    given, predicted = folder / "in.vcf.gz", folder / "out.vcf.gz"
+    header = _header(group, samples)
     with naming_full_disk(folder), given.open("wb") as file:
-        file.write(bgzf.compress(_header(group, samples).encode()))
+        file.write(bgzf.compress(header.encode()))
         for piece in pieces:
             file.writelines(bytes_of(piece))
         file.write(bgzf.EOF)
-    command: list[str | Path] = [sys.executable, "-c", PROGRAM, *options, "--force", "-v", "0"]
-    command += ["-C", str(group.code), "-f", reference.fasta, "-g", group.gff]
-    command += ["-Oz1", "-o", predicted, given]
+    if group.circles:
+        _write(given, header, circles.moved_on(_lines(given), group.circles))
+    words: list[str | Path] = [*options, "--force", "-v", "0", "-C", str(group.code)]
+    _run(
+        [*words, "-f", group.fasta, "-g", group.gff, "-Oz1", "-o", predicted, given], group, folder
+    )
+    given.unlink()
+    if group.circles:
+        _write(predicted, header, circles.moved_back(_lines(predicted), group.circles))
+    return predicted
+
+
+def records(path: Path) -> Iterator[pa.Array]:
+    """The lines of a VCF that follow its header, in blocks."""
+    for lines, _ in line_blocks(path):
+        yield lines.filter(pc.invert(pc.starts_with(lines, "#")))
+
+
+def _lines(path: Path) -> list[str]:
+    return [line for lines in records(path) for line in lines.to_pylist()]
+
+
+def _write(path: Path, header: str, lines: Iterable[str]) -> None:
+    text = header + "".join(f"{line}\n" for line in lines)
+    write_whole(path, bgzf.compress(text.encode()), bgzf.EOF)
+
+
+def _run(words: Sequence[str | Path], group: Group, folder: Path) -> None:
+    log = folder / "log"
     environment = os.environ | {"TMPDIR": str(folder)}  # where pysam keeps the messages
     with log.open("wb") as messages:
         process = subprocess.Popen(
-            command,
+            [sys.executable, "-c", PROGRAM, *words],
             stdin=subprocess.DEVNULL,
             stdout=messages,
             stderr=messages,
@@ -75,8 +101,6 @@ def run_csq(
     if status := _wait(process):
         cause = log.read_text(errors="replace").strip()[-500:] or f"it ended with status {status}"
         raise InputError(f"bcftools csq failed on {some_of(group.contigs, 3)}: {cause}")
-    given.unlink()
-    return predicted
 
 
 def _header(group: Group, samples: int) -> str:

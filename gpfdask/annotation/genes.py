@@ -1,13 +1,17 @@
 """A file of genes: read once, checked against the reference, and saved in groups of contigs."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gpfdask.annotation import circles
 from gpfdask.annotation import genetic_codes as codes
+from gpfdask.annotation.circles import Circle
+from gpfdask.annotation.sites import Sites
 from gpfdask.errors import InputError
 from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
@@ -30,18 +34,29 @@ class Group(NamedTuple):
     contigs: list[str]
     code: int
     gff: Path
-
-    def preferences(self) -> dict[str, int]:
-        """Each coding transcript's place: the canonical ones first, and then the longest."""
-        names = json.loads(self.gff.with_suffix(".json").read_bytes())
-        return {name: place for place, name in enumerate(names)}
+    fasta: Path
+    circles: Mapping[str, Circle]  # its contigs, if it has just the genes across their origins
 
 
 class Genes(NamedTuple):
     groups: list[Group]
-    group_of: Array  # for each contig of the reference, and lastly for none; -1 if it has no genes
+    # For each contig of the reference, and lastly for none: its group, and under that the group of
+    # the genes across its origin. -1 if it has no such genes.
+    group_of: Array
     coding: Spans
+    crossing: Spans  # what the genes across origins cover
     notes: list[str]
+
+    def groups_of(self, sites: Sites) -> Array:
+        """Two rows, as in `group_of`, with a column for each record."""
+        groups = self.group_of[:, sites.contig]
+        groups[1, ~sites.overlap(self.crossing)] = -1
+        return groups
+
+    def preferences(self, groups: Iterable[int]) -> dict[str, int]:
+        """Each coding transcript's place: the canonical ones first, and then the longest."""
+        files = (self.groups[group].gff.with_suffix(".json") for group in groups)
+        return {name: at for file in files for name, at in json.loads(file.read_bytes()).items()}
 
 
 def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
@@ -57,13 +72,19 @@ def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
         whose = f", of {codes.NAMES[code]}," if code in codes.NAMES else ""
         notes.append(f"genetic code {code}{whose} is used for {contigs}")
 
-    groups = _groups(by_contig, reference, folder)
-    group_of = np.full(len(reference.contigs) + 1, -1)
-    for number, group in enumerate(groups):
-        group_of[[reference.synonyms.numbers[name] for name in group.contigs]] = number
-        _save(models.only(models.transcripts.contig.isin(group.contigs)), group.gff)
-    notes = [f"{path.name}: {note}" for note in notes]
-    return Genes(groups, group_of, _coding_spans(models, reference), notes)
+    groups, places, own = list[Group](), _places(models), models.transcripts
+    group_of = np.full((2, len(reference.contigs) + 1), -1)
+    for row, is_kind in enumerate((~own.crosses, own.crosses)):
+        for contigs in _grouped(own.contig[is_kind].unique(), by_contig, reference):
+            group_of[row, [reference.synonyms.numbers[name] for name in contigs]] = len(groups)
+            chosen, gff = (
+                models.only(is_kind & own.contig.isin(contigs)),
+                f"genes-{len(groups)}.gff",
+            )
+            group = Group(contigs, by_contig[contigs[0]], folder / gff, reference.fasta, {})
+            groups.append(_saved(group, chosen, places, reference))
+    spans = (_coding_spans(one, reference) for one in (models, models.only(own.crosses)))
+    return Genes(groups, group_of, *spans, [f"{path.name}: {note}" for note in notes])
 
 
 def _on_reference(
@@ -76,13 +97,12 @@ def _on_reference(
     doubt = next((match.doubt for match in found.values() if match.doubt), "")
     is_known = own.contig.isin(ours)
     if not ours or (doubt and is_known.mean() < 0.5):
-        theirs, known = some_of(list(found), 3), some_of(list(reference.contigs), 3)
-        raise _other_assembly(path, reference, doubt or f"it names {theirs}, against {known}")
-    lengths = {name: synonyms.length_of(one) for name, one in ours.items()}
-    length = own.contig.map(lengths)
-    coding_end = models.parts[models.parts.type == CDS].groupby("transcript").end.max()
-    is_inside = coding_end.reindex(own.index).fillna(own.start) <= length
-    if not is_inside.any():
+        theirs, names = some_of(list(found), 3), some_of(list(reference.contigs), 3)
+        raise _other_assembly(path, reference, doubt or f"it names {theirs}, against {names}")
+    known = models.only(is_known)
+    known = known._replace(transcripts=known.transcripts.assign(contig=own.contig.map(ours)))
+    inside = _within_contigs(circles.unrolled(known, reference), reference)
+    if inside.transcripts.empty:
         raise _other_assembly(path, reference, "all lie past the ends of their contigs")
 
     renamed = {name: one for name, one in ours.items() if one != name}
@@ -92,14 +112,20 @@ def _on_reference(
             f"{(~is_known).sum():,} transcripts are on contigs that the reference lacks:"
             f" {some_of(lacking, 3)}{f'; {doubt}' * bool(doubt)}"
         )
-    if beyond := own["name"][is_known & ~is_inside].tolist():
+    if beyond := own["name"][is_known & ~own.index.isin(inside.transcripts.index)].tolist():
         notes.append(f"transcripts that go past their contig's end are left out: {some_of(beyond)}")
-    own, parts = models.only(is_inside)
-    own = own.assign(
-        contig=own.contig.map(ours), end=np.minimum(own.end, length[own.index]).astype(int)
-    )
+    return inside, notes
+
+
+def _within_contigs(models: GeneModels, reference: Reference) -> GeneModels:
+    """Cut the transcripts at their contigs' ends, and leave out those that would lose CDS."""
+    own, parts = models
+    length = own.contig.map(reference.synonyms.length_of) * (1 + own.crosses)
+    coding_end = parts[parts.type == CDS].groupby("transcript").end.max()
+    own, parts = models.only(coding_end.reindex(own.index).fillna(own.start) <= length)
+    own = own.assign(end=np.minimum(own.end, length[own.index]).astype(int))
     parts = parts.assign(end=np.minimum(parts.end, own.end[parts.transcript].to_numpy()))
-    return GeneModels(own, parts[parts.start <= parts.end]), notes
+    return GeneModels(own, parts[parts.start <= parts.end])
 
 
 def _check_frames(models: GeneModels, reference: Reference, path: Path) -> list[str]:
@@ -120,29 +146,45 @@ def _other_assembly(path: Path, reference: Reference, cause: str) -> InputError:
     return InputError(f"{path} holds the genes of another assembly than {reference.path}: {cause}")
 
 
-def _groups(by_contig: dict[str, int], reference: Reference, folder: Path) -> list[Group]:
-    groups, room = list[Group](), 0
-    for name in sorted(by_contig, key=by_contig.__getitem__):
+def _grouped(
+    names: Iterable[str], code: Mapping[str, int], reference: Reference
+) -> list[list[str]]:
+    """Group contigs in the order of the reference, so that a partition meets few groups."""
+    groups, room = list[list[str]](), 0
+    for name in sorted(names, key=lambda name: (code[name], reference.contigs[name].offset)):
         length = reference.contigs[name].length
-        if not groups or groups[-1].code != by_contig[name] or length > room:
-            groups.append(Group([], by_contig[name], folder / f"genes-{len(groups)}.gff"))
+        if not groups or code[groups[-1][0]] != code[name] or length > room:
+            groups.append([])
             room = GROUP_BASES
-        groups[-1].contigs.append(name)
+        groups[-1].append(name)
         room -= length
     return groups
 
 
-def _save(models: GeneModels, path: Path) -> None:
+def _places(models: GeneModels) -> pd.Series:
+    """The place of each coding transcript among all, for `Genes.preferences`."""
     cds = models.parts[models.parts.type == CDS]
     lengths = (cds.end - cds.start + 1).groupby(cds.transcript).sum().rename("length")
     coding = models.transcripts.join(lengths, how="inner")
     ranked = coding.sort_values(["is_preferred", "length", "name"], ascending=[False, False, True])
-    write_whole(path.with_suffix(".json"), json.dumps(ranked["name"].tolist()).encode())
-    write_whole(path, models.to_gff().encode())
+    return pd.Series(range(len(ranked)), ranked["name"])
+
+
+def _saved(group: Group, models: GeneModels, places: pd.Series, reference: Reference) -> Group:
+    own = places[places.index.isin(models.transcripts["name"])].to_dict()
+    write_whole(group.gff.with_suffix(".json"), json.dumps(own).encode())
+    write_whole(group.gff, models.to_gff().encode())
+    if not models.transcripts.crosses.any():
+        return group
+    circles.write_two_turns(group.contigs, reference, fasta := group.gff.with_suffix(".fa"))
+    return group._replace(fasta=fasta, circles=circles.circles_of(models.transcripts, reference))
 
 
 def _coding_spans(models: GeneModels, reference: Reference) -> Spans:
+    """The CDS. What lies past the end of a contig is taken from its start."""
     cds = models.parts[models.parts.type == CDS]
     contig = pd.Index(reference.contigs).get_indexer(models.transcripts.contig[cds.transcript])
-    start = np.maximum(cds.start.to_numpy() - NEAR, 0)
-    return Spans(contig, start, cds.end.to_numpy() + NEAR).merged()
+    start, end = cds.start.to_numpy() - NEAR, cds.end.to_numpy() + NEAR
+    turn = reference.genome.lengths[contig] * models.transcripts.crosses[cds.transcript].to_numpy()
+    edges = (np.r_[edge, edge - turn].clip(0) for edge in (start, end))
+    return Spans(np.r_[contig, contig], *edges).merged()

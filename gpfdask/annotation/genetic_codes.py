@@ -36,11 +36,17 @@ class ReadingFrame(NamedTuple):
     transcript: str
     start: str
     inner: Counter[str]  # the codons between the first and the last
+    last: str
 
     @property
     def is_broken(self) -> bool:
         """TGA does not count, since it may stand for tryptophan or selenocysteine."""
         return bool(self.inner["TAA"] or self.inner["TAG"])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it ends at its first stop codon."""
+        return self.last in ("TAA", "TAG", "TGA") and not self.is_broken
 
 
 def reading_frames(models: GeneModels, reference: Reference) -> list[ReadingFrame]:
@@ -50,7 +56,7 @@ def reading_frames(models: GeneModels, reference: Reference) -> list[ReadingFram
     own = own[(own.biotype == CODING) & own.index.isin(cds.transcript)]
     own = own.iloc[:: len(own) // SAMPLED + 1]
     pieces = cds[cds.transcript.isin(own.index)].sort_values("start").groupby("transcript")
-    frames = (_frame(own.loc[number], parts, reference) for number, parts in pieces)
+    frames = (reading_frame(own.loc[number], parts, reference) for number, parts in pieces)
     return [frame for frame in frames if frame.start != "NNN"]
 
 
@@ -93,12 +99,14 @@ def _mitochondrial_code(frames: Sequence[ReadingFrame], length: int) -> int:
     return INVERTEBRATE if reads_tga and inner["AGA"] + inner["AGG"] >= 30 else VERTEBRATE
 
 
-def _frame(transcript: pd.Series, cds: pd.DataFrame, reference: Reference) -> ReadingFrame:
-    genome = reference.genome.bases[reference.contigs[transcript.contig].offset :]
-    spans = zip(cds.start, cds.end, strict=True)
-    bases = np.concatenate([genome[start - 1 : end] for start, end in spans])
+def reading_frame(transcript: pd.Series, cds: pd.DataFrame, reference: Reference) -> ReadingFrame:
+    """Read the sorted parts of a CDS. Past the end of its contig, they go on from the start."""
+    contig, spans = reference.contigs[transcript.contig], zip(cds.start, cds.end, strict=True)
+    places = np.concatenate([np.arange(start - 1, end) for start, end in spans])
+    bases = reference.genome.bases[contig.offset + places % contig.length]
     is_forward = transcript.strand == "+"
     phase = cds.phase.iloc[0 if is_forward else -1]
     text = (bases if is_forward else COMPLEMENT[bases[::-1]]).tobytes().decode()
     codons = re.findall("...", text[int(phase) if phase.isdecimal() else 0 :])
-    return ReadingFrame(transcript["name"], "".join(codons[:1]), Counter(codons[1:-1]))
+    first, last = "".join(codons[:1]), "".join(codons[-1:])
+    return ReadingFrame(transcript["name"], first, Counter(codons[1:-1]), last)

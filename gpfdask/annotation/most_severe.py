@@ -5,6 +5,7 @@ So two frameshifts of unknown phase would cancel, and hide each other. Here a va
 unless the genotypes show that it lies on one haplotype with the others.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ from gpfdask.variants.consequences import MODIFIER, SEVERITY_OF, rank_of_term, w
 from gpfdask.variants.schema import lengths_of
 
 JOINED = r"BCSQ=[^\t]*(@|[A-Za-z]\+\d)"  # finds the records that csq has joined with others
+SAMPLES = 9  # the first of their columns
 
 
 class Entry(NamedTuple):
@@ -45,6 +47,11 @@ class Compound(NamedTuple):
     is_only: bool  # no sample has that change without the others
 
 
+class _Change(NamedTuple):
+    cells: Sequence[str]  # of its record, with those of all samples as one
+    allele: int
+
+
 class _Copies(NamedTuple):
     """Where one sample has an allele."""
 
@@ -55,29 +62,26 @@ class _Copies(NamedTuple):
 
 def sure_compounds(lines: Iterable[str]) -> dict[str, list[Compound]]:
     """The compounds of each record, by its ID, from the lines that `JOINED` finds."""
-    records = [line.split("\t") for line in lines]
+    records = [line.split("\t", SAMPLES) for line in lines]
     changes = {
-        (cells[0], f"{cells[1]}{cells[3]}>{alt}"): (cells, allele)
+        (cells[0], f"{cells[1]}{cells[3]}>{alt}"): _Change(cells, allele)
         for cells in records
         for allele, alt in enumerate(cells[4].split(","), 1)
     }
     found = defaultdict[str, list[Compound]](list)
     for cells in records:
+        verdicts: dict[str, list[bool]] = {}  # by the changes, which transcripts share
         for text in cells[7].partition("BCSQ=")[2].split(","):
             entry = Entry.parse(text)
             names = entry.dna_change.split("+")
-            members = [changes.get((cells[0], name)) for name in names]
+            members = [changes[cells[0], name] for name in names if (cells[0], name) in changes]
             # What follows a frameshift that nothing undoes has no part in causing it.
-            if len(names) < 2 or None in members or "frameshift" in entry.consequence:
+            if not 1 < len(members) == len(names) or "frameshift" in entry.consequence:
                 continue
-            copies = [_copies(*member) for member in filter(None, members)]
-            is_together = list(map(_on_one_haplotype, zip(*copies, strict=True)))
-            for name, own in zip(names, copies, strict=True) if any(is_together) else ():
-                is_only = all(
-                    _always_with(one, others) if together else not one.haplotypes
-                    for one, together, *others in zip(own, is_together, *copies, strict=True)
-                )
-                found[changes[cells[0], name][0][2]].append(Compound(text, name, is_only))
+            if entry.dna_change not in verdicts:
+                verdicts[entry.dna_change] = _only_together(members)
+            for name, one, is_only in zip(names, members, verdicts[entry.dna_change], strict=False):
+                found[one.cells[2]].append(Compound(text, name, is_only))
     return found
 
 
@@ -100,7 +104,7 @@ def summarize(entries: pa.Array, preferences: Mapping[str, int]) -> dict[str, pa
             rank_of_term(term),
             not entry.protein_change and term in consequences.TERMS[consequences.MODERATE],
             entry.biotype != "protein_coding",
-            preferences.get(entry.transcript, len(preferences)),
+            preferences.get(entry.transcript, math.inf),
             not entry.protein_change,
             entry,
         )
@@ -124,15 +128,29 @@ def summarize(entries: pa.Array, preferences: Mapping[str, int]) -> dict[str, pa
     }
 
 
-def _copies(cells: Sequence[str], allele: int) -> list[_Copies]:
-    """For each sample, from cells that start with GT and PS."""
-    found = []
-    for cell in cells[9:]:
-        genotype, phase_set, *_ = [*cell.split(":"), "."]
-        alleles = re.findall(r"\d+|\.", genotype)
-        haplotypes = frozenset(at for at, one in enumerate(alleles) if one == str(allele))
-        found.append(_Copies(haplotypes, len(alleles), phase_set if "|" in genotype else None))
-    return found
+def _only_together(members: Sequence[_Change]) -> list[bool]:
+    """For each change, whether no sample has it without the others. Empty if none has them all."""
+    by_record = (one.cells[SAMPLES].split("\t") if one.cells[SAMPLES:] else [] for one in members)
+    samples = [
+        [_copies(cell, one.allele) for cell, one in zip(cells, members, strict=True)]
+        for cells in set(zip(*by_record, strict=True))  # most of a cohort's are alike
+    ]
+    is_together = list(map(_on_one_haplotype, samples))
+    return [
+        all(
+            _always_with(own[at], own) if together else not own[at].haplotypes
+            for own, together in zip(samples, is_together, strict=True)
+        )
+        for at in range(len(members) if any(is_together) else 0)
+    ]
+
+
+def _copies(cell: str, allele: int) -> _Copies:
+    """Read a sample's cell, which starts with GT and PS."""
+    genotype, phase_set, *_ = [*cell.split(":"), "."]
+    alleles = re.findall(r"\d+|\.", genotype)
+    haplotypes = frozenset(at for at, one in enumerate(alleles) if one == str(allele))
+    return _Copies(haplotypes, len(alleles), phase_set if "|" in genotype else None)
 
 
 def _on_one_haplotype(variants: Sequence[_Copies]) -> bool:
