@@ -57,6 +57,15 @@ def test_the_commands_of_structural_variants_run(named_files, tmp_path):
     assert (tmp_path / "family.sv.vcf.gz.tbi").exists()
 
 
+def test_the_commands_of_tumours_run(named_files, tmp_path):
+    rows = "patient,status,sample,bam\np,0,normal,mother.bam\np,1,tumour,son.bam\n"
+    (tmp_path / "patients.csv").write_text(rows)
+    shutil.copy(named_files / "dbsnp.vcf.gz", tmp_path / "gnomad.vcf.gz")
+    run_commands(ROOT, "docs/somatic.md", named_files, tmp_path)
+    assert (tmp_path / "tumours/somatic.vcf.gz").exists()
+    assert vcf_records(tmp_path / "mosaic.vcf.gz")
+
+
 def run_commands(manual, page, named_files, tmp_path):
     shutil.copytree(named_files, tmp_path, dirs_exist_ok=True)
     lines = re.findall(r"^gpfdask (.*)", examples(manual, page, language="sh"), re.MULTILINE)

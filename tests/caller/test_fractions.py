@@ -63,6 +63,14 @@ def test_an_artifact_is_named(client, tmp_path, alts, verdict):
     assert (record.start, *assays.outcome(record)) == (SITE, (0, 1), verdict)
 
 
+def test_a_strand_that_is_misread_in_poor_bases_is_named(client, tmp_path):
+    bases, forward = (contigs := genome(2, x=700))["x"], [assays.FORWARD]
+    rows = assays.reads("x", bases, 40) + assays.reads("x", assays.changed(bases), 3, forward)
+    rows += assays.reads("x", assays.changed(bases), 4, forward, quality=12)
+    (record,) = call_rows(client, tmp_path, contigs, rows, low_fraction=True).values()
+    assert "PoorBases" in record.filter
+
+
 def test_samples_are_called_jointly_within_intervals_in_any_partitions(client, tmp_path):
     bases = (contigs := genome(3, x=5000))["x"]
     shares = {"a": {999: 0.05, 2500: 0.1, 4000: 0.5}, "b": {2000: 0.05, 2500: 1.0}}

@@ -11,7 +11,7 @@ from gpfdask.caller.annotations import Tallies
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.fractions.candidates import RareCandidates
 from gpfdask.caller.fractions.curves import BOTH_STRANDS, Curves
-from gpfdask.caller.fractions.mixture import all_haplotypes, molecule_chances, shares_in
+from gpfdask.caller.fractions.mixture import all_haplotypes, allowance, molecule_chances, shares_in
 from gpfdask.caller.fractions.noise import noise_of
 from gpfdask.caller.fractions.survey import FRACTIONS
 from gpfdask.caller.haplotypes import Pool, search
@@ -104,7 +104,7 @@ class LocusEvidence:
         alts = sorted((one for one in seen if one.events and not one.is_deleted), key=by_length)
         alleles = [REFERENCE, *alts, *[one for one in seen if one.is_deleted][:1]]
         logs = np.array([self.scorer.logs_of(allele, backgrounds) for allele in alleles])
-        return SiteEvidence(self, place, alleles, logs)
+        return SiteEvidence(self, place, alleles, logs + allowance(self.locus))
 
 
 @dataclass
@@ -131,12 +131,11 @@ class SiteEvidence:
         groups = 3 * source.orientation[reads.in_pile[rows]] + self._strands[rows]
         return Curves(self._ratios(sample, allele), groups, noise)
 
-    def showing(self, sample: int, allele: int) -> tuple[Array, Array]:
-        """The rows in the pile of the sample's reads that show the allele, and another."""
+    def leads(self, sample: int, allele: int) -> tuple[Array, Array]:
+        """A sample's reads, as rows of the pile, and the log10 lead of an allele in each."""
         rows = self.rows(sample)
-        lead = self.logs[allele, rows] - np.delete(self.logs[:, rows], allele, axis=0).max(axis=0)
-        in_pile = self.of_locus.reads.in_pile[rows]
-        return in_pile[lead > np.log10(TELLING)], in_pile[-lead > np.log10(TELLING)]
+        others = np.delete(self.logs[:, rows], allele, axis=0).max(axis=0)
+        return self.of_locus.reads.in_pile[rows], self.logs[allele, rows] - others
 
     @cached_property
     def fractions(self) -> Array:

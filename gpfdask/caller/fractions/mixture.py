@@ -18,12 +18,21 @@ LEAST_GAIN = 2.0  # log10 likelihood, by which a further haplotype must improve 
 SHARE_OF_ODDS = 0.3  # against its new events, so that the simpler of two spellings wins
 TRIED_SHARES = np.geomspace(3e-4, 0.7, 9)
 ROUNDS = 25
+FOR_EACH_BASE, MOST_BASES = 0.1, 100
 
 
 @kernel
 def molecule_chances(logs: Array, locus_reads: LocusReads) -> Array:
     """Each molecule's chances, by hypothesis and read. A second mate has 1 for all."""
     return chances(logs, locus_reads, OUTLIER)
+
+
+def allowance(locus: Locus) -> float:
+    """The log10 that is added to a locus's likelihoods, before reads are taken to fit nothing.
+
+    Across a long indel reads are scored whole, so they bring more errors, and a rare one has few.
+    """
+    return FOR_EACH_BASE * min(max(locus.cut.insertion, locus.cut.deletion), MOST_BASES)
 
 
 def shares_in(own: Array) -> Array:
@@ -48,7 +57,7 @@ def all_haplotypes(
         room = max(MOST_HAPLOTYPES - len(pool.haplotypes), 0)
         pool.numbers(pool.unscored(neighbours(found, locus))[:room])
         numbers, known = pool.numbers(found), set(itertools.chain(*found))
-        everyone = molecule_chances(pool.logs, locus_reads)
+        everyone = molecule_chances(pool.logs + allowance(locus), locus_reads)
         odds = {e: odds_against(e, pool.genome) for e in set().union(*pool.haplotypes) - known}
         costs = [sum(odds.get(event, 0) for event in own) for own in pool.haplotypes]
         gains = -SHARE_OF_ODDS / 10 * np.array(costs, float)

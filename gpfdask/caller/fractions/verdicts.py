@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.fractions.curves import Curves, log_sum
-from gpfdask.caller.fractions.evidence import SiteEvidence
+from gpfdask.caller.annotations import INFORMATIVE
+from gpfdask.caller.fractions.curves import GOOD_RATIO, Curves, log_sum
+from gpfdask.caller.fractions.evidence import TELLING, SiteEvidence
 from gpfdask.haplotypes.events import Event, odds_against
 from gpfdask.reads.ragged import Array
 
 WEAK, DAMAGE, SLIPPAGE, ONE_STRAND = "WeakEvidence", "Damage", "Slippage", "StrandBias"
-LOW_MAPQ, READ_ENDS, FOREIGN = "LowMapQ", "ReadEnds", "ForeignReads"
+POOR_BASES, LOW_MAPQ, READ_ENDS, FOREIGN = "PoorBases", "LowMapQ", "ReadEnds", "ForeignReads"
 REASONS = {
     WEAK: "The sample's errors explain the reads of ALT as well",
     DAMAGE: "The damage that the sample has in one read orientation explains ALT",
     SLIPPAGE: "The sample's slips in such repeats explain ALT",
     ONE_STRAND: "ALT is nearly absent from one strand or orientation, on which REF is well read",
+    POOR_BASES: "ALT is on one strand alone, and mostly in poor bases",
     LOW_MAPQ: "The reads of ALT map poorly, so they may be another copy's",
     READ_ENDS: "ALT lies only at the ends of its reads, unlike REF",
     FOREIGN: "The reads of ALT have other rare changes too, or no mates here, as a paralog's do",
@@ -31,6 +33,7 @@ WRITTEN = -15.0  # Phred odds, from which a doubtful allele gets a filtered reco
 
 LEAST_MAPQ, MOSTLY = 30, 0.8
 END, BY_CHANCE = 15, 0.002  # bases from a read's end, and how seldom all of ALT may lie there
+MISREAD_SHARE = 0.03  # of all reads: more than chance makes poor bases agree
 SHORT_INDEL = 4
 LINKED, MNV = 2, 3  # further changes in a foreign read, which lie over so many bases away
 
@@ -63,13 +66,16 @@ def artifacts(own: Curves, errors: float, prior: float) -> dict[str, float]:
 
 
 def signs(site: SiteEvidence, sample: int, allele: int, foreign_below: float) -> Iterator[str]:
-    """The signs that an allele's reads are misplaced. Only a rare one is taken for foreign."""
-    (alts, others), fraction = site.showing(sample, allele), site.fractions[sample, allele]
+    """The signs that an allele's reads mislead. Only a rare one is taken for foreign."""
+    (rows, leads), fraction = site.leads(sample, allele), site.fractions[sample, allele]
+    alts, others = (rows[sign * leads > math.log10(TELLING)] for sign in (1, -1))
     if not len(alts) or fraction > MOSTLY:
         return
     reads, event = site.of_locus.source.pile.reads, site.event(allele)
     if np.median(reads["mapq"][alts]) < LEAST_MAPQ:
         yield LOW_MAPQ
+    if not event.growth and _is_misread(leads, reads["is_reverse"][rows]):
+        yield POOR_BASES
     if abs(event.growth) <= SHORT_INDEL and _is_at_ends(reads[alts], reads[others], event):
         yield READ_ENDS
     if fraction < foreign_below and abs(event.growth) <= SHORT_INDEL:
@@ -78,6 +84,14 @@ def signs(site: SiteEvidence, sample: int, allele: int, foreign_below: float) ->
         is_linked = np.median(own) >= LINKED + 3 * usual.sum() // max(len(usual), 1)
         if is_linked or _lack_mates(site.of_locus.source.lacks_mate, alts, others):
             yield FOREIGN
+
+
+def _is_misread(leads: Array, is_reverse: Array) -> bool:
+    """Whether one strand alone has ALT, often and mostly in poor bases, as after a homopolymer."""
+    has_alt, is_poor = leads > INFORMATIVE, abs(leads) < math.log10(GOOD_RATIO)
+    poor = np.count_nonzero(has_alt & is_poor)
+    is_often = poor >= max(2, has_alt.sum() / 2, MISREAD_SHARE * len(leads))
+    return bool(is_often and is_poor.mean() < 0.5 and len(np.unique(is_reverse[has_alt])) == 1)
 
 
 def _is_at_ends(alts: Array, others: Array, event: Event) -> bool:
