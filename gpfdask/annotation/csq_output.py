@@ -46,7 +46,8 @@ def predictions(whole: Path, alone: Path) -> Iterator[tuple[int, pa.Table]]:
         lines = {whole: [NO_LINES], alone: [NO_LINES]}
         for _, path, some in own:
             lines[path].append(some)
-        yield part, _predicted(*map(pa.concat_arrays, lines.values()), compounds)
+        by_haplotype, singly = map(pa.concat_arrays, lines.values())
+        yield part, _predicted(by_haplotype, singly, compounds)
 
 
 def one_for_each_record(tables: Sequence[pa.Table]) -> pa.Table:

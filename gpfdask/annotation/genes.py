@@ -72,19 +72,10 @@ def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
         whose = f", of {codes.NAMES[code]}," if code in codes.NAMES else ""
         notes.append(f"genetic code {code}{whose} is used for {contigs}")
 
-    groups, places, own = list[Group](), _places(models), models.transcripts
-    group_of = np.full((2, len(reference.contigs) + 1), -1)
-    for row, is_kind in enumerate((~own.crosses, own.crosses)):
-        for contigs in _grouped(own.contig[is_kind].unique(), by_contig, reference):
-            group_of[row, [reference.synonyms.numbers[name] for name in contigs]] = len(groups)
-            chosen, gff = (
-                models.only(is_kind & own.contig.isin(contigs)),
-                f"genes-{len(groups)}.gff",
-            )
-            group = Group(contigs, by_contig[contigs[0]], folder / gff, reference.fasta, {})
-            groups.append(_saved(group, chosen, places, reference))
-    spans = (_coding_spans(one, reference) for one in (models, models.only(own.crosses)))
-    return Genes(groups, group_of, *spans, [f"{path.name}: {note}" for note in notes])
+    groups, group_of = _write_groups(models, by_contig, reference, folder)
+    coding = _coding_spans(models, reference)
+    crossing = _coding_spans(models.only(models.transcripts.crosses), reference)
+    return Genes(groups, group_of, coding, crossing, [f"{path.name}: {note}" for note in notes])
 
 
 def _on_reference(
@@ -144,6 +135,22 @@ def _check_frames(models: GeneModels, reference: Reference, path: Path) -> list[
 
 def _other_assembly(path: Path, reference: Reference, cause: str) -> InputError:
     return InputError(f"{path} holds the genes of another assembly than {reference.path}: {cause}")
+
+
+def _write_groups(
+    models: GeneModels, code: Mapping[str, int], reference: Reference, folder: Path
+) -> tuple[list[Group], Array]:
+    """Write each group's files. Return the groups, and `Genes.group_of`."""
+    groups, places, own = list[Group](), _places(models), models.transcripts
+    group_of = np.full((2, len(reference.contigs) + 1), -1)
+    for row, is_kind in enumerate((~own.crosses, own.crosses)):
+        for contigs in _grouped(own.contig[is_kind].unique(), code, reference):
+            group_of[row, [reference.synonyms.numbers[name] for name in contigs]] = len(groups)
+            gff = folder / f"genes-{len(groups)}.gff"
+            group = Group(contigs, code[contigs[0]], gff, reference.fasta, {})
+            chosen = models.only(is_kind & own.contig.isin(contigs))
+            groups.append(_saved(group, chosen, places, reference))
+    return groups, group_of
 
 
 def _grouped(
