@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -72,9 +73,13 @@ class Annotator:
     def annotations(self, ticket: tuple[int, Sequence[int]], sites: Sites) -> Annotations:
         info = self.predictor.take(*ticket, sites) if self.predictor else {}
         masks, ids = info.pop(MASKS, None), []
-        for source, names, gives_ids in self.copies:
+        present = set(np.unique(sites.contig).tolist())
+        for source, keys, gives_ids in self.copies:
+            if keys.keys() <= info.keys() and present.isdisjoint(source.catalogue.contigs):
+                continue  # it is the file of another chromosome
             texts = source.copy(sites)
-            info |= {name: texts[key] for key, name in names.items()}
+            for name, key in keys.items():
+                info[name] = pc.coalesce(info[name], texts[key]) if name in info else texts[key]
             ids += [texts[ID]] if gives_ids else []
         return Annotations(info, ids, masks)
 
@@ -120,7 +125,7 @@ class Inputs:
 
     def annotator(self, given: Sequence[Field], samples: int, run: Run) -> Annotator:
         naming = self.naming(given)
-        for note in naming.notes:
+        for note in naming.notes + naming.gaps(list(self.reference.contigs)):
             run.note(note)
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         predictor = self.genes and Predictor(self.genes, self.reference, samples, folder)

@@ -5,7 +5,7 @@ One with an index is read in place. Any other is read through once, and kept on 
 
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -30,6 +30,10 @@ BLOCK_LINES = 1 << 13
 
 
 class Catalogue(Protocol):
+    @property
+    def contigs(self) -> Collection[int]:
+        """The reference's numbers for those that it has records on."""
+
     def overlapping(self, spans: Spans) -> Iterator[pa.Table]:
         """Tables of `LINES`, for spans that are in order and apart."""
 
@@ -39,6 +43,10 @@ class IndexedCatalogue:
     file: IndexedFile
     head: bytes
     numbers: dict[int, int]  # the index's number for each contig of the reference that it has
+
+    @property
+    def contigs(self) -> Collection[int]:
+        return self.numbers
 
     def overlapping(self, spans: Spans) -> Iterator[pa.Table]:
         places, contents, held = list[Array](), list[Ragged](), 0
@@ -81,6 +89,7 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class StoredCatalogue:
     blocks: Sequence[Block]
+    contigs: Collection[int]
 
     def overlapping(self, spans: Spans) -> Iterator[pa.Table]:
         starts, ends = (coordinate(spans.contig, edge) for edge in spans[1:])

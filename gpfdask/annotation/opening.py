@@ -63,8 +63,8 @@ def open_source(request: Request, reference: Reference, folder: Path, run: Run) 
         return _open_vcf(request, reference, folder, run)
     reading = tasks("store", _store_bed, [path], shared(reference), [folder])
     ((blocks, names),) = run.gather(f"read {request.name}", reading)
-    _matched(request, names, {}, reference, run)
-    return _bed_source(request, first, StoredCatalogue(blocks), reference)
+    contigs = set(_matched(request, names, {}, reference, run).values())
+    return _bed_source(request, first, StoredCatalogue(blocks, contigs), reference)
 
 
 def _open_indexed(request: Request, file: IndexedFile, reference: Reference, run: Run) -> Source:
@@ -90,8 +90,8 @@ def _open_vcf(request: Request, reference: Reference, folder: Path, run: Run) ->
     common = map(shared, (file, reference, survey.contig_lengths, folder))
     stored = run.gather(f"read {request.name}", tasks("store", _store_vcf, survey.chunks, *common))
     names = list(dict.fromkeys(name for _, own in stored for name in own))
-    _matched(request, names, survey.contig_lengths, reference, run)
-    catalogue = StoredCatalogue([block for blocks, _ in stored for block in blocks])
+    contigs = set(_matched(request, names, survey.contig_lengths, reference, run).values())
+    catalogue = StoredCatalogue([block for blocks, _ in stored for block in blocks], contigs)
     return _vcf_source(request, survey.header, catalogue, reference)
 
 
@@ -100,15 +100,17 @@ def _vcf_source(
 ) -> VcfSource:
     fields = vcf_source.declared_fields(request, header)
     known_sites.check_header(VcfSurvey(Path(request.name), header), reference)
-    first = _first_records(catalogue, reference)
-    lines, contig = first["line"].combine_chunks(), first["contig"].to_numpy()
-    sites, _ = vcf_source.sites_in(lines, contig, request.address)
-    wrong = np.count_nonzero(~has_ref(sites, reference.genome))
-    if wrong > max(known_sites.MOST_WRONG_BASES * sites.size, 1):
-        raise InputError(
-            f"{request.address} holds sites for another reference than {reference.path}: REF"
-            f" differs from it at {wrong:,} of the first {sites.size:,}"
-        )
+    # Two assemblies may start alike, as GRCh37 and GRCh38 do, so look halfway along too.
+    for skipped in 0, 0.5:
+        first = _first_records(catalogue, reference, skipped)
+        lines, contig = first["line"].combine_chunks(), first["contig"].to_numpy()
+        sites, _ = vcf_source.sites_in(lines, contig, request.address)
+        wrong = np.count_nonzero(~has_ref(sites, reference.genome))
+        if wrong > max(known_sites.MOST_WRONG_BASES * sites.size, 1):
+            raise InputError(
+                f"{request.address} holds sites for another reference than {reference.path}: REF"
+                f" differs from it at {wrong:,} of {sites.size:,} that were checked"
+            )
     return VcfSource(request.address, catalogue, reference, fields)
 
 
@@ -128,9 +130,11 @@ def _first_lines(path: Path) -> list[str]:
     raise InputError(f"{path}: the file is empty")
 
 
-def _first_records(catalogue: Catalogue, reference: Reference) -> pa.Table:
+def _first_records(catalogue: Catalogue, reference: Reference, skipped: float = 0) -> pa.Table:
+    """Some from the start, or from after the `skipped` share of each contig."""
     lengths = reference.genome.lengths
-    tables = catalogue.overlapping(Spans(np.arange(len(lengths)), np.zeros_like(lengths), lengths))
+    starts = (skipped * lengths).astype(lengths.dtype)
+    tables = catalogue.overlapping(Spans(np.arange(len(lengths)), starts, lengths))
     return next(filter(len, tables), LINES.empty_table())
 
 

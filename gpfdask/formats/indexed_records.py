@@ -31,6 +31,7 @@ BLOCK = 1 << 20  # bytes of content at a time
 MOST_FETCHED = 1 << 23  # bytes in one request; the first are smaller, since few may be needed
 VCF_FORMAT, REF_COLUMN = 2, 4
 TAB, ZERO = ord("\t"), ord("0")
+NO_RECORDS = re.compile(rb"(?:\s|#[^\n]*+)*+")
 BCF_HEAD = 9  # its magic, and the length of its header
 
 
@@ -61,7 +62,7 @@ class IndexedFile:
         firsts = [int(one.chunks[:, 2].min()) for one in self.index.contigs if len(one.chunks)]
         with self.open() as file:
             size = file.seek(0, 2)
-            if firsts and not 0 <= size - self.index.last_block <= 2 * LARGEST_BLOCK:
+            if firsts and not self._ends_as_indexed(file, size):
                 raise self._misfit()
             return b"".join(self._content(file, 0, min(firsts, default=size << 16)))
 
@@ -93,6 +94,14 @@ class IndexedFile:
                     return pa.array([str(record)[:-1] for record in file], pa.string())
             except (OSError, ValueError) as error:
                 raise InputError(f"{self.address}: the file is damaged ({error})") from None
+
+    def _ends_as_indexed(self, file: BinaryIO, size: int) -> bool:
+        """Whether the records end just where the index says, which any change of length undoes."""
+        start, within = divmod(self.index.end, 1 << 16)
+        if not 0 <= size - start <= 2 * LARGEST_BLOCK:
+            return False
+        tail = b"".join(self._content(file, start << 16, size << 16))
+        return within <= len(tail) and bool(NO_RECORDS.fullmatch(tail, within))
 
     def _content(self, file: BinaryIO, first: int, last: int) -> Iterator[bytearray]:
         """The content between two virtual offsets, a block at a time."""

@@ -60,9 +60,9 @@ class Index(NamedTuple):
     contigs: list[ContigIndex]
 
     @property
-    def last_block(self) -> int:
-        """The byte of the file at which the block with the end of its last record starts."""
-        return max([0, *(int(one.chunks[:, 3].max(initial=0)) for one in self.contigs)]) >> 16
+    def end(self) -> int:
+        """The virtual offset at which the file's last record ends."""
+        return max([0, *(int(one.chunks[:, 3].max(initial=0)) for one in self.contigs)])
 
 
 def read_index(path: Path) -> Index:

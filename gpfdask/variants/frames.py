@@ -21,9 +21,10 @@ from gpfdask.errors import InputError
 from gpfdask.messages import some_of
 from gpfdask.reads import pandas_columns
 from gpfdask.variants import checks, schema
+from gpfdask.variants.frequencies import least_of_alleles
 from gpfdask.variants.header import Field, VcfHeader
 from gpfdask.variants.schema import FORMAT, INFO, column
-from gpfdask.variants.values import from_text, least, to_text
+from gpfdask.variants.values import from_text, to_text
 
 FIXED = ("chrom", "pos", "id", "ref", "alt", "qual", "filter")
 KEYS = "format"  # the column that lists each record's FORMAT keys
@@ -49,7 +50,7 @@ def to_frame(
     made = {name: _fixed(table, header, name) for name in (*FIXED, KEYS) if name in wanted}
     for field in header.info:
         if wanted.intersection(own := _info_names(field)):
-            parts = _info_parts(column(table, INFO + field.key), field)
+            parts = _info_parts(table, field)
             for name, values in zip(own, parts, strict=True):
                 made[name] = _to_pandas(values, field.decimals, lists)
     for field in header.formats:
@@ -135,10 +136,12 @@ def _info_names(field: Field) -> list[str]:
     return [name, name + ALL] if field.is_copied_numbers else [name]
 
 
-def _info_parts(values: pa.Array, field: Field) -> list[pa.Array]:
+def _info_parts(table: pa.Table, field: Field) -> list[pa.Array]:
+    values = column(table, INFO + field.key)
     if not field.is_copied_numbers:
         return [values]
-    return [least(values), pc.if_else(schema.lengths_of(values) > 1, values, None)]
+    several = pc.if_else(schema.lengths_of(values) > 1, values, None)
+    return [least_of_alleles(table, field), several]
 
 
 def _info_from(frame: pd.DataFrame, field: Field) -> pa.Array:

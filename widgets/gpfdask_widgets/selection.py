@@ -13,6 +13,7 @@ from gpfdask.families.fields import MODES
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import consequences
 from gpfdask.variants.consequences import HIGH, MODERATE, SEVERITIES, SEVERITY_OF
+from gpfdask.variants.frequencies import frequency_fields
 from gpfdask.variants.schema import column
 from gpfdask_widgets.calls import Calls, Region
 
@@ -56,6 +57,8 @@ def selected(calls: Calls, wanted: Filter) -> Array:
     if wanted.filter and _one_of(wanted.filter, "PASS"):
         passes &= values("passes")
     if wanted.frequency:
+        if not frequency_fields(calls.header):
+            raise InputError("the variants have no frequency; copy one with --annotate FILE:AF")
         passes &= ~(values("frequency") > _number(wanted.frequency))
     if wanted.gene:
         genes = set(re.split(r"[\s,;]+", wanted.gene.upper())) - {""}
