@@ -61,7 +61,12 @@ def best_match(sequence: bytes, genome: Genome, windows: Iterable[tuple[int, int
         for match in _matches(sequence, flank(genome, middle - radius, 2 * radius), radius)
         if match.score >= SURE_SCORE or match.end >= len(sequence) - LOOSE_END
     )
-    return max(found, key=lambda match: 2 * match.score - match.start, default=None)
+    return max(found, key=_merit, default=None)
+
+
+def _merit(match: Match) -> tuple[bool, int]:
+    """A sure match of the first bases wins over a longer one that lies beyond a second junction."""
+    return match.score >= SURE_SCORE and match.start <= 2 * STEP, 2 * match.score - match.start
 
 
 def _matches(sequence: bytes, text: bytes, middle: int) -> Iterator[Match]:

@@ -33,7 +33,7 @@ class Clips(NamedTuple):
     breakend: Array
     molecule: Array  # the hash of its name
     library: Array
-    five_prime: Array
+    five_prime: Array  # before clipping
     hint: Array  # where the aligner put the clipped bases, or 0
     bases: Ragged  # as they are read when leaving the breakend
 
@@ -162,7 +162,7 @@ class Alignments:
         is_clip, is_before = operation[at] == cigar.SOFT_CLIP, along_reference == 0
         cut, onward = self.start[rows] + along_reference, np.where(is_before, -1, 1)
         offset = reads.seq.offsets[rows] + along_read + length[at] * is_before
-        back = _overshoot(reads.seq, offset, -cut * onward, genome) * is_clip
+        back = _overshoot(reads.seq, offset, -cut * onward, genome)
         offset = (offset - back * onward).clip(reads.seq.offsets[rows], reads.seq.offsets[rows + 1])
         starts = np.where(is_before, reads.seq.offsets[rows], offset)
         lengths = np.where(is_before, offset, reads.seq.offsets[rows + 1]) - starts
@@ -170,7 +170,7 @@ class Alignments:
             back - cut * onward,
             hash_rows(reads.name.take(rows)),
             self.library[rows],
-            self._five_prime(rows),
+            self._five_prime(rows) + lengths * (is_clip & (is_before != self.is_reverse[rows])),
             self._hints(rows),
             _turned(gather(reads.seq.values, starts, lengths), is_before),
         )

@@ -42,7 +42,8 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     if _is_deletion(stack, stacks.cohort) or _is_deletion(other, stacks.cohort):
         return None
     has_pairs = min(pairs, own_pairs) >= FEWEST_PAIRS
-    if not other:  # then the pairs may be those of another junction
+    if not other or stack.molecules + other.molecules < FEWEST_PAIRS:
+        # The pairs may be those of other junctions, and the clips of poor bases.
         rival = stacks.largest(across - stacks.reach, across + MOST_LOST)
         is_doubtful = stack.molecules < 2 or all(far_ends)
         is_doubtful |= bool(rival and rival.molecules >= FEWEST_PAIRS)

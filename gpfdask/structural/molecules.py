@@ -50,7 +50,8 @@ class Counted(NamedTuple):
         if (
             junction.kind == "BND" and junction.distance > FAR
         ):  # a copy of one end may be joined to the other
-            reads, pairs = spanning[spanning.sum(axis=(1, 2)).argmin()]
+            mapped = spanning[[end.starts > 0 for end in ends]]
+            reads, pairs = mapped[mapped.sum(axis=(1, 2)).argmin()]
         else:
             reads, pairs = spanning.sum(axis=0) // 2
         is_anchored = min(map(len, map(set.union, split, paired))) >= FEWEST_AT_AN_END
@@ -88,7 +89,12 @@ def distinct_junctions(
         if len(ends) == 2 and max(end.starts for end in ends) >= FEWEST_STARTS
     ]
     claims = defaultdict[Molecule, list[Junction]](list)
+    kept = defaultdict[int, list[Junction]](list)  # by the cell of the first breakend
     for one in sorted(found, key=_rank):
+        cell = one.junction.first // SAME_PLACE
+        near = (other for step in (-1, 0, 1) for other in kept[cell + step])
+        if any(max(_apart(other, one.junction)) <= SAME_PLACE for other in near):
+            continue
         claimed = sum(
             any(_explains(other, one.junction, cohort.reach) for other in claims[molecule])
             for molecule in one.molecules
@@ -96,6 +102,7 @@ def distinct_junctions(
         if len(one.molecules) >= FEWEST_MOLECULES and 2 * claimed < len(one.molecules):
             for molecule in one.molecules:
                 claims[molecule].append(one.junction)
+            kept[cell].append(one.junction)
             yield one
 
 
@@ -105,8 +112,12 @@ def _rank(one: Counted) -> tuple:
     return is_vague, -len(one.molecules) - one.exact, len(junction.inserted), junction
 
 
+def _apart(one: Junction, other: Junction) -> tuple[int, int]:
+    return abs(one.first - other.first), abs(one.second - other.second)
+
+
 def _explains(better: Junction, other: Junction, reach: int) -> bool:
     """Whether a molecule that supports both speaks only for the better. It may cross two."""
-    apart = abs(better.first - other.first), abs(better.second - other.second)
+    apart = _apart(better, other)
     is_same_place = abs(abs(better.first) - abs(other.first)) <= reach and better.kind != "BND"
     return other.spread > 0 or max(apart) <= reach or min(apart) <= SAME_PLACE or is_same_place

@@ -79,6 +79,15 @@ def test_a_library_full_of_chimeras_has_only_its_true_event(client, tmp_path):
     assert matches(record, DELETION) and copies(record) == 1
 
 
+def test_long_reads_that_overlap_their_mates_show_short_inversions(client, reference, tmp_path):
+    events = [
+        Planted("INV", 3000 * n, 3000 * n + size, 2) for n, size in enumerate((74, 173, 289), 1)
+    ]
+    reads = sequence(tmp_path, "a", [haplotype(CHR1, events), CHR2], 20, length=250)
+    called = records(run(client, reference, *reads)[0])
+    assert len(called) == 3 and all(map(matches, called, events))
+
+
 def test_junctions_that_the_depth_belies_are_filtered(client, tmp_path):
     (bases,) = (contigs := genome(3, chr1=50_000)).values()
     pseudogene = bases[5000:5600] + bases[13_000:13_600]
