@@ -135,4 +135,4 @@ class Inputs:
 def _hand_in(
     predictor: Predictor, to_sites: Callable[[pa.Table], Sites], number: int, part: pa.Table
 ) -> list[int]:
-    return predictor.hand_in(number, to_sites(part))
+    return predictor.hand_in(number, to_sites(part), part)

@@ -76,6 +76,7 @@ class AnnotateFileProcess(Annotating):
         cutter = pieces.Cutter(
             file,
             given.samples,
+            pieces.GENOTYPES if self.genes else (),
             lengths,
             self.reference,
             self.partition_length,

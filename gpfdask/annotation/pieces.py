@@ -54,6 +54,7 @@ class Cut(NamedTuple):
 class Cutter:
     file: TextFile
     samples: tuple[str, ...]
+    formats: tuple[Field, ...]  # those that are parsed
     lengths: Mapping[str, int]  # of the contigs, by the file's header
     reference: Reference
     partition_length: int
@@ -74,7 +75,7 @@ class Cutter:
         return Cut(pieces, _stretches(table, chunk.path))
 
     def _parsed(self, lines: VcfLines) -> pa.Table:
-        blank = VcfHeader(self.reference.synonyms.contigs, self.samples, (), GENOTYPES)
+        blank = VcfHeader(self.reference.synonyms.contigs, self.samples, (), self.formats)
         header = vcf_parser.with_contigs_of(lines, blank)
         table = vcf_parser.parse_records(lines, header)
         chrom, _, _, ref, alt, _, _, info = lines.columns(8)
@@ -85,7 +86,7 @@ class Cutter:
         ends = record_ends(table["pos"].to_numpy().astype(np.int64), ref, alt, info)
         table = table.set_column(0, "contig", pa.array(contig))
         table = table.append_column(f"{INFO}END", pa.array(ends))
-        is_wrong = ~has_ref(sites_of(table.select(range(5))), self.reference.genome) & (contig >= 0)
+        is_wrong = ~has_ref(sites_of(table), self.reference.genome) & (contig >= 0)
         release_pages(self.reference.genome)
         added = {"chrom": chrom, "line": lines.lines, "number": lines.numbers, "wrong": is_wrong}
         return pa.table({name: table[name] for name in table.column_names} | added)

@@ -37,12 +37,12 @@ class Predictor:
     samples: int
     folder: Path
 
-    def hand_in(self, part: int, sites: Sites) -> list[int]:
+    def hand_in(self, part: int, sites: Sites, table: pa.Table) -> list[int]:
         """Write a partition's records for each group of contigs, and return those groups."""
         groups = self.genes.groups_of(sites)
         is_odd = ~np.asarray(pc.match_substring_regex(sites.alt.flatten(), USABLE_ALLELE))
         groups[:, sites.alt_rows[is_odd]] = groups[:, ~sites.is_inside(self.reference.genome)] = -1
-        cells, is_polyploid = self._genotypes(sites)
+        cells, is_polyploid = self._genotypes(table)
         bare = self._bare_lines(part, sites, is_polyploid)
         whole = pc.binary_join_element_wise(bare, "GT:PS", cells, "\t") if self.samples else bare
         is_coding = sites.overlap(self.genes.coding) | is_polyploid
@@ -81,8 +81,14 @@ class Predictor:
     def _path(self, kind: str, group: int, part: int) -> Path:
         return self.folder / f"{kind}-{group}-{part}"
 
-    def _genotypes(self, sites: Sites) -> tuple[pa.Array, np.ndarray]:
-        cells = pc.binary_join(sites.genotypes, "\t")
+    def _genotypes(self, table: pa.Table) -> tuple[pa.Array, np.ndarray]:
+        """Each record's cells of GT:PS, and whether they are left out for being polyploid."""
+        everyone, size = np.arange(self.samples), len(table)
+        by_record = np.arange(self.samples * size).reshape(self.samples, size).T.ravel()
+        gt, ps = (schema.of_samples(table, key, everyone).cast(pa.string()) for key in ("GT", "PS"))
+        each = pc.binary_join_element_wise(gt.fill_null("."), ps.fill_null("."), ":")
+        lists = schema.lists_of(np.full(size, self.samples), each.take(by_record))
+        cells = pc.binary_join(lists, "\t")
         is_polyploid = pc.match_substring_regex(cells, POLYPLOID).fill_null(False)
         cells = pc.if_else(is_polyploid, None, cells).fill_null("\t".join("." * self.samples))
         return cells, np.asarray(is_polyploid)

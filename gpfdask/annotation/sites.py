@@ -12,7 +12,7 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
-from gpfdask.variants.schema import FORMAT, column
+from gpfdask.variants.schema import column
 
 
 class Sites(NamedTuple):
@@ -21,13 +21,12 @@ class Sites(NamedTuple):
     end: Array
     ref: pa.Array
     alt: pa.Array  # lists
-    genotypes: pa.Array  # lists of "GT:PS" for each sample; null in a record without GT
 
     @staticmethod
     def of(table: pa.Table, contig: Array) -> "Sites":
         pos, alleles = table["pos"].to_numpy().astype(np.int64), ("ref", "alt")
         ref, alt = (column(table, name) for name in alleles)
-        return Sites(contig.astype(np.int64), pos, schema.ends(table), ref, alt, _genotypes(table))
+        return Sites(contig.astype(np.int64), pos, schema.ends(table), ref, alt)
 
     @property
     def size(self) -> int:
@@ -65,14 +64,3 @@ def contig_numbers(names: pa.Array, lengths: Mapping[str, int], reference: Refer
 def release_pages(genome: Genome) -> None:
     """Unmap what was read of the genome. It stays cached, but no longer counts as our memory."""
     cast(Any, genome.bases.base).obj.madvise(mmap.MADV_DONTNEED)
-
-
-def _genotypes(table: pa.Table) -> pa.Array:
-    if FORMAT + "GT" not in table.column_names or not len(table):
-        return pa.nulls(len(table), pa.list_(pa.string()))
-    lengths = schema.lengths_of(genotypes := column(table, FORMAT + "GT"))
-    with_genotypes, samples = table.filter(lengths > 0), int(lengths.max())
-    by_sample = schema.of_samples(with_genotypes, "PS", np.arange(samples)).cast(pa.string())
-    by_record = np.arange(len(by_sample)).reshape(samples, len(with_genotypes)).T.ravel()
-    cells = genotypes.flatten().fill_null("."), by_sample.take(by_record).fill_null(".")
-    return schema.lists_of(lengths, pc.binary_join_element_wise(*cells, ":"))

@@ -61,7 +61,7 @@ def sites_in(lines: pa.Array, contig: Array, origin: object) -> tuple[Sites, pa.
     end = start + pc.binary_length(ref).to_numpy()
     if len(rows := np.flatnonzero(pc.starts_with(alt, "<"))):
         end[rows] = record_ends(start[rows], ref.take(rows), alt.take(rows), info.take(rows))
-    return Sites(contig, start, end, ref, pc.split_pattern(alt, ","), None), cells
+    return Sites(contig, start, end, ref, pc.split_pattern(alt, ",")), cells
 
 
 @dataclass(frozen=True)

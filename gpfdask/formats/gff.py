@@ -116,6 +116,10 @@ def _from_gtf(table: pa.Table) -> tuple[pa.Table, pa.Table]:
     keys = pc.binary_join_element_wise(parts["contig"], parent, "\t").combine_chunks()
     firsts = np.unique(keys.dictionary_encode().indices.to_numpy(), return_index=True)[1]
     first = parts.take(firsts).set_column(4, "type", pa.repeat("transcript", len(firsts)))
+    # A note such as "frameshifted; gene is truncated" holds no attribute.
+    first = first.set_column(
+        7, "text", pc.replace_substring_regex(first["text"], ' "[^";]*;[^"]*"', "")
+    )
     name = _value(first, " +", *NAMES, "gene_id")
     columns = {
         "parent": pa.nulls(len(first), pa.string()),

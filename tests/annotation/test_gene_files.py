@@ -211,6 +211,7 @@ BACTERIA = {
         ("CDS", "ID=cds-WP_1.1;Parent=gene-b1;Name=WP_1.1;gene=dnaA;transl_table=11"),
     ],
     "NCBI's GTF": [("CDS", 'gene_id "b1"; transcript_id ""; gene "dnaA"; transl_table "11";')],
+    "a GTF with a note": [("CDS", 'gene_id "dnaA"; note "short; gene is cut"; transl_table "11";')],
     "Prokka": [("CDS", "ID=P_1;Name=dnaA;gene=dnaA;locus_tag=P_1;product=Initiator, putative")],
     "Prokka's compliant": [
         ("gene", "ID=P_1_gene;Name=dnaA;gene=dnaA"),

@@ -6,6 +6,7 @@ import re
 import zipfile
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import gpfdask as gpf
@@ -139,6 +140,21 @@ def test_a_runs_folder_its_memory_and_its_report_agree(client, sample, tmp_path,
     (tmp_path / "run.search.parquet").unlink()
     for found in saved, view_of(pipeline, **controls).selection():
         pd.testing.assert_frame_equal(found, severe.reset_index(drop=True))
+
+
+def test_a_search_table_of_another_version_is_made_anew(genome, tmp_path):
+    table = CallsInFile(genome[0]).search_table
+    for version, rows in ("1", 5), ("2", len(table)):
+        stored = table[:5].replace_schema_metadata({"gpfdask search table": version})
+        pq.write_table(stored, path := tmp_path / "run.search.parquet")
+        assert len(CallsInFile(genome[0], path).search_table) == rows
+
+
+def test_a_sheet_shows_where_a_text_is_too_long_for_a_cell(tmp_path):
+    texts = ["A" * export.LONGEST_TEXT, "C" * (export.LONGEST_TEXT + 1)]
+    export.export([pd.DataFrame({"BCSQ": texts})], 2, tmp_path / "a.xlsx")
+    sheet = zipfile.ZipFile(tmp_path / "a.xlsx").read("xl/worksheets/sheet1.xml").decode()
+    assert re.findall("<t>(.*?)</t>", sheet)[1:] == [texts[0], texts[1][:-2] + "…"]
 
 
 def test_a_carriers_family_is_shown_before_others():

@@ -12,6 +12,7 @@ from gpfdask.storage.files import staging
 
 SUFFIXES = ".xlsx", ".tsv"
 MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384  # of a sheet, under its headings
+LONGEST_TEXT = 32_767  # of a cell; BCSQ spells out the whole protein after a frameshift
 
 
 def export(frames: Iterable[pd.DataFrame], rows: int, path: Path) -> None:
@@ -47,11 +48,17 @@ def _write_sheet(frames: Iterator[pd.DataFrame], rows: int, path: Path) -> None:
     body = (row for frame in itertools.chain([first], frames) for row in _cells(frame))
     with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet("variants")
-        sheet.add_write_handler(str, type(sheet).write_string)
         sheet.freeze_panes(1, 0)
         for number, cells in enumerate(itertools.chain([list(first.columns)], body)):
             for place, cell in enumerate(cells):
-                sheet.write(number, place, cell)
+                if isinstance(cell, str):
+                    sheet.write_string(number, place, _fitted(cell))
+                else:
+                    sheet.write(number, place, cell)
+
+
+def _fitted(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 1]}…"
 
 
 def _cells(frame: pd.DataFrame) -> list[list[object]]:

@@ -105,7 +105,8 @@ class Subject:
     def _files_of(self, bundle: VCFBundle | None) -> list[Path]:
         if self.file:
             return [self.file]
-        paths = [self.folder / name for name in (VARIANTS, SOMATIC)] if self.folder else []
+        saved = [self.folder / name for name in (VARIANTS, SOMATIC)] if self.folder else []
+        paths = [path for path in saved if path in self.record.outputs][:1]  # the one searched
         for process in self.processes:
             if isinstance(process, VCFWriterProcess) and bundle in process.bundles:
                 paths.append(process.paths[process.bundles.index(bundle)])
