@@ -62,6 +62,7 @@ def call(
     circular: Collection[int],
     for_vcf: bool,
     for_gvcf: bool,
+    is_molecule: Array | None = None,
 ) -> Calls:
     """Search each locus once, and genotype it for a VCF, for a gVCF or for both."""
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
@@ -85,7 +86,9 @@ def call(
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
         edges = Edges(locus, genome.bases, pile, locus_reads, carried)
         for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
-            genotyper = Genotyper(locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf)
+            genotyper = Genotyper(
+                locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, is_molecule
+            )
             found = edges.limit(doubts.limit(genotyper.sites(carried)))
             sites[is_gvcf] += map(limited_by_mixture, found)
     return Calls.of(sites, thinned, spans)

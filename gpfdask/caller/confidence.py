@@ -21,7 +21,9 @@ from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array, row
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
-MOST_READS = 5000  # that overlap one cell of the grid
+# That overlap one cell of the grid. Thinning them together would empty a shallow amplicon beside a
+# deep one, so this is more than downsampling leaves.
+MOST_READS = 1_000_000
 LEAST_QUALITY = 7
 GAP_QUALITY = 30
 INDEL_QUALITY = 45

@@ -16,6 +16,7 @@ from gpfdask.caller.dropouts import limited_by_dropouts, lost_mates, poorly_mapp
 from gpfdask.caller.footprints import touching
 from gpfdask.caller.fractions.calling import call_fractions, is_slight
 from gpfdask.caller.fractions.evidence import Evidence
+from gpfdask.caller.mate_overlaps import molecules_among
 from gpfdask.caller.read_phase import phased
 from gpfdask.caller.rearrangements import limited_by_rearrangements
 from gpfdask.caller.records import RecordMaker
@@ -88,9 +89,9 @@ class PartitionTables:
         is_by_fraction = np.isin(self.around.contig, list(self.by_fraction))
         calls = calling.Calls.of({False: [], True: []}, [], self.around)
         if not is_by_fraction.all():
-            spans = chosen(self.around, ~is_by_fraction)
+            spans, is_molecule = chosen(self.around, ~is_by_fraction), molecules_among(reads)
             calls = calling.call(
-                pile, mates, genome, spans, samples, self.circular, for_vcf, for_gvcf
+                pile, mates, genome, spans, samples, self.circular, for_vcf, for_gvcf, is_molecule
             )
         if is_by_fraction.any():
             spans = chosen(self.around, is_by_fraction)

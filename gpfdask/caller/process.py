@@ -68,7 +68,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     locus are phased. With the `footprints` of a StructuralCallerProcess, the calls agree with its.
     """
 
-    surveys = surveys_alignments = downsamples = True
+    surveys = surveys_alignments = downsamples = sees_molecules = True
 
     def __init__(
         self,

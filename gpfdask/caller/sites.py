@@ -13,6 +13,7 @@ from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import INFORMATIVE, Tallies, tally
 from gpfdask.caller.haplotypes import Pool
 from gpfdask.caller.likelihoods import LEAST_YIELD, OUTLIER, Context, phred_likelihoods
+from gpfdask.caller.mate_overlaps import counted_once
 from gpfdask.haplotypes.events import Haplotype, odds_against, spell, with_events
 from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.loci import Locus
@@ -93,6 +94,7 @@ class Genotyper:
     sheared: Array  # by sample: how far its reads may start anywhere, unlike an amplicon's
     contamination: Array  # by sample
     for_gvcf: bool
+    is_molecule: Array | None = None  # by the pile's `row`, if any read is
 
     def sites(self, carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
         haplotypes = list(dict.fromkeys(itertools.chain(*carried)))
@@ -149,7 +151,10 @@ class Genotyper:
             texts, logs = [*texts, NON_REF], _with_non_ref(logs)
         if any(allele.growth for allele in alleles):
             logs = self._by_bases(logs, alleles)
-        return texts, tally(self.pile, self.locus_reads, logs, (place, end), OUTLIER), logs
+        counted = logs
+        if self.is_molecule is not None:
+            counted = counted_once(logs, self.locus_reads, self.pile, self.is_molecule)
+        return texts, tally(self.pile, self.locus_reads, counted, (place, end), OUTLIER), logs
 
     def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
         if self.for_gvcf:

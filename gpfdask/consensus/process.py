@@ -41,7 +41,7 @@ class ConsensusProcess(PartitionCollector):
     """
 
     cost = 0.1
-    downsamples = True
+    downsamples = sees_molecules = True
 
     def __init__(
         self,

@@ -6,11 +6,14 @@ depends on names and counts alone, so it is the same for any partitions, and mat
 all copies of a molecule, which go by their tag MI and by where they began.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
+from gpfdask.partitions.deep_stacks import Stacks, keys_of_reads, places_of, stack_of
 from gpfdask.reads import cigar, flags
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Spans, coordinate
@@ -31,7 +34,7 @@ KEPT_STARTS = 300
 # For allele fractions
 READS_OF_AN_ALLELE = 25  # among those that a cell keeps, at the lowest fraction
 WITH_UMIS, IN_MITOCHONDRIA = 0.001, 0.01  # the lowest fractions, unless a lower is asked for
-MOST_NEARBY = 4_000_000  # reads within a halo on either side, which one task must hold
+MOST_NEARBY = 2_000_000  # reads within a halo on either side, which one task must hold
 
 
 def cells_of(contig: Array, pos: Array, flag: Array) -> Array:
@@ -63,59 +66,115 @@ def cells_of_reads(reads: Reads, is_copy: Array, contigs: Contigs) -> tuple[Arra
     return cells_of(contig[0], pos[0], reads.flag), cells_of(contig[1], pos[1], reads.flag)
 
 
+class Needs(NamedTuple):
+    """What decides how many reads of one input are kept."""
+
+    contigs: Contigs
+    lowest: float | None = None  # the rarest allele to be found
+    has_molecules: bool = False
+    samples: int = 1  # that are called together
+
+    def shares(self, cells: Array, starts: Array) -> Array:
+        """The share that is kept of the reads that start in each of some sorted cells."""
+        fractions = np.array(
+            [IN_MITOCHONDRIA if MITOCHONDRION.fullmatch(x) else 1.0 for x in self.contigs.names]
+        )
+        fractions = fractions.clip(
+            max=min(self.lowest or 1, WITH_UMIS if self.has_molecules else 1)
+        )
+        starts = np.maximum(starts, 1)
+        shares = np.where(starts > MOST_STARTS, KEPT_STARTS / starts, 1)
+        deep = np.flatnonzero((fractions < 1)[cells >> 32])
+        places, counted = starts_of(cells[deep]), starts[deep]
+        if self.has_molecules:  # its copies share the fate of the read that is no duplicate
+            first = deep[places.searchsorted(places)]
+            counted = np.where(cells[first] == places, starts[first], 1)
+        wanted = np.minimum(READS_OF_AN_ALLELE / fractions[places >> 32] / counted, 1)
+        fitting = wanted * self._most_nearby / _nearby(places, starts[deep] * wanted)
+        shares[deep] = np.minimum(wanted, np.maximum(fitting, KEPT_STARTS / counted))
+        return shares
+
+    @property
+    def seeks_rare_alleles(self) -> bool:
+        """Whether the user has asked for them. If not, a cohort's samples share their room."""
+        return (self.lowest or 1) < IN_MITOCHONDRIA
+
+    @property
+    def _most_nearby(self) -> float:
+        if self.seeks_rare_alleles:
+            return MOST_NEARBY * (2 if self.has_molecules else 1)  # since most are copies
+        return MOST_NEARBY / self.samples
+
+
 @dataclass(frozen=True)
 class Downsampling:
     cells: Array = field(default_factory=lambda: np.empty(0, np.int64))  # in order
     shares: Array = field(default_factory=lambda: np.empty(0))  # of their reads, in the sample
+    # Likewise for the keys of the deep stacks, whose reads do not go by their cells.
+    stacks: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    stack_shares: Array = field(default_factory=lambda: np.empty(0))
 
     @staticmethod
-    def of(
-        cells: Array, starts: Array, contigs: Contigs, lowest: float | None, has_molecules: bool
-    ) -> "Downsampling":
-        """From the reads that start in each cell. `lowest` is the rarest allele to be found."""
-        fractions = np.array(
-            [IN_MITOCHONDRIA if MITOCHONDRION.fullmatch(x) else 1.0 for x in contigs.names]
-        )
-        fractions = fractions.clip(max=min(lowest or 1, WITH_UMIS if has_molecules else 1))
-        shares = np.where(starts > MOST_STARTS, KEPT_STARTS / starts, 1)
-        if len(deep := np.flatnonzero((fractions < 1)[cells >> 32])):
-            places = starts_of(cells[deep])
-            counted = starts[deep]
-            if has_molecules:  # its copies share the fate of the read that is no duplicate
-                first = deep[places.searchsorted(places)]
-                counted = np.where(cells[first] == places, starts[first], 1)
-            wanted = np.minimum(READS_OF_AN_ALLELE / fractions[places >> 32] / counted, 1)
-            shares[deep] = wanted * _room(places, starts[deep] * wanted)
+    def of(cells: Array, starts: Array, stacks: Stacks, needs: Needs) -> "Downsampling":
+        """From the deep stacks, and the number of other reads that start in each cell."""
+        units = np.r_[cells, _cells_of_stacks(stacks.keys)]
+        order, shares = np.argsort(units, kind="stable"), np.empty(len(units))
+        shares[order] = needs.shares(units[order], np.r_[starts, stacks.sizes][order])
+        if (shares == 1).all():
+            return Downsampling()
+        shares, stack_shares = np.split(shares, [len(cells)])
         cells, shares = cells[shares < 1], shares[shares < 1]
-        if has_molecules:  # the counts may have missed either kind of read
+        if needs.has_molecules:  # the counts may have missed either kind of read
             places, firsts = np.unique(starts_of(cells), return_index=True)
-            return Downsampling((places[:, None] + [0, 1]).ravel(), shares[firsts].repeat(2))
-        return Downsampling(cells, shares)
+            cells, shares = (places[:, None] + [0, 1]).ravel(), shares[firsts].repeat(2)
+        return Downsampling(cells, shares, stacks.keys, stack_shares)
+
+    @staticmethod
+    def from_json(entry: Mapping[str, Any]) -> "Downsampling":
+        """An entry may lack the stacks, as those of earlier runs do."""
+        empty = vars(Downsampling()).items()
+        return Downsampling(*(np.array(entry.get(name, []), x.dtype) for name, x in empty))
+
+    def to_json(self) -> dict[str, list[float]]:
+        return {name: column.tolist() for name, column in vars(self).items()}
 
     @property
     def spans(self) -> Spans:
-        start = starts_of(self.cells) & 0xFFFFFFFF
-        return Spans(self.cells >> 32, start, start + CELL).merged()
+        """The cells in which reads are left out."""
+        cells = np.r_[self.cells, _cells_of_stacks(self.stacks[self.stack_shares < 1])]
+        start = starts_of(cells) & 0xFFFFFFFF
+        return Spans(cells >> 32, start, start + CELL).merged()
 
     def sampled(self, reads: Reads, contigs: Contigs) -> Array:
         """A mask of the reads that stand for the others."""
-        if not len(self.cells):
+        if not len(self.cells) + len(self.stacks):
             return np.ones(reads.size, bool)
         molecules = Molecules.of(reads.tags)
-        own, mates = map(self.shares_of, cells_of_reads(reads, molecules.is_known, contigs))
+        cells = cells_of_reads(reads, molecules.is_known, contigs)
+        keys = keys_of_reads(reads) if len(self.stacks) else (None, None)
+        own, mates = map(self.shares_of, cells, keys)
         hashes = np.where(molecules.is_known, molecules.number, hash_rows(reads.name))
         # Other bits of the hash than the read counts and the caller use.
         return (hashes >> 8 & 0xFFFFFF) / 2**24 < np.minimum(own, mates)
 
-    def shares_of(self, cells: Array) -> Array:
-        if not len(self.cells):
-            return np.ones(len(cells))
-        found = np.minimum(np.searchsorted(self.cells, cells), len(self.cells) - 1)
-        return np.where(self.cells[found] == cells, self.shares[found], 1)
+    def shares_of(self, cells: Array, keys: Array | None = None) -> Array:
+        """For some reads, by their cells and the keys of their stacks."""
+        found = self.cells.searchsorted(cells)
+        is_thinned = np.r_[self.cells, -1][found] == cells
+        shares = np.where(is_thinned, np.r_[self.shares, 1][found], 1)
+        if keys is not None:
+            stack = stack_of(keys, self.stacks)
+            shares[stack >= 0] = self.stack_shares[stack[stack >= 0]]
+        return shares
 
 
-def _room(places: Array, reads: Array) -> Array:
-    """The share of each cell's reads that leaves at most `MOST_NEARBY` around it."""
+def _cells_of_stacks(keys: Array) -> Array:
+    places = places_of(keys)
+    return places - (places & 0xFFFFFFFF) % CELL
+
+
+def _nearby(places: Array, reads: Array) -> Array:
+    """The reads within a halo on either side of each cell."""
     before = offsets_of(np.ceil(reads).astype(np.int64))
     first, last = (places.searchsorted(places + reach) for reach in (-USUAL_HALO, USUAL_HALO))
-    return np.minimum(MOST_NEARBY / (before[last] - before[first]), 1)
+    return before[last] - before[first]

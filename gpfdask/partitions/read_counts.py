@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.partitions.downsampling import Downsampling, cells_of_reads, starts_of
+from gpfdask.partitions.deep_stacks import Stacks, keys_of_reads, stack_of
+from gpfdask.partitions.downsampling import (
+    MOST_STARTS,
+    Downsampling,
+    Needs,
+    cells_of_reads,
+    starts_of,
+)
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.cigar import reference_lengths
@@ -26,6 +33,7 @@ class ReadCounts:
     longest_span: int
     unplaced: Array  # the `order` of every 256th unplaced read
     has_molecules: bool
+    sample: Array  # rows of the cell of each read in the sample, and of the key of its stack
 
     @staticmethod
     def of(chunk: pa.Table, packing: Packing, info: PartitionInfo) -> "ReadCounts":
@@ -34,13 +42,14 @@ class ReadCounts:
         rows = np.flatnonzero(placed & (hash_rows(reads.name) % ONE_IN == 0))
         costs = np.where(reads.cigar.lengths[rows] > 1, GAP_COST, 1)
         is_copy = text_values(reads.tags, "MI").lengths > 0
-        cells, _ = cells_of_reads(reads.take(rows), is_copy[rows], info.contigs)
+        cells, _ = cells_of_reads(sample := reads.take(rows), is_copy[rows], info.contigs)
         return ReadCounts(
             np.bincount(info.owners(reads)[placed], minlength=len(info)),
             *_summed(cells, ONE_IN * np.array([np.ones_like(costs), costs])),
             int(reference_lengths(reads.cigar).max(initial=0)),
             reads.order[~placed][::UNPLACED_STRIDE].copy(),
             bool(is_copy.any()),
+            np.array([cells, keys_of_reads(sample)[0]]),
         )
 
     def costs(self, info: PartitionInfo) -> Array:
@@ -49,10 +58,25 @@ class ReadCounts:
         ranks = info.rank_at(places >> 32, places & 0xFFFFFFFF)
         return np.bincount(ranks, self.estimates[1], len(info)).astype(np.int64)
 
+    def downsampling(self, needs: Needs) -> Downsampling:
+        """Molecules go by their cells alone, in which there is room for many amplicons."""
+        starts = self.estimates[0]
+        deep = self.cells[(starts > MOST_STARTS) & (not needs.has_molecules)]
+        cells, keys = self.sample[:, np.isin(self.sample[0], deep)]
+        stacks = Stacks.among(keys, cells, ONE_IN)
+        stacked = self.cells.searchsorted(cells[stack_of(keys, stacks.keys) >= 0])
+        others = starts - ONE_IN * np.bincount(stacked, minlength=len(starts))
+        return Downsampling.of(self.cells, others, stacks, needs)
+
     def within(self, downsampling: Downsampling) -> "ReadCounts":
-        """With estimates of only the reads that stand for the others."""
-        shares = downsampling.shares_of(self.cells)
-        return replace(self, estimates=np.round(self.estimates * shares).astype(np.int64))
+        """With estimates of only the reads that stand for the others, and without the sample."""
+        cells, keys = self.sample[:, self.sample[0].argsort()]
+        kept = np.bincount(self.cells.searchsorted(cells), downsampling.shares_of(cells, keys))
+        estimates = np.round(self.estimates * (ONE_IN * kept / self.estimates[0]))
+        return replace(self.without_sample(), estimates=estimates.astype(np.int64))
+
+    def without_sample(self) -> "ReadCounts":
+        return replace(self, sample=np.empty((2, 0), np.int64))
 
     def __add__(self, other: "ReadCounts") -> "ReadCounts":
         return ReadCounts(
@@ -61,6 +85,7 @@ class ReadCounts:
             max(self.longest_span, other.longest_span),
             np.r_[self.unplaced, other.unplaced],
             self.has_molecules or other.has_molecules,
+            np.hstack([self.sample, other.sample]),
         )
 
 

@@ -82,6 +82,10 @@ def _describe(
         reads, header = root.value, root.header.with_sort_order("coordinate")
         read_sets[root.name] = ReadSet(header, (), reads.packing, reads.origin, reads.from_aligner)
     for process in processes:
+        if process.sees_molecules and process.makes_reads:
+            raise PipelineError(
+                f"'{process.name}' returns reads, so `sees_molecules` would lose their copies"
+            )
         inputs = [read_sets[bundle.name] for bundle in process.reads]
         for reads in inputs:
             if process.reference:

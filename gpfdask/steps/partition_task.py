@@ -129,7 +129,7 @@ class PartitionCache:
     _variants: dict[str, Callable[[], Variants]] = field(default_factory=dict)
     _made: set[str] = field(default_factory=set)
     _own: dict[str, Reads] = field(default_factory=dict)
-    _molecules: dict[str, Reads] = field(default_factory=dict)
+    _molecules: dict[tuple[str, bool], Reads] = field(default_factory=dict)
     _sites: dict[tuple[SiteStore, ...], Sites] = field(default_factory=dict)
 
     def work(self, process: FusableProcess) -> dict[str, Any]:
@@ -207,14 +207,15 @@ class PartitionCache:
         """The reads that the process is shown."""
         read_set = self.context.read_sets[name]
         is_combined = process.sees_molecules and read_set.origin in self.context.info.with_molecules
-        if is_combined and name in self._molecules:
-            return self._molecules[name]
+        key = name, process.downsamples
+        if is_combined and key in self._molecules:
+            return self._molecules[key]
         reads, sampled = self._whole(name), self._sampled(process, name)
         reads = reads if sampled is None else reads.take(sampled)
         if is_combined:
             groups = [f"{x.get('SM')}\t{x.get('LB')}" for x in (*read_set.header.read_groups, {})]
             library = np.unique(groups, return_inverse=True)[1][reads.read_group]
-            reads = self._molecules[name] = consensus_reads(reads, library)
+            reads = self._molecules[key] = consensus_reads(reads, library)
         return reads
 
     def _known_sites(self, stores: tuple[SiteStore, ...], genome: Genome) -> Sites:

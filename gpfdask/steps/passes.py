@@ -32,14 +32,10 @@ class FusableProcess(Process):
     makes_variants = False
     surveys = False  # it needs a sum over all partitions before it can work on any
     downsamples = False  # where the depth is extreme, it is shown only a sample of the reads
+    sees_molecules = False  # it is shown one consensus read for each end of a molecule
     keeps_reads = False  # it neither drops nor adds any, which the run then checks
     keeps_alignments = False  # it changes only qualities and tags
     surveys_alignments = False  # its survey may come before a process that keeps them
-
-    @property
-    def sees_molecules(self) -> bool:
-        """Whether it is shown one consensus read for the copies of each end of a molecule."""
-        return self.downsamples and not self.makes_reads
 
     def reach(self, longest_span: int) -> int:
         """How many bases beyond a partition it must see, for its results there to be final."""

@@ -1,8 +1,8 @@
 """Chooses the partitions, from where the reads fall."""
 
 import dataclasses
-import itertools
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,11 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs, check_contigs
-from gpfdask.partitions.downsampling import USUAL_HALO, Downsampling, starts_of
+from gpfdask.partitions.downsampling import USUAL_HALO, Downsampling, Needs, starts_of
 from gpfdask.partitions.load import BYTES_PER_READ, Load, all_cuts, reference_load
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.partitions.read_counts import UNPLACED_STRIDE, ReadCounts
+from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.steps.sample_process import one_for_each
 
@@ -29,6 +30,10 @@ MOST_FOR_BALANCE = 2048  # partitions; with more, the scheduler takes longer tha
 SPARSE_BELOW = 1 / 20  # reads a base, as in an exome or a shallow genome
 LONGEST_JOIN = 30_000_000
 NEARLY_ALL = 0.8
+CROWDED = (
+    "To fit {:,} samples into one task, each keeps fewer reads at its deepest places than it would"
+    " alone. Mitochondrial alleles of a few percent may be missed; --low-fraction keeps them"
+)
 
 
 class ReadRepartitioner(Process):
@@ -68,19 +73,25 @@ class ReadRepartitioner(Process):
         packings = [reads.packing for reads in inputs for _ in reads.chunks]
         parts = tasks("count", ReadCounts.of, chunks, packings, shared(base))
         sums = list(map(total, regrouped(parts, (len(reads.chunks) for reads in inputs))))
-        # Each input is downsampled by its own depth, so that a cohort is no reason to.
-        wants = shared(base.contigs), self.lowest_fractions, shared(self.heeds_molecules)
-        depths = tasks("depths", _depths, sums, *wants)
-        kept = total(tasks("depths", ReadCounts.within, sums, items(depths, 0)))
-        counted, sampled, *found = run.gather(self.name, [total(sums), kept, *depths], watch=parts)
-        origins = [bundle.value.origin for bundle in self.reads]
-        downsamplings = [
-            self.downsamplings.get(x, own) for x, (own, _) in zip(origins, found, strict=True)
+        needs = [
+            Needs(base.contigs, x, self.heeds_molecules, len(sums)) for x in self.lowest_fractions
         ]
-        with_molecules = frozenset(itertools.compress(origins, (has for _, has in found)))
+        # Each input is downsampled by its own depth.
+        depths = tasks("depths", _depths, sums, needs)
+        whole = total(tasks("depths", ReadCounts.without_sample, sums))
+        kept = total(tasks("depths", ReadCounts.within, sums, items(depths, 0)))
+        counted, sampled, *found = run.gather(self.name, [whole, kept, *depths], watch=parts)
+        by_origin = dict(zip((bundle.value.origin for bundle in self.reads), found, strict=True))
+        downsamplings = {
+            x: self.downsamplings.get(x, own.downsampling) for x, own in by_origin.items()
+        }
+        with_molecules = frozenset(x for x, own in by_origin.items() if own.has_molecules)
 
-        if len(self.reads) > 1 or with_molecules or any(self.lowest_fractions):
-            _check_halo_fits(sampled, len(self.reads), run)
+        seeks_rare_alleles = any(own.seeks_rare_alleles for own in needs)
+        if len(needs) > 1 or with_molecules or any(self.lowest_fractions):
+            _check_halo_fits(sampled, len(needs), seeks_rare_alleles, run)
+        if any(own.is_crowded for own in found):
+            run.note(CROWDED.format(len(needs)))
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
         fits = int(room // BYTES_PER_READ)
         fair_share = int(counted.counts.sum()) // min(8 * sum(run.threads), MOST_FOR_BALANCE)
@@ -94,7 +105,7 @@ class ReadRepartitioner(Process):
             joined=_joined(base, counted.counts, sizes, most // 2, room, cuts),
             unplaced_starts=tuple(unplaced.tolist()) or ((0,) if not len(base) else ()),
             longest_span=counted.longest_span,
-            downsamplings=dict(zip(origins, downsamplings, strict=True)),
+            downsamplings=downsamplings,
             with_molecules=with_molecules,
         )
         run.record.counts[self.name].update(partitions=len(info), split=len(info.splits))
@@ -102,7 +113,7 @@ class ReadRepartitioner(Process):
             base_partitions=base.to_pandas().assign(reads=counted.counts, cost=counted.costs(base)),
             partition_costs=pd.DataFrame({"cost": counted.costs(info)}).rename_axis("rank"),
         )
-        deep = Downsampling(np.concatenate([own.cells for own in downsamplings])).spans
+        deep = Spans(*np.hstack([own.spans for own in downsamplings.values()])).merged()
         report_capped(self.name, info.contigs, np.column_stack(deep).tolist(), run)
         self.output.define(info)
 
@@ -116,18 +127,23 @@ def report_capped(name: str, contigs: Contigs, places: Sequence[Sequence[int]], 
         run.note(f"{name}: only a sample of the reads is used at {where}")
 
 
-def _depths(
-    counted: ReadCounts, contigs: Contigs, lowest: float | None, heeds_molecules: bool
-) -> tuple[Downsampling, bool]:
-    """An input's downsampling, and whether it goes by molecules."""
-    starts, has_molecules = counted.estimates[0], counted.has_molecules and heeds_molecules
-    return Downsampling.of(counted.cells, starts, contigs, lowest, has_molecules), has_molecules
+class _Depths(NamedTuple):
+    downsampling: Downsampling
+    has_molecules: bool
+    is_crowded: bool  # alone, the input would keep more
 
 
-def _check_halo_fits(sampled: ReadCounts, samples: int, run: Run) -> None:
+def _depths(counted: ReadCounts, needs: Needs) -> _Depths:
+    needs = needs._replace(has_molecules=needs.has_molecules and counted.has_molecules)
+    chosen, alone = (counted.downsampling(x) for x in (needs, needs._replace(samples=1)))
+    return _Depths(chosen, needs.has_molecules, chosen.to_json() != alone.to_json())
+
+
+def _check_halo_fits(sampled: ReadCounts, samples: int, seeks_rare_alleles: bool, run: Run) -> None:
     """Refuse samples whose reads within one halo, which no cut divides, outgrow a worker."""
-    halo = _halo_reads(starts_of(sampled.cells), sampled.estimates[0])
-    least = min(int(halo / NEARLY_ALL), int(sampled.estimates[0].sum()))  # with reads of its own
+    least = _halo_reads(starts_of(sampled.cells), sampled.estimates[0])
+    if seeks_rare_alleles:  # then a part's own reads are many too
+        least = min(int(least / NEARLY_ALL), int(sampled.estimates[0].sum()))
     if (need := PROGRAM + BYTES_PER_READ * least) <= run.memory.largest:
         return
     lack = f"{gigabytes(need)} of memory where they are deepest, but a worker has"

@@ -46,7 +46,7 @@ class StructuralCallerProcess(PartitionCollector):
     HaplotypeCallerProcess, whose small variants then agree with these.
     """
 
-    downsamples = True
+    downsamples = sees_molecules = True
 
     def __init__(
         self,

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from gpfdask.aligner.alt_contigs import alt_files
@@ -145,7 +144,7 @@ class KeptReads:
         kept = {
             name: Kept(
                 self.results.local_copy(entry["files"][0]),
-                Downsampling(np.array(entry["cells"], np.int64), np.array(entry["shares"], float)),
+                Downsampling.from_json(entry),
             )
             for name, entry in self.earlier.items()
         }
@@ -195,8 +194,7 @@ class KeptReads:
             entries[name] = {
                 "files": [self._file(name, suffix) for suffix in suffixes],  # the reads first
                 "facts": facts,
-                "cells": downsampling.cells.tolist(),
-                "shares": downsampling.shares.tolist(),
+                **downsampling.to_json(),
                 "old_qualities": qualities.get(name, []),
                 "raw_reads": counted.get(name, Lanes()).to_json(),
             }

@@ -22,7 +22,7 @@ from gpfdask.workflows.settings import Settings
 
 GLANCE_BYTES = 2_000_000
 FIRST_MATE = re.compile(r"(.*[._]R?)1((?:_\d{3})?\.(?:fastq|fq|txt)(?:\.\w+)?)", re.IGNORECASE)
-# Of its neighbour's depth. Reads that start near each other are thinned together.
+# Of its neighbour's depth. Tagmented amplicons make no stacks, so they are thinned together.
 SHALLOWEST_AMPLICON = 0.01
 
 

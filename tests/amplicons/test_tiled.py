@@ -99,7 +99,10 @@ def test_one_answer_for_any_partitions_also_where_reads_are_thinned(client, tmp_
         found.append((vcf_records(out / "variants.vcf.gz"), (out / "s.consensus.fa").read_text()))
     assert record.capped["partition"] and len(record.tables["partitions"]) > 1
     assert found[0] == found[1]
-    assert len(found[0][0]) > len(tiling.kinds) / 2
+    assert len(found[0][0]) == len(tiling.kinds)
+    inside = "".join(found[0][1].splitlines()[1:]).strip("N")
+    assert len(inside) > tiling.amplicons[-1].start - tiling.amplicons[0].start
+    assert inside.count("N") < 20  # the shallow amplicons have kept their reads
 
 
 def test_rad_loci_keep_the_genotypes_at_their_very_ends(client, tmp_path):

@@ -1,5 +1,6 @@
 """How much of a deep place is kept for rare alleles, and within what memory."""
 
+import json
 import threading
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 import gpfdask as gpf
 from gpfdask.clusters.crowding import room_for
 from gpfdask.partitions import downsampling
-from gpfdask.partitions.downsampling import Downsampling
+from gpfdask.partitions.deep_stacks import Stacks
+from gpfdask.partitions.downsampling import Downsampling, Needs
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import coordinate
 from tests import sam
@@ -16,10 +18,11 @@ from tests import sam
 CONTIGS = Contigs(("c", "chrM"), np.array([100_000, 16_569]))
 
 
-def kept(starts, contig=0, lowest=None, has_molecules=False):
+def kept(starts, contig=0, lowest=None, has_molecules=False, samples=1):
     """Of the reads that start in consecutive cells."""
     cells = coordinate(np.full(len(starts), contig), 100 * np.arange(len(starts)))
-    chosen = Downsampling.of(cells, np.array(starts), CONTIGS, lowest, has_molecules)
+    needs = Needs(CONTIGS, lowest, has_molecules, samples)
+    chosen = Downsampling.of(cells, np.array(starts), Stacks.none(), needs)
     return np.round(chosen.shares_of(cells) * starts).tolist()
 
 
@@ -31,9 +34,54 @@ def test_each_kind_of_call_keeps_what_it_needs():
         assert kept(starts, **deep) == [1200, 1201, 2501] + [25_000] * 3
 
 
-def test_a_long_deep_stretch_is_bounded_as_a_whole():
-    assert sum(kept([23_000] * 500, lowest=0.001)[100:270]) == 170 * 23_000
-    assert sum(kept([10**6] * 500, lowest=0.001)[100:270]) == pytest.approx(4e6, rel=0.001)
+@pytest.mark.parametrize(("has_molecules", "most"), [(False, 2e6), (True, 4e6)])
+def test_a_long_deep_stretch_is_bounded_as_a_whole(has_molecules, most):
+    needs, fitting = {"lowest": 0.001, "has_molecules": has_molecules, "samples": 9}, most // 171
+    assert kept([fitting] * 500, **needs) == [fitting] * 500
+    assert sum(kept([10**6] * 500, **needs)[100:270]) == pytest.approx(most, rel=0.001)
+
+
+@pytest.mark.parametrize("why", [{"contig": 1}, {"lowest": 0.01}, {"has_molecules": True}])
+def test_a_cohort_shares_the_room_for_depth_that_nobody_asked_for(why):
+    alone, four, ten, many = (kept([2500] * 166, samples=n, **why) for n in (1, 4, 10, 96))
+    assert alone == four == [2500] * 166
+    assert 10 * sum(ten) == pytest.approx(2e6, rel=0.5) and max(ten) < 2500
+    assert max(many) <= 300 * 1.1 and min(many) == 300
+
+
+def amplicon_pairs(name, count, start, end, clip=0):
+    """Of 50 bases each. The first read may be clipped at its start."""
+    pos, cigar = start + clip, f"{clip}S{50 - clip}M" if clip else "50M"
+    for number in range(count):
+        yield f"{name}.{number} 99 c {pos} 60 {cigar} = {end - 50} {end - pos} * *"
+        yield f"{name}.{number} 147 c {end - 50} 60 50M = {pos} {pos - end} * *"
+
+
+def test_stacks_are_thinned_apart_and_their_odd_reads_with_them(client, tmp_path):
+    kinds = {
+        "deep": (10_000, 1010, 1230),
+        "clipped": (500, 1010, 1230, 30),
+        "short primer": (500, 1012, 1230),
+        "shallow": (40, 1090, 1199),
+    }
+    lines = (x for name, own in kinds.items() for x in amplicon_pairs(name.replace(" ", "_"), *own))
+    (tmp_path / "in.sam").write_text("@SQ\tSN:c\tLN:100000\n" + "\n".join(lines).replace(" ", "\t"))
+    loaded = gpf.SAMBundle.defined("reads", gpf.FileLoader.load_sam(tmp_path / "in.sam"))
+    parts = (pipeline := gpf.Pipeline()).add_process(gpf.ReadRepartitioner("cut", loaded)).output
+    assert pipeline.run(client).capped["cut"] == ["c:1001-1100", "c:1201-1300"]
+    (chosen,) = parts.value.downsamplings.values()
+    reads = sam.parse((tmp_path / "in.sam").read_text().replace("\t", " "))[1]
+    for own in chosen, Downsampling.from_json(json.loads(json.dumps(chosen.to_json()))):
+        is_kept = own.sampled(reads, CONTIGS).reshape(-1, 2)
+        assert (is_kept[:, 0] == is_kept[:, 1]).all()
+        deep, clipped, short, shallow = np.split(is_kept[:, 0], [10_000, 10_500, 11_000])
+        assert 200 < deep.sum() < 400 and shallow.all()
+        assert 3 < clipped.sum() < 30 and 3 < short.sum() < 30
+
+
+def test_a_choice_that_was_stored_without_stacks_still_opens():
+    stored = Downsampling.from_json({"cells": [100], "shares": [0.25]})
+    assert stored.shares_of(np.array([0, 100]), np.array([0, 0])).tolist() == [1, 0.25]
 
 
 def test_a_molecule_stays_or_goes_whole():
@@ -46,7 +94,7 @@ def test_a_molecule_stays_or_goes_whole():
             lines.append(f"{name} {flag + 99} c {pos} 60 {cigar} = 297 0 {bases} MC:Z:9M {tag}")
             lines.append(f"{name} {flag + 147} c 297 60 9M = {pos} 0 {bases} MC:Z:{cigar} {tag}")
     cells, starts = np.array([0, 1, 100, 201, 300]), np.array([5, 90, 50, 70, 3]) * 10_000
-    chosen = Downsampling.of(cells, starts, CONTIGS, None, True)
+    chosen = Downsampling.of(cells, starts, Stacks.none(), Needs(CONTIGS, None, True))
     is_kept = chosen.sampled(sam.parse("\n".join(lines))[1], CONTIGS).reshape(200, 6)
     assert (is_kept == is_kept[:, :1]).all()
     assert is_kept.mean() == pytest.approx(0.5, abs=0.1)

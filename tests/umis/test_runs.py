@@ -54,7 +54,8 @@ def test_molecules_are_counted_once_and_their_reads_are_kept(library, usual):
     assert insert["mean"] == pytest.approx(umi_library.MEAN_LENGTH, abs=5)
     assert [int(call.split("\t")[1]) - 1 for call in calls] == [x.pos for x in alleles]
     with pysam.VariantFile(files[0].with_name("out") / "variants.vcf.gz") as file:
-        assert DEPTH * 0.8 < np.mean([x.samples[0]["DP"] for x in file]) < DEPTH * 1.6
+        # Overlapping mates count once, so no site has more than the molecules that cover it.
+        assert DEPTH * 0.8 < np.mean([x.samples[0]["DP"] for x in file]) < DEPTH * 1.1
     assert DEPTH < record.tables["read_summary"]["mean_depth"][0] < DEPTH * 1.5
 
     first, second = ({x.name: x.sequence for x in pysam.FastxFile(str(y))} for y in files[1:])

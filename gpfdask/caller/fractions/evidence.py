@@ -16,6 +16,7 @@ from gpfdask.caller.fractions.noise import noise_of
 from gpfdask.caller.fractions.survey import FRACTIONS
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.likelihoods import LEAST_YIELD
+from gpfdask.caller.mate_overlaps import molecules_among
 from gpfdask.caller.sites import REFERENCE, Allele, Genotyper, allele_at, by_length
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.events import Event, Haplotype
@@ -48,6 +49,7 @@ class Evidence:
         self.slippage, self.sheared = np.array([one.slippage for one in samples]), 1.0 - shares
         is_lost = (reads.flag & flags.MATE_UNMAPPED != 0) | (reads.mate_contig != reads.contig)
         self.lacks_mate = (is_lost & (reads.flag & flags.PAIRED != 0))[pile.reads["row"]]
+        self.is_molecule = molecules_among(reads)
         self.read_lengths = pile.reads["high"] - pile.reads["low"]
 
     def loci(self, spans: Spans, circular: Collection[int], of: Iterable[int]) -> Iterator[Locus]:
@@ -90,7 +92,15 @@ class LocusEvidence:
         self.carried = search(locus, self.pool, self.reads, two, pile.thresholds)
         self.haplotypes = all_haplotypes(locus, self.pool, self.reads, self.carried)
         self.scorer = Genotyper(
-            locus, self.pool, pile, self.reads, two, source.sheared, np.zeros(len(two)), False
+            locus,
+            self.pool,
+            pile,
+            self.reads,
+            two,
+            source.sheared,
+            np.zeros(len(two)),
+            False,
+            source.is_molecule,
         )
 
     @property

@@ -68,7 +68,7 @@ class SomaticCallerProcess(PartitionCollector):
     `footprints` of a StructuralCallerProcess, the reads across junctions give no mutations.
     """
 
-    surveys = downsamples = True
+    surveys = downsamples = sees_molecules = True
 
     def __init__(
         self,

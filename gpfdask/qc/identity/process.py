@@ -57,7 +57,8 @@ class IdentityProcess(PartitionCollector):
     """
 
     cost = 0.05
-    surveys = surveys_alignments = downsamples = True  # as the caller, so it shares its passes
+    # As the caller, so it shares its passes.
+    surveys = surveys_alignments = downsamples = sees_molecules = True
 
     def __init__(
         self,
