@@ -63,7 +63,8 @@ Rows = TypeVar("Rows", Clips, Discordant, Spanning)
 
 def taken(rows: Rows, chosen: Array) -> Rows:
     chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-    return type(rows)(*(column.take(chosen) for column in rows))
+    columns: list[Any] = [column.take(chosen) for column in rows]
+    return type(rows)(*columns)
 
 
 class Evidence(NamedTuple):

@@ -10,7 +10,7 @@ from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate, rever
 from gpfdask.structural.evidence import Discordant, taken
 from gpfdask.structural.genotypes import DECISIVE
 from gpfdask.structural.libraries import Cohort
-from gpfdask.structural.pairs import FEWEST_PAIRS
+from gpfdask.structural.pairs import FEWEST_PAIRS, by_chance
 from gpfdask.structural.stacks import Stack, Stacks, commonest
 
 # The two sides of an insertion overlap by its duplicated target site, or have lost a few bases.
@@ -36,6 +36,8 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     own_pairs, pairs = (int((far > 2 * stacks.reach).sum()) for far in distances)
     if len(own.mate) + len(facing.mate) > 2 * (own_pairs + pairs) + FEWEST_PAIRS:
         return None  # most mates lie close by, as those of a short inversion do
+    chance = by_chance(stacks.reads, across, stacks.reach)
+    own_pairs, pairs = (max(count - int(chance), 0) for count in (own_pairs, pairs))
     needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
     if pairs + (other.molecules if other else 0) < needed:
         return None

@@ -22,6 +22,14 @@ def unusual(reads: Discordant, cohort: Cohort) -> Discordant:
     return taken(reads, ~is_usual & (longest > 0) & cohort.is_sheared[reads.library])
 
 
+def by_chance(reads: Discordant, breakend: int, reach: int) -> float:
+    """The most reads that may point to a cut from one side by chance, by those that point away."""
+    cuts = np.array([breakend, -breakend])
+    last, first = (reads.five_prime.searchsorted(cuts - back) for back in (0, reach))
+    expected = float(np.mean(last - first))
+    return expected + 3 * expected**0.5 * (expected > 1)
+
+
 def first_in_groups(groups: list[Array], order: list[Array], most: int) -> Array:
     """The rows that are among the first of their group, ascending. Keys go as in `np.lexsort`."""
     rows = np.lexsort([*order, *groups])

@@ -62,7 +62,7 @@ class StructuralCallerProcess(PartitionCollector):
     ) -> None:
         self.variants = output or VCFBundle(name)
         self.footprints = Resource[dict[str, Rearranged]](f"footprints of {self.variants.name}")
-        outputs = [self.variants, self.footprints]
+        outputs: list[Resource] = [self.variants, self.footprints]
         super().__init__(name, reads, partition_info, outputs, reference=reference)
         self.settings = settings or CallSettings()
         self.sexes, self.normals = dict(sexes or {}), dict(normals or {})

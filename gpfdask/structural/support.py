@@ -99,8 +99,9 @@ class Counter:
         reads, slack = self.reads, SLACK + junction.spread
         rows = np.arange(*reads.five_prime.searchsorted([low - slack, high + self.cohort.reach]))
         rows = rows[reads.three_prime[rows] >= low - slack]
-        if junction.kind == "INS":
-            return rows
+        if junction.kind == "INS":  # its mates may lie anywhere, as those of chimeras do
+            is_clear = len(rows) > pairs.by_chance(reads, junction.first, self.cohort.reach)
+            return rows if is_clear else rows[:0]
         own, mate = reads.five_prime[rows] - junction.first, reads.mate[rows] - junction.second
         size = own + mate + len(junction.inserted)
         is_usual = size <= self.cohort.longest[reads.library[rows]] + junction.spread
