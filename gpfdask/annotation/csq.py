@@ -37,10 +37,11 @@ except pysam.SamtoolsError as error:
 BY_HAPLOTYPE = "--phase", "a", "--ncsq", "120"
 EACH_ALONE = ("--local-csq",)
 ALONE = "ALONE"  # the flag of a record that has more haplotypes than csq can follow
+FILTERED = "FILTERED"  # the flag of one that fails a filter
 DECLARATIONS = (
     "##fileformat=VCFv4.2",
     '##INFO=<ID=END,Number=1,Type=Integer,Description="">',
-    f'##INFO=<ID={ALONE},Number=0,Type=Flag,Description="">',
+    *(f'##INFO=<ID={flag},Number=0,Type=Flag,Description="">' for flag in (ALONE, FILTERED)),
     '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
     '##FORMAT=<ID=PS,Number=1,Type=String,Description="">',
 )

@@ -39,7 +39,9 @@ def predictions(whole: Path, alone: Path) -> Iterator[tuple[int, pa.Table]]:
     joined = (
         one.filter(pc.match_substring_regex(one, most_severe.JOINED)) for one in csq.records(whole)
     )
-    compounds = most_severe.sure_compounds(line for one in joined for line in one.to_pylist())
+    # A doubtful call must not mend the stop codon or the frameshift of a sure one.
+    passing = (one.filter(pc.invert(pc.match_substring(one, csq.FILTERED))) for one in joined)
+    compounds = most_severe.sure_compounds(line for one in passing for line in one.to_pylist())
     part_of = operator.itemgetter(0)
     slices = heapq.merge(_slices(whole), _slices(alone), key=part_of)
     for part, own in itertools.groupby(slices, part_of):

@@ -13,7 +13,7 @@ from gpfdask.annotation import genetic_codes as codes
 from gpfdask.annotation.circles import Circle
 from gpfdask.annotation.sites import Sites
 from gpfdask.errors import InputError
-from gpfdask.formats.contig_synonyms import note_on
+from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of, note_on
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gene_models import GeneModels, read_gene_models
 from gpfdask.formats.gff import CDS
@@ -62,11 +62,24 @@ class Genes(NamedTuple):
 def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
     """Write what csq needs into the folder. Genes of another assembly are refused."""
     models, notes = _on_reference(read_gene_models(path), reference, path)
+    if scattered := models.transcripts["name"][models.transcripts.is_scattered].tolist():
+        models = models.only(~models.transcripts.is_scattered)
+        notes.append(
+            f"transcripts that are trans-spliced or share an ID are left out:"
+            f" {some_of(scattered, 3)}"
+        )
     by_contig = codes.genetic_codes(models, reference)
     if unknown := set(by_contig.values()) - codes.KNOWN:
         raise InputError(f"{path}: transl_table={min(unknown)} is no genetic code that csq knows")
     usual = [name for name, code in by_contig.items() if code not in codes.WITHOUT_USUAL_STOPS]
     notes += _check_frames(models.only(models.transcripts.contig.isin(usual)), reference, path)
+    for name in filter(lambda name: _is_other_mitochondrion(name, models, reference), usual):
+        models = models.only(models.transcripts.contig != name)
+        del by_contig[name]
+        notes.append(
+            f"the genes on {name} are left out, since they are of another sequence, as those of the"
+            " rCRS are for hg19"
+        )
     for code in sorted(set(by_contig.values()) - {codes.STANDARD}):
         contigs = some_of([name for name in by_contig if by_contig[name] == code], 3)
         whose = f", of {codes.NAMES[code]}," if code in codes.NAMES else ""
@@ -131,6 +144,14 @@ def _check_frames(models: GeneModels, reference: Reference, path: Path) -> list[
     if len(broken) >= FEWEST_BROKEN:
         raise _other_assembly(path, reference, cause)
     return [f"{cause}. If the genes are of another assembly, the consequences are wrong"]
+
+
+def _is_other_mitochondrion(name: str, models: GeneModels, reference: Reference) -> bool:
+    """Assemblies may differ in that alone, and it has too few genes to show in a sample of all."""
+    if key_of(name) != MITOCHONDRION:
+        return False
+    frames = codes.reading_frames(models.only(models.transcripts.contig == name), reference)
+    return sum(frame.is_broken for frame in frames) > max(MOST_BROKEN * len(frames), 1)
 
 
 def _other_assembly(path: Path, reference: Reference, cause: str) -> InputError:

@@ -92,6 +92,8 @@ def _mitochondrial_code(frames: Sequence[ReadingFrame], length: int) -> int:
     """AGA and AGG end a vertebrate's genes, and TGA a plant's; the others read through them."""
     inner = sum((frame.inner for frame in frames if not frame.is_broken), Counter[str]())
     reads_tga = inner["TGA"] >= 10
+    if inner["TGG"] >= 10 + 5 * inner["TGA"]:
+        return STANDARD  # however short, as in fission yeast; animals mostly write TGA for TGG
     if length > LONGEST_ANIMAL_MITOCHONDRION:
         # Only yeasts all but avoid CGN for arginine.
         is_yeast = inner["AGA"] > 5 * sum(inner[f"CG{base}"] for base in "ACGT")

@@ -6,15 +6,17 @@ no transcript is cut at a partition's edge, however long it is. Then each partit
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from gpfdask.annotation import csq, csq_output, most_severe
+from gpfdask.annotation.alleles import numbers_in_records
 from gpfdask.annotation.genes import Genes
 from gpfdask.annotation.sites import Sites
 from gpfdask.formats import bgzf
@@ -27,6 +29,8 @@ from gpfdask.variants.values import to_text
 
 MASKS = "masks"  # FORMAT/BCSQ, with tabs between the samples
 USABLE_ALLELE = r"^([A-Za-z]+|\*|<[^<>]+>)$"  # csq would take a breakend for inserted bases
+# csq says nothing of these, and can fail on one that is the first of its contig.
+PASSED_OVER = r"^(\*|<[^DI].*|<(DUP|INV).*)?$"
 POLYPLOID = r"[\d.][/|][\d.]+[/|]"  # on which csq fails an assertion
 
 
@@ -42,9 +46,15 @@ class Predictor:
         groups = self.genes.groups_of(sites)
         is_odd = ~np.asarray(pc.match_substring_regex(sites.alt.flatten(), USABLE_ALLELE))
         groups[:, sites.alt_rows[is_odd]] = groups[:, ~sites.is_inside(self.reference.genome)] = -1
+        alt = to_text(sites.alt).fill_null("")
+        groups[:, np.asarray(pc.match_substring_regex(alt, PASSED_OVER))] = -1
         cells, is_polyploid = self._genotypes(table)
-        bare = self._bare_lines(part, sites, is_polyploid)
-        whole = pc.binary_join_element_wise(bare, "GT:PS", cells, "\t") if self.samples else bare
+        is_filtered = pc.not_equal(schema.column(table, "filter"), "PASS").fill_null(False)
+        flags = {csq.ALONE: is_polyploid, csq.FILTERED: is_filtered}
+        whole = bare = self._bare_lines(part, sites, flags)
+        if self.samples:
+            whole = pc.binary_join_element_wise(bare, "GT:PS", cells, "\t")
+            bare = self._bare_lines(part, sites._replace(alt=_called(sites, cells)), flags)
         is_coding = sites.overlap(self.genes.coding) | is_polyploid
         found = np.unique(groups[groups >= 0]).tolist()
         for group in found:
@@ -93,21 +103,37 @@ class Predictor:
         cells = pc.if_else(is_polyploid, None, cells).fill_null("\t".join("." * self.samples))
         return cells, np.asarray(is_polyploid)
 
-    def _bare_lines(self, part: int, sites: Sites, is_polyploid: np.ndarray) -> pa.Array:
+    def _bare_lines(self, part: int, sites: Sites, flags: Mapping[str, ArrayLike]) -> pa.Array:
         """The first eight columns. ID has the partition and the row, as one number."""
         names = pa.array(self.reference.synonyms.contigs.names, pa.string())
         has_end = sites.end > sites.pos + pc.binary_length(sites.ref).to_numpy()
         end = pc.binary_join_element_wise("END", to_text(pa.array(sites.end, mask=~has_end)), "=")
+        info = [end, *(pc.if_else(is_set, key, None) for key, is_set in flags.items())]
         columns = (
             names.take(pa.array(sites.contig, mask=sites.contig < 0)),
             to_text(pa.array(sites.pos + 1)),
             to_text(pa.array((part << csq_output.ROW_BITS) + np.arange(sites.size))),
             *(sites.ref, to_text(sites.alt), ".", "."),
-            schema.joined([end, pc.if_else(is_polyploid, csq.ALONE, None)], ";", sites.size),
+            schema.joined(info, ";", sites.size),
         )
         return pc.binary_join_element_wise(
             *columns, "\t", null_handling="replace", null_replacement="."
         )
+
+
+def _called(sites: Sites, cells: pa.Array) -> pa.Array:
+    """The ALT alleles without those that no sample has, unless that would leave none."""
+    rows, numbers, alts = sites.alt_rows, numbers_in_records(sites) + 1, sites.alt.flatten()
+    has_several = schema.lengths_of(sites.alt)[rows] > 1
+    is_open = has_several & np.asarray(pc.ascii_is_alpha(alts).fill_null(False))
+    is_called = np.zeros(len(rows), bool)
+    for number in np.unique(numbers[is_open]):
+        own = np.flatnonzero(is_open & (numbers == number))
+        is_called[own] = pc.match_substring_regex(
+            cells.take(rows[own]), rf"(^|[\t/|]){number}[/|:]"
+        )
+    is_kept = is_called | ~np.isin(rows, rows[is_called])
+    return schema.lists_of(np.bincount(rows[is_kept], minlength=sites.size), alts.filter(is_kept))
 
 
 def parts_by_group(groups_by_part: Sequence[Sequence[int]]) -> dict[int, list[int]]:

@@ -54,7 +54,7 @@ class GeneModels(NamedTuple):
 
 
 def read_gene_models(path: Path) -> GeneModels:
-    """The transcripts also have a `code`, which is the number of their genetic code or missing."""
+    """The transcripts also have `is_scattered`, and a `code`: their genetic code, if given."""
     parts, holders = gff.read_features(path)
     holders = _with_genes(holders.reset_index(drop=True))
     parts["holder"] = _rows_of(holders, parts)
@@ -67,6 +67,7 @@ def read_gene_models(path: Path) -> GeneModels:
         raise InputError(f"{path}: it holds no transcripts and no CDS; expected GFF3 or GTF")
 
     transcripts["code"] = parts.dropna(subset="code").groupby("transcript").code.first()
+    transcripts["is_scattered"] = _is_scattered(transcripts, parts)
     is_ensembls = transcripts.is_ensembls[parts.transcript].to_numpy()
     parts = parts[["transcript", "type", "start", "end", "phase", "line"]]
     given = parts[is_ensembls & parts.type.isin([EXON, CDS, UTR5, UTR3])]
@@ -78,6 +79,7 @@ def read_gene_models(path: Path) -> GeneModels:
     transcripts["end"] = np.fmax(transcripts.end, extents.end).astype(np.int64)
     transcripts["biotype"] = _biotypes(transcripts, parts)
     columns = [*gff.PLACE, "name", "gene", "gene_id", "biotype", "is_preferred", "code", "line"]
+    columns.append("is_scattered")
     return GeneModels(_named(transcripts.sort_values("line", kind="stable"))[columns], parts)
 
 
@@ -119,8 +121,25 @@ def _transcripts(holders: pd.DataFrame, parts: pd.DataFrame) -> tuple[pd.DataFra
     is_pseudogene = (holders.type == "pseudogene") & holders.is_childless
     is_transcript = (has_parts | is_rna | is_pseudogene) & ~holders.index.isin(bare.holder)
     transcripts = pd.concat([holders[is_transcript], made.astype(holders.dtypes)])
-    transcripts = transcripts[transcripts.strand.isin(["+", "-"])]
+    transcripts = transcripts[transcripts.strand.isin(["+", "-", "?"])]
     return transcripts, parts[parts.transcript.isin(transcripts.index)]
+
+
+def _is_scattered(transcripts: pd.DataFrame, parts: pd.DataFrame) -> pd.Series:
+    """Which cannot be read along one strand: they are trans-spliced, or share their ID."""
+    strands = transcripts.strand[parts.transcript].to_numpy()
+    is_apart = (parts.type == CDS) & (parts.is_trans | (parts.strand != strands))
+    stops = parts[parts.type == STOP].drop_duplicates(["transcript", "start"])
+    stop_bases = (stops.end - stops.start + 1).groupby(stops.transcript).sum()
+    return (
+        (transcripts.strand == "?")
+        | (
+            transcripts.is_repeated
+            & ~transcripts.is_gene
+            & transcripts.type.isin(["mRNA", "transcript"])
+        )
+        | transcripts.index.isin([*parts.transcript[is_apart], *stop_bases.index[stop_bases > 3]])
+    )
 
 
 def _completed(parts: pd.DataFrame, transcripts: pd.DataFrame) -> pd.DataFrame:
@@ -172,6 +191,10 @@ def _biotypes(transcripts: pd.DataFrame, parts: pd.DataFrame) -> pd.Series:
 
 def _named(transcripts: pd.DataFrame) -> pd.DataFrame:
     name = transcripts.id.str.replace(PREFIX, "", regex=True)
+    # Until 2018, NCBI's IDs were mere numbers, with the accession in Name.
+    name = name.mask(
+        name.str.fullmatch(r"rna\d+") & transcripts["name"].notna(), transcripts["name"]
+    )
     name = name.str.replace(SEPARATORS, "_", regex=True)
     copy = name.groupby(name).cumcount()
     return transcripts.assign(

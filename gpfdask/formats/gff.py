@@ -21,6 +21,7 @@ PARTS = EXON, CDS, STOP, UTR5, UTR3, *OTHER_UTRS
 HOLDERS = r"gene|RNA|transcript|segment|ribozyme"  # any other type counts if it has a biotype
 PLACE = ["contig", "start", "end", "strand"]
 PREFERRED = "MANE.Select|Ensembl_canonical|RefSeq.Select"
+TRANS_SPLICED = "trans-splicing"  # as NCBI's `exception` says
 NAMES = "gene_name", "Name", "gene", "locus_tag"
 ADVICE = "expected GFF3 or GTF, with 9 columns that tabs separate"
 
@@ -28,8 +29,8 @@ ADVICE = "expected GFF3 or GTF, with 9 columns that tabs separate"
 class Features(NamedTuple):
     """Both have the columns of `PLACE`, which count from 1, and `type`, `line` and `parent`."""
 
-    parts: pd.DataFrame  # with `phase`, a CDS's `id`, and `code`; a row for each of their parents
-    holders: pd.DataFrame  # with `id`, `name`, `gene`, `biotype`, `is_preferred` and `is_ensembls`
+    parts: pd.DataFrame  # with `phase`, `is_trans`, a CDS's `id` and `code`; a row for each parent
+    holders: pd.DataFrame  # with `id`, `name`, `gene`, `biotype`, and flags such as `is_preferred`
 
 
 def read_features(path: Path) -> Features:
@@ -50,7 +51,14 @@ def read_features(path: Path) -> Features:
     if not parts:
         raise InputError(f"{path}: the file is empty")
     frames = (pa.concat_tables(tables).to_pandas() for tables in (parts, holders))
-    return Features(next(frames), next(frames).drop_duplicates(["contig", "id"]))
+    return Features(next(frames), _distinct(next(frames)))
+
+
+def _distinct(holders: pd.DataFrame) -> pd.DataFrame:
+    """Keep the first with each ID, and tell whether that ID is also given to one elsewhere."""
+    holders = holders.drop_duplicates(["contig", "id", "start"])
+    is_repeated = holders.duplicated(["contig", "id"], keep=False)
+    return holders.assign(is_repeated=is_repeated).drop_duplicates(["contig", "id"])
 
 
 def _columns(lines: VcfLines) -> pa.Table:
@@ -151,7 +159,8 @@ def _place(table: pa.Table) -> pa.Array:
 
 def _parts(table: pa.Table, parent: pa.Array, identifier: pa.Array, code: pa.Array) -> pa.Table:
     identifier = pc.if_else(pc.equal(table["type"], CDS), identifier, None)
-    return _with(table, {"parent": parent, "phase": table["phase"], "id": identifier, "code": code})
+    columns = {"parent": parent, "phase": table["phase"], "id": identifier, "code": code}
+    return _with(table, columns | {"is_trans": pc.match_substring(table["text"], TRANS_SPLICED)})
 
 
 def _one_for_each_parent(parts: pa.Table) -> pa.Table:

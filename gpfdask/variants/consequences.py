@@ -38,7 +38,7 @@ BCSQ = Field(
     "BCSQ",
     ".",
     "String",
-    "Haplotype-aware consequence annotation from BCFtools/csq."
+    "Haplotype-aware consequence annotation from BCFtools/csq, which takes 0/1 for 0|1."
     " Format: Consequence|gene|transcript|biotype|strand|amino_acid_change|dna_change",
 )
 BCSQ_MASK = Field(

@@ -1,0 +1,78 @@
+"""Calls and genes on which csq alone would give a wrong consequence, or fail."""
+
+import random
+
+import pytest
+
+from gpfdask.annotation.genes import load_genes
+from gpfdask.formats.fasta import Reference
+from tests.annotation.files import SENSE, annotate, infos, orf, write_fasta, write_vcf
+
+
+def line(contig, kind, start, end, strand, text):
+    return f"{contig}\t.\t{kind}\t{start}\t{end}\t.\t{strand}\t0\t{text}\n"
+
+
+def loaded(folder, contigs, lines):
+    (path := folder / "genes.gff").write_text("".join(lines))
+    genes = load_genes(path, Reference.open(write_fasta(folder / "ref.fa", contigs)), folder)
+    return genes, "\n".join(genes.notes)
+
+
+def test_only_what_a_sample_surely_has_counts(client, tmp_path):
+    contigs = dict.fromkeys("abcdef", "C" * 50 + "ATGCAA" + "GCT" * 20 + "TAA" + "C" * 50)
+    lines = [line(name, "CDS", 51, 119, "+", f"ID={name}") for name in contigs]
+    (genes := tmp_path / "genes.gff").write_text("".join(lines))
+    cases = [
+        ("a 54 C T . GT 1/1", "2Q>2Y"),
+        ("a 56 A T . GT 1/1", "2Q>2Y"),
+        ("b 54 C T . GT 1/1", "2Q>2*"),
+        ("b\t56\t.\tA\tT\t3\tLowQual\t.\tGT\t1/1", "2Q>2H"),
+        ("c 54 C T,G . GT:PS 0|2:1", "2Q>2E"),
+        ("d 54 C G,T,* . GT 0/0", "2Q>2*"),
+        ("e 54 C <*> . GT 0/0", None),
+        ("f 54 C G,T . GT 1/2", "2Q>2*"),
+    ]
+    records, wanted = zip(*cases, strict=True)
+    given = write_vcf(tmp_path / "in.vcf", contigs, records, samples=["s"])
+    output, _ = annotate(client, write_fasta(tmp_path / "ref.fa", contigs), given, genes=genes)
+    assert tuple(one.get("protein_change") for one in infos(output)) == wanted
+
+
+def test_transcripts_that_cannot_be_read_along_a_strand_are_left_out(tmp_path):
+    places = (1, 30), (61, 90)
+    lines = [
+        line("c", "mRNA", 1, 90, "+", "ID=rna7;Name=NM_1.2"),
+        line("c", "mRNA", 1, 90, "?", "ID=unknown"),
+        line("c", "CDS", 1, 30, "+", "Parent=unknown"),
+    ]
+    for place, strand in zip(places, "+-", strict=True):
+        lines += [
+            line("c", "CDS", *place, "+", "Parent=rna7"),
+            line("c", "CDS", *place, strand, "ID=turned"),
+            line("c", "CDS", *place, "-", "ID=trans;exception=trans-splicing"),
+            line("c", "mRNA", *place, "+", "ID=twice"),
+            line("c", "CDS", *place, "+", "Parent=twice"),
+            line("c", "CDS", *place, "+", 'transcript_id "copy";'),
+            line("c", "stop_codon", place[1] + 1, place[1] + 3, "+", 'transcript_id "copy";'),
+        ]
+    genes, notes = loaded(tmp_path, {"c": "GCT" * 40}, lines)
+    assert list(genes.preferences([0])) == ["NM_1.2"]
+    assert "trans-spliced or share an ID are left out: unknown, turned, trans and 2 more" in notes
+
+
+@pytest.mark.parametrize("shift", [0, 2])
+def test_a_mitochondrion_is_checked_by_itself(tmp_path, shift):
+    """These genes have TGG but no TGA, as fission yeast's, which use the standard code."""
+    rng = random.Random(1)
+    text = "".join(orf(rng, 200, choices=[*SENSE, "AGA"]) for _ in range(20)) + "CC"
+    lines = [
+        line(name, "CDS", 600 * at + 1, 600 * at + 600, "+", f"ID={name}{at}")
+        for name, count in [("chr1", 20), ("chrM", 6)]
+        for at in range(count)
+    ]
+    genes, notes = loaded(tmp_path, {"chr1": text, "chrM": "C" * shift + text}, lines)
+    assert [(group.contigs, group.code) for group in genes.groups] == [
+        (["chr1", "chrM"][: 1 if shift else 2], 0)
+    ]
+    assert ("the genes on chrM are left out" in notes) == bool(shift)
