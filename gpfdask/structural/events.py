@@ -115,11 +115,13 @@ def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
     if kind == "DUP" and junction.distance <= 2 * BESIDE:
         logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, samples)
     called = Genotypes.of(logs, ploidy)
-    called = called if may_be_fold else called.with_subclones(alleles, samples)
+    # Folded fragments, and poor bases after a run of one base, feign these in a few molecules.
+    needs_genotype = may_be_fold or (junction.is_open and not junction.estimate)
+    called = called if needs_genotype else called.with_subclones(alleles, samples)
     qual = float(called.odds.sum()) - PRIOR
     if is_mosaic := qual < LEAST_QUAL:
         qual = float((alleles.odds_of_any_fraction * (ploidy > 0)).max()) - PRIOR
-        if qual < LEAST_MOSAIC_QUAL or junction.is_open or may_be_fold:
+        if qual < LEAST_MOSAIC_QUAL or needs_genotype:
             return None
     is_placed = support > DECISIVE or (junction.distance <= NEARBY and not junction.spread)
     fails = {

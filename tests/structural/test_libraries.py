@@ -108,6 +108,15 @@ def test_real_reads_without_events_have_no_junction(client, tmp_path, folder):
     assert passing(path) == []
 
 
+@pytest.mark.full
+def test_the_poor_ends_of_real_reads_are_no_subclones(client, tmp_path):
+    folder = shared("data/real/na12878_250kb")
+    row = f"tumour,1,{folder}/reads_1.fq.gz,{folder}/reads_2.fq.gz"
+    (tmp_path / "alone.csv").write_text(f"sample,status,fastq_1,fastq_2\n{row}\n")
+    reference = copy_reference(folder / "ref.fa", tmp_path)
+    assert passing(run(client, reference, samplesheet=tmp_path / "alone.csv")[0]) == []
+
+
 def test_a_tumours_events_are_somatic_at_a_tenth_of_its_molecules(client, reference, tmp_path):
     inherited = haplotype(CHR1, [DELETION])
     fused = CHR1[:13_000] + turned(CHR2[:3000])
