@@ -33,15 +33,14 @@ try:
 except pysam.SamtoolsError as error:
     sys.exit(error.value.partition("stderr=")[2])
 """
-# Unphased genotypes count as they are written. FORMAT/BCSQ would end at 15 consequences.
-BY_HAPLOTYPE = "--phase", "a", "--ncsq", "120"
-EACH_ALONE = ("--local-csq",)
-ALONE = "ALONE"  # the flag of a record that has more haplotypes than csq can follow
-FILTERED = "FILTERED"  # the flag of one that fails a filter
+MOST_ENTRIES = 120  # that FORMAT/BCSQ points to; csq would stop at 15
+BY_HAPLOTYPE = "--phase", "a"  # unphased genotypes count as they are written
+EACH_ALONE = *BY_HAPLOTYPE, "--local-csq"
+FILTERED = "FILTERED"  # the flag of a record that fails a filter
 DECLARATIONS = (
     "##fileformat=VCFv4.2",
     '##INFO=<ID=END,Number=1,Type=Integer,Description="">',
-    *(f'##INFO=<ID={flag},Number=0,Type=Flag,Description="">' for flag in (ALONE, FILTERED)),
+    f'##INFO=<ID={FILTERED},Number=0,Type=Flag,Description="">',
     '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
     '##FORMAT=<ID=PS,Number=1,Type=String,Description="">',
 )
@@ -62,10 +61,9 @@ def run_csq(
         file.write(bgzf.EOF)
     if group.circles:
         _write(given, header, circles.moved_on(_lines(given), group.circles))
-    words: list[str | Path] = [*options, "--force", "-v", "0", "-C", str(group.code)]
-    _run(
-        [*words, "-f", group.fasta, "-g", group.gff, "-Oz1", "-o", predicted, given], group, folder
-    )
+    words: list[str | Path] = [*options, "--force", "-v", "0", "--ncsq", str(MOST_ENTRIES)]
+    words += ["-C", str(group.code), "-f", group.fasta, "-g", group.gff]
+    _run([*words, "-Oz1", "-o", predicted, given], group, folder)
     given.unlink()
     if group.circles:
         _write(predicted, header, circles.moved_back(_lines(predicted), group.circles))

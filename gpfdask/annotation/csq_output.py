@@ -1,7 +1,6 @@
 """Reads what `bcftools csq` has written, a partition at a time.
 
-It runs twice: by haplotype on all records, and on the coding ones with each taken alone. A record's
-ID holds its partition and its row.
+A record's ID holds its partition and its row.
 """
 
 import heapq
@@ -34,22 +33,20 @@ MASK_BITS = 30  # in each of a sample's numbers: two haplotypes for each of 15 e
 NO_LINES = pa.array([], pa.string())
 
 
-def predictions(whole: Path, alone: Path) -> Iterator[tuple[int, pa.Table]]:
-    """Each partition's number, with its table of `PREDICTED`."""
-    joined = (
-        one.filter(pc.match_substring_regex(one, most_severe.JOINED)) for one in csq.records(whole)
-    )
-    # A doubtful call must not mend the stop codon or the frameshift of a sure one.
-    passing = (one.filter(pc.invert(pc.match_substring(one, csq.FILTERED))) for one in joined)
-    compounds = most_severe.sure_compounds(line for one in passing for line in one.to_pylist())
+def predictions(alone: Path, together: Path) -> Iterator[tuple[int, pa.Table]]:
+    """Each partition's number, with its table of `PREDICTED`.
+
+    One file has all records, each taken `alone`. The other has the coding ones, by haplotype.
+    """
+    compounds = most_severe.sure_compounds(_joined_records(together))
     part_of = operator.itemgetter(0)
-    slices = heapq.merge(_slices(whole), _slices(alone), key=part_of)
+    slices = heapq.merge(_slices(alone), _slices(together), key=part_of)
     for part, own in itertools.groupby(slices, part_of):
-        lines = {whole: [NO_LINES], alone: [NO_LINES]}
+        lines = {alone: [NO_LINES], together: [NO_LINES]}
         for _, path, some in own:
             lines[path].append(some)
-        by_haplotype, singly = map(pa.concat_arrays, lines.values())
-        yield part, _predicted(by_haplotype, singly, compounds)
+        every, coding = (_parsed(pa.concat_arrays(blocks)) for blocks in lines.values())
+        yield part, _predicted(every, coding, compounds)
 
 
 def one_for_each_record(tables: Sequence[pa.Table]) -> pa.Table:
@@ -63,6 +60,13 @@ def one_for_each_record(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables([table.filter(~is_shared), merged])
 
 
+def _joined_records(path: Path) -> Iterator[str]:
+    """Those that pass. A doubtful call must not mend the stop codon or the frame of a sure one."""
+    for lines in csq.records(path):
+        lines = lines.filter(pc.match_substring_regex(lines, most_severe.JOINED))
+        yield from lines.filter(pc.invert(pc.match_substring(lines, csq.FILTERED))).to_pylist()
+
+
 def _slices(path: Path) -> Iterator[tuple[int, Path, pa.Array]]:
     for lines in csq.records(path):
         ids = pc.list_element(pc.split_pattern(lines, "\t", max_splits=3), 2)
@@ -73,19 +77,17 @@ def _slices(path: Path) -> Iterator[tuple[int, Path, pa.Array]]:
 
 
 def _predicted(
-    whole: pa.Array, alone: pa.Array, compounds: Mapping[str, Sequence[Compound]]
+    every: pa.Table, coding: pa.Table, compounds: Mapping[str, Sequence[Compound]]
 ) -> pa.Table:
-    ours, singly = _parsed(whole), _parsed(alone)
-    counted = [
+    judged = [
         most_severe.with_compounds(own, compounds[name]) if name in compounds else own
-        for name, own in zip(singly["id"].to_pylist(), singly["entries"].to_pylist(), strict=True)
+        for name, own in zip(every["id"].to_pylist(), every["entries"].to_pylist(), strict=True)
     ]
-    places = pc.index_in(ours["id"], column(singly, "id"))
-    entries = pc.if_else(ours["is_alone"], singly["entries"].take(places), ours["entries"])
-    judged = pc.if_else(places.is_valid(), pa.array(counted, pa.string()).take(places), entries)
-    rows = ours["id"].cast(pa.int64()).to_numpy() % (1 << ROW_BITS)
-    masks = pc.if_else(ours["is_alone"], None, ours["masks"])
-    return pa.table([rows, entries, judged, masks], PREDICTED)
+    # The first row with a record's ID counts.
+    both = pa.concat_tables([coding, every])
+    chosen = both.take(pc.index_in(every["id"], column(both, "id")))
+    rows = every["id"].cast(pa.int64()).to_numpy() % (1 << ROW_BITS)
+    return pa.table([rows, chosen["entries"], judged, chosen["masks"]], PREDICTED)
 
 
 def _parsed(lines: pa.Array) -> pa.Table:
@@ -96,7 +98,6 @@ def _parsed(lines: pa.Array) -> pa.Table:
     columns = {
         "id": pc.list_element(cells, 2),
         "entries": captured(info, "BCSQ=(?P<entries>[^;]*)"),
-        "is_alone": pc.match_substring_regex(info, f"(^|;){csq.ALONE}"),
         "masks": pc.binary_replace_slice(masks, 0, len("BCSQ\t"), ""),
     }
     return pa.table(columns)

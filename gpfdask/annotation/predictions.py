@@ -2,18 +2,20 @@
 
 Each partition hands in the few columns that csq needs. csq streams through those of a contig, so
 no transcript is cut at a partition's edge, however long it is. Then each partition takes its own.
+
+csq runs twice. It takes all records one by one, and then only the coding ones by haplotype. For
+that it holds every record under a transcript, at 40 bytes a genotype, and introns have the most.
 """
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
 
 from gpfdask.annotation import csq, csq_output, most_severe
 from gpfdask.annotation.alleles import numbers_in_records
@@ -43,23 +45,20 @@ class Predictor:
 
     def hand_in(self, part: int, sites: Sites, table: pa.Table) -> list[int]:
         """Write a partition's records for each group of contigs, and return those groups."""
-        groups = self.genes.groups_of(sites)
-        is_odd = ~np.asarray(pc.match_substring_regex(sites.alt.flatten(), USABLE_ALLELE))
-        groups[:, sites.alt_rows[is_odd]] = groups[:, ~sites.is_inside(self.reference.genome)] = -1
-        alt = to_text(sites.alt).fill_null("")
-        groups[:, np.asarray(pc.match_substring_regex(alt, PASSED_OVER))] = -1
-        cells, is_polyploid = self._genotypes(table)
+        groups, (cells, is_polyploid) = self._groups_of(sites), self._genotypes(table)
+        is_coding = sites.overlap(self.genes.coding) & ~is_polyploid
         is_filtered = pc.not_equal(schema.column(table, "filter"), "PASS").fill_null(False)
-        flags = {csq.ALONE: is_polyploid, csq.FILTERED: is_filtered}
-        whole = bare = self._bare_lines(part, sites, flags)
+        lines = alone = self._lines(part, sites, is_filtered, cells)
         if self.samples:
-            whole = pc.binary_join_element_wise(bare, "GT:PS", cells, "\t")
-            bare = self._bare_lines(part, sites._replace(alt=_called(sites, cells)), flags)
-        is_coding = sites.overlap(self.genes.coding) | is_polyploid
+            called = sites._replace(alt=_called(sites, cells))
+            alone = pc.if_else(
+                is_coding, self._lines(part, called, is_filtered, self._blank), lines
+            )
         found = np.unique(groups[groups >= 0]).tolist()
         for group in found:
-            for kind, lines in ("all", whole), ("coding", bare):
-                own = lines.filter((groups == group).any(axis=0) & (is_coding | (kind == "all")))
+            is_own = (groups == group).any(axis=0)
+            kinds = {"alone": alone.filter(is_own), "together": lines.filter(is_own & is_coding)}
+            for kind, own in kinds.items():
                 write_whole(self._path(kind, group, part), bgzf.compress(joined_lines(own).values))
         return found
 
@@ -67,13 +66,13 @@ class Predictor:
         """Run csq for a group of contigs, and leave each of the partitions its consequences."""
         with tempfile.TemporaryDirectory(dir=self.folder) as temporary:
 
-            def run(kind: str, samples: int, options: Sequence[str]) -> Path:
+            def run(kind: str, options: Sequence[str]) -> Path:
                 pieces = [self._path(kind, group, part) for part in parts]
                 own, folder = self.genes.groups[group], Path(temporary, kind)
-                return csq.run_csq(pieces, samples, options, own, folder)
+                return csq.run_csq(pieces, self.samples, options, own, folder)
 
-            whole = run("all", self.samples, csq.BY_HAPLOTYPE)
-            for part, table in csq_output.predictions(whole, run("coding", 0, csq.EACH_ALONE)):
+            alone, together = run("alone", csq.EACH_ALONE), run("together", csq.BY_HAPLOTYPE)
+            for part, table in csq_output.predictions(alone, together):
                 write_whole(self._path("predicted", group, part), schema.packed(table))
 
     def take(self, part: int, groups: Sequence[int], sites: Sites) -> dict[str, pa.Array]:
@@ -91,6 +90,19 @@ class Predictor:
     def _path(self, kind: str, group: int, part: int) -> Path:
         return self.folder / f"{kind}-{group}-{part}"
 
+    @property
+    def _blank(self) -> str:
+        """The cells of a record without genotypes."""
+        return "\t".join("." * self.samples)
+
+    def _groups_of(self, sites: Sites) -> np.ndarray:
+        """As `Genes.groups_of`, with -1 for the records that csq must not see."""
+        groups, alt = self.genes.groups_of(sites), to_text(sites.alt).fill_null("")
+        is_odd = ~np.asarray(pc.match_substring_regex(sites.alt.flatten(), USABLE_ALLELE))
+        groups[:, sites.alt_rows[is_odd]] = groups[:, ~sites.is_inside(self.reference.genome)] = -1
+        groups[:, np.asarray(pc.match_substring_regex(alt, PASSED_OVER))] = -1
+        return groups
+
     def _genotypes(self, table: pa.Table) -> tuple[pa.Array, np.ndarray]:
         """Each record's cells of GT:PS, and whether they are left out for being polyploid."""
         everyone, size = np.arange(self.samples), len(table)
@@ -100,21 +112,24 @@ class Predictor:
         lists = schema.lists_of(np.full(size, self.samples), each.take(by_record))
         cells = pc.binary_join(lists, "\t")
         is_polyploid = pc.match_substring_regex(cells, POLYPLOID).fill_null(False)
-        cells = pc.if_else(is_polyploid, None, cells).fill_null("\t".join("." * self.samples))
+        cells = pc.if_else(is_polyploid, None, cells).fill_null(self._blank)
         return cells, np.asarray(is_polyploid)
 
-    def _bare_lines(self, part: int, sites: Sites, flags: Mapping[str, ArrayLike]) -> pa.Array:
-        """The first eight columns. ID has the partition and the row, as one number."""
+    def _lines(
+        self, part: int, sites: Sites, is_filtered: pa.Array, cells: pa.Array | str
+    ) -> pa.Array:
+        """The records as csq reads them. ID has the partition and the row, as one number."""
         names = pa.array(self.reference.synonyms.contigs.names, pa.string())
         has_end = sites.end > sites.pos + pc.binary_length(sites.ref).to_numpy()
         end = pc.binary_join_element_wise("END", to_text(pa.array(sites.end, mask=~has_end)), "=")
-        info = [end, *(pc.if_else(is_set, key, None) for key, is_set in flags.items())]
+        info = [end, pc.if_else(is_filtered, csq.FILTERED, None)]
         columns = (
             names.take(pa.array(sites.contig, mask=sites.contig < 0)),
             to_text(pa.array(sites.pos + 1)),
             to_text(pa.array((part << csq_output.ROW_BITS) + np.arange(sites.size))),
             *(sites.ref, to_text(sites.alt), ".", "."),
             schema.joined(info, ";", sites.size),
+            *["GT:PS", cells] * bool(self.samples),
         )
         return pc.binary_join_element_wise(
             *columns, "\t", null_handling="replace", null_replacement="."

@@ -120,6 +120,12 @@ def test_a_frameshift_hides_nothing_and_is_undone_only_on_its_own_haplotype(clie
     assert consequences("0|1", "0|1", "0|1") == ["missense", "missense", "synonymous"]
 
 
+def test_a_polyploid_record_gets_its_consequences_and_no_masks(client, gene, tmp_path):
+    records = ["c 107 C T . GT 0/0/1 0/1", "c 109 A C . GT 0/1 0/1"]
+    assert summaries(client, gene, tmp_path, records, "ab")[0]["BCSQ"].startswith("stop_gained")
+    assert [cells[8] for cells in lines_of(tmp_path / "annotated.vcf.gz")] == ["GT", "GT:BCSQ"]
+
+
 def test_breakends_and_blocks_get_none_and_a_symbolic_allele_no_severity(client, gene, tmp_path):
     records = ["c 107 C C[c:300[", "c 108 A <NON_REF>", "c 109 A <DEL>", "c 110 G ."]
     breakend, block, deletion, plain = summaries(client, gene, tmp_path, records, [])
