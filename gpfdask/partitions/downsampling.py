@@ -34,6 +34,7 @@ KEPT_STARTS = 300
 # For allele fractions
 READS_OF_AN_ALLELE = 25  # among those that a cell keeps, at the lowest fraction
 WITH_UMIS, IN_MITOCHONDRIA = 0.001, 0.01  # the lowest fractions, unless a lower is asked for
+SHALLOWEST_AMPLICON = 0.01  # of its neighbour's depth. Tagmented ones make no stacks
 MOST_NEARBY = 2_000_000  # reads within a halo on either side, which one task must hold
 
 
@@ -70,40 +71,39 @@ class Needs(NamedTuple):
     """What decides how many reads of one input are kept."""
 
     contigs: Contigs
-    lowest: float | None = None  # the rarest allele to be found
+    lowest: float | None = None  # the rarest allele to be found, if not only genotypes are
     has_molecules: bool = False
     samples: int = 1  # that are called together
+    has_amplicons: bool = False
 
-    def shares(self, cells: Array, starts: Array) -> Array:
-        """The share that is kept of the reads that start in each of some sorted cells."""
-        fractions = np.array(
-            [IN_MITOCHONDRIA if MITOCHONDRION.fullmatch(x) else 1.0 for x in self.contigs.names]
-        )
-        fractions = fractions.clip(
-            max=min(self.lowest or 1, WITH_UMIS if self.has_molecules else 1)
-        )
-        starts = np.maximum(starts, 1)
+    def shares(self, cells: Array, starts: Array, is_stack: Array) -> Array:
+        """The share that is kept of the reads that start in each of some sorted cells or stacks."""
+        starts, fractions = np.maximum(starts, 1), self._fractions(cells, is_stack)
         shares = np.where(starts > MOST_STARTS, KEPT_STARTS / starts, 1)
-        deep = np.flatnonzero((fractions < 1)[cells >> 32])
+        deep = np.flatnonzero(fractions < 1)
         places, counted = starts_of(cells[deep]), starts[deep]
         if self.has_molecules:  # its copies share the fate of the read that is no duplicate
             first = deep[places.searchsorted(places)]
             counted = np.where(cells[first] == places, starts[first], 1)
-        wanted = np.minimum(READS_OF_AN_ALLELE / fractions[places >> 32] / counted, 1)
+        wanted = np.minimum(READS_OF_AN_ALLELE / fractions[deep] / counted, 1)
         fitting = wanted * self._most_nearby / _nearby(places, starts[deep] * wanted)
         shares[deep] = np.minimum(wanted, np.maximum(fitting, KEPT_STARTS / counted))
         return shares
 
-    @property
-    def seeks_rare_alleles(self) -> bool:
-        """Whether the user has asked for them. If not, a cohort's samples share their room."""
-        return (self.lowest or 1) < IN_MITOCHONDRIA
+    def _fractions(self, cells: Array, is_stack: Array) -> Array:
+        """The smallest part of each one's reads that matters; 1 for genotypes."""
+        is_mitochondrion = np.array(list(map(MITOCHONDRION.fullmatch, self.contigs.names)), bool)
+        fractions = np.where(is_mitochondrion[cells >> 32], IN_MITOCHONDRIA, 1.0)
+        if self.has_amplicons:
+            fractions[~is_stack] = fractions[~is_stack].clip(max=SHALLOWEST_AMPLICON)
+        return fractions.clip(max=min(self.lowest or 1, WITH_UMIS if self.has_molecules else 1))
 
     @property
     def _most_nearby(self) -> float:
-        if self.seeks_rare_alleles:
-            return MOST_NEARBY * (2 if self.has_molecules else 1)  # since most are copies
-        return MOST_NEARBY / self.samples
+        """Unless rare alleles are asked for, a cohort's samples share the room of one."""
+        if not self.lowest:
+            return MOST_NEARBY / self.samples
+        return MOST_NEARBY * (2 if self.has_molecules else 1)  # since most of those are copies
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,9 @@ class Downsampling:
         """From the deep stacks, and the number of other reads that start in each cell."""
         units = np.r_[cells, _cells_of_stacks(stacks.keys)]
         order, shares = np.argsort(units, kind="stable"), np.empty(len(units))
-        shares[order] = needs.shares(units[order], np.r_[starts, stacks.sizes][order])
+        shares[order] = needs.shares(
+            units[order], np.r_[starts, stacks.sizes][order], order >= len(cells)
+        )
         if (shares == 1).all():
             return Downsampling()
         shares, stack_shares = np.split(shares, [len(cells)])

@@ -60,6 +60,7 @@ class ReadRepartitioner(Process):
         self.lowest_fractions = list(lowest_fractions) or [None] * len(self.reads)
         one_for_each(name, self.reads, self.lowest_fractions, "lowest fraction")
         self.heeds_molecules = True  # False where no step looks at neighbouring reads
+        self.has_amplicons = False
         self.downsamplings: dict[str, Downsampling] = {}  # by origin, if chosen in an earlier run
         PartitionInfo.of(Contigs((), np.empty(0)), partition_length)  # refuse a bad length now
         super().__init__(name, self.reads, [output or PartitionInfoBundle(name)])
@@ -73,9 +74,8 @@ class ReadRepartitioner(Process):
         packings = [reads.packing for reads in inputs for _ in reads.chunks]
         parts = tasks("count", ReadCounts.of, chunks, packings, shared(base))
         sums = list(map(total, regrouped(parts, (len(reads.chunks) for reads in inputs))))
-        needs = [
-            Needs(base.contigs, x, self.heeds_molecules, len(sums)) for x in self.lowest_fractions
-        ]
+        usual = Needs(base.contigs, None, self.heeds_molecules, len(sums), self.has_amplicons)
+        needs = [usual._replace(lowest=lowest) for lowest in self.lowest_fractions]
         # Each input is downsampled by its own depth.
         depths = tasks("depths", _depths, sums, needs)
         whole = total(tasks("depths", ReadCounts.without_sample, sums))
@@ -87,8 +87,8 @@ class ReadRepartitioner(Process):
         }
         with_molecules = frozenset(x for x, own in by_origin.items() if own.has_molecules)
 
-        seeks_rare_alleles = any(own.seeks_rare_alleles for own in needs)
-        if len(needs) > 1 or with_molecules or any(self.lowest_fractions):
+        seeks_rare_alleles = any(self.lowest_fractions)
+        if len(needs) > 1 or with_molecules or seeks_rare_alleles:
             _check_halo_fits(sampled, len(needs), seeks_rare_alleles, run)
         if any(own.is_crowded for own in found):
             run.note(CROWDED.format(len(needs)))

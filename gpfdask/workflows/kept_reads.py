@@ -58,6 +58,7 @@ def facts_of(
         "the stages": stages,
         "the optical distance": settings.optical_distance,
         "the qualities": [settings.quality_bins, settings.keep_original_qualities],
+        "the use of --primers": bool(settings.primers) or None,  # it keeps more of deep places
         "the version": versions(),
     }
 

@@ -22,8 +22,6 @@ from gpfdask.workflows.settings import Settings
 
 GLANCE_BYTES = 2_000_000
 FIRST_MATE = re.compile(r"(.*[._]R?)1((?:_\d{3})?\.(?:fastq|fq|txt)(?:\.\w+)?)", re.IGNORECASE)
-# Of its neighbour's depth. Tagmented amplicons make no stacks, so they are thinned together.
-SHALLOWEST_AMPLICON = 0.01
 
 
 def find_samples(
@@ -72,9 +70,7 @@ def forgotten_mates(first: PathLike | None, second: PathLike | None) -> list[str
 
 def lowest_fraction(sample: Sample, settings: Settings) -> float | None:
     """The rarest allele that is sought in a sample; None if only its genotypes are."""
-    if sample.is_tumour or settings.low_fraction:
-        return settings.lowest_fraction
-    return SHALLOWEST_AMPLICON if settings.primers else None
+    return settings.lowest_fraction if sample.is_tumour or settings.low_fraction else None
 
 
 def known_sexes(samples: Sequence[Sample]) -> dict[str, str]:

@@ -101,7 +101,7 @@ class Wiring:
         process = ReadRepartitioner(
             "partition", reads, self.partitions, partition_length=length, lowest_fractions=lowest
         )
-        process.heeds_molecules = has_halos
+        process.heeds_molecules, process.has_amplicons = has_halos, bool(self.settings.primers)
         process.downsamplings.update(downsamplings or {})
         self._add(process)
 

@@ -18,10 +18,10 @@ from tests import sam
 CONTIGS = Contigs(("c", "chrM"), np.array([100_000, 16_569]))
 
 
-def kept(starts, contig=0, lowest=None, has_molecules=False, samples=1):
+def kept(starts, contig=0, lowest=None, has_molecules=False, samples=1, has_amplicons=False):
     """Of the reads that start in consecutive cells."""
     cells = coordinate(np.full(len(starts), contig), 100 * np.arange(len(starts)))
-    needs = Needs(CONTIGS, lowest, has_molecules, samples)
+    needs = Needs(CONTIGS, lowest, has_molecules, samples, has_amplicons)
     chosen = Downsampling.of(cells, np.array(starts), Stacks.none(), needs)
     return np.round(chosen.shares_of(cells) * starts).tolist()
 
@@ -41,7 +41,7 @@ def test_a_long_deep_stretch_is_bounded_as_a_whole(has_molecules, most):
     assert sum(kept([10**6] * 500, **needs)[100:270]) == pytest.approx(most, rel=0.001)
 
 
-@pytest.mark.parametrize("why", [{"contig": 1}, {"lowest": 0.01}, {"has_molecules": True}])
+@pytest.mark.parametrize("why", [{"contig": 1}, {"has_amplicons": True}, {"has_molecules": True}])
 def test_a_cohort_shares_the_room_for_depth_that_nobody_asked_for(why):
     alone, four, ten, many = (kept([2500] * 166, samples=n, **why) for n in (1, 4, 10, 96))
     assert alone == four == [2500] * 166
@@ -77,6 +77,15 @@ def test_stacks_are_thinned_apart_and_their_odd_reads_with_them(client, tmp_path
         deep, clipped, short, shallow = np.split(is_kept[:, 0], [10_000, 10_500, 11_000])
         assert 200 < deep.sum() < 400 and shallow.all()
         assert 3 < clipped.sum() < 30 and 3 < short.sum() < 30
+
+
+def test_a_scheme_keeps_more_only_of_the_reads_that_make_no_stacks():
+    stacks, depth = Stacks(np.array([1 << 21]), np.array([10_000])), np.array([10_000])
+    for lowest, expected in (None, [0.25, 0.03]), (0.01, [0.25, 0.25]):
+        chosen = Downsampling.of(
+            np.array([0]), depth, stacks, Needs(CONTIGS, lowest, False, 1, True)
+        )
+        assert [*chosen.shares, *chosen.stack_shares] == expected
 
 
 def test_a_choice_that_was_stored_without_stacks_still_opens():
