@@ -19,7 +19,9 @@ from gpfdask.variants import consequences
 from gpfdask.variants.consequences import MODIFIER, SEVERITY_OF, rank_of_term, worst_term
 from gpfdask.variants.schema import lengths_of
 
-JOINED = r"BCSQ=[^\t]*(@|[A-Za-z]\+\d)"  # finds the records that csq has joined with others
+RETAINED = "start_retained"
+# Finds the records that csq has joined with others, and those that change one start into another.
+JOINED = rf"BCSQ=[^\t]*(@|[A-Za-z]\+\d|{RETAINED})"
 SAMPLES = 9  # the first of their columns
 
 
@@ -74,6 +76,9 @@ def sure_compounds(lines: Iterable[str]) -> dict[str, list[Compound]]:
         for text in cells[7].partition("BCSQ=")[2].split(","):
             entry = Entry.parse(text)
             names = entry.dna_change.split("+")
+            # Taking a variant alone, csq calls the start lost even if the new codon is one too.
+            if len(names) == 1 and RETAINED in entry.consequence:
+                found[cells[2]].append(Compound(text, entry.dna_change, True))
             members = [changes[cells[0], name] for name in names if (cells[0], name) in changes]
             # What follows a frameshift that nothing undoes has no part in causing it.
             if not 1 < len(members) == len(names) or "frameshift" in entry.consequence:

@@ -39,6 +39,16 @@ def test_only_what_a_sample_surely_has_counts(client, tmp_path):
     assert tuple(one.get("protein_change") for one in infos(output)) == wanted
 
 
+def test_a_start_that_becomes_another_start_is_not_lost(client, tmp_path):
+    contigs = dict.fromkeys("ab", "C" * 50 + "ATA" + "GCT" * 20 + "TAA" + "C" * 50)
+    lines = [line(name, "CDS", 51, 116, "+", f"ID={name};transl_table=2") for name in contigs]
+    (genes := tmp_path / "genes.gff").write_text("".join(lines))
+    records = ["a 53 A G . GT 0/1", "b 52 T C . GT 0/1"]
+    given = write_vcf(tmp_path / "in.vcf", contigs, records, samples=["s"])
+    output, _ = annotate(client, write_fasta(tmp_path / "ref.fa", contigs), given, genes=genes)
+    assert [one["consequence"] for one in infos(output)] == ["start_retained", "start_lost"]
+
+
 def test_transcripts_that_cannot_be_read_along_a_strand_are_left_out(tmp_path):
     places = (1, 30), (61, 90)
     lines = [
