@@ -21,6 +21,8 @@ def with_blocks(
     ploidies = np.arange(copies.max(initial=0) + 1)
     by_ploidy = genotypes.from_alleles(np.zeros(ploidies.sum(), np.int64), ploidies, ploidies < 0)
     is_used = np.arange(blocks.pl.shape[1]) <= copies[:, None]
+    snp_gq = np.minimum(blocks.snp_gq, MOST_GQ)
+    is_surer = snp_gq > blocks.pl[:, 1]
     entries = {
         "GT": by_ploidy.take(copies),
         "DP": integers(np.round(blocks.depth / (end - start)).astype(np.int64)),
@@ -34,6 +36,7 @@ def with_blocks(
         "ref": letters.take(BASE_CODES[model.genome.bases[blocks.start]]),
         "alt": schema.lists_of(ones, pa.repeat(NON_REF, len(ones))),
         f"{schema.INFO}END": end,
+        f"{schema.FORMAT}SNP_GQ": schema.lists_of(ones * is_surer, integers(snp_gq[is_surer])),
     } | {schema.FORMAT + key: schema.lists_of(ones, own) for key, own in entries.items()}
     table = pa.concat_tables([schema.table_of(header, columns), variants])
     return table.take(np.argsort(schema.coordinates(table), kind="stable"))

@@ -28,6 +28,7 @@ LEAST_QUALITY = 7
 GAP_QUALITY = 30
 INDEL_QUALITY = 45
 TOP_BAND = 60  # of GQ
+LOW_GQ = 20
 CLIPPED_CHANGE = 12  # bases: a clip may start with an MNP
 ONE_OF_THREE = 10 * math.log10(3)
 # How many spanning reads each of these cancels. Of the reads across a junction, under half are
@@ -35,9 +36,9 @@ ONE_OF_THREE = 10 * math.log10(3)
 GAP_WEIGHT, CLIP_WEIGHT, AMBIGUOUS_WEIGHT = 2, 6, 4
 SPLIT_WEIGHT = 12  # more than a clip, since few accidents make one that fits close by
 
-# The rows of a pile-up. The last two are first filled with their changes along the contig.
-# DISSENTING has the reads with a gap or a clip, which SPANNING is already less.
-READS, QUALITIES, ALT_READS, ALT_QUALITIES, DISSENTING, SPANNING = range(6)
+# The rows of a pile-up. The last three are first filled with their changes along the contig.
+# DISSENTING has the reads with a gap or a clip. SPANNING is ALL_SPANNING less all that dissents.
+READS, QUALITIES, ALT_READS, ALT_QUALITIES, DISSENTING, ALL_SPANNING, SPANNING = range(7)
 
 
 class Context(NamedTuple):
@@ -60,6 +61,7 @@ class Blocks(NamedTuple):
     end: Array
     depth: Array  # summed over its positions
     least_depth: Array
+    snp_gq: Array  # of a block with a low GQ, that against SNPs alone; else 0
     pl: Array
 
 
@@ -69,7 +71,7 @@ def blocks_in(
     """One sample's blocks. Each piece lies in one cell of the grid, with a ploidy in `copies`."""
     most = int((pieces.end - pieces.start).sum())  # few of its pages are ever touched
     pl = np.empty((most, copies.max(initial=1) + 1), np.int32)
-    blocks = Blocks._make([*np.empty((5, most), np.int64), pl])
+    blocks = Blocks._make([*np.empty((6, most), np.int64), pl])
     count = _find_blocks(pieces, copies, pile, sample, genome, context, blocks)
     return Blocks._make(column[:count] for column in blocks)
 
@@ -99,6 +101,10 @@ def _find_blocks(
                 blocks.piece[count] = piece
                 blocks.start[count], blocks.end[count] = region.start + first, region.start + at
                 _summarize(blocks, count, counts[READS], pl, (first, at))
+                blocks.snp_gq[count] = 0
+                if blocks.pl[count, 1] < LOW_GQ:
+                    own = counts[:, first : at + 1].copy()
+                    blocks.snp_gq[count] = _against_snps(own, copies[piece], context.contamination)
                 count, first = count + 1, at
     return count
 
@@ -147,6 +153,17 @@ def _likelihoods(counts: Array, ploidy: int, contamination: float) -> Array:
 
 
 @helper
+def _against_snps(counts: Array, ploidy: int, contamination: float) -> int:
+    """The least GQ if reads need not span a repeat, though all dissent counts. Changes `counts`."""
+    least = 1 << 30
+    for at in range(counts.shape[1]):
+        counts[SPANNING, at] += counts[READS, at] - counts[ALL_SPANNING, at]
+    for quality in _likelihoods(counts, ploidy, contamination)[1]:
+        least = min(least, quality)
+    return least
+
+
+@helper
 def _against_mixture(counts: Array, at: int) -> float:
     odds, alts, gaps = math.inf, counts[ALT_READS, at], counts[DISSENTING, at]
     if alts:
@@ -172,7 +189,7 @@ def _pile_up(
         read = pile.reads[index]
         _add_alignment(counts, pile, read, genome.bases, region, context)
         first, last = _spanned(read, limit, context)
-        _add_range(counts[SPANNING], first - region.start, last - region.start, 1)
+        _add_range(counts[ALL_SPANNING], first - region.start, last - region.start, 1)
         before, after = clean_clips(pile, read)
         if before and read.start > origin:
             slack = _into_clip(read.start - read.first), FLANK
@@ -183,9 +200,11 @@ def _pile_up(
     _subtract(counts, region, context.ambiguous, AMBIGUOUS_WEIGHT)
     _subtract(counts, region, context.split, SPLIT_WEIGHT)
     _subtract(counts, region, context.doubted, 2 * MOST_READS)
+    counts[SPANNING, 0] += counts[ALL_SPANNING, 0]
     for at in range(1, counts.shape[1]):
         counts[DISSENTING, at] += counts[DISSENTING, at - 1]
-        counts[SPANNING, at] += counts[SPANNING, at - 1]
+        counts[SPANNING, at] += counts[SPANNING, at - 1] + counts[ALL_SPANNING, at]
+        counts[ALL_SPANNING, at] += counts[ALL_SPANNING, at - 1]
     return counts
 
 

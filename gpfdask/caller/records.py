@@ -63,6 +63,7 @@ GVCF_FORMATS = (
     *FORMATS[:4],
     Field("MIN_DP", "1", "Integer", "Least depth in the reference block"),
     *FORMATS[4:],
+    Field("SNP_GQ", "1", "Integer", "Of a block whose GQ is low for indels, that against SNPs"),
     Field(
         "SB", "4", "Integer", "Reads by strand: REF forward and reverse, ALT forward and reverse"
     ),

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from gpfdask.families.pieces import Piece, Pieces
 from gpfdask.families.relatives import Relatives
 from gpfdask.reads.ragged import Array
 from gpfdask.storage.files import PathLike, existing
+from gpfdask.storage.remote_files import Mirror
 from gpfdask.variants.frames import to_frame
 from gpfdask.variants.header import VcfHeader
 
@@ -59,16 +61,20 @@ def family_candidates(
     pair. With `unsure`, those come too that fit only if a missing or unsure genotype does, or
     whose phase is unknown; `is_sure` tells them apart.
     """
-    family, note = Pedigree(pedigree), logging.getLogger("gpfdask").warning
+    note = logging.getLogger("gpfdask").warning
     if unknown := set(as_list(modes or ())) - set(MODES):
         raise InputError(
             f"'{min(unknown)}' is no mode of inheritance; these are: {', '.join(MODES)}"
         )
-    with tempfile.TemporaryDirectory() as scratch, current_runner() as runner:
+    with ExitStack() as stack:
+        mirror = Mirror.current() or stack.enter_context(Mirror.for_output(None, Path()))
+        family = Pedigree(mirror.input(pedigree))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        runner = stack.enter_context(current_runner())
         if isinstance(variants, VCFBundle):
             pieces = Pieces.of(variants.value)
         else:
-            pieces = Pieces.of_file(existing(variants), Path(scratch))
+            pieces = Pieces.of_file(existing(mirror.input(variants)), scratch)
         relatives = family.borne_out(STEP, pieces, runner, note)
         chosen = _possible(as_list(modes or ()), pieces.header, relatives, family.path, note)
         question = _Question(pieces.header, relatives, chosen, where, unsure)

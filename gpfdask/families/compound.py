@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpfdask.annotation.most_severe import Entry
 from gpfdask.families.calls import AUTOSOME, Calls, X
 from gpfdask.families.fields import COMPOUND
 from gpfdask.families.modes import MAYBE, NO, YES, Alleles, Fits, best_by_record, opposite
@@ -14,12 +15,21 @@ from gpfdask.families.relatives import Relative, Relatives, by_family
 from gpfdask.families.transmission import order_by_parents
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
-from gpfdask.variants.consequences import GENE, HIGH, MODERATE, SEVERITY
+from gpfdask.variants.consequences import (
+    BCSQ,
+    GENE,
+    HIGH,
+    MODERATE,
+    SEVERITY,
+    SEVERITY_OF,
+    worst_term,
+)
 from gpfdask.variants.header import VcfHeader
 
-# For each affected sample, a row for each allele that could be one of a pair. A column named by a
-# relative's number has how surely that one carries it.
+# For each affected sample, a row for each allele and gene that could be one of a pair. A column
+# named by a relative's number has how surely that one carries it.
 Halves = dict[int, pd.DataFrame]
+SEVERE = HIGH, MODERATE
 
 
 def has_genes(header: VcfHeader) -> bool:
@@ -28,7 +38,7 @@ def has_genes(header: VcfHeader) -> bool:
 
 def halves_in(calls: Calls, is_wanted: Array, relatives: Relatives) -> Halves:
     severity = calls.table[schema.INFO + SEVERITY.key]
-    is_wanted = is_wanted & np.asarray(pc.is_in(severity, pa.array([HIGH, MODERATE])))
+    is_wanted = is_wanted & np.asarray(pc.is_in(severity, pa.array(SEVERE)))
     is_wanted &= np.isin(calls.kinds, (AUTOSOME, X))
     return {
         one.sample: _halves(calls, is_wanted, one, family)
@@ -43,7 +53,9 @@ def _halves(
 ) -> pd.DataFrame:
     own, (rows, alts) = calls.of(one.sample), calls.variants_of(one.sample)
     is_half = (is_wanted & (own.ploidy == 2) & ~own.is_homozygous & ~calls.has_one_copy(one))[rows]
-    rows, alts = rows[is_half], alts[is_half]
+    genes = _changed_genes(calls.table.take(rows[is_half]), alts[is_half])
+    counts = np.array(list(map(len, genes)), np.int64)
+    rows, alts = rows[is_half].repeat(counts), alts[is_half].repeat(counts)
     alleles, pairs = Alleles(calls, rows, alts), own.alleles[rows, :2]
     is_first = pairs[:, 0] == alts
     is_phased = pc.match_substring(
@@ -55,7 +67,7 @@ def _halves(
     healthy = [opposite(alleles.homozygous(x)) for x in family if x.is_affected is False]
     columns = {
         "contig": calls.table["contig"].to_numpy()[rows],
-        "gene": calls.table[schema.INFO + GENE.key].take(rows).to_pylist(),
+        "gene": [gene for own in genes for gene in own],
         "row": rows,
         "level": np.min([alleles.carried(one), *healthy], axis=0),
         "phase_set": phase_set.fill_null("").to_pylist(),
@@ -65,6 +77,30 @@ def _halves(
         ),
     }
     return pd.DataFrame(columns | {str(x.sample): alleles.carried(x) for x in family})
+
+
+def _changed_genes(table: pa.Table, alts: Array) -> list[list[str]]:
+    """The genes whose protein one ALT of each record changes.
+
+    A record's `gene` is only the worst hit of any ALT, so BCSQ is asked for the others.
+    """
+    gene, every = schema.INFO + GENE.key, schema.INFO + BCSQ.key
+    names = [name for name in ("pos", "ref", "alt", gene, every) if name in table.schema.names]
+    found = []
+    for record, alt in zip(table.select(names).to_pylist(), alts.tolist(), strict=True):
+        change = f"{record['pos'] + 1}{record['ref']}>{record['alt'][alt - 1]}"
+        entries = [Entry.parse(text) for text in record.get(every) or () if text]
+        genes = {
+            entry.gene
+            for entry in entries
+            if SEVERITY_OF.get(worst_term(entry.consequence)) in SEVERE
+            and (not entry.dna_change or change in entry.dna_change.split("+"))
+        }
+        is_judged = any((x.gene, x.dna_change) == (record[gene], change) for x in entries)
+        if len(record["alt"]) == 1 or not is_judged:
+            genes.add(record[gene])
+        found.append(sorted(filter(None, genes)))
+    return found
 
 
 def compound_fits(halves: Sequence[Halves], relatives: Relatives) -> list[list[Fits]]:

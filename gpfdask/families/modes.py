@@ -62,8 +62,8 @@ def _of_affected(
     own = Alleles(calls, *calls.variants_of(one.sample))
     rows, members = own.rows, {member.sample: member for member in family}
     kinds, is_homozygous = calls.kinds[rows], calls.of(one.sample).is_homozygous[rows]
-    recessive = [YES * is_homozygous]
-    dominant = [YES * (~is_homozygous | calls.has_one_copy(one)[rows])]
+    has_two = ~calls.has_one_copy(one)[rows]
+    recessive, dominant = [YES * is_homozygous], [YES * ~(is_homozygous & has_two)]
     for member in family:
         if member.is_affected is not None:
             found = own.homozygous(member), own.carried(member)
@@ -74,7 +74,9 @@ def _of_affected(
     origins = [MAYBE * np.isin(rows, new.row), YES * np.isin(rows, new.row[new.is_sure])]
     for parent, passes in calls.sources(one):
         carried = YES if parent is None else own.carried(members[parent])
-        recessive.append(np.where(passes[rows], carried, YES))
+        # One who passes on a deletion looks homozygous for the other copy, as the child does.
+        may_be_deleted = parent is not None and calls.of(parent).is_homozygous[rows] & has_two
+        recessive.append(np.where(passes[rows], np.maximum(carried, MAYBE * may_be_deleted), YES))
         origins.append(np.where(passes[rows], carried, NO))
     for mode, levels, chromosomes in (
         (RECESSIVE, recessive, [AUTOSOME]),

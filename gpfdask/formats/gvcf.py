@@ -35,6 +35,8 @@ RECORDS = pa.schema(
         "ad": NUMBERS,
         "dp": pa.int64(),  # of a block, MIN_DP
         "depth": pa.int64(),  # INFO's DP
+        "gq": pa.int64(),
+        "snp_gq": pa.int64(),  # of a block whose GQ is low only for indels; else 0
         "strands": NUMBERS,
         "mapq": NUMBERS,  # the sum of squares, and the reads in it
         "phase_set": pa.int64(),
@@ -134,6 +136,8 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         "ad": _numbers(fields["AD"]),
         "dp": dp,
         "depth": depth,
+        "gq": _quality(fields["GQ"]),
+        "snp_gq": _quality(fields["SNP_GQ"]),
         "strands": _numbers(fields["SB"]),
         "mapq": _mapping_qualities(info, depth, counts > 2),
         "phase_set": phase_set,
@@ -250,6 +254,12 @@ def _info(info: pa.Array, key: str) -> pa.Array:
     return _present(
         pc.struct_field(pc.extract_regex(info, f"(?:^|;){key}=(?P<value>[^;]*)"), "value")
     )
+
+
+def _quality(texts: pa.Array) -> pa.Array:
+    """A whole number, or else 0."""
+    is_whole = pc.match_substring_regex(texts, r"^\d{1,4}$")
+    return pc.if_else(is_whole, texts, None).cast(pa.int64()).fill_null(0)
 
 
 def _numbers(texts: pa.Array) -> pa.Array:

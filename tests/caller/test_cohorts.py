@@ -171,6 +171,14 @@ def test_a_reblocked_gvcf_has_only_gq_in_its_blocks(client, tmp_path, column, ca
     assert records(tmp_path / "joint.vcf")["c", 1].samples["a"]["GQ"] == gq
 
 
+@pytest.mark.parametrize(("alt", "carriers", "gq"), [("G", 90, 50), ("G", 15, 15), ("AC", 90, 3)])
+def test_a_block_in_a_repeat_rules_out_only_snps(client, tmp_path, alt, carriers, gq):
+    block = "c 1 . G <NON_REF> . . END=12 GT:DP:GQ:PL:SNP_GQ 0/0:30:3:0,3,45:50\n"
+    variant = f"c 2 . A {alt},<NON_REF> 900 . . GT:GQ:PL 1/1:{carriers}:900,{carriers},0,900,90,900"
+    join(client, tmp_path, a=block, b=variant)
+    assert records(tmp_path / "joint.vcf")["c", 1].samples["a"]["GQ"] == gq
+
+
 @pytest.mark.parametrize("info", ["RAW_MQandDP=27000,30", "RAW_MQ=27000.00", "MQ=30.00"])
 def test_mq_is_read_as_each_caller_writes_it(client, tmp_path, info):
     join(client, tmp_path, a=SNP.format(2, "A").replace("DP=30", f"DP=30;{info}"), b=BLOCK)

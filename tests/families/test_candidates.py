@@ -2,10 +2,12 @@
 
 import itertools
 
+import fsspec
 import pytest
 
+import gpfdask as gpf
 from gpfdask.errors import InputError
-from tests.families.vcfs import DAUGHTER, HEADER, SON, TRIO, candidates, record
+from tests.families.vcfs import DAUGHTER, HEADER, SON, TRIO, candidates, record, write
 
 X, PAR, Y, M = (
     {"chrom": "chrX"},
@@ -146,6 +148,8 @@ def test_modes_are_those_of_the_plain_rules_for_all_genotypes(tmp_path, statuses
         ("./. 0/0 0/1", {}, SON, {"de_novo": False, "dominant": False}),
         ("0/0:9,0:27 0/0 0/1", {}, SON, {"de_novo": False, "dominant": False}),
         ("0/1 0/1 ./.", {}, SON, {}),
+        ("0/0:15,0:45 0/1 1/1", {}, SON, {"recessive": False}),  # over the father's deletion
+        ("0 0/1 1/1", X, DAUGHTER, {"x_linked": False}),
         ("0/2 1/2 2/2", TWO, SON, {"recessive": True}),
         ("0/1 0/2 2/2", TWO, SON, {}),
         ("0/1 0/1 7/7", {}, SON, {}),
@@ -187,6 +191,43 @@ def test_which_pairs_are_compound(tmp_path, first, second, info, is_sure):
     options = {"modes": "compound_heterozygous", "where": lambda v: v.AF.fillna(0) < 0.01}
     found = candidates(tmp_path, records, unsure=True, **options)
     assert found.is_sure.tolist() == [is_sure] * 2 * (is_sure is not None)
+
+
+def changes(pos, *entries):
+    """INFO for entries such as "missense A C": a consequence, its gene, and the ALT that has it."""
+    parts = map(str.split, entries)
+    texts = (f"{term}|{gene}|t|protein_coding|+|1K>1Q|{pos}A>{alt}" for term, gene, alt in parts)
+    return f"gene={entries[0].split()[1]};severity=HIGH;BCSQ={','.join(texts)}"
+
+
+@pytest.mark.parametrize(
+    ("genotypes", "entries", "is_pair"),
+    [
+        ("0/0 0/1 0/1", ["stop_gained B C", "missense A C"], True),
+        ("0/0 0/1 0/1", ["stop_gained B C", "synonymous A C"], False),
+        ("0/2 0/1 0/1", ["stop_gained A C", "synonymous A G"], True),
+        ("0/0 1/2 0/2", ["stop_gained A C", "synonymous A G"], False),
+    ],
+    ids=["overlapping genes", "one is unharmed", "the harmful ALT", "the harmless ALT"],
+)
+def test_a_half_counts_for_each_gene_that_its_allele_changes(tmp_path, genotypes, entries, is_pair):
+    alleles = TWO if "2" in genotypes else {}
+    records = [
+        record("0/1 0/0 0/1", pos=100, info=changes(100, "stop_gained A C")),
+        record(genotypes, pos=200, info=changes(200, *entries), **alleles),
+    ]
+    found = candidates(tmp_path, records, modes="compound_heterozygous")
+    assert found.pos.tolist() == [100, 200] * is_pair
+
+
+def test_the_files_may_be_at_urls(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = write(tmp_path, [record("0/0 0/0 0/1")])
+    urls = [f"memory://{tmp_path.name}/{path.name}" for path in files]
+    for url, path in zip(urls, files, strict=True):
+        fsspec.filesystem("memory").pipe(url, path.read_bytes())
+        path.unlink()
+    assert len(gpf.family_candidates(*urls, "de_novo")) == 1 and not list(tmp_path.iterdir())
 
 
 def test_reads_or_two_alts_make_a_pair_without_parents(tmp_path):

@@ -9,7 +9,9 @@ from gpfdask.workflows import simulation
 from tests.caller.people import genome, records, sequence, snp
 from tests.support import cli, copy_reference, shared, tool, vcf_records
 
-CONTIGS = genome(seed=3, c=16_000)
+PLAIN = genome(seed=3, c=16_000)["c"]
+# Few reads span the repeat around 13,000.
+CONTIGS = {"c": PLAIN[:12_942] + PLAIN[12_942:13_000] * 2 + PLAIN[13_058:]}
 CHILD = "the kid; 1,2=50%"
 # The father's, the mother's and the child's copies. The child's first is the father's.
 BY_FATHER, BY_MOTHER, BY_EITHER, NEW = "10 00 10", "00 10 01", "10 01 10", "00 00 01"
@@ -55,6 +57,12 @@ def test_de_novo_variants_and_modes_are_in_info(calls):
         **dict.fromkeys(new, ("de_novo:p2", "dominant:p2")),
         14_500: ("recessive:p2",),
     }
+
+
+def test_a_parents_block_in_the_repeat_is_sure_only_of_snps(folder):
+    gvcfs = (records(folder / f"p{number}.g.vcf.gz").values() for number in range(2))
+    blocks = [x.samples[0] for own in gvcfs for x in own if x.start <= 13_000 < x.stop]
+    assert any(block["GQ"] < 20 <= block["SNP_GQ"] for block in blocks)
 
 
 def test_a_child_is_paternal_then_maternal_as_far_as_parents_and_reads_tell(calls):

@@ -10,6 +10,7 @@ HEADER = """##fileformat=VCFv4.2
 ##INFO=<ID=AF,Number=1,Type=Float,Description="">
 ##INFO=<ID=gene,Number=1,Type=String,Description="">
 ##INFO=<ID=severity,Number=1,Type=String,Description="">
+##INFO=<ID=BCSQ,Number=.,Type=String,Description="">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="">
 ##FORMAT=<ID=AD,Number=R,Type=Integer,Description="">
 ##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="">

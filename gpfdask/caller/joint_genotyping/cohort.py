@@ -128,7 +128,9 @@ class Cohort:
         if not set(alleles[1:]) - {DELETED}:
             return None
         sources = np.ascontiguousarray(sources[:, kept])
-        pl = self._pl(rows, sources, folded)
+        pl, alleles = self._pl(rows, sources, folded), _shortest(alleles)
+        if all(len(allele) == 1 for allele in alleles) and DELETED not in alleles:
+            pl[:, 1:] = np.maximum(pl[:, 1:], self._against_snps(rows, is_here)[:, None])
         first = (sources == self.column["first_allele"][rows, None]).argmax(axis=1)
         sets, clustered = (self.column[x][rows] * is_here for x in ("phase_set", "is_clustered"))
         phase = np.column_stack([sets, first, clustered])
@@ -137,7 +139,12 @@ class Cohort:
             tallies.ad[sample] = own.ad[sources[sample]]
         # A haploid's doubt about its ALT is in the PL of <NON_REF>, the last.
         most_gq = np.where(is_here & (ploidy == 1), self._last_pl[rows], NO_LIMIT)
-        return Site(contig, pos, _shortest(alleles), qual, ploidy, pl, tallies, phase, most_gq)
+        return Site(contig, pos, alleles, qual, ploidy, pl, tallies, phase, most_gq)
+
+    def _against_snps(self, rows: Array, is_here: Array) -> Array:
+        """Each block's GQ against a SNP. In a repeat, that is no surer than the surest carrier."""
+        carriers = rows[is_here & self.is_called[rows]]
+        return np.minimum(self.column["snp_gq"][rows], self.column["gq"][carriers].max(initial=0))
 
     def _merge(self, at: int, rows: Array, is_here: Array) -> Merged:
         """Extend the alleles to the longest REF. A sample's <NON_REF> stands for those it lacks."""
