@@ -57,7 +57,7 @@ def read_features(path: Path) -> Features:
 def _distinct(holders: pd.DataFrame) -> pd.DataFrame:
     """Keep the first with each ID, and tell whether that ID is also given to one elsewhere."""
     holders = holders.drop_duplicates(["contig", "id", "start"])
-    is_repeated = holders.duplicated(["contig", "id"], keep=False)
+    is_repeated = holders.duplicated(["contig", "id"], keep=False) & ~holders.is_implied
     return holders.assign(is_repeated=is_repeated).drop_duplicates(["contig", "id"])
 
 
@@ -109,6 +109,7 @@ def _from_gff(table: pa.Table) -> tuple[pa.Table, pa.Table]:
         "biotype": _value(holders, "=", "biotype", "transcript_type", "transcript_biotype"),
         "is_preferred": pc.match_substring_regex(holders["text"], PREFERRED),
         "is_ensembls": pc.starts_with(identifier, "transcript:"),
+        "is_implied": pa.repeat(False, len(holders)),
     }
     return _one_for_each_parent(parts), _with(holders, columns)
 
@@ -137,6 +138,7 @@ def _from_gtf(table: pa.Table) -> tuple[pa.Table, pa.Table]:
         "biotype": _value(first, " +", "transcript_biotype", "transcript_type"),
         "is_preferred": pc.match_substring_regex(first["text"], PREFERRED),
         "is_ensembls": pa.repeat(False, len(first)),
+        "is_implied": pa.repeat(True, len(first)),  # by its parts, anew in each block of lines
     }
     return _parts(parts, parent, parent, code), _with(first, columns)
 

@@ -5,8 +5,10 @@ import random
 
 import pytest
 
-from gpfdask.annotation.genes import FEWEST_BROKEN, load_genes
+from gpfdask.annotation.gene_checks import FEWEST_BROKEN
+from gpfdask.annotation.genes import load_genes
 from gpfdask.errors import InputError
+from gpfdask.formats import line_blocks
 from gpfdask.formats.fasta import Reference
 from tests.annotation import files
 from tests.annotation.files import annotate, bases, infos, orf, reverse, write_vcf
@@ -157,6 +159,20 @@ def test_a_file_as_users_save_it(spliced, tmp_path, saved):
     clean = written(tmp_path / "clean.gtf", gtf)
     (other := tmp_path / "other.gtf").write_bytes(saved(clean.read_text()))
     assert loaded(other) == loaded(clean)
+
+
+@pytest.mark.parametrize("dialect", [refseq, gtf])
+def test_a_transcript_may_lie_in_several_blocks_of_its_file(
+    spliced, tmp_path, monkeypatch, dialect
+):
+    def loaded():
+        path = written(tmp_path / "genes", dialect)
+        genes = load_genes(path, Reference.open(spliced[0]), tmp_path)
+        return genes.notes, [group.gff.read_text() for group in genes.groups]
+
+    whole = loaded()
+    monkeypatch.setattr(line_blocks, "BLOCK", 400)
+    assert loaded() == whole
 
 
 @pytest.mark.parametrize(
