@@ -117,6 +117,8 @@ def _of_allele(text: pa.Array, field: Field, numbers: Array, counts: Array) -> p
     """What a value says of one ALT of its record. With Number=R, the value of REF comes first."""
     if field.number == "1":
         return _without_commas(text)
+    if field.number == "G":
+        return _of_genotypes(text, numbers + 1, counts)
     if field.number not in ("A", "R"):
         return text
     lists, has_ref = pc.split_pattern(text, ","), field.number == "R"
@@ -130,6 +132,18 @@ def _of_allele(text: pa.Array, field: Field, numbers: Array, counts: Array) -> p
     return pc.if_else(pc.equal(own, "."), None, own)
 
 
+def _of_genotypes(text: pa.Array, alleles: Array, counts: Array) -> pa.Array:
+    """The values for the three diploid genotypes that REF and one ALT make."""
+    lists = pc.split_pattern(text, ",")
+    lengths = lengths_of(lists)
+    first, is_odd = offsets_of(lengths)[:-1], lengths != (counts + 1) * (counts + 2) // 2
+    mixed = first + alleles * (alleles + 1) // 2
+    own = (
+        lists.flatten().take(pa.array(at, mask=is_odd)) for at in (first, mixed, mixed + alleles)
+    )
+    return pc.if_else(pa.array(counts == 1), text, pc.binary_join_element_wise(*own, ","))
+
+
 def _of_record(texts: pa.Array, field: Field, sites: Sites) -> pa.Array:
     """Bring together what was found for the ALT alleles of each record."""
     counts, rows = lengths_of(sites.alt), sites.alt_rows
@@ -137,6 +151,8 @@ def _of_record(texts: pa.Array, field: Field, sites: Sites) -> pa.Array:
     places = np.full(sites.size, -1)
     places[rows[known]] = known
     first = texts.take(pa.array(places, mask=places < 0))
+    if field.number == "G":
+        return pc.if_else(pa.array(counts == 1), first, None)
     if field.type == "Flag" or not (field.number in ("1", "A", "R") or _is_open_text(field)):
         return first
     if field.number == "R":

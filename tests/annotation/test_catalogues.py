@@ -9,7 +9,7 @@ import gpfdask as gpf
 from gpfdask.errors import InputError
 from gpfdask.formats.indexed_records import IndexedFile
 from gpfdask_widgets import ResultsView
-from tests.annotation.files import annotate, bases, infos, write_fasta, write_vcf
+from tests.annotation.files import annotate, bases, declare, infos, write_fasta, write_vcf
 
 CONTIGS = dict.fromkeys("abcd", "ACGT" * 50)
 AF = ['##INFO=<ID=AF,Number=A,Type=Float,Description="Alternate allele frequency">']
@@ -51,6 +51,18 @@ def test_a_common_allele_is_not_rare_under_another_name_or_beside_a_star(client,
     (view := ResultsView(source)).set("frequency", 0.01)
     with pytest.raises(InputError, match="have no frequency"):
         view.selection()
+
+
+def test_counts_of_genotypes_are_those_of_the_allele(client, tmp_path):
+    reference = write_fasta(tmp_path / "ref.fa", CONTIGS)
+    listed, declared = (
+        ["a 5 A C,G GC=0,1,2,3,4,5", "b 5 A C GC=7,8"],
+        [declare("GC", "G", "Integer")],
+    )
+    source = write_vcf(tmp_path / "s.vcf", CONTIGS, listed, declared)
+    given = write_vcf(tmp_path / "in.vcf", CONTIGS, ["a 5 A C", "a 5 A G", "a 5 A G,T", "b 5 A C"])
+    output, _ = annotate(client, reference, given, annotate=f"{source}:GC")
+    assert [one.get("GC") for one in infos(output)] == ["0,1,2", "0,3,5", None, "7,8"]
 
 
 def test_an_assembly_that_starts_alike_is_refused(client, tmp_path):
