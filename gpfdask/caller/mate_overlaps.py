@@ -7,12 +7,12 @@ from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import has_tag
+from gpfdask.reads.tags import text_values
 
 
 def molecules_among(reads: Reads) -> Array | None:
     """A mask of the reads that stand for molecules; None without any."""
-    is_molecule = has_tag(reads.tags, "MI")
+    is_molecule = text_values(reads.tags, "MI").lengths > 0
     return is_molecule if is_molecule.any() else None
 
 

@@ -109,6 +109,45 @@ def test_a_molecule_stays_or_goes_whole():
     assert is_kept.mean() == pytest.approx(0.5, abs=0.1)
 
 
+def loaded_from(path, lines):
+    path.write_text("\n".join(["@SQ SN:chrM LN:16569", *lines, ""]).replace(" ", "\t"))
+    return gpf.SAMBundle.defined(path.stem, gpf.FileLoader.load_sam(path))
+
+
+def test_a_run_says_when_its_cohort_costs_depth(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfdask.partitions.read_counts.ONE_IN", 1)
+    monkeypatch.setattr(downsampling, "MOST_NEARBY", 1000)
+    lines = [f"r{number} 0 chrM 5 60 1M * 0 0 A F" for number in range(500)]
+    for count in 2, 3:
+        inputs = [loaded_from(tmp_path / f"s{number}.sam", lines) for number in range(count)]
+        (pipeline := gpf.Pipeline()).add_process(gpf.ReadRepartitioner("cut", inputs))
+        assert ("keeps fewer reads" in "".join(pipeline.run(client).notes)) == (count == 3)
+
+
+def test_only_a_step_that_asks_sees_the_consensus(client, tmp_path):
+    class Sampled(gpf.PartitionCollector):
+        downsamples = True
+
+        def collect(self, partition):
+            return partition.reads.size
+
+    class Combined(Sampled):
+        sees_molecules = True
+
+    class Lossy(gpf.PartitionProcess):
+        sees_molecules = True
+
+    lines = [f"r{n} {1024 * (n > 1)} chrM 5 60 1M * 0 0 A F MI:Z:{n % 2}" for n in range(6)]
+    reads, add = loaded_from(tmp_path / "in.sam", lines), (pipeline := gpf.Pipeline()).add_process
+    parts = add(gpf.ReadRepartitioner("cut", reads)).output
+    seen = [add(kind(kind.__name__, reads, parts)).output for kind in (Sampled, Combined)]
+    pipeline.run(client)
+    assert [sum(one.value) for one in seen] == [6, 2]
+    add(Lossy("lossy", reads, parts))
+    with pytest.raises(gpf.PipelineError, match="would lose their copies"):
+        pipeline.run(client)
+
+
 def test_reads_that_fit_no_worker_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("gpfdask.steps.repartitioner.BYTES_PER_READ", 100_000)
     reads = [f"r{number}\t0\tc\t5\t60\t1M\t*\t0\t0\tA\tF" for number in range(5000)]
