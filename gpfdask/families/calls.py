@@ -29,8 +29,8 @@ class Chromosomes(NamedTuple):
     @staticmethod
     def of(contigs: Contigs) -> "Chromosomes":
         """X and Y are known by their names or, in a human assembly, by their lengths."""
-        by_name = {"X": X, "Y": Y}
         plain = [name.upper().removeprefix("CHR") for name in contigs.names]
+        by_name = {"Y": Y} if "IX" in plain else {"X": X, "Y": Y}  # yeast's X is its tenth
         kinds = np.array([by_name.get(name, AUTOSOME) for name in plain], np.int8)
         kinds[list(circular_contigs(contigs.names, ()))] = MITOCHONDRION
         shared = []

@@ -6,7 +6,13 @@ import numpy as np
 
 from gpfdask.engine.runner import LocalRunner, Runner
 from gpfdask.engine.tasks import shared, tasks, total
-from gpfdask.families.parentage import homozygous_sites, is_ruled_out
+from gpfdask.families.parentage import (
+    DECISIVE,
+    homozygous_sites,
+    is_ruled_out,
+    odds_of_two_x,
+    variants_on_x,
+)
 from gpfdask.families.pieces import Piece, Pieces
 from gpfdask.families.relatives import Relatives, relatives_among
 from gpfdask.formats.pedigree import Person, read_pedigree, require_some, sexes_in
@@ -29,7 +35,7 @@ class Pedigree:
     def borne_out(
         self, name: str, pieces: Pieces, runner: Runner | LocalRunner, note: Note
     ) -> Relatives:
-        """The samples as relatives, less the parents that the genotypes rule out."""
+        """The samples as relatives, as far as their genotypes bear out the pedigree."""
         samples = pieces.header.samples
         require_some(self.path, self.people, samples)
         relatives = relatives_among(samples, self.people, self.sexes)
@@ -37,9 +43,10 @@ class Pedigree:
         links = [(one.sample, parent) for one in relatives.values() for parent in one.parents]
         if not links:
             return relatives
-        counted = tasks("parentage", _homozygous_sites, pieces.parts, shared(links))
+        counted = tasks("parentage", _counts, pieces.parts, shared(links), shared([*relatives]))
         (counts,) = runner.gather(f"{name}: check the parents", [total(counted)], counted)
-        for (child, parent), (agree, differ) in zip(links, counts.tolist(), strict=True):
+        by_link, on_x = counts[: len(links)].tolist(), counts[len(links) :].tolist()
+        for (child, parent), (agree, differ) in zip(links, by_link, strict=True):
             if is_ruled_out(agree, differ):
                 note(
                     f"{samples[parent]} is not taken for a parent of {samples[child]}, for de novo"
@@ -47,7 +54,8 @@ class Pedigree:
                     f" {agree + differ:,} homozygous sites"
                 )
                 relatives[child] = relatives[child].without(parent)
-        return relatives
+        odds = {sample: odds_of_two_x(*own) for sample, own in zip(relatives, on_x, strict=True)}
+        return _with_true_sexes(relatives, odds, note)
 
     def _note_absent(self, samples: tuple[str, ...], relatives: Relatives, note: Note) -> None:
         if strangers := [name for at, name in enumerate(samples) if at not in relatives]:
@@ -60,6 +68,33 @@ class Pedigree:
             )
 
 
-def _homozygous_sites(piece: Piece, links: list[tuple[int, int]]) -> Array:
-    calls = piece.calls()
-    return np.array([homozygous_sites(calls, piece.is_owned, *link) for link in links])
+def _with_true_sexes(relatives: Relatives, odds: Mapping[int, float], note: Note) -> Relatives:
+    """Exchange a father and a mother whose X show it. No other with two X counts as having one."""
+    fathers = {one.father for one in relatives.values()}
+    doubted = [
+        one
+        for one in relatives.values()
+        if odds[one.sample] >= DECISIVE and (one.sex == "XY" or one.sample in fathers)
+    ]
+    found = relatives | {one.sample: one._replace(sex=None) for one in doubted}
+    for one in doubted:
+        note(f"{one.name} is given as male, or as a father, but is heterozygous on X")
+    for child in relatives.values():
+        father, mother = child.father, child.mother
+        if father is None or mother is None or odds[father] < DECISIVE or odds[mother] >= 0:
+            continue
+        found[child.sample] = found[child.sample]._replace(father=mother, mother=father)
+        found[mother] = found[mother]._replace(sex="XY")
+        note(
+            f"By their X, {found[mother].name} is taken for the father of {child.name}, and"
+            f" {found[father].name} for the mother. If their samples were exchanged, so is who is"
+            " affected"
+        )
+    return found
+
+
+def _counts(piece: Piece, links: list[tuple[int, int]], samples: list[int]) -> Array:
+    """Two counts for each link of a child and a parent, and then two for each sample's X."""
+    calls, is_owned = piece.calls(), piece.is_owned
+    by_link = [homozygous_sites(calls, is_owned, *link) for link in links]
+    return np.array(by_link + [variants_on_x(calls, is_owned, sample) for sample in samples])

@@ -1,16 +1,17 @@
-"""Finds the parents that the genotypes rule out, by sites where a child has no allele of theirs."""
+"""What the genotypes tell of a pedigree: which parents they rule out, and who has two X."""
 
 import math
 
 import numpy as np
 
-from gpfdask.families.calls import AUTOSOME, Calls
+from gpfdask.families.calls import AUTOSOME, Calls, X
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
 
 CELL = 2000  # bases. One site of each counts, since a deletion makes all that it covers disagree
 # Of the sites where both are homozygous and one has ALT, the share at which they differ.
 IN_A_PARENT, IN_A_STRANGER = 0.01, 0.3
+IN_TWO_X, IN_ONE_X = 0.5, 0.05  # the share of a sample's variants on X that are heterozygous
 DECISIVE = 4  # log10 odds
 
 
@@ -21,11 +22,32 @@ def homozygous_sites(calls: Calls, is_owned: Array, child: int, parent: int) -> 
     for own in both:
         is_telling &= own.is_sure & own.is_homozygous & (own.ploidy == 2)
     one, other = (own.alleles[:, 0] for own in both)
-    rows = np.flatnonzero(is_telling & (one + other > 0))
+    return _counts(calls, is_owned, is_telling & (one + other > 0), one != other)
+
+
+def variants_on_x(calls: Calls, is_owned: Array, sample: int) -> Array:
+    """How many homozygous variants a sample has on X, and how many heterozygous ones."""
+    own = calls.of(sample)
+    is_telling = calls.passes & (calls.kinds == X) & own.is_sure & (own.alleles > 0).any(axis=1)
+    return _counts(calls, is_owned, is_telling, ~own.is_homozygous)
+
+
+def _counts(calls: Calls, is_owned: Array, is_telling: Array, holds: Array) -> Array:
+    """Of the first telling site of each cell, at how many something fails, and holds."""
+    rows = np.flatnonzero(is_telling)
     rows = rows[np.unique(schema.coordinates(calls.table)[rows] // CELL, return_index=True)[1]]
-    return np.bincount((one != other)[rows[is_owned[rows]]], minlength=2)
+    return np.bincount(holds[rows[is_owned[rows]]], minlength=2)
 
 
 def is_ruled_out(agree: int, differ: int) -> bool:
-    against = differ * math.log10(IN_A_STRANGER / IN_A_PARENT)
-    return against + agree * math.log10((1 - IN_A_STRANGER) / (1 - IN_A_PARENT)) >= DECISIVE
+    return _odds(agree, differ, IN_A_STRANGER, IN_A_PARENT) >= DECISIVE
+
+
+def odds_of_two_x(homozygous: int, heterozygous: int) -> float:
+    return _odds(homozygous, heterozygous, IN_TWO_X, IN_ONE_X)
+
+
+def _odds(misses: int, hits: int, share: float, other_share: float) -> float:
+    """The log10 odds that hits have one share of the sites, and not another."""
+    for_share = hits * math.log10(share / other_share)
+    return for_share + misses * math.log10((1 - share) / (1 - other_share))

@@ -24,8 +24,9 @@ HEADINGS = {
     "status": r"pheno(type)?|aff(ected|ection)?|(affected|affection|disease)?status",
 }
 # Any other value, such as 0, -9 or a measurement, leaves it unknown.
-AFFECTED = dict.fromkeys(["2", "affected", "case", "yes", "true"], True)
-AFFECTED |= dict.fromkeys(["1", "unaffected", "control", "no", "false"], False)
+AFFECTED = dict.fromkeys(["2", "affected", "case", "yes", "y", "true"], True)
+AFFECTED |= dict.fromkeys(["1", "unaffected", "control", "healthy", "normal"], False)
+AFFECTED |= dict.fromkeys(["no", "n", "false"], False)
 
 
 class Person(NamedTuple):

@@ -107,6 +107,28 @@ def test_a_wrong_father_is_told_from_one_with_a_deletion(tmp_path, caplog, spaci
     assert ("dad is not taken for a parent of kid" in caplog.text) != is_father
 
 
+@pytest.mark.parametrize("pedigree", ["f kid mum dad 1 2", "f kid dad mum 1 2"])
+def test_a_father_and_a_mother_who_were_exchanged_are_told_by_their_x(tmp_path, caplog, pedigree):
+    rows = ["1/1 0/1 1/1", "0/0 0/1 1/1"] * 4 + ["1/1 0/0 1/1"]
+    records = [record(row, "chrX", 5_000_000 + 5000 * at) for at, row in enumerate(rows)]
+    records += [record("1 .:.:. 1", **Y), record("0 1 1", **M)]
+    assert candidates(tmp_path, records, pedigree, modes="de_novo").pos.tolist() == [5_040_000]
+    assert ("dad is taken for the father of kid" in caplog.text) == ("mum dad" in pedigree)
+
+
+@pytest.mark.parametrize("sites", [3, 4])
+def test_a_daughter_who_is_listed_as_a_son_keeps_her_x(tmp_path, caplog, sites):
+    records = [record("0 0/0 0/1", "chrX", 5_000_000 + 5000 * at) for at in range(sites)]
+    assert len(candidates(tmp_path, records, modes="de_novo")) == 4 * (sites == 4)
+    assert ("kid is given as male" in caplog.text) == (sites == 4)
+
+
+def test_x_after_ix_is_a_numeral(tmp_path):
+    header = HEADER.replace("chrY", "chrIX").replace("156040895", "9000000")
+    found = candidates(tmp_path, [record("0/1 0/1 1/1", **X)], header=header)
+    assert found["mode"].tolist() == ["recessive"]
+
+
 def plain_modes(copies, affected):
     """The modes of the child at an autosomal site, from everybody's copies of ALT."""
     (dad, mum, kid, _), pairs = copies, list(zip(copies, affected, strict=True))

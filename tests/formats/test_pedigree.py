@@ -51,6 +51,7 @@ def test_each_way_to_save_a_trio_gives_the_trio(tmp_path, form):
     [
         ("f a 0 0 1 2\nf b 0 0 1 1\nf c 0 0 1 -9\nf d 0 0 1", [True, False, None, None]),
         ("f,a,,,1,2.0\nf,b,,,1,1.0\nf,c,,,1,\nf,d,,,1,1.75", [True, False, None, None]),
+        ("f a 0 0 1 Y\nf b 0 0 2 N\nf c 0 0 2 Healthy", [True, False, False]),
         ("id;Affected;father;mother;sex\na;Yes;;;M\nb;unaffected;;;F", [True, False]),
         ("fid iid pat mat sex batch\nf a 0 0 1 2", [None]),
     ],
