@@ -12,11 +12,16 @@ import pandas as pd
 
 from gpfdask.caller import calling
 from gpfdask.caller.annotations import INFORMATIVE
+from gpfdask.caller.fractions.evidence import Evidence, LocusEvidence
 from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.caller.ploidy import Ploidy
-from gpfdask.haplotypes.pile import pile_up
+from gpfdask.caller.sites import DELETED
+from gpfdask.haplotypes.events import trimmed
+from gpfdask.haplotypes.evidence import LocusReads
+from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.repeats import PERIODS
 from gpfdask.haplotypes.str_error_model import LONGEST, SlipCounts
+from gpfdask.haplotypes.substitution_errors import ErrorCounts
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array
@@ -58,17 +63,64 @@ def read_support(
 ) -> Support:
     """`where` is the site's contig and position, and `reads` are all those around it."""
     pile = pile_up(reads, sample_of, np.array([one.duplicate_share for one in samples]), genome)
+    mates, support = UnmappedMates.of(reads, sample_of, genome), _undecided(reads, pile)
+    calls = calling.call(pile, mates, genome, _span(*where), samples, circular, True, False)
+    for site in calls.sites:
+        assert site.reads
+        _decide(support, pile, site.alleles, *site.reads)
+    return support
+
+
+def support_by_fraction(
+    reads: Reads,
+    sample_of: Array,
+    samples: Sequence[calling.Sample],
+    genome: Genome,
+    circular: Collection[int],
+    where: tuple[int, int],
+    alleles: Sequence[str],
+) -> Support:
+    """Like `read_support`, for a record of the caller of fractions that has these `alleles`."""
+    # The samples' errors only chose the alleles, and the record tells which those are.
+    samples = [one._replace(errors=ErrorCounts.none().model()) for one in samples]
+    evidence = Evidence(reads, sample_of, samples, genome)
+    support, place = _undecided(reads, evidence.pile), int(genome.starts[where[0]]) + where[1]
+    ref, *alts = (allele.encode() for allele in alleles)
+    # An MNV's reads are counted at its first base.
+    wanted = [
+        trimmed(place, *((ref[:1], alt[:1]) if len(alt) == len(ref) else (ref, alt)))
+        for alt in alts
+    ]
+    for locus in evidence.loci(_span(*where), circular, range(len(samples))):
+        if place in (found := LocusEvidence(evidence, locus)).places:
+            site = found.at(place, tuple(locus.events) if DELETED in alleles else ())
+            kept = [
+                number
+                for number, own in enumerate(site.alleles)
+                if own.is_deleted or set(own.events) <= set(wanted)
+            ]
+            chosen = [site.alleles[number] for number in kept]
+            if any(number in kept for number in site.alts):
+                texts, _, logs = found.scorer.tallied(place, chosen, site.logs[kept], False)
+                _decide(support, evidence.pile, texts, found.reads, logs)
+    return support
+
+
+def _span(contig: int, pos: int) -> Spans:
+    return Spans(*np.array([[contig], [pos], [pos + 1]]))
+
+
+def _undecided(reads: Reads, pile: Pile) -> Support:
     support = Support([], np.full(reads.size, UNUSED))
     support.of_reads[pile.reads["row"]] = UNCLEAR
-    contig, pos = where
-    spans = Spans(*np.array([[contig], [pos], [pos + 1]]))
-    mates = UnmappedMates.of(reads, sample_of, genome)
-    for site in calling.call(pile, mates, genome, spans, samples, circular, True, False).sites:
-        assert site.reads
-        locus_reads, logs = site.reads
-        *_, second, best = np.sort(logs, axis=0)
-        is_clear = (best >= OUTLIER) & (best - second > INFORMATIVE)
-        rows = pile.reads["row"][locus_reads.in_pile]
-        support.alleles.extend(site.alleles)
-        support.of_reads[rows[is_clear]] = logs.argmax(axis=0)[is_clear]
     return support
+
+
+def _decide(
+    support: Support, pile: Pile, alleles: Sequence[str], locus_reads: LocusReads, logs: Array
+) -> None:
+    *_, second, best = np.sort(logs, axis=0)
+    is_clear = (best >= OUTLIER) & (best - second > INFORMATIVE)
+    rows = pile.reads["row"][locus_reads.in_pile]
+    support.alleles.extend(alleles)
+    support.of_reads[rows[is_clear]] = logs.argmax(axis=0)[is_clear]

@@ -1,14 +1,22 @@
 """The reads around a variant, from the run's BAM or CRAM files, as the caller judges them."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pysam
 
-from gpfdask.caller.read_support import MODELS, read_support, recorded_sample
+from gpfdask.caller.read_support import (
+    MODELS,
+    Support,
+    read_support,
+    recorded_sample,
+    support_by_fraction,
+)
+from gpfdask.caller.records import by_fraction
 from gpfdask.cleaner.primers.recorded import clipped_again
 from gpfdask.formats.alignments import headers, htslib
 from gpfdask.formats.alignments.decode import decode
@@ -37,7 +45,11 @@ class SiteReads(NamedTuple):
 
 
 def site_reads(
-    subject: Subject, reference: Reference, call: Call, genotypes: dict[str, str]
+    subject: Subject,
+    reference: Reference,
+    call: Call,
+    genotypes: dict[str, str],
+    is_somatic: bool = False,
 ) -> SiteReads:
     """Call the site again, jointly, in the samples whose `genotypes` are given."""
     region = Region(call.contig, max(call.position - AROUND, 0), call.position + AROUND)
@@ -56,15 +68,17 @@ def site_reads(
 
     models = subject.record.tables.get(MODELS)
     samples = [recorded_sample(name, _ploidy(gt), models) for name, gt in genotypes.items()]
-    alleles, judged = read_support(
+    settings, contig = subject.record.about.get("settings", {}), contigs.names.index(call.contig)
+    support: Callable[..., Support] = read_support
+    if contig in by_fraction(contigs, is_somatic or settings.get("low_fraction", False)):
+        support = partial(support_by_fraction, alleles=[call.ref, *call.alt.split(",")])
+    alleles, judged = support(
         clipped_again(Reads.concat(batches), names, subject.record, reference, contigs),
         np.array(list(map(list(genotypes).index, names))),
         samples,
         reference.genome_for(contigs),
-        circular_contigs(
-            contigs.names, subject.record.about.get("settings", {}).get("circular", ())
-        ),
-        (contigs.names.index(call.contig), call.position - 1),
+        circular_contigs(contigs.names, settings.get("circular", ())),
+        (contig, call.position - 1),
     )
     return SiteReads(alleles, list(map(JudgedRead, records, names, judged.tolist())), is_sampled)
 

@@ -16,6 +16,7 @@ from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.fractions.survey import Errors, note_damage
 from gpfdask.caller.ploidy import Autosomes, Ploidy
 from gpfdask.caller.process import covered_spans
+from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.rearrangements import Rearranged, false_at_junctions
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
@@ -157,6 +158,8 @@ class SomaticCallerProcess(PartitionCollector):
             sample = Sample(name, Ploidy.of(2), slips.model(), share, errors=model)
             sample = sample._replace(rearranged=footprints.get(name, Rearranged()))
             learnt.append(_Learnt(sample, matches.get(name)))
+        # For the view of a site, which shows mutations only if there are no germline calls.
+        run.record.tables.setdefault(MODELS, models_table([one.sample for one in learnt]))
         return learnt
 
     def collect(self, *partitions: Partition) -> tuple[list[Allele], Array]:

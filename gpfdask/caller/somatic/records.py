@@ -47,6 +47,10 @@ def header(contigs: Contigs, samples: Sequence[str], tumours: Iterable[str]) -> 
     return made
 
 
+def is_somatic(header: VcfHeader) -> bool:
+    return any(line.startswith("##tumor_sample=") for line in header.other)
+
+
 @dataclass(frozen=True)
 class Judge:
     """Makes each partition's records, once the tumours' burdens are known."""

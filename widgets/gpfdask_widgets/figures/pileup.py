@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pysam
 
 from gpfdask.caller.read_support import UNCLEAR, UNUSED
+from gpfdask.caller.somatic.records import is_somatic
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.haplotypes.events import trimmed
@@ -45,7 +46,7 @@ def pileup(subject: Subject, call: Call, calls: Calls) -> list[Block]:
     }
     try:
         reference = Reference.open(subject.reference)
-        found = site_reads(subject, reference, call, shown)
+        found = site_reads(subject, reference, call, shown, is_somatic(calls.header))
         bases = _reference_around(reference, call)
     except (InputError, OSError, ValueError, KeyError) as error:  # a file has moved or changed
         return [remark(f"The reads cannot be shown: {error}")]
