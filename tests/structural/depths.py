@@ -58,9 +58,9 @@ class Genome:
         rows["reads"][:, counting.STARTS] = -1000 * np.expm1(rows["reads"].sum(axis=1) / -1000)
         return Counts(self.grid.folder).with_rows(rows)
 
-    def judge(self, ratios, ploidy=2, is_tumour=False, **library):
+    def judge(self, ratios, ploidy=2, is_tumour=False, number=0, **library):
         sample = Sample("s", self.counts(ratios, **library), Ploidy.of(ploidy), is_tumour)
-        return judge_alone(0, sample, self.grid, self.reference)
+        return judge_alone(number, sample, self.grid, self.reference)
 
     def sure(self, depth):
         """Rows as those of `ratios`."""

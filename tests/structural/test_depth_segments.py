@@ -7,6 +7,9 @@ from gpfdask.caller.ploidy import Ploidy
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Spans
 from gpfdask.structural.depth.baselines import SHARED, UNJUDGED, Baselines
+from gpfdask.structural.depth_events import with_segments
+from gpfdask.structural.genotypes import copy_numbers
+from gpfdask.structural.libraries import Cohort, Sample
 from tests.structural.depths import Genome
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -182,3 +185,17 @@ def test_any_counts_are_judged_without_an_error(tmp_path):
         for one in depth.segments if depth else ():
             assert 0 <= one.start.lowest <= one.start.pos < one.end.pos <= one.end.highest
             assert one.end.highest <= genome.grid.contigs.lengths[one.contig]
+
+
+def test_a_loss_in_part_of_a_tumour_is_somatic_and_a_shared_one_is_one_event(genome):
+    shared, own = ("chr1", 300_000, 320_000, 0.5), ("chr2", MB, 2 * MB, 0.85)
+    normal, tumour = genome.ratios(shared), genome.ratios(shared, own)
+    samples = [
+        Sample("normal", Ploidy.of(2), genome.judge(normal, seed=2, number=1), True),
+        Sample("tumour", Ploidy.of(2), genome.judge(tumour, is_tumour=True), True, True, 0),
+    ]
+    events = with_segments([], Cohort(samples, *np.zeros((3, 0), int)), np.arange(3))
+    events = [event for event in events if not event.filters]
+    assert [event.genotypes.is_somatic(samples) for event in events] == [False, True]
+    numbers = [copy_numbers(event.genotypes, event.depth, -1).tolist() for event in events]
+    assert numbers == [[1, 1], [2, 1]]

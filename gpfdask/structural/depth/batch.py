@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.reads.ragged import Array
-from gpfdask.structural.depth.carriers import ABSENT, OUTLYING, common_events, likely_copies
+from gpfdask.structural.depth.carriers import (
+    ABSENT,
+    OUTLYING,
+    common_events,
+    is_of_batches,
+    likely_copies,
+)
 from gpfdask.structural.depth.gc import GcCurve
 from gpfdask.structural.depth.noise import MEDIAN_SQUARE
 
@@ -48,6 +54,9 @@ def expect(counts: Array, gc: Array, chromosome: Array) -> Expectation:
         normal, common = common_events(_residuals(counts, due), variance, is_present, number > 0)
         due *= normal[:, None]
         copies = likely_copies(_residuals(counts, due), variance, width)
+        if not number:
+            rows_of_batches = is_of_batches(_residuals(counts, due), variance, width)
+            copies[rows_of_batches] = copies[rows_of_batches] > 0
         copies = np.where(np.isnan(common), copies, common)
         is_known = is_present & (copies > 0)
         due *= _gc_factors(counts, due, gc, is_known & (copies == 1))

@@ -21,6 +21,8 @@ SHIFTS = np.arange(-9, 17) / 20  # that are tried, of the logarithm of the norma
 LEAST_NOISE = 0.04
 ALLOWANCE = 0.3  # for each sample, in log odds, since the priors fit no one event
 BEYOND_BATCHES = 5  # targets in a row, in which two batches do not differ that much by chance
+LIKE_BATCHES = 0.7  # the correlation with the batches, from which a pattern is put down to them
+SAMPLED = 5000  # targets, that show the batches
 FURTHER = 2  # targets on each side of a common event, that may belong to it
 
 
@@ -70,13 +72,15 @@ def common_events(
     means = (residuals * weights).sum(axis=1) / weights.sum(axis=1).clip(1e-9)
     centred = (residuals - means[:, None]) * has_reads
     is_common = (_of_three(centred) ** 2 > APART**2 * variance).mean(axis=1) >= COMMON
+    batches = np.zeros(centred.shape[1]) if is_fitted else _main_difference(centred, variance)
     for first, last in np.flatnonzero(np.diff(np.r_[0, is_common, 0])).reshape(-1, 2):
         own = has_reads[first:last].all(axis=0)
         rows = np.arange(max(first - FURTHER, 0), min(last + FURTHER, len(factors)))
         pattern = centred[first:last, own].mean(axis=0)
         weighted = pattern * weights[first, own]
         rows = rows[2 * centred[rows][:, own] @ weighted > pattern @ weighted]
-        if len(rows) < (2 if is_fitted else BEYOND_BATCHES):
+        like_batches = abs(pattern @ batches[own]) > LIKE_BATCHES * np.linalg.norm(pattern)
+        if like_batches or len(rows) < (2 if is_fitted else BEYOND_BATCHES):
             continue
         cells = np.ix_(rows, own)
         total = weights[cells].sum(axis=0)
@@ -89,6 +93,24 @@ def common_events(
             factors[rows] = np.exp(np.median(residuals[cells] - steps, axis=1))
             copies[cells] = np.exp(steps).round(1) * has_reads[cells]
     return factors, copies
+
+
+def is_of_batches(residuals: Array, variance: Array, width: int) -> Array:
+    """Which targets lie among so many in a row that differ between the samples as batches do."""
+    centred = (residuals - np.median(residuals, axis=1, keepdims=True)).clip(-1, 1)
+    centred -= centred.mean(axis=1, keepdims=True)
+    sums = _over_rows(np.add, centred, width := min(width, len(centred)))
+    along = abs((sums * _main_difference(centred, variance)).sum(axis=1))
+    is_like = along > LIKE_BATCHES * np.linalg.norm(sums, axis=1)
+    return np.pad(is_like, (width // 2, (width - 1) // 2), "edge")
+
+
+def _main_difference(centred: Array, variance: Array) -> Array:
+    """The unit vector along which the samples differ most on all targets; 0 if none stands out."""
+    some = slice(None, None, -(-len(centred) // SAMPLED))
+    signs = (centred[some] / np.sqrt(variance[some])).clip(-1, 1).astype(float)
+    strengths, axes = np.linalg.eigh(np.einsum("ts,tc->sc", signs, signs))
+    return axes[:, -1] * (strengths[-1] > 3 * np.median(strengths))
 
 
 def _whole_steps(values: Array, variance: Array, priors: Array, is_fitted: bool) -> Array | None:
