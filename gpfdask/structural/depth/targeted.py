@@ -25,6 +25,7 @@ FEWEST_SAMPLES, MOST_CONTROLS = 10, 24
 SKETCHED = 2000  # targets, by which the controls are chosen
 FLANK = 50  # bases beside a target, whose GC its fragments have too
 NOISY = 0.25  # the relative noise of a usual target, from which a lost copy barely shows
+DOUBTS = (0.2, 0.5), (0, 27)  # by that noise, the further quality to pass: its tails are heavier
 LENIENCE = 7  # of the search, since an event has few targets
 GAP_WORTH = 20  # independent reads, that a target stands for where only gaps are looked for
 
@@ -111,8 +112,11 @@ def compare(
     noise = Noise.of(units.observed, units.expected, sample.floor, least=1)
     is_empty = ratio < gaps.POOR
     levels = Levels.of(units, noise, is_empty != np.roll(is_empty, 1), LENIENCE)
-    segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, IN_TARGETS)
-    is_noisy = float(np.median(found.variance)) * noise.dispersions[0] > NOISY**2
+    usual = float(np.sqrt(np.median(found.variance) * noise.dispersions[0]))
+    doubt = float(np.interp(usual, *DOUBTS))
+    search = IN_TARGETS._replace(sure_quality=IN_TARGETS.sure_quality + doubt)
+    segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, search)
+    is_noisy = usual > NOISY
     remark = "too few reads, or too unlike the other samples, for short losses and gains to show"
     return Depth(Profile.saved(units, noise, path), segments, windows_of(units), remark * is_noisy)
 
