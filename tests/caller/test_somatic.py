@@ -171,12 +171,15 @@ def test_the_report_draws_each_tumour(patient):
     assert "tumour: fractions" in page and "relapse: spectrum" in page
 
 
-def test_damage_at_homozygous_sites_is_no_contamination():
+@pytest.mark.parametrize("sites", [300, 3000])
+@pytest.mark.parametrize("level", [0, 0.002, 0.005, 0.01, 0.03])
+def test_damage_at_homozygous_sites_is_no_contamination(sites, level):
     rng = np.random.default_rng(0)
-    snps = np.arange(400) << 2 | np.arange(400) % 4
-    normal = OwnAlleles(snps, np.tile([0, 40], (400, 1)))
-    damage = np.isin(snps & 3, (1, 2)) * rng.choice([0.01, 0.04], 400) + 3e-4
-    foreign = 0.03 * rng.choice([0, 0, 0, 0.5, 0.5, 1], 400)
+    snps = np.arange(sites) << 2 | np.arange(sites) % 4
+    normal = OwnAlleles(snps, np.tile([0, 40], (sites, 1)))
+    by_context = rng.choice([0, 0.5, 1, 4], sites, p=[0.15, 0.15, 0.55, 0.15])
+    damage = np.isin(snps & 3, (1, 2)) * level * by_context + 6e-4
+    foreign = 0.03 * rng.choice([0, 0, 0, 0.5, 0.5, 1], sites)
     shares = []
     for rates in (damage, damage + foreign):
         refs = rng.binomial(100, rates)

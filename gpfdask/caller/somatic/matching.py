@@ -22,8 +22,9 @@ SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # odd, so no two SNPs get the same ra
 LEAST_DEPTH, MOST_DEPTH, MOST_REF, FEWEST_SITES = 10, 200, 0.03, 5
 
 SHARES = np.linspace(0, 1, 101) ** 2  # of the other person's reads, that are tried
-ERROR_RATES = (3e-4, 1e-3, 3e-3, 1e-2)
-DAMAGE = (0.003, 0.01, 0.025, 0.06)  # further rates, at which C and G may turn into REF
+ERROR_RATES = np.geomspace(3e-4, 1e-2, 6)
+# Damage turns C and G into REF at a further rate. A site has one of some multiples of the sample's.
+DAMAGE, BY_CONTEXT = np.geomspace(1e-3, 0.03, 5), np.array([0, 0.5, 1, 3])
 # The other's share of REF at such a site, with its chance under the neutral model.
 OTHERS_REF, CHANCES = np.array([0, 0.5, 1]), np.array([1 / 2, 1 / 3, 1 / 6])
 ODD_SITES = 0.02  # have any share of REF, as in a repeat
@@ -62,10 +63,7 @@ def foreign_share(tumour: OwnAlleles, normal: OwnAlleles) -> Contamination | Non
         return None
     is_fragile = np.isin(tumour.snps & 3, BASE_CODES[list(b"CG")])
     sound, fragile = (tumour.counts[is_used & own] for own in (~is_fragile, is_fragile))
-    by_rate = [
-        _fit(sound, [rate]) + np.logaddexp(_fit(fragile, [rate]), _fit(fragile, [rate, *DAMAGE]))
-        for rate in ERROR_RATES
-    ]
+    by_rate = [_fit(sound, [rate]) + _fit_fragile(fragile, rate) for rate in ERROR_RATES]
     logs = log_sum(np.stack(by_rate, axis=-1))
     prior = np.gradient(SHARES) / (SHARES + 0.02)
     prior[[0, -1]] += prior.sum() * np.array([1, 0.1])  # clean, and swapped
@@ -77,6 +75,13 @@ def foreign_share(tumour: OwnAlleles, normal: OwnAlleles) -> Contamination | Non
 
 def is_other_person(found: Contamination | None) -> bool:
     return bool(found and found.is_sure and found.share >= OTHER_PERSON)
+
+
+def _fit_fragile(counts: Array, error_rate: float) -> Array:
+    """Like `_fit`, for a sample that is as likely to have some level of damage as none."""
+    damaged = [_fit(counts, list(error_rate + level * BY_CONTEXT)) for level in DAMAGE]
+    any_level = log_sum(np.stack(damaged, axis=-1)) - np.log(len(DAMAGE))
+    return np.asarray(np.logaddexp(_fit(counts, [error_rate]), any_level))
 
 
 def _fit(counts: Array, error_rates: Sequence[float]) -> Array:
