@@ -101,7 +101,7 @@ def support_by_fraction(
             ]
             chosen = [site.alleles[number] for number in kept]
             if any(number in kept for number in site.alts):
-                texts, _, logs = found.scorer.tallied(place, chosen, site.logs[kept], False)
+                texts, _, logs = found.scorer.tallied(place, chosen, site.logs_among(kept), False)
                 _decide(support, evidence.pile, texts, found.reads, logs)
     return support
 

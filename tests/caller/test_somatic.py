@@ -187,6 +187,31 @@ def test_damage_at_homozygous_sites_is_no_contamination(sites, level):
     assert not shares[0].for_calling and shares[1].share == pytest.approx(0.03, abs=0.01)
 
 
+def test_damage_in_an_inherited_insertion_is_no_other_insertion(client, tmp_path):
+    bases, inserted = (contigs := genome(9, x=3000))["x"], b"TTAGCAGT"
+    person = bases[:1500] + inserted + bases[1500:]
+    mutated = person[:1505] + b"C" + person[1506:]  # no damage gives this one
+
+    def aligned(rows):
+        for name, flag, _, pos, *rest in rows:
+            before, after = 1501 - pos, pos + 99 - 1508
+            if before > 20 < after:
+                yield [name, flag, "x", pos, 60, f"{before}M8I{after}M", *rest[2:]]
+            elif before >= 100 or after >= 100:
+                yield [name, flag, "x", pos - 8 * (after >= 100), *rest]
+
+    damaged = pairs("x", person, 170, {}, 1, damage=0.08) + pairs("x", mutated, 30, {}, 2)
+    write_sam(tmp_path, contigs, aligned(damaged), "t")
+    write_sam(tmp_path, contigs, aligned(pairs("x", person, 60, {})), "n")
+    (sheet := tmp_path / "sheet.csv").write_text("sample,status,bam\nn,0,n.sam\nt,1,t.sam\n")
+    skip = ["markdup", "realign", "structural", "quality"]
+    pipeline = gpf.germline(tmp_path / "ref.fa", samplesheet=sheet, skip=skip)
+    pipeline.run(client)
+    found = pipeline["somatic"].to_pandas().query("filter == 'PASS'")
+    assert len(found) == 1 and "TTAGCCG" in found.alt.iloc[0]
+    assert int(found["t.AD"].iloc[0].split(",")[1]) < 30  # the inherited one's reads are not its
+
+
 def test_an_allele_that_few_reads_of_the_normal_miss_is_not_passed(client, tmp_path):
     bases = (contigs := genome(7, x=700))["x"]
     verdicts = {}

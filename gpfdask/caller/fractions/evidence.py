@@ -1,6 +1,7 @@
 """Walks through the loci of some samples, and gives the evidence for each allele at each site."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +13,14 @@ from gpfdask.caller.calling import Sample
 from gpfdask.caller.fractions.candidates import RareCandidates
 from gpfdask.caller.fractions.curves import BOTH_STRANDS, Curves
 from gpfdask.caller.fractions.mixture import all_haplotypes, allowance, molecule_chances, shares_in
-from gpfdask.caller.fractions.noise import noise_of
+from gpfdask.caller.fractions.noise import Noise, change_at, noise_of, substitution_noise
 from gpfdask.caller.fractions.survey import FRACTIONS
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.likelihoods import LEAST_YIELD
 from gpfdask.caller.mate_overlaps import molecules_among
 from gpfdask.caller.sites import REFERENCE, Allele, Genotyper, allele_at, by_length
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
-from gpfdask.haplotypes.events import Event, Haplotype
+from gpfdask.haplotypes.events import Event, Haplotype, spell
 from gpfdask.haplotypes.evidence import gather
 from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.mismatches import Molecules, orientations
@@ -116,6 +117,41 @@ class LocusEvidence:
         logs = np.array([self.scorer.logs_of(allele, backgrounds) for allele in alleles])
         return SiteEvidence(self, place, alleles, logs + allowance(self.locus))
 
+    def misreadings(self, event: Event) -> list[Array]:
+        """The changes of one base that make an event of commoner haplotypes, if they make it all.
+
+        Damage in an inherited insertion looks like another insertion, and has the rate of a SNP.
+        """
+        found = [
+            [change for source, change in self._one_base_from[own] if event not in source]
+            for own in self.haplotypes
+            if event in own
+        ]
+        return list(itertools.chain(*found)) if all(found) else []
+
+    @cached_property
+    def _one_base_from(self) -> dict[Haplotype, list[tuple[Haplotype, Array]]]:
+        """For each haplotype, the commoner ones that differ in one base, with that change."""
+        pool, found = self.pool, defaultdict(list)
+        if len(self.locus.events) == 1:
+            return found
+        texts = {
+            own: np.frombuffer(spell(own, pool.genome, pool.start, pool.end), np.uint8)
+            for own in self.haplotypes
+        }
+        for (source, old), (own, new) in itertools.permutations(texts.items(), 2):
+            places = np.flatnonzero(old != new) if len(old) == len(new) else ()
+            if len(places) == 1 and self._shares[source] > self._shares[own]:
+                found[own].append((source, change_at(old, places[0], new[places[0]])))
+        return found
+
+    @cached_property
+    def _shares(self) -> dict[Haplotype, float]:
+        """Of the reads of all samples."""
+        rows = self.pool.numbers(self.haplotypes)
+        chances = molecule_chances(self.pool.logs[rows] + allowance(self.locus), self.reads)
+        return dict(zip(self.haplotypes, shares_in(chances), strict=True))
+
 
 @dataclass
 class SiteEvidence:
@@ -137,9 +173,8 @@ class SiteEvidence:
 
     def curves(self, sample: int, allele: int) -> Curves:
         source, reads, rows = self.of_locus.source, self.of_locus.reads, self.rows(sample)
-        noise = noise_of(self.event(allele), source.samples[sample], source.genome.bases)
         groups = 3 * source.orientation[reads.in_pile[rows]] + self._strands[rows]
-        return Curves(self._ratios(sample, allele), groups, noise)
+        return Curves(self._ratios(sample, allele), groups, self._noise(sample, allele))
 
     def leads(self, sample: int, allele: int) -> tuple[Array, Array]:
         """A sample's reads, as rows of the pile, and the log10 lead of an allele in each."""
@@ -157,13 +192,27 @@ class SiteEvidence:
     def spelled(self, kept: Sequence[int], is_open: bool = False) -> tuple[list[str], Tallies]:
         """The texts and the tallies of some alleles. <NON_REF> follows, if the list `is_open`."""
         alleles = [self.alleles[number] for number in kept]
-        logs = self.logs[list(kept)]
+        logs = self.logs_among(kept)
         texts, tallies, _ = self.of_locus.scorer.tallied(self.place, alleles, logs, is_open)
         if max(allele.growth for allele in alleles) < LONG_INSERTION:
             return texts, tallies
         ad = tallies.ad.copy()
         ad[:, 0] = np.maximum(ad[:, 0], self._unseen_references(kept, ad[:, 1:].sum(axis=1)))
         return texts, tallies._replace(ad=ad, dp=ad.sum(axis=1))
+
+    def logs_among(self, kept: Sequence[int]) -> Array:
+        """The likelihoods of some alleles. A read that shows another favours none of them."""
+        logs = self.logs[list(kept)]
+        best = logs.max(axis=0)
+        return np.where(self.logs.max(axis=0) - best > np.log10(TELLING), best, logs)
+
+    def _noise(self, sample: int, allele: int) -> Noise:
+        """That of the likeliest way in which errors make the allele."""
+        source, event = self.of_locus.source, self.event(allele)
+        own, changes = source.samples[sample], self.of_locus.misreadings(event) if allele else []
+        ways = [noise_of(event, own, source.genome.bases)]
+        ways += (substitution_noise(change, own) for change in changes)
+        return max(ways, key=lambda way: way.rates.sum())
 
     def _unseen_references(self, kept: Sequence[int], alts: Array) -> Array:
         """Each sample's reads of REF, by the depth. Few can span a duplication to show it."""

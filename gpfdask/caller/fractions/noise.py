@@ -39,13 +39,20 @@ class Noise(NamedTuple):
 
 def noise_of(event: Event, sample: Sample, bases: Array) -> Noise:
     if not event.growth:
-        assert sample.errors
-        snp = np.array([event.start << 2 | int(BASE_CODES[event.bases[0]])])
-        changes = changes_of(snp, bases)[:, 0]
-        rates, spreads, claimed = sample.errors
-        return Noise(rates[changes], spreads[changes], claimed, True)
+        return substitution_noise(change_at(bases, event.start, event.bases[0]), sample)
     rate = slip_rate(event, sample.slippage, bases.data)
     return Noise(np.full(2, rate + INDEL_RATE), np.full(2, INDEL_SPREAD), rate, False)
+
+
+def change_at(bases: Array, place: int, letter: int) -> Array:
+    """The change that puts a letter at a place in some bases, by orientation."""
+    return changes_of(np.array([place << 2 | int(BASE_CODES[letter])]), bases)[:, 0]
+
+
+def substitution_noise(change: Array, sample: Sample) -> Noise:
+    assert sample.errors
+    rates, spreads, claimed = sample.errors
+    return Noise(rates[change], spreads[change], claimed, True)
 
 
 def slip_rate(indel: Event, slippage: Array, genome: memoryview) -> float:
