@@ -3,6 +3,7 @@
 A link depends only on what lies within `REACH` of either of its sites.
 """
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ MOST_SKIPPED = 5  # of a fragment's sites, between two that it links
 MOST_LEAD = 40  # Phred: the most that a fragment tells of one site
 CHIMERAS = 0.002  # the share of fragments that change from one haplotype to the other
 LEAST_DOUBT = 0.001  # the odds that a good site is no true heterozygote
+# Where a paralog adds two copies, three fragments in four fit one phase by chance, and not half.
+WORTH_IN_A_PARALOG = math.log(3 / 4, 1 / 2)
 LEAST_QUALITY = 20  # Phred odds of a link, against the other phase and against none
 UNITS = 100  # of a log10, in which the evidence is summed as whole numbers
 
@@ -56,9 +59,11 @@ def links_between(seen: Observations, places: Array, doubts: Array) -> Links:
     # two sites is to blame, so each then needs more evidence for its other links.
     doubts = doubts + LEAST_DOUBT
     blame = np.minimum((doubts[first] + doubts[second]) * _power(-best), 1) * (best < 0)
+    blamed = np.zeros(len(doubts))
     for sites in (first, second):
-        np.maximum.at(doubts, sites, blame)
+        np.maximum.at(blamed, sites, blame)
     odds = _power(-abs(straight - crossed)) + (doubts[first] + doubts[second]) * _power(-best)
+    odds += (blamed[first] + blamed[second]) * _power(-best * WORTH_IN_A_PARALOG)
     links = Links(first, second, crossed > straight, np.rint(-10 * np.log10(odds)).astype(np.int64))
     return _without_shortcuts(_chosen(links, links.quality >= LEAST_QUALITY))
 
