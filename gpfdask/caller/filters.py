@@ -88,6 +88,7 @@ def hard_reasons(values: dict[str, float], is_snp: bool) -> list[str]:
 
 
 def _is_one_sided(called: Called) -> bool:
-    refs, alts = called.strands[:2], called.strands[2:]
-    shares = alts / (refs + alts)
+    """By the carriers alone, since other samples may have an amplicon that they lack."""
+    refs, alts = called.carriers_strands[:2], called.carriers_strands[2:]
+    shares = alts * (refs + alts)[::-1]  # over one denominator, as a strand may have no reads
     return bool(shares.min() < LEAST_STRAND_RATIO * shares.max())

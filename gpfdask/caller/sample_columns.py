@@ -30,6 +30,7 @@ class Called(NamedTuple):
     copies: Array  # of each allele
     variant_depth: int  # the informative reads of the samples with a variant
     strands: Array  # as in `Tallies`, of all samples
+    carriers_strands: Array  # the same, of those with a variant
     strand_bias: tuple[float, float]  # FS and SOR
     is_unbalanced: bool  # in most samples with a variant
 
@@ -44,6 +45,7 @@ def call_samples(
     """
     alleles, fields = len(growth), _room_for(ploidy, len(growth))
     copies, strands = np.zeros(alleles, np.int64), np.zeros(4, np.int64)
+    of_carriers = np.zeros(4, np.int64)
     is_doubted, is_widespread = _unbalanced_samples(ploidy, pl, tallies.ad, phase, growth)
     first_allele = first_pl = variant_depth = 0
     for sample in range(len(ploidy)):
@@ -56,6 +58,8 @@ def call_samples(
             copies[allele] += allele != MISSING
         if len(genotype) and genotype[-1] > 0:
             variant_depth += tallies.dp[sample]
+            for cell in range(4):
+                of_carriers[cell] += tallies.strands[sample, cell]
         for cell in range(4):
             strands[cell] += tallies.strands[sample, cell] * (tallies.dp[sample] > 2)
         phase_set = phase[sample, 0] * _can_be_phased(genotype, phase[sample, 1])
@@ -67,7 +71,10 @@ def call_samples(
         copy(fields.pl[first_pl:], own)
         first_allele, first_pl = first_allele + len(genotype), first_pl + len(own)
     bias = fisher_strand(strands), strand_odds_ratio(strands)
-    return Called(fields, phase.max() > 0, copies, variant_depth, strands, bias, is_widespread)
+    is_phased = phase.max() > 0
+    return Called(
+        fields, is_phased, copies, variant_depth, strands, of_carriers, bias, is_widespread
+    )
 
 
 @helper

@@ -1,15 +1,14 @@
 """What a sample's records make of the reference: other bases, a code for two, or N."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpfdask.caller.filters import ALLELE_BALANCE
-from gpfdask.caller.sites import DELETED, SURE
+from gpfdask.caller.sites import DELETED, NON_REF, SURE
 from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.variants import genotypes, schema
 
@@ -35,6 +34,10 @@ class Call(NamedTuple):
     depths: Sequence[int | None] | None
     is_fraction: bool  # its genotype only lists the alleles that were seen
 
+    @property
+    def is_heterozygous(self) -> bool:
+        return len(set(self.genotype)) > 1 and not self.is_fraction
+
     def carried(self, least_depth: float) -> list[str] | None:
         """The alleles that the consensus has here, or None if the reads cannot tell."""
         depths = [count or 0 for count in self.depths or ()]
@@ -50,30 +53,60 @@ class Call(NamedTuple):
                 if is_clear and (not most or (is_sure and not failed))
                 else None
             )
-        if not is_sure or (len(self.genotype) == 1 and not is_clear):
+        if not is_sure or not (is_clear or self.is_heterozygous):
             return None
         if is_clear and set(self.genotype) == {most}:
             failed.discard(ALLELE_BALANCE)  # then it is other samples that have too few reads
         return None if failed else [self.alleles[allele] for allele in set(self.genotype)]
 
 
-def changes_of(table: pa.Table, sample: int, least_depth: float) -> Iterator[Change]:
-    """A change for each record in which a sample has a variant."""
+def changes_of(
+    gvcf: pa.Table,
+    variants: pa.Table,
+    sample: int,
+    by_fraction: Collection[int],
+    least_depth: float,
+) -> Iterator[Change]:
+    """A change for each of a sample's variants. `sample` is its number among the joint `variants`.
+
+    What it has on all copies, or in a fraction, comes from its own gVCF, since the joint search
+    of unlike strains misses some. A gVCF has no filters, so those come from `variants`, and with
+    them the heterozygotes.
+    """
+    for call, change in _changes_in(gvcf, 0, by_fraction, least_depth):
+        if not call.is_heterozygous:
+            yield change
+    for call, change in _changes_in(variants, sample, by_fraction, least_depth):
+        if call.is_heterozygous or (change.bases is None and call.filter not in (None, "PASS")):
+            yield change
+
+
+def _changes_in(
+    table: pa.Table, sample: int, by_fraction: Collection[int], least_depth: float
+) -> Iterator[tuple[Call, Change]]:
     own = {key: schema.of_samples(table, key, np.array([sample])) for key in ("GT", "GQ", "AD")}
     copies = genotypes.to_alleles(own["GT"].cast(pa.string()))
     rows = np.flatnonzero((copies > 0).any(axis=1))
-    is_fraction = pc.is_valid(schema.of_samples(table, "AF", np.array([sample])))
     columns = [table[name] for name in ("contig", "pos", "ref", "alt", "filter")]
-    columns += [own["GQ"], own["AD"], is_fraction]
+    columns += [own["GQ"], own["AD"]]
     lists = (column.take(rows).to_pylist() for column in columns)
-    for genotype, contig, pos, ref, alts, verdict, *rest in zip(copies[rows], *lists, strict=True):
-        call = Call([ref, *alts], verdict, genotype[genotype >= 0].tolist(), *rest)
+    for genotype, *row in zip(copies[rows], *lists, strict=True):
+        contig, pos, ref, alts, verdict, quality, depths = row
+        call = Call(
+            [ref, *alts],
+            verdict,
+            genotype[genotype >= 0].tolist(),
+            quality,
+            depths,
+            contig in by_fraction,
+        )
         called = {call.alleles[allele] for allele in call.genotype}
-        if called - {ref, DELETED}:  # else the record that overlaps this one says it all
+        # With only *, the record that overlaps this one says it all.
+        if called - {ref, DELETED} and NON_REF not in called:
             carried = call.carried(least_depth)
             if carried != [DELETED]:
                 carried = None if DELETED in (carried or ()) else carried
-                yield _change(contig, pos, ref, carried, sorted(called - {DELETED}))
+                yield call, _change(contig, pos, ref, carried, sorted(called - {DELETED}))
 
 
 def long_deletions(table: pa.Table, sample: int) -> Iterator[Change]:

@@ -11,6 +11,7 @@ import pandas as pd
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
+from gpfdask.caller.records import by_fraction
 from gpfdask.caller.spans import chosen
 from gpfdask.consensus.changes import Change, changes_of, long_deletions
 from gpfdask.consensus.spelling import deep_enough, spelled, sure_reference
@@ -34,10 +35,11 @@ CONSENSUS = "consensus"
 class ConsensusProcess(PartitionCollector):
     """Writes each sample's sequence as FASTA, with N where its own reads cannot tell.
 
-    The `variants` change the reference where the sample's gVCF does not vouch for it. `gvcfs` and
-    `paths` have an item for each sample. A base needs `least_depth` of the `reads` that were
-    called from. Of the structural `events`, deletions are taken out. Its output is a table of each
-    sample's length and Ns.
+    A sample's own gVCF vouches for the reference, or changes it. The joint `variants` add the
+    filters and the heterozygotes. `gvcfs` and `paths` have an item for each sample. A base needs
+    `least_depth` of the `reads` that were called from. Of the structural `events`, deletions are
+    taken out. Give `low_fraction` as the caller had it. Its output is a table of each sample's
+    length and Ns.
     """
 
     cost = 0.1
@@ -55,8 +57,10 @@ class ConsensusProcess(PartitionCollector):
         *,
         events: VCFBundle | None = None,
         least_depth: float = Thresholds.gap_depth,
+        low_fraction: bool = False,
     ) -> None:
         self.paths, self.least_depth = paths_for(name, as_list(gvcfs), paths), least_depth
+        self.low_fraction = low_fraction
         inputs = [variants, *as_list(gvcfs), *as_list(reads), *as_list(events or ())]
         self.surveys = events is not None  # a deletion may span any number of partitions
         super().__init__(name, inputs, partition_info, reference=reference)
@@ -111,7 +115,11 @@ class ConsensusProcess(PartitionCollector):
         """One sample's letters, with a title before the first base of each contig."""
         assert variants.table is not None and gvcf.table is not None
         sample, genome = variants.header.samples.index(gvcf.header.samples[0]), variants.genome
-        found = [*deletions, *changes_of(variants.table, sample, self.least_depth)]
+        contigs = by_fraction(variants.info.contigs, self.low_fraction)
+        found = [
+            *deletions,
+            *changes_of(gvcf.table, variants.table, sample, contigs, self.least_depth),
+        ]
         known = sure_reference(gvcf.table, found).intersection(deep_enough(reads, self.least_depth))
         changes = defaultdict[int, list[Change]](list)
         for change in found:

@@ -43,5 +43,6 @@ def write_consensus(
         paths,
         events=structural.variants if structural else None,
         least_depth=Thresholds.of(wiring.settings.thresholds).gap_depth,
+        low_fraction=wiring.settings.low_fraction,
     )
     wiring.pipeline.add_process(process)

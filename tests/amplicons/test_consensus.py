@@ -151,6 +151,16 @@ def test_a_diploid_agrees_with_bcftools_on_its_targets(client, tmp_path):
     assert {ours[500], ours[1500]} <= set("RY")
 
 
+@pytest.mark.full
+def test_unlike_strains_in_one_run_are_each_spelled_in_full(client, tmp_path):
+    """Together they have more SNPs than the search of one locus takes."""
+    strains = {f"s{n}": changed(SECOND, *range(600 + n, 700, 8)) for n in range(4)}
+    inputs = sheet_of(tmp_path, **{name: [(bases, 40)] for name, bases in strains.items()})
+    gpf.germline(**inputs, output=tmp_path / "out", ploidy=1, skip=["quality"]).run(client)
+    for name, bases in strains.items():
+        assert doubted(sequences(tmp_path / f"out/{name}.consensus.fa")["second"], bases) == []
+
+
 def test_it_needs_a_folder(tmp_path):
     with pytest.raises(InputError, match="only in an output folder"):
         gpf.germline(**sheet_of(tmp_path, s=[(SECOND, 1)]))

@@ -118,3 +118,13 @@ def test_another_kind_of_file_is_refused(tmp_path, reference, rows, message):
 def test_the_longest_primers_are_taken(tmp_path, reference):
     rows = ["virus\t10\t60", "virus\t200\t250", "virus\t500\t600"]
     assert len(read(tmp_path, reference, rows)[0].primers) == 3
+
+
+def test_spares_with_a_number_before_the_side_are_of_their_amplicon(tmp_path, reference):
+    rows = rows_of("{start}\t{end}\tQIAseq_{n}_{side}", TILED)
+    spares = [(340, 366, "2-2_LEFT"), (700, 722, "2-2_RIGHT"), (650, 672, "3-3_LEFT")]
+    others = [(2000, 2020, "5-2_LEFT"), (2200, 2220, "5-2_RIGHT")]  # too far to be spares
+    rows += [f"virus\t{start}\t{end}\tQIAseq_{name}" for start, end, name in spares + others]
+    widened = [(330, 366, 685, 722), (630, 672, 985, 1010)]
+    expected = [TILED[0], *widened, *TILED[3:], (2000, 2020, 2200, 2220)]
+    assert edges(read(tmp_path, reference, rows)[0]) == expected

@@ -142,7 +142,8 @@ def test_each_molecule_counts_for_the_amplicon_that_holds_it():
         line(330, "40M"),  # within both
         line(200, "100M", mate=500),  # within neither
         line(19_800, "100M"),
-        line(10, "90M", 16),  # across the origin
+        line(10, "90M", 16 | 1024),  # across the origin; a duplicate counts
+        line(19_800, "100M", 1024, tags="MI:Z:1"),  # but no copy of a molecule with a UMI
     ]
     counts = Tiles.of(table.assign(contig="c"), contigs).measure(parsed(reads))
     assert counts.tolist() == [[1, 1, 2], [80, 70, 150]]

@@ -156,3 +156,12 @@ def test_gatks_likelihoods_give_gatks_qual(client, tmp_path):
         [record.qual for record in theirs.values()], abs=0.02
     )
     assert {";".join(record.filter) for record in ours.values()} == {"PASS"}
+
+
+def test_a_variant_read_on_one_strand_passes_beside_samples_that_have_both(client, tmp_path):
+    bases = (contigs := genome(c=600))["c"]
+    reference, carrier = write_sam(tmp_path, contigs, reads("c", changed(bases), 100, [FORWARD]))
+    _, other = write_sam(tmp_path, contigs, reads("c", bases, 200), "other")
+    gpf.call(reference, [carrier, other], tmp_path / "out.vcf", ploidy=1).run(client)
+    record = records(tmp_path / "out.vcf")["c", SITE]
+    assert record.info["FS"] > 60 and outcome(record) == ((1,), "PASS")

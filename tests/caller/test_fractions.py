@@ -1,5 +1,7 @@
 """Alleles at any fraction, with --low-fraction and in mitochondria."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -141,3 +143,25 @@ def test_the_real_mitochondrion_has_its_heteroplasmy_and_joins_alike(client, tmp
     assert called == vcf_records(tmp_path / "joined.vcf")
     call = records(out / "variants.vcf.gz")["chrM", 16_023].samples[0]
     assert call["GT"] == (0, 1) and 0.5 < call["AF"][0] < 0.7
+
+
+def test_a_filtered_record_stays_beside_a_sample_without_reads_there(client, tmp_path):
+    bases, other = (contigs := genome(2, x=700, y=700)).values()
+    alts = assays.reads("x", assays.changed(bases), 80, [assays.FORWARD])
+    reference, carrier = write_sam(tmp_path, contigs, assays.reads("x", bases, 400) + alts)
+    _, control = write_sam(tmp_path, contigs, assays.reads("y", other, 2), "control")
+    gpf.call(reference, [carrier, control], tmp_path / "out.vcf", low_fraction=True).run(client)
+    assert assays.outcome(records(tmp_path / "out.vcf")["x", SITE]) == ((0, 1), "StrandBias")
+
+
+def test_a_common_ref_is_listed_though_its_reads_begin_beside_it(client, tmp_path):
+    bases = (contigs := genome(2, x=700))["x"]
+    rows = assays.reads("x", assays.changed(bases), 14)
+    for flag, start in itertools.product(
+        (assays.FORWARD, assays.REVERSE), range(SITE - 13, SITE - 1)
+    ):
+        rows.append(
+            [flag, "x", start + 1, 60, "100M", "*", 0, 0, bases[start:][:100].decode(), "F" * 100]
+        )
+    (record,) = call_rows(client, tmp_path, contigs, rows, low_fraction=True).values()
+    assert assays.outcome(record) == ((0, 1), "PASS")

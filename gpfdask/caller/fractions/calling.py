@@ -38,6 +38,11 @@ class Judged(NamedTuple):
     verdict: Verdict
     against_half: float  # Phred, that half of the reads have it
 
+    @property
+    def is_written(self) -> bool:
+        """Whether it gets a record, if only a filtered one."""
+        return self.verdict.odds >= WRITTEN or verdicts.ONE_STRAND in self.verdict.reasons
+
     def cost(self, is_listed: bool) -> float:
         """The cost of the opposite genotype."""
         odds = self.verdict.odds
@@ -90,6 +95,7 @@ class _JudgedSite:
         self.judged = [[self._judge(s, a) for a in alleles] for s in range(len(self.ploidy))]
         self.passes = np.array([[not j.verdict.reasons for j in own] for own in self.judged])
         self.odds = np.array([[j.verdict.odds for j in own] for own in self.judged])
+        self.odds[~np.array([[j.is_written for j in own] for own in self.judged])] = -np.inf
         self.odds[np.equal(self.ploidy, 0)], self.passes[np.equal(self.ploidy, 0)] = -np.inf, False
         self.ranked = sorted(evidence.alts, key=lambda allele: -self.odds[:, allele].max())
         self.passing = [a for a in self.ranked if self.passes[:, a].any()][:MOST_ALTS]
@@ -99,7 +105,7 @@ class _JudgedSite:
         evidence, listed, best = self.evidence, self.passes.copy(), self.ranked[0]
         sample = int(self.odds[:, best].argmax())
         reasons = () if self.passing else self.judged[sample][best].verdict.reasons
-        if reasons and self.odds[sample, best] < WRITTEN and verdicts.ONE_STRAND not in reasons:
+        if self.odds[sample, best] == -np.inf:
             return None
         listed[sample, best] |= bool(reasons) and not is_gvcf  # a gVCF has no filters
         deleted = [n for n, allele in enumerate(evidence.alleles) if allele.is_deleted]
@@ -129,7 +135,8 @@ class _JudgedSite:
         as_inherited = inherited + np.logaddexp(half, own.given(WHOLE) - math.log(2))
         true = float(np.logaddexp(prior + own.given(ANY_SHARE), as_inherited))
         verdict = Verdict.of(true, verdicts.artifacts(own, errors, prior))
-        if verdict.odds >= WRITTEN:
+        # A common REF is there, even if only at the start of an amplicon's reads.
+        if verdict.odds >= WRITTEN and (allele or evidence.fractions[sample, 0] < MAJOR):
             below = FOREIGN_BELOW * (self.is_mitochondrion or len(genome) > LARGEST_MICROBE)
             verdict = verdict.doubted(*verdicts.signs(evidence, sample, allele, below))
         return Judged(verdict, PHRED * (errors - half))

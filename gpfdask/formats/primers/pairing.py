@@ -23,7 +23,7 @@ def paired(primers: pd.DataFrame) -> pd.DataFrame:
 
     Its `role` is the side that it is taken to have there, even if its `side` is not known.
     """
-    primers = _with_names_read(primers)
+    primers = _with_spares_joined(_with_names_read(primers))
     if not _are_keys_sound(primers):
         by_strand = (primers.side != EITHER).all() and primers.side.nunique() == 2
         primers = _by_strand(primers) if by_strand else _by_order(primers.assign(side=EITHER))
@@ -54,6 +54,15 @@ def _with_names_read(primers: pd.DataFrame) -> pd.DataFrame:
             sides = np.where(parts.left.notna(), LEFT, RIGHT)
             return primers.assign(side=sides, role=sides, key=parts.key.str.rstrip("_-. "))
     return primers.assign(role=primers.side, key="")
+
+
+def _with_spares_joined(primers: pd.DataFrame) -> pd.DataFrame:
+    """Take 24-2_LEFT for a spare of 24_LEFT, as QIAseq names them, if it lies near that one."""
+    stems = primers.key.str.replace(r"-\d+$", "", regex=True)
+    starts = primers.groupby(["contig", "key", "role"]).start.min()
+    originals = starts.reindex(pd.MultiIndex.from_arrays([primers.contig, stems, primers.role]))
+    is_spare = abs(primers.start - originals.to_numpy()) <= NEAR
+    return primers.assign(key=stems.where(is_spare, primers.key))
 
 
 def _are_keys_sound(primers: pd.DataFrame) -> bool:
