@@ -1,6 +1,6 @@
 """Measures the calls of tumours, from FASTQ: on simulated pairs, and on real reads.
 
-python benchmarks/somatic.py simulated FOLDER [--megabases 10]
+python benchmarks/somatic.py simulated FOLDER [--megabases 10] [--pairs clean both]
 python benchmarks/somatic.py real FOLDER
 """
 
@@ -19,10 +19,12 @@ from gpfdask.workflows import simulation
 
 REAL = SHARED / "data/real"
 NORMAL, TUMOUR = Library(40, 0), Library(100, 1)
+DAMAGED, MIXED = TUMOUR._replace(deamination=0.01, oxidation=0.005), NORMAL._replace(tumour=0.05)
 PAIRS = {
     "clean": (TUMOUR, NORMAL),
-    "damaged": (TUMOUR._replace(deamination=0.01, oxidation=0.005), NORMAL),
-    "5% tumour in the normal": (TUMOUR, NORMAL._replace(tumour=0.05)),
+    "damaged": (DAMAGED, NORMAL),
+    "mixed": (TUMOUR, MIXED),
+    "both": (DAMAGED, MIXED),
 }
 HALVED = "na12878_250kb", "na12878", "hg002", "na12878_exome", "na12878_novaseq", "pao1"
 
@@ -79,13 +81,14 @@ def simulated(options):
         "Indels from 0.1": ("indel", FRACTIONS[1:]),
         "Duplications at 0.1": ("duplication", FRACTIONS),
     }
-    files, rows, flags = {}, [], (options.cores, "--known-sites", known)
-    for number, (name, libraries) in enumerate(list(PAIRS.items())[: options.pairs]):
-        for library in (own for own in libraries if own not in files):
+    files, flags = {}, (options.cores, "--known-sites", known)
+    rows = [["Goal", "97%", "70%", "90%", "found", f"{len(bases) / 2e6:g} at most", ""]]
+    for name in options.pairs:
+        for library in (own for own in PAIRS[name] if own not in files):
             files[library] = fastq_paths(folder, f"library{len(files)}")
             patient.sequence(files[library], library)
-        reads = [files[library] for library in libraries]
-        results, cost = run(folder, f"pair{number}", *reads, *flags)
+        reads = [files[library] for library in PAIRS[name]]
+        results, cost = run(folder, name, *reads, *flags)
         found = passing(results)
         scores = [
             Counter(
@@ -93,11 +96,16 @@ def simulated(options):
             )
             for kind, own in groups.values()
         ]
-        rows.append([name, *map(share, scores), len(found - truth.keys()), round(cost.cpu_seconds)])
+        false = sorted(found - truth.keys())
+        rows.append([name, *map(share, scores), len(false), round(cost.cpu_seconds)])
+        missed = [x for key, x in truth.items() if key not in found and x.kind == "duplication"]
+        missed = [(x.event.start, x.event.growth) for x in missed]
+        print(f"{name}: false {false}; missed duplications, with their lengths, {missed}")
     print_table(["Pair", *groups, "False", "CPU seconds"], *rows)
-    _, germline = run(folder, "germline", *reads, *flags, status=0)
-    ratio = cost.cpu_seconds / germline.cpu_seconds
-    print(f"\nThe last pair takes {ratio:.2f} times the CPU time of a germline run of its reads")
+    if not options.no_germline:
+        _, germline = run(folder, "germline", *reads, *flags, status=0)
+        ratio = cost.cpu_seconds / germline.cpu_seconds
+        print(f"\nThe last pair takes {ratio:.2f} times the CPU of a germline run; the goal is 1.2")
 
 
 def write_mixture(paths, *sources):
@@ -177,7 +185,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--genome", type=Path, default=SHARED / "data/genomes/grch37_20_21.fa.gz")
     parser.add_argument("--megabases", type=float, default=10)
-    parser.add_argument("--pairs", type=int, default=len(PAIRS), help="how many kinds to run")
+    kinds = "mixed has 5%% tumour in the normal, and both has that and damage"
+    parser.add_argument("--pairs", nargs="+", choices=PAIRS, default=["both"], help=kinds)
+    parser.add_argument("--no-germline", action="store_true", help="leave out the ratio of costs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cores", type=int, default=2)
     arguments = parser.parse_args()

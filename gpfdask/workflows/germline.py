@@ -22,7 +22,12 @@ from gpfdask.workflows.results_folder import sample_file, write_results_to
 from gpfdask.workflows.samples import find_samples, forgotten_mates, given_sexes, is_unaligned
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.structural import STRUCTURAL, find_structural, finish_structural
-from gpfdask.workflows.tumours import call_tumours, check_tumours, without_tumours
+from gpfdask.workflows.tumours import (
+    call_tumours,
+    check_tumours,
+    recalibrate_normals,
+    without_tumours,
+)
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
@@ -131,7 +136,7 @@ class _Job:
         events = options.runs("structural") and find_structural(wiring, with_kept(reads), samples)
         before = with_kept(reads) if options.runs("recalibrate") and options.known_sites else []
         if new and options.runs("recalibrate"):
-            reads = wiring.recalibrate(reads)
+            reads = recalibrate_normals(wiring, reads, new)
 
         cleaned, bed = with_kept(reads), folder and folder / CALLABLE
         normals = [sample for sample in samples if not sample.is_tumour]

@@ -70,6 +70,7 @@ def facts_of(
             "the reads": list(map(fingerprint, sample.paths)),
             "the read groups": lanes or (sample.name if is_listed else settings.sample),
             "the UMIs": [lane.structures for lane in sample.lanes],
+            "the status": sample.is_tumour,  # a tumour is not recalibrated
             "the lowest fraction": lowest_fraction(sample, settings),
             "the aligner": [settings.aligner, remap and not lanes],
         }

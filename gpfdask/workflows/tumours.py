@@ -35,6 +35,22 @@ def without_tumours(reads: Sequence[SAMBundle], samples: Sequence[Sample]) -> li
     return [own for own, sample in zip(reads, samples, strict=True) if not sample.is_tumour]
 
 
+def recalibrate_normals(
+    wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample]
+) -> list[SAMBundle]:
+    """Tumours keep their qualities, since their caller learns their errors better.
+
+    Recalibration takes damage for misreading, and would lower every T and A in a fixed tumour.
+    """
+    normals = without_tumours(reads, samples)
+    if len(normals) < len(reads) and wiring.settings.known_sites:
+        wiring.pipeline.notes.append(
+            "Tumours are not recalibrated: their caller learns their errors"
+        )
+    changed = dict(zip(normals, wiring.recalibrate(normals), strict=True)) if normals else {}
+    return [changed.get(own, own) for own in reads]
+
+
 def call_tumours(
     wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample], folder: Path | None
 ) -> VCFBundle | None:

@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pysam
 import pytest
 
 import gpfdask as gpf
@@ -132,7 +133,10 @@ def test_normals_are_called_as_without_tumours_and_no_loss_is_contamination(pati
 
 def test_the_records_are_the_same_in_any_partitions_and_without_fusion(run, tmp_path):
     known = write_sites(tmp_path / "known.vcf.gz", [(pos, [2], ".") for pos in PERSON])
-    _, whole = run(*PATIENT[:2], known_sites=known)
+    pipeline, whole = run(*PATIENT[:2], known_sites=known, keep="bam", keep_original_qualities=True)
+    assert any("Tumours are not recalibrated" in note for note in pipeline.record.notes)
+    for name, is_changed in ("tumour", False), ("normal", True):
+        assert next(pysam.AlignmentFile(whole / f"{name}.bam")).has_tag("OQ") == is_changed
     _, parts = run(*PATIENT[:2], known_sites=known, partition_length=5001, fuse=False)
     assert vcf_records(parts / "somatic.vcf.gz") == vcf_records(whole / "somatic.vcf.gz") != []
 
@@ -188,7 +192,7 @@ def test_damage_at_homozygous_sites_is_no_contamination(sites, level):
 
 
 def test_damage_in_an_inherited_insertion_is_no_other_insertion(client, tmp_path):
-    bases, inserted = (contigs := genome(9, x=3000))["x"], b"TTAGCAGT"
+    bases, inserted = (contigs := genome(9, x=3000))["x"], b"CGCGCACG"
     person = bases[:1500] + inserted + bases[1500:]
     mutated = person[:1505] + b"C" + person[1506:]  # no damage gives this one
 
@@ -200,16 +204,15 @@ def test_damage_in_an_inherited_insertion_is_no_other_insertion(client, tmp_path
             elif before >= 100 or after >= 100:
                 yield [name, flag, "x", pos - 8 * (after >= 100), *rest]
 
-    damaged = pairs("x", person, 170, {}, 1, damage=0.08) + pairs("x", mutated, 30, {}, 2)
+    damaged = pairs("x", person, 170, {}, 1, damage=0.04) + pairs("x", mutated, 30, {}, 2)
     write_sam(tmp_path, contigs, aligned(damaged), "t")
     write_sam(tmp_path, contigs, aligned(pairs("x", person, 60, {})), "n")
     (sheet := tmp_path / "sheet.csv").write_text("sample,status,bam\nn,0,n.sam\nt,1,t.sam\n")
     skip = ["markdup", "realign", "structural", "quality"]
     pipeline = gpf.germline(tmp_path / "ref.fa", samplesheet=sheet, skip=skip)
     pipeline.run(client)
-    found = pipeline["somatic"].to_pandas().query("filter == 'PASS'")
-    assert len(found) == 1 and "TTAGCCG" in found.alt.iloc[0]
-    assert int(found["t.AD"].iloc[0].split(",")[1]) < 30  # the inherited one's reads are not its
+    found = pipeline["somatic"].to_pandas().query("pos == 1500")
+    assert found[["alt", "filter", "t.AD"]].to_numpy().tolist() == [["CCGCGCCCG", "PASS", "0,14"]]
 
 
 def test_an_allele_that_few_reads_of_the_normal_miss_is_not_passed(client, tmp_path):
