@@ -50,6 +50,7 @@ from .workflows.blast import UnmappedReadsProcess, identify_unmapped
 from .workflows.blast_regions import hits_as_regions
 from .workflows.comparison import compare
 from .workflows.demo import DemoSample
+from .workflows.demo_pair import DemoPair
 from .workflows.demo_trio import DemoTrio
 from .workflows.germline import germline
 from .workflows.quality import quality_control
@@ -71,6 +72,7 @@ __all__ = [
     "Comparison",
     "ConsensusProcess",
     "CoverageRegionsProcess",
+    "DemoPair",
     "DemoSample",
     "DemoTrio",
     "DiskFullError",

@@ -33,6 +33,7 @@ class Sample(NamedTuple):
     contamination: float = 0.0  # the share of its reads that are taken for another individual's
     errors: ErrorModel | None = None  # where its fractions are called
     rearranged: Rearranged = Rearranged()
+    is_individual: bool = False  # by its SNPs, where fractions are called; else it may be a pool
 
 
 class Calls(NamedTuple):

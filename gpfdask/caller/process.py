@@ -191,7 +191,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         footprints = self.footprints.value if self.footprints else {}
         has_molecules = bool(self.partitioning.value.with_molecules)
         for number, name in enumerate(self.names):
-            found, evidence, errors, on_x, haploid = sums[number]
+            found, evidence, errors, on_x, haploid, diploid = sums[number]
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
             if share := found.stacking.duplicate_share:
@@ -215,7 +215,9 @@ class HaplotypeCallerProcess(PartitionCollector):
             if model and self.settings.low_fraction:
                 note_damage(name, model, run.note)
             slips, rearranged = found.slips.model(), footprints.get(name, Rearranged())
-            samples.append(calling.Sample(name, copies, slips, share, foreign, model, rearranged))
+            sample = calling.Sample(name, copies, slips, share, foreign, model, rearranged)
+            is_individual = diploid.is_of_one_diploid(int(self.contigs.lengths.sum()))
+            samples.append(sample._replace(is_individual=is_individual))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 
@@ -310,9 +312,13 @@ class HaplotypeCallerProcess(PartitionCollector):
         return Errors.of(own, genome, spans, 0 if self.surveys_alignments else GOOD_QUALITY)
 
     def _zygosities(self, partition: Partition, reads: Reads) -> list[sex.Zygosity]:
-        """One sample's SNPs by zygosity, on an X that goes by sex, and where the ploidy is 1."""
+        """One sample's SNPs by zygosity, on an X that goes by sex, and where the ploidy is 1.
+
+        Last come those where it is 2, which only the calls of low fractions need.
+        """
         pieces, copies = self.given_ploidy.pieces(partition.spans)
-        parts = partition.spans.intersection(self.x_by_sex), chosen(pieces, copies == 1)
+        kinds = copies == 1, (copies == 2) & self.settings.low_fraction
+        parts = partition.spans.intersection(self.x_by_sex), *(chosen(pieces, x) for x in kinds)
         if not any(len(spans.contig) for spans in parts):
             return [sex.Zygosity()] * len(parts)
         # With the duplicates, since those of amplicons are all the depth there is.

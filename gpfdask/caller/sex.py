@@ -25,6 +25,7 @@ HETEROZYGOUS, HOMOZYGOUS = (0.3, 0.7), 0.85  # shares of the reads
 # The shares of SNPs that look heterozygous with two copies; and with one, through paralogs.
 WITH_TWO, WITH_ONE = 0.5, 0.05
 DECISIVE = 3.0  # log10 odds
+MOST_HETEROZYGOUS = 0.005  # of a diploid's bases; strains in a mixture may differ at more
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Zygosity:
         return (
             self.heterozygous * math.log10(WITH_TWO / WITH_ONE) + self.homozygous * per_homozygous
         )
+
+    def is_of_one_diploid(self, bases: int) -> bool:
+        """Whether these SNPs, in a genome of so many bases, are an individual's and no pool's."""
+        return self.odds_of_two >= DECISIVE and self.heterozygous < MOST_HETEROZYGOUS * bases
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A simulated trio with genes, whose affected child has causes to find."""
 
-import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,18 +7,14 @@ import numpy as np
 
 from gpfdask.haplotypes.events import Event
 from gpfdask.storage.files import PathLike
-from gpfdask.workflows import simulation
+from gpfdask.workflows import demo_genes, simulation
 from gpfdask.workflows.demo import simulated_into
+from gpfdask.workflows.demo_genes import CONTIG, FRAMESHIFT, MISSENSE, STOP
 from gpfdask.workflows.simulation import Rng, Variant
 
-CONTIG, LENGTH = "chr1", 50_000
-GENES = {f"GENE{number}": 9000 * number - 6000 for number in range(1, 6)}  # their starts
-EXONS, EXON, INTRON = 3, 300, 1200
 NAMES = "father", "mother", "child"
 PEDIGREE = "trio\tfather\t0\t0\t1\t1\ntrio\tmother\t0\t0\t2\t1\ntrio\tchild\tfather\tmother\t2\t2\n"
 
-# A variant changes the C of the CAG in the middle of an exon.
-STOP, MISSENSE, FRAMESHIFT = b"T", b"G", b""
 COMMON, ABSENT = 0.3, 0.0
 PLANTED = (  # gene, exon, change, the parent that has it, and its frequency
     ("GENE1", 0, MISSENSE, "father", COMMON),
@@ -51,9 +46,7 @@ class DemoTrio:
         """Write 50 kb with five genes, at a depth of 30."""
         folder, rng = Path(folder).expanduser(), np.random.default_rng(seed)
         names = "trio.fa", "trio.csv", "trio.ped", "genes.gff3", "population.vcf"
-        contigs = {
-            CONTIG: _with_genes(rng, simulation.random_genome(rng, {CONTIG: LENGTH})[CONTIG])
-        }
+        contigs = demo_genes.genome_with_genes(rng)
         people, frequencies = _people(rng, contigs)
         with simulated_into(folder) as hidden:
             files = DemoTrio(*(hidden / name for name in names))
@@ -65,42 +58,23 @@ class DemoTrio:
                 rows.append(f"{name},{paths[0].name},{paths[1].name}\n")
             files.samplesheet.write_text("".join(rows))
             files.pedigree.write_text(PEDIGREE)
-            files.genes.write_text(_gff())
-            files.population.write_text(_population(contigs, frequencies))
+            files.genes.write_text(demo_genes.genes_as_gff())
+            files.population.write_text(demo_genes.population_as_vcf(contigs, frequencies))
         return DemoTrio(*(folder / name for name in names))
-
-
-def _exons(gene: str) -> list[int]:
-    return [GENES[gene] + number * (EXON + INTRON) for number in range(EXONS)]
-
-
-def _with_genes(rng: Rng, bases: bytes) -> bytes:
-    codons = map(bytes, itertools.product(b"ACGT", repeat=3))
-    sense, made = [x for x in codons if x not in (b"TAA", b"TAG", b"TGA")], bytearray(bases)
-    for starts in map(_exons, GENES):
-        for start in starts:
-            made[start - 2 : start + EXON + 2] = b"".join(
-                [b"AG", *rng.choice(sense, EXON // 3), b"GT"]
-            )
-            made[start + EXON // 2 : start + EXON // 2 + 3] = b"CAG"
-        made[starts[0] : starts[0] + 3] = b"ATG"
-        made[starts[-1] + EXON - 3 : starts[-1] + EXON] = b"TAA"
-    return bytes(made)
 
 
 def _people(
     rng: Rng, contigs: dict[str, bytes]
 ) -> tuple[dict[str, list[Variant]], dict[Event, float]]:
     """Each one's variants, and their frequencies. A parent passes on the first copy."""
-    exons = np.concatenate([_exons(gene) for gene in GENES])
     frequencies, passed = {}, {}
     for site in simulation.random_variants(rng, contigs, spacing=300):
-        if abs(exons + EXON // 2 - site.event.start).min() > EXON:
+        if not demo_genes.is_near_an_exon(site.event):
             frequencies[site.event] = round(rng.uniform(0.05, 0.8), 2)
             passed[site.event] = (rng.random((2, 2)) < frequencies[site.event]).astype(int).tolist()
     new = set()
     for gene, exon, change, parent, frequency in PLANTED:
-        event = Event(start := _exons(gene)[exon] + EXON // 2, start + 1, change)
+        event = demo_genes.in_gene(gene, exon, change)
         frequencies[event], passed[event] = frequency, [[int(parent == x), 0] for x in NAMES[:2]]
         new |= set() if parent else {event}
     people: dict[str, list[Variant]] = {name: [] for name in NAMES}
@@ -110,31 +84,3 @@ def _people(
         ):
             people[name].append(Variant(CONTIG, event, (one, other)))
     return people, frequencies
-
-
-def _gff() -> str:
-    lines = ["##gff-version 3"]
-    for gene in GENES:
-        starts, kind = _exons(gene), "biotype=protein_coding"
-        whole = starts[0] + 1, starts[-1] + EXON
-        rows = [
-            ("gene", *whole, ".", f"ID=gene:{gene};Name={gene};{kind}"),
-            ("mRNA", *whole, ".", f"ID=transcript:{gene}.1;Parent=gene:{gene};{kind}"),
-        ]
-        for start, (part, frame) in itertools.product(starts, [("exon", "."), ("CDS", "0")]):
-            rows.append((part, start + 1, start + EXON, frame, f"Parent=transcript:{gene}.1"))
-        lines += ["{}\tdemo\t{}\t{}\t{}\t.\t+\t{}\t{}".format(CONTIG, *row) for row in rows]
-    return "\n".join([*lines, ""])
-
-
-def _population(contigs: dict[str, bytes], frequencies: dict[Event, float]) -> str:
-    lines = [
-        "##fileformat=VCFv4.2",
-        '##INFO=<ID=AF,Number=A,Type=Float,Description="Allele frequency">',
-        f"##contig=<ID={CONTIG},length={LENGTH}>",
-        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO",
-    ]
-    for event, frequency in sorted(frequencies.items(), key=lambda item: item[0].anchor):
-        record = Variant(CONTIG, event, (0, 1)).record(contigs)
-        lines += ["{}\t{}\t.\t{}\t{}\t.\t.\tAF={}".format(*record, frequency)] * bool(frequency)
-    return "\n".join([*lines, ""])

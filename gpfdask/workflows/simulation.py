@@ -112,8 +112,19 @@ def write_reads(
     length: int = 150,
 ) -> None:
     """Sequence a person into two FASTQ files, with 5% duplicates and truthful base qualities."""
-    ends = []
-    for (name, bases), copy in itertools.product(contigs.items(), (0, 1)):
+    write_mixture(rng, paths, contigs, [(depth, variants)], length)
+
+
+def write_mixture(
+    rng: Rng,
+    paths: Sequence[Path],
+    contigs: Contigs,
+    clones: Sequence[tuple[float, Sequence[Variant]]],
+    length: int = 150,
+) -> None:
+    """Sequence several kinds of cells as one sample. Each has its depth and its variants."""
+    ends, chromosomes = [], itertools.product(clones, contigs.items(), (0, 1))
+    for (depth, variants), (name, bases), copy in chromosomes:
         events = [v.event for v in variants if v.contig == name and v.genotype[copy]]
         haplotype = np.frombuffer(spell(events, memoryview(bases), 0, len(bases)), np.uint8)
         count = round(len(bases) * depth / (4 * length))

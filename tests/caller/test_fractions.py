@@ -132,6 +132,15 @@ def test_a_pool_keeps_a_strain_whose_alleles_share_their_reads(client, tmp_path)
     assert fractions == pytest.approx(expected, abs=0.04)
 
 
+def test_in_a_diploid_linked_rare_alleles_are_a_paralogs(client, tmp_path):
+    contigs, paralog = genome(6, window=4000), (3400, 3412, 3431, 3450)
+    own = dict.fromkeys(range(400, 2800, 300), 0.5) | {3000: 0.1}
+    rows = pairs("window", contigs["window"], 150, own | {paralog: 0.1})
+    found = call_rows(client, tmp_path, contigs, rows, low_fraction=True)
+    assert {pos for _, pos in passing(found)} == own.keys()
+    assert all("ForeignReads" in found["window", pos].filter for pos in paralog)
+
+
 @pytest.mark.full
 def test_the_real_mitochondrion_has_its_heteroplasmy_and_joins_alike(client, tmp_path):
     data = shared("data/assays/mitochondrion")

@@ -9,6 +9,7 @@ import pytest
 import gpfdask as gpf
 from gpfdask.caller.somatic.matching import OwnAlleles, foreign_share
 from gpfdask.workflows import simulation
+from gpfdask_widgets import ResultsView
 from gpfdask_widgets.report import report
 from tests.caller.assays import changed, reads, write_sam
 from tests.caller.molecules import other_base, pairs, passing
@@ -45,6 +46,7 @@ SAMPLES = {
     "relapse": (60, PERSON | {9000: 0.06, RELAPSE: 0.3}),
     "stranger": (40, STRANGER),
     "contaminated": (250, mixed((0.96, PERSON | MUTATIONS), (0.04, STRANGER))),
+    "mixed": (80, mixed((0.8, PERSON | {9000: 0.7}), (0.2, STRANGER))),
 }
 
 
@@ -151,10 +153,17 @@ def test_a_swap_fails_and_contamination_is_filtered(run):
     assert qc.verdict["relapse"] == "fail" and "swapped" in qc.reasons["relapse"]
 
 
+def test_in_a_much_mixed_tumour_what_may_be_foreign_says_so(run):
+    found = passing(records(run("p,0,normal", "p,1,mixed")[1] / "somatic.vcf.gz"))
+    flags = {pos: record.info["MAY_BE_FOREIGN"] for (_, pos), record in found.items()}
+    assert flags == {9000: False} | dict.fromkeys(STRANGERS_OWN, True)
+
+
 def test_a_tumour_alone_is_marked_by_the_resource_and_the_panel(run, tmp_path):
     common = [(pos, [1, 2], "AC=1,9000;AF=1e-09,0.3") for pos in PERSON]
     resource = write_sites(tmp_path / "af.vcf.gz", [*common, (9000, [1], "AF=0.3")])
-    panel = write_sites(tmp_path / "pon.vcf.gz", [(ARTIFACT, [2], "."), (9500, [3], ".")])
+    harmless = (9500, [3], "."), (MNV[1], [2], ".")  # another ALT, and a part of an MNV
+    panel = write_sites(tmp_path / "pon.vcf.gz", [(ARTIFACT, [2], "."), *harmless])
     (bed := tmp_path / "targets.bed").write_text("chr1\t6000\t10400\nchr1\t10900\t11100\n")
     settings = {"germline_resource": resource, "panel_of_normals": panel, "intervals": bed}
     _, folder = run("p,1,tumour", **settings)
@@ -163,6 +172,7 @@ def test_a_tumour_alone_is_marked_by_the_resource_and_the_panel(run, tmp_path):
         **dict.fromkeys([9000, 9500, MNV[0]], "PASS"),
         ARTIFACT: "PanelOfNormals",
     }
+    assert len(records(folder / "somatic.vcf.gz")["chr1", MNV[0]].ref) == len(MNV)
     assert not (folder / "variants.vcf.gz").exists()
     with pytest.raises(gpf.InputError, match="are for tumours, and there is none"):
         run("p,0,normal", **settings)
@@ -262,3 +272,41 @@ def test_contigs_that_only_one_sample_covers(client, tmp_path):
     pipeline = gpf.germline(tmp_path / "ref.fa", samplesheet=sheet, partition_length=1000)
     assert "too few SNPs to check" in " ".join(pipeline.run(client).notes)
     assert pipeline["somatic"].to_pandas()["filter"].tolist() == ["Germline"]
+
+
+@pytest.mark.full
+def test_the_demo_pair_has_its_mutations_and_their_reads_are_shown(client, tmp_path):
+    pair, output = gpf.DemoPair.simulate(tmp_path), tmp_path / "out"
+    settings = {"samplesheet": pair.samplesheet, "genes": pair.genes, "keep": "bam"}
+    gpf.germline(pair.reference, output=output, **settings).run(client)
+    view = ResultsView(output / "somatic.vcf.gz")
+    found = view.selection().dropna(subset="protein_change").set_index("gene")
+    assert found.consequence.to_dict() == {"GENE2": "stop_gained", "GENE4": "frameshift"}
+    assert found["tumour.AF"].astype(float).tolist() == pytest.approx([0.4, 0.125], abs=0.05)
+    view.set("consequence", "stop_gained")
+    view.set("pick", 0)
+    assert f"ALT T: {found['tumour.AD']['GENE2'].split(',')[1]} reads" in str(view.panel.blocks)
+
+
+def test_a_complex_indel_is_one_record_and_a_listed_indel_is_found_in_its_repeat(client, tmp_path):
+    flanks = genome(9, x=2400)["x"]
+    whole, left = b"GATCCTGAGTCAAGCTTACG", b"GTGAGTG"  # lacks 4 and 9 bases, in two gaps
+    bases = flanks[:985] + whole + flanks[985:1600] + b"GCACACAT" + flanks[1600:]
+    tumour = bases.replace(whole, left).replace(b"GCACACAT", b"GCACAT")
+    rng, contigs = np.random.default_rng(0), {"x": bases}
+    reference = simulation.write_fasta(tmp_path / "ref.fa", contigs)
+    simulation.write_reads(rng, [tmp_path / "1.fq", tmp_path / "2.fq"], {"x": tumour}, [], 40)
+    (sheet := tmp_path / "sheet.csv").write_text("sample,status,fastq_1,fastq_2\nt,1,1.fq,2.fq\n")
+    (panel := tmp_path / "pon.vcf").write_text(
+        "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+        "x\t1625\t.\tACA\tA\t.\t.\t.\n"
+    )
+    for length in (990, 5000):
+        settings = {"panel_of_normals": panel, "partition_length": length, "skip": ["quality"]}
+        pipeline = gpf.germline(reference, samplesheet=sheet, **settings)
+        pipeline.run(client)
+        found = pipeline["somatic"].to_pandas()
+        assert found["filter"].tolist() == ["PASS", "PanelOfNormals"]
+        pos, ref, alt = found.loc[0, ["pos", "ref", "alt"]]
+        spelled = bases[: pos - 1] + alt.encode() + bases[pos - 1 + len(ref) :]
+        assert spelled == bases.replace(whole, left)

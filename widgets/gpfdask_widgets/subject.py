@@ -36,7 +36,7 @@ class Subject:
     processes: Sequence[Process] = ()  # unless it is known only by its record
     handle: RunHandle | None = None
     folder: Path | None = None  # of a saved run
-    file: Path | None = None  # a VCF that is shown without a run
+    file: Path | None = None  # a VCF that is shown without the measures of its run
     _calls: tuple[object, Calls] | None = field(default=None, repr=False)
 
     @staticmethod
@@ -56,7 +56,7 @@ class Subject:
         if path.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
             if not index_of(existing(path)):
                 raise InputError(f"{path} has no index; compress it with bgzip, and run tabix")
-            return Subject(RunRecord(Plan(())), file=path)
+            return Subject(_record_that_lists(path), file=path)
         return Subject(RunRecord.load(path), folder=path if path.is_dir() else path.parent)
 
     @property
@@ -84,6 +84,7 @@ class Subject:
         """The run's small variants: from their indexed file if they have one, else from memory."""
         bundle = self._variants
         files = [*self.record.files, *self.record.staged]
+        files = [] if self.file else files  # the run's table may be that of another of its VCFs
         search = next((one for one in files if one.name == SEARCH_TABLE and one.exists()), None)
         if path := next(filter(index_of, self._files_of(bundle)), None):
             return self._kept((path, path.stat().st_mtime_ns), lambda: CallsInFile(path, search))
@@ -139,3 +140,11 @@ class Subject:
             return Path(inputs[0]["path"])
         paths = (getattr(process, "reference_path", None) for process in self.processes)
         return next(filter(None, paths), None)
+
+
+def _record_that_lists(path: Path) -> RunRecord:
+    """The record of the run that wrote a file, which knows its reads; or else an empty one."""
+    with contextlib.suppress(InputError):
+        if path in (record := RunRecord.load(path.parent)).files:
+            return record
+    return RunRecord(Plan(()))

@@ -137,7 +137,9 @@ class _JudgedSite:
         verdict = Verdict.of(true, verdicts.artifacts(own, errors, prior))
         # A common REF is there, even if only at the start of an amplicon's reads.
         if verdict.odds >= WRITTEN and (allele or evidence.fractions[sample, 0] < MAJOR):
-            below = FOREIGN_BELOW * (self.is_mitochondrion or len(genome) > LARGEST_MICROBE)
+            is_individual = evidence.of_locus.source.samples[sample].is_individual
+            has_paralogs = self.is_mitochondrion or is_individual or len(genome) > LARGEST_MICROBE
+            below = FOREIGN_BELOW * has_paralogs
             verdict = verdict.doubted(*verdicts.signs(evidence, sample, allele, below))
         return Judged(verdict, PHRED * (errors - half))
 

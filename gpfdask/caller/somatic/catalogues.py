@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpfdask.haplotypes.events import Event, trimmed
+from gpfdask.haplotypes.events import Event, extent_end, left_aligned, trimmed
 from gpfdask.inputs.site_store import SiteStore, select_sites
 from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array, row
@@ -24,7 +24,8 @@ class Catalogue:
     def frequency(self, event: Event) -> float | None:
         """An event's frequency in the population, or None if it is not listed."""
         places, rows = self._places
-        first, last = places.searchsorted([event.anchor - LONGEST_MNV, event.anchor + 1])
+        end = extent_end(event, self.genome.bases.data)  # a file may have it anywhere in its repeat
+        first, last = places.searchsorted([event.anchor - LONGEST_MNV, end])
         found = [
             float(self._sites.frequency[number])
             for place, number in zip(places[first:last].tolist(), rows[first:last], strict=True)
@@ -37,7 +38,8 @@ class Catalogue:
         if alt == b".":  # a position alone
             return place == event.anchor
         if len(ref) != len(alt) or event.growth:
-            return trimmed(place, ref, alt) == event
+            listed = trimmed(place, ref, alt)
+            return left_aligned(listed, self.genome.bases.data, event.start) == event
         return alt[event.start - place :][:1] == event.bases
 
     @cached_property

@@ -43,8 +43,9 @@ IN_ANOTHER_TUMOUR = math.log(0.1)  # the prior of a mutation that another of the
 UNLISTED = 0.03  # the part of a person's variants that a germline resource lacks
 UNLISTED_ALONE = 1e-7  # without a normal they look just like mutations, and must pass with them
 # Over this share, another person's alleles have the fractions that mutations have. Then only the
-# resource marks them, and the checks of quality fail the sample.
+# resource filters them. The rest are flagged, and the checks of quality fail the sample.
 AS_A_CLONE = (0.06, 0.1)
+NEVER = -1e300  # a log that can still be subtracted from itself
 SURELY_GERMLINE = 30  # Phred odds, from which an allele is left to the normal's own calls
 
 
@@ -83,6 +84,11 @@ class Weighed(NamedTuple):
     prior: float  # of a mutation, in a usual tumour
     as_mutation: Array  # for each of TUMOUR_IN_NORMAL
     rivals: dict[str, float]  # with their priors, by the filters that name them
+    as_foreign: float  # with its whole prior, which the rival lacks in a much mixed tumour
+
+    def may_be_foreign(self, burden: Burden) -> bool:
+        """Whether another person's reads explain the allele as well as a mutation does."""
+        return self._replace(rivals={CONTAMINATION: self.as_foreign}).verdict(burden).odds < 0
 
     def verdict(self, burden: Burden, is_in_another_tumour: bool = False) -> Verdict:
         prior = IN_ANOTHER_TUMOUR if is_in_another_tumour else self.prior + burden.excess
@@ -115,9 +121,12 @@ class Causes:
         if normal:
             shared = math.log(SHARED_ARTIFACTS * (IN_REPEATS if self.priors.is_in_repeat else 1))
             rivals[IN_NORMAL] = prior + shared + normal.given(ANY_SHARE + tumour.whole)
+        as_mutation, as_foreign = log_sum(ANY_SHARE + tumour.whole + self._in_normal()), NEVER
         if self.foreign and self.foreign.for_calling:
-            rivals[CONTAMINATION] = self._contamination(self.foreign) + self._absent
-        self.weighed = Weighed(prior, log_sum(ANY_SHARE + tumour.whole + self._in_normal()), rivals)
+            trust = 10 ** np.interp(self.foreign.share, AS_A_CLONE, (0, -6))
+            rivals[CONTAMINATION] = self._contamination(self.foreign, trust) + self._absent
+            as_foreign = self._contamination(self.foreign, 1) + self._absent
+        self.weighed = Weighed(prior, as_mutation, rivals, as_foreign)
 
     @property
     def is_worth_a_record(self) -> bool:
@@ -146,10 +155,9 @@ class Causes:
         two += tumour.given(WHOLE) + (normal.given(WHOLE) if normal else 0)
         return float(np.logaddexp(one, two))
 
-    def _contamination(self, foreign: Contamination) -> float:
+    def _contamination(self, foreign: Contamination, trust: float) -> float:
         share, low, high, _ = foreign
         leeway = max(math.log(high / max(low, NEGLIGIBLE)) / 4, 0.15)
-        trust = 10 ** np.interp(share, AS_A_CLONE, (0, -6))
         one, two = self.priors.genotypes(self.priors.unlisted * trust)
         one += self.tumour.given(around(share / 2, leeway))
         two += self.tumour.given(around(share, leeway))

@@ -10,6 +10,8 @@ import numpy as np
 from gpfdask.caller.fractions.verdicts import PHRED, SNP_ODDS, WEAK, WRITTEN, Verdict
 from gpfdask.caller.somatic.calling import Allele
 from gpfdask.caller.somatic.causes import GERMLINE, USUAL, USUAL_NORMAL, Burden
+from gpfdask.haplotypes.events import spell, trimmed
+from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
 
 PARTS = 1000  # of a log, so that sums are whole numbers
@@ -17,6 +19,8 @@ PARTS = 1000  # of a log, so that sums are whole numbers
 # tumour with many would have as many more false calls.
 LEAST_EXCESS, MOST_EXCESS = -3, 10
 UNLIKE_THE_REST = 0.05  # of the mutations, which may have any share in the normal
+# Bases between two parts of one mutation, and from the start of its first to that of its last.
+WIDEST_GAP, WIDEST_CHAIN = 10, 25
 
 
 class SampleCall(NamedTuple):
@@ -33,6 +37,7 @@ class Mutation(NamedTuple):
     odds: float  # Phred, in the best tumour
     reasons: tuple[str, ...]
     frequency: float | None  # in the germline resource
+    may_be_foreign: bool  # it passes, though another person's reads would explain it
     samples: dict[str, SampleCall]
 
 
@@ -56,18 +61,19 @@ def burden_of(sums: Array, bases: int) -> Burden:
     return Burden(float(excess / PHRED), chances + UNLIKE_THE_REST * USUAL_NORMAL)
 
 
-def mutations_of(alleles: Sequence[Allele], burdens: Mapping[str, Burden]) -> list[Mutation]:
-    """In order, with the changes that touch on the same haplotypes joined into MNVs."""
-    found: list[Mutation] = []
-    latest: dict[Hashable, int] = {}  # by the samples and haplotypes that have it
+def mutations_of(
+    alleles: Sequence[Allele], burdens: Mapping[str, Burden], genome: Genome
+) -> list[Mutation]:
+    """In order, with the nearby changes of the same haplotypes joined into one."""
+    chains: list[list[Mutation]] = []
+    latest: dict[Hashable, list[Mutation]] = {}  # by the samples and haplotypes that have it
     for allele in alleles:
         new, key = _judged(allele, burdens), (*allele.samples, allele.carriers)
-        if key in latest and (mnv := _joined(found[latest[key]], new)):
-            found[latest[key]] = mnv
-        else:
-            latest[key] = len(found)
-            found.append(new)
-    return _merged(found)
+        if key not in latest or not _are_one(latest[key][-1], new):
+            latest[key] = []
+            chains.append(latest[key])
+        latest[key].append(new)
+    return _merged(one for chain in chains for one in _joined(chain, genome))
 
 
 def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
@@ -86,7 +92,12 @@ def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
         else:
             genotype, reasons = None if GERMLINE in best.reasons else "0/0", None
         calls[name] = SampleCall(genotype if any(ad) else None, ad, fraction, reasons)
-    return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, calls)
+    may_be_foreign = not best.reasons and all(
+        seen.weighed.may_be_foreign(burdens[name])
+        for name, seen in allele.samples.items()
+        if seen.weighed and not found[name].reasons
+    )
+    return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, may_be_foreign, calls)
 
 
 def _genotype(own: Verdict, best: Verdict, ad: list[int]) -> str | None:
@@ -96,13 +107,32 @@ def _genotype(own: Verdict, best: Verdict, ad: list[int]) -> str | None:
     return "0/0" if not ad[1] or own.odds < WRITTEN else None
 
 
-def _joined(first: Mutation, second: Mutation) -> Mutation | None:
-    are_bases = all(len(ref) == len(alt) for ref, alt in (first.alleles, second.alleles))
-    touch = first.pos + len(first.alleles[0]) == second.pos
-    if not (are_bases and touch and first.reasons == second.reasons):
-        return None
-    alleles = [one + other for one, other in zip(first.alleles, second.alleles, strict=True)]
-    return first._replace(alleles=alleles, odds=min(first.odds, second.odds))
+def _are_one(first: Mutation, second: Mutation) -> bool:
+    """Whether two changes on the same reads are bases that touch, or parts of a complex indel."""
+    gap = second.pos - first.pos - len(first.alleles[0])
+    if all(len(ref) == len(alt) for ref, alt in (first.alleles, second.alleles)):
+        return gap == 0
+    is_near = 0 <= gap <= WIDEST_GAP and second.pos - first.pos <= WIDEST_CHAIN
+    return is_near and first.reasons == second.reasons
+
+
+def _joined(parts: list[Mutation], genome: Genome) -> list[Mutation]:
+    """Make one record of the parts, since each alone would tell of a protein that no cell has.
+
+    It passes if one part does: a catalogue that lists one base of an MNV does not list the MNV.
+    """
+    first, last = parts[0], parts[-1]
+    if len(parts) == 1 or last.pos - first.pos > WIDEST_CHAIN:
+        return parts
+    origin, bases = int(genome.starts[first.contig]), genome.bases.data
+    start, end = origin + first.pos, origin + last.pos + len(last.alleles[0])
+    events = [trimmed(origin + x.pos, x.alleles[0].encode(), x.alleles[1].encode()) for x in parts]
+    whole = trimmed(start, bytes(bases[start:end]), spell(events, bases, start, end))
+    start = whole.start if whole.bases and whole.end > whole.start else whole.anchor
+    ref, alt = (spell(own, bases, start, whole.end).decode() for own in ([], [whole]))
+    best = min(parts, key=lambda one: len(one.reasons))
+    odds = min(one.odds for one in parts if one.reasons == best.reasons)
+    return [best._replace(pos=start - origin, alleles=[ref, alt], odds=odds)]
 
 
 def _merged(mutations: Iterable[Mutation]) -> list[Mutation]:

@@ -25,7 +25,7 @@ from gpfdask.caller.somatic.calling import Allele, PatientCaller
 from gpfdask.caller.somatic.catalogues import Catalogue
 from gpfdask.caller.somatic.causes import AS_A_CLONE, TUMOUR_IN_NORMAL
 from gpfdask.caller.somatic.matching import MATCHES, OwnAlleles, foreign_share, is_other_person
-from gpfdask.caller.somatic.mutations import burden_of, tallied
+from gpfdask.caller.somatic.mutations import WIDEST_CHAIN, burden_of, tallied
 from gpfdask.caller.spans import widened
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
@@ -50,7 +50,7 @@ from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing
 from gpfdask.storage.provenance import url_of
 
-MARGIN = 50  # bases beyond a partition, in which an MNV may begin or end
+MARGIN = 2 * WIDEST_CHAIN  # bases beyond a partition, in which a mutation may have other parts
 LEAST_DEPTH = 14  # at which mutations count as found, for their rate
 SURELY_MIXED = 0.05  # the chance of a normal without tumour, under which the run says so
 
@@ -217,7 +217,10 @@ class SomaticCallerProcess(PartitionCollector):
         mixed = f"{called}. About {found.share:.1%} of its reads are another person's"
         if found.share <= AS_A_CLONE[0]:
             return f"{mixed}, and the alleles that these explain are filtered"
-        return f"{mixed}, whose alleles may pass as mutations unless --germline-resource lists them"
+        return (
+            f"{mixed}, whose alleles may pass as mutations unless --germline-resource lists them."
+            " Those that pass and could be theirs have MAY_BE_FOREIGN"
+        )
 
 
 def _evidence(partitions: Sequence[Partition]) -> Evidence:

@@ -28,6 +28,7 @@ from gpfdask.variants.header import QUAL, Field, VcfHeader
 INFO = (
     Field("DP", "1", "Integer", "Informative reads in all samples"),
     Field("POP_AF", "A", "Float", "Frequency of ALT in the germline resource"),
+    Field("MAY_BE_FOREIGN", "0", "Flag", "ALT passes, but may be another person's in the tumour"),
 )
 FORMATS = (
     *GERMLINE_FORMATS[:2],
@@ -64,7 +65,7 @@ class Judge:
     def table(self, rank: int, alleles: Sequence[Allele]) -> tuple[pa.Table, Array]:
         """With three things to add up: the `counted` mutations, the records, and the filtered."""
         genome = self.reference.genome_for(self.info.contigs)
-        found = within(mutations_of(alleles, self.burdens), self.info.spans(rank))
+        found = within(mutations_of(alleles, self.burdens, genome), self.info.spans(rank))
         found = found if self.targets is None else touching(found, self.targets, genome)
         tumours = {name: number for number, name in enumerate(self.burdens)}
         filtered = sum(bool(one.reasons) for one in found)
@@ -78,7 +79,7 @@ def table_of(mutations: Sequence[Mutation], header: VcfHeader) -> pa.Table:
 
 
 def _row(mutation: Mutation, samples: Sequence[str]) -> dict[str, Any]:
-    contig, pos, (ref, alt), odds, reasons, frequency, calls = mutation
+    contig, pos, (ref, alt), odds, reasons, frequency, may_be_foreign, calls = mutation
     entries = {name: _entries(call) for name, call in calls.items()}
     return {
         "contig": contig,
@@ -89,6 +90,7 @@ def _row(mutation: Mutation, samples: Sequence[str]) -> dict[str, Any]:
         "filter": _verdict(reasons),
         f"{schema.INFO}DP": sum(sum(call.ad) for call in calls.values()),
         f"{schema.INFO}POP_AF": [float(f"{frequency:.3g}")] if frequency else None,
+        f"{schema.INFO}MAY_BE_FOREIGN": may_be_foreign or None,
     } | {
         schema.FORMAT + key: [entries[name][key] if name in entries else None for name in samples]
         for key, *_ in FORMATS
