@@ -14,6 +14,7 @@ from gpfdask.consensus.spelling import deep_enough, spelled
 from gpfdask.errors import InputError
 from gpfdask.reads.genome import Spans
 from gpfdask.workflows.simulation import write_fasta
+from gpfdask_widgets.figures.consensus import consensus as figure
 from tests.amplicons.test_tiled import write_reads
 from tests.amplicons.test_trimming import line, parsed
 from tests.caller.assays import changed
@@ -99,6 +100,7 @@ def test_a_strain_is_spelled_out_with_its_indels_of_any_length(haploids):
     assert path.read_text().endswith(f">unread sample=strain\n{'N' * 60}\n{'N' * 60}\n{'N' * 10}\n")
     whole = "".join(found.values())
     assert record.tables["consensus"].iloc[0].tolist() == ["strain", len(whole), whole.count("N")]
+    assert f">{len(whole):,}<" in figure(record)[0]["html"]
     assert path in record.files and not list(folder.glob("out/*.g.vcf.gz"))
 
 

@@ -1,6 +1,7 @@
 """Tiled amplicons from FASTQ to calls, on a slice of benchmarks/amplicons.py."""
 
 import random
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -60,6 +61,15 @@ def test_an_amplicon_that_dropped_out_is_named(tiled):
         ["s", "warn", "1 of its 8 amplicons dropped out, with a depth under 10: scheme_5."]
     ]
     assert "scheme_5" in figure(record)[1]["html"]
+
+
+def test_a_negative_control_marks_no_amplicon_in_the_chart(tiled):
+    own = tiled[-1].tables["amplicons"]
+    control = own.assign(sample="control", mean_depth=0.0, dropped=True)
+    plate = SimpleNamespace(
+        tables={"amplicons": pd.concat([own, own.assign(sample="t"), control], ignore_index=True)}
+    )
+    assert figure(plate)[0]["layers"] == figure(tiled[-1])[0]["layers"]
 
 
 @pytest.mark.parametrize("has_scheme", [True, False])

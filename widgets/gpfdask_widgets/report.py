@@ -9,6 +9,7 @@ from gpfdask_widgets.blocks import Block
 from gpfdask_widgets.figures import variants
 from gpfdask_widgets.figures.amplicons import amplicons
 from gpfdask_widgets.figures.blocked_time import blocked_time
+from gpfdask_widgets.figures.consensus import consensus
 from gpfdask_widgets.figures.copy_number import copy_number
 from gpfdask_widgets.figures.coverage import coverage
 from gpfdask_widgets.figures.identity import identity
@@ -42,6 +43,7 @@ def report(pipeline: Pipeline) -> str:
         "Tumours": tumours(subject.record),
         "Coverage": coverage(subject.record),
         "Amplicons": amplicons(subject.record),
+        "Consensus": consensus(subject.record),
         "Identity": identity(subject.record),
         "Raw reads": raw_reads(subject.record),
         "Plan": plan(subject),

@@ -30,9 +30,10 @@ def amplicons(record: RunRecord) -> list[Block]:
 
 
 def _depths(rows: pd.DataFrame) -> Block:
-    """A point for each amplicon, with the median of the samples."""
+    """A point for each amplicon, with the median of the samples, marked if most lost it."""
     by_amplicon = rows.groupby(rows.groupby("sample").cumcount() + 1)
-    shown = by_amplicon.agg({"amplicon": "first", "mean_depth": "median", "dropped": "any"})
+    shown = by_amplicon.agg({"amplicon": "first", "mean_depth": "median", "dropped": "mean"})
+    shown["dropped"] = shown.dropped > 0.5  # in a negative control all are
     shown = shown.nsmallest(MOST_DRAWN, "mean_depth")
     layers = [
         marks(
