@@ -37,7 +37,7 @@ def unrolled(models: GeneModels, reference: Reference) -> GeneModels:
     extents = cds.groupby("transcript").agg(
         start=("start", "min"), end=("end", "max"), pieces=("end", "size")
     )
-    length = own.contig[extents.index].map(reference.synonyms.length_of)
+    length = own.contig[extents.index].map(reference.synonyms.length_of).astype(int)
     is_beyond = (extents.start <= length) & extents.end.between(length + 1, 2 * length)
     is_split = (extents.start == 1) & (extents.end == length) & (extents.pieces > 1)
     own, made = own.assign(crosses=False), []

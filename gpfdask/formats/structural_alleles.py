@@ -12,6 +12,7 @@ NAMED_SIDES = {"3to5": "LR", "5to3": "RL", "3to3": "LL", "5to5": "RR"}  # delly'
 NAMED_SIDES |= {"+-": "LR", "-+": "RL", "++": "LL", "--": "RR"}  # STRANDS, of LUMPY and others
 SYNONYMS = {"TRA": BND, "CTX": BND, "CN0": DEL} | {f"CN{copies}": DUP for copies in range(2, 100)}
 BREAKEND = re.compile(r"([A-Za-z]*|\.)([][])(.+):([0-9]{1,10})\2([A-Za-z]*|\.)")
+NOT_SEARCHED = "junctions_not_searched"  # our header line for a sample of amplicons
 INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
 
 

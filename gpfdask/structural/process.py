@@ -18,6 +18,7 @@ from gpfdask.engine.tasks import items, total
 from gpfdask.errors import InputError
 from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
+from gpfdask.formats.structural_alleles import NOT_SEARCHED
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.stacks import Stacking
@@ -107,6 +108,9 @@ class StructuralCallerProcess(PartitionCollector):
         cohort = self._cohort([surveyed[number] for number in range(len(surveyed))], run)
         header = records.header(self.contigs, self.libraries.names)
         header = header.with_line("reference", url_of(self.reference.path))
+        for sample in cohort.samples:
+            if not sample.is_sheared:
+                header = header.with_line(NOT_SEARCHED, sample.name)
         padded = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
         job = joining.Job(
             self.partitioning.value,

@@ -128,7 +128,7 @@ def test_a_link_is_read_only_where_it_is_needed(client, web, tmp_path, monkeypat
     url = web.add("big.vcf.gz", source.read_bytes())
     assert fetched(url) >= 1
     web.add("big.vcf.gz.tbi", (tmp_path / "big.vcf.gz.tbi").read_bytes())
-    assert fetched(url) < 0.25
+    assert fetched(url) < 0.3  # the header, two checks of the assembly, and three records
     web.has_ranges = False
     with pytest.raises(InputError, match="cannot send parts"):
         fetched(url)

@@ -7,6 +7,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.workflows import simulation
+from gpfdask_widgets.figures.structural import passing_events
 from tests.caller.assays import write_fragments
 from tests.caller.people import genome
 from tests.structural.rearranged import (
@@ -62,7 +63,10 @@ def test_the_chimeras_of_amplicons_are_no_events(client, tmp_path, skip):
     files = write_fragments(tmp_path, CONTIGS, [*amplicons, chimera] * 60)
     path, notes = run(client, *files, skip=skip)
     assert records(path) == []
-    assert skip or "Structural variants are not looked for" in notes
+    if not skip:  # stacks are known by their duplicates
+        assert "Structural variants are not looked for" in notes
+        (shown,) = passing_events([path])
+        assert "No junctions were looked for" in str(shown)
 
 
 def test_a_library_full_of_chimeras_has_only_its_true_event(client, tmp_path):

@@ -10,7 +10,12 @@ from typing import NamedTuple
 import pysam
 
 from gpfdask.formats import vcf_parser
-from gpfdask.formats.structural_alleles import StructuralAllele, parse_allele, parse_info
+from gpfdask.formats.structural_alleles import (
+    NOT_SEARCHED,
+    StructuralAllele,
+    parse_allele,
+    parse_info,
+)
 from gpfdask.variants.header import VcfHeader
 from gpfdask.workflows.structural import STRUCTURAL
 from gpfdask_widgets.calls import Region
@@ -49,6 +54,12 @@ class Events:
                 with pysam.TabixFile(str(path), index=str(index), encoding="utf-8") as file:
                     return Events(path, index, vcf_parser.parse_header(list(file.header)))
         return None
+
+    @property
+    def not_searched(self) -> list[str]:
+        """The samples in whose reads no junctions were looked for."""
+        lines = (line.partition("=") for line in self.header.other)
+        return [name for key, _, name in lines if key == f"##{NOT_SEARCHED}"]
 
     def within(self, region: Region | None = None) -> Iterator[Event]:
         """Those that overlap a region, or all if it is None."""

@@ -12,6 +12,7 @@ import pandas as pd
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.structural_alleles import BND
+from gpfdask.messages import some_of
 from gpfdask.reads.ragged import Array
 from gpfdask_widgets.blocks import Axis, Block, chart, line, marks, remark, table
 from gpfdask_widgets.calls import Region
@@ -53,7 +54,12 @@ def passing_events(paths: Sequence[Path]) -> list[Block]:
     if not (events := Events.among(paths)):
         return []
     passing = first_events(event for event in events.within() if event.passes)
-    return [events_table(passing, events.header.samples)]
+    blocks = []
+    if passing or len(events.not_searched) < len(events.header.samples):
+        blocks.append(events_table(passing, events.header.samples))
+    if names := some_of(events.not_searched):
+        blocks.append(remark(f"No junctions were looked for in the stacked reads of {names}."))
+    return blocks
 
 
 def _cells(event: Event) -> tuple[object, ...]:
