@@ -132,7 +132,7 @@ class LocusEvidence:
     @cached_property
     def _one_base_from(self) -> dict[Haplotype, list[tuple[Haplotype, Array]]]:
         """For each haplotype, the commoner ones that differ in one base, with that change."""
-        pool, found = self.pool, defaultdict(list)
+        pool, found = self.pool, defaultdict[Haplotype, list[tuple[Haplotype, Array]]](list)
         if len(self.locus.events) == 1:
             return found
         texts = {
@@ -140,9 +140,9 @@ class LocusEvidence:
             for own in self.haplotypes
         }
         for (source, old), (own, new) in itertools.permutations(texts.items(), 2):
-            places = np.flatnonzero(old != new) if len(old) == len(new) else ()
+            places = np.flatnonzero(old != new).tolist() if len(old) == len(new) else []
             if len(places) == 1 and self._shares[source] > self._shares[own]:
-                found[own].append((source, change_at(old, places[0], new[places[0]])))
+                found[own].append((source, change_at(old, places[0], int(new[places[0]]))))
         return found
 
     @cached_property
