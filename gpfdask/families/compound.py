@@ -1,6 +1,7 @@
 """Compound heterozygotes: two variants that change a gene's protein, one on each copy."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,10 @@ from gpfdask.variants.consequences import (
 )
 from gpfdask.variants.header import VcfHeader
 
-# For each affected sample, a row for each allele and gene that could be one of a pair. A column
-# named by a relative's number has how surely that one carries it.
-Halves = dict[int, pd.DataFrame]
+# A row for each allele and gene that could be one of a pair in a `sample`. The columns "0", "1"
+# and so on have how surely each member of that one's family carries it. All samples share one
+# frame, since the client would else hold one for each sample and partition.
+Halves: TypeAlias = pd.DataFrame
 SEVERE = HIGH, MODERATE
 
 
@@ -40,12 +42,13 @@ def halves_in(calls: Calls, is_wanted: Array, relatives: Relatives) -> Halves:
     severity = calls.table[schema.INFO + SEVERITY.key]
     is_wanted = is_wanted & np.asarray(pc.is_in(severity, pa.array(SEVERE)))
     is_wanted &= np.isin(calls.kinds, (AUTOSOME, X))
-    return {
-        one.sample: _halves(calls, is_wanted, one, family)
-        for family in by_family(relatives)
-        for one in family
-        if one.is_affected
-    }
+    frames = [_halves(calls, is_wanted, one, family) for one, family in _affected(relatives)]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame({"sample": []})
+
+
+def _affected(relatives: Relatives) -> list[tuple[Relative, list[Relative]]]:
+    """Each of the affected, with the whole family."""
+    return [(one, family) for family in by_family(relatives) for one in family if one.is_affected]
 
 
 def _halves(
@@ -66,6 +69,7 @@ def _halves(
     )
     healthy = [opposite(alleles.homozygous(x)) for x in family if x.is_affected is False]
     columns = {
+        "sample": np.full(len(rows), one.sample),
         "contig": calls.table["contig"].to_numpy()[rows],
         "gene": [gene for own in genes for gene in own],
         "row": rows,
@@ -76,7 +80,7 @@ def _halves(
             calls, one, rows, np.where(is_first[:, None], pairs, pairs[:, ::-1])
         ),
     }
-    return pd.DataFrame(columns | {str(x.sample): alleles.carried(x) for x in family})
+    return pd.DataFrame(columns | {str(at): alleles.carried(x) for at, x in enumerate(family)})
 
 
 def _changed_genes(table: pa.Table, alts: Array) -> list[list[str]]:
@@ -106,18 +110,18 @@ def _changed_genes(table: pa.Table, alts: Array) -> list[list[str]]:
 def compound_fits(halves: Sequence[Halves], relatives: Relatives) -> list[list[Fits]]:
     """For each piece of the variants, what pairs with another variant of any piece."""
     found: list[list[Fits]] = [[] for _ in halves]
-    for family in by_family(relatives):
-        for one in (member for member in family if member.is_affected):
-            own = [piece[one.sample].assign(piece=at) for at, piece in enumerate(halves)]
-            frame = pd.concat(own, ignore_index=True)
-            columns = {str(name): frame[name].to_numpy() for name in frame}
-            level = np.zeros(len(frame), np.int64)
-            for rows in frame.groupby(["contig", "gene"]).indices.values():
-                in_gene = {name: column[rows] for name, column in columns.items()}
-                level[rows] = _pairs(in_gene, family).max(axis=1)
-            for piece, rows in frame.groupby("piece").indices.items():
-                fits = best_by_record(COMPOUND, one, columns["row"][rows], level[rows])
-                found[int(str(piece))].append(fits)
+    every = pd.concat([own.assign(piece=at) for at, own in enumerate(halves)], ignore_index=True)
+    by_sample = every.groupby("sample").indices
+    for one, family in _affected(relatives):
+        frame = every.iloc[by_sample.get(one.sample, [])]
+        columns = {str(name): frame[name].to_numpy() for name in frame}
+        level = np.zeros(len(frame), np.int64)
+        for rows in frame.groupby(["contig", "gene"]).indices.values():
+            in_gene = {name: column[rows] for name, column in columns.items()}
+            level[rows] = _pairs(in_gene, family).max(axis=1)
+        for piece in np.unique(columns["piece"][level > NO]).tolist():
+            rows = np.flatnonzero(columns["piece"] == piece)
+            found[piece].append(best_by_record(COMPOUND, one, columns["row"][rows], level[rows]))
     return found
 
 
@@ -134,8 +138,8 @@ def _pairs(halves: dict[str, Array], family: Sequence[Relative]) -> Array:
     )
     np.fill_diagonal(in_trans, NO)
     levels = [in_trans, np.minimum.outer(halves["level"], halves["level"])]
-    for member in family:
+    for at, member in enumerate(family):
         if member.is_affected is not None:
-            both = np.minimum.outer(*[halves[str(member.sample)]] * 2)
+            both = np.minimum.outer(*[halves[str(at)].astype(np.int64)] * 2)
             levels.append(both if member.is_affected else opposite(both))
     return np.min(levels, axis=0)

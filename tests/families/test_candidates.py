@@ -252,6 +252,15 @@ def test_the_files_may_be_at_urls(tmp_path, monkeypatch):
     assert len(gpf.family_candidates(*urls, "de_novo")) == 1 and not list(tmp_path.iterdir())
 
 
+def test_families_of_several_sizes_are_paired_apart(tmp_path):
+    pedigree = f"g lone 0 0 1 2\n{SON}h ill 0 0 1 2\nh well 0 0 1 1\n"
+    genotypes = {5: "0|1:::5 0/1 0/0 0/1 0|1:::5 0/1", 9: "1|0:::5 0/0 0/1 0/1 1|0:::5 0/1"}
+    records = [record(own, pos=pos, info=HIGH) for pos, own in genotypes.items()]
+    samples = "lone", *TRIO, "ill", "well"
+    found = candidates(tmp_path, records, pedigree, samples, modes="compound_heterozygous")
+    assert found["sample"].tolist() == ["lone", "kid"] * 2
+
+
 def test_reads_or_two_alts_make_a_pair_without_parents(tmp_path):
     records = [
         record(own, pos=pos, info=HIGH)
