@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.caller.footprints import Placed
 from gpfdask.caller.sites import DELETED, NO_LIMIT, NON_REF, Site
 from gpfdask.caller.spans import union
-from gpfdask.reads.genome import Spans
+from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
 
 NOWHERE = Spans(*np.empty((3, 0), np.int64))
@@ -16,22 +16,62 @@ UNSURE = 10  # GQ
 LONG_ALLELE = 50  # bases gained or lost
 
 
-class Rearranged(NamedTuple):
-    """Where a sample's structural events bear on its small variants."""
+class Marks(NamedTuple):
+    """Spans of the whole genome in order, each with the samples it holds for. They may overlap."""
 
-    lost: Spans = NOWHERE  # it lacks a copy, so no genotype is sure
-    misread: Spans = NOWHERE  # reads across a junction are aligned as if they had short alleles
-    misassembled: Spans = NOWHERE  # they are assembled into long ones
+    start: Array = NOWHERE.start  # coordinates
+    end: Array = NOWHERE.start
+    carriers: Array = np.empty((0, 0), np.uint8)  # a row of packed bits for each
+    farthest: Array = NOWHERE.start  # of the ends so far
+
+    @staticmethod
+    def of(start: Array, end: Array, carriers: Array) -> "Marks":
+        rows = start.argsort(kind="stable")
+        return Marks(start[rows], end[rows], carriers[rows], np.maximum.accumulate(end[rows]))
+
+    def near(self, sample: int, first: int, last: int) -> Spans:
+        """A sample's, merged: those that touch a range of coordinates, and perhaps some more."""
+        rows = slice(self.farthest.searchsorted(first), self.start.searchsorted(last, "right"))
+        if rows.start >= rows.stop:
+            return NOWHERE
+        is_own = self.carriers[rows, sample // 8] & (0x80 >> sample % 8) > 0
+        start, end = self.start[rows][is_own], self.end[rows][is_own]
+        return Spans(start >> 32, start & 0xFFFFFFFF, end & 0xFFFFFFFF).merged()
+
+
+class Footprints(NamedTuple):
+    """Where the structural events of a run's samples bear on their small variants."""
+
+    lost: Marks = Marks()  # a copy is lacking, so no genotype is sure
+    misread: Marks = Marks()  # reads across a junction are aligned as if they had short alleles
+    misassembled: Marks = Marks()  # they are assembled into long ones
+
+    def along_with(self, other: "Footprints") -> "Footprints":
+        return Footprints._make(
+            Marks.of(*map(np.concatenate, zip(own[:3], others[:3], strict=True)))
+            for own, others in zip(self, other, strict=True)
+        )
+
+
+class Rearranged(NamedTuple):
+    """One sample's share of the footprints, of which all samples hold the same copy."""
+
+    footprints: Footprints = Footprints()
+    sample: int = 0
 
     def doubted(self, within: Spans) -> Spans:
         """Where the reference is not sure either, within some spans."""
-        return union(self.lost.intersection(within), self.misread.intersection(within))
+        if not len(within.contig):
+            return NOWHERE
+        starts, ends = (coordinate(within.contig, edge) for edge in within[1:])
+        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:2])
+        return union(*near).intersection(within)
 
 
 def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged]) -> Array:
     """By record and sample, whether the reads across one of the sample's junctions explain it."""
-    is_false = _within(records, [sample.misread for sample in samples])
-    is_near = _within(records, [sample.misassembled for sample in samples])
+    is_false = _within(records, [(one.footprints.misread, one.sample) for one in samples])
+    is_near = _within(records, [(one.footprints.misassembled, one.sample) for one in samples])
     for at in np.flatnonzero((is_false | is_near).any(axis=1)).tolist():
         ref, *alts = (one for one in records[at].alleles if one not in (NON_REF, DELETED))
         if any(abs(len(alt) - len(ref)) >= LONG_ALLELE for alt in alts):
@@ -41,7 +81,7 @@ def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged])
 
 def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) -> list[Site]:
     """Lower each sample's GQ where it lacks a copy. At a false site, leave it no genotype."""
-    is_lost = _within(sites, [sample.lost for sample in samples])
+    is_lost = _within(sites, [(one.footprints.lost, one.sample) for one in samples])
     is_false, limited = false_at_junctions(sites, samples), list(sites)
     for at in np.flatnonzero((is_lost | is_false).any(axis=1)).tolist():
         site = sites[at].limited(np.where(is_lost[at], UNSURE, NO_LIMIT))
@@ -49,9 +89,11 @@ def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) 
     return limited
 
 
-def _within(records: Sequence[Placed], sets: Sequence[Spans]) -> Array:
-    """Which records start in each set of spans, or just before it, as an indel's does."""
+def _within(records: Sequence[Placed], samples: Sequence[tuple[Marks, int]]) -> Array:
+    """Which records start in each sample's marks, or just before them, as an indel's does."""
     contig, pos = np.array([(one.contig, one.pos) for one in records], np.int64).reshape(-1, 2).T
-    return np.column_stack(
-        [own.contain(contig, pos) | own.contain(contig, pos + 1) for own in sets]
-    )
+    places, found = coordinate(contig, pos), np.zeros((len(records), len(samples)), bool)
+    for column, (marks, sample) in enumerate(samples if len(records) else ()):
+        if len((own := marks.near(sample, places.min(), places.max() + 1)).contig):
+            found[:, column] = own.contain(contig, pos) | own.contain(contig, pos + 1)
+    return found

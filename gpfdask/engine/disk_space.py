@@ -27,6 +27,7 @@ class DiskUse:
     shuffle: float = 0
     earlier_shuffles: float = 0  # kept only if a worker can be lost
     known_sites: float = 0
+    depth: float = 0  # each sample's counts and model of copy number
     outputs: float = 0
     aligner_files: float = 0  # the reads set aside for insert sizes, and a program's own files
     index: float = 0  # of the reference, and its clean copy, if this run has to build them
@@ -93,6 +94,7 @@ def _uses(
     scratch = Place.of(run.scratch.parent)
     yield scratch, "the shuffle", moment.shuffle + moment.earlier_shuffles * run.can_lose_workers
     yield scratch, "known sites", moment.known_sites
+    yield scratch, "copy number", moment.depth
     for place, in_memory in spills:
         yield place, "spilling", moment.results / len(run.threads) - in_memory
     yield scratch, "the aligner's files", moment.aligner_files

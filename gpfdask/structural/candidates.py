@@ -32,10 +32,13 @@ def propose(
     begun, ended = (
         np.sort(at).searchsorted(stacks.breakends) for at in (near - spread, near + spread)
     )
-    is_seed = (stacks.counts > 1) | (begun > ended)
-    seeds = stacks.breakends[is_seed]
-    for stack in map(stacks.at, seeds[_largest(seeds, stacks.counts[is_seed], owns)].tolist()):
-        if junction := insertion_at(stack, stacks) or stack.junction:
+    is_pointed_to = begun > ended
+    seeds = np.flatnonzero((stacks.counts > 1) | is_pointed_to)
+    for row in seeds[_largest(stacks.breakends[seeds], stacks.counts[seeds], owns)]:
+        stack = stacks.at(int(stacks.breakends[row]))
+        # Unlike clips meet by chance, as often as the square of the number of samples.
+        is_shown = stack.molecules > 1 or is_pointed_to[row]
+        if junction := insertion_at(stack, stacks) or (stack.junction if is_shown else None):
             found.append(junction)
     return {junction.normalized(genome) for junction in found if _is_event(junction, genome)}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import genotypes
 from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
@@ -181,12 +182,12 @@ def _against_it(logs: Array) -> Array:
 
 def _is_in_collapsed_repeat(junction: Junction, cohort: Cohort) -> bool:
     """Whether all the normal samples are far too deep at one of its ends."""
-    is_normal = [not sample.is_tumour for sample in cohort.samples]
-    ratios = (
-        cohort.depth_in(contig, max(pos - AROUND, 0), pos + AROUND).ratio[is_normal]
-        for contig, pos in map(locate, (junction.first, junction.second))
-    )
-    return any(is_normal) and any((ratio > MOST_DEPTH).all() for ratio in ratios)
+    profiles = [sample.depth.profile for sample in cohort.samples if not sample.is_tumour]
+    for contig, pos in map(locate, (junction.first, junction.second)):
+        span = Spans(*np.array([[contig], [max(pos - AROUND, 0)], [pos + AROUND]]))
+        if profiles and all(one.evidence(span).ratio[0] > MOST_DEPTH for one in profiles):
+            return True
+    return False
 
 
 def _range(junction: Junction, end: int) -> tuple[int, int]:

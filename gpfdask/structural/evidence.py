@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gpfdask.reads import cigar, flags, tags
 from gpfdask.reads.genome import COMPLEMENT, Genome
-from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows, offsets_of
+from gpfdask.reads.ragged import Array, Ragged, concat_columns, gather, hash_rows, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.structural.breakends import flanks, right_of
 from gpfdask.structural.libraries import LONGEST_FRAGMENT, SIZE_STEP, SIZES
@@ -25,6 +25,7 @@ LONG_GAP = 40
 COMPARED, LIKE_REFERENCE = 30, 0.9  # a clip that goes on as the reference does is of poor bases
 RECHECKED, MISMATCH = 12, 4  # bases before a clip, and what a wrong one costs; a right one gains 1
 ALWAYS_PROPER = 1000  # longer fragments are kept, whatever their flag says
+AT_ONCE = 5000  # clips, each of which takes some 4 kB while it is checked
 
 
 class Clips(NamedTuple):
@@ -75,13 +76,8 @@ class Evidence(NamedTuple):
     spanning: bytes
 
     @staticmethod
-    def of(alignments: Sequence["Alignments"], genome: Genome) -> "Evidence":
-        clips, discordant, spanning = (
-            pa.concat_tables(map(_table, parts))
-            for parts in zip(*(one.evidence(genome) for one in alignments), strict=True)
-        )
-        if len(alignments) > 1:
-            spanning = spanning.sort_by("step")
+    def of(alignments: "Alignments", genome: Genome) -> "Evidence":
+        clips, discordant, spanning = map(_table, alignments.evidence(genome))
         steps = np.diff(spanning["step"].to_numpy(), prepend=0)
         return Evidence(
             packed(clips.sort_by([("breakend", "ascending"), ("molecule", "ascending")])),
@@ -112,7 +108,7 @@ def letters(bases: Ragged, rows: Array, width: int) -> Array:
 
 
 class Alignments:
-    """One input's reads, with a mask of those that are used: sure, and of distinct molecules."""
+    """A partition's reads, with a mask of those that are used: sure, and of distinct molecules."""
 
     def __init__(self, reads: Reads, library: Array, contigs: Sequence[str]) -> None:
         self.reads, self.library, self.contigs = reads, library.astype(np.int32), contigs
@@ -129,12 +125,12 @@ class Alignments:
         # Of the fragment, if the mates face each other.
         self.size = np.maximum(np.where(self.is_reverse, -reads.tlen, reads.tlen), 0) * is_opposite
 
-    def sizes(self, owned: Array, libraries: Array) -> Array:
-        """For each of some libraries, the histogram of its owned fragments' sizes."""
+    def sizes(self, owned: Array, libraries: int) -> Array:
+        """For each library, the histogram of its owned fragments' sizes."""
         is_counted = owned & self.is_used & self.has_mate
         size, library = self.size[is_counted], self.library[is_counted]
         bins = np.where(size > 0, np.minimum(size // SIZE_STEP, SIZES - 1), SIZES - 1)
-        return np.array([np.bincount(bins[library == one], minlength=SIZES) for one in libraries])
+        return np.bincount(library * SIZES + bins, minlength=libraries * SIZES).reshape(-1, SIZES)
 
     def evidence(self, genome: Genome) -> tuple[Clips, Discordant, Spanning]:
         operation, length = self.reads.cigar.values & 15, self.reads.cigar.values >> 4
@@ -143,7 +139,10 @@ class Alignments:
         elements = np.flatnonzero(is_gap | (operation == cigar.SOFT_CLIP) & (length >= OVERHANG))
         rows = self.reads.cigar.offsets.searchsorted(elements, "right") - 1
         elements, rows = elements[self.is_used[rows]], rows[self.is_used[rows]]
-        clips = self._clips(rows, elements - self.reads.cigar.offsets[rows], genome)
+        ordinals = elements - self.reads.cigar.offsets[rows]
+        blocks = (slice(at, at + AT_ONCE) for at in range(0, max(len(rows), 1), AT_ONCE))
+        parts = (self._clips(rows[block], ordinals[block], genome) for block in blocks)
+        clips = Clips._make(concat_columns(parts))
         return clips, self._discordant(), self._spanning(rows[is_gap[elements]])
 
     def _five_prime(self, rows: Array) -> Array:
@@ -211,12 +210,14 @@ class Alignments:
     def _spanning(self, gapped: Array) -> Spanning:
         is_used = self.is_used.copy()
         is_used[gapped] = False
+        rows = np.flatnonzero(is_used)
+        rows = rows[self.start[rows].argsort(kind="stable")]
         is_left = ~self.is_reverse & (self.size <= LONGEST_FRAGMENT)
         size = self.size * is_left
         to_mate = np.clip(self.reads.mate_pos - self.reads.pos, 0, size)
-        short = (np.minimum(one[is_used], LONGEST_FRAGMENT) for one in (self.length, to_mate, size))
+        short = (np.minimum(one[rows], LONGEST_FRAGMENT) for one in (self.length, to_mate, size))
         return Spanning._make(
-            [self.start[is_used], *(one.astype(np.int16) for one in short), self.library[is_used]]
+            [self.start[rows], *(one.astype(np.int16) for one in short), self.library[rows]]
         )
 
 

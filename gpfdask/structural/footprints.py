@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.caller.rearrangements import Footprints, Marks
 from gpfdask.haplotypes.events import LONGEST_INDEL
-from gpfdask.reads.genome import Spans
+from gpfdask.reads.genome import coordinate
+from gpfdask.reads.ragged import Array
 from gpfdask.structural.breakends import locate
 from gpfdask.structural.events import Event
 from gpfdask.structural.libraries import Sample
@@ -18,28 +19,28 @@ BEFORE = 2
 Span = tuple[int, int, int]
 
 
-def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> list[Rearranged]:
-    """For each sample. The events that the caller can spell by itself are left to it."""
-    events = [event for event in events if not event.filters and not _is_indel(event)]
-    found = []
-    for number, sample in enumerate(samples):
-        own = [event for event in events if event.genotypes.copies[number] > 0]
-        lost = [
-            (event.contig, event.start + event.start_range[0], event.end + event.end_range[1])
-            for event in own
-            if event.kind == "DEL" and not sample.is_tumour and not _is_mosaic(event, number)
-        ]
-        misread = [span for event in own for span in _misread(event)]
-        misassembled = [span for event in own for span in _misassembled(event)]
-        found.append(Rearranged(*map(_spans, (lost, misread, misassembled))))
-    return found
+def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints:
+    """Those of some events. The ones that the caller can spell by itself are left to it."""
+    is_tumour = np.array([sample.is_tumour for sample in samples])
+    lost, misread, misassembled = (list[tuple[Span, Array]]() for _ in range(3))
+    for event in events:
+        if event.filters or _is_indel(event):
+            continue
+        has_it = event.genotypes.copies > 0
+        if event.kind == "DEL":
+            span = event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
+            lost.append((span, np.packbits(has_it & ~is_tumour & ~_is_mosaic(event))))
+        carriers = np.packbits(has_it)
+        misread += [(span, carriers) for span in _misread(event)]
+        misassembled += [(span, carriers) for span in _misassembled(event)]
+    return Footprints._make(_marks(rows, len(samples)) for rows in (lost, misread, misassembled))
 
 
-def _is_mosaic(event: Event, sample: int) -> bool:
-    """Whether only depth shows the event, and most of the sample's cells keep their copies."""
+def _is_mosaic(event: Event) -> Array:
+    """By sample, whether only depth shows the event, and most of the cells keep their copies."""
     if event.junctions or not event.depth:
-        return False
-    return bool(abs(event.depth.ratio[sample] - 1) * event.genotypes.ploidy[sample] < 0.5)
+        return np.zeros(len(event.genotypes.ploidy), bool)
+    return abs(event.depth.ratio - 1) * event.genotypes.ploidy < 0.5
 
 
 def _is_indel(event: Event) -> bool:
@@ -73,5 +74,7 @@ def _misassembled(event: Event) -> Iterator[Span]:
                 yield contig, pos - LONGEST_INDEL - OVERSHOOT, pos + LONGEST_INDEL + OVERSHOOT
 
 
-def _spans(rows: list[Span]) -> Spans:
-    return Spans(*np.array(rows, np.int64).reshape(-1, 3).clip(0).T).merged()
+def _marks(rows: Sequence[tuple[Span, Array]], samples: int) -> Marks:
+    contig, start, end = np.array([span for span, _ in rows], np.int64).reshape(-1, 3).clip(0).T
+    carriers = np.array([bits for _, bits in rows], np.uint8).reshape(-1, -(-samples // 8))
+    return Marks.of(coordinate(contig, start), coordinate(contig, end), carriers)

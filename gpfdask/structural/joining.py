@@ -10,9 +10,10 @@ from typing import get_type_hints
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpfdask.caller.rearrangements import Rearranged
-from gpfdask.caller.spans import union
+from gpfdask.caller.rearrangements import Footprints
+from gpfdask.clusters.crowding import room_for
 from gpfdask.engine.run import Run
 from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
@@ -30,16 +31,19 @@ from gpfdask.structural.footprints import footprints
 from gpfdask.structural.insertions import MOST_OVERLAP
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.molecules import distinct_junctions
-from gpfdask.structural.support import Counter, Support
+from gpfdask.structural.support import Counter, Molecules, Support
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
 MOST_GROUPS = 64  # about, of contigs
 CLAIMED = 500  # bases around an insertion, in which pairs that lead elsewhere are put down to it
+AT_ONCE = 256  # rows that are made into Python's objects
+WORKING_COPIES = 4  # of a group's supports, while its events are called
 
 
 def _schema(*kinds: type) -> pa.Schema:
-    types = {int: pa.int64(), bytes: pa.binary(), list[int]: pa.list_(pa.int64())}
+    types: dict[object, pa.DataType] = {int: pa.int64(), bytes: pa.binary()}
+    types |= {Array: pa.large_list(pa.int32()), Molecules: pa.large_list(pa.int64())}
     return pa.schema({n: types[t] for kind in kinds for n, t in get_type_hints(kind).items()})
 
 
@@ -55,6 +59,7 @@ class Job:
     cohort: Cohort
     header: VcfHeader
     targets: Spans | None  # if only the events that touch some intervals are wanted
+    memory: float  # for all the tasks of a worker
 
     @cached_property
     def groups(self) -> PartitionInfo:
@@ -72,7 +77,7 @@ class Job:
 
 
 def join(evidence: Sequence[Task], job: Job, run: Run) -> tuple[list[Task], Task]:
-    """The table of each of the job's groups, and each sample's footprints in all of them."""
+    """The table of each of the job's groups, and the footprints in all of them."""
     jobs, ranks, groups = shared(job), range(len(evidence)), range(len(job.groups))
     proposed = tasks("propose junctions", _propose, evidence, ranks, jobs)
     nearby = shuffle("junctions", proposed, JUNCTIONS, len(ranks), run.scratch)
@@ -81,7 +86,7 @@ def join(evidence: Sequence[Task], job: Job, run: Run) -> tuple[list[Task], Task
     called = tasks("call events", _call, by_group, groups, jobs)
     layout = schema.schema_of(job.header)
     parts = shuffle("breakends", items(called, 0), layout, len(groups), run.scratch)
-    return [*tasks("sort", _sorted, parts)], total(items(called, 1), _united)
+    return [*tasks("sort", _sorted, parts)], total(items(called, 1), Footprints.along_with)
 
 
 def _propose(evidence: Evidence, rank: int, job: Job) -> pa.Table:
@@ -98,7 +103,7 @@ def _propose(evidence: Evidence, rank: int, job: Job) -> pa.Table:
 
 def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Table:
     """The support at the breakends that a partition owns, addressed to their junctions' groups."""
-    if not (junctions := set(map(Junction._make, _rows(nearby)))):
+    if not (junctions := set(map(Junction._make, _rows(nearby, np.arange(len(nearby)))))):
         return _addressed([], SUPPORTS)
     counter, sent = Counter(evidence, job.cohort, job.genome), []
     insertions = np.array([abs(one.first) for one in junctions if one.kind == "INS"], np.int64)
@@ -114,14 +119,17 @@ def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Tabl
     return _addressed(sent, SUPPORTS)
 
 
-def _united(one: list[Rearranged], other: list[Rearranged]) -> list[Rearranged]:
-    return [Rearranged(*map(union, *pair)) for pair in zip(one, other, strict=True)]
+def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footprints]:
+    with room_for(WORKING_COPIES * supports.nbytes / job.memory):
+        return _called(supports, group, job)
 
 
-def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, list[Rearranged]]:
+def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footprints]:
     """The records of the events that start in a group of contigs, and their footprints."""
     width, cohort = len(Junction._fields), job.cohort
-    ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in _rows(supports))
+    order = pc.sort_indices(supports, [(name, "ascending") for name in (*Junction._fields, "end")])
+    rows = _rows(supports, order.to_numpy())
+    ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in rows)
     events = list(events_of(distinct_junctions(ends, cohort), cohort))
     events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
@@ -152,5 +160,8 @@ def _addressed(sent: Iterable[tuple[tuple, int]], layout: pa.Schema) -> pa.Table
     return addressed(pa.Table.from_pylist(rows, layout), np.array(parts, np.int32))
 
 
-def _rows(table: pa.Table) -> Iterator[tuple]:
-    return zip(*table.to_pydict().values(), strict=True)
+def _rows(table: pa.Table, rows: Array) -> Iterator[tuple]:
+    """Their lists come as arrays."""
+    for first in range(0, len(rows), AT_ONCE):
+        columns = table.take(rows[first : first + AT_ONCE]).columns
+        yield from zip(*(column.to_numpy().tolist() for column in columns), strict=True)

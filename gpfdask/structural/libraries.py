@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ SIZE_STEP = 5  # of the histograms of fragment sizes
 SIZES = LONGEST_FRAGMENT // SIZE_STEP + 1  # the last bin has the pairs without a usual size
 FEWEST_PAIRS = 20
 TAIL = 0.001  # the most fragments that may be longer than usual
+OBJECT_BYTES = 1000  # of one sample's findings, besides their arrays
 
 
 class Libraries(NamedTuple):
@@ -50,10 +52,13 @@ class Findings:
     stacking: Stacking
     depths: Depths  # of the sex chromosomes
     counts: depth.Counts
-    sizes: Array  # for each of its libraries, a histogram of fragment sizes
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(*map(operator.add, vars(self).values(), vars(other).values()))
+
+    @property
+    def nbytes(self) -> int:
+        return OBJECT_BYTES + self.depths.reads.nbytes + self.counts.rows.nbytes
 
 
 class FragmentSizes(NamedTuple):
@@ -91,12 +96,12 @@ class Cohort:
     median: Array
     longest: Array
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """How far from a junction the pairs across it can start."""
         return int(self.longest.max())
 
-    @property
+    @cached_property
     def is_sheared(self) -> Array:
         return np.array([sample.is_sheared for sample in self.samples])[self.sample_of]
 

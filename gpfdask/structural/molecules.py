@@ -1,23 +1,22 @@
 """Puts together what both breakends of each junction say, and drops the junctions that repeat."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Array, offsets_of
 from gpfdask.structural.breakends import Junction
 from gpfdask.structural.depth import Evidence
 from gpfdask.structural.libraries import Cohort
-from gpfdask.structural.support import BESIDE, Support
+from gpfdask.structural.support import BESIDE, SAMPLE_BITS, Molecules, Support
 
 FEWEST_MOLECULES = FEWEST_STARTS = 3  # copies of one molecule, or of one amplicon, start alike
 FEWEST_AT_AN_END = 2
 SAME_PLACE, FAR = 30, 100_000
 DISPERSION, UNEVENNESS = 2, 0.08  # mates count twice, and depth goes in waves
-
-Molecule = tuple[int, int]  # its sample, and the hash of its name
 
 
 class ReadCounts(NamedTuple):
@@ -32,17 +31,18 @@ class ReadCounts(NamedTuple):
 class Counted(NamedTuple):
     junction: Junction
     counts: ReadCounts
-    molecules: set[Molecule]
+    molecules: Molecules  # in order, and each once
     exact: int  # the reads that are clipped at its very breakends
     is_anchored: bool  # surely placed reads support it at both breakends
     local_depth: Evidence  # of a short duplication, against that beside it
 
     @staticmethod
     def of(junction: Junction, ends: list[Support], samples: int) -> "Counted":
-        split = [set(zip(end.split_samples, end.split, strict=True)) for end in ends]
-        paired = [set(zip(end.paired_samples, end.paired, strict=True)) for end in ends]
-        all_split, all_paired = set.union(*split), set.union(*paired)
-        counts = [_by_sample(own, samples) for own in (all_split, all_paired - all_split)]
+        split = np.union1d(*(end.split for end in ends))
+        at_ends = [np.union1d(end.split, end.paired) for end in ends]
+        molecules = np.union1d(*at_ends)
+        counts = [np.bincount(own & SAMPLE_BITS, minlength=samples) for own in (split, molecules)]
+        counts[1] -= counts[0]
         spanning = np.array([(end.spanning_reads, end.spanning_pairs) for end in ends])
         if junction.kind == "INS":  # it has two junctions, which different molecules cross
             sides = 1 + (not junction.is_open or bool(junction.opening and junction.closing))
@@ -54,11 +54,11 @@ class Counted(NamedTuple):
             reads, pairs = mapped[mapped.sum(axis=(1, 2)).argmin()]
         else:
             reads, pairs = spanning.sum(axis=0) // 2
-        is_anchored = min(map(len, map(set.union, split, paired))) >= FEWEST_AT_AN_END
+        is_anchored = min(map(len, at_ends)) >= FEWEST_AT_AN_END
         return Counted(
             junction,
-            ReadCounts(reads, counts[0], pairs, counts[1]),
-            all_split | all_paired,
+            ReadCounts._make(np.array([reads, counts[0], pairs, counts[1]], np.int32)),
+            molecules,
             sum(end.exact for end in ends),
             is_anchored,
             _local_depth(junction, ends),
@@ -72,38 +72,57 @@ def _local_depth(junction: Junction, ends: list[Support]) -> Evidence:
     return Evidence.of(inside * worth, expected * worth)
 
 
-def _by_sample(molecules: set[Molecule], samples: int) -> Array:
-    return np.bincount(np.array([sample for sample, _ in molecules], int), minlength=samples)
-
-
 def distinct_junctions(
     supports: Iterable[tuple[Junction, Support]], cohort: Cohort
 ) -> Iterator[Counted]:
-    """Those that enough molecules support, but for other spellings of a better one."""
-    by_junction = defaultdict[Junction, list[Support]](list)
-    for junction, support in supports:
-        by_junction[junction].append(support)
-    found = [
-        Counted.of(junction, sorted(ends), len(cohort.samples))
-        for junction, ends in by_junction.items()
-        if len(ends) == 2 and max(end.starts for end in ends) >= FEWEST_STARTS
-    ]
-    claims = defaultdict[Molecule, list[Junction]](list)
+    """Those that enough molecules support, but for other spellings of a better one.
+
+    The two ends of a junction must come in a row, and in order.
+    """
+    found = sorted(_supported(supports, len(cohort.samples)), key=_rank)
+    sharers, is_kept = _Sharers(found), np.zeros(len(found), bool)
     kept = defaultdict[int, list[Junction]](list)  # by the cell of the first breakend
-    for one in sorted(found, key=_rank):
+    for number, one in enumerate(found):
         cell = one.junction.first // SAME_PLACE
-        near = (other for step in (-1, 0, 1) for other in kept[cell + step])
+        near = (other for step in (-1, 0, 1) for other in kept.get(cell + step, ()))
         if any(max(_apart(other, one.junction)) <= SAME_PLACE for other in near):
             continue
-        claimed = sum(
-            any(_explains(other, one.junction, cohort.reach) for other in claims[molecule])
-            for molecule in one.molecules
-        )
-        if len(one.molecules) >= FEWEST_MOLECULES and 2 * claimed < len(one.molecules):
-            for molecule in one.molecules:
-                claims[molecule].append(one.junction)
+        molecules, others = sharers.of(one.molecules)
+        rivals = np.unique(others[is_kept[others]]).tolist()
+        rivals = [at for at in rivals if _explains(found[at].junction, one.junction, cohort.reach)]
+        if not rivals or 2 * len(np.unique(molecules[np.isin(others, rivals)])) < len(
+            one.molecules
+        ):
+            is_kept[number] = True
             kept[cell].append(one.junction)
             yield one
+
+
+def _supported(supports: Iterable[tuple[Junction, Support]], samples: int) -> Iterator[Counted]:
+    for junction, rows in itertools.groupby(supports, key=lambda row: row[0]):
+        ends = [support for _, support in rows]
+        if len(ends) == 2 and max(end.starts for end in ends) >= FEWEST_STARTS:
+            one = Counted.of(junction, ends, samples)
+            if len(one.molecules) >= FEWEST_MOLECULES:
+                yield one
+
+
+class _Sharers:
+    """Finds all the junctions that a molecule supports."""
+
+    def __init__(self, found: Sequence[Counted]) -> None:
+        self.molecules = np.concatenate([np.zeros(0, np.int64), *(one.molecules for one in found)])
+        junctions = np.arange(len(found), dtype=np.int32)
+        order = self.molecules.argsort()
+        self.junctions = junctions.repeat([len(one.molecules) for one in found])[order]
+        self.molecules.sort()
+
+    def of(self, molecules: Molecules) -> tuple[Molecules, Array]:
+        """Each of them with each of its junctions' numbers."""
+        first, last = (self.molecules.searchsorted(molecules + step) for step in (0, 1))
+        offsets = offsets_of(last - first)
+        rows = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], last - first)
+        return self.molecules[rows], self.junctions[rows]
 
 
 def _rank(one: Counted) -> tuple:

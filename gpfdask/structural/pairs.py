@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Array, offsets_of
 from gpfdask.structural.breakends import Junction
 from gpfdask.structural.evidence import Discordant, taken
 from gpfdask.structural.libraries import Cohort
@@ -13,6 +13,7 @@ FEWEST_PAIRS = 3
 CELL = 500  # bases, in each of which the work is bounded
 MOST_ALIKE = 30  # pairs from one cell to another that are looked at
 LEAST_SPREAD = 100
+AT_ONCE = 1 << 19  # comparisons of two pairs; a centromere takes hundreds of millions
 
 
 def unusual(reads: Discordant, cohort: Cohort) -> Discordant:
@@ -46,37 +47,50 @@ def clusters(reads: Discordant, cohort: Cohort) -> Iterator[tuple[Junction, int]
     reads = taken(reads, reads.mate != 0)
     cells = [reads.five_prime // CELL, reads.mate // CELL]
     reads = taken(reads, first_in_groups(cells, [reads.molecule], MOST_ALIKE))
-    one, other = _agreeing(reads, cohort.reach)
     ranks = np.lexsort([reads.molecule, reads.five_prime, reads.three_prime]).argsort()
-    is_foremost = np.bincount(one, minlength=len(ranks)) >= FEWEST_PAIRS
-    is_foremost[one[ranks[other] < ranks[one]]] = False
-    one, other = one[is_foremost[one]], other[is_foremost[one]]
-    for rows in np.split(other, np.flatnonzero(np.diff(one)) + 1) if len(one) else ():
-        # Pairs that agree by chance fit no one junction.
-        if (
-            junction := _junction(taken(reads, rows), cohort)
-        ).spread <= cohort.reach // 3 + LEAST_SPREAD:
-            yield junction, len(rows)
+    for one, other in _agreeing(reads, cohort.reach):
+        if not len(firsts := np.flatnonzero(np.diff(one, prepend=-1))):
+            continue
+        sizes = np.diff(firsts, append=len(one))
+        is_foremost = np.minimum.reduceat(ranks[other], firsts) == ranks[one[firsts]]
+        for first, size in np.column_stack([firsts, sizes])[is_foremost & (sizes >= FEWEST_PAIRS)]:
+            junction = _junction(taken(reads, other[first : first + size]), cohort)
+            if junction.spread <= cohort.reach // 3 + LEAST_SPREAD:  # else they agree by chance
+                yield junction, int(size)
 
 
-def _agreeing(reads: Discordant, reach: int) -> tuple[Array, Array]:
-    """Each row, with each row that could be from the same junction, itself included."""
-    by_mate = np.argsort(reads.mate, kind="stable")
-    chain = np.empty(len(by_mate), np.int64)
-    chain[by_mate] = np.cumsum(np.diff(reads.mate[by_mate], prepend=0) > reach)
-    rows = np.lexsort([reads.five_prime, chain])
-    steps = np.diff(reads.five_prime[rows], prepend=0)
-    is_apart = (np.diff(chain[rows], prepend=-1) != 0) | (steps > reach)
-    along = np.cumsum(np.where(is_apart, reach + 1, steps))
-    first, last = along.searchsorted(along - reach), along.searchsorted(along + reach, "right")
-    counts = last - first
-    one = np.repeat(rows, counts)
-    other = rows[np.arange(len(one)) - np.repeat(np.cumsum(counts) - last, counts)]
-    size = reads.five_prime + reads.mate
-    agree = (abs(reads.mate[one] - reads.mate[other]) <= reach) & (
-        abs(size[one] - size[other]) <= reach
+def _agreeing(reads: Discordant, reach: int) -> Iterator[tuple[Array, Array]]:
+    """Each row, with each row that could be from the same junction, itself included.
+
+    They come in blocks, each with all the partners of some rows.
+    """
+    order, first, counts = _neighbours(reads, reach)
+    size, totals = reads.five_prime + reads.mate, counts.sum(axis=1)
+    cuts = np.flatnonzero(np.diff(np.cumsum(totals) // AT_ONCE)) + 1
+    for rows in np.split(np.arange(len(size)), cuts):
+        one, lengths = np.repeat(rows, totals[rows]), counts[rows].ravel()
+        shifts = np.repeat(first[rows].ravel() - offsets_of(lengths)[:-1], lengths)
+        other = order[np.arange(len(one)) + shifts]
+        agree = abs(reads.mate[one] - reads.mate[other]) <= reach
+        agree &= abs(size[one] - size[other]) <= reach
+        yield one[agree], other[agree]
+
+
+def _neighbours(reads: Discordant, reach: int) -> tuple[Array, Array, Array]:
+    """An order of the rows, and for each row the start and the length of three runs in it.
+
+    These hold the rows within reach whose mates lie in the same band as its own, or in the next.
+    """
+    band, count = reads.mate // max(reach, 1), len(reads.mate)
+    beside = band[:, None] + [-1, 0, 1]
+    bands = np.unique(beside)
+    keys = np.sort(bands.searchsorted(band) * count + np.arange(count))
+    origins, at = bands.searchsorted(beside) * count, reads.five_prime
+    first, last = (
+        keys.searchsorted(origins + at.searchsorted(at + step)[:, None])
+        for step in (-reach, reach + 1)
     )
-    return one[agree], other[agree]
+    return keys % max(count, 1), first, last - first
 
 
 def _junction(reads: Discordant, cohort: Cohort) -> Junction:

@@ -1,7 +1,8 @@
 """The structural caller as a partition process."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from gpfdask.formats.header import SamHeader
 from gpfdask.formats.structural_alleles import NOT_SEARCHED
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
+from gpfdask.reads.ragged import Array, offsets_of
+from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples
@@ -33,11 +36,20 @@ from gpfdask.structural.libraries import Cohort, Findings, FragmentSizes, Librar
 MOST_STACKED = 0.5  # the share of duplicates that count, in a library that is taken for sheared
 
 
-class _Surveyed(dict[int, Findings]):
-    """Each sample's findings, by its number."""
+@dataclass(frozen=True)
+class _Surveyed:
+    """The sums of some partitions."""
+
+    samples: list[Findings]
+    sizes: Array  # for each library, a histogram of fragment sizes
 
     def __add__(self, other: "_Surveyed") -> "_Surveyed":
-        return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
+        samples = [own + others for own, others in zip(self.samples, other.samples, strict=True)]
+        return _Surveyed(samples, self.sizes + other.sizes)
+
+    def __sizeof__(self) -> int:
+        """Dask spills by this. In a large cohort, the sums outweigh a partition's evidence."""
+        return self.sizes.nbytes + sum(found.nbytes for found in self.samples)
 
 
 class StructuralCallerProcess(PartitionCollector):
@@ -94,18 +106,24 @@ class StructuralCallerProcess(PartitionCollector):
 
     def collect(self, *partitions: Partition) -> tuple[_Surveyed, Evidence]:
         """The sums that describe the samples, and the evidence, which stays on the worker."""
-        surveyed, inputs = _Surveyed(), []
-        for partition, by_group in zip(partitions, self.libraries.by_group, strict=True):
-            library = by_group[partition.reads.read_group]
-            inputs.append(alignments := Alignments(partition.reads, library, self.contigs.names))
-            samples = np.unique(self.libraries.sample_of[by_group[by_group >= 0]]).tolist()
-            surveyed += _Surveyed({n: self._survey(partition, alignments, n) for n in samples})
-        return surveyed, Evidence.of(inputs, partitions[0].genome)
+        # All inputs are taken at once, since in a large cohort each has few reads here.
+        libraries, surveyed = self.libraries, dict[int, Findings]()
+        library = [libraries.by_group[one.input][one.reads.read_group] for one in partitions]
+        reads = Reads.concat([one.reads for one in partitions])
+        alignments = Alignments(reads, np.concatenate(library), self.contigs.names)
+        owned = np.concatenate([one.owned for one in partitions])
+        sizes = alignments.sizes(owned, len(libraries.sample_of))
+        used = np.split(alignments.is_used, offsets_of(np.array(list(map(len, library))))[1:-1])
+        for partition, is_used in zip(partitions, used, strict=True):
+            for number, found in self._survey(partition, is_used):
+                surveyed[number] = surveyed[number] + found if number in surveyed else found
+        samples = [surveyed[number] for number in range(len(surveyed))]
+        return _Surveyed(samples, sizes), Evidence.of(alignments, partitions[0].genome)
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         assert self.reference
         (surveyed,) = run.gather(f"{self.name}: add the counts", [total(items(results, 0))])
-        cohort = self._cohort([surveyed[number] for number in range(len(surveyed))], run)
+        cohort = self._cohort(surveyed, run)
         header = records.header(self.contigs, self.libraries.names)
         header = header.with_line("reference", url_of(self.reference.path))
         for sample in cohort.samples:
@@ -118,30 +136,30 @@ class StructuralCallerProcess(PartitionCollector):
             cohort,
             header,
             padded if self.intervals else None,
+            run.memory.for_all_tasks,
         )
         parts, footprints = joining.join(items(results, 1), job, run)
         tables, (found,) = run.compute(f"{self.name}: join the breakends", parts, [footprints])
         self.variants.define(VariantSet(header, tables, job.groups))
-        self.footprints.define(dict(zip(self.libraries.names, found.result(), strict=True)))
+        marked, names = found.result(), enumerate(self.libraries.names)
+        self.footprints.define({name: Rearranged(marked, number) for number, name in names})
 
-    def _survey(self, partition: Partition, alignments: Alignments, sample: int) -> Findings:
-        reads, libraries = partition.reads, np.flatnonzero(self.libraries.sample_of == sample)
-        is_own = partition.owned & np.isin(alignments.library, libraries)
-        everything = partition.load_unthinned()
-        is_counted = np.isin(
-            self.libraries.by_group[partition.input][everything.read_group], libraries
-        )
-        is_sure = is_own & alignments.is_used
-        return Findings(
-            Stacking.of(reads, is_own),
-            sex.Depths.of(reads.contig[is_sure], reads.pos[is_sure], self.human),
-            self.grid.count(everything, is_counted),
-            alignments.sizes(is_own, libraries),
-        )
+    def _survey(self, partition: Partition, is_used: Array) -> Iterator[tuple[int, Findings]]:
+        """The findings of one input, for each of its samples."""
+        by_group, sample_of = self.libraries.by_group[partition.input], self.libraries.sample_of
+        sample = np.where(by_group >= 0, sample_of[by_group], -1)
+        reads, everything = partition.reads, partition.load_unthinned()
+        for number in sorted(set(sample.tolist()) - {-1}):
+            is_own = partition.owned & (sample == number)[reads.read_group]
+            is_sure = is_own & is_used
+            stacking = Stacking.of(reads, is_own)
+            depths = sex.Depths.of(reads.contig[is_sure], reads.pos[is_sure], self.human)
+            counts = self.grid.count(everything, (sample == number)[everything.read_group])
+            yield number, Findings(stacking, depths, counts)
 
-    def _cohort(self, findings: Sequence[Findings], run: Run) -> Cohort:
+    def _cohort(self, surveyed: _Surveyed, run: Run) -> Cohort:
         assert self.reference
-        names, sample_of = self.libraries.names, self.libraries.sample_of
+        names, findings = self.libraries.names, surveyed.samples
         ploidies = list(map(self._ploidy, names, findings))
         sheared = [found.stacking.duplicate_share <= MOST_STACKED for found in findings]
         counted = [
@@ -152,16 +170,15 @@ class StructuralCallerProcess(PartitionCollector):
         ]
         depths = depth.measure(counted, self.grid, self.reference, run)
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-        samples, sizes = [], np.zeros((len(sample_of), 2), np.int64)
-        for number, (one, found, measured) in enumerate(
-            zip(counted, findings, depths, strict=True)
-        ):
-            sizes[sample_of == number] = list(map(FragmentSizes.of, found.sizes))
-            normal = numbers.get(self.normals.get(one.name))
-            samples.append(
-                Sample(one.name, ploidies[number], measured, one.is_sheared, one.is_tumour, normal)
+        normals = (numbers.get(self.normals.get(name)) for name in names)
+        samples = [
+            Sample(one.name, copies, measured, one.is_sheared, one.is_tumour, normal)
+            for one, copies, measured, normal in zip(
+                counted, ploidies, depths, normals, strict=True
             )
-        cohort = Cohort(samples, sample_of, *sizes.T)
+        ]
+        sizes = np.array(list(map(FragmentSizes.of, surveyed.sizes)))
+        cohort = Cohort(samples, self.libraries.sample_of, *sizes.T)
         _note_limits(cohort, run)
         return cohort
 

@@ -46,6 +46,7 @@ FORMATS = (
     Field("PR", "2", "Integer", "Other molecules, whose pair lies across it: REF and ALT"),
 )
 MOST_QUAL = 999
+AT_ONCE = 50_000  # genotypes that are held as Python's objects
 
 Row = dict[str, Any]
 
@@ -64,14 +65,17 @@ def table_of(
     genome: Genome,
 ) -> pa.Table:
     """The records, in no order. Their IDs are numbered after the `prefix`."""
-    rows = []
+    layout, rows, tables = schema.schema_of(header), [], []
     for number, event in enumerate(events, 1):
         name, common = f"{event.kind}{prefix}{number}", _common(event, samples)
         if event.kind == "BND":
             rows += [common | own for own in _breakends(event, name, header.contigs, genome)]
         else:
             rows.append(common | _symbolic(event, genome) | {"id": name})
-    return pa.Table.from_pylist(rows, schema.schema_of(header))
+        if len(rows) * len(samples) >= AT_ONCE:
+            tables.append(pa.Table.from_pylist(rows, layout))
+            rows = []
+    return pa.concat_tables([*tables, pa.Table.from_pylist(rows, layout)])
 
 
 def _common(event: Event, samples: Sequence[Sample]) -> Row:

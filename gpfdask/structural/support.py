@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
@@ -25,6 +26,9 @@ SLACK = 25  # bases by which an error or a chance match moves a clip
 COMPARED, LEAST_IDENTITY, LEAD = 40, 0.8, 3  # a clip fits the junction better than the reference
 BESIDE = 1500  # bases whose depth that of a short duplication is compared with
 FARTHEST = 100  # beyond an imprecise breakend, that a molecule of the reference must reach
+SAMPLE_BITS = (1 << 24) - 1
+
+Molecules = NDArray[np.int64]  # the hashes of their names, with their samples in the lowest bits
 
 
 class Support(NamedTuple):
@@ -34,16 +38,14 @@ class Support(NamedTuple):
     starts: int  # the distinct 5' ends of the reads that support it
     exact: int  # the reads that are clipped just there
     # By sample: the reference's molecules that a read spans, and those that only the pair does.
-    spanning_reads: list[int]
-    spanning_pairs: list[int]
+    spanning_reads: Array
+    spanning_pairs: Array
     # By sample, of a duplication: the reads in its half at this end, and those beside it.
-    inside: list[int]
-    beside: list[int]
-    # The molecules that support it, each with its sample.
-    split: list[int]
-    split_samples: list[int]
-    paired: list[int]
-    paired_samples: list[int]
+    inside: Array
+    beside: Array
+    # The molecules that support it.
+    split: Molecules
+    paired: Molecules
 
 
 class Counter:
@@ -55,7 +57,7 @@ class Counter:
 
     def support(self, junction: Junction, end: int) -> Support:
         seen, (low, high) = junction.turned() if end else junction, junction.cuts(end)
-        clips, reads, sample_of = self.clips, self.reads, self.cohort.sample_of
+        clips, reads = self.clips, self.reads
         split, paired = self._split(seen, low, high), self._paired(seen, low, high)
         starts = {*clips.five_prime[split].tolist(), *reads.five_prime[paired].tolist()}
         spanning_reads, spanning_pairs = self._reference(seen, low, high)
@@ -68,11 +70,12 @@ class Counter:
             spanning_pairs,
             inside,
             beside,
-            clips.molecule[split].tolist(),
-            sample_of[clips.library[split]].tolist(),
-            reads.molecule[paired].tolist(),
-            sample_of[reads.library[paired]].tolist(),
+            self._molecules(clips, split),
+            self._molecules(reads, paired),
         )
+
+    def _molecules(self, reads: Clips | Discordant, rows: Array) -> Molecules:
+        return reads.molecule[rows] & ~SAMPLE_BITS | self.cohort.sample_of[reads.library[rows]]
 
     def _split(self, junction: Junction, low: int, high: int) -> Array:
         """The rows of the clips that go on as the junction does."""
@@ -111,10 +114,10 @@ class Counter:
     def _starts(self) -> Array:
         return np.cumsum(self.spanning.step)
 
-    def _depths(self, junction: Junction) -> list[list[int]]:
+    def _depths(self, junction: Junction) -> list[Array]:
         """By sample, the reads whose middles lie on the kept side of a breakend, and beyond it."""
         if junction.kind != "DUP" or junction.distance > 2 * BESIDE:
-            return [[], []]
+            return [np.zeros(0, np.int32)] * 2
         cut = abs(junction.first)
         rows = slice(*self._starts.searchsorted([cut - BESIDE - LONGEST_FRAGMENT, cut + BESIDE]))
         middle = self._starts[rows] + self.spanning.length[rows] // 2
@@ -125,11 +128,11 @@ class Counter:
         )
         return self._by_sample(self.spanning.library[rows], masks)
 
-    def _by_sample(self, library: Array, masks: Iterable[Array]) -> list[list[int]]:
+    def _by_sample(self, library: Array, masks: Iterable[Array]) -> list[Array]:
         sample, samples = self.cohort.sample_of[library], len(self.cohort.samples)
-        return [np.bincount(sample[mask], minlength=samples).tolist() for mask in masks]
+        return [np.bincount(sample[mask], minlength=samples).astype(np.int32) for mask in masks]
 
-    def _reference(self, junction: Junction, low: int, high: int) -> list[list[int]]:
+    def _reference(self, junction: Junction, low: int, high: int) -> list[Array]:
         """By sample, the molecules that go on past the breakend: within a read, and otherwise."""
         cuts = [abs(low - min(junction.spread, FARTHEST)), abs(high)]
         cuts += [abs(junction.second)] * (junction.kind == "INS")

@@ -31,6 +31,8 @@ HELD = 2.8  # as the first of two passes ends: the reads before it, after it, an
 WRITTEN = {"bam": 1.1, "cram": 0.8, "sam": 4.5}
 KEY_BYTES = 25  # for each read, in marking duplicates
 SITE_BYTES = 8
+EVIDENCE_BYTES = 4  # for each read, of structural variants, if one in 50 is clipped
+BIN_BYTES = 52  # of a sample's depth in each GRID that has reads
 BWA_BYTES_PER_BASE = 10  # of a batch: as FASTQ, as SAM, and on its way to BAM
 SAMPLE_BYTES = 1_500_000  # of each FASTQ file's reads, which its check keeps; 2 for a base
 BLOCK_BYTES, COMPRESSED_BLOCK_BYTES = 70, 5  # of a gVCF, which has one for each GRID at least
@@ -43,6 +45,7 @@ class Work(NamedTuple):
     markdup: bool = False
     compares: bool = True  # the reads with the reference, which is then in memory
     surveys: bool = False  # the sorted reads are kept for a second pass
+    structural: bool = False
     gvcf: bool = False
     written: str | None = None  # the format in which the reads are written
     folder: Path | None = None  # of the outputs
@@ -78,6 +81,7 @@ def needs_of(
         checkpoints=reads.packed * aligns + reads.copies + sampled,
         earlier_shuffles=KEY_BYTES * reads.reads * work.markdup,
         known_sites=SITE_BYTES * sites,
+        depth=BIN_BYTES * min(len(samples) * genome / GRID, reads.reads) * work.structural,
         aligner_files=sampled,
     )
     bwas_files = BWA_BYTES_PER_BASE * min(reads.bases, BwaMem.batch_bases) * (aligns and is_bwa)
@@ -86,7 +90,7 @@ def needs_of(
         memory,
         [
             dataclasses.replace(throughout, aligner_files=sampled + bwas_files),
-            *_fullest_moments(throughout, reads.packed, genome, blocks, work),
+            *_fullest_moments(throughout, reads, genome, blocks, work),
         ],
         CORE_HOURS_PER_GIGABASE * reads.bases / 1e9,
         work.folder,
@@ -111,9 +115,10 @@ def _unbuilt(fasta: Path, genome: float, needs_minibwa: bool) -> tuple[float, fl
 
 
 def _fullest_moments(
-    base: DiskUse, packed: float, genome: float, blocks: float, work: Work
+    base: DiskUse, reads: glance.Amount, genome: float, blocks: float, work: Work
 ) -> list[DiskUse]:
     """The end of each pass over the partitions."""
+    packed, evidence = reads.packed, EVIDENCE_BYTES * reads.reads * work.structural
     outputs = WRITTEN.get(work.written or "", 0) * packed + COMPRESSED_BLOCK_BYTES * blocks
     shuffle = packed * float(np.interp(genome, list(SHUFFLED), list(SHUFFLED.values())))
     first = dataclasses.replace(base, results=packed, shuffle=shuffle)
@@ -125,4 +130,4 @@ def _fullest_moments(
         earlier_shuffles=base.earlier_shuffles + first.shuffle,
         outputs=outputs,
     )
-    return [dataclasses.replace(first, results=HELD * packed), second]
+    return [dataclasses.replace(first, results=HELD * packed + evidence), second]

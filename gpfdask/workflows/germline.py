@@ -176,6 +176,7 @@ class _Job:
             self.remap and len(kept) < len(self.samples),
             self.options.runs("markdup"),
             surveys=True,
+            structural=self.options.runs("structural"),
             gvcf=self.gvcf or self.options.consensus,
             written=self.keep,
             folder=self.folder,

@@ -148,7 +148,7 @@ def call(
     check_tumours(samples, options, gvcf)
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded, samples)
-    wiring.expect(samples, Work(surveys=True, gvcf=gvcf))
+    wiring.expect(samples, Work(surveys=True, structural=bool(structural), gvcf=gvcf))
     events = structural and find_structural(wiring, loaded, samples)
     sexes = given_sexes(samples, options.pedigree)
     variants = wiring.call(wiring.clip_primers(loaded), sexes, gvcf)

@@ -1,0 +1,52 @@
+"""The parts that are built for a large genome or cohort, against plain versions of them."""
+
+import pickle
+import types
+
+import numpy as np
+import pytest
+
+from gpfdask.caller.rearrangements import Footprints, Marks, Rearranged, false_at_junctions
+from gpfdask.reads.genome import Spans
+from gpfdask.structural import pairs
+from gpfdask.structural.breakends import right_of
+from gpfdask.structural.evidence import Discordant
+
+
+@pytest.mark.parametrize(("count", "reach"), [(0, 700), (1, 700), (400, 700), (400, 40)])
+def test_the_pairs_that_agree_are_all_found_in_bounded_blocks(count, reach, monkeypatch):
+    monkeypatch.setattr(pairs, "AT_ONCE", 500)
+    rng = np.random.default_rng(count)
+    own, mate = right_of(0, rng.integers(0, 3000, (2, count))) * rng.choice([-1, 1], (2, count))
+    own.sort()
+    reads = Discordant(own, own - 100, mate, np.arange(count), 0 * own)
+    blocks = [np.column_stack(block).tolist() for block in pairs._agreeing(reads, reach)]
+    is_near = [abs(one[:, None] - one) <= reach for one in (own, mate, own + mate)]
+    found = sorted(pair for block in blocks for pair in block)
+    assert found == np.argwhere(np.all(is_near, axis=0)).tolist()
+    assert max(map(len, blocks)) <= 500 + count
+    assert sum(len({one for one, _ in block}) for block in blocks) == count
+
+
+def test_each_sample_gets_its_own_footprints_from_one_copy():
+    rng, length, count = np.random.default_rng(1), 2000, 19
+    start = rng.integers(0, length - 40, 60)
+    end = start + rng.integers(1, 40, 60)
+    start[0], end[0] = 100, 1500  # which starts long before what is asked for
+    has_it, origin = rng.random((60, count)) < 0.3, 1 << 32
+    halves = (
+        Marks.of(origin + start[rows], origin + end[rows], np.packbits(has_it[rows], axis=1))
+        for rows in (slice(30), slice(30, None))
+    )
+    nothing = Marks(carriers=np.empty((0, 3), np.uint8))
+    whole = Footprints.along_with(*(Footprints(nothing, half, nothing) for half in halves))
+    samples = [Rearranged(whole, number) for number in range(count)]
+    assert len(pickle.dumps(samples)) < 1.5 * len(pickle.dumps(whole))
+
+    at = np.arange(length)
+    is_marked = ((start <= at[:, None]) & (at[:, None] < end)) @ has_it
+    asked, within = at[1200:1800], Spans(*np.array([[1], [1200], [1800]]))
+    records = [types.SimpleNamespace(contig=1, pos=pos, alleles=("A", "C")) for pos in asked]
+    assert (false_at_junctions(records, samples) == is_marked[asked] | is_marked[asked + 1]).all()
+    doubted = np.array([one.doubted(within).contain(np.ones_like(at), at) for one in samples]).T
+    assert (doubted == is_marked & np.isin(at, asked)[:, None]).all()
