@@ -10,6 +10,8 @@ from gpfdask.caller.rearrangements import Footprints, Marks, Rearranged, false_a
 from gpfdask.reads.genome import Spans
 from gpfdask.structural import pairs
 from gpfdask.structural.breakends import right_of
+from gpfdask.structural.depth.findings import PackedSegments
+from gpfdask.structural.depth.segments import Edge, Segment
 from gpfdask.structural.evidence import Discordant
 
 
@@ -26,6 +28,13 @@ def test_the_pairs_that_agree_are_all_found_in_bounded_blocks(count, reach, monk
     assert found == np.argwhere(np.all(is_near, axis=0)).tolist()
     assert max(map(len, blocks)) <= 500 + count
     assert sum(len({one for one, _ in block}) for block in blocks) == count
+
+
+def test_packed_segments_come_back_as_they_were():
+    last = 2**31 - 1
+    segments = [Segment(70_000, Edge(5, 0, 9, False), Edge(last, 7, last), 1 / 3, 31.7, True)] * 2
+    assert list(PackedSegments(segments)) == segments
+    assert not list(PackedSegments([]))
 
 
 def test_each_sample_gets_its_own_footprints_from_one_copy():

@@ -1,6 +1,6 @@
 """What depth shows of one sample, and the small table from which the report draws it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
 from gpfdask.structural.depth.counting import Counts
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.profile import Profile, Units
-from gpfdask.structural.depth.segments import POSITION, Segment
+from gpfdask.structural.depth.segments import POSITION, Edge, Segment
 
 COPY_NUMBER = "copy_number"  # the table in a run's record
 FLOOR, FLOOR_OF_A_TUMOUR = 0.02, 0.01  # changes of depth are looked for down to some four times it
@@ -32,11 +32,25 @@ class Sample(NamedTuple):
         return FLOOR_OF_A_TUMOUR if self.is_tumour else FLOOR
 
 
+class PackedSegments:
+    """Segments in a tenth of their memory, since the client and each worker hold all samples'."""
+
+    EDGE = np.dtype("u4, u4, u4, ?")
+    ROW = np.dtype(list(zip(Segment._fields, ("i4", EDGE, EDGE, "f8", "f8", "?"), strict=True)))
+
+    def __init__(self, segments: Iterable[Segment]) -> None:
+        self.rows = np.array(list(segments), self.ROW)
+
+    def __iter__(self) -> Iterator[Segment]:
+        for contig, start, end, *figures in self.rows.tolist():
+            yield Segment(contig, Edge(*start), Edge(*end), *figures)
+
+
 class Depth(NamedTuple):
     """What depth shows of one sample. By default, nothing."""
 
     profile: Profile = Profile(Noise((1.0,), FLOOR))
-    segments: Sequence[Segment] = ()
+    segments: Iterable[Segment] = ()
     windows: Array = np.empty((0, 4))  # contig, start, end and ratio of each
     remark: str = ""  # what the user is to be told, after the names of the samples
 

@@ -1,6 +1,6 @@
 """Turns the counts of a run's samples into profiles and segments, in tasks for each sample."""
 
-import itertools
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +17,7 @@ from gpfdask.structural.depth.counting import BIN, STARTS, Grid
 from gpfdask.structural.depth.findings import (
     COPY_NUMBER,
     Depth,
+    PackedSegments,
     Sample,
     copy_number_table,
     windows_of,
@@ -30,14 +31,15 @@ from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
 INFERRING_SAMPLES = 12  # whose reads show the targets, if none are given
 FEWEST_UNITS, FEWEST_READS = 10, 1000  # to tell the kind of a library
 BYTES_PER_BIN = 110  # at the peak of a sample's task
+BYTES_PER_TARGET = 100  # likewise, for the sample and for each of its controls
 NAMED = 3  # samples, in a note
 
 
 def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Run) -> list[Depth]:
     """Judge each sample's depth on the workers. The run gets its notes, and the table to draw."""
     context = shared(grid), shared(reference)
-    room = itertools.repeat(BYTES_PER_BIN * grid.bin_count / run.memory.for_all_tasks)
-    found = _each(run, _in_turn, room, range(len(samples)), samples, *context)
+    size = BYTES_PER_BIN * grid.bin_count
+    found = _judge_each(run, size, judge_alone, range(len(samples)), samples, *context)
     numbers = [number for number, depth in enumerate(found) if depth is None]
     compared = iter(_compare(numbers, [samples[n] for n in numbers], grid, reference, run))
     depths = [next(compared) if depth is None else depth for depth in found]
@@ -51,9 +53,16 @@ def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Ru
     return depths
 
 
-def _in_turn(share_of_memory: float, *arguments: Any) -> Depth | None:
-    with room_for(share_of_memory):
-        return judge_alone(*arguments)
+def _judge_each(run: Run, size: int, judge: Callable[..., Any], *columns: Any) -> list[Any]:
+    """Run tasks of so many bytes each, which take turns where memory is short."""
+    task = functools.partial(_in_turn, size / run.memory.for_all_tasks, judge)
+    return _each(run, task, *columns)
+
+
+def _in_turn(share: float, judge: Callable[..., Depth | None], *arguments: Any) -> Depth | None:
+    with room_for(share):
+        depth = judge(*arguments)
+    return depth and depth._replace(segments=PackedSegments(depth.segments))
 
 
 def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -> Depth | None:
@@ -108,7 +117,9 @@ def _compare(
     sketches = np.array(_each(run, targeted.save_counts, numbers, counts, shared(targets)))
     controls = targeted.choose_controls(sketches, np.array([s.is_tumour for s in samples]))
     groups = [tuple(numbers[at] for at in (own, *others)) for own, others in enumerate(controls)]
-    return _each(run, _compared, groups, samples, shared(targets), shared(grid), shared(reference))
+    size = BYTES_PER_TARGET * len(targets.units) * len(groups[0])
+    context = map(shared, (targets, grid, reference))
+    return _judge_each(run, size, _compared, groups, samples, *context)
 
 
 def _compared(
