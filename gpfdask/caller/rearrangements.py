@@ -1,5 +1,6 @@
 """Keeps small variants in agreement with a sample's structural ones."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Footprints(NamedTuple):
     """Where the structural events of a run's samples bear on their small variants."""
 
     lost: Marks = Marks()  # a copy is lacking, so no genotype is sure
+    short_losses: Marks = Marks()  # the same, unless the caller finds the deletion by itself
     misread: Marks = Marks()  # reads across a junction are aligned as if they had short alleles
     misassembled: Marks = Marks()  # they are assembled into long ones
 
@@ -64,8 +66,8 @@ class Rearranged(NamedTuple):
         if not len(within.contig):
             return NOWHERE
         starts, ends = (coordinate(within.contig, edge) for edge in within[1:])
-        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:2])
-        return union(*near).intersection(within)
+        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:3])
+        return functools.reduce(union, near).intersection(within)
 
 
 def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged]) -> Array:
@@ -82,11 +84,20 @@ def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged])
 def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) -> list[Site]:
     """Lower each sample's GQ where it lacks a copy. At a false site, leave it no genotype."""
     is_lost = _within(sites, [(one.footprints.lost, one.sample) for one in samples])
+    is_under = _within(sites, [(one.footprints.short_losses, one.sample) for one in samples])
+    for at in np.flatnonzero(is_under.any(axis=1)).tolist():
+        is_lost[at] |= is_under[at] & (not _has_deletion(sites[at]))
     is_false, limited = false_at_junctions(sites, samples), list(sites)
     for at in np.flatnonzero((is_lost | is_false).any(axis=1)).tolist():
         site = sites[at].limited(np.where(is_lost[at], UNSURE, NO_LIMIT))
         limited[at] = site._replace(pl=site.pl * ~is_false[at, :, None])
     return limited
+
+
+def _has_deletion(site: Site) -> bool:
+    """Whether a long deletion is among its alleles. In a repeat, the callers' lengths differ."""
+    ref, *alts = (allele for allele in site.alleles if allele != NON_REF)
+    return DELETED in alts or any(len(ref) - len(alt) >= LONG_ALLELE / 2 for alt in alts)
 
 
 def _within(records: Sequence[Placed], samples: Sequence[tuple[Marks, int]]) -> Array:

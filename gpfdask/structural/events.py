@@ -21,7 +21,7 @@ DEPTH_DISAGREES, HIGH_DEPTH, LOW_FRACTION = "DepthDisagrees", "HighDepth", "LowF
 LOW_MAPQ, LOW_QUAL = "LowMapQ", "LowQual"
 NO_JUNCTION, WEAK_DEPTH = "NoJunction", "WeakDepth"
 FILTERS = {
-    DEPTH_DISAGREES: "The junction is there, but the bases between its ends are not lost or gained",
+    DEPTH_DISAGREES: "The junction is there, but the bases that it implies are not lost or gained",
     HIGH_DEPTH: "A breakend lies in a collapsed repeat, with over four times the usual depth",
     LOW_FRACTION: "Too few molecules have it for any genotype, and no sample with it is a tumour",
     LOW_MAPQ: "No reads are surely placed at one breakend, so that may lie in another repeat",

@@ -22,18 +22,19 @@ Span = tuple[int, int, int]
 def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints:
     """Those of some events. The ones that the caller can spell by itself are left to it."""
     is_tumour = np.array([sample.is_tumour for sample in samples])
-    lost, misread, misassembled = (list[tuple[Span, Array]]() for _ in range(3))
-    for event in events:
-        if event.filters or _is_indel(event):
-            continue
+    lost, short, misread, misassembled = kinds = [list[tuple[Span, Array]]() for _ in range(4)]
+    for event in (event for event in events if not event.filters):
         has_it = event.genotypes.copies > 0
+        carriers, lacking = map(np.packbits, (has_it, has_it & ~is_tumour & ~_is_mosaic(event)))
+        if _is_indel(event):
+            short += [((event.contig, event.start, event.end), lacking)] * (event.kind == "DEL")
+            continue
         if event.kind == "DEL":
             span = event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
-            lost.append((span, np.packbits(has_it & ~is_tumour & ~_is_mosaic(event))))
-        carriers = np.packbits(has_it)
+            lost.append((span, lacking))
         misread += [(span, carriers) for span in _misread(event)]
         misassembled += [(span, carriers) for span in _misassembled(event)]
-    return Footprints._make(_marks(rows, len(samples)) for rows in (lost, misread, misassembled))
+    return Footprints._make(_marks(rows, len(samples)) for rows in kinds)
 
 
 def _is_mosaic(event: Event) -> Array:

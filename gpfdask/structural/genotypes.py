@@ -74,8 +74,10 @@ class Genotypes(NamedTuple):
         phred[:, -1] = -np.inf  # so that there is a second best
         second, best = np.sort(phred, axis=1)[:, -2:].T
         quality = np.minimum(best - second, MOST_GQ).round().astype(int) * (ploidy > 0)
-        copies = np.where(quality > 0, phred.argmax(axis=1), MISSING)
-        return Genotypes(ploidy, copies, quality, np.maximum(best - phred[:, 0], 0))
+        odds = np.maximum(best - phred[:, 0], 0)
+        # A sure carrier stays one, even where one copy is as likely as two.
+        copies = np.where((quality > 0) | (odds >= SURE), phred.argmax(axis=1), MISSING)
+        return Genotypes(ploidy, copies, quality, odds)
 
     def with_subclones(self, alleles: Alleles, samples: Sequence[Sample]) -> "Genotypes":
         """A tumour has an event at any fraction, unless its normal shows as much of it."""

@@ -30,6 +30,7 @@ from gpfdask.structural.evidence import Clips, Discordant, Evidence, opened
 from gpfdask.structural.footprints import footprints
 from gpfdask.structural.insertions import MOST_OVERLAP
 from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.lone_breakends import with_lone_breakends_filtered
 from gpfdask.structural.molecules import distinct_junctions
 from gpfdask.structural.support import Counter, Molecules, Support
 from gpfdask.variants import schema
@@ -131,6 +132,7 @@ def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footpri
     rows = _rows(supports, order.to_numpy())
     ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in rows)
     events = list(events_of(distinct_junctions(ends, cohort), cohort))
+    events = with_lone_breakends_filtered(events, cohort)
     events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
     wanted = [event for event in events if job.targets is None or _touches(event, job.targets)]

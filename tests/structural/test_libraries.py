@@ -104,12 +104,30 @@ def test_junctions_that_the_depth_belies_are_filtered(client, tmp_path):
     ]
 
 
+def test_a_lone_distant_junction_passes_only_with_a_partner_or_a_step_in_depth(client, tmp_path):
+    one, other = (parts := genome(4, chr1=90_000, chr2=70_000)).values()
+    # An element of which one side has no reads; a balanced translocation,
+    # with lost bases; and a third copy of both contigs' ends.
+    element = one[:15_000] + other[15_000:15_600]
+    changed = element, one[15_300:40_000] + other[35_000:], other[:34_000] + one[40_500:]
+    extra = turned(one[75_000:]) + other[55_000:]
+    reads = sequence(tmp_path, "a", [one, other, *changed, extra], 8)
+    path, _ = run(client, simulation.write_fasta(tmp_path / "ref.fa", parts), *reads)
+    ends = [r for r in records(path) if r.contig == "chr1" and r.info["SVTYPE"] == "BND"]
+    assert [(round(r.pos, -2), *r.filter.keys()) for r in ends] == [
+        (15_000, "DepthDisagrees"),
+        (40_000, "PASS"),
+        (40_500, "PASS"),
+        (75_000, "PASS"),
+    ]
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("folder", ["real/na12878_exome", "real/hg002", "assays/mitochondrion"])
 def test_real_reads_without_events_have_no_junction(client, tmp_path, folder):
     reads = (shared(f"data/{folder}/reads_{side}.fq.gz") for side in (1, 2))
-    path, _ = run(client, copy_reference(f"data/{folder}/ref.fa", tmp_path), *reads)
-    assert passing(path) == []
+    path, notes = run(client, copy_reference(f"data/{folder}/ref.fa", tmp_path), *reads)
+    assert passing(path) == [] and ("lie on targets" in notes) == ("exome" in folder)
 
 
 @pytest.mark.full

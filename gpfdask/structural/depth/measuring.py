@@ -13,6 +13,7 @@ from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats.fasta import Reference
 from gpfdask.messages import some_of
 from gpfdask.structural.depth import shotgun, targeted
+from gpfdask.structural.depth.baselines import UNJUDGED, Baselines
 from gpfdask.structural.depth.counting import BIN, STARTS, Grid
 from gpfdask.structural.depth.findings import (
     COPY_NUMBER,
@@ -71,9 +72,10 @@ def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -
     table = sample.counts.table(0, grid.bin_count + len(grid.targets.contig))
     if not sample.is_sheared or np.count_nonzero(table.any(axis=1)) < FEWEST_UNITS:
         return Depth()
-    if table[:, :STARTS].sum() < FEWEST_READS:
-        return Depth()
     bins, on_targets = table[: grid.bin_count], int(table[grid.bin_count :, :STARTS].sum())
+    is_judged = Baselines.of(grid.contigs, sample.ploidy).by_contig != UNJUDGED
+    if bins[is_judged.repeat(np.diff(grid.first_bins)), :STARTS].sum() < FEWEST_READS:
+        return Depth()
     library = Library.of(bins)
     if library.is_amplified:
         return Depth(remark="not judged, since the reads start in stacks, as those of amplicons do")

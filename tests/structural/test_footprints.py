@@ -1,0 +1,53 @@
+"""What a sample's events mean for its small variants."""
+
+import numpy as np
+import pytest
+
+from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearrangements
+from gpfdask.caller.sample_columns import MISSING
+from gpfdask.caller.sites import Site
+from gpfdask.reads.genome import Spans
+from gpfdask.structural.breakends import Junction, right_of
+from gpfdask.structural.events import Event
+from gpfdask.structural.footprints import footprints
+from gpfdask.structural.genotypes import Genotypes
+from gpfdask.structural.libraries import Sample
+
+DIPLOID = np.array([2])
+
+
+@pytest.fixture
+def short_deletion():
+    """The footprints of a heterozygous deletion of the bases from 1,000 to 1,200."""
+    called = Genotypes.of(np.array([[-9.0, 0, -9]]), DIPLOID)
+    junction = Junction(-right_of(0, 1000), right_of(0, 1200))
+    event = Event("DEL", 0, 1000, 1200, called, 70, junctions=(junction,))
+    return [Rearranged(footprints([event], [Sample("a", None, None, True)]))]
+
+
+@pytest.mark.parametrize(
+    ("pos", "alleles", "is_doubted"),
+    [
+        (1100, ["A", "C"], True),
+        (1100, ["A", "C", "<NON_REF>"], True),
+        (1100, ["A", "C", "*"], False),
+        (999, ["A" * 201, "A"], False),
+        (1200, ["A", "C"], False),
+    ],
+)
+def test_a_site_in_a_short_deletion_is_sure_only_if_it_knows_of_it(
+    short_deletion, pos, alleles, is_doubted
+):
+    site = Site(0, pos, alleles, 90, DIPLOID, np.array([[90, 60, 0, 90, 90, 90]]), None, None)
+    (limited,) = limited_by_rearrangements([site], short_deletion)
+    assert limited.pl[0, :3].tolist() == [90, UNSURE if is_doubted else 60, 0]
+
+
+def test_the_reference_is_not_sure_in_a_short_deletion(short_deletion):
+    doubted = short_deletion[0].doubted(Spans(*np.array([[0], [0], [5000]])))
+    assert np.column_stack(doubted).tolist() == [[0, 1000, 1200]]
+
+
+def test_a_sure_carrier_has_a_genotype_even_if_its_copies_are_in_doubt():
+    called = Genotypes.of(np.array([[-9.0, 0, 0], [0, 0, -9], [-1, 0, 0]]), DIPLOID.repeat(3))
+    assert called.copies.tolist() == [1, MISSING, MISSING] and not called.quality.any()
