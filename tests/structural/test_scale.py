@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from gpfdask.caller.rearrangements import Footprints, Marks, Rearranged, false_at_junctions
+from gpfdask.formats.samplesheet import Sample
 from gpfdask.reads.genome import Spans
 from gpfdask.structural import pairs
 from gpfdask.structural.breakends import right_of
 from gpfdask.structural.depth.findings import PackedSegments
 from gpfdask.structural.depth.segments import Edge, Segment
 from gpfdask.structural.evidence import Discordant
+from gpfdask.workflows import estimates
+from gpfdask.workflows.settings import Settings
 
 
 @pytest.mark.parametrize(("count", "reach"), [(0, 700), (1, 700), (400, 700), (400, 40)])
@@ -28,6 +31,20 @@ def test_the_pairs_that_agree_are_all_found_in_bounded_blocks(count, reach, monk
     assert found == np.argwhere(np.all(is_near, axis=0)).tolist()
     assert max(map(len, blocks)) <= 500 + count
     assert sum(len({one for one, _ in block}) for block in blocks) == count
+
+
+def test_the_estimate_of_disk_counts_the_evidence_and_the_depth(monkeypatch):
+    monkeypatch.setattr(
+        estimates.glance, "reads_in", lambda *_: estimates.glance.Amount(6e8, 9e10, 4e10, 0)
+    )
+    monkeypatch.setattr(estimates.glance, "bases_in", lambda _: 3.1e9)
+    monkeypatch.setattr(estimates, "_unbuilt", lambda *_: (0, 0))
+    works = (estimates.Work(surveys=True, structural=is_on) for is_on in (False, True))
+    without, with_it = (
+        estimates.needs_of(__file__, [Sample("s")], Settings(), work).disk[1] for work in works
+    )
+    assert with_it.results - without.results == pytest.approx(2.4e9)
+    assert (without.depth, with_it.depth) == (0, pytest.approx(160e6, rel=0.05))
 
 
 def test_packed_segments_come_back_as_they_were():

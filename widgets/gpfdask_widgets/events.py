@@ -29,7 +29,13 @@ class Event(NamedTuple):
     quality: float | None
     filter: str
     is_somatic: bool
-    genotypes: list[str]  # with the copy number, where there is one
+    columns: str  # FORMAT and the samples, which a search of a large cohort need not parse
+
+    @property
+    def genotypes(self) -> list[str]:
+        """Each sample's, with the copy number where there is one."""
+        keys, *samples = self.columns.split("\t")
+        return [_genotype(keys, sample) for sample in samples]
 
     @property
     def passes(self) -> bool:
@@ -72,13 +78,12 @@ class Events:
 
 
 def _event(line: str) -> Event | None:
-    contig, pos, name, ref, alts, qual, filters, text, *samples = line.split("\t")
+    contig, pos, name, ref, alts, qual, filters, text, *columns = line.split("\t", 8)
     info = parse_info(text)
     if not (allele := parse_allele(contig, int(pos), ref, alts.partition(",")[0], info)):
         return None
-    genotypes = [_genotype(samples[0], sample) for sample in samples[1:]]
     quality = None if qual == "." else float(qual)
-    return Event(allele, name, quality, filters, "SOMATIC" in info, genotypes)
+    return Event(allele, name, quality, filters, "SOMATIC" in info, "".join(columns))
 
 
 def _genotype(keys: str, sample: str) -> str:
