@@ -94,7 +94,7 @@ def judge(batch, calls):
     targets = batch.targets
     calls = pd.DataFrame(calls, columns=["sample", "contig", "start", "end", "sign"])
     events = batch.events.assign(size=lambda e: e["last"] - e["first"] + 1, found=False)
-    by_contig, is_false = dict(iter(targets.groupby("contig"))), []
+    by_contig, is_false, sizes = dict(iter(targets.groupby("contig"))), [], []
     for sample, contig, start, end, sign in calls.itertuples(index=False):
         own = by_contig[contig]
         first = own.index[0] + own.end.searchsorted(start, "right")
@@ -103,7 +103,8 @@ def judge(batch, calls):
         touches = (events["sample"] == sample) & (np.sign(events.change) == sign) & (both > 0)
         events["found"] |= touches & (2 * both >= np.maximum(events["size"], last - first + 1))
         is_false.append(not touches.any())
-    return events, calls.assign(is_false=np.array(is_false, bool))
+        sizes.append(last - first + 1)
+    return events, calls.assign(exons=sizes, is_false=np.array(is_false, bool))
 
 
 def print_scores(events, calls, samples):
@@ -119,6 +120,8 @@ def print_scores(events, calls, samples):
     print_table(["Found, by exons", *sizes], *rows)
     false = np.bincount(calls["sample"][calls.is_false].astype(int), minlength=samples)
     print(f"False calls: {false.mean():.2f} for each sample, and {false.max()} in the worst")
+    short = np.count_nonzero(calls.is_false & (calls.exons < 3))
+    print(f"Of all {false.sum()}, {short} have one exon or two")
 
 
 def _share(found):

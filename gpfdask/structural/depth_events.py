@@ -20,6 +20,7 @@ ALIKE = 0.8  # the share of each of two spans that lies in the other, if they ar
 EXPLAINED = 0.8  # the share of a segment that a sample's junctions must account for
 MOBILE_ELEMENT = 8000  # the most bases that its new copies make too deep
 OTHERS = 50  # samples without an event, that its frequency is taken among besides the run's
+PRIVATE = 0.9  # of one carrier: a few targets often stray, and most events of one exome are its own
 LEAST_CHANGE = 0.1  # of a tumour's depth, that a genotype without the event rules out
 
 
@@ -136,6 +137,7 @@ def _event(members: list[Found], overlapping: list[Found], cohort: Cohort) -> Ev
     called.copies[is_unknown], called.quality[is_unknown] = MISSING, 0
     filters = [WEAK_DEPTH] * (not best.is_sure)
     is_in_the_open = not (best.start.is_hidden or best.end.is_hidden)
+    is_in_the_open &= cohort.samples[members[0].sample].depth.profile.is_shotgun
     filters += [NO_JUNCTION] * (kind == "DUP" and is_in_the_open and end - start < MOBILE_ELEMENT)
     ranges = best.start.interval, best.end.interval
     return Event(kind, contig, start, end, called, best.quality, tuple(filters), *ranges, depth)
@@ -154,7 +156,9 @@ def _likelihoods(
         logs[rows, 1] = np.maximum(logs[rows, 1], in_some[rows])
         is_doubted = logs[:, 1:].max(axis=1) > logs[:, 0]
         is_doubted[[one.sample for one in members]] = False
-        logs[is_doubted, 1:] += np.log10(len(members) / (len(ploidy) + OTHERS))
+        is_on_targets = np.array([not one.depth.profile.is_shotgun for one in cohort.samples])
+        carriers = len(members) - PRIVATE * is_on_targets[is_doubted, None]
+        logs[is_doubted, 1:] += np.log10(carriers / (len(ploidy) + OTHERS))
     return logs
 
 

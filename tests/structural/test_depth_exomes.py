@@ -1,6 +1,7 @@
 """Exomes and panels, which are compared with one another: slices of benchmarks/exomes.py."""
 
 import html
+import itertools
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.engine.run import Run
+from gpfdask.structural.depth.factors import VAGUE, Factors
 from gpfdask_widgets.figures.copy_number import copy_number
 from tests.support import ROOT, vcf_records
 
@@ -55,6 +57,35 @@ def test_relatives_common_events_and_a_ruined_sample_mislead_no_other(client, tm
     events, calls, record = judged(client, tmp_path, batch)
     assert events.found.all() and calls.is_false.sum() <= 6
     assert [note[:13] for note in record.notes] == ["Depth of s11:"]
+
+
+def test_a_sample_is_predicted_by_the_others_alone():
+    rng = np.random.default_rng(0)
+    factors = Factors(np.column_stack([np.ones(8), rng.normal(0, 0.2, (8, 2))]))
+    values, noise = rng.normal(0, 0.3, (5, 8)), rng.uniform(0.005, 0.05, (5, 8))
+    found, precisions = factors.predict(values, 1 / noise), factors.precisions(1 / noise)
+    shared = factors.loadings @ np.diag([1 / VAGUE, 1, 1]) @ factors.loadings.T
+    for row, own in enumerate(values):  # by the conditionals of a normal distribution
+        precision = np.linalg.inv(shared + np.diag(noise[row]))
+        assert np.allclose(found.values[row], own - precision @ own / precision.diagonal())
+        assert np.allclose(found.variance[row] + noise[row], 1 / precision.diagonal())
+        assert np.allclose(precisions[row], precision)
+
+
+@pytest.mark.parametrize("samples", [20, 27])  # with more than 25, their controls differ
+def test_an_event_in_half_of_a_batch_gives_the_others_no_opposite_call(client, tmp_path, samples):
+    batch, rng = exomes_sample.simulate(600, samples, events=0, seed=4), np.random.default_rng(0)
+    for number, (share, change) in enumerate(itertools.product([0.4, 0.5, 0.6], [-1, 1] * 2)):
+        carriers, first = rng.permutation(samples - 1)[: round(share * samples)], 10 + 45 * number
+        planted(batch, *((sample, first, first + 4, change) for sample in carriers))
+    events, calls, _ = judged(client, tmp_path, batch)
+    assert events.found.mean() >= 0.95 and calls.is_false.sum() < samples / 2
+
+
+def test_a_long_change_in_some_cells_hides_no_lost_exon_within_it(client, tmp_path):
+    batch = exomes_sample.simulate(1000, 12, events=0, seed=6)
+    events, calls, _ = judged(client, tmp_path, planted(batch, (0, 50, 249, 0.6), (0, 99, 100, -2)))
+    assert events.found.all() and (calls["sample"] == 0).sum() == 2
 
 
 @pytest.mark.parametrize("samples", [1, 2, 9, 10])
@@ -106,6 +137,13 @@ def test_each_event_of_a_panel_is_one_record_with_all_genotypes(client, panel):
     assert loss.pos + loss.info["CIPOS"][0] <= targets.end[2] and loss.info["IMPRECISE"]
     settings = {"intervals": folder / "targets.bed", "partition_length": 7000}
     assert vcf_records(call(client, folder, batch.names, "cut", **settings)[0]) == vcf_records(path)
+
+
+def test_ten_samples_are_compared_without_their_targets_too(client, panel):
+    folder, batch = panel
+    path, _ = call(client, folder, batch.names, "inferred")
+    events, calls = exomes.judge(batch, exomes.calls_in(path))
+    assert events.found[events["size"] >= 3].all() and calls.is_false.sum() <= 2
 
 
 def test_one_sample_reports_its_gap_and_none_without_its_targets(client, panel):

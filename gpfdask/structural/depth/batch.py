@@ -1,9 +1,9 @@
 """The reads that each target of an exome or a panel is expected to have, from other samples.
 
-How well a target is captured is learned from the *controls*: samples of the run that resemble the
-one in question. So are the ways in which batches differ, as factors of what remains. The controls'
-own losses and gains are found on the way and undone, or a relative's would hide the same event.
-Arrays have a row for each target and a column for each sample, of which the first is in question.
+How well a target is captured is learned from samples of the run that resemble one another. So are
+the ways in which batches differ (`factors`). No sample is a part of its own baseline. The others'
+losses and gains are found on the way and undone (`carriers`), or a relative's would hide the same
+event. Arrays have a row for each target and a column for each sample.
 """
 
 from typing import NamedTuple
@@ -11,63 +11,90 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.reads.ragged import Array
-from gpfdask.structural.depth.carriers import (
-    ABSENT,
-    OUTLYING,
-    common_events,
-    is_of_batches,
-    likely_copies,
-)
+from gpfdask.structural.depth.carriers import ABSENT, OUTLYING, common_copies, likely_copies
+from gpfdask.structural.depth.factors import Factors
 from gpfdask.structural.depth.gc import GcCurve
 from gpfdask.structural.depth.noise import MEDIAN_SQUARE
 
 FEWEST_READS = 10  # expected, of a target that is judged
-# The targets in a row that show an event, in each round of the fit. Until the factors are known,
-# a few may differ between two batches by chance.
-WIDTHS = 10, 3, 3
-ENOUGH_TARGETS = 5000  # to measure a sample's noise
-TARGETS_PER_FACTOR, CONTROLS_PER_FACTOR = 20, 4
-PRIOR_CONTROLS = 12  # the weight of the guess that a target is as noisy as any other
+WIDTHS = 10, 3, 3  # the targets in a row that show an event, after each round of the fit
+ENOUGH_TARGETS = 20_000  # to measure a sample's noise
 QUANTILE, SQUARE_AT_QUANTILE = 0.8, 1.642  # of a standard normal variable
+BY_COUNTING = 0.02, 0.8  # the least and most of a target's variance
+PRIOR_SAMPLES = 6, 60  # the least and most weight of the guess that a target is as noisy as others
 
 
 class Expectation(NamedTuple):
-    """Of the sample in question, on the targets that can be judged."""
-
-    targets: Array  # their rows
-    reads: Array
+    reads: Array  # 0 where a target cannot be judged
     variance: Array  # of the logarithm of the observed over the expected
+    by_counting: Array  # the share of that which falls with the sample's own reads
+
+
+class _Fit(NamedTuple):
+    """How the logarithms of the depths stray from the targets' usual ones."""
+
+    predicted: Array  # by the other samples
+    noise: Array  # the sample's own variance, on a usual target of that depth
+    counting: Array  # the part of that which falls with its reads
+    variance: Array  # of the sample around the prediction, on this target
 
 
 def expect(counts: Array, gc: Array, chromosome: Array) -> Expectation:
     """`chromosome` is the same number for all targets but those of each sex chromosome."""
     due = _by_the_median(counts, chromosome)
-    rows = np.flatnonzero(due[:, 0] >= FEWEST_READS)
-    if len(rows) < 3:
-        return Expectation(rows[:0], np.zeros(0), np.zeros(0))
-    counts, due, gc = counts[rows], due[rows], gc[rows]
+    found = Expectation(np.zeros_like(due), np.ones_like(due), np.zeros_like(due))
+    rows = np.flatnonzero((due >= FEWEST_READS).any(axis=1))
+    if len(rows) >= 3:
+        reads, found.variance[rows], found.by_counting[rows] = _modelled(
+            counts[rows], due[rows], gc[rows]
+        )
+        found.reads[rows] = reads * (due[rows] >= FEWEST_READS)
+    return found
+
+
+def _modelled(counts: Array, due: Array, gc: Array) -> Expectation:
+    """Fit the factors, the noise and the samples' copies in turns."""
     is_present, due = due >= 1, np.maximum(due, 1)
     due *= _gc_factors(counts, due, gc, is_present)
-    variance = _variances(_residuals(counts, due), due, is_present)
-    shared, roughness = np.zeros_like(due), np.ones((len(due), 1), np.float32)
-    for number, width in enumerate(WIDTHS):
-        normal, common = common_events(_residuals(counts, due), variance, is_present, number > 0)
-        due *= normal[:, None]
-        copies = likely_copies(_residuals(counts, due), variance, width)
-        if not number:
-            rows_of_batches = is_of_batches(_residuals(counts, due), variance, width)
-            copies[rows_of_batches] = copies[rows_of_batches] > 0
-        copies = np.where(np.isnan(common), copies, common)
-        is_known = is_present & (copies > 0)
-        due *= _gc_factors(counts, due, gc, is_known & (copies == 1))
-        limit = OUTLYING * np.sqrt(variance * roughness)
-        tamed = shared + _residuals(counts, due * copies).clip(-limit, limit) * is_known
-        due /= np.exp(shared)
-        due *= np.exp(shared := _shared_part(tamed, variance))
-        residuals = _residuals(counts, due * copies)
-        variance = _variances(residuals, due, is_known)
-        roughness = _roughness(residuals, variance, is_known)
-    return Expectation(rows, due[:, 0], (variance * roughness)[:, 0])
+    values = _residuals(counts, due) * is_present
+    noise, counting = _variances(values, due, is_present)
+    fit, copies = (
+        _Fit(np.zeros_like(due), noise, counting, noise),
+        (values > np.log(ABSENT)).astype("f4"),
+    )
+    # Events mostly cancel between neighbours, so that not even a long one is taken for a factor.
+    factors = Factors.of(np.diff(values, axis=0).clip(-1.5, 1.5) / 2**0.5, noise[1:])
+    for width in WIDTHS:
+        fit = _refitted(fit, factors, counts, due, copies * is_present)
+        values = _residuals(counts, due) * is_present
+        residuals = (values - fit.predicted) * is_present
+        weights = is_present * (residuals > np.log(ABSENT)) / fit.noise
+        copies = likely_copies(residuals, fit.variance, width)
+        for rows, common in common_copies(values, residuals, weights, is_present, factors):
+            shifts = values[rows] - np.log(common) - fit.predicted[rows]
+            fit.predicted[rows] += np.median(shifts[:, weights[rows].all(axis=0)], axis=1)[:, None]
+            copies[rows] = common * (weights[rows] > 0)
+        usual = fit.predicted.mean(axis=1, keepdims=True)
+        due, fit = due * np.exp(usual), fit._replace(predicted=fit.predicted - usual)
+        if width == WIDTHS[0]:
+            due *= _gc_factors(counts, due, gc, is_present & (copies == 1))
+        limit = OUTLYING * np.sqrt(fit.variance)
+        strays = (_residuals(counts, due * copies) - fit.predicted).clip(-limit, limit)
+        factors = Factors.of(fit.predicted + strays * is_present * (copies > 0), fit.noise)
+    fit = _refitted(fit, factors, counts, due, copies * is_present)
+    shares = (fit.counting / fit.variance).clip(*BY_COUNTING)
+    return Expectation(due * np.exp(fit.predicted), fit.variance, shares)
+
+
+def _refitted(fit: _Fit, factors: Factors, counts: Array, due: Array, copies: Array) -> _Fit:
+    """The next fit, in which what strays far from the last one weighs less."""
+    values, is_known = _residuals(counts, due * copies), copies > 0
+    outlying = np.maximum((values - fit.predicted) ** 2 / (OUTLYING**2 * fit.variance), 1)
+    predicted, error = factors.predict(values, is_known / (fit.noise * outlying))
+    own = (values - predicted) * np.sqrt(fit.noise / (fit.noise + error))
+    noise, counting = _variances(own, np.maximum(due * np.exp(predicted), 1), copies == 1)
+    squares = own**2 / noise * np.minimum(copies, 1)  # fewer copies are counted less well
+    return _Fit(predicted, noise, counting, (noise + error) * _roughness(squares, is_known))
 
 
 def _residuals(counts: Array, due: Array) -> Array:
@@ -75,7 +102,7 @@ def _residuals(counts: Array, due: Array) -> Array:
 
 
 def _by_the_median(counts: Array, chromosome: Array) -> Array:
-    """The controls' median share of each target, times each sample's size on its chromosome."""
+    """The median share of each target, times each sample's size on its chromosome."""
     due, totals = np.zeros(counts.shape, np.float32), counts.sum(axis=0) + 1
     for number in np.unique(chromosome):
         own = counts[rows := chromosome == number]
@@ -86,7 +113,7 @@ def _by_the_median(counts: Array, chromosome: Array) -> Array:
         own = own[:, present]
         sizes = own.sum(axis=0)
         for _ in range(2):
-            typical = _median_of_those_with_reads((own / sizes)[:, present > 0])
+            typical = _median_of_those_with_reads(own / sizes)
             deep = typical >= max(np.quantile(typical, 0.25), 1e-12)
             if deep.any():
                 sizes = _median_of_those_with_reads(own[deep].T / typical[deep]).clip(1)
@@ -114,8 +141,8 @@ def _gc_factors(counts: Array, due: Array, gc: Array, is_known: Array) -> Array:
     return factors
 
 
-def _variances(residuals: Array, due: Array, is_known: Array) -> Array:
-    """Each sample's noise: a part that falls with the number of reads, and one that does not."""
+def _variances(residuals: Array, due: Array, is_known: Array) -> tuple[Array, Array]:
+    """Each sample's noise, and the part of it that falls with the number of reads."""
     some = slice(None, None, -(-len(due) // ENOUGH_TARGETS))
     steady, scales = np.ones((2, due.shape[1]), np.float32)
     for sample in np.flatnonzero(is_known[some].sum(axis=0) > 1):
@@ -127,31 +154,18 @@ def _variances(residuals: Array, due: Array, is_known: Array) -> Array:
         steady[sample] = max(y0 / slope - x0, 1e-4)
         scale = np.quantile(squares / (chance + steady[sample]), QUANTILE) / SQUARE_AT_QUANTILE
         scales[sample] = max(scale, 1)
-    return (1 / due + steady) * scales
+    return (1 / due + steady) * scales, scales / due
 
 
-def _roughness(residuals: Array, variance: Array, is_known: Array) -> Array:
-    """How much noisier than others each target is among the controls."""
-    squares = np.minimum(residuals**2 / variance, (2 * OUTLYING) ** 2) * is_known
-    sums = (PRIOR_CONTROLS + some[:, 1:].sum(axis=1, keepdims=True) for some in (squares, is_known))
-    return np.divide(*sums).astype(np.float32)
+def _roughness(squares: Array, is_known: Array) -> Array:
+    """How much noisier than usual each target is in the other samples.
 
-
-def _shared_part(residuals: Array, variance: Array) -> Array:
-    """What the controls' mean and their factors explain of each sample's residuals."""
-    by_sample = 1 / np.sqrt(np.median(variance, axis=0))
-    by_target = 1 / np.sqrt((variance * by_sample**2).mean(axis=1, keepdims=True))
-    weights = by_sample[1:] ** 2 / (by_sample[1:] ** 2).sum()
-    mean = (residuals[:, 1:] * weights).sum(axis=1, keepdims=True)
-    scaled = ((residuals - mean) * by_sample * by_target).astype(float)
-    targets, controls = scaled[:, 1:].shape
-    # Not by BLAS, whose sums may depend on its threads.
-    products = np.einsum("ts,tc->sc", scaled, scaled)
-    strengths, loadings = np.linalg.eigh(products[1:, 1:])
-    by_chance = 1.2 * np.median(strengths) * (1 + np.sqrt(controls / targets)) ** 2
-    most = min(targets // TARGETS_PER_FACTOR, controls // CONTROLS_PER_FACTOR)
-    count = min(int((strengths > by_chance + 1e-9).sum()), most)
-    strengths, loadings = strengths[controls - count :], loadings[:, controls - count :]
-    factors = np.einsum("tc,cf->tf", scaled[:, 1:], loadings)
-    explained = np.einsum("tf,fs->ts", factors, loadings.T @ products[1:] / strengths[:, None])
-    return (mean + explained / by_sample / by_target).astype(np.float32)
+    So few samples say little. They count for as much as two halves of them agree over all targets.
+    """
+    squares = np.minimum(squares, (2 * OUTLYING) ** 2) * is_known
+    tame = (np.minimum(squares, OUTLYING**2) - 1) * is_known
+    spread = np.cov(tame[:, ::2].mean(axis=1), tame[:, 1::2].mean(axis=1))[0, 1]
+    prior = float(np.clip(2 / max(spread, 1e-9), *PRIOR_SAMPLES))
+    sums, others = (x.sum(axis=1, keepdims=True, dtype="f4") - x for x in (squares, is_known))
+    at_least = sums / (others + OUTLYING * np.sqrt(2 * others) + 1)  # a few are far rougher
+    return np.maximum((prior + sums) / (prior + others), at_least)

@@ -4,26 +4,30 @@
 """
 
 import functools
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpfdask.reads.ragged import Array
+from gpfdask.structural.depth.factors import Factors
 
 ABSENT = 0.1  # of the expected reads, where a sample has no copy
 OUTLYING = 3.0  # standard deviations
 CHANGES, RARE = (0.5, 1.5), 0.002  # of the depth; and the chance of one at a target
 MOST_ODDS = 4  # that one target gives for a change, as a natural logarithm
-APART = 1.4  # standard deviations, in two targets of three, of a sample that may have an event
-COMMON = 0.25  # the share of such samples, from which the median may not be the normal depth
-STEPS = np.log(np.arange(1, 5) / 2)  # of one to four copies
-OF_ANY_EVENT, OF_A_LOSS = np.array([[0.25, 0.55, 0.18, 0.02], [0.45, 0.55, 0, 0]])  # their chances
-SHIFTS = np.arange(-9, 17) / 20  # that are tried, of the logarithm of the normal depth
-LEAST_NOISE = 0.04
-ALLOWANCE = 0.3  # for each sample, in log odds, since the priors fit no one event
-BEYOND_BATCHES = 5  # targets in a row, in which two batches do not differ that much by chance
-LIKE_BATCHES = 0.7  # the correlation with the batches, from which a pattern is put down to them
-SAMPLED = 5000  # targets, that show the batches
-FURTHER = 2  # targets on each side of a common event, that may belong to it
+
+AGREEMENT = 3.5  # standard deviations, by which neighbours share a pattern that may be an event
+LONGEST, FURTHER = 30, 2  # targets that are judged together; and on each side, that may join them
+RATIOS = np.arange(1, 5) / 2  # of one to four copies
+STEPS, NORMAL = np.log(RATIOS), 1
+# Dirichlet's weights for the shares of samples with those copies; and where some have none at all.
+SHARES, SHARES_AT_A_LOSS = np.array([[0.15, 5, 0.15, 0.003], [1, 2, 0.01, 0.001]])
+COMMON = 3e-4  # the chance that such an event begins at a target
+SHIFTS = np.arange(-8, 9)[:, None] / 10  # that are tried, of the logarithm of the normal depth
+MOVES = 4  # of single samples to other copies, from each first guess
+DEGREES = 12  # of freedom, of the guess that a target is as noisy as others
+_log_gamma = np.vectorize(math.lgamma)
 
 
 def _of_three(values: Array) -> Array:
@@ -58,67 +62,74 @@ def likely_copies(residuals: Array, variance: Array, width: int) -> Array:
     return np.where(residuals < np.log(ABSENT), 0, copies).astype(np.float32)
 
 
-def common_events(
-    residuals: Array, variance: Array, is_present: Array, is_fitted: bool
-) -> tuple[Array, Array]:
-    """Where an event is common, the median sample may have it, so whole copies must tell.
+def common_copies(
+    values: Array, residuals: Array, weights: Array, is_present: Array, factors: Factors
+) -> Iterator[tuple[slice, Array]]:
+    """The targets of each common event, and every sample's copies there over the normal ones.
 
-    Returns the factor of each target's normal depth, and the copies there; NaN elsewhere. Until
-    the differences between batches are fitted, only a longer loss can be told from them.
+    The median sample may have the event, so that only the steps between whole copies can tell
+    the normal depth. The `values` are residuals from which the factors are not yet taken.
     """
-    factors, copies = np.ones(len(residuals), np.float32), np.full_like(residuals, np.nan)
-    has_reads = is_present & (residuals > np.log(ABSENT))
-    weights = has_reads / variance
-    means = (residuals * weights).sum(axis=1) / weights.sum(axis=1).clip(1e-9)
-    centred = (residuals - means[:, None]) * has_reads
-    is_common = (_of_three(centred) ** 2 > APART**2 * variance).mean(axis=1) >= COMMON
-    batches = np.zeros(centred.shape[1]) if is_fitted else _main_difference(centred, variance)
-    for first, last in np.flatnonzero(np.diff(np.r_[0, is_common, 0])).reshape(-1, 2):
-        own = has_reads[first:last].all(axis=0)
-        rows = np.arange(max(first - FURTHER, 0), min(last + FURTHER, len(factors)))
-        pattern = centred[first:last, own].mean(axis=0)
-        weighted = pattern * weights[first, own]
-        rows = rows[2 * centred[rows][:, own] @ weighted > pattern @ weighted]
-        like_batches = abs(pattern @ batches[own]) > LIKE_BATCHES * np.linalg.norm(pattern)
-        if like_batches or len(rows) < (2 if is_fitted else BEYOND_BATCHES):
+    is_lost = is_present & (weights == 0)
+    for core in _shared_patterns(residuals, weights, is_lost.any(axis=1)):
+        near = slice(max(core.start - FURTHER, 0), core.stop + FURTHER)
+        if weights[near].all(axis=0).sum() < 3:
             continue
-        cells = np.ix_(rows, own)
-        total = weights[cells].sum(axis=0)
-        values = (centred[cells] * weights[cells]).sum(axis=0) / total
-        some_lack_it = (is_present[first:last] & ~has_reads[first:last]).all(axis=0).any()
-        priors = OF_A_LOSS if some_lack_it or not is_fitted else OF_ANY_EVENT
-        if (
-            steps := _whole_steps(values, 1 / total + LEAST_NOISE**2, priors, is_fitted)
-        ) is not None:
-            factors[rows] = np.exp(np.median(residuals[cells] - steps, axis=1))
-            copies[cells] = np.exp(steps).round(1) * has_reads[cells]
-    return factors, copies
+        inner = slice(core.start - near.start, core.stop - near.start)
+        shares = SHARES_AT_A_LOSS if is_lost[core].all(axis=0).any() else SHARES
+        precisions, is_seen = factors.precisions(weights[near]), weights[core].any(axis=0)
+        guesses = _first_guesses(residuals[core].mean(axis=0), is_seen)
+        guesses = _improved(guesses, values[core], precisions[inner], shares)
+        odds = _odds(STEPS[guesses], values[near], precisions)
+        priors = _priors(guesses[:, is_seen], shares)
+        best = (odds[:, inner].sum(axis=1) + priors).argmax()
+        sums = np.r_[0, odds[best].cumsum()]
+        last = (sums - np.minimum.accumulate(sums)).argmax()
+        first = sums[: last + 1].argmin()
+        if sums[last] - sums[first] + priors[best] + math.log(COMMON) > 0:
+            yield slice(near.start + first, near.start + last), RATIOS[guesses[best]]
 
 
-def is_of_batches(residuals: Array, variance: Array, width: int) -> Array:
-    """Which targets lie among so many in a row that differ between the samples as batches do."""
-    centred = (residuals - np.median(residuals, axis=1, keepdims=True)).clip(-1, 1)
-    centred -= centred.mean(axis=1, keepdims=True)
-    sums = _over_rows(np.add, centred, width := min(width, len(centred)))
-    along = abs((sums * _main_difference(centred, variance)).sum(axis=1))
-    is_like = along > LIKE_BATCHES * np.linalg.norm(sums, axis=1)
-    return np.pad(is_like, (width // 2, (width - 1) // 2), "edge")
+def _shared_patterns(residuals: Array, weights: Array, is_lost: Array) -> Iterator[slice]:
+    """The runs of targets on which the same samples stray, or which some sample has lost."""
+    means = (residuals * weights).sum(axis=1) / weights.sum(axis=1).clip(1e-9)
+    strays = ((residuals - means[:, None]) * np.sqrt(weights)).clip(-2, 2)
+    agrees = (strays[1:] * strays[:-1]).sum(axis=1) > AGREEMENT * math.sqrt(strays.shape[1])
+    is_shared = np.r_[agrees, False] | np.r_[False, agrees] | is_lost
+    for first, last in np.flatnonzero(np.diff(np.r_[0, is_shared, 0])).reshape(-1, 2).tolist():
+        yield from (slice(at, min(at + LONGEST, last)) for at in range(first, last, LONGEST))
 
 
-def _main_difference(centred: Array, variance: Array) -> Array:
-    """The unit vector along which the samples differ most on all targets; 0 if none stands out."""
-    some = slice(None, None, -(-len(centred) // SAMPLED))
-    signs = (centred[some] / np.sqrt(variance[some])).clip(-1, 1).astype(float)
-    strengths, axes = np.linalg.eigh(np.einsum("ts,tc->sc", signs, signs))
-    return axes[:, -1] * (strengths[-1] > 3 * np.median(strengths))
+def _first_guesses(depths: Array, is_seen: Array) -> Array:
+    """Rows of each sample's step: the nearest, if the normal depth were each of several."""
+    centred = depths - np.median(depths[is_seen])
+    return np.where(is_seen, abs((centred - SHIFTS)[..., None] - STEPS).argmin(axis=2), NORMAL)
 
 
-def _whole_steps(values: Array, variance: Array, priors: Array, is_fitted: bool) -> Array | None:
-    """The step of each sample's copies, unless plain noise explains their depths much better."""
-    squares = (values[:, None] - SHIFTS[:, None, None] - STEPS) ** 2 / variance[:, None]
-    fits = np.exp(-squares / 2) * priors
-    by_shift = np.log(fits.sum(axis=2) + 1e-4).mean(axis=1)
-    by_noise = -(1 + np.log(max((values**2 / variance).mean(), 1))) / 2
-    steps = STEPS[fits[by_shift.argmax()].argmax(axis=1)]
-    is_whole = by_shift.max() > by_noise - ALLOWANCE * is_fitted and (steps != 0).mean() >= COMMON
-    return steps if is_whole else None
+def _improved(guesses: Array, values: Array, precisions: Array, shares: Array) -> Array:
+    """In each guess, move the samples that gain most by another step."""
+    pulls, precision = np.einsum("tsc,tc->s", precisions, values), precisions.sum(axis=0)
+    for _ in range(MOVES):
+        is_own = guesses[..., None] == np.arange(len(STEPS))
+        priors = np.log(is_own.sum(axis=1, keepdims=True) - is_own + shares)
+        moves = STEPS - STEPS[guesses][..., None]
+        slopes = (pulls - STEPS[guesses] @ precision)[..., None]
+        gains = moves * (slopes - moves * precision.diagonal()[:, None] / 2) + priors
+        gains -= (priors * is_own).sum(axis=2, keepdims=True)
+        samples, steps = np.divmod(gains.reshape(len(gains), -1).argmax(axis=1), len(STEPS))
+        guesses[np.arange(len(guesses)), samples] = steps
+    return guesses
+
+
+def _odds(steps: Array, values: Array, precisions: Array) -> Array:
+    """Log odds of each row of steps against none, on each target, however noisy that is."""
+    strays = values[:, None] - np.vstack([0 * steps[0], steps])
+    logs = np.log(DEGREES + (strays @ precisions * strays).sum(axis=2)).T
+    return (logs[0] - logs[1:]) * (DEGREES + values.shape[1] - 1) / 2
+
+
+def _priors(guesses: Array, shares: Array) -> Array:
+    """The logarithm of the chance of each guess, if there is an event."""
+    counts = (guesses[..., None] == np.arange(len(STEPS))).sum(axis=1)
+    in_all = math.lgamma(shares.sum() + guesses.shape[1]) - math.lgamma(shares.sum())
+    return (_log_gamma(counts + shares) - _log_gamma(shares)).sum(axis=1) - in_all

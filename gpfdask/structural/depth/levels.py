@@ -30,26 +30,22 @@ class Levels(NamedTuple):
     expected: Array
 
     @staticmethod
-    def of(units: Units, noise: Noise, cuts: Array | bool = False, lenience: float = 0) -> "Levels":
-        """The likeliest stretches, less the steps between them that the noise can explain.
+    def at(first: Array, units: Units) -> "Levels":
+        sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
+        return Levels(first, np.diff(first, append=len(units.start)), *sums)
 
-        `cuts` masks further units at which a step is to be tried. With `lenience`, a stretch
-        needs so much less in log odds.
-        """
+    @staticmethod
+    def of(units: Units, noise: Noise) -> "Levels":
+        """The likeliest stretches, less the steps between them that the noise can explain."""
         is_new = np.diff(units.start >> 32, prepend=-1) != 0
         worth = 1 / float(noise.dispersion(TYPICAL_UNITS))
-        step_cost = max(2 + math.log(len(is_new) + 1) - lenience, LEAST_COST) / 2
+        step_cost = max(2 + math.log(len(is_new) + 1), LEAST_COST) / 2
         seen, due = (np.ascontiguousarray(counts, np.float32) for counts in units[2:])
-        first = np.flatnonzero(_steps(seen, due, is_new, worth, step_cost) | cuts)
-        apart = min(APART, math.sqrt(2 * step_cost)) if lenience else APART
-        levels = Levels(np.arange(0), np.arange(0), np.zeros(0), np.zeros(0))
-        if len(first):
-            sums = (np.add.reduceat(counts, first, dtype=float) for counts in units[2:])
-            levels = Levels(first, np.diff(first, append=len(is_new)), *sums)
+        levels = Levels.at(np.flatnonzero(_steps(seen, due, is_new, worth, step_cost)), units)
         while True:
             contrast = np.where(is_new[levels.first], np.inf, levels.contrasts(noise))
             before, after = np.r_[np.inf, contrast[:-1]], np.r_[contrast[1:], np.inf]
-            is_weakest = (contrast < apart) & (contrast <= before) & (contrast < after)
+            is_weakest = (contrast < APART) & (contrast <= before) & (contrast < after)
             if not is_weakest.any():
                 return levels
             levels = levels.joined(~is_weakest)

@@ -1,7 +1,7 @@
 """Turns the counts of a run's samples into profiles and segments, in tasks for each sample."""
 
 import functools
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,7 +40,7 @@ def measure(samples: Sequence[Sample], grid: Grid, reference: Reference, run: Ru
     """Judge each sample's depth on the workers. The run gets its notes, and the table to draw."""
     context = shared(grid), shared(reference)
     size = BYTES_PER_BIN * grid.bin_count
-    found = _judge_each(run, size, judge_alone, range(len(samples)), samples, *context)
+    found = _judge_each(run, size, _alone, range(len(samples)), samples, *context)
     numbers = [number for number, depth in enumerate(found) if depth is None]
     compared = iter(_compare(numbers, [samples[n] for n in numbers], grid, reference, run))
     depths = [next(compared) if depth is None else depth for depth in found]
@@ -60,10 +60,17 @@ def _judge_each(run: Run, size: int, judge: Callable[..., Any], *columns: Any) -
     return _each(run, task, *columns)
 
 
-def _in_turn(share: float, judge: Callable[..., Depth | None], *arguments: Any) -> Depth | None:
+def _in_turn(share: float, judge: Callable[..., Any], *arguments: Any) -> Any:
     with room_for(share):
-        depth = judge(*arguments)
-    return depth and depth._replace(segments=PackedSegments(depth.segments))
+        return judge(*arguments)
+
+
+def _packed(depth: Depth) -> Depth:
+    return depth._replace(segments=PackedSegments(depth.segments))
+
+
+def _alone(*arguments: Any) -> Depth | None:
+    return (depth := judge_alone(*arguments)) and _packed(depth)
 
 
 def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -> Depth | None:
@@ -118,17 +125,26 @@ def _compare(
         return [Depth()] * len(samples)
     sketches = np.array(_each(run, targeted.save_counts, numbers, counts, shared(targets)))
     controls = targeted.choose_controls(sketches, np.array([s.is_tumour for s in samples]))
-    groups = [tuple(numbers[at] for at in (own, *others)) for own, others in enumerate(controls)]
-    size = BYTES_PER_TARGET * len(targets.units) * len(groups[0])
-    context = map(shared, (targets, grid, reference))
-    return _judge_each(run, size, _compared, groups, samples, *context)
+    # Samples that are one another's controls share one model, as all do in a batch of usual size.
+    groups = defaultdict[tuple[int, ...], dict[int, Sample]](dict)
+    for own, others in enumerate(controls):
+        groups[tuple(numbers[at] for at in sorted([own, *others]))][numbers[own]] = samples[own]
+    size = BYTES_PER_TARGET * len(targets.units) * (len(controls[0]) + 1)
+    columns = list(groups), list(groups.values()), *map(shared, (targets, grid, reference))
+    depths = ChainMap(*_judge_each(run, size, _compared, *columns))
+    return [depths[number] for number in numbers]
 
 
 def _compared(
-    numbers: Sequence[int], sample: Sample, targets: Targets, grid: Grid, reference: Reference
-) -> Depth:
+    numbers: Sequence[int],
+    judged: dict[int, Sample],
+    targets: Targets,
+    grid: Grid,
+    reference: Reference,
+) -> dict[int, Depth]:
     genome = reference.genome_for(grid.contigs)
-    return targeted.compare(numbers, sample, targets, grid, genome)
+    depths = targeted.compare(numbers, judged, targets, grid, genome)
+    return {number: _packed(depth) for number, depth in depths.items()}
 
 
 def _each(run: Run, function: Callable[..., Any], *columns: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """The losses and gains among a sample's stretches of even depth, and where they end."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,6 @@ POSITION = 0xFFFFFFFF  # of a coordinate
 # A change by part of a copy must stand out from waves, as high as this many floors in a few units.
 WAVE, WAVE_UNITS = 2.5, 20
 NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
-DEGREES = 20  # of freedom, of a target's noise
-# Log10 odds that set the quality of targets right. In simulated batches, chance gives a fifth of
-# the segments that the likelihood allows for; but more of those that have one target or two.
-OF_THREE_TARGETS, ONE_TARGET_LESS = 0.7, 0.5
-BY_COUNTING = 0.5  # the share of that noise which falls with the number of reads
 BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
 FEWEST_TRIES = 10  # that chance has at a segment, however long
 LOOK_BACK = 8  # events
@@ -61,10 +57,15 @@ class Search(NamedTuple):
     fewest_units: int
     least_quality: float
     sure_quality: float
-    in_bins: bool  # else in targets, which are lost or gained whole
+    # Log10 odds of each stretch's ratios, if the units are targets, which are lost or gained whole.
+    by_targets: Callable[[Levels, Array], Array] | None = None
+
+    @property
+    def in_bins(self) -> bool:
+        return self.by_targets is None
 
 
-IN_BINS, IN_TARGETS = Search(2, 15, 30, True), Search(1, 0, 3, False)
+IN_BINS = Search(2, 15, 30)
 
 
 def find_segments(
@@ -73,7 +74,7 @@ def find_segments(
     """The segments in order. A short one may lie within a longer one."""
     middle = units.start[levels.first + levels.units // 2]
     copies = ploidy_of(Spans(middle >> 32, middle & POSITION, middle & POSITION), ploidy)
-    quality = _qualities(units, levels, noise, copies.clip(1), search)
+    quality = _qualities(levels, noise, copies.clip(1), search)
     found = np.flatnonzero(
         (quality >= search.least_quality) & (levels.units >= search.fewest_units)
     )
@@ -96,31 +97,15 @@ def find_segments(
     return segments
 
 
-def _qualities(units: Units, levels: Levels, noise: Noise, ploidy: Array, search: Search) -> Array:
+def _qualities(levels: Levels, noise: Noise, ploidy: Array, search: Search) -> Array:
     """By the likelier of two accounts: other whole copies in all cells, or a change in some."""
     evidence, ratio = levels.evidence(noise), levels.ratio[:, None]
     whole = (np.floor(ratio * ploidy[:, None]) + np.arange(2)) / ploidy[:, None]
     worth = 1 / (1 + evidence.expected * (WAVE * noise.floor) ** 2 * WAVE_UNITS / levels.units)
     ratios = np.column_stack([whole, ratio])
-    if search.in_bins:
-        odds = evidence.likelihoods(ratios)
-    else:
-        odds = _by_targets(units, levels, ratios) * (evidence.expected / levels.expected)[:, None]
-        odds += OF_THREE_TARGETS - ONE_TARGET_LESS * (3 - levels.units[:, None]).clip(0)
+    odds = search.by_targets(levels, ratios) if search.by_targets else evidence.likelihoods(ratios)
     odds[:, -1] *= worth
     return 10 * (odds.max(axis=1) - np.log10(FEWEST_TRIES + levels.units.sum() / levels.units))
-
-
-def _by_targets(units: Units, levels: Levels, ratios: Array) -> Array:
-    """Log10 odds of each stretch's ratios against 1, by Student's t: one probe can be far out."""
-    seen = np.log((units.observed / units.expected).clip(STRAY))[:, None]
-    ratios = (
-        np.column_stack([ratios, np.ones(len(ratios))]).clip(STRAY).repeat(levels.units, axis=0)
-    )
-    variances = (1 - BY_COUNTING + BY_COUNTING / ratios) / units.expected[:, None]
-    logs = (DEGREES + 1) * np.log10(1 + (seen - np.log(ratios)) ** 2 / variances / DEGREES)
-    logs = np.add.reduceat(logs + np.log10(variances), levels.first) / -2
-    return logs[:, :-1] - logs[:, -1:]
 
 
 def _events(

@@ -13,20 +13,19 @@ from gpfdask.storage.files import write_whole
 from gpfdask.structural.depth import batch, gaps
 from gpfdask.structural.depth.baselines import SHARED, UNJUDGED, Baselines, ploidy_of
 from gpfdask.structural.depth.counting import AMBIGUOUS, DUPLICATE, STARTS, SURE, Counts, Grid
+from gpfdask.structural.depth.exons import Exons, levels_of
 from gpfdask.structural.depth.findings import Depth, Sample, windows_of
 from gpfdask.structural.depth.gc import Composition
-from gpfdask.structural.depth.levels import Levels
 from gpfdask.structural.depth.library import EMPTY, ENOUGH, Library
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.profile import Profile, Units
-from gpfdask.structural.depth.segments import IN_TARGETS, find_segments
+from gpfdask.structural.depth.segments import Search, find_segments
 
 FEWEST_SAMPLES, MOST_CONTROLS = 10, 24
 SKETCHED = 2000  # targets, by which the controls are chosen
 FLANK = 50  # bases beside a target, whose GC its fragments have too
 NOISY = 0.25  # the relative noise of a usual target, from which a lost copy barely shows
-DOUBTS = (0.2, 0.5), (0, 27)  # by that noise, the further quality to pass: its tails are heavier
-LENIENCE = 7  # of the search, since an event has few targets
+SURE_QUALITY = (0.2, 0.5), (3, 30)  # by that noise, since the tails of much noise are heavier
 GAP_WORTH = 20  # independent reads, that a target stands for where only gaps are looked for
 
 
@@ -87,34 +86,47 @@ def choose_controls(sketches: Array, is_tumour: Array) -> list[list[int]]:
 
 
 def compare(
-    numbers: Sequence[int], sample: Sample, targets: Targets, grid: Grid, genome: Genome
-) -> Depth:
-    """Judge the sample of the first of the `numbers` by the controls, which are the others."""
-    baselines = Baselines.of(grid.contigs, sample.ploidy)
+    numbers: Sequence[int], judged: dict[int, Sample], targets: Targets, grid: Grid, genome: Genome
+) -> dict[int, Depth]:
+    """Judge some of the samples that have the `numbers`, each by all the others."""
+    baselines = Baselines.of(grid.contigs, next(iter(judged.values())).ploidy)
     baseline = baselines.at(targets.spans)
-    rows = np.flatnonzero((baseline != UNJUDGED) & (ploidy_of(targets.spans, sample.ploidy) > 0))
-    targets, path = targets.take(rows), grid.folder / f"{numbers[0]}.profile"
-    if not len(rows):
-        return Depth()
-    files = [_path(grid.folder, number) for number in numbers]
-    if len(numbers) < FEWEST_SAMPLES:
-        counts = np.column_stack([np.load(file).sum(axis=0)[rows] for file in files])
-        return _gaps(gaps.coverage_ratios(counts, targets.spans), targets, genome, path)
-    counts = np.column_stack([np.load(file)[0, rows] for file in files])
-    contig, start, end = targets.spans
-    around = Spans(contig, (start - FLANK).clip(0), (end + FLANK).clip(max=genome.lengths[contig]))
-    chromosome = np.where(baselines.is_sex_chromosome[contig], baseline[rows], SHARED)
-    found = batch.expect(counts, Composition.of(genome, around).gc, chromosome)
-    if not len(found.targets):
+    if not len(rows := np.flatnonzero(baseline != UNJUDGED)):
+        return dict.fromkeys(judged, Depth())
+    targets, is_few = targets.take(rows), len(numbers) < FEWEST_SAMPLES
+    tables = (np.load(_path(grid.folder, number))[:, rows] for number in numbers)
+    counts = np.column_stack([table.sum(axis=0) if is_few else table[0] for table in tables])
+    if not is_few:
+        contig, start, end = targets.spans
+        ends = (end + FLANK).clip(max=genome.lengths[contig])
+        gc = Composition.of(genome, Spans(contig, (start - FLANK).clip(0), ends)).gc
+        chromosome = np.where(baselines.is_sex_chromosome[contig], baseline[rows], SHARED)
+        expected = batch.expect(counts, gc, chromosome)
+    depths = {}
+    for number, sample in judged.items():
+        column, path = numbers.index(number), grid.folder / f"{number}.profile"
+        if not len(own := np.flatnonzero(ploidy_of(targets.spans, sample.ploidy))):
+            depths[number] = Depth()
+        elif is_few:
+            some = targets.take(own)
+            ratios = gaps.coverage_ratios(np.roll(counts[own], -column, axis=1), some.spans)
+            depths[number] = _gaps(ratios, some, genome, path)
+        else:
+            own = own[expected.reads[own, column] > 0]
+            seen, due, variance, by_counting = (table[own, column] for table in (counts, *expected))
+            units = targets.take(own).with_counts(seen / due / variance, 1 / variance)
+            depths[number] = _changes(units, by_counting, sample, genome, path)
+    return depths
+
+
+def _changes(units: Units, by_counting: Array, sample: Sample, genome: Genome, path: Path) -> Depth:
+    if not len(units.start):
         return Depth(remark="too few reads on the targets to tell copy number")
-    ratio = counts[found.targets, 0] / found.reads
-    units = targets.take(found.targets).with_counts(ratio / found.variance, 1 / found.variance)
     noise = Noise.of(units.observed, units.expected, sample.floor, least=1)
-    is_empty = ratio < gaps.POOR
-    levels = Levels.of(units, noise, is_empty != np.roll(is_empty, 1), LENIENCE)
-    usual = float(np.sqrt(np.median(found.variance) * noise.dispersions[0]))
-    doubt = float(np.interp(usual, *DOUBTS))
-    search = IN_TARGETS._replace(sure_quality=IN_TARGETS.sure_quality + doubt)
+    usual = float(np.sqrt(noise.dispersions[0] / np.median(units.expected)))
+    exons = Exons(units, by_counting, noise)
+    search = Search(1, 0, float(np.interp(usual, *SURE_QUALITY)), exons.odds)
+    levels = levels_of(exons)
     segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, search)
     is_noisy = usual > NOISY
     remark = "too few reads, or too unlike the other samples, for short losses and gains to show"
