@@ -77,7 +77,7 @@ def common_copies(
             continue
         inner = slice(core.start - near.start, core.stop - near.start)
         shares = SHARES_AT_A_LOSS if is_lost[core].all(axis=0).any() else SHARES
-        precisions, is_seen = factors.precisions(weights[near]), weights[core].any(axis=0)
+        precisions, is_seen = factors.precisions(weights[near]), weights[core].sum(axis=0) > 0
         guesses = _first_guesses(residuals[core].mean(axis=0), is_seen)
         guesses = _improved(guesses, values[core], precisions[inner], shares)
         odds = _odds(STEPS[guesses], values[near], precisions)
