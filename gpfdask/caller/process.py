@@ -14,6 +14,7 @@ from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.fractions.survey import Errors, note_damage
+from gpfdask.caller.interval_files import load_intervals, load_ploidy_regions
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.rearrangements import Rearranged
@@ -23,6 +24,7 @@ from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.spans import chosen, union, widened
 from gpfdask.caller.stitching import Result, result_of, stitched
 from gpfdask.caller.survey import Findings, survey
+from gpfdask.engine.by_sample import Sums
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items
@@ -44,17 +46,10 @@ from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.sample_process import Samples
-from gpfdask.storage.files import PathLike, Paths, existing
+from gpfdask.storage.files import PathLike, Paths
 from gpfdask.storage.provenance import url_of
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
-
-
-class _Surveyed(dict[int, Array]):
-    """Each sample's findings, evidence of contamination, errors and zygosities, by its number."""
-
-    def __add__(self, other: "_Surveyed") -> "_Surveyed":
-        return _Surveyed(self | other | {n: self[n] + other[n] for n in self.keys() & other.keys()})
 
 
 class HaplotypeCallerProcess(PartitionCollector):
@@ -117,15 +112,11 @@ class HaplotypeCallerProcess(PartitionCollector):
         assert self.reference
         contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
         self.reference_url = url_of(self.reference.path)
-        self.intervals, self.regions = [], []
-        if self.settings.intervals:
-            run.protect(path := existing(self.settings.intervals))
-            self.intervals = intervals.read_intervals(path, self.reference, run.note)
+        self.intervals = load_intervals(self.settings, self.reference, run)
+        self.regions = load_ploidy_regions(self.settings, self.reference, run)
+        if self.intervals:
             contig, start, end, *_ = self.intervals[0]
             run.record.counts[self.name]["first_interval"] = f"{contig}:{start + 1}-{end}"
-        if self.settings.ploidy_regions:
-            run.protect(path := existing(self.settings.ploidy_regions))
-            self.regions = ploidy.read_rules(path, self.reference, run.note)
         for name in self.settings.circular:
             if name not in self.reference.contigs:
                 raise InputError(
@@ -162,8 +153,9 @@ class HaplotypeCallerProcess(PartitionCollector):
                 f" are of {len(self.names):,}"
             )
 
-    def survey(self, partition: Partition) -> _Surveyed:
-        genome, spans, surveyed = partition.genome, covered_spans(partition), _Surveyed()
+    def survey(self, partition: Partition) -> Sums:
+        """Each sample's findings, evidence of contamination, errors and zygosities, by number."""
+        genome, spans, surveyed = partition.genome, covered_spans(partition), Sums()
         origins = genome.starts[spans.contig]
         tracts = tracts_in(genome.bases, origins + spans.start, origins + spans.end)
         numbers = np.setdiff1d(self._by_group(partition), [-1])
@@ -182,7 +174,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         return surveyed
 
     def summarize(
-        self, totals: Sequence[_Surveyed], headers: Sequence[SamHeader], run: Run
+        self, totals: Sequence[Sums], headers: Sequence[SamHeader], run: Run
     ) -> list[list[calling.Sample]]:
         samples, sums = [], dict[int, Array]()
         for total in totals:

@@ -8,6 +8,14 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 
+class Sums(dict[Any, Any]):
+    """A dict that is added to another key by key."""
+
+    def __add__(self, other: "Sums") -> "Sums":
+        both = {key: self[key] + value for key, value in other.items() if key in self}
+        return Sums(self | other | both)
+
+
 class CountsBySample(defaultdict[int, Counter[Any]]):
     """A counter for each sample's number. Adding two keeps the counts of zero."""
 

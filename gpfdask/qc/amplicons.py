@@ -11,13 +11,14 @@ from distributed import Future
 from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.cleaner.primers.ends import SLACK, Ends, aligned_rows, ends_of
 from gpfdask.cleaner.primers.process import load_scheme
+from gpfdask.engine.by_sample import Sums
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.formats.header import Contigs, SamHeader
 from gpfdask.formats.tsv import write_tsv
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
-from gpfdask.qc.samples import SampleNames, Sums, by_sample
+from gpfdask.qc.samples import SampleNames, by_sample
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in, level_above
 from gpfdask.reads import flags
 from gpfdask.reads.genome import coordinate

@@ -11,7 +11,7 @@ import pyarrow as pa
 from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
-from gpfdask.engine.by_sample import flattened
+from gpfdask.engine.by_sample import Sums, flattened
 from gpfdask.engine.process import Process
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
@@ -27,7 +27,7 @@ from gpfdask.qc.coverage_findings import CoverageCheck, notes_on
 from gpfdask.qc.depth import Windows
 from gpfdask.qc.lanes import Lanes
 from gpfdask.qc.measures import Extent, Measures
-from gpfdask.qc.samples import SampleNames, Sums, by_sample, stacked
+from gpfdask.qc.samples import SampleNames, by_sample, stacked
 from gpfdask.qc.targets import Targets
 from gpfdask.qc.verdicts import Thresholds, hand_in
 from gpfdask.reads.ragged import Array

@@ -9,17 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpfdask.engine.by_sample import Sums
 from gpfdask.engine.resource import Resource
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.schema import Reads
-
-
-class Sums(dict[Any, Any]):
-    """A dict that is added to another key by key."""
-
-    def __add__(self, other: "Sums") -> "Sums":
-        both = {key: self[key] + value for key, value in other.items() if key in self}
-        return Sums(self | other | both)
 
 
 class SampleNames(NamedTuple):

@@ -11,6 +11,7 @@ from distributed import Future
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.caller import ploidy, sex
+from gpfdask.caller.interval_files import load_intervals, load_ploidy_regions
 from gpfdask.caller.rearrangements import Rearranged
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import Resource
@@ -27,7 +28,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples
-from gpfdask.storage.files import PathLike, existing
+from gpfdask.storage.files import PathLike
 from gpfdask.storage.provenance import url_of
 from gpfdask.structural import candidates, depth, joining, records
 from gpfdask.structural.evidence import Alignments, Evidence
@@ -87,13 +88,8 @@ class StructuralCallerProcess(PartitionCollector):
         super().prepare(run)
         assert self.reference
         contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
-        self.intervals, self.regions = [], []
-        if self.settings.intervals:
-            run.protect(path := existing(self.settings.intervals))
-            self.intervals = intervals.read_intervals(path, self.reference, run.note)
-        if self.settings.ploidy_regions:
-            run.protect(path := existing(self.settings.ploidy_regions))
-            self.regions = ploidy.read_rules(path, self.reference, run.note)
+        self.intervals = load_intervals(self.settings, self.reference, run)
+        self.regions = load_ploidy_regions(self.settings, self.reference, run)
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
         self.contigs, self.libraries = headers[0].contigs, Libraries.of(headers)

@@ -119,8 +119,11 @@ def test_they_fuse_with_the_caller_and_need_a_pass_only_for_a_halo_or_a_sum(fini
 
 
 @pytest.mark.parametrize("skip", [[], ["phase"]])
-def test_they_share_the_callers_pass_unless_its_phase_sets_must_be_joined_first(sample, skip):
+def test_they_share_the_callers_pass_unless_its_phase_sets_must_be_joined_first(
+    sample, finished, skip
+):
     ready = germline(sample, skip=skip)
+    ready["partitions"].define(finished["partitions"].value)
     step = Classed("classed", ready["variants"], ready["partitions"])
     last = schedule([ready.processes["call"], step], 1000)[-1]
     assert last.name == ("call + classed" if skip else "classed")

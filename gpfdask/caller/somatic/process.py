@@ -14,6 +14,7 @@ from gpfdask.caller.calling import Sample, within
 from gpfdask.caller.contamination.estimate import Contamination
 from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.fractions.survey import Errors, note_damage
+from gpfdask.caller.interval_files import load_intervals
 from gpfdask.caller.ploidy import Autosomes, Ploidy
 from gpfdask.caller.process import covered_spans
 from gpfdask.caller.read_support import MODELS, models_table
@@ -102,10 +103,8 @@ class SomaticCallerProcess(PartitionCollector):
         super().prepare(run)
         assert self.reference
         contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
-        self.reference_url, self.intervals = url_of(self.reference.path), []
-        if self.settings.intervals:
-            run.protect(path := existing(self.settings.intervals))
-            self.intervals = intervals.read_intervals(path, self.reference, run.note)
+        self.reference_url = url_of(self.reference.path)
+        self.intervals = load_intervals(self.settings, self.reference, run)
         self.stores = [
             load_known_sites(existing(path), self.reference, run, by_allele=True) if path else None
             for path in self.catalogues

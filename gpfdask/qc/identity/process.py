@@ -13,9 +13,10 @@ from gpfdask.caller import ploidy
 from gpfdask.caller.allele_counts import AlleleCounter
 from gpfdask.caller.contamination import evidence
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
+from gpfdask.caller.interval_files import load_ploidy_regions
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.somatic.matching import MATCHES
-from gpfdask.engine.by_sample import flattened
+from gpfdask.engine.by_sample import Sums, flattened
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import total
@@ -31,7 +32,7 @@ from gpfdask.qc.identity.families import PedigreeCheck
 from gpfdask.qc.identity.kinship import Cohort
 from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x
 from gpfdask.qc.identity.signs import SignReader, Signs
-from gpfdask.qc.samples import SampleNames, Sums, by_sample
+from gpfdask.qc.samples import SampleNames, by_sample
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
@@ -94,10 +95,7 @@ class IdentityProcess(PartitionCollector):
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         assert self.reference
-        self.regions = []
-        if self.settings.ploidy_regions:
-            run.protect(path := existing(self.settings.ploidy_regions))
-            self.regions = ploidy.read_rules(path, self.reference, lambda _: None)
+        self.regions = load_ploidy_regions(self.settings, self.reference, run)
         if self.pedigree:
             run.protect(self.pedigree)
         self.staged = run.staged(Path(self.folder, f"{RELATEDNESS}.tsv")) if self.folder else None
