@@ -123,7 +123,7 @@ def test_they_share_the_callers_pass_unless_its_phase_sets_must_be_joined_first(
     sample, finished, skip
 ):
     ready = germline(sample, skip=skip)
-    ready["partitions"].define(finished["partitions"].value)
+    ready["partitions"].define(gpf.PartitionInfo.of(finished["variants"].header.contigs, 100_000))
     step = Classed("classed", ready["variants"], ready["partitions"])
     last = schedule([ready.processes["call"], step], 1000)[-1]
     assert last.name == ("call + classed" if skip else "classed")
