@@ -89,8 +89,8 @@ def test_chunk_size(case, usual, client, tmp_path, bases):
 def test_without_fusion_each_stage_shuffles(case, usual, client, tmp_path):
     with read_shuffles(client) as shuffles:
         case.run(client, tmp_path, fuse=False, partition_length=20_000)
-    steps = "realign", "recalibrate", "primers", "call", "quality", "raw reads", "identity", "write"
-    assert len(shuffles) == len(steps)
+    cleaning, checks = ("realign", "recalibrate", "primers"), ("quality", "raw reads", "identity")
+    assert len(shuffles) == len([*cleaning, "call structural", "call", *checks, "write"])
     assert_same(tmp_path, usual)
 
 
@@ -136,7 +136,7 @@ def test_a_cohort(client, tmp_path):
         return found, record
 
     usual, record = run("usual", rows)
-    assert len(usual) == 9 and len(usual["variants.vcf.gz"]) > 50
+    assert len(usual) == 10 and len(usual["variants.vcf.gz"]) > 50
     assert run("small", rows, partition_length=3_000, chunk_bases=1)[0] == usual
     assert run("unfused", rows, fuse=False, partition_length=7_000)[0] == usual
     alone, its_record = run("alone", [rows[0], rows[3]])
