@@ -145,7 +145,7 @@ def test_a_restart_beside_an_old_view_and_cells_that_lose_theirs(lab, tmp_path):
     run_cell(lab, FIGURE, CELLS[DASHBOARD]).get_by_role("button", name="Cancel").click()
     (tmp_path / "last").touch()
     expect_status(other, "cancelled")
-    expect(run_cell(lab, WAIT, "Dashboard(run)").get_by_role("tab")).to_have_count(4)
+    expect(run_cell(lab, WAIT, "Dashboard(run)").get_by_role("tab")).to_have_count(5)
     expect(run_cell(lab, PANELS)).to_contain_text("'12 panels'")
     run_cell(lab, FIGURE, "pass")
     expect(run_cell(lab, PANELS)).to_contain_text("'6 panels'")
