@@ -1,4 +1,4 @@
-"""From sequencing reads to variants in one fused, in-memory Dask pipeline."""
+"""From sequencing reads to variants and quality control, in one Dask pipeline."""
 
 import lazy_loader
 

@@ -15,6 +15,7 @@ import gpfdask
 from gpfdask.blast import flags
 from gpfdask.cli import options, running
 from gpfdask.cli.options import PATH, POSITIVE
+from gpfdask.cli.topics import CommandWithTopics
 
 STANDARD_STREAM = "-"
 HANDED_ON = " ".join(f"-{name}" for name in sorted(flags.WITH_VALUE + flags.SWITCHES))
@@ -27,7 +28,7 @@ blast_flags = options.together(
 )
 
 
-class Command(click.Command):
+class Command(CommandWithTopics):
     """Left to itself, click takes a flag that it does not know, such as -html, for -h -t -m -l."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

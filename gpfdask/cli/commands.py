@@ -24,7 +24,7 @@ FILE_ENDINGS = (".vcf", ".vcf.gz", ".bcf", ".sam", ".bam", ".cram")
 )
 @click.version_option(package_name="gpfdask")
 def main() -> None:
-    """From sequencing reads to variants in one fused, in-memory Dask pipeline."""
+    """From sequencing reads to variants and quality control, in one Dask pipeline."""
 
 
 @main.command()
@@ -60,12 +60,16 @@ def index(**flags: Any) -> None:
 @options.reference()
 @options.aligning
 @click.option(
-    "--samplesheet", type=PATH, help="CSV in nf-core/sarek's layout, for samples and lanes."
+    "--samplesheet",
+    type=PATH,
+    help="A CSV file that lists samples and their lanes, in nf-core/sarek's layout.",
 )
 @options.output("The folder for the results.")
 @options.known_sites
 @options.sample
-@click.option("--remap", is_flag=True, help="Align the reads of --bam anew.")
+@click.option(
+    "--remap", is_flag=True, help="Align the reads of --bam again, even if they are aligned."
+)
 @click.option(
     "--skip",
     type=click.Choice(["markdup", "realign", "recalibrate", "phase", "structural", "quality"]),
@@ -73,19 +77,29 @@ def index(**flags: Any) -> None:
     help="Stages to leave out.",
 )
 @click.option(
-    "--keep-bam", is_flag=True, help="Write the cleaned reads too, with recalibrated qualities."
+    "--keep-bam",
+    is_flag=True,
+    help="Write each sample's cleaned reads as BAM, with recalibrated qualities.",
 )
-@click.option("--keep-cram", is_flag=True, help="The same, as CRAM.")
-@click.option("--force", is_flag=True, help="Start anew, also over the results of other inputs.")
+@click.option("--keep-cram", is_flag=True, help="Write them as CRAM instead.")
 @click.option(
-    "--keep-checkpoints", is_flag=True, help="Keep the alignments, for runs with other settings."
+    "--force",
+    is_flag=True,
+    help="Ignore checkpoints, and replace the folder's results even if they are of other reads.",
+)
+@click.option(
+    "--keep-checkpoints",
+    is_flag=True,
+    help="Keep the checkpoints after success, so that other settings need no new alignment.",
 )
 @options.marking
 @options.recalibrating
 @options.calling
 @options.tumours
 @click.option(
-    "--consensus", is_flag=True, help="Write each sample's sequence, with N where unsure."
+    "--consensus",
+    is_flag=True,
+    help="Write each sample's sequence as FASTA, with N where it is unsure.",
 )
 @options.pedigree
 @options.annotating
@@ -93,7 +107,15 @@ def index(**flags: Any) -> None:
 @options.thresholds
 @options.engine
 def run(keep_bam: bool, keep_cram: bool, **flags: Any) -> None:
-    """The whole job: align, mark duplicates, realign, recalibrate and call."""
+    """Align, clean and check reads, and call their variants.
+
+    Give the reads as -1 and -2, as --bam, or in a --samplesheet. For example:
+
+    \b
+      gpfdask run -r ref.fa -1 a_1.fq.gz -2 a_2.fq.gz -o results
+
+    Then open results/report.html. The calls are in results/variants.vcf.gz.
+    """
     if keep_bam and keep_cram:
         raise click.UsageError("give --keep-bam or --keep-cram, not both")
     output = flags["output"]

@@ -19,7 +19,9 @@ from gpfdask.cli.options import PATH, POSITIVE
 @click.option("--strata", type=PATH, multiple=True, help="BED files to give figures for.")
 @click.option("--sample", help="The sample of CALLS, if it has several.")
 @click.option("--truth-sample", help="The sample of TRUTH, if it has several.")
-@click.option("--min-qual", type=float, metavar="QUAL", help="Take lower calls for filtered.")
+@click.option(
+    "--min-qual", type=float, metavar="QUAL", help="Treat calls with a lower QUAL as filtered."
+)
 @click.option("--keep-filtered", is_flag=True, help="Count the calls that fail their filters too.")
 @click.option("--force", is_flag=True, help="Replace the comparison of other files.")
 @click.option(

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from gpfdask.cli.topics import CommandWithTopics
+
 Decorator = Callable[[Any], Any]
 
 
@@ -46,7 +48,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-class Command(click.Command):
+class Command(CommandWithTopics):
     """Lets a repeatable flag take several values at once, as in `--bam a.bam b.bam`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -103,13 +105,22 @@ reads_in = click.argument("reads", nargs=-1, type=PATH, required=True)
 reads_out = output("The sorted, indexed output: .bam, .cram or .sam.")
 variants_out = output("The output: .vcf.gz, with an index, or .vcf.")
 known_sites = click.option(
-    "--known-sites", type=PATH, multiple=True, help="VCF files of known variants, such as dbSNP."
+    "--known-sites",
+    type=PATH,
+    multiple=True,
+    help="VCF files of known variants, such as dbSNP. Recalibration needs them.",
 )
 sample = click.option(
-    "--sample", help="The sample's name.  [default: from the FASTQ's name, or from SM]"
+    "--sample",
+    metavar="NAME",
+    help="The sample's name.  [default: from the FASTQ's name, or the read groups' SM]",
 )
 aligner = click.option(
-    "--aligner", type=click.Choice(["minibwa", "bwa-mem"]), default="minibwa", show_default=True
+    "--aligner",
+    type=click.Choice(["minibwa", "bwa-mem"]),
+    default="minibwa",
+    show_default=True,
+    help="minibwa is built in; bwa-mem runs the program bwa, and is slower.",
 )
 hard_filters = click.option(
     "--hard-filters", is_flag=True, help="Add GATK's hard filters to FILTER."
@@ -120,19 +131,20 @@ thresholds = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_limits,
-    help="Change a limit of the verdicts, such as gap_depth=20.",
+    help="Change a threshold of quality control, such as gap_depth=20.",
 )
 pedigree = click.option(
     "--pedigree", type=PATH, help="A PED file: the samples' parents and sexes, and who is affected."
 )
 primers = click.option(
-    "--primers", type=PATH, help="BED of the amplicons' primers, whose bases are no evidence."
+    "--primers", type=PATH, help="BED of the amplicons' primers, which are clipped before calling."
 )
 partition_length = click.option(
     "--partition-length",
     type=POSITIVE,
     metavar="BASES",
-    help="The length of a partition; dense ones are split.  [default: 1000000]",
+    help="How much of the genome one task takes. Crowded stretches are split further."
+    "  [default: 1000000]",
 )
 
 aligning = together(
@@ -147,16 +159,17 @@ aligning = together(
     click.option(
         "--quality-encoding",
         type=click.Choice(["phred33", "phred64", "solexa"]),
-        help="How old FASTQ files spell their qualities.",
+        help="The encoding of qualities, which only old FASTQ files need.",
     ),
     click.option(
         "--umi",
         metavar="STRUCTURE",
-        help="Where FASTQ's bases hold UMIs, in fgbio's notation: 3M2S+T, or '+T 8M+T' by mate.",
+        help="Where the reads' bases hold UMIs, as fgbio's read structure: 3M2S+T for both mates,"
+        " or '+T 8M+T' for each. UMIs in read names or RX are found without it.",
     ),
     aligner,
     click.option(
-        "--chunk-bases", type=POSITIVE, metavar="BASES", help="How much to align in one task."
+        "--chunk-bases", type=POSITIVE, metavar="BASES", help="How many bases one task aligns."
     ),
 )
 marking = click.option(
@@ -165,16 +178,21 @@ marking = click.option(
     default=100,
     show_default=True,
     metavar="PIXELS",
-    help="For counting optical duplicates; 2500 suits patterned flow cells.",
+    help="Duplicates this close count as optical in the metrics. Give 2500 for a patterned"
+    " flow cell.",
 )
 recalibrating = together(
     click.option(
         "--quality-bins",
         metavar="Q,Q,...",
         callback=_levels,
-        help="Round recalibrated qualities to these.",
+        help="Round recalibrated qualities to these levels, such as 10,20,30.",
     ),
-    click.option("--keep-original-qualities", is_flag=True, help="Keep the old ones, as OQ."),
+    click.option(
+        "--keep-original-qualities",
+        is_flag=True,
+        help="Keep the qualities from before recalibration, in the tag OQ.",
+    ),
 )
 ploidy = together(
     click.option(
@@ -183,11 +201,15 @@ ploidy = together(
         metavar="N",
         help="The ploidy of all contigs.  [default: 2; by sex on human X and Y]",
     ),
-    click.option("--ploidy-regions", type=PATH, help="BED with a ploidy in its fourth column."),
+    click.option(
+        "--ploidy-regions",
+        type=PATH,
+        help="BED whose fourth column sets the ploidy of its regions.",
+    ),
     click.option(
         "--sex",
         type=click.Choice(["XX", "XY"], case_sensitive=False),
-        help="For the ploidy of X and Y.  [default: from their reads]",
+        help="The sample's sex, for the ploidy of X and Y.  [default: from the reads]",
     ),
     click.option(
         "--circular",
@@ -197,13 +219,15 @@ ploidy = together(
     ),
 )
 calling = together(
-    click.option("--intervals", type=PATH, help="Call only here: BED, or an interval list."),
+    click.option(
+        "--intervals", type=PATH, help="Call only in these regions: BED, or an interval list."
+    ),
     click.option(
         "--padding",
         type=AtLeast(0),
         default=0,
         metavar="BASES",
-        help="Widen each interval.",
+        help="Widen each interval by this much on both sides.",
     ),
     primers,
     ploidy,
@@ -212,7 +236,11 @@ calling = together(
         is_flag=True,
         help="Call alleles at any fraction of the reads, as in mosaics, pools and viruses.",
     ),
-    click.option("--gvcf", is_flag=True, help="Write gVCF, with reference blocks."),
+    click.option(
+        "--gvcf",
+        is_flag=True,
+        help="Write a gVCF for each sample, to join later with `gpfdask genotype`.",
+    ),
     hard_filters,
 )
 tumours = together(
@@ -226,12 +254,15 @@ tumours = together(
     ),
 )
 annotating = together(
-    click.option("--genes", type=PATH, help="GFF3 or GTF, for each variant's consequences."),
+    click.option(
+        "--genes", type=PATH, help="GFF3 or GTF of genes, to add each variant's consequences."
+    ),
     click.option(
         "--annotate",
         multiple=True,
         metavar="FILE:FIELD,...",
-        help="Copy fields from a VCF, BCF or BED file. NEW=FIELD renames one.",
+        help="Copy fields from a VCF, BCF or BED file, as in gnomad.vcf.gz:AF. NEW=FIELD renames"
+        " one.",
     ),
 )
 machine = together(
@@ -241,21 +272,27 @@ machine = together(
 cluster = together(
     machine,
     click.option(
-        "--processes", type=POSITIVE, metavar="N", help="Worker processes that share the cores."
+        "--processes", type=POSITIVE, metavar="N", help="How many worker processes share the cores."
     ),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead."),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster that you have started."
+    ),
     click.option(
         "--cluster",
         type=click.Choice(["slurm", "pbs", "sge", "lsf", "moab", "oar", "htcondor"]),
-        help="Run in batch jobs; --cores, --memory and --processes are then those of each job.",
+        help="Submit jobs to this batch system. --cores, --memory and --processes are then those"
+        " of each job.",
     ),
-    click.option("--jobs", type=POSITIVE, metavar="N", help="Jobs at a time.  [default: 8]"),
+    click.option(
+        "--jobs", type=POSITIVE, metavar="N", help="The most jobs to run at one time.  [default: 8]"
+    ),
     click.option("--dry-run", is_flag=True, help="Print the job script, and submit nothing."),
     click.option(
         "--scratch",
         type=PATH,
         callback=_use_for_temporary_files,
-        help="For temporary files.  [default: TMPDIR; on a cluster, a hidden folder]",
+        help="The folder for temporary files, on a disk with plenty of room."
+        "  [default: TMPDIR; on a cluster, a hidden folder]",
     ),
 )
 engine = together(
@@ -264,11 +301,13 @@ engine = together(
         type=click.Choice(["context-ans", "delta-huffman", "zstd"]),
         default="context-ans",
         show_default=True,
-        help="How qualities are packed between stages.",
+        help="How base qualities are compressed between stages, without loss.",
     ),
     partition_length,
     click.option(
-        "--no-fuse", is_flag=True, help="Shuffle the reads anew for each stage, to measure fusion."
+        "--no-fuse",
+        is_flag=True,
+        help="Move the reads anew for each stage, to measure what fusing the stages saves.",
     ),
     cluster,
 )

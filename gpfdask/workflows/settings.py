@@ -32,7 +32,7 @@ class Settings(CallSettings):
     consensus: bool = field(default=False, kw_only=True)  # write each sample's sequence too
     skip: Collection[str] = ()  # some of OPTIONAL_STAGES
     thresholds: Thresholds | Mapping[str, float] = field(
-        default_factory=Thresholds
+        default_factory=Thresholds, kw_only=True
     )  # of the verdicts
 
     quality_encoding: str | None = None
