@@ -11,28 +11,28 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import SharedParts, VariantSet
 from gpfdask.caller import callable_regions, calling, ploidy, sex
 from gpfdask.caller.allele_counts import AlleleCounter
+from gpfdask.caller.base import CallerProcess
 from gpfdask.caller.contamination.estimate import Contamination, estimate, estimates_key
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
 from gpfdask.caller.fractions.survey import Errors, note_damage
-from gpfdask.caller.interval_files import load_intervals, load_ploidy_regions
+from gpfdask.caller.interval_files import load_ploidy_regions
 from gpfdask.caller.partition_tables import PartitionTables, SampleReads, cells_of
 from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.rearrangements import Rearranged
 from gpfdask.caller.records import by_fraction, header
 from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
+from gpfdask.caller.sample_ploidy import Ploidies, check_sexes
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.spans import chosen, union, widened
 from gpfdask.caller.stitching import Result, result_of, stitched
-from gpfdask.caller.survey import Findings, survey
+from gpfdask.caller.survey import Findings
 from gpfdask.engine.by_sample import Sums
 from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items
 from gpfdask.errors import InputError, PipelineError
-from gpfdask.formats import contig_names, human, intervals
 from gpfdask.formats.header import SamHeader
 from gpfdask.haplotypes.candidates import REACH
-from gpfdask.haplotypes.circles import circular_contigs
 from gpfdask.haplotypes.mismatches import GOOD_QUALITY
 from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
 from gpfdask.haplotypes.repeats import tracts_in
@@ -43,16 +43,15 @@ from gpfdask.phasing.seams import NO_SEAMS, Phased
 from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
-from gpfdask.steps.partition_process import PartitionCollector
+from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.returned_variants import Variants
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths
-from gpfdask.storage.provenance import url_of
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
 
-class HaplotypeCallerProcess(PartitionCollector):
+class HaplotypeCallerProcess(CallerProcess):
     """Calls its samples jointly, and can make each one's gVCF on the way.
 
     `gvcfs` are further outputs: a bundle for each sample, in the order of the VCF's columns.
@@ -63,7 +62,7 @@ class HaplotypeCallerProcess(PartitionCollector):
     locus are phased. With the `footprints` of a StructuralCallerProcess, the calls agree with its.
     """
 
-    surveys = surveys_alignments = downsamples = sees_molecules = True
+    surveys = surveys_alignments = True
 
     def __init__(
         self,
@@ -89,7 +88,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.footprints = footprints
         self.inputs += tuple(as_list(footprints or ()))
         self.settings, self.gvcf = settings or CallSettings(), gvcf
-        self.sexes, self.callable_bed = dict(sexes or {}), callable_bed
+        self.sexes, self.callable_bed = check_sexes(sexes), callable_bed
         # Phase sets are whole only when all partitions are called, so later steps must wait.
         self.phase, self.makes_variants = phase, not phase
         if gvcf and callable_bed:
@@ -99,8 +98,6 @@ class HaplotypeCallerProcess(PartitionCollector):
         self.gvcf_count = 1 if gvcf else len(outputs) - 1
         self.surveys_alignments = not self.settings.low_fraction  # else the qualities count
         self.has_blocks = self.gvcf_count > 0 or callable_bed is not None
-        if not set(self.sexes.values()) <= set(sex.SEXES):
-            raise InputError(f"a sample's sex must be {' or '.join(sex.SEXES)}")
 
     def reach(self, longest_span: int) -> int:
         # Reference blocks run on to the next multiple of 1,000 bases, and a read's soft clip
@@ -110,9 +107,6 @@ class HaplotypeCallerProcess(PartitionCollector):
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         assert self.reference
-        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
-        self.reference_url = url_of(self.reference.path)
-        self.intervals = load_intervals(self.settings, self.reference, run)
         self.regions = load_ploidy_regions(self.settings, self.reference, run)
         if self.intervals:
             contig, start, end, *_ = self.intervals[0]
@@ -127,22 +121,13 @@ class HaplotypeCallerProcess(PartitionCollector):
             self.parts = Path(tempfile.mkdtemp(dir=self.staged.parent))
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        self.contigs = headers[0].contigs
-        self.human = human.recognize(self.contigs)
-        self.targets = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
-        self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, self.contigs.lengths)
-        self.circular = circular_contigs(self.contigs.names, self.settings.circular)
+        super().start(headers, run)
         self.by_fraction = by_fraction(self.contigs, self.settings.low_fraction)
         self.mitochondria = by_fraction(self.contigs)
-        rules = ploidy.to_rules(self.regions, self.contigs)
-        self.given_ploidy = ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
-        self.autosomes = ploidy.Autosomes.of(self.given_ploidy, self.contigs, self.circular)
-        self.x_by_sex = sex.x_alone(None if self.settings.ploidy else self.human)
-        by_group = [header.samples_by_group() for header in headers]
-        self.names = list(dict.fromkeys(name for names in by_group for name in names if name))
-        if not all(map(any, by_group)):
-            cause = "an input has no read group (@RG) with a sample (SM)"
-            raise InputError(f"{cause}; name it with --sample")
+        self.ploidies = Ploidies(
+            self.partitioning.name, self.settings, self.regions, self.contigs, self.sexes
+        )
+        self.autosomes = ploidy.Autosomes.of(self.ploidies.given, self.contigs, self.circular)
         run.remember(estimates_key(self.reads, self.known_sites, self.settings), {})
         self.numbers = {name: number for number, name in enumerate(self.names)}
         if self.gvcf_count == 1 < len(self.names):
@@ -165,10 +150,11 @@ class HaplotypeCallerProcess(PartitionCollector):
         for number, own in zip(numbers.tolist(), rows, strict=True):
             reads, alone = _taken(partition.reads, own), np.zeros(len(own), np.int64)
             pile = pile_up(reads, alone, np.zeros(1), genome)
-            masks, slips = (alone == 0, partition.owned[own]), count_slips(pile, 0, tracts)
-            findings = survey(reads, *masks, slips, pile.reads, self.human)
+            owned, of_sex = partition.owned[own], self.ploidies.evidence(partition, own)
+            slips, usable = count_slips(pile, 0, tracts), int(owned[pile.reads["row"]].sum())
+            findings = Findings(slips, of_sex, usable, Stacking.of(reads, owned))
             counter, zygosities = AlleleCounter(reads, genome), self._zygosities(partition, reads)
-            evidence = Evidence.of(counter, partition.owned[own], diploid, known)
+            evidence = Evidence.of(counter, owned, diploid, known)
             errors = self._errors(reads, genome, spans)
             surveyed[number] = np.array([findings, evidence, errors, *zygosities], object)
         return surveyed
@@ -183,7 +169,7 @@ class HaplotypeCallerProcess(PartitionCollector):
         footprints = self.footprints.value if self.footprints else {}
         has_molecules = bool(self.partitioning.value.with_molecules)
         for number, name in enumerate(self.names):
-            found, evidence, errors, on_x, haploid, diploid = sums[number]
+            found, evidence, errors, haploid, diploid = sums[number]
             if not found.usable:
                 run.note(f"{name} has no reads to call from, that are mapped and have qualities")
             if share := found.stacking.duplicate_share:
@@ -199,7 +185,7 @@ class HaplotypeCallerProcess(PartitionCollector):
                     f" heterozygous and {haploid.homozygous:,} do not. Is it diploid, or a mixture?"
                     " Those variants are lost or filtered; a ploidy of 2 calls them"
                 )
-            copies = self._ploidy(name, found, on_x, run)
+            copies = self.ploidies.of(name, found.sex, run)
             estimates[name] = estimate(evidence)
             is_pure = not self.settings.low_fraction  # else another's alleles are called too
             foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
@@ -304,42 +290,15 @@ class HaplotypeCallerProcess(PartitionCollector):
         return Errors.of(own, genome, spans, 0 if self.surveys_alignments else GOOD_QUALITY)
 
     def _zygosities(self, partition: Partition, reads: Reads) -> list[sex.Zygosity]:
-        """One sample's SNPs by zygosity, on an X that goes by sex, and where the ploidy is 1.
-
-        Last come those where it is 2, which only the calls of low fractions need.
-        """
-        pieces, copies = self.given_ploidy.pieces(partition.spans)
+        """A sample's SNPs by zygosity at a ploidy of 1 and, for low fractions, of 2."""
+        pieces, copies = self.ploidies.given.pieces(partition.spans)
         kinds = copies == 1, (copies == 2) & self.settings.low_fraction
-        parts = partition.spans.intersection(self.x_by_sex), *(chosen(pieces, x) for x in kinds)
+        parts = [chosen(pieces, kind) for kind in kinds]
         if not any(len(spans.contig) for spans in parts):
             return [sex.Zygosity()] * len(parts)
         # With the duplicates, since those of amplicons are all the depth there is.
         pile = pile_up(reads, np.zeros(reads.size, np.int64), np.ones(1), partition.genome)
         return [sex.Zygosity.of(pile, 0, partition.genome, spans) for spans in parts]
-
-    def _ploidy(self, name: str, found: Findings, on_x: sex.Zygosity, run: Run) -> ploidy.Ploidy:
-        if self.human and not self.settings.ploidy:
-            shown = sex.Karyotype.of(found.depths, on_x, self.human)
-            by_sex = ploidy.human_rules(self.human, self._sex(name, shown, run))
-            return ploidy.Ploidy.of(2, by_sex + ploidy.to_rules(self.regions, self.contigs))
-        if name in self.sexes and not self.settings.ploidy:
-            cause = "the reference has no X of GRCh37, GRCh38 or T2T-CHM13"
-            run.note(f"Sex is not used for the ploidy: {cause}")
-        return self.given_ploidy
-
-    def _sex(self, name: str, shown: sex.Karyotype, run: Run) -> str | None:
-        assert self.human
-        given, seen = self.sexes.get(name), shown.sex(self.human)
-        run.record.counts["sex"][name] = {"given": given, "inferred": seen}
-        if given and (objection := shown.objection(given)):
-            run.note(
-                f"{name} is given as {given}, but the reads show {objection}. Were samples"
-                " swapped? X is called as diploid and Y as haploid, which loses no variant"
-            )
-            return None
-        if not given and not seen:
-            run.note(f"The sex of {name} cannot be told: X is called as diploid and Y as haploid")
-        return given or seen
 
 
 def _contamination(name: str, found: Contamination | None, run: Run) -> float:

@@ -13,7 +13,7 @@ from gpfdask.structural import genotypes
 from gpfdask.structural.depth import Evidence, Segment
 from gpfdask.structural.events import NO_JUNCTION, STEPS, WEAK_DEPTH, Event
 from gpfdask.structural.genotypes import Genotypes
-from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.libraries import Cohort, Span
 
 SLACK = 1000  # bases beyond a confidence interval, for ends to be the same
 ALIKE = 0.8  # the share of each of two spans that lies in the other, if they are one event
@@ -35,7 +35,7 @@ class Found(NamedTuple):
         return "DEL" if self.segment.ratio < 1 else "DUP"
 
     @property
-    def span(self) -> tuple[int, int, int]:
+    def span(self) -> Span:
         return self.segment.contig, self.segment.start.pos, self.segment.end.pos
 
     def is_like(self, start: int, end: int) -> bool:
@@ -72,22 +72,27 @@ def with_segments(events: Sequence[Event], cohort: Cohort, contigs: Array) -> li
             elif not _is_explained(one, [events[at] for at in near]):
                 unexplained.append(one)
         segments = _Overlaps([one.span for one in own])
-        for members in _clusters(unexplained):
+        clusters = list(_clusters(unexplained))
+        depths = cohort.depths_in(members[0].span for members in clusters)
+        for members, depth in zip(clusters, depths, strict=True):
             others = [own[at] for at in segments.of(members[0].span)]
-            made.append(_event(members, others, cohort))
+            made.append(_event(members, others, depth, cohort))
     return events + made
 
 
 class _Overlaps:
     """Finds which of some spans overlap another."""
 
-    def __init__(self, spans: Sequence[tuple[int, int, int]]) -> None:
+    def __init__(self, spans: Sequence[Span]) -> None:
         contig, start, end = np.array(spans, np.int64).reshape(-1, 3).T
-        self.starts, self.ends = coordinate(contig, start), coordinate(contig, end)
+        self.order = coordinate(contig, start).argsort(kind="stable")
+        self.starts, self.ends = (coordinate(contig, edge)[self.order] for edge in (start, end))
+        self.farthest = np.maximum.accumulate(self.ends)
 
-    def of(self, span: tuple[int, int, int]) -> list[int]:
+    def of(self, span: Span) -> list[int]:
         start, end = ((span[0] << 32) + pos for pos in span[1:])
-        return np.flatnonzero((self.starts < end) & (self.ends > start)).tolist()
+        near = slice(self.farthest.searchsorted(start, "right"), self.starts.searchsorted(end))
+        return np.sort(self.order[near][self.ends[near] > start]).tolist()
 
 
 def _is_explained(one: Found, near: Sequence[Event]) -> bool:
@@ -125,10 +130,11 @@ def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
         yield [found[row] for row in rows]
 
 
-def _event(members: list[Found], overlapping: list[Found], cohort: Cohort) -> Event:
+def _event(
+    members: list[Found], overlapping: list[Found], depth: Evidence, cohort: Cohort
+) -> Event:
     (best, _), kind, (contig, start, end) = members[0], members[0].kind, members[0].span
-    ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in cohort.samples])
-    depth = cohort.depth_in(contig, start, end)
+    ploidy = cohort.ploidy_at(contig, (start + end) // 2)
     logs = _likelihoods(depth, ploidy, STEPS[kind], members, cohort)
     called = _as_carriers(Genotypes.of(logs, ploidy), members)
     # Depth cannot tell whether a sample has this event too, where another has changed its copies.
@@ -152,7 +158,7 @@ def _likelihoods(
         # A tumour whose depth is nearest to the normal one may have it in some of its cells.
         change = (step * (np.nan_to_num(depth.ratio, nan=1) - 1)).clip(LEAST_CHANGE)
         in_some = depth.likelihoods((1 + step * change)[:, None])[:, 0]
-        rows = (logs[:, 0] == 0) & [sample.is_tumour for sample in cohort.samples]
+        rows = (logs[:, 0] == 0) & cohort.is_tumour
         logs[rows, 1] = np.maximum(logs[rows, 1], in_some[rows])
         is_doubted = logs[:, 1:].max(axis=1) > logs[:, 0]
         is_doubted[[one.sample for one in members]] = False

@@ -1,18 +1,18 @@
 """Structural events, and how they are made of junctions, genotyped and filtered."""
 
 import bisect
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import genotypes
 from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
 from gpfdask.structural.depth import Evidence
 from gpfdask.structural.genotypes import DECISIVE, Alleles, Genotypes
-from gpfdask.structural.libraries import Cohort
+from gpfdask.structural.libraries import Cohort, Span
 from gpfdask.structural.molecules import Counted, ReadCounts
 from gpfdask.structural.stacks import NEARBY
 from gpfdask.structural.support import BESIDE
@@ -58,9 +58,21 @@ class Event:
 
 def events_of(junctions: Iterable[Counted], cohort: Cohort) -> Iterator[Event]:
     """The events that some sample may have."""
-    for parts in _with_inversions(sorted(junctions, key=lambda one: one.junction)):
-        if event := _event(parts, cohort):
+    candidates = list(_with_inversions(sorted(junctions, key=lambda one: one.junction)))
+    depths = cohort.depths_in(
+        span for parts in candidates for span in _looked_at(parts[0].junction)
+    )
+    for parts in candidates:
+        inside, *at_ends = itertools.islice(depths, 3)
+        if event := _event(parts, inside, at_ends, cohort):
             yield event
+
+
+def _looked_at(junction: Junction) -> list[Span]:
+    """Where depth bears on a junction: in the bases that it loses or gains, and around each end."""
+    (contig, start), (_, end) = ends = locate(junction.first), locate(junction.second)
+    around = ((own, max(pos - AROUND, 0), pos + AROUND) for own, pos in ends)
+    return [(contig, start, end if junction.kind in STEPS else start), *around]
 
 
 def _with_inversions(junctions: Sequence[Counted]) -> Iterator[list[Counted]]:
@@ -100,7 +112,9 @@ def _is_inverted(junction: Junction) -> bool:
     return junction.kind == "BND" and locate(junction.first)[0] == locate(junction.second)[0]
 
 
-def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
+def _event(
+    parts: list[Counted], inside: Evidence, at_ends: list[Evidence], cohort: Cohort
+) -> Event | None:
     junction, samples = parts[0].junction, cohort.samples
     may_be_fold = len(parts) == 1 and _is_within_reads(junction)
     kind = "INV" if len(parts) == 2 or may_be_fold else junction.kind
@@ -109,9 +123,9 @@ def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
     if kind == "INV" and end - start < SHORTEST_EVENT:
         return None
     counts = ReadCounts._make(-(-np.sum([one.counts for one in parts], axis=0) // len(parts)))
-    ploidy = np.array([one.ploidy.at(contig, (start + end) // 2) for one in samples])
+    ploidy = cohort.ploidy_at(contig, (start + end) // 2)
     logs, alleles = _by_molecules(junction, counts, ploidy, cohort)
-    depth = cohort.depth_in(contig, start, end) if kind in STEPS else None
+    depth = inside if kind in STEPS else None
     logs, support = _with_depth(logs, depth, kind, ploidy, cohort) if depth else (logs, 0.0)
     if kind == "DUP" and junction.distance <= 2 * BESIDE:
         logs = genotypes.with_local_depth(logs, parts[0].local_depth, ploidy, samples)
@@ -127,7 +141,7 @@ def _event(parts: list[Counted], cohort: Cohort) -> Event | None:
     is_placed = support > DECISIVE or (junction.distance <= NEARBY and not junction.spread)
     fails = {
         DEPTH_DISAGREES: support < -DECISIVE,
-        HIGH_DEPTH: kind != "DUP" and _is_in_collapsed_repeat(junction, cohort),
+        HIGH_DEPTH: kind != "DUP" and any(_is_collapsed_repeat(one, cohort) for one in at_ends),
         LOW_FRACTION: is_mosaic,
         LOW_MAPQ: not is_placed and not any(one.is_anchored for one in parts),
         LOW_QUAL: qual < PASSING_QUAL,
@@ -169,7 +183,7 @@ def _with_depth(
     A tumour's depth has other causes too, so it can only confirm that there is an event.
     """
     shown = genotypes.by_depth(depth, ploidy, STEPS[kind])
-    is_tumour = np.array([one.is_tumour for one in cohort.samples])
+    is_tumour = cohort.is_tumour
     odds = np.where(is_tumour, -_against_it(shown).clip(max=0), -_against_it(shown))
     support = float(odds[_against_it(logs) < 0].sum())
     return logs + shown * ~is_tumour[:, None] * (support >= -DECISIVE), support
@@ -180,14 +194,10 @@ def _against_it(logs: Array) -> Array:
     return logs[:, 0] - logs[:, 1:].max(axis=1, initial=-np.inf if logs.shape[1] > 1 else 0)
 
 
-def _is_in_collapsed_repeat(junction: Junction, cohort: Cohort) -> bool:
-    """Whether all the normal samples are far too deep at one of its ends."""
-    profiles = [sample.depth.profile for sample in cohort.samples if not sample.is_tumour]
-    for contig, pos in map(locate, (junction.first, junction.second)):
-        span = Spans(*np.array([[contig], [max(pos - AROUND, 0)], [pos + AROUND]]))
-        if profiles and all(one.evidence(span).ratio[0] > MOST_DEPTH for one in profiles):
-            return True
-    return False
+def _is_collapsed_repeat(depth: Evidence, cohort: Cohort) -> bool:
+    """Whether all the normal samples are far too deep somewhere."""
+    ratios = depth.ratio[~cohort.is_tumour]
+    return bool(len(ratios) and (ratios > MOST_DEPTH).all())
 
 
 def _range(junction: Junction, end: int) -> tuple[int, int]:

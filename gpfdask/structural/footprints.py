@@ -9,21 +9,20 @@ from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.reads.genome import coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.breakends import locate
-from gpfdask.structural.events import Event
-from gpfdask.structural.libraries import Sample
+from gpfdask.structural.events import LOW_QUAL, WEAK_DEPTH, Event
+from gpfdask.structural.libraries import Sample, Span
 
 OVERSHOOT = 30  # bases beyond a breakend, along which reads of the junction may still be aligned
 IN_A_REPEAT, REPEAT = 150, 12  # the same, for a junction with so long a homology
 BEFORE = 2
-
-Span = tuple[int, int, int]
+PROBABLE = {LOW_QUAL, WEAK_DEPTH}  # the filters of events that are not sure, and not disproved
 
 
 def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints:
     """Those of some events. The ones that the caller can spell by itself are left to it."""
     is_tumour = np.array([sample.is_tumour for sample in samples])
     lost, short, misread, misassembled = kinds = [list[tuple[Span, Array]]() for _ in range(4)]
-    for event in (event for event in events if not event.filters):
+    for event in (event for event in events if PROBABLE.issuperset(event.filters)):
         has_it = event.genotypes.copies > 0
         carriers, lacking = map(np.packbits, (has_it, has_it & ~is_tumour & ~_is_mosaic(event)))
         if _is_indel(event):
@@ -32,8 +31,9 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints
         if event.kind == "DEL":
             span = event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
             lost.append((span, lacking))
-        misread += [(span, carriers) for span in _misread(event)]
-        misassembled += [(span, carriers) for span in _misassembled(event)]
+        if not event.filters:  # else it only puts calls in doubt, and takes none away
+            misread += [(span, carriers) for span in _misread(event)]
+            misassembled += [(span, carriers) for span in _misassembled(event)]
     return Footprints._make(_marks(rows, len(samples)) for rows in kinds)
 
 

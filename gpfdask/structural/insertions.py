@@ -104,4 +104,5 @@ def _is_deletion(stack: Stack | None, cohort: Cohort) -> bool:
     if not (stack and stack.junction and stack.junction.kind == "DEL"):
         return False
     (contig, start), (_, end) = sorted(map(locate, (stack.breakend, stack.junction.second)))
-    return bool(cohort.depth_in(contig, start, end).likelihoods(np.array([0.5])).max() > DECISIVE)
+    (depth,) = cohort.depths_in([(contig, start, end)])
+    return bool(depth.likelihoods(np.array([0.5])).max() > DECISIVE)

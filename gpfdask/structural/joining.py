@@ -32,7 +32,7 @@ from gpfdask.structural.insertions import MOST_OVERLAP
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.lone_breakends import with_lone_breakends_filtered
 from gpfdask.structural.molecules import distinct_junctions
-from gpfdask.structural.support import Counter, Molecules, Support
+from gpfdask.structural.support import Molecules, Support, SupportCounter
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
@@ -106,7 +106,7 @@ def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Tabl
     """The support at the breakends that a partition owns, addressed to their junctions' groups."""
     if not (junctions := set(map(Junction._make, _rows(nearby, np.arange(len(nearby)))))):
         return _addressed([], SUPPORTS)
-    counter, sent = Counter(evidence, job.cohort, job.genome), []
+    counter, sent = SupportCounter(evidence, job.cohort, job.genome), []
     insertions = np.array([abs(one.first) for one in junctions if one.kind == "INS"], np.int64)
     for junction in junctions:
         ends = np.array([junction.first, junction.second])
@@ -135,19 +135,22 @@ def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footpri
     events = with_lone_breakends_filtered(events, cohort)
     events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
-    wanted = [event for event in events if job.targets is None or _touches(event, job.targets)]
+    wanted = events if job.targets is None else list(_touching(events, job.targets))
     table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)
     owners = job.groups.rank_at(table["contig"].to_numpy(), table["pos"].to_numpy())
     return addressed(table, owners), footprints(events, cohort.samples)
 
 
-def _touches(event: Event, targets: Spans) -> bool:
-    spans = [(event.contig, event.start, event.end)]
-    spans += [(contig, pos, pos) for contig, pos in (locate(one.second) for one in event.junctions)]
-    contig, start, end = np.array(spans).T
-    begun = coordinate(targets.contig, targets.start).searchsorted(coordinate(contig, end), "right")
-    ended = coordinate(targets.contig, targets.end).searchsorted(coordinate(contig, start))
-    return bool((begun > ended).any())
+def _touching(events: Iterable[Event], targets: Spans) -> Iterator[Event]:
+    """The events whose bases, or a far breakend, touch a target."""
+    starts, ends = (coordinate(targets.contig, edge) for edge in targets[1:])
+    for event in events:
+        far = (locate(one.second) for one in event.junctions)
+        spans = [(event.contig, event.start, event.end), *((own, pos, pos) for own, pos in far)]
+        contig, start, end = np.array(spans).T
+        begun = starts.searchsorted(coordinate(contig, end), "right")
+        if (begun > ends.searchsorted(coordinate(contig, start))).any():
+            yield event
 
 
 def _sorted(table: pa.Table) -> pa.Table:

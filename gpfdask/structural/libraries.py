@@ -1,7 +1,8 @@
 """What the structural caller learns about each sample and its libraries, from all partitions."""
 
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.caller.ploidy import Ploidy
-from gpfdask.caller.sex import Depths
+from gpfdask.caller.sample_ploidy import SexEvidence
 from gpfdask.formats.header import SamHeader
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
@@ -21,7 +22,10 @@ SIZE_STEP = 5  # of the histograms of fragment sizes
 SIZES = LONGEST_FRAGMENT // SIZE_STEP + 1  # the last bin has the pairs without a usual size
 FEWEST_PAIRS = 20
 TAIL = 0.001  # the most fragments that may be longer than usual
+SPANS_AT_ONCE = 512  # whose depth is looked up
 OBJECT_BYTES = 1000  # of one sample's findings, besides their arrays
+
+Span = tuple[int, int, int]  # contig, start and end
 
 
 class Libraries(NamedTuple):
@@ -50,7 +54,7 @@ class Findings:
     """One sample's sums."""
 
     stacking: Stacking
-    depths: Depths  # of the sex chromosomes
+    sex: SexEvidence
     counts: depth.Counts
 
     def __add__(self, other: "Findings") -> "Findings":
@@ -58,7 +62,7 @@ class Findings:
 
     @property
     def nbytes(self) -> int:
-        return OBJECT_BYTES + self.depths.reads.nbytes + self.counts.rows.nbytes
+        return OBJECT_BYTES + self.sex.depths.reads.nbytes + self.counts.rows.nbytes
 
 
 class FragmentSizes(NamedTuple):
@@ -105,8 +109,18 @@ class Cohort:
     def is_sheared(self) -> Array:
         return np.array([sample.is_sheared for sample in self.samples])[self.sample_of]
 
-    def depth_in(self, contig: int, start: int, end: int) -> depth.Evidence:
-        """Each sample's reads within a span."""
-        span = Spans(*np.array([[contig], [start], [end]]))
-        found = [sample.depth.profile.evidence(span) for sample in self.samples]
-        return depth.Evidence(*np.concatenate(found, axis=1))
+    def ploidy_at(self, contig: int, pos: int) -> Array:
+        return np.array([sample.ploidy.at(contig, pos) for sample in self.samples])
+
+    @cached_property
+    def is_tumour(self) -> Array:
+        """By sample."""
+        return np.array([sample.is_tumour for sample in self.samples])
+
+    def depths_in(self, spans: Iterable[Span]) -> Iterator[depth.Evidence]:
+        """For each span, every sample's reads within it. Hundreds cost about as much as one."""
+        rest = iter(spans)
+        while batch := list(itertools.islice(rest, SPANS_AT_ONCE)):
+            asked = Spans(*np.array(batch, np.int64).T)
+            found = np.array([sample.depth.profile.evidence(asked) for sample in self.samples])
+            yield from (depth.Evidence(*own.copy()) for own in found.T)

@@ -17,13 +17,13 @@ from gpfdask.structural.insertions import LONGEST_COPY, SHORTEST_BY_PAIRS
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.molecules import FAR
 
-BELIED = {DEPTH_DISAGREES, HIGH_DEPTH}  # the filters of junctions that are nobody's partners
+DISPROVED = {DEPTH_DISAGREES, HIGH_DEPTH}  # the filters of junctions that are nobody's partners
 BESIDE_CUT = 3 * LONGEST_COPY  # bases, so many that a copy's origin hardly changes their depth
 
 
 def with_lone_breakends_filtered(events: Sequence[Event], cohort: Cohort) -> list[Event]:
     """The events, with a filter on the distant junctions that no partner or depth explains."""
-    partners = (one for one in events if one.kind != "INS" and BELIED.isdisjoint(one.filters))
+    partners = (one for one in events if one.kind != "INS" and DISPROVED.isdisjoint(one.filters))
     ends = [end for one in partners for junction in one.junctions for end in junction[:2]]
     ordered = np.sort(np.array(ends, np.int64))
     return [
@@ -49,14 +49,13 @@ def _has_even_depth(event: Event, cohort: Cohort) -> bool:
     A tumour may have the junction in too few cells for its depth to change.
     """
     is_carrier = event.genotypes.copies > 0
-    if not is_carrier.any() or (is_carrier & [one.is_tumour for one in cohort.samples]).any():
+    if not is_carrier.any() or (is_carrier & cohort.is_tumour).any():
         return False
     junction = event.junctions[0]
     for contig, pos in map(locate, (junction.first, junction.second)):
-        ploidy = np.array([max(one.ploidy.at(contig, pos), 1) for one in cohort.samples])
-        changed = 1 + np.array([-1, 1]) / ploidy[:, None]
-        for start, end in (max(pos - BESIDE_CUT, 0), pos), (pos, pos + BESIDE_CUT):
-            odds = cohort.depth_in(contig, start, end).likelihoods(changed)
-            if odds[is_carrier].max() > -DECISIVE:
+        changed = 1 + np.array([-1, 1]) / cohort.ploidy_at(contig, pos).clip(1)[:, None]
+        sides = (contig, max(pos - BESIDE_CUT, 0), pos), (contig, pos, pos + BESIDE_CUT)
+        for depth in cohort.depths_in(sides):
+            if depth.likelihoods(changed)[is_carrier].max() > -DECISIVE:
                 return False
     return True

@@ -10,26 +10,25 @@ from distributed import Future
 
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import VariantSet
-from gpfdask.caller import ploidy, sex
-from gpfdask.caller.interval_files import load_intervals, load_ploidy_regions
+from gpfdask.caller import ploidy
+from gpfdask.caller.base import CallerProcess
+from gpfdask.caller.interval_files import load_ploidy_regions
 from gpfdask.caller.rearrangements import Rearranged
+from gpfdask.caller.sample_ploidy import Ploidies, check_sexes
 from gpfdask.caller.settings import CallSettings
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, total
-from gpfdask.errors import InputError
-from gpfdask.formats import contig_names, human, intervals
+from gpfdask.formats import intervals
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.structural_alleles import NOT_SEARCHED
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
-from gpfdask.reads.ragged import Array, offsets_of
+from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import Stacking
-from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike
-from gpfdask.storage.provenance import url_of
 from gpfdask.structural import candidates, depth, joining, records
 from gpfdask.structural.evidence import Alignments, Evidence
 from gpfdask.structural.libraries import Cohort, Findings, FragmentSizes, Libraries, Sample
@@ -53,14 +52,12 @@ class _Surveyed:
         return self.sizes.nbytes + sum(found.nbytes for found in self.samples)
 
 
-class StructuralCallerProcess(PartitionCollector):
+class StructuralCallerProcess(CallerProcess):
     """Finds structural variants, and genotypes all its samples at each.
 
     `normals` names each tumour's normal, or None. Its second output, `footprints`, is for a
     HaplotypeCallerProcess, whose small variants then agree with these.
     """
-
-    downsamples = sees_molecules = True
 
     def __init__(
         self,
@@ -79,7 +76,7 @@ class StructuralCallerProcess(PartitionCollector):
         outputs: list[Resource] = [self.variants, self.footprints]
         super().__init__(name, reads, partition_info, outputs, reference=reference)
         self.settings = settings or CallSettings()
-        self.sexes, self.normals = dict(sexes or {}), dict(normals or {})
+        self.sexes, self.normals = check_sexes(sexes), dict(normals or {})
 
     def reach(self, longest_span: int) -> int:
         return candidates.REACH
@@ -87,16 +84,14 @@ class StructuralCallerProcess(PartitionCollector):
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         assert self.reference
-        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
-        self.intervals = load_intervals(self.settings, self.reference, run)
         self.regions = load_ploidy_regions(self.settings, self.reference, run)
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        self.contigs, self.libraries = headers[0].contigs, Libraries.of(headers)
-        if not all((libraries >= 0).any() for libraries in self.libraries.by_group):
-            cause = "an input has no read group (@RG) with a sample (SM)"
-            raise InputError(f"{cause}; name it with --sample")
-        self.human = human.recognize(self.contigs)
+        super().start(headers, run)
+        self.libraries = Libraries.of(headers)
+        self.ploidies = Ploidies(
+            self.partitioning.name, self.settings, self.regions, self.contigs, self.sexes
+        )
         targets = intervals.to_spans(self.intervals, self.contigs, 0) if self.intervals else None
         self.grid = depth.Grid.of(self.contigs, Path(tempfile.mkdtemp(dir=run.scratch)), targets)
 
@@ -109,9 +104,8 @@ class StructuralCallerProcess(PartitionCollector):
         alignments = Alignments(reads, np.concatenate(library), self.contigs.names)
         owned = np.concatenate([one.owned for one in partitions])
         sizes = alignments.sizes(owned, len(libraries.sample_of))
-        used = np.split(alignments.is_used, offsets_of(np.array(list(map(len, library))))[1:-1])
-        for partition, is_used in zip(partitions, used, strict=True):
-            for number, found in self._survey(partition, is_used):
+        for partition in partitions:
+            for number, found in self._survey(partition):
                 surveyed[number] = surveyed[number] + found if number in surveyed else found
         samples = [surveyed[number] for number in range(len(surveyed))]
         return _Surveyed(samples, sizes), Evidence.of(alignments, partitions[0].genome)
@@ -121,17 +115,16 @@ class StructuralCallerProcess(PartitionCollector):
         (surveyed,) = run.gather(f"{self.name}: add the counts", [total(items(results, 0))])
         cohort = self._cohort(surveyed, run)
         header = records.header(self.contigs, self.libraries.names)
-        header = header.with_line("reference", url_of(self.reference.path))
+        header = header.with_line("reference", self.reference_url)
         for sample in cohort.samples:
             if not sample.is_sheared:
                 header = header.with_line(NOT_SEARCHED, sample.name)
-        padded = intervals.to_spans(self.intervals, self.contigs, self.settings.padding)
         job = joining.Job(
             self.partitioning.value,
             self.reference,
             cohort,
             header,
-            padded if self.intervals else None,
+            self.targets if self.intervals else None,
             run.memory.for_all_tasks,
         )
         parts, footprints = joining.join(items(results, 1), job, run)
@@ -140,23 +133,22 @@ class StructuralCallerProcess(PartitionCollector):
         marked, names = found.result(), enumerate(self.libraries.names)
         self.footprints.define({name: Rearranged(marked, number) for number, name in names})
 
-    def _survey(self, partition: Partition, is_used: Array) -> Iterator[tuple[int, Findings]]:
+    def _survey(self, partition: Partition) -> Iterator[tuple[int, Findings]]:
         """The findings of one input, for each of its samples."""
         by_group, sample_of = self.libraries.by_group[partition.input], self.libraries.sample_of
         sample = np.where(by_group >= 0, sample_of[by_group], -1)
         reads, everything = partition.reads, partition.load_unthinned()
         for number in sorted(set(sample.tolist()) - {-1}):
-            is_own = partition.owned & (sample == number)[reads.read_group]
-            is_sure = is_own & is_used
-            stacking = Stacking.of(reads, is_own)
-            depths = sex.Depths.of(reads.contig[is_sure], reads.pos[is_sure], self.human)
+            is_own = (sample == number)[reads.read_group]
+            stacking = Stacking.of(reads, is_own & partition.owned)
+            of_sex = self.ploidies.evidence(partition, np.flatnonzero(is_own))
             counts = self.grid.count(everything, (sample == number)[everything.read_group])
-            yield number, Findings(stacking, depths, counts)
+            yield number, Findings(stacking, of_sex, counts)
 
     def _cohort(self, surveyed: _Surveyed, run: Run) -> Cohort:
         assert self.reference
         names, findings = self.libraries.names, surveyed.samples
-        ploidies = list(map(self._ploidy, names, findings))
+        ploidies = self._ploidies(dict(zip(names, findings, strict=True)), run)
         sheared = [found.stacking.duplicate_share <= MOST_STACKED for found in findings]
         counted = [
             depth.Sample(name, found.counts, copies, name in self.normals, is_sheared)
@@ -178,14 +170,13 @@ class StructuralCallerProcess(PartitionCollector):
         _note_limits(cohort, run)
         return cohort
 
-    def _ploidy(self, name: str, found: Findings) -> ploidy.Ploidy:
-        rules = ploidy.to_rules(self.regions, self.contigs)
-        if self.human and not self.settings.ploidy:
-            shown = sex.Karyotype.of(found.depths, sex.Zygosity(), self.human)
-            given = self.sexes.get(name)
-            taken = None if given and shown.objection(given) else given or shown.sex(self.human)
-            rules = ploidy.human_rules(self.human, taken) + rules
-        return ploidy.Ploidy.of(self.settings.ploidy or 2, rules)
+    def _ploidies(self, findings: Mapping[str, Findings], run: Run) -> list[ploidy.Ploidy]:
+        """A tumour's changes are counted from its normal's copies."""
+        own = {
+            name: self.ploidies.of(name, found.sex, run, is_tumour=name in self.normals)
+            for name, found in findings.items()
+        }
+        return [own.get(self.normals.get(name) or name, own[name]) for name in own]
 
 
 def _note_limits(cohort: Cohort, run: Run) -> None:

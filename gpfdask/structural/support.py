@@ -48,7 +48,9 @@ class Support(NamedTuple):
     paired: Molecules
 
 
-class Counter:
+class SupportCounter:
+    """Counts the molecules in the evidence of one partition."""
+
     def __init__(self, evidence: Evidence, cohort: Cohort, genome: Genome) -> None:
         self.cohort, self.genome = cohort, genome
         self.clips = opened(evidence.clips, Clips)

@@ -6,6 +6,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.formats.human import ASSEMBLIES
+from gpfdask.structural import joining
 from tests.caller.people import genome, records, sequence, snp
 
 GRCH38 = ASSEMBLIES[1]
@@ -109,6 +110,15 @@ def test_a_heterozygous_x_is_never_haploid(client, reference, tmp_path, karyotyp
     assert genotypes_on_x(tmp_path) == {(0, 1)}
     assert ploidies[3] == 1 or karyotype != "XXY"
     assert note in record.notes[0]
+
+
+def test_structural_and_small_variants_have_one_ploidy(client, reference, tmp_path, monkeypatch):
+    """By depth alone this woman would be a man."""
+    jobs, join = [], joining.join
+    monkeypatch.setattr(joining, "join", lambda *given: jobs.append(given[1]) or join(*given))
+    events = {"structural": tmp_path / "events.vcf"}
+    ploidies, _ = call(client, reference, tmp_path, "shallow XX", (False, True), **events)
+    assert jobs[0].cohort.samples[0].ploidy.at(1, PLACES["x"][1]) == ploidies[2] == 2
 
 
 def test_a_deep_x_without_heterozygous_sites_is_a_mans(client, reference, tmp_path):

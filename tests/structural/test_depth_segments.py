@@ -145,6 +145,24 @@ def test_a_growing_bacterium_has_only_its_true_events(bacterium, ploidy, peak, o
     assert peak < 2 or "origin of replication" in depth.remark
 
 
+@pytest.mark.parametrize(("ploidy", "depth"), [(1, 60), (1, 8), (2, 30)])
+def test_a_lost_plasmid_is_a_deletion_of_all_its_copies(bacterium, ploidy, depth):
+    lost = [("NC_2", 0, 90_000, 0), ("NC_3", 0, 8000, 0)]
+    ratios, ambiguous = bacterium.ratios(*lost), np.zeros(4098)
+    ambiguous[4040:4042] = 1  # an insertion sequence that the chromosome has too
+    without = bacterium.judge(ratios, ploidy, depth=depth, ambiguous=ambiguous)
+    assert_found(bacterium.sure(without), lost, 0)
+    with_it = bacterium.judge(bacterium.ratios(), ploidy, number=1, depth=depth)
+    samples = [Sample("s", Ploidy.of(ploidy), one, True) for one in (without, with_it)]
+    events = with_segments([], Cohort(samples, *np.zeros((3, 0), int)), np.arange(1, 3))
+    assert [(one.filters, *one.genotypes.copies) for one in events] == [((), ploidy, 0)] * 2
+
+
+def test_the_reads_of_one_plasmid_do_not_lose_the_other_contigs(bacterium):
+    ratios = bacterium.ratios(("NC_1", 0, 4 * MB, 0), ("NC_3", 0, 8000, 0))
+    assert not bacterium.sure(bacterium.judge(ratios, 1))
+
+
 def test_steps_are_not_taken_for_a_slope(bacterium):
     events = [("NC_1", 0, 900_000, 0.7), ("NC_1", 2_900_000, 4 * MB, 1.3)]
     assert_found(bacterium.sure(bacterium.judge(bacterium.ratios(*events))), events, 10_000)

@@ -8,7 +8,7 @@ from gpfdask.caller.sample_columns import MISSING
 from gpfdask.caller.sites import Site
 from gpfdask.reads.genome import Spans
 from gpfdask.structural.breakends import Junction, right_of
-from gpfdask.structural.events import Event
+from gpfdask.structural.events import DEPTH_DISAGREES, LOW_QUAL, WEAK_DEPTH, Event
 from gpfdask.structural.footprints import footprints
 from gpfdask.structural.genotypes import Genotypes
 from gpfdask.structural.libraries import Sample
@@ -46,6 +46,18 @@ def test_a_site_in_a_short_deletion_is_sure_only_if_it_knows_of_it(
 def test_the_reference_is_not_sure_in_a_short_deletion(short_deletion):
     doubted = short_deletion[0].doubted(Spans(*np.array([[0], [0], [5000]])))
     assert np.column_stack(doubted).tolist() == [[0, 1000, 1200]]
+
+
+@pytest.mark.parametrize(
+    ("reason", "spans"),
+    [(LOW_QUAL, [[0, 1000, 3000]]), (WEAK_DEPTH, [[0, 1000, 3000]]), (DEPTH_DISAGREES, [])],
+)
+def test_nor_is_it_in_a_deletion_that_is_only_probable(reason, spans):
+    called = Genotypes.of(np.array([[-3.5, 0, -9]]), DIPLOID)
+    junction = Junction(-right_of(0, 1000), right_of(0, 3000))
+    event = Event("DEL", 0, 1000, 3000, called, 15, (reason,), junctions=(junction,))
+    own = Rearranged(footprints([event], [Sample("a", None, None, True)]))
+    assert np.column_stack(own.doubted(Spans(*np.array([[0], [0], [5000]])))).tolist() == spans
 
 
 def test_a_sure_carrier_has_a_genotype_even_if_its_copies_are_in_doubt():

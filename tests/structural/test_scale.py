@@ -9,7 +9,7 @@ import pytest
 from gpfdask.caller.rearrangements import Footprints, Marks, Rearranged, false_at_junctions
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.reads.genome import Spans
-from gpfdask.structural import pairs
+from gpfdask.structural import depth_events, pairs
 from gpfdask.structural.breakends import right_of
 from gpfdask.structural.depth.findings import PackedSegments
 from gpfdask.structural.depth.segments import Edge, Segment
@@ -45,6 +45,16 @@ def test_the_estimate_of_disk_counts_the_evidence_and_the_depth(monkeypatch):
     )
     assert with_it.results - without.results == pytest.approx(2.4e9)
     assert (without.depth, with_it.depth) == (0, pytest.approx(160e6, rel=0.05))
+
+
+def test_overlapping_spans_are_all_found_in_their_order():
+    rng = np.random.default_rng(1)
+    starts = rng.integers(0, [2, 5000], (300, 2)).tolist()
+    spans = [(contig, at, at + int(rng.choice([1, 20, 2000]))) for contig, at in starts]
+    overlaps = depth_events._Overlaps(spans)
+    for contig, start, end in spans:
+        plain = [n for n, x in enumerate(spans) if x[0] == contig and x[1] < end and x[2] > start]
+        assert overlaps.of((contig, start, end)) == plain
 
 
 def test_packed_segments_come_back_as_they_were():

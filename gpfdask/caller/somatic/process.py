@@ -10,16 +10,15 @@ from distributed import Future
 from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.caller.allele_counts import AlleleCounter
+from gpfdask.caller.base import CallerProcess
 from gpfdask.caller.calling import Sample, within
 from gpfdask.caller.contamination.estimate import Contamination
 from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.fractions.survey import Errors, note_damage
-from gpfdask.caller.interval_files import load_intervals
 from gpfdask.caller.ploidy import Autosomes, Ploidy
 from gpfdask.caller.process import covered_spans
 from gpfdask.caller.read_support import MODELS, models_table
 from gpfdask.caller.rearrangements import Rearranged, false_at_junctions
-from gpfdask.caller.reference_model import SITES_AFTER, SITES_BEFORE
 from gpfdask.caller.settings import CallSettings
 from gpfdask.caller.somatic import records
 from gpfdask.caller.somatic.calling import Allele, PatientCaller
@@ -32,10 +31,8 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
-from gpfdask.formats import contig_names, intervals
 from gpfdask.formats.header import SamHeader
 from gpfdask.haplotypes.candidates import REACH
-from gpfdask.haplotypes.circles import circular_contigs
 from gpfdask.haplotypes.mismatches import GOOD_QUALITY
 from gpfdask.haplotypes.pile import pile_up
 from gpfdask.haplotypes.repeats import tracts_in
@@ -46,10 +43,8 @@ from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH, Reads
 from gpfdask.reads.stacks import Stacking
-from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing
-from gpfdask.storage.provenance import url_of
 
 MARGIN = 2 * WIDEST_CHAIN  # bases beyond a partition, in which a mutation may have other parts
 LEAST_DEPTH = 14  # at which mutations count as found, for their rate
@@ -61,7 +56,7 @@ class _Learnt(NamedTuple):
     foreign: Contamination | None
 
 
-class SomaticCallerProcess(PartitionCollector):
+class SomaticCallerProcess(CallerProcess):
     """Calls the mutations of tumours. Each input of `reads` holds one sample.
 
     `normals` gives the name of each tumour's normal, or None. The tumours of one normal are called
@@ -70,7 +65,7 @@ class SomaticCallerProcess(PartitionCollector):
     `footprints` of a StructuralCallerProcess, the reads across junctions give no mutations.
     """
 
-    surveys = downsamples = sees_molecules = True
+    surveys = True
 
     def __init__(
         self,
@@ -102,24 +97,19 @@ class SomaticCallerProcess(PartitionCollector):
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         assert self.reference
-        contig_names.check_for_vcf(self.reference.contigs, self.reference.path)
-        self.reference_url = url_of(self.reference.path)
-        self.intervals = load_intervals(self.settings, self.reference, run)
         self.stores = [
             load_known_sites(existing(path), self.reference, run, by_allele=True) if path else None
             for path in self.catalogues
         ]
 
     def start(self, headers: Sequence[SamHeader], run: Run) -> None:
-        contigs, names = headers[0].contigs, ["+".join(header.samples) for header in headers]
+        super().start(headers, run)
+        contigs, names = self.contigs, ["+".join(header.samples) for header in headers]
         self.numbers = {name: number for number, name in enumerate(names)}
         if missing := {*self.normals, *filter(None, self.normals.values())} - {*names}:
             raise InputError(f"'{self.name}' has no input that holds {min(missing)} alone")
         self.header = records.header(contigs, names, self.normals)
         self.header = self.header.with_line("reference", self.reference_url)
-        self.targets = intervals.to_spans(self.intervals, contigs, self.settings.padding)
-        self.approaches = widened(self.targets, SITES_BEFORE, SITES_AFTER, contigs.lengths)
-        self.circular = circular_contigs(contigs.names, self.settings.circular)
         self.autosomes = Autosomes.of(Ploidy.of(2), contigs, self.circular)
         self.tumours = {name: number for number, name in enumerate(self.normals)}
         self.patients = defaultdict[str, list[str]](list)

@@ -93,10 +93,16 @@ def _judged(
         firsts = firsts[grid.spans_of(firsts).start % (library.pooled * BIN) == 0]
         table = np.add.reduceat(table, firsts)
     has_reads = table[:, :STARTS].sum(axis=1, dtype=np.uint32) >= EMPTY * library.usual
-    rows = _sequenced(has_reads, firsts.searchsorted(grid.first_bins))
+    baselines, length = Baselines.of(grid.contigs, ploidy), library.pooled * BIN
+    first_units = firsts.searchsorted(grid.first_bins)
+    covered = np.diff(np.r_[0, np.cumsum(has_reads)][first_units])
+    is_lost = _lost_contigs(covered, np.diff(first_units), baselines)
+    baselines.by_contig[is_lost] = baselines.by_contig[covered.argmax()]
+    rows = _sequenced(
+        has_reads, np.repeat((covered >= FEWEST_UNITS) | is_lost, np.diff(first_units))
+    )
     if not len(rows):
         return None
-    baselines, length = Baselines.of(grid.contigs, ploidy), library.pooled * BIN
     blocks = (grid.spans_of(firsts[rows[at : at + BLOCK]]) for at in range(0, len(rows), BLOCK))
     described = (_described(spans, length, genome, baselines, ploidy) for spans in blocks)
     start, gc, has_gap, baseline, copies = map(np.concatenate, zip(*described, strict=True))
@@ -107,7 +113,8 @@ def _judged(
         np.bincount(contig[mask], minlength=len(genome.lengths))
         for mask in (is_judged, is_judged & has_reads[rows])
     )
-    is_judged &= (covered >= np.maximum(FEWEST_UNITS, LEAST_COVERED * all_units))[contig]
+    is_read = covered >= np.maximum(FEWEST_UNITS, LEAST_COVERED * all_units)
+    is_judged &= (is_read | is_lost)[contig]
     rows = rows[is_judged]
     sure, ambiguous = (table[rows, kind].astype(np.float32) for kind in (SURE, AMBIGUOUS))
     columns = start[is_judged], sure, ambiguous, gc[is_judged]
@@ -131,10 +138,18 @@ def _described(
     return coordinate(contig, start), gc, unknown > 0, baseline, ploidy_of(spans, ploidy)
 
 
-def _sequenced(has_reads: Array, first_units: Array) -> Array:
-    """The units of the contigs that have reads or, if most are empty, those among the reads."""
-    covered = np.diff(np.r_[0, np.cumsum(has_reads)][first_units])
-    rows = np.flatnonzero(np.repeat(covered >= FEWEST_UNITS, np.diff(first_units)))
+def _lost_contigs(covered: Array, units: Array, baselines: Baselines) -> Array:
+    """The plasmids and scaffolds that have hardly any reads, where most of the reference has.
+
+    They have no depth of their own, so they are held against the best covered contig.
+    """
+    has_its_own = ~np.isin(baselines.by_contig, (SHARED, UNJUDGED)) & ~baselines.is_sex_chromosome
+    return has_its_own & (covered < LEAST_COVERED * units) & (2 * covered.sum() >= units.sum())
+
+
+def _sequenced(has_reads: Array, is_chosen: Array) -> Array:
+    """The chosen units or, if most of them are empty, those that lie among the reads."""
+    rows = np.flatnonzero(is_chosen)
     if 2 * has_reads.sum() >= len(rows):
         return rows
     found = np.flatnonzero(has_reads)
