@@ -27,6 +27,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import integer_tag, text_tag
 
 SAME = np.frombuffer(bytes(range(256)), np.uint8)
+HIGHEST_MAPQ = 60
 MISMATCH, GAP_OPEN, GAP_EXTEND = 4, 6, 1  # bwa's penalties; a match scores 1
 
 
@@ -45,6 +46,10 @@ class Hits(NamedTuple):
 
     def take(self, rows: Array) -> "Hits":
         return Hits._make(column.take(rows) for column in self)
+
+    def missing(self, reads: int) -> Array:
+        """Which of so many reads have no hit."""
+        return np.flatnonzero(np.bincount(self.read, minlength=reads) == 0)
 
     def replace(self, reads: Array, others: "Hits") -> "Hits":
         """Give some reads other hits. The others count the reads by their places in `reads`."""
@@ -120,7 +125,7 @@ def turn_around(seq: Ragged, qual: Ragged, where: Array) -> None:
 
 def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     """Give each read without a primary hit an empty one, and sort."""
-    lost = np.setdiff1d(np.arange(len(lengths)), hits.read[hits.is_primary], assume_unique=True)
+    lost = np.flatnonzero(np.bincount(hits.read, hits.is_primary, len(lengths)) == 0)
     zero, no = np.zeros(len(lost), np.int64), np.zeros(len(lost), bool)
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
     empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, no, ~no)

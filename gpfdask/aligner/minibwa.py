@@ -1,4 +1,4 @@
-"""The default aligner: minibwa, through its Python bindings."""
+"""The default aligner: minibwa, through its Python bindings, for the reads that need a search."""
 
 import collections
 import contextlib
@@ -10,17 +10,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import minibwa
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.aligner import insert_size
+from gpfdask.aligner import insert_size, ungapped
 from gpfdask.aligner.alt_contigs import alt_contigs
-from gpfdask.aligner.hits import Hits, sure_hits, to_reads
-from gpfdask.aligner.index.building import Machine, find_or_build, indexed_contigs
+from gpfdask.aligner.hits import HIGHEST_MAPQ, Hits, sure_hits, to_reads
+from gpfdask.aligner.index.building import (
+    Machine,
+    find_or_build,
+    find_or_build_kmers,
+    indexed_bases,
+)
 from gpfdask.aligner.index.layout import L2B, MBW
+from gpfdask.aligner.index.unique_kmers import UniqueKmers
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
@@ -29,7 +36,6 @@ from gpfdask.reads import cigar
 from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.reads.schema import Reads
 
-HIGHEST_MAPQ = 60
 SEED, SHORTEST_SEED = 19, 10  # minibwa's own length, and that below which nothing more is found
 PIECE = 25  # bases that the seeds of a read must cover
 BATCH = 2000  # reads that are Python strings at one time; even, so that mates stay together
@@ -41,10 +47,16 @@ _fields = operator.attrgetter("contig", "cigar_string", *NUMBERS, *TRUTHS)
 _loading = threading.Lock()
 
 
+class Indexes(NamedTuple):
+    minibwa: minibwa.Index
+    kmers: UniqueKmers
+
+
 @dataclass(frozen=True)
 class Minibwa:
     reference: Reference
     prefix: Path
+    kmer_folder: Path
     left_out: tuple[str, ...]  # ALT contigs
     short_seed: int  # for reads that are not placed surely at the first try
 
@@ -54,36 +66,47 @@ class Minibwa:
     @staticmethod
     def open(reference: Reference, machine: Machine) -> "Minibwa":
         prefix, left_out = find_or_build(reference, machine), tuple(alt_contigs(reference))
-        bases = sum(contig.length for contig in indexed_contigs(reference))
-        return Minibwa(reference, prefix, left_out, short_seed(bases))
+        kmers = find_or_build_kmers(reference, machine.progress)
+        return Minibwa(reference, prefix, kmers, left_out, short_seed(indexed_bases(reference)))
 
     def load(self) -> None:
-        with _loading:
-            _load(self)
+        self._indexes()
 
     def calibrate(self, sample: Templates) -> InsertSize | None:
         """What `align` has to know about a read group."""
         if not sample.is_paired:
             return None
-        return insert_size.estimate(self._hits(sample.name, sample.seq, None), sample.name.size)
+        return insert_size.estimate(self._first_hits(sample, None), sample.name.size)
 
     def align(self, templates: Templates, insert: InsertSize | None) -> Reads:
         """Align each read alone, which is fastest, and then try harder where that is not sure."""
-        hits, is_proper = self._hits(templates.name, templates.seq, None), None
-        if templates.is_paired:
-            insert = insert or InsertSize()
+        insert = (insert or InsertSize()) if templates.is_paired else None
+        hits, is_proper = self._first_hits(templates, insert), None
+        if insert:
             hits = self._unsure_pairs_again(hits, templates, insert)
         elif self.short_seed < SEED:
             hits = self._unsure_reads_again(hits, templates)
         hits = self._with_overhanging_reads(hits, templates)
-        if templates.is_paired and insert:
+        if insert:
             is_proper = insert_size.proper_pairs(hits, templates.name.size, insert)
         contigs = list(self.reference.contigs)
         return to_reads(hits, templates, self.reference.genome, contigs, is_proper)
 
+    def _indexes(self) -> Indexes:
+        with _loading:
+            return _load(self)
+
+    def _first_hits(self, templates: Templates, insert: InsertSize | None) -> Hits:
+        """Most reads are placed by their unique k-mers, in a tenth of the time of a search."""
+        genome, kmers = self.reference.genome, self._indexes().kmers
+        hits = ungapped.proven_hits(templates.seq, genome, kmers, insert)
+        reads = hits.missing(templates.name.size)
+        names, seqs = templates.name.take(reads), templates.seq.take(reads)
+        return hits.replace(reads, self._hits(names, seqs, None))
+
     def _unsure_reads_again(self, hits: Hits, templates: Templates) -> Hits:
-        is_sure = np.isin(np.arange(templates.name.size), sure_hits(hits, HIGHEST_MAPQ).read)
-        return self._again(hits, templates, np.flatnonzero(~is_sure), None)
+        reads = sure_hits(hits, HIGHEST_MAPQ).missing(templates.name.size)
+        return self._again(hits, templates, reads, None)
 
     def _unsure_pairs_again(self, hits: Hits, templates: Templates, insert: InsertSize) -> Hits:
         """Pairing cannot change mates that are sure, and at a usual distance."""
@@ -97,7 +120,7 @@ class Minibwa:
         One in four of them goes on to match the neighbouring contig in the index by chance, and
         minibwa drops a seed that spans two contigs. Ns cut that seed into shorter ones.
         """
-        reads = np.setdiff1d(np.arange(templates.name.size), hits.read)
+        reads = hits.missing(templates.name.size)
         found = self._hits(templates.name.take(reads), _cut_by_ns(templates.seq.take(reads)), None)
         ends = found.pos + cigar.reference_lengths(found.cigar)
         to_edge = np.minimum(found.pos, self.reference.genome.lengths[found.contig] - ends)
@@ -114,15 +137,14 @@ class Minibwa:
         self, names: Ragged, seqs: Ragged, insert: InsertSize | None, seed: int = SEED
     ) -> Hits:
         """Of pairs, if there is an insert size."""
-        self.load()
-        options = minibwa.Opts()
+        index, options = self._indexes().minibwa, minibwa.Opts()
         options.set_min_seed_len(seed)
         options.set_paired(insert is not None)
         if insert:
             options.set_pe_insert_size(insert.mean, insert.sd, insert.low, insert.high)
         letters = seqs.to_strings()
         letters = pc.if_else(pc.equal(letters, ""), "N", letters)  # minibwa refuses an empty read
-        align = functools.partial(_map_pairs if insert else minibwa.map_many, _load(self), options)
+        align = functools.partial(_map_pairs if insert else minibwa.map_many, index, options)
         batches = map(align, _batches(names.to_strings()), _batches(letters))
         return _as_arrays(chain.from_iterable(batches), list(self.reference.contigs))
 
@@ -192,7 +214,8 @@ def _as_arrays(hits_by_read: Iterable[list[minibwa.Hit]], contigs: Sequence[str]
 
 
 @functools.lru_cache(1)
-def _load(aligner: Minibwa) -> minibwa.Index:
+def _load(aligner: Minibwa) -> Indexes:
     # Loading holds the GIL, and a worker that is silent for minutes counts as lost.
     _read_through(aligner.prefix.parent)
-    return minibwa.Index.load(aligner.prefix)
+    kmers = UniqueKmers.load(aligner.kmer_folder, indexed_bases(aligner.reference))
+    return Indexes(minibwa.Index.load(aligner.prefix), kmers)

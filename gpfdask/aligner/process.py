@@ -57,7 +57,7 @@ Piece = FastqPiece | RecordPiece
 Inserts = Mapping[int, InsertSize | None]  # by read group
 
 ALIGNERS: dict[str, type[Aligner]] = {Minibwa.name: Minibwa, BwaMem.name: BwaMem}
-INDEX, INDEX_BYTES_PER_BASE = "the index", 2.7
+INDEX, INDEX_BYTES_PER_BASE = "the index", 3.0
 BATCH = "a batch of bwa's"
 
 _whole_worker = threading.Lock()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.aligner.bwa import BwaMem
-from gpfdask.aligner.index import layout
+from gpfdask.aligner.index import layout, unique_kmers
 from gpfdask.aligner.index.building import bytes_to_build
 from gpfdask.aligner.process import INDEX, index_bytes
 from gpfdask.engine.disk_space import DiskUse
@@ -111,7 +111,8 @@ def _unbuilt(fasta: Path, genome: float, needs_minibwa: bool) -> tuple[float, fl
     copy = 0 if clean_copy(fasta).was_built else genome
     if not needs_minibwa or Derived(fasta, layout.PREFIX).was_built:
         return copy, copy
-    return copy + layout.mbw_size(int(genome)) + genome / 4, copy + bytes_to_build(int(genome))
+    rest = genome * (1 / 4 + unique_kmers.BYTES_PER_BASE)
+    return copy + layout.mbw_size(int(genome)) + rest, copy + bytes_to_build(int(genome))
 
 
 def _fullest_moments(

@@ -171,7 +171,7 @@ def test_the_least_memory_that_is_asked_for_will_do(tmp_path):
 def test_progress_rises_to_its_end_in_each_step(in_small_steps, reference):
     calls = {}
     gpf.index(reference, progress=lambda step, *counts: calls.setdefault(step, []).append(counts))
-    assert len(calls) == 5
+    assert len(calls) == 7
     assert len(calls["index: sort the suffixes"]) > 100
     for own in calls.values():
         done, (total,) = [done for done, _ in own], {total for _, total in own}

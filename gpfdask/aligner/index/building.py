@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from gpfdask.aligner.alt_contigs import alt_contigs
-from gpfdask.aligner.index import cover, layout
+from gpfdask.aligner.index import cover, layout, unique_kmers
 from gpfdask.aligner.index.sorting import RANK, Sorter
 from gpfdask.aligner.index.text import bytes_of_text, read_text
 from gpfdask.clusters.memory import PROGRAM, gigabytes
@@ -40,12 +40,17 @@ def find_or_build(reference: Reference, machine: Machine) -> Path:
     return index_files(reference).ensure(build) / layout.PREFIX
 
 
+def find_or_build_kmers(reference: Reference, progress: Progress) -> Path:
+    """The folder that has the reference's unique k-mers."""
+    contigs = indexed_contigs(reference)
+    size = int(unique_kmers.BYTES_PER_BASE * indexed_bases(reference))
+    files = Derived(reference.path, unique_kmers.NAME, _left_out(reference), size)
+    return files.ensure(functools.partial(unique_kmers.build, reference.fasta, contigs, progress))
+
+
 def index_files(reference: Reference) -> Derived:
-    lengths = (contig.length for contig in reference.contigs.values())
-    masked = chain.from_iterable(map(human.copies_of_x, lengths))
-    settings = hashlib.sha256(repr((*alt_contigs(reference), *masked)).encode()).hexdigest()
-    size = bytes_to_build(sum(contig.length for contig in indexed_contigs(reference)))
-    return Derived(reference.path, layout.PREFIX, settings, size, layout.is_whole)
+    size = bytes_to_build(indexed_bases(reference))
+    return Derived(reference.path, layout.PREFIX, _left_out(reference), size, layout.is_whole)
 
 
 def bytes_to_build(bases: int) -> int:
@@ -58,9 +63,20 @@ def indexed_contigs(reference: Reference) -> list[Contig]:
     return [contig for name, contig in reference.contigs.items() if name not in left_out]
 
 
+def indexed_bases(reference: Reference) -> int:
+    return sum(contig.length for contig in indexed_contigs(reference))
+
+
+def _left_out(reference: Reference) -> str:
+    """A digest of the contigs and stretches that are not indexed."""
+    lengths = (contig.length for contig in reference.contigs.values())
+    masked = chain.from_iterable(map(human.copies_of_x, lengths))
+    return hashlib.sha256(repr((*alt_contigs(reference), *masked)).encode()).hexdigest()
+
+
 def _build(reference: Reference, contigs: Sequence[Contig], machine: Machine, folder: Path) -> None:
     """Until the last step the files have no names, so that even a kill leaves none."""
-    threads, capacity = _within_memory(reference, sum(c.length for c in contigs), machine)
+    threads, capacity = _within_memory(reference, indexed_bases(reference), machine)
     reading, ranking, sorting, writing = (
         functools.partial(machine.progress, f"index: {step}")
         for step in ("read the bases", "rank the repeats", "sort the suffixes", "write the files")

@@ -34,30 +34,37 @@ def read_text(
     """Pack the contigs of a reference's clean copy. Also return the starts and ends of its Ns."""
     bases = sum(contig.length for contig in contigs)
     text = Text(np.zeros(bytes_of_text(bases) // 8, np.uint64), 2 * bases)
-    gaps, done, drawn, pieces = [np.empty(0, np.int64)], 0, 0, -(-bases // PIECE)
-    report(0, pieces)
-    for letters in _pieces(fasta, contigs):
+    gaps, done, drawn = [np.empty(0, np.int64)], 0, 0
+    for _, letters in pieces_of(fasta, contigs, report):
         before, drawn = drawn, _pack(text, done, letters, drawn)
         if drawn > before:
             is_gap = BASE_CODES[letters] == OTHER_BASE
             gaps.append(done + np.flatnonzero(np.diff(is_gap, prepend=False, append=False)))
-        if done // PIECE < (done := done + len(letters)) // PIECE < pieces:
-            report(done // PIECE, pieces)
-    report(pieces, pieces)
+        done += len(letters)
     return text, _joined(np.concatenate(gaps), np.cumsum([contig.length for contig in contigs]))
 
 
-def _pieces(fasta: Path, contigs: Sequence[Contig]) -> Iterator[Array]:
-    """Read, not mapped: mapped pages would count as this process's memory."""
+def pieces_of(
+    fasta: Path, contigs: Sequence[Contig], report: Callable[[int, int], None], overlap: int = 0
+) -> Iterator[tuple[int, Array]]:
+    """The letters that are indexed, in pieces, each with its offset in the file.
+
+    They are read, not mapped: mapped pages would count as this process's memory.
+    """
+    done, pieces = 0, -(-sum(contig.length for contig in contigs) // PIECE)
+    report(0, pieces)
     with fasta.open("rb") as file:
         for contig in contigs:
-            file.seek(contig.offset)
             for first in range(0, contig.length, PIECE):
-                size = min(PIECE, contig.length - first)
+                file.seek(contig.offset + first)
+                size = min(PIECE + overlap, contig.length - first)
                 letters = np.frombuffer(bytearray(file.read(size)), np.uint8)
                 for start, end in human.copies_of_x(contig.length):
                     letters[max(start - first, 0) : max(end - first, 0)] = ord("N")
-                yield letters
+                yield contig.offset + first, letters
+                if done // PIECE < (done := done + min(size, PIECE)) // PIECE < pieces:
+                    report(done // PIECE, pieces)
+    report(pieces, pieces)
 
 
 def _joined(edges: Array, contig_ends: Array) -> Array:
