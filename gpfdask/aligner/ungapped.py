@@ -42,6 +42,14 @@ class Places(NamedTuple):
     margin: Array
 
 
+class Room(NamedTuple):
+    """What the kernel writes for one read, and then for the next."""
+
+    other_strand: Array
+    mismatches: Array
+    shifted_mismatches: Array
+
+
 def proven_hits(
     seqs: Ragged, genome: Genome, kmers: UniqueKmers, insert: InsertSize | None
 ) -> Hits:
@@ -60,7 +68,8 @@ def place(seqs: Ragged, genome: Genome, kmers: UniqueKmers) -> tuple[Hits, Array
     places = Places(
         np.full(seqs.size, NOWHERE), np.zeros(seqs.size, bool), np.zeros(seqs.size, int)
     )
-    room = np.empty(seqs.lengths.max(initial=0), np.uint8)
+    longest = seqs.lengths.max(initial=0)
+    room = Room(np.empty(longest, np.uint8), np.empty(longest, int), np.empty(longest, int))
     _place_all(seqs, genome.bases, kmers, room, places)
     reads = np.flatnonzero(places.offset != NOWHERE)
     offsets, lengths = places.offset[reads], seqs.lengths[reads]
@@ -83,17 +92,20 @@ def place(seqs: Ragged, genome: Genome, kmers: UniqueKmers) -> tuple[Hits, Array
 
 
 @kernel
-def _place_all(seqs: Ragged, bases: Array, kmers: UniqueKmers, room: Array, places: Places) -> None:
+def _place_all(seqs: Ragged, bases: Array, kmers: UniqueKmers, room: Room, places: Places) -> None:
     for index in range(len(places.offset)):
         read = row(seqs, index)
         offset, is_reverse = _anchored(read, bases, kmers)
         if not LONGEST_GAP <= offset <= len(bases) - len(read) - LONGEST_GAP:
             continue
         if is_reverse:
-            read = _reverse_complement(read, room)
-        if _is_best_as_it_is(read, bases, offset):
+            read = _reverse_complement(read, room.other_strand)
+        wrong = _mismatches(read, bases[offset:], MOST_MISMATCHES, room.mismatches)
+        if len(wrong) > MOST_MISMATCHES or _would_be_clipped(len(read), wrong):
+            continue
+        if not _may_have_a_gap(read, bases, offset, wrong, room.shifted_mismatches):
             places.offset[index], places.is_reverse[index] = offset, is_reverse
-            places.margin[index] = _margin(read, bases, offset, kmers)
+            places.margin[index] = _unique_kmers(len(read), offset, wrong, kmers) - len(wrong)
 
 
 @helper
@@ -105,7 +117,7 @@ def _anchored(read: Array, bases: Array, kmers: UniqueKmers) -> tuple[int, bool]
         hashed = hash_of(window, k)
         if not is_anchor(hashed):
             continue
-        anchor = np.int64(kmers.anchors[slot_of(hashed, len(kmers.anchors))])
+        anchor = int(np.int64(kmers.anchors[slot_of(hashed, len(kmers.anchors))]))
         for last in range(max(anchor, k), len(bases), 1 << 32):
             found = _kmer_at(bases, last, k)
             if found in (window.forward, window.reverse):
@@ -117,8 +129,8 @@ def _anchored(read: Array, bases: Array, kmers: UniqueKmers) -> tuple[int, bool]
 @helper
 def _kmer_at(bases: Array, last: int, k: int) -> int:
     kmer = 0
-    for letter in bases[last + 1 - k : last + 1]:
-        kmer = kmer << 2 | BASE_CODES[letter] & 3
+    for offset in range(last + 1 - k, last + 1):
+        kmer = kmer << 2 | int(np.int64(BASE_CODES[bases[np.uint64(offset)]])) & 3
     return kmer
 
 
@@ -130,47 +142,50 @@ def _reverse_complement(read: Array, room: Array) -> Array:
 
 
 @helper
-def _mismatches(read: Array, bases: Array, offset: int) -> int:
-    """Without a branch, so that it is compiled to vector code."""
-    expected, count = bases[offset : offset + len(read)], 0
-    for at in range(len(read)):
-        count += read[at] != expected[at]
-    return count
-
-
-@helper
-def _is_best_as_it_is(read: Array, bases: Array, offset: int) -> bool:
-    """Whether every clip, and every single gap, would lower the read's score."""
-    expected = bases[offset : offset + len(read)]
-    count = second = last = second_last = lowest = highest = 0
+def _mismatches(read: Array, expected: Array, most: int, room: Array) -> Array:
+    """Their places in the read, up to the first that is too many."""
+    count = 0
     for at in range(len(read)):
         if read[at] != expected[at] or read[at] == ord("N"):
-            count, second_last, last = count + 1, last, at
-            second = at if count == 2 else second
-            highest = max(highest, at - EDIT * (count - 1))
-            lowest = min(lowest, at + 1 - EDIT * count)
-    score = len(read) - EDIT * count
-    if count > MOST_MISMATCHES or min(lowest, score - highest) <= -CLIP:
-        return False
-    # A gap must mend two mismatches at least, so it shifts the read's head or tail beyond those.
-    for gap in range(1, (EDIT * count - GAP_OPEN) // GAP_EXTEND + 1):
-        left = (EDIT * count - GAP_OPEN - GAP_EXTEND * gap) // EDIT
-        head, tail = read[: max(second + 1 - gap, 0)], read[second_last + gap :]
-        for shift in -gap, gap:
-            in_head = _mismatches(head, bases, offset + shift)
-            in_tail = _mismatches(tail, bases, offset + second_last + gap + shift)
-            if min(in_head, in_tail) <= left:
-                return False
-    return True
+            room[count], count = at, count + 1
+            if count > most:
+                break
+    return room[:count]
 
 
 @helper
-def _margin(read: Array, bases: Array, offset: int, kmers: UniqueKmers) -> int:
-    expected, margin, matched = bases[offset : offset + len(read)], 0, 0
-    for at in range(len(read)):
-        matched += 1
-        if read[at] != expected[at]:
-            margin, matched = margin - 1, 0
-        elif matched >= kmers.k and is_marked(kmers.marks, offset + at):
-            margin, matched = margin + 1, 0
-    return margin
+def _would_be_clipped(length: int, mismatches: Array) -> bool:
+    for number in range(len(mismatches)):
+        head = mismatches[number] + 1 - EDIT * (number + 1)
+        tail = length - mismatches[number] - EDIT * (len(mismatches) - number)
+        if min(head, tail) <= -CLIP:
+            return True
+    return False
+
+
+@helper
+def _may_have_a_gap(read: Array, bases: Array, offset: int, mismatches: Array, room: Array) -> bool:
+    """A gap pays only if it mends two mismatches, so it shifts the head or the tail beyond two."""
+    gain = EDIT * len(mismatches) - GAP_OPEN
+    for gap in range(1, gain // GAP_EXTEND + 1):
+        most = (gain - GAP_EXTEND * gap) // EDIT
+        head_end, tail_start = max(mismatches[1] + 1 - gap, 0), mismatches[-2] + gap
+        for first, last in (0, head_end), (tail_start, len(read)):
+            for shift in -gap, gap:
+                shifted = bases[offset + first + shift :]
+                if len(_mismatches(read[first:last], shifted, most, room)) <= most:
+                    return True
+    return False
+
+
+@helper
+def _unique_kmers(length: int, offset: int, mismatches: Array, kmers: UniqueKmers) -> int:
+    """How many fit side by side between a read's mismatches."""
+    count, last = 0, kmers.k - 1
+    for number in range(len(mismatches) + 1):
+        end = mismatches[number] if number < len(mismatches) else length
+        while last < end:
+            is_unique = is_marked(kmers.marks, offset + last)
+            count, last = count + is_unique, last + (kmers.k if is_unique else 1)
+        last = end + kmers.k
+    return count
