@@ -9,8 +9,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.messages import some_of
 from gpfdask.qc.verdicts import Thresholds
-from gpfdask.storage.files import Paths
-from gpfdask.structural.process import StructuralCallerProcess
+from gpfdask.workflows.results_folder import sample_file
 from gpfdask.workflows.wiring import Wiring
 
 
@@ -29,10 +28,11 @@ def write_consensus(
     variants: VCFBundle,
     gvcfs: Sequence[VCFBundle],
     reads: Sequence[SAMBundle],
-    structural: StructuralCallerProcess | None,
-    paths: Paths,
+    samples: Sequence[Sample],
+    folder: Path,
 ) -> None:
     """A base needs the depth that makes no gap for the checks of coverage."""
+    paths = [sample_file(folder, one.name, "consensus.fa") for one in samples if not one.is_tumour]
     process = ConsensusProcess(
         "consensus",
         wiring.reference,
@@ -41,7 +41,7 @@ def write_consensus(
         reads,
         wiring.partitions,
         paths,
-        events=structural.variants if structural else None,
+        events=wiring.events,
         least_depth=Thresholds.of(wiring.settings.thresholds).gap_depth,
         low_fraction=wiring.settings.low_fraction,
     )

@@ -3,35 +3,31 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.qc.process import VariantQualityProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.annotation import write_tables
-from gpfdask.workflows.consensus import check_consensus, write_consensus
+from gpfdask.workflows.calling import Calls, call_variants
+from gpfdask.workflows.consensus import check_consensus
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
-from gpfdask.workflows.families import interpreted
 from gpfdask.workflows.kept_reads import METRICS, Kept, KeptReads, facts_of
-from gpfdask.workflows.quality import write_verdicts
+from gpfdask.workflows.quality import check_identity, check_reads, write_verdicts
 from gpfdask.workflows.results_folder import sample_file, write_results_to
-from gpfdask.workflows.samples import find_samples, forgotten_mates, given_sexes, is_unaligned
+from gpfdask.workflows.samples import find_samples, forgotten_mates, is_unaligned
 from gpfdask.workflows.settings import Settings
-from gpfdask.workflows.structural import STRUCTURAL, find_structural, finish_structural
-from gpfdask.workflows.tumours import (
-    call_tumours,
-    check_tumours,
-    recalibrate_normals,
-    without_tumours,
-)
+from gpfdask.workflows.structural import STRUCTURAL, find_structural
+from gpfdask.workflows.tumours import check_tumours, recalibrate_normals
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
 
-CAPPED, CALLABLE = "capped.bed", "callable.bed"
+CAPPED = "capped.bed"
 
 
 @accepting_urls
@@ -98,6 +94,13 @@ def germline(
     return pipeline
 
 
+class _Cleaned(NamedTuple):
+    """The reads of each sample."""
+
+    reads: list[SAMBundle]
+    before_recalibration: list[SAMBundle]  # none, unless it changes them
+
+
 @dataclass(frozen=True)
 class _Job:
     """What `germline` was asked to do."""
@@ -115,61 +118,82 @@ class _Job:
 
     def pipeline(self, kept: Mapping[str, Kept]) -> Pipeline:
         """Wire the steps. The samples that have `kept` reads join the others at the caller."""
-        options, folder, samples = self.options, self.folder, self.samples
-        wiring = Wiring("germline", self.reference, options)
+        wiring, folder = Wiring("germline", self.reference, self.options), self.folder
         self._expect(wiring, kept)
-        tags = {sample.name: f" {sample.name}" * (len(samples) > 1) for sample in samples}
+        cleaned, gvcfs = self._clean(wiring, kept), self._gvcfs()
+        structural = folder and folder / STRUCTURAL
+        calls = call_variants(
+            wiring, cleaned.reads, self.samples, gvcfs=gvcfs, structural=structural, folder=folder
+        )
+        if self.options.runs("quality"):
+            self._check(wiring, cleaned, calls)
+        if folder:
+            if self.gvcf:
+                wiring.write_gvcfs(gvcfs, self._files(self._normals, "g.vcf.gz"))
+            self._keep(wiring, cleaned.reads, kept)
+            if calls.germline:
+                wiring.write_variants(calls.germline, folder / VARIANTS)
+            write_tables(wiring, calls.bundles, folder, self.parquet)
+        return wiring.pipeline
+
+    def _clean(self, wiring: Wiring, kept: Mapping[str, Kept]) -> _Cleaned:
+        """Align and clean the new samples. Structural variants are looked for on the way."""
+        options, samples = self.options, self.samples
         new = [sample for sample in samples if sample.name not in kept]
-        loaded = {name: wiring.load_kept(one.path, tags[name]) for name, one in kept.items()}
+        loaded = {name: wiring.load_kept(one.path, self._tag(name)) for name, one in kept.items()}
 
         def with_kept(reads: Sequence[SAMBundle]) -> list[SAMBundle]:
             by_name = loaded | {one.name: own for one, own in zip(new, reads, strict=True)}
             return [by_name[sample.name] for sample in samples]
 
-        reads = _aligned(wiring, new, [tags[one.name] for one in new], self.remap, self.is_listed)
+        reads = self._aligned(wiring, new)
         if new and options.runs("markdup"):
             reads = wiring.markdup(reads, self._files(new, METRICS))
         known = {loaded[name].value.origin: one.downsampling for name, one in kept.items()}
         wiring.partition(with_kept(reads), samples, known)
         if new and options.runs("realign"):
             reads = wiring.realign(reads)
-        events = options.runs("structural") and find_structural(wiring, with_kept(reads), samples)
+        if options.runs("structural"):
+            find_structural(wiring, with_kept(reads), samples)
         before = with_kept(reads) if options.runs("recalibrate") and options.known_sites else []
         if new and options.runs("recalibrate"):
             reads = recalibrate_normals(wiring, reads, new)
+        return _Cleaned(with_kept(reads), before)
 
-        cleaned, bed = with_kept(reads), folder and folder / CALLABLE
-        normals = [sample for sample in samples if not sample.is_tumour]
-        has_blocks = self.gvcf or options.consensus
-        gvcfs = [VCFBundle(f"gvcf{tags[one.name]}") for one in normals if has_blocks]
-        gvcfs = [own.keep() if self.gvcf else own for own in gvcfs]
-        clipped, variants = wiring.clip_primers(cleaned), None
-        if inherited := without_tumours(clipped, samples):
-            sexes = given_sexes(samples, options.pedigree)
-            variants = wiring.call(inherited, sexes, gvcfs=gvcfs, callable_bed=bed)
-            if options.consensus:
-                paths = self._files(normals, "consensus.fa")
-                write_consensus(wiring, variants, gvcfs, inherited, events or None, paths)
-            variants = interpreted(wiring, variants, sexes)
-        somatic = call_tumours(wiring, clipped, samples, folder)
-        if events:
-            small = [one for one in (variants, somatic) if one]
-            finish_structural(wiring, events, small, folder and folder / STRUCTURAL)
-        if options.runs("quality"):
-            wiring.measure(cleaned, before, folder)
-            wiring.measure_amplicons(cleaned, folder)
-            wiring.check_identity(clipped, samples, folder)
-        if variants and options.runs("quality"):
-            wiring.count_variants(variants, folder)
-        if self.gvcf and folder:
-            wiring.write_gvcfs(gvcfs, self._files(normals, "g.vcf.gz"))
+    def _aligned(self, wiring: Wiring, samples: Sequence[Sample]) -> list[SAMBundle]:
+        """A sample that is listed in a sheet takes its name from there, whatever its files say."""
+        inputs: list[Any] = []
+        unaligned = []
+        for sample in samples:
+            tag, files = self._tag(sample.name), sample.alignments
+            if sample.lanes:
+                inputs.append(wiring.load_lanes(sample, tag))
+            else:
+                inputs.append(wiring.load(files, tag, sample.name if self.is_listed else None))
+            if sample.lanes or self.remap or any(is_unaligned(x, self.reference) for x in files):
+                unaligned.append(inputs[-1])
+        aligned = dict(zip(unaligned, wiring.align(unaligned), strict=True)) if unaligned else {}
+        return [aligned.get(reads, reads) for reads in inputs]
+
+    def _gvcfs(self) -> list[VCFBundle]:
+        """The consensus needs them too, but does not keep them."""
+        samples = self._normals if self.gvcf or self.options.consensus else []
+        gvcfs = [VCFBundle(f"gvcf{self._tag(sample.name)}") for sample in samples]
+        return [own.keep() if self.gvcf else own for own in gvcfs]
+
+    def _check(self, wiring: Wiring, cleaned: _Cleaned, calls: Calls) -> None:
+        check_reads(wiring, cleaned.reads, cleaned.before_recalibration, self.folder)
+        check_identity(wiring, calls.reads, self.samples, self.folder)
+        if calls.germline:
+            process = VariantQualityProcess("variant quality", calls.germline, folder=self.folder)
+            wiring.pipeline.add_process(process)
+
+    def _keep(self, wiring: Wiring, reads: Sequence[SAMBundle], kept: Mapping[str, Kept]) -> None:
+        """Write the reads of the new samples, if that is asked for."""
+        new = [at for at, sample in enumerate(self.samples) if sample.name not in kept]
         if new and self.keep:
-            wiring.write_reads(reads, self._files(new, self.keep))
-        if variants and folder:
-            wiring.write_variants(variants, folder / VARIANTS)
-        if folder:
-            write_tables(wiring, list(filter(None, [variants, somatic])), folder, self.parquet)
-        return wiring.pipeline
+            paths = self._files([self.samples[at] for at in new], self.keep)
+            wiring.write_reads([reads[at] for at in new], paths)
 
     def _expect(self, wiring: Wiring, kept: Mapping[str, Kept]) -> None:
         work = Work(
@@ -187,27 +211,17 @@ class _Job:
         ]
         wiring.expect(samples, work, self.other_files)
 
+    @property
+    def _normals(self) -> list[Sample]:
+        return [sample for sample in self.samples if not sample.is_tumour]
+
+    def _tag(self, sample: str) -> str:
+        """What ends the names of a sample's resources."""
+        return f" {sample}" * (len(self.samples) > 1)
+
     def _files(self, samples: Sequence[Sample], suffix: str) -> list[Path]:
         folder = self.folder
         return [sample_file(folder, sample.name, suffix) for sample in samples] if folder else []
-
-
-def _aligned(
-    wiring: Wiring, samples: Sequence[Sample], tags: Sequence[str], remap: bool, is_listed: bool
-) -> list[SAMBundle]:
-    """A sample that `is_listed` in a sheet takes its name from there, whatever its files say."""
-    inputs: list[Any] = []
-    unaligned = []
-    for sample, tag in zip(samples, tags, strict=True):
-        if sample.lanes:
-            inputs.append(wiring.load_lanes(sample, tag))
-        else:
-            inputs.append(wiring.load(sample.alignments, tag, sample.name if is_listed else None))
-        files = sample.alignments
-        if sample.lanes or remap or any(is_unaligned(path, wiring.reference) for path in files):
-            unaligned.append(inputs[-1])
-    aligned = dict(zip(unaligned, wiring.align(unaligned), strict=True)) if unaligned else {}
-    return [aligned.get(reads, reads) for reads in inputs]
 
 
 def _capped_places(pipeline: Pipeline) -> str:

@@ -1,20 +1,26 @@
-"""The checks of a run for reads that are aligned already, and the files of the verdicts."""
+"""Adds the checks of quality to a pipeline, or makes one of them alone for aligned reads."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gpfdask.bundles.resources import SAMBundle
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.errors import InputError
+from gpfdask.formats.samplesheet import Sample
 from gpfdask.formats.tsv import to_tsv
 from gpfdask.qc import multiqc
+from gpfdask.qc.amplicons import AmpliconQualityProcess
+from gpfdask.qc.identity.process import IdentityProcess
+from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess
 from gpfdask.qc.verdicts import FIRST_COLUMNS, QC
 from gpfdask.storage.files import PathLike, Paths
 from gpfdask.workflows.earlier_results import VARIANTS
 from gpfdask.workflows.estimates import Work
 from gpfdask.workflows.results_folder import write_results_to
-from gpfdask.workflows.samples import find_samples, is_unaligned
+from gpfdask.workflows.samples import find_samples, given_sexes, is_unaligned, normals_of
 from gpfdask.workflows.settings import Settings
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
@@ -46,9 +52,8 @@ def quality_control(
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.expect(samples, Work(surveys=True, folder=folder), others := options.files)
     wiring.partition(loaded)
-    wiring.measure(loaded, [], folder)
-    wiring.measure_amplicons(loaded, folder)
-    wiring.check_identity(loaded, samples, folder)
+    check_reads(wiring, loaded, [], folder)
+    check_identity(wiring, loaded, samples, folder)
     pipeline = wiring.pipeline
     if folder:
         write_verdicts(pipeline, folder)
@@ -60,6 +65,41 @@ def quality_control(
                 " replace; choose another folder"
             )
     return pipeline
+
+
+def check_reads(
+    wiring: Wiring, reads: Sequence[SAMBundle], before: Sequence[SAMBundle], folder: Path | None
+) -> None:
+    """Add the checks of the reads. `before` are the same reads before recalibration, if any."""
+    settings, partitions, add = wiring.settings, wiring.partitions, wiring.pipeline.add_process
+    common: dict[str, Any] = {"folder": folder, "thresholds": settings.thresholds}
+    where: dict[str, Any] = {"reference": wiring.reference, "intervals": settings.intervals}
+    add(ReadQualityProcess("read quality", reads, partitions, before=before, **where, **common))
+    add(RawReadsProcess("raw reads", before or reads, partitions, **common))
+    if settings.primers:
+        given = "amplicons", wiring.reference, reads, partitions
+        add(AmpliconQualityProcess(*given, primers=settings.primers, **common))
+
+
+def check_identity(
+    wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample], folder: Path | None
+) -> None:
+    settings = wiring.settings
+    process = IdentityProcess(
+        "identity",
+        wiring.reference,
+        reads,
+        wiring.partitions,
+        known_sites=settings.known_sites,
+        settings=settings,
+        pedigree=settings.pedigree,
+        sexes=given_sexes(samples, settings.pedigree),
+        normals=normals_of(samples),
+        patients={sample.name: sample.patient for sample in samples},
+        folder=folder,
+        thresholds=settings.thresholds,
+    )
+    wiring.pipeline.add_process(process)
 
 
 def write_verdicts(pipeline: Pipeline, folder: Path) -> None:

@@ -14,7 +14,6 @@ from gpfdask.aligner.minibwa import Minibwa
 from gpfdask.aligner.process import ALIGNERS, check_aligner
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
-from gpfdask.caller.records import GVCF_INFO
 from gpfdask.clusters.local import memory_limit
 from gpfdask.engine.pipeline import Pipeline
 from gpfdask.engine.progress import Progress, no_progress
@@ -23,12 +22,12 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.storage.files import PathLike, Paths, existing
-from gpfdask.workflows.annotation import annotated
+from gpfdask.workflows.calling import call_variants
 from gpfdask.workflows.estimates import Work, check_room_for_index
 from gpfdask.workflows.families import interpreted
-from gpfdask.workflows.samples import find_samples, forgotten_mates, given_sexes
+from gpfdask.workflows.samples import find_samples, forgotten_mates
 from gpfdask.workflows.settings import Settings
-from gpfdask.workflows.structural import find_structural, finish_structural
+from gpfdask.workflows.structural import find_structural
 from gpfdask.workflows.tumours import check_tumours
 from gpfdask.workflows.urls import accepting_urls
 from gpfdask.workflows.wiring import Wiring
@@ -149,16 +148,11 @@ def call(
     loaded = [wiring.load(sample.alignments, f" {sample.name}") for sample in samples]
     wiring.partition(loaded, samples)
     wiring.expect(samples, Work(surveys=True, structural=bool(structural), gvcf=gvcf))
-    events = structural and find_structural(wiring, loaded, samples)
-    sexes = given_sexes(samples, options.pedigree)
-    variants = wiring.call(wiring.clip_primers(loaded), sexes, gvcf)
-    variants = (
-        annotated(wiring, variants, GVCF_INFO) if gvcf else interpreted(wiring, variants, sexes)
-    )
-    if events:
-        finish_structural(wiring, events, [variants], structural)
-    if output:
-        wiring.write_variants(variants, output)
+    if structural:
+        find_structural(wiring, loaded, samples)
+    calls = call_variants(wiring, loaded, samples, only_gvcf=gvcf, structural=structural)
+    if output and calls.germline:
+        wiring.write_variants(calls.germline, output)
     return wiring.pipeline
 
 

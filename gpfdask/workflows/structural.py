@@ -13,9 +13,7 @@ from gpfdask.workflows.wiring import Wiring
 STRUCTURAL = "structural.vcf.gz"
 
 
-def find_structural(
-    wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample]
-) -> StructuralCallerProcess:
+def find_structural(wiring: Wiring, reads: Sequence[SAMBundle], samples: Sequence[Sample]) -> None:
     """Add the search for events. Given reads before recalibration, it needs no pass of its own."""
     process = StructuralCallerProcess(
         "call structural",
@@ -27,19 +25,16 @@ def find_structural(
         sexes=given_sexes(samples, wiring.settings.pedigree),
         normals=normals_of(samples),
     )
-    wiring.footprints = process.footprints
-    return wiring.pipeline.add_process(process)
+    wiring.pipeline.add_process(process)
+    wiring.events, wiring.footprints = process.variants, process.footprints
 
 
 def finish_structural(
-    wiring: Wiring,
-    found: StructuralCallerProcess,
-    variants: Sequence[VCFBundle],
-    path: PathLike | None,
+    wiring: Wiring, events: VCFBundle, variants: Sequence[VCFBundle], path: PathLike | None
 ) -> None:
     """Fill `pipeline["structural"]` with the events, less what passes among the `variants`."""
     output = VCFBundle("structural").keep()
-    process = SmallVariantFilterProcess("filter structural", found.variants, variants, output)
+    process = SmallVariantFilterProcess("filter structural", events, variants, output)
     wiring.pipeline.add_process(process)
     if path:
         wiring.write_variants(output, path)

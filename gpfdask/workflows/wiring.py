@@ -18,18 +18,13 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.formats import contig_names
 from gpfdask.formats.samplesheet import Sample
 from gpfdask.partitions.downsampling import Downsampling
-from gpfdask.qc.amplicons import AmpliconQualityProcess
-from gpfdask.qc.identity.process import IdentityProcess
-from gpfdask.qc.process import RawReadsProcess, ReadQualityProcess, VariantQualityProcess
 from gpfdask.steps.repartitioner import PARTITION_LENGTH, ReadRepartitioner
 from gpfdask.steps.sam_writer import SAMWriterProcess
 from gpfdask.steps.vcf_writer import VCFWriterProcess
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.estimates import Work, needs_of
 from gpfdask.workflows.samples import (
-    given_sexes,
     lowest_fraction,
-    normals_of,
     refuse_long_reads,
 )
 from gpfdask.workflows.settings import Settings
@@ -42,7 +37,9 @@ class Wiring:
         self.pipeline, self.settings = Pipeline(name), settings
         self.reference: Any = reference  # None only for the stages that can do without
         self.partitions = PartitionInfoBundle("partitions")
-        self.footprints: Resource | None = None  # of structural events, once they are looked for
+        # The structural events, and where they bear on small variants, once they are looked for.
+        self.events: VCFBundle | None = None
+        self.footprints: Resource | None = None
 
     def expect(self, samples: Sequence[Sample], work: Work, others: Sequence[Path] = ()) -> None:
         """Estimate the memory and the disk, for the check before the work."""
@@ -172,62 +169,6 @@ class Wiring:
             footprints=self.footprints,
         )
         return as_list(self._add(process))[0]
-
-    def measure(
-        self, reads: Sequence[SAMBundle], before: Sequence[SAMBundle], folder: PathLike | None
-    ) -> None:
-        """Add the checks of the reads. `before` are the same reads before recalibration, if any."""
-        thresholds = self.settings.thresholds
-        process = ReadQualityProcess(
-            "read quality",
-            reads,
-            self.partitions,
-            before=before,
-            folder=folder,
-            reference=self.reference,
-            intervals=self.settings.intervals,
-            thresholds=thresholds,
-        )
-        self._add(process)
-        raw = before or reads
-        self._add(
-            RawReadsProcess("raw reads", raw, self.partitions, folder=folder, thresholds=thresholds)
-        )
-
-    def measure_amplicons(self, reads: Sequence[SAMBundle], folder: PathLike | None) -> None:
-        if self.settings.primers:
-            process = AmpliconQualityProcess(
-                "amplicons",
-                self.reference,
-                reads,
-                self.partitions,
-                primers=self.settings.primers,
-                folder=folder,
-                thresholds=self.settings.thresholds,
-            )
-            self._add(process)
-
-    def check_identity(
-        self, reads: Sequence[SAMBundle], samples: Sequence[Sample], folder: PathLike | None
-    ) -> None:
-        process = IdentityProcess(
-            "identity",
-            self.reference,
-            reads,
-            self.partitions,
-            known_sites=self.settings.known_sites,
-            settings=self.settings,
-            pedigree=self.settings.pedigree,
-            sexes=given_sexes(samples, self.settings.pedigree),
-            normals=normals_of(samples),
-            patients={sample.name: sample.patient for sample in samples},
-            folder=folder,
-            thresholds=self.settings.thresholds,
-        )
-        self._add(process)
-
-    def count_variants(self, variants: VCFBundle, folder: PathLike | None) -> None:
-        self._add(VariantQualityProcess("variant quality", variants, folder=folder))
 
     def write_reads(self, reads: Sequence[SAMBundle], paths: Paths) -> None:
         name = f"write {reads[0].name.partition(' ')[0]}"
