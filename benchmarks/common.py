@@ -1,14 +1,19 @@
 """Runs programs for the benchmarks, and measures them."""
 
-import json
+import csv
 import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+# Public data, which CONTRIBUTING.md lists.
+SHARED = Path(os.environ.get("GPFDASK_SHARED", ROOT.parent / "shared")).absolute()
+CHROMOSOME_X = Path("/usr/share/doc/smalt/test/data/hs37chrXtrunc.fa.gz")  # Debian's smalt-examples
 GPFDASK = [sys.executable, "-m", "gpfdask"]
 
 
@@ -36,16 +41,32 @@ def measure(*command, folder=None):
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10)
 
 
-def errors(sample, calls, least_quality=0):
+def scores(reference, truth, confident, calls, least_quality=0):
+    """The counts and rates of `gpfdask compare`, for "snp" and "indel"."""
+    with tempfile.TemporaryDirectory() as name:
+        flags = "--regions", confident, "--min-qual", least_quality, "-o", name
+        measure(*GPFDASK, "compare", "-r", reference, truth, calls, *flags)
+        lines = Path(name, "summary.tsv").read_text().splitlines()
+    return {
+        row["type"]: {count: int(row[count]) for count in ("tp", "fp", "fn")}
+        | {rate: float(row[rate] or "nan") for rate in ("precision", "recall", "f1")}
+        for row in csv.DictReader(lines, delimiter="\t")
+    }
+
+
+def independent_scores(reference, truth, confident, calls, least_quality=0):
+    """The counts of the tests' scorer. It matches no spellings that lie over 40 bases apart."""
+    scorer = runpy.run_path(ROOT / "tests/scorer.py")
+    return scorer["scores"](reference, truth, confident, calls, least_quality)
+
+
+def errors(sample, calls, least_quality=0, scorer=scores):
     """False and missed SNPs, and indels, against the truth in a sample's folder."""
-    files = (sample / name for name in ("ref.fa", "truth.vcf.gz", "confident.bed"))
-    found = scores(*files, calls, f"--min-qual={least_quality}")
+    with tempfile.TemporaryDirectory() as name:
+        (reference := Path(name, "ref.fa")).symlink_to((sample / "ref.fa").resolve())
+        truth = sample / "truth.vcf.gz", sample / "confident.bed"
+        found = scorer(reference, *truth, calls, least_quality)
     return [found[kind]["fp"] + found[kind]["fn"] for kind in ("snp", "indel")]
-
-
-def scores(reference, truth, confident, calls, *flags):
-    command = [sys.executable, SHARED / "tools/score_vcf.py", reference, truth, confident, calls]
-    return json.loads(subprocess.check_output([*command, *flags]))
 
 
 def link_inputs(sample, folder):

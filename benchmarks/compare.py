@@ -1,4 +1,4 @@
-"""`gpfdask compare`: its time and memory, and its counts beside those of score_vcf.py.
+"""`gpfdask compare`: its time and memory, and its counts beside those of tests/scorer.py.
 
 compare.py simulated [VARIANTS]    on GRCh37's chromosomes 20 and 21; five million by default
 compare.py real                    three callers on the real reads, in full and thinned
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pysam
 from accuracy import PEERS
-from common import GPFDASK, SHARED, measure, print_table, scores
+from common import GPFDASK, SHARED, independent_scores, measure, print_table
 
 import gpfdask as gpf
 from gpfdask.reads.ragged import Ragged, gather
@@ -132,11 +132,10 @@ def real(parent):
             )
             pipeline.run()
             ours = cells(pipeline["comparison"].value.summary.to_dict("records"))
-            theirs = cells(
-                scores(reference, truth, regions, folder / calls, f"--min-qual={least}").values()
-            )
+            counts = independent_scores(reference, truth, regions, folder / calls, least)
+            theirs = cells(counts.values())
             rows.append([label, calls, *ours, "the same" if ours == theirs else ", ".join(theirs)])
-    print_table(["Reads", "Calls", "SNPs tp / fp / fn", "Indels", "score_vcf.py"], *rows)
+    print_table(["Reads", "Calls", "SNPs tp / fp / fn", "Indels", "tests/scorer.py"], *rows)
 
 
 if __name__ == "__main__":

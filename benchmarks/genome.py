@@ -66,7 +66,7 @@ def run(folder):
 
 
 def score(folder):
-    files = folder / "ref.fa.gpfdask/genome.fa", folder / "truth.vcf.gz"
+    files = folder / "ref.fa", folder / "truth.vcf.gz"
     rows = []
     for name in "deep", "targets", "shallow":
         found = scores(*files, folder / f"{name}.bed", folder / "out/variants.vcf.gz")

@@ -1,7 +1,7 @@
 """CPU time and memory under skew, tight memory, a larger genome, and very many contigs.
 
-scaling.py hotspot PLAIN HOTSPOT    samples of make_sample.py, without and with --hotspot
-scaling.py size SMALL LARGE         samples of make_sample.py, run with --memory 2GB
+scaling.py hotspot PLAIN HOTSPOT    samples of human_sample.py, without and with --hotspot
+scaling.py size SMALL LARGE         samples of human_sample.py, run with --memory 2GB
 scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000 contigs
 scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
 scaling.py sites                    a panel in 30 Mb with 9.4 million known sites, with --memory 1GB
@@ -62,7 +62,7 @@ def run_sample(sample, folder, *flags, bed=None):
 
 
 def hotspot(folder, *samples):
-    return [run_sample(sample, folder, *KNOWN, bed="chr2 10000 15000") for sample in samples]
+    return [run_sample(sample, folder, *KNOWN, bed="chr2\t10000\t15000") for sample in samples]
 
 
 def size(folder, *samples):
@@ -91,7 +91,7 @@ def depth(folder):
     simulation.write_fasta(folder / "ref.fa", genome)
     simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
     (folder / "truth.vcf.gz").symlink_to("known.vcf.gz")
-    (folder / "confident.bed").write_text("ring 0 16000")
+    (folder / "confident.bed").write_text("ring\t0\t16000")
     parts = [folder / f"part_{side}.fq" for side in (1, 2)]
     for lane in range(20):
         simulation.write_reads(rng, parts, genome, variants, depth=5000 / 1.05)

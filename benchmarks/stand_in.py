@@ -7,11 +7,10 @@ chromosomes' own; segmental duplications; satellite arrays; gaps; and Y's copies
 
 import gzip
 from itertools import chain
-from pathlib import Path
 
 import numba
 import numpy as np
-from common import SHARED
+from common import CHROMOSOME_X, SHARED
 
 from gpfdask.formats.human import ASSEMBLIES
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, COMPLEMENT
@@ -24,10 +23,7 @@ AUTOSOMES = """
 GRCH37 = ASSEMBLIES[0]
 LENGTHS = {str(number): int(length) for number, length in enumerate(AUTOSOMES.split(), 1)}
 LENGTHS |= {"X": GRCH37.x_length, "Y": GRCH37.y_length, "MT": 16_569}
-REAL = (
-    SHARED / "data/genomes/grch37_20_21.fa.gz",
-    Path("/usr/share/doc/smalt/test/data/hs37chrXtrunc.fa.gz"),  # Debian's smalt-examples
-)
+REAL = SHARED / "data/genomes/grch37_20_21.fa.gz", CHROMOSOME_X
 
 BACKGROUND = np.repeat(BASE_LETTERS[:4], [76, 52, 52, 76])  # 41% GC, for a random byte
 KMER, REPEATED_FROM = 15, 12  # a k-mer that the real chromosomes have so often is in a repeat

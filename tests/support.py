@@ -1,22 +1,19 @@
 """What tests need from outside the project. Without it they skip, except in CI."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pysam
 import pytest
 
+from benchmarks.common import GPFDASK, ROOT, SHARED
 from gpfdask.formats import text
+from tests import scorer
 
-ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared"
 RELEASE = "62e4ce6"  # 0.2.0
-GPFDASK = [sys.executable, "-m", "gpfdask"]
 
 
 def missing(what):
@@ -26,9 +23,9 @@ def missing(what):
 
 
 def shared(path):
-    """A file of the shared test data, which is only ever read."""
+    """A file of the public test data, which is only ever read."""
     if not (SHARED / path).exists():
-        missing(f"../shared/{path}")
+        missing(f"the public {path}; see CONTRIBUTING.md")
     return SHARED / path
 
 
@@ -82,9 +79,8 @@ def bam_records(path, reference=None):
 
 def errors(reference, truth, confident, calls):
     """The number of false and missed variants, by an independent scorer."""
-    scorer = shared("tools/score_vcf.py")
-    scores = json.loads(tool(sys.executable, scorer, reference, truth, confident, calls))
-    return sum(scores[kind]["fp"] + scores[kind]["fn"] for kind in ("snp", "indel"))
+    scores = scorer.scores(reference, truth, confident, calls)
+    return sum(counts["fp"] + counts["fn"] for counts in scores.values())
 
 
 def scores_in(printed):

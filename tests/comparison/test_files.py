@@ -1,15 +1,14 @@
 """The conventions, on VCFs as callers write them."""
 
 import gzip
-import json
 import re
-import sys
 
 import pandas as pd
 import pytest
 
 import gpfdask as gpf
 from gpfdask_widgets import add_comparison_report
+from tests import scorer
 from tests.comparison.plain import compared, counts, line, write_fasta, write_vcf
 from tests.qc.libraries import Library
 from tests.support import ROOT, cli, copy_reference, shared, tool
@@ -297,8 +296,7 @@ def test_real_calls_get_the_counts_of_an_independent_scorer(person, client, tmp_
         calls := tmp_path / "a.bcf",
         trio / f"{person}.gatk.g.vcf.gz",
     )
-    scorer = shared("tools/score_vcf.py")
-    expected = json.loads(tool(sys.executable, scorer, reference, truth, regions, calls))
+    expected = scorer.scores(reference, truth, regions, calls)
     for row in compared(client, reference, truth, calls, regions=regions).summary.itertuples():
         assert (row.tp, row.fp, row.fn) == tuple(expected[row.type][n] for n in ("tp", "fp", "fn"))
 
