@@ -5,14 +5,17 @@ rest, running tasks get half. Results get a share, and spill beyond it.
 """
 
 import contextlib
-from collections.abc import Iterator
+import os
+import resource
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from distributed import Client
-
-from gpfdask.clusters.capacity import worker_sizes
 from gpfdask.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 PROGRAM = 500_000_000  # Python, its libraries and the compiled kernels
 LEAST_FOR_A_THREAD = 150_000_000
@@ -33,7 +36,7 @@ HIERARCHIES = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_byt
 
 @dataclass
 class Budget:
-    client: Client
+    client: "Client"
     reserved: dict[str, int] = field(default_factory=dict)  # in each worker
 
     @property
@@ -48,9 +51,7 @@ class Budget:
 
     @property
     def for_a_task(self) -> float:
-        fixed = PROGRAM + sum(self.reserved.values())
-        least = min((limit - fixed) / threads for limit, threads in self._workers())
-        return TASKS * max(least, LEAST_FOR_A_THREAD)
+        return for_each_task(self._workers(), sum(self.reserved.values()))
 
     @property
     def for_all_tasks(self) -> float:
@@ -87,11 +88,26 @@ class Budget:
 
     def _workers(self) -> list[tuple[int, int]]:
         """Each worker's limit and threads. A cluster that has none yet counts as one ample one."""
+        from gpfdask.clusters.capacity import worker_sizes  # which imports `distributed`
+
         ample = sum(self.reserved.values())
         return [
             (limit or ample + UNKNOWN_LIMIT * threads, threads)
             for limit, threads in worker_sizes(self.client)
         ] or [(ample + UNKNOWN_LIMIT, 1)]
+
+
+def for_each_task(workers: Iterable[tuple[int, int]], reserved: int = 0) -> float:
+    """The bytes that a task may take on any of these workers, each a limit and its threads."""
+    least = min((limit - PROGRAM - reserved) / threads for limit, threads in workers)
+    return TASKS * max(least, LEAST_FOR_A_THREAD)
+
+
+def machine_memory() -> int:
+    """The bytes that the machine, its container or the batch job allows this process."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = installed, resource.getrlimit(resource.RLIMIT_RSS)[1], *cgroup_limits()
+    return min(limit for limit in limits if limit > 0)
 
 
 def most_threads(limit: int) -> int:

@@ -1,17 +1,38 @@
-"""Code that runs in the workers: what a task may ask of its own, and calls to all of them."""
+"""Code that runs in the workers: what a task may ask of its own, and calls to all of them.
+
+Until somebody else has imported `distributed`, which is slow, there is no worker and no client.
+"""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from distributed import Client, Worker, get_worker
+if TYPE_CHECKING:
+    from distributed import Client, Worker
 
 Result = TypeVar("Result")
 
 
-def own_worker() -> Worker | None:
+def existing_client() -> "Client | None":
+    """The current client, if there is one."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import Client
+
+    try:
+        return Client.current()
+    except ValueError:
+        return None
+
+
+def own_worker() -> "Worker | None":
     """The worker that runs this task, or None outside a task."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import get_worker
+
     try:
         return get_worker()
     except ValueError:
@@ -30,7 +51,7 @@ def worker_folder() -> Path | None:
 
 
 def on_each_worker(
-    client: Client, function: Callable[..., Result], *arguments: Any
+    client: "Client", function: Callable[..., Result], *arguments: Any
 ) -> dict[str, Result]:
     """Call a function once in each worker, outside the graph, and return the results by worker.
 

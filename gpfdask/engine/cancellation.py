@@ -1,13 +1,15 @@
 """How work is stopped: by another thread, by Ctrl-C or a notebook's Stop, and within a task."""
 
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from distributed import Reschedule, Status
+from contextvars import ContextVar
 
 from gpfdask.clusters.workers import own_worker
 from gpfdask.errors import GpfdaskError
+
+_given_up = ContextVar[threading.Event | None]("given up", default=None)
 
 
 class RunCancelledError(GpfdaskError):
@@ -58,9 +60,18 @@ def _stopped() -> list[str]:
     return ["Stopped."]
 
 
+def give_up_when(event: threading.Event) -> None:
+    """Have the tasks of this thread, which is no worker's, end once the event is set."""
+    _given_up.set(event)
+
+
 def end_if_given_up() -> None:
     """For a long task to call now and then. Dask cannot stop a running task; it only marks it."""
+    if (event := _given_up.get()) and event.is_set():
+        raise RunCancelledError("the task was given up")
     if worker := own_worker():
+        from distributed import Reschedule, Status
+
         is_closing = worker.status in (Status.closing, Status.closed)
         if is_closing or worker.state.tasks[worker.get_current_task()].state == "cancelled":
             raise Reschedule  # not an error, since the task may be wanted again meanwhile

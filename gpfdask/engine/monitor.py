@@ -54,6 +54,11 @@ def recording(
             _current.monitor = outer
 
 
+def is_recording() -> bool:
+    """Whether this thread's work goes into a record that somebody has asked for."""
+    return _current.monitor is not None
+
+
 @contextmanager
 def monitored() -> Iterator[Monitor]:
     """The monitor of the `recording` that is going on, or else one that only shows a bar."""

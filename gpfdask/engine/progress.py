@@ -9,12 +9,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
-from distributed import Client, get_worker
 
 from gpfdask.engine.cancellation import RunCancelledError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Progress = Callable[[str, int, int], None]  # of a step's name, its tasks done, and their total
 Draw = Callable[[str], None]  # puts a line in the place of the one before
@@ -101,7 +103,7 @@ def _draw_in_terminal(line: str) -> None:
 
 
 @contextlib.contextmanager
-def relayed(client: Client, progress: Progress) -> Iterator[Progress]:
+def relayed(client: "Client", progress: Progress) -> Iterator[Progress]:
     """Yield a function for one long task to call, whose calls reach `progress` here."""
 
     def hear(event: tuple[float, tuple[str, int, int]]) -> None:
@@ -116,4 +118,6 @@ def relayed(client: Client, progress: Progress) -> Iterator[Progress]:
 
 
 def _tell(topic: str, step: str, done: int, total: int) -> None:
+    from distributed import get_worker
+
     get_worker().log_event(topic, (step, done, total))

@@ -12,7 +12,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gpfdask.engine.plan import Plan, PlannedProcess
 from gpfdask.engine.profiling import summaries
@@ -199,12 +198,16 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _write_table(table: pa.Table, record: Path, name: str) -> None:
+    import pyarrow.parquet as pq  # slow, and most records are never saved
+
     metadata = (table.schema.metadata or {}) | {VERSION_KEY: str(FORMAT_VERSION)}
     path = _table_path(record, name)
     pq.write_table(table.replace_schema_metadata(metadata), path, compression="zstd")
 
 
 def _read_table(record: Path, name: str) -> pa.Table:
+    import pyarrow.parquet as pq
+
     path = existing(_table_path(record, name))
     try:
         table = pq.read_table(path)

@@ -25,9 +25,7 @@ from gpfdask.clusters.workers import own_worker
 from gpfdask.engine.monitor import Monitor, monitored
 from gpfdask.engine.profiling.blocked_time import Step
 from gpfdask.engine.profiling.profiler import Profiler
-from gpfdask.engine.tasks import Task, graph_of, submit, tasks, tasks_of_rows
-
-Rows = Sequence[Sequence[Any]]  # the arguments of each task
+from gpfdask.engine.tasks import Rows, Task, graph_of, submit, tasks, tasks_of_rows
 
 
 class Runner:

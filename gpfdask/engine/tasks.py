@@ -5,18 +5,21 @@ import itertools
 import operator
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union, cast
 
 import dask
 from dask import task_spec
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.typing import Key
-from distributed import Client, Future
 
 from gpfdask.errors import PipelineError
 
-Task = Delayed | Future  # a value that is yet to be computed, or that lives on a worker
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Task = Union[Delayed, "Future"]  # a value that is yet to be computed, or that lives on a worker
+Rows = Sequence[Sequence[Any]]  # the arguments of each task
 
 FAN_IN = 16
 ENOUGH_BATCHES, LARGEST_BATCH = 128, 8
@@ -50,8 +53,8 @@ def _linked(arguments: Iterable[Any], needed: dict[str, Delayed]) -> Iterator[An
         if isinstance(argument, Delayed):
             needed[argument.__dask_layers__()[0]] = argument
             yield task_spec.TaskRef(argument.key)
-        elif isinstance(argument, Future):
-            yield still_held(argument)
+        elif isinstance(argument, task_spec.TaskRef):  # a future
+            yield still_held(cast("Future", argument))
         elif type(argument) is list:
             yield task_spec.List(*_linked(argument, needed))
         elif type(argument) is dict:
@@ -65,7 +68,7 @@ def _as_dict(keys: Iterable[Any], values: Iterable[Any]) -> dict[Any, Any]:
     return dict(zip(keys, values, strict=True))
 
 
-def still_held(future: Future) -> Future:
+def still_held(future: "Future") -> "Future":
     """Refuse a result whose cluster has been closed, with what to do about it."""
     if future.client is not None and future.client.status in ("closing", "closed"):
         raise PipelineError(
@@ -75,7 +78,7 @@ def still_held(future: Future) -> Future:
     return future
 
 
-def submit(client: Client, values: Iterable[Any]) -> dict[Key, Future]:
+def submit(client: "Client", values: Iterable[Any]) -> dict[Key, "Future"]:
     """Start the tasks among these values. `client.compute` would take a millisecond for each."""
     lazy = [value for value in values if isinstance(value, Delayed)]
     futures = client.get(graph_of(lazy), [task.key for task in lazy], sync=False) if lazy else []

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import pysam
 from isal import igzip
 
 from gpfdask.errors import InputError
@@ -36,6 +35,8 @@ def copy_as_vcf(path: Path, scratch: Path) -> Path:
 
 
 def _texts(path: Path) -> Iterator[str]:
+    import pysam  # here, since every reader of text imports this module
+
     try:
         with path.open("rb") as raw, pysam.VariantFile(raw) as file:  # a name would seek an index
             yield str(file.header)

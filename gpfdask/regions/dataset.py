@@ -4,9 +4,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-from distributed import Client
+from typing import TYPE_CHECKING, Any
 
 from gpfdask.regions.data.schema import ALIASES, COORDINATES, kind_of
 from gpfdask.regions.dataframe import Frames
@@ -35,6 +33,9 @@ from gpfdask.regions.settings import executing, mode_named
 from gpfdask.regions.storage import gdm
 from gpfdask.storage import stores, urls
 from gpfdask.storage.files import PathLike
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Names = Sequence[str] | None
 Aggregates = Mapping[str, Aggregate] | None
@@ -389,7 +390,7 @@ def materialized(
     targets: Sequence[str],
     loads: bool,
     mode: str | None = None,
-    client: Client | None = None,
+    client: "Client | None" = None,
 ) -> GDataframe | GMQLDataset:
     """Run a plan. Its result is written to the first target, and copied to any others."""
     for target in targets:

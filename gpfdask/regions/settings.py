@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import dask
-from distributed import Client
-from distributed.deploy import Cluster
+from dask.system import CPU_COUNT
 
-from gpfdask.clusters.capacity import is_local
-from gpfdask.clusters.local import current_client, local_client
+from gpfdask.clusters.memory import machine_memory, most_threads
+from gpfdask.clusters.workers import existing_client
 from gpfdask.engine import progress
-from gpfdask.engine.runner import runner_on
+from gpfdask.engine.monitor import is_recording
+from gpfdask.engine.thread_runner import runner_on_threads
 from gpfdask.errors import InputError
 from gpfdask.regions.errors import QueryError, one_of
 from gpfdask.regions.execution.plan import Execution, Operator
+from gpfdask.regions.execution.workers import Threads
 
-Master = str | Client | Cluster
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from gpfdask.regions.execution.cluster import Master
 
 LOCAL = re.compile(r"local(?:\[(?:\*|([1-9]\d*))\])?")
-SCHEDULER = re.compile(r"(tcp|tls|wss?|ucx|inproc)://\S+|[\w.-]+:\d+")
 
 
 @dataclass
@@ -29,21 +32,18 @@ class Configuration:
     """The settings in force. Its methods are PyGMQL's; those for Spark have no effect."""
 
     mode: str = "local"
-    cluster: Master | None = None
+    cluster: "Master | None" = None
     cores: int | None = None
     partition_size: int | None = None
 
-    def set_master(self, master: Master) -> Self:
+    def set_master(self, master: "Master") -> Self:
         if isinstance(master, str) and (local := LOCAL.fullmatch(master.strip())):
             self.cluster, self.cores = None, int(local[1]) if local[1] else None
-        elif isinstance(master, Client | Cluster) or SCHEDULER.fullmatch(str(master)):
-            self.cluster, self.cores, self.mode = master, None, "remote"
         else:
-            raise QueryError(
-                f"{master!r} is no Dask cluster, and there is no Spark or YARN here. Pass the"
-                ' address of a Dask scheduler, such as "tls://head:8786", a dask.distributed'
-                ' Client or cluster, such as gpfdask.batch_client gives, or "local[*]"'
-            )
+            from gpfdask.regions.execution.cluster import check_master
+
+            check_master(master)
+            self.cluster, self.cores, self.mode = master, None, "remote"
         return self
 
     def set_app_name(self, name: str) -> Self:
@@ -64,7 +64,7 @@ def get_configuration() -> Configuration:
     return _configuration
 
 
-def set_master(master: Master) -> None:
+def set_master(master: "Master") -> None:
     """Name the cluster, which also turns remote mode on; or "local[4]" for 4 cores here."""
     _configuration.set_master(master)
 
@@ -96,26 +96,30 @@ def mode_named(how: object) -> str:
 
 @contextmanager
 def executing(
-    node: Operator, mode: str | None = None, client: Client | None = None
+    node: Operator, mode: str | None = None, client: "Client | None" = None
 ) -> Iterator[Execution]:
+    """A run on the cluster that holds the datasets, or that is set; or else on threads."""
     clients = node.clients | ({client} if client else set())
     if len(clients) > 1:
         raise InputError("the query has datasets that are held by different clusters")
-    connected = nullcontext(clients.pop()) if clients else _connected(mode_named(mode))
-    with connected as own, runner_on(own, "a lower set_partition_size") as runner:
-        yield Execution(runner, _configuration.partition_size)
+    master, cores = clients.pop() if clients else _master(mode_named(mode)), _configuration.cores
+    if master is None and not is_recording():  # only a cluster's tasks are profiled
+        memory = machine_memory()
+        with runner_on_threads(cores or min(CPU_COUNT, most_threads(memory)), memory) as runner:
+            yield Execution(Threads(runner), _configuration.partition_size)
+    else:
+        from gpfdask.regions.execution.cluster import workers_of
+
+        with workers_of(master, cores) as workers:
+            yield Execution(workers, _configuration.partition_size)
 
 
-def _connected(mode: str) -> AbstractContextManager[Client]:
-    """A client that is opened for one query is closed after it."""
-    cluster, cores = _configuration.cluster, _configuration.cores
-    if mode == "remote" and isinstance(cluster, Client):
-        return nullcontext(cluster)
-    if mode == "remote" and cluster is not None:
-        try:
-            return Client(cluster, set_as_default=False)
-        except (OSError, RuntimeError, TypeError) as error:
-            raise InputError(f"{cluster}: the scheduler cannot be reached ({error})") from None
-    if cores is None and (mode == "remote" or is_local(current_client())):
-        return nullcontext(current_client())
-    return local_client(cores)
+def _master(mode: str) -> "Master | None":
+    """The cluster that is set, or the current client if it suits the mode and the cores."""
+    if mode == "remote" and _configuration.cluster is not None:
+        return _configuration.cluster
+    if _configuration.cores is not None or (client := existing_client()) is None:
+        return None
+    from gpfdask.clusters.capacity import is_local
+
+    return client if mode == "remote" or is_local(client) else None

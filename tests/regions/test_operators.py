@@ -10,6 +10,8 @@ from tests.regions import brute_force as slow
 from tests.regions import strategies as some
 from tests.regions.strategies import FIELDS, assert_same, our_aggregates, ours, plain
 
+pytestmark = pytest.mark.usefixtures("_on_a_cluster")
+
 few = settings(max_examples=15)
 many = settings(max_examples=3 * few.max_examples)
 limits = st.integers(-6, 12)

@@ -14,6 +14,8 @@ from gpfdask.workflows import regions_demo
 from tests.storage.servers import _bucket, s3, store  # noqa: F401
 from tests.support import missing
 
+pytestmark = pytest.mark.usefixtures("_on_a_cluster")
+
 ENCODE = "HG19_ENCODE_BROAD_AUG_2017"
 HERE = Path("/proc/self/cwd")  # which is another folder in each process
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from distributed import Future
 
 from gpfdask.engine.cancellation import end_if_given_up
 from gpfdask.engine.tasks import Task
+from gpfdask.engine.thread_runner import Shelved
 from gpfdask.intervals.places import UNSTRANDED, Array
 from gpfdask.regions.data.regions import Regions
 
 Step = Callable[[Regions], Regions]
+Held = Task | Shelved  # regions on the workers, as the argument of a task
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Piece:
 
     name: str
     make: Callable[..., Iterable[Regions]]
-    inputs: Sequence[Task | None] = ()  # the arguments of `make`
+    inputs: Sequence[Held | None] = ()  # the arguments of `make`
     steps: tuple[Step, ...] = ()
 
     def then(self, step: Step) -> "Piece":
@@ -73,7 +74,7 @@ class Summary(NamedTuple):
 class Kept(NamedTuple):
     """Regions on the workers, in no order, and perhaps of more samples than were asked for."""
 
-    pieces: list[tuple[Future, Summary]]
+    pieces: list[tuple[Held, Summary]]
     counts: dict[int, int]  # of each sample that was asked for
     fields: list[str]
 

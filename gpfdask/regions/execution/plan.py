@@ -7,20 +7,17 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from distributed import Client, Future
-
-from gpfdask.clusters.capacity import is_local, worker_sizes
-from gpfdask.clusters.memory import RESULTS, Budget
-from gpfdask.clusters.workers import on_each_worker
-from gpfdask.engine.runner import Rows, Runner
-from gpfdask.engine.tasks import tasks, tasks_of_rows
+from gpfdask.engine.tasks import Rows, tasks, tasks_of_rows
 from gpfdask.regions.data.metadata import Samples
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Schema
-from gpfdask.regions.execution.pieces import Kept, Piece, Summary, as_blocks, count_regions
-from gpfdask.storage.stores import identity
+from gpfdask.regions.execution.pieces import Held, Kept, Piece, Summary, as_blocks, count_regions
+from gpfdask.regions.execution.workers import Workers
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Result = TypeVar("Result")
 
@@ -74,12 +71,11 @@ class PerSample(Operator):
 
 
 class Execution:
-    """One run of a query: its runner, and what it has worked out so far."""
+    """One run of a query: its workers, and what it has worked out so far."""
 
-    def __init__(self, runner: Runner, partition_size: int | None) -> None:
-        self._runner, self._workers = runner, worker_sizes(runner.client)
-        self._threads = sum(worker.threads for worker in self._workers) or 1
-        affordable = int(Budget(runner.client).for_a_task) // BYTES_FOR_A_REGION
+    def __init__(self, workers: Workers, partition_size: int | None) -> None:
+        self.workers = workers
+        affordable = int(workers.task_memory) // BYTES_FOR_A_REGION
         self._partition_size = partition_size or min(affordable, LARGEST_PARTITION)
         self._memo: dict[Hashable, Any] = {}
         self._counts = defaultdict[Operator, dict[int, int]](dict)
@@ -92,13 +88,13 @@ class Execution:
 
     def fair_share(self, total: int, scale: int = 1) -> int:
         """A task's part of so many regions, or of a measure that has `scale` for each region."""
-        even = max(-(-total // (TASKS_FOR_A_THREAD * self._threads)), SMALLEST_PARTITION * scale)
-        return min(even, self._partition_size * scale)
+        even = -(-total // (TASKS_FOR_A_THREAD * self.workers.threads))
+        return min(max(even, SMALLEST_PARTITION * scale), self._partition_size * scale)
 
     def is_at_hand(self, kept: Kept) -> bool:
         """Whether any task can use all of it, with nothing to fetch from a worker or a disk."""
         size = sum(summary.size for _, summary in kept.pieces)
-        return len(self._workers) == 1 and size < RESULTS * self._workers[0].memory / 2
+        return size < self.workers.shared_memory / 2
 
     def metadata(self, node: Operator) -> Samples:
         return self.once(node, lambda: node.metadata(self))
@@ -145,37 +141,21 @@ class Execution:
         """What `consume` makes of each piece's blocks, in order. Few are computed ahead."""
         if pieces:
             rows = _rows(pieces, consume)
-            yield from self._runner.stream(pieces[0].name, _flow, rows, TASKS_FOR_A_THREAD)
+            yield from self.workers.stream(pieces[0].name, _flow, rows, TASKS_FOR_A_THREAD)
 
     def sent(self, name: str, blocks: Iterable[Regions]) -> Piece:
         """Send regions that only the client has to the workers, as one piece."""
-        self._wait_for_a_worker()
-        futures = []
-        for block in blocks:
-            self._runner.monitor.cancellation.check()
-            futures.append(self._runner.client.scatter(block, hash=False))
-        return Piece(name, as_blocks, futures)
+        return Piece(name, as_blocks, list(map(self.workers.send, blocks)))
 
-    def workers_see(self, address: str) -> bool:
-        """Whether they all find at this address the file that the client finds."""
-        self._wait_for_a_worker()
-        found = on_each_worker(self._runner.client, identity, address)
-        return set(found.values()) == {identity(address)}
-
-    def _wait_for_a_worker(self) -> None:
-        if not is_local(self._runner.client):
-            self.once("worker", self._runner.wait_for_a_worker)
-
-    def _held(self, pieces: Sequence[Piece], fields: list[str]) -> list[tuple[Future, Summary]]:
+    def _held(self, pieces: Sequence[Piece], fields: list[str]) -> list[tuple[Held, Summary]]:
         """Compute the pieces. Those that have no regions are left out."""
         if not pieces:
             return []
         name, stride = pieces[0].name, max(self._partition_size // MARKS, 1)
         held = tasks_of_rows(name, _flow, _rows(pieces, functools.partial(_hold, fields)))
         summarized = tasks("summarize", functools.partial(_summarize, stride), held)
-        summaries, futures = self._runner.compute(name, summarized, held)
-        pairs = zip(futures, self._runner.client.gather(summaries), strict=True)
-        return [(future, summary) for future, summary in pairs if summary]
+        pairs = zip(*self.workers.hold(name, held, summarized), strict=True)
+        return [(regions, summary) for regions, summary in pairs if summary]
 
 
 def _rows(pieces: Sequence[Piece], consume: Callable[..., Any]) -> Rows:

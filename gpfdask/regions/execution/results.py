@@ -88,7 +88,7 @@ def save(run: Execution, node: Operator, address: str, wants_tables: bool) -> Ou
         folder.mkdir()
         scratch.mkdir()
         (folder / gdm.SCHEMA).write_bytes(gdm.schema_text(node.schema, name_of(address)))
-        is_shared = run.workers_see(str(folder / gdm.SCHEMA))
+        is_shared = run.workers.see(str(folder / gdm.SCHEMA))
         request = _Request(node.schema, wants_tables, True, scratch if is_shared else None)
         outcome = _gather(run, node, request, scratch)
         for number, (sample, metadata) in enumerate(outcome.samples.items()):

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed
-from distributed import Future
 
 from gpfdask.engine.tasks import tasks_of_rows
 from gpfdask.intervals.dealing import NO_HALO, Halo, deal
@@ -20,7 +19,7 @@ from gpfdask.intervals.places import Array
 from gpfdask.regions.data.columns import texts
 from gpfdask.regions.data.regions import Regions, chromosome_order, label_table
 from gpfdask.regions.execution.chromosomes import common_names
-from gpfdask.regions.execution.pieces import Kept, Piece, as_blocks
+from gpfdask.regions.execution.pieces import Held, Kept, Piece, as_blocks
 from gpfdask.regions.execution.plan import Execution, Operator
 
 MOST_STRETCHES = 256  # since the shuffle has a task for each stretch of each piece
@@ -108,14 +107,14 @@ def tiled(
     counts = dict(sorted(label_counts(kept, labels).items()))
     groups = batches(counts, _tile_size(run, kept) * grid.stretches)
     batch_of = {label: number for number, group in enumerate(groups) for label in group}
-    dealers: list[tuple[Callable[[Regions], Shares], Future]] = []
+    dealers: list[tuple[Callable[[Regions], Shares], Held]] = []
     routes: list[tuple[int, int]] = []  # a tile, and a dealer that may have regions for it
-    for future, summary in kept.pieces:
+    for held, summary in kept.pieces:
         if own := {sample: labels[sample] for sample in summary.counts if sample in labels}:
             firsts = {sample: batch_of[label] * grid.stretches for sample, label in own.items()}
             reached = (first + at for first in set(firsts.values()) for at in range(grid.stretches))
             routes += [(tile, len(dealers)) for tile in reached]
-            dealers.append((functools.partial(_deal, grid, halo, kept.fields, own, firsts), future))
+            dealers.append((functools.partial(_deal, grid, halo, kept.fields, own, firsts), held))
     dealt = tasks_of_rows("deal", operator.call, dealers)
     shares = [(tile, dealt[dealer]) for tile, dealer in routes]
     if not run.is_at_hand(kept):

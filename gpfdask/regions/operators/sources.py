@@ -3,10 +3,9 @@
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from distributed import Future
 
 from gpfdask.engine.tasks import still_held
 from gpfdask.regions.data.metadata import Metadata, Samples
@@ -20,6 +19,9 @@ from gpfdask.regions.storage.compression import is_compressed
 from gpfdask.regions.storage.layout import Layout
 from gpfdask.regions.storage.reading import FilePart, read
 from gpfdask.storage.stores import StoredFile
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 BYTES_FOR_A_LINE = 24
 
@@ -40,7 +42,7 @@ class Files(Operator):
         size = run.fair_share(sum(file.size for file in files.values()), BYTES_FOR_A_LINE)
         cut = [one for sample, file in files.items() for one in _parts(file, sample, size)]
         sizes = [min(one.end, files[one.sample].size) - one.start for one in cut]
-        is_shared = run.once((self, "seen"), lambda: run.workers_see(cut[0].address))
+        is_shared = run.once((self, "seen"), lambda: run.workers.see(cut[0].address))
         pieces = []
         for batch in batches(dict(enumerate(sizes)), size):
             make = functools.partial(read, [cut[index] for index in batch], self.layout, fields)
@@ -69,7 +71,7 @@ class OnWorkers(Operator):
 
     def __init__(
         self,
-        parts: Sequence[Future],
+        parts: Sequence["Future"],
         convert: Callable[[list[int], list[str], Any], Iterator[Regions]],
         schema: Schema,
         metadata: Sequence[Metadata],
