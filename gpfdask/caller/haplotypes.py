@@ -181,7 +181,7 @@ def _climb(
         if len(pool.haplotypes) == scored:
             break
         masks = np.array([sum(map(bits.__getitem__, haplotype)) for haplotype in pool.haplotypes])
-        chosen = _best_genotypes(pool.logs, locus_reads, ploidy, masks, costs).tolist()
+        chosen = best_genotypes(pool.logs, locus_reads, ploidy, masks, costs).tolist()
         best = [
             [pool.haplotypes[number] for number in numbers if number >= 0] for numbers in chosen
         ]
@@ -264,7 +264,7 @@ def _rescale(logs: Array, lengths: Array, starts: Array, added: Array) -> None:
 
 
 @kernel
-def _best_genotypes(
+def best_genotypes(
     logs: Array, locus_reads: LocusReads, ploidy: Array, masks: Array, costs: Array
 ) -> Array:
     """Each sample's haplotypes, padded with -1. `masks` tell their events, which have `costs`."""

@@ -30,34 +30,45 @@ FOREIGN_COST = 3.0  # log10
 
 
 class Context(NamedTuple):
-    """The sequence at a site, on which its artifacts depend."""
+    """The sequence at some sites, on which their artifacts depend, and what the sites share."""
 
     genome: Array
-    place: int
-    bases: Array  # the letter of each allele that is spelled; none at all if one is an indel
+    places: Array
+    bases: Array  # by site: the letter of each allele that is spelled; none if one is an indel
     growth: Array  # by allele: the share by which its length adds to the reads that touch the locus
     sheared: Array  # by sample: how far that holds, as it does not for amplicons
     contamination: Array  # by sample
+
+
+class _Sequence(NamedTuple):
+    """The sequence at one of them."""
+
+    genome: Array
+    place: int
+    bases: Array
 
 
 @kernel
 def phred_likelihoods(
     logs: Array, locus_reads: LocusReads, ploidy: Array, context: Context
 ) -> Array:
-    """PL by sample and genotype. A sample of lower ploidy leaves the end of its row unused."""
+    """PL by site, sample and genotype. A sample of lower ploidy leaves its row's end unused."""
     everyone, strands = chances(logs, locus_reads, OUTLIER), _strands(logs, locus_reads)
-    pl = np.zeros((len(ploidy), genotype_count(ploidy.max(), len(logs))), np.int64)
-    for sample in range(len(ploidy)):
+    genotypes = genotype_count(ploidy.max(), len(logs))
+    pl = np.zeros((len(context.places), len(ploidy), genotypes), np.int64)
+    for group in range(len(locus_reads.bounds) - 1):
+        site, sample = group // len(ploidy), group % len(ploidy)
         if ploidy[sample]:
-            first, last = locus_reads.bounds[sample], locus_reads.bounds[sample + 1]
+            first, last = locus_reads.bounds[group], locus_reads.bounds[group + 1]
             own = everyone[:, first:last]
             yields = np.maximum(1 + context.sheared[sample] * context.growth, LEAST_YIELD)
             values = _plain_log_likelihoods(own, yields, ploidy[sample])
-            _allow_for_artifacts(values, own, strands[first:last], ploidy[sample], context)
+            sequence = _Sequence(context.genome, context.places[site], context.bases[site])
+            _allow_for_artifacts(values, own, strands[first:last], ploidy[sample], sequence)
             allow_for_contamination(values, own, ploidy[sample], context.contamination[sample])
             best = values.max()
             for index in range(len(values)):
-                pl[sample, index] = round(10 * (best - values[index]))
+                pl[site, sample, index] = round(10 * (best - values[index]))
     return pl
 
 
@@ -83,10 +94,10 @@ def _plain_log_likelihoods(own: Array, yields: Array, ploidy: int) -> Array:
 
 @helper
 def _allow_for_artifacts(
-    values: Array, own: Array, strands: Array, ploidy: int, context: Context
+    values: Array, own: Array, strands: Array, ploidy: int, sequence: _Sequence
 ) -> None:
     """Raise the likelihoods of homozygous genotypes, as far as an artifact explains the reads."""
-    best, is_snp = values.max(), len(context.bases) > 0
+    best, is_snp = values.max(), len(sequence.bases) > 0
     for allele in range(len(own)):
         homozygous, gain = genotype_count(ploidy, allele + 1) - 1, 0.0
         for other in range(len(own)):
@@ -94,7 +105,7 @@ def _allow_for_artifacts(
                 continue
             ratios = own[other] / own[allele]
             for strand in (FORWARD, REVERSE):
-                run = _run_before(context, other, strand)
+                run = _run_before(sequence, other, strand)
                 gain = max(gain, _misreading_gain(ratios, strands == strand, run, is_snp))
             # REF gets no such excuse, so that a rare ALT stays in sight, under a FILTER. Nor does
             # an indel, whose reads may outnumber the others' by its length alone.
@@ -134,13 +145,14 @@ def _misreading_gain(ratios: Array, is_on_strand: Array, run: int, is_snp: bool)
 
 
 @helper
-def _run_before(context: Context, allele: int, strand: int) -> int:
+def _run_before(sequence: _Sequence, allele: int, strand: int) -> int:
     """How many times a strand has just read an allele's base, when it comes to the site."""
-    if allele >= len(context.bases):
+    genome, place, bases = sequence
+    if allele >= len(bases):
         return 0
     run, step = 0, -1 if strand == FORWARD else 1
-    for at in range(context.place + step, context.place + step * (LONGEST_RUN + 1), step):
-        if not 0 <= at < len(context.genome) or context.genome[at] != context.bases[allele]:
+    for at in range(place + step, place + step * (LONGEST_RUN + 1), step):
+        if not 0 <= at < len(genome) or genome[at] != bases[allele]:
             break
         run += 1
     return run

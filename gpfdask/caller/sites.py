@@ -171,9 +171,9 @@ class Genotyper:
             growth[: len(alleles)] = self.growth(alleles)
         else:
             bases = bytes([genome[place]]) + b"".join([event.bases for event in events])
-        letters = np.frombuffer(bases, np.uint8)
-        context = Context(self.pool.bases, place, letters, growth, self.sheared, self.contamination)
-        return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)
+        sequence = self.pool.bases, np.array([place]), np.array([list(bases)], np.uint8)
+        context = Context(*sequence, growth, self.sheared, self.contamination)
+        return phred_likelihoods(logs, self.locus_reads, self.ploidy, context)[0]
 
     def growth(self, alleles: Sequence[Allele]) -> list[float]:
         """The share by which each allele's length adds to the reads that touch the locus."""

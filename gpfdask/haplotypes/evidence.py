@@ -1,12 +1,13 @@
 """Gathers and cuts the reads of a locus for the pair-HMM, and weighs their likelihoods."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpfdask.haplotypes.pairhmm import CHANCE, Segments
 from gpfdask.haplotypes.pile import GenomeRange, Pile, offset_at, overlapping
-from gpfdask.haplotypes.signals import clean_clips
+from gpfdask.haplotypes.signals import clean_clips, has_clip
 from gpfdask.haplotypes.str_error_model import Penalties, set_penalties
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import BASE_CODES
@@ -17,7 +18,7 @@ NO_MATE, COUNTED_BY_MATE = -1, -2
 
 
 class LocusReads(NamedTuple):
-    """The reads at a locus, by sample."""
+    """The reads at a locus, by sample. Those of several loci go by locus, and then by sample."""
 
     in_pile: Array
     bounds: Array
@@ -25,7 +26,7 @@ class LocusReads(NamedTuple):
     trust: Array
     is_reverse: Array
     is_clipped: Array  # whether it has a clean clip in or near the locus
-    is_thinned: bool
+    is_thinned: Array  # by locus
 
 
 class Cut(NamedTuple):
@@ -42,15 +43,28 @@ class Cut(NamedTuple):
         return bool(self.insertion or self.deletion)
 
 
-@kernel
 def gather(pile: Pile, extent: GenomeRange, cut: Cut, models: Array) -> tuple[LocusReads, Segments]:
     """The reads at a locus, and their parts to score. `models` of slippage are by sample."""
-    samples, most = len(pile.bounds) - 1, pile.thresholds.most_scored
-    index, bounds = np.empty(2 * most * samples, np.int64), np.zeros(samples + 1, np.int64)
-    lows, offsets = np.empty(len(index), np.int64), np.zeros(len(index) + 1, np.int64)
-    count, is_thinned = 0, False
-    for sample in range(samples):
-        found, thinned = overlapping(pile, sample, extent, most)
+    return gather_all(pile, [(extent, cut)], models)
+
+
+def gather_all(
+    pile: Pile, loci: Sequence[tuple[GenomeRange, Cut]], models: Array
+) -> tuple[LocusReads, Segments]:
+    """Like `gather`, for several loci at once."""
+    return _gather(pile, np.array([extent + cut for extent, cut in loci], np.int64), models)
+
+
+@kernel
+def _gather(pile: Pile, loci: Array, models: Array) -> tuple[LocusReads, Segments]:
+    samples, most = len(models), pile.thresholds.most_scored
+    bounds, is_thinned = np.zeros(len(loci) * samples + 1, np.int64), np.zeros(len(loci), np.bool_)
+    index = np.empty(2 * most * (len(bounds) - 1), np.int64)  # few of its pages are ever touched
+    lows, offsets = np.empty(len(index), np.int64), np.empty(len(index) + 1, np.int64)
+    count = offsets[0] = 0
+    for group in range(len(bounds) - 1):
+        extent, cut = _locus(loci, group // samples)
+        found, thinned = overlapping(pile, group % samples, extent, most)
         for number in found:
             read = pile.reads[number]
             elements = row(pile.cigar, read.row)
@@ -59,12 +73,19 @@ def gather(pile: Pile, extent: GenomeRange, cut: Cut, models: Array) -> tuple[Lo
             high = min(offset_at(elements, read.start, end), read.high)
             index[count], lows[count], offsets[count + 1] = number, low, offsets[count] + high - low
             count += high > low
-        bounds[sample + 1], is_thinned = count, is_thinned or thinned
+        bounds[group + 1] = count
+        is_thinned[group // samples] |= thinned
     mate, trust = np.full(count, NO_MATE), np.empty(count, np.uint8)
     is_reverse, is_clipped = np.empty(count, np.bool_), np.empty(count, np.bool_)
     locus_reads = LocusReads(index[:count], bounds, mate, trust, is_reverse, is_clipped, is_thinned)
-    _describe(locus_reads, pile, extent.start - cut.padding, extent.end + cut.padding)
+    _describe(locus_reads, pile, loci)
     return locus_reads, _segments(pile, locus_reads, lows, offsets[: count + 1], models)
+
+
+@helper
+def _locus(loci: Array, number: int) -> tuple[GenomeRange, Cut]:
+    own = loci[number]
+    return GenomeRange(own[0], own[1], own[2]), Cut(own[3], own[4], own[5], own[6], own[7])
 
 
 @helper
@@ -119,16 +140,19 @@ def best_and_spread(logs: Array) -> tuple[float, float]:
 
 
 @helper
-def _describe(locus_reads: LocusReads, pile: Pile, start: int, end: int) -> None:
+def _describe(locus_reads: LocusReads, pile: Pile, loci: Array) -> None:
     (index, bounds, mate, trust, is_reverse, is_clipped, _), reads = locus_reads, pile.reads
-    for sample in range(len(bounds) - 1):
-        for one in range(bounds[sample], bounds[sample + 1]):
+    for group in range(len(bounds) - 1):
+        extent, cut = _locus(loci, group // (len(pile.bounds) - 1))
+        start, end = extent.start - cut.padding, extent.end + cut.padding
+        for one in range(bounds[group], bounds[group + 1]):
             read = reads[index[one]]
-            trust[one], is_reverse[one] = read.trust, read.is_reverse
-            before, after = clean_clips(pile, read)
-            is_clipped[one] = before and start < read.start < end
-            is_clipped[one] |= after and start < read.end < end
-        _pair(mate, reads, index, (bounds[sample], bounds[sample + 1]))
+            trust[one], is_reverse[one], is_clipped[one] = read.trust, read.is_reverse, False
+            if has_clip(read):
+                before, after = clean_clips(pile, read)
+                is_clipped[one] = before and start < read.start < end
+                is_clipped[one] |= after and start < read.end < end
+        _pair(mate, reads, index, (bounds[group], bounds[group + 1]))
 
 
 @helper
@@ -161,12 +185,13 @@ def _segments(
     bases, quality = Ragged(columns[0], offsets), Ragged(columns[1], offsets)
     penalties = Penalties(columns[2], columns[3], columns[4])
     sound = pile.thresholds.sound_quality
-    for sample in range(len(models)):
-        for number in range(locus_reads.bounds[sample], locus_reads.bounds[sample + 1]):
+    for group in range(len(locus_reads.bounds) - 1):
+        model = models[group % len(models)]
+        for number in range(locus_reads.bounds[group], locus_reads.bounds[group + 1]):
             source = pile.seq.offsets[pile.reads[locus_reads.in_pile[number]].row] + lows[number]
             seq, qual = pile.seq.values[source:], pile.qual.values[source:]
             codes, phreds = row(bases, number), row(quality, number)
             for at in range(len(codes)):
                 codes[at], phreds[at] = BASE_CODES[seq[at]], _worth(qual[at], sound)
-            set_penalties(penalties, offsets[number], codes, models[sample], pile.thresholds)
+            set_penalties(penalties, offsets[number], codes, model, pile.thresholds)
     return Segments(bases, quality.values, columns[2], columns[3], columns[4])

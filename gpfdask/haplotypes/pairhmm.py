@@ -40,24 +40,30 @@ class Segments(NamedTuple):
     extension: Array
 
 
-@kernel
 def likelihoods(reads: Segments, haplotypes: Ragged) -> Array:
     """The log10 likelihoods, by haplotype and read. None depends on the other reads."""
-    order = _longest_first(reads.bases.offsets)
-    result = np.empty((len(haplotypes.offsets) - 1, len(order)))
+    return likelihoods_at_loci(reads, np.array([0, reads.bases.size]), haplotypes)
+
+
+@kernel
+def likelihoods_at_loci(reads: Segments, bounds: Array, haplotypes: Ragged) -> Array:
+    """Likewise at several loci, whose reads lie between `bounds`. Each has as many haplotypes."""
+    result = np.empty(((len(haplotypes.offsets) - 1) // (len(bounds) - 1), bounds[-1]))
     carried = np.empty(2 * LANES * (len(haplotypes.values) + 1), np.float32)
     sums = np.empty(LANES, np.float32)
-    for first in range(0, len(order), LANES):
-        batch = order[first : first + LANES]
-        rows, entry = _fill_lanes(reads, batch)
-        for number in range(len(result)):
-            haplotype = row(haplotypes, number)
-            _forward(rows, entry, haplotype, carried, sums)
-            for lane in range(len(batch)):
-                if sums[lane] >= LEAST_EXACT:
-                    result[number, batch[lane]] = math.log10(sums[lane] / SCALE)
-                else:
-                    result[number, batch[lane]] = scalar_likelihood(reads, batch[lane], haplotype)
+    for locus in range(len(bounds) - 1):
+        order = _longest_first(reads.bases.offsets, bounds[locus], bounds[locus + 1])
+        for first in range(0, len(order), LANES):
+            batch = order[first : first + LANES]
+            rows, entry = _fill_lanes(reads, batch)
+            for number in range(len(result)):
+                haplotype = row(haplotypes, locus * len(result) + number)
+                _forward(rows, entry, haplotype, carried, sums)
+                for lane, read in enumerate(batch):
+                    if sums[lane] >= LEAST_EXACT:
+                        result[number, read] = math.log10(sums[lane] / SCALE)
+                    else:
+                        result[number, read] = scalar_likelihood(reads, read, haplotype)
     return result
 
 
@@ -92,17 +98,17 @@ def _emission(base: int, expected: int, error: float) -> float:
 
 
 @helper
-def _longest_first(offsets: Array) -> Array:
-    """Sort the reads by length, so that like ones share a batch and few lanes idle."""
-    order, longest = np.empty(len(offsets) - 1, np.int64), 0
-    for read in range(len(order)):
+def _longest_first(offsets: Array, first: int, last: int) -> Array:
+    """Sort some reads by length, so that like ones share a batch and few lanes idle."""
+    order, longest = np.empty(last - first, np.int64), 0
+    for read in range(first, last):
         longest = max(longest, offsets[read + 1] - offsets[read])
     before = np.zeros(longest + 2, np.int64)  # the longer reads, by the shortfall in length
-    for read in range(len(order)):
+    for read in range(first, last):
         before[longest - (offsets[read + 1] - offsets[read]) + 1] += 1
     for shortfall in range(longest):
         before[shortfall + 1] += before[shortfall]
-    for read in range(len(order)):
+    for read in range(first, last):
         shortfall = longest - (offsets[read + 1] - offsets[read])
         order[before[shortfall]] = read
         before[shortfall] += 1

@@ -140,6 +140,16 @@ def clipped_ends(read: Any) -> tuple[bool, bool]:
 
 
 @helper
+def has_clip(read: Any) -> bool:
+    """Whether either end is clipped. A loop over all reads asks this before `clean_clips`.
+
+    That takes the pile, and numba counts a reference to each of its arrays in every call.
+    """
+    before, after = clipped_ends(read)
+    return before or after
+
+
+@helper
 def clean_clips(pile: Pile, read: Any) -> tuple[bool, bool]:
     """Whether a read has a clip of good bases at each end. After a homopolymer, many are poor."""
     before, after = clipped_ends(read)
