@@ -11,7 +11,7 @@ import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask.cli.commands import run
+from gpfdask.cli.commands import main, run
 from gpfdask.workflows import demo_genes, simulation
 from tests.support import ROOT, examples, vcf_records
 
@@ -37,8 +37,9 @@ ISOLATE = simulation.Variant(
 
 def test_the_recipes_have_only_flags_that_run_takes():
     assert list(COMMANDS) == ["genome", "exome", "family", "tumours", "panel", "isolate"]
+    parent = main.make_context("gpfdask", ["run"])
     for command, *flags in COMMANDS.values():
-        assert command == "run" and run.make_context("run", flags).params["reference"]
+        assert command == "run" and run.make_context("run", flags, parent).params["reference"]
     named = set(re.findall(r"`(--[\w-]+)", (ROOT / PAGE).read_text()))
     assert named <= {flag for option in run.params for flag in option.opts}
 
