@@ -4,7 +4,8 @@ import pytest
 from hypothesis import settings
 
 import gpfdask as gpf
-from tests.support import ROOT, released_files
+from tests.mapped_reads import Mapped, write_mapped
+from tests.support import ROOT, released_files, shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -35,3 +36,13 @@ def manual(request):
 def sample(tmp_path_factory):
     """A simulated sample of 60 kb on three contigs. Tests only read its files."""
     return gpf.DemoSample.simulate(tmp_path_factory.mktemp("sample"), scale=0.3)
+
+
+@pytest.fixture(scope="session", params=["drawn", pytest.param("real", marks=pytest.mark.full)])
+def mapped(request, tmp_path_factory):
+    """A reference and a sorted BAM file that gpfdask had no part in. Tests only read them."""
+    if request.param == "drawn":
+        return write_mapped(tmp_path_factory.mktemp("mapped"))
+    return Mapped(
+        shared("data/real/hg002/ref.fa"), shared("data/vectors/base_recalibrator/input.bam")
+    )

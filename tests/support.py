@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pysam
@@ -14,6 +15,13 @@ from gpfdask.formats import text
 from tests import scorer
 
 RELEASE = "62e4ce6"  # 0.2.0
+PYSAMS_COPY = """
+import sys, pysam
+collection, command, *arguments = sys.argv[1:]
+run = pysam.utils.PysamDispatcher(collection, command)
+run(*arguments, save_stdout="/dev/stdout")
+sys.stderr.write(run.get_messages())
+"""
 
 
 def missing(what):
@@ -29,11 +37,18 @@ def shared(path):
     return SHARED / path
 
 
+def program(name):
+    """The words that start a program. pysam has copies of samtools and bcftools."""
+    if shutil.which(name):
+        return [name]
+    if name not in ("samtools", "bcftools"):
+        missing(f"the program {name}")
+    return [sys.executable, "-c", PYSAMS_COPY, name]
+
+
 def tool(name, *arguments):
     """Run a program, and return what it prints."""
-    if not shutil.which(name):
-        missing(f"the program {name}")
-    done = subprocess.run([name, *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run([*program(name), *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
 

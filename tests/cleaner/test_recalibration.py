@@ -206,32 +206,39 @@ def test_a_table_of_nothing_changes_nothing(tmp_path):
     assert recalibrate(reads.slice(0, 0), lookup, (10, 20), keep_original=True).size == 0
 
 
+@pytest.fixture(scope="module")
+def report():
+    header = SamHeader(("@RG\tID:a",))
+    reads, genome, _ = simulate(header, 3000, 60, lambda quality, _: quality - 10)
+    return table_of(header, reads, genome).to_report()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
         ("#:GATKReport", "##fileformat", ", line 1: not a GATK report"),
         ("mismatches_context_size     2", "mismatches_context_size 3", ", line 14: mismatches_c"),
         ("#:GATKTable:6:1:", "#:GATKTable:6:one:", ", line 121: expected the three head lines"),
-        ("  7124.00", "", ", line 124: expected 6 columns"),
-        ("3037911", "many", ", line 124: Observations is not a number"),
-        ("  6  M ", "600  M ", ", line 129: QualityScore is not a number"),
-        ("  7  M ", "  6  M ", ", line 130: this cell of RecalTable1 was given before"),
-        ("6  -10  ", "6  ten  ", ", line 170: expected a Context of two bases, or a Cycle"),
-        (":8:10132:", ":8:10200:", ", line 10301: "),
+        ("  6728.00", "", ", line 124: expected 6 columns"),
+        ("  180000  6728", "  many  6728", ", line 124: Observations is not a number"),
+        (" 20  M ", "600  M ", ", line 129: QualityScore is not a number"),
+        (" 30  M ", " 20  M ", ", line 130: this cell of RecalTable1 was given before"),
+        ("20  10  ", "20  ten  ", ", line 137: expected a Context of two bases, or a Cycle"),
+        (":8:228:", ":8:300:", ", line 364: "),
         ("RecalTable1", "Other", ": not a recalibration table, since it has no RecalTable1"),
         ("Observations", "Seen", ": RecalTable0 must have one column Observations"),
     ],
 )
-def test_a_bad_table_is_refused_with_its_place(expected_report, tmp_path, old, new, complaint):
-    (path := tmp_path / "table").write_text(expected_report.replace(old, new, 1))
+def test_a_bad_table_is_refused_with_its_place(report, tmp_path, old, new, complaint):
+    (path := tmp_path / "table").write_text(report.replace(old, new, 1))
     with pytest.raises(InputError, match=re.escape(f"{path}{complaint}")):
         RecalibrationTable.read(path)
 
 
-@pytest.mark.parametrize("size", [0, 20, 30_000])
-def test_a_table_cut_short_is_refused(expected_report, tmp_path, size):
-    text = expected_report.encode()
+@pytest.mark.parametrize("share", [0, 0.001, 0.8])
+def test_a_table_cut_short_is_refused(report, tmp_path, share):
+    text = report.encode()
     for name, content in {"table": text, "table.gz": gzip.compress(text)}.items():
-        (path := tmp_path / name).write_bytes(content[:size])
+        (path := tmp_path / name).write_bytes(content[: int(share * len(content))])
         with pytest.raises(InputError, match=re.escape(str(path))):
             RecalibrationTable.read(path)

@@ -13,7 +13,7 @@ from gpfdask.formats import bgzf
 from gpfdask.formats.alignments import AlignmentFile
 from gpfdask.reads.schema import NO_QUALITY, Reads
 from tests import sam
-from tests.support import shared, tool
+from tests.support import tool
 
 HEADER = "@SQ\tSN:a\tLN:1000\n@RG\tID:x\n@RG\tID:y\n"
 LINE = "r1\t0\ta\t10\t60\t5M\t*\t0\t0\tACGTN\tIIIII\tRG:Z:y\n"
@@ -45,33 +45,20 @@ def write_bgzf(path, *contents):
 
 
 @pytest.fixture(scope="module")
-def reference():
-    return shared("data/real/hg002/ref.fa")
+def reference(mapped):
+    return mapped.reference
 
 
 @pytest.fixture(scope="module")
-def copies(tmp_path_factory, reference):
-    """The same real reads in each format, under names that do not give it away."""
-    folder, source = (
-        tmp_path_factory.mktemp("copies"),
-        shared("data/vectors/base_recalibrator/input.bam"),
-    )
+def copies(tmp_path_factory, mapped):
+    """The same 2,100 reads or so in each format, under names that do not give it away."""
+    folder = tmp_path_factory.mktemp("copies")
+    share = 2100 / int(pysam.view("-c", str(mapped.bam)))
+    view = "view", "-h", "--subsample", share, "--subsample-seed", 1, "-T", mapped.reference
     formats = {"bam": "bam", "sam": "sam", "bgzip": "sam.gz"}
     formats["cram"] = "cram,seqs_per_slice=200,store_md=1,store_nm=1"
     for name, options in formats.items():
-        tool(
-            "samtools",
-            "view",
-            "-hs",
-            "1.1",
-            "-T",
-            reference,
-            "-O",
-            options,
-            "-o",
-            folder / name,
-            source,
-        )
+        tool("samtools", *view, "-O", options, "-o", folder / name, mapped.bam)
     (folder / "gzip").write_bytes(gzip.compress((folder / "sam").read_bytes(), 1))
     # Blocks that end inside records, as Picard writes them, and an end marker in the middle.
     content = gzip.decompress((folder / "bam").read_bytes())

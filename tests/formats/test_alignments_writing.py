@@ -30,6 +30,11 @@ def write(path, header, reads, reference=None):
     return path
 
 
+def load(path):
+    file = AlignmentFile.open(path)
+    return file.header, file.read(*file.split(1 << 30))
+
+
 def scattered(length):
     """Sorted reads of very unequal spans, on two of four contigs, and some unplaced ones."""
     rng = np.random.default_rng(length)
@@ -44,19 +49,13 @@ def scattered(length):
 
 
 @pytest.fixture(scope="module")
-def real():
-    return shared("data/vectors/base_recalibrator/input.bam")
+def reference(mapped):
+    return mapped.reference
 
 
 @pytest.fixture(scope="module")
-def reference():
-    return shared("data/real/hg002/ref.fa")
-
-
-@pytest.fixture(scope="module")
-def loaded(real):
-    file = AlignmentFile.open(real)
-    return file.header, file.read(*file.split(1 << 30))
+def loaded(mapped):
+    return load(mapped.bam)
 
 
 def test_the_kind_comes_from_the_suffix():
@@ -69,23 +68,30 @@ def test_the_kind_comes_from_the_suffix():
         kind_of(Path("a.txt"))
 
 
-def test_bam_has_the_bytes_of_samtools_in_little_more_room(tmp_path, real, loaded):
+def test_bam_has_the_bytes_of_samtools(tmp_path, mapped, loaded):
     path = write(tmp_path / "a.bam", *loaded)
-    assert gzip.decompress(path.read_bytes()) == gzip.decompress(real.read_bytes())
-    assert path.stat().st_size < 1.09 * real.stat().st_size
+    assert gzip.decompress(path.read_bytes()) == gzip.decompress(mapped.bam.read_bytes())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.bam", "a.bam.bai"]
 
 
+def test_real_reads_have_those_bytes_in_little_more_room(tmp_path):
+    real = shared("data/vectors/base_recalibrator/input.bam")
+    path = write(tmp_path / "a.bam", *load(real))
+    assert gzip.decompress(path.read_bytes()) == gzip.decompress(real.read_bytes())
+    assert path.stat().st_size < 1.09 * real.stat().st_size
+
+
 @pytest.mark.parametrize("name", ["a.bam", "a.cram"])
-def test_samtools_reads_real_reads_through_the_index(tmp_path, real, loaded, reference, name):
+def test_samtools_finds_the_reads_through_the_index(tmp_path, mapped, loaded, reference, name):
     path = write(tmp_path / name, *loaded, reference)
     tool("samtools", "quickcheck", path)
-    tool("samtools", "view", "--write-index", "-o", tmp_path / "expected.bam", real)
+    tool("samtools", "view", "--write-index", "-o", tmp_path / "expected.bam", mapped.bam)
     for region in ("chr20w", "chr20w:16000-17000", "chr20w:49153-49153", "chr20w:100000"):
         found, expected = (
             tool("samtools", "view", "-T", reference, file, region).splitlines()
             for file in (path, tmp_path / "expected.bam")
         )
+        assert found
         assert [sorted(x.split("\t")) for x in found] == [sorted(x.split("\t")) for x in expected]
 
 

@@ -1,7 +1,6 @@
 """The contig names that are accepted are those that Picard, samtools and bcftools can read."""
 
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -13,7 +12,7 @@ from gpfdask.formats import contig_names
 from gpfdask.formats.fasta import Reference
 from tests.alignments import write
 from tests.sam import random_bases
-from tests.support import missing, tool, vcf_records
+from tests.support import program, tool, vcf_records
 
 PRINTABLE = list(map(chr, range(ord("!"), ord("~") + 1)))
 NAMES = [*(f"{c}first" for c in PRINTABLE), *(f"in{c}side" for c in PRINTABLE)]
@@ -38,10 +37,9 @@ def write_sam(path, name):
     return path
 
 
-def complaints(program, *arguments):
-    if not shutil.which(program):
-        missing(f"the program {program}")
-    return subprocess.run([program, *arguments], capture_output=True, errors="replace").stderr
+def complaints(name, *arguments):
+    command = [*program(name), *arguments]
+    return subprocess.run(command, capture_output=True, errors="replace").stderr
 
 
 def test_the_rule_is_the_one_that_picard_states(tmp_path):

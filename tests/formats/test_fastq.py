@@ -164,8 +164,9 @@ def readable_part(compressed):
 
 
 @pytest.mark.parametrize("size", [5_000, 123_456, 600_000])
-def test_the_message_gives_the_last_good_record(size, load, write):
-    cut = shared("data/real/hg002/reads_1.fq.gz").read_bytes()[:size]
+def test_the_message_gives_the_last_good_record(size, sample, load, write):
+    cut = bgzf.compress(gzip.decompress(sample.first.read_bytes()))[:size]
+    assert len(cut) == size
     whole_records = readable_part(cut).count(b"\n") // 4
     with pytest.raises(InputError, match=f"cut short .* after record {whole_records:,} "):
         load(write(cut))

@@ -39,15 +39,20 @@ def test_any_rows_come_back_however_they_are_cut(rows, cuts, packing):
 
 
 @pytest.fixture(scope="module")
-def reads():
+def reads(mapped):
+    return sam.load(mapped.bam)[1].slice(0, 1674)
+
+
+@pytest.fixture(scope="module")
+def real():
     return sam.load(shared("data/vectors/apply_bqsr/expected.bam"))[1]
 
 
 @pytest.mark.parametrize("packing", PACKINGS)
-def test_real_reads_come_back_from_half_the_space(reads, packing):
-    blocks = pack(reads, packing, [0, 1000, reads.size])
-    assert unpack(blocks, packing).to_arrow() == reads.to_arrow()
-    assert 2 * blocks.nbytes < reads.to_arrow().nbytes
+def test_real_reads_come_back_from_half_the_space(real, packing):
+    blocks = pack(real, packing, [0, 1000, real.size])
+    assert unpack(blocks, packing).to_arrow() == real.to_arrow()
+    assert 2 * blocks.nbytes < real.to_arrow().nbytes
 
 
 def test_small_and_large_blocks_meet_again(reads):

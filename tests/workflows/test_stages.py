@@ -144,7 +144,7 @@ def test_an_aligned_file_keeps_its_alignments(run, aligned, fused):
 
 
 def test_cram_in_and_out(run, sample, aligned, fused, tmp_path):
-    reference, cram = indexed_copy(sample.reference, tmp_path), tmp_path / "in.cram"
+    reference, cram = copy_reference(sample.reference, tmp_path), tmp_path / "in.cram"
     tool("samtools", "view", "-C", "-T", reference, "-o", cram, aligned)
     folder = run(bam=cram, keep="cram", partition_length=10_000)
     assert unordered(folder / "s.cram", reference) == unordered(fused / "s.bam")
