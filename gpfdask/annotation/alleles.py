@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.annotation.sites import Sites
-from gpfdask.jit import helper, kernel
+from gpfdask.jit import kernel
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE, Genome, Spans
 from gpfdask.reads.ragged import Array, Ragged, join, offsets_of, row
 from gpfdask.variants.schema import lengths_of
+from gpfdask.variants.shifts import shifts
 
 
 class Alleles(NamedTuple):
@@ -76,10 +77,10 @@ def _normalize(genome: Array, places: Array, alts: Ragged, is_symbolic: Array) -
                 start, alt = start + 1, alt[1:]
             first, last = start, end
             if start == end and len(alt):
-                shift, right = _shifts(genome, start, end, alt)
+                shift, right = shifts(genome, start, end, alt, len(genome))
                 first, last = start - shift - 1, end + right + 1
             elif start < end and not len(alt):
-                shift, right = _shifts(genome, start, end, genome[start:end])
+                shift, right = shifts(genome, start, end, genome[start:end], len(genome))
                 first, last = start - shift - 1, end + right + 1
             places[allele, 0], places[allele, 1] = start - shift, end - shift
             places[allele, 2], places[allele, 3] = first, last
@@ -87,14 +88,3 @@ def _normalize(genome: Array, places: Array, alts: Ragged, is_symbolic: Array) -
             values[offsets[allele] + at] = alt[(at - shift) % len(alt)]
         offsets[allele + 1] = offsets[allele] + len(alt)
     return Ragged(values[: offsets[-1]], offsets)
-
-
-@helper
-def _shifts(genome: Array, start: int, end: int, unit: Array) -> tuple[int, int]:
-    """How far the unit repeats to either side. The line ends around a contig stop it."""
-    left = right = 0
-    while genome[start - 1 - left] == unit[(-1 - left) % len(unit)]:
-        left += 1
-    while genome[end + right] == unit[right % len(unit)]:
-        right += 1
-    return left, right

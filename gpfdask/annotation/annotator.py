@@ -59,10 +59,10 @@ class Annotator:
         groups: list[list[int]] = [[] for _ in parts]
         if self.predictor and parts:
             predictor = shared(self.predictor)
-            handing = tasks(
-                "hand_in", _hand_in, predictor, shared(to_sites), range(len(parts)), parts
+            writing = tasks(
+                "write_inputs", _write_inputs, predictor, shared(to_sites), range(len(parts)), parts
             )
-            groups = run.gather("list the variants for csq", handing)
+            groups = run.gather("list the variants for csq", writing)
             if work := parts_by_group(groups):
                 predicting = tasks(
                     "csq", Predictor.predict, predictor, work, map(tuple, work.values())
@@ -132,7 +132,7 @@ class Inputs:
         return Annotator(list(naming.added.values()), naming.copies, predictor)
 
 
-def _hand_in(
+def _write_inputs(
     predictor: Predictor, to_sites: Callable[[pa.Table], Sites], number: int, part: pa.Table
 ) -> list[int]:
-    return predictor.hand_in(number, to_sites(part), part)
+    return predictor.write_inputs(number, to_sites(part), part)

@@ -13,11 +13,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from gpfdask.annotation.sites import overlap
 from gpfdask.clusters.workers import worker_folder
 from gpfdask.engine.cancellation import end_if_given_up
 from gpfdask.formats.indexed_records import BLOCK, IndexedFile
 from gpfdask.reads.genome import Spans, coordinate
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.storage.files import write_whole
 from gpfdask.variants import schema

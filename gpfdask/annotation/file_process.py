@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.annotation import pieces, splicing
+from gpfdask.annotation import pieces, vcf_lines
 from gpfdask.annotation.annotator import Annotator
 from gpfdask.annotation.process import Annotating, Requests
 from gpfdask.annotation.sites import release_pages
@@ -80,7 +80,7 @@ class AnnotateFileProcess(Annotating):
             lengths,
             self.reference,
             self.partition_length,
-            splicing.pattern_of(keys - replaced),
+            keys - replaced,
             Path(tempfile.mkdtemp(dir=run.scratch)),
         )
         cutting = tasks("cut", pieces.Cutter.cut, shared(cutter), survey.chunks)
@@ -95,7 +95,7 @@ class AnnotateFileProcess(Annotating):
             annotator, self.reference, replaced, len(given.samples), contigs, self.is_compressed
         )
         written = self._write_parts([path for cut in cuts for path in cut.pieces], writer, run)
-        header = splicing.with_declarations(survey.header, writer.declarations())
+        header = vcf_lines.with_declarations(survey.header, writer.declarations())
         self._join(written, header, contigs)
 
     def _write_parts(self, paths: Sequence[Path], writer: "_Writer", run: Run) -> list[Path]:
@@ -142,7 +142,9 @@ class _Writer:
         found = self.annotator.annotations(ticket, sites := pieces.sites_of(table))
         release_pages(self.reference.genome)
         given, fields = schema.column(table, "line"), self.annotator.fields
-        lines = joined_lines(splicing.spliced(given, found, fields, self.replaced, self.samples))
+        lines = joined_lines(
+            vcf_lines.annotated_lines(given, found, fields, self.replaced, self.samples)
+        )
         if not self.is_compressed:
             write_whole(path, lines.values.tobytes())
             return

@@ -8,7 +8,8 @@ import numpy as np
 from gpfdask.annotation import circles
 from gpfdask.annotation import genetic_codes as codes
 from gpfdask.errors import InputError
-from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of, note_on
+from gpfdask.formats.contig_matches import ContigMatches
+from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gene_models import GeneModels
 from gpfdask.formats.gff import CDS
@@ -48,26 +49,22 @@ def _on_reference(
     models: GeneModels, reference: Reference, path: Path
 ) -> tuple[GeneModels, list[str]]:
     """The transcripts whose start and CDS lie within the reference, under its contigs' names."""
-    own, synonyms = models.transcripts, reference.synonyms
-    found = {name: synonyms.find(name) for name in own.contig.unique()}
-    ours = {name: match.name for name, match in found.items() if match.name}
-    doubt = next((match.doubt for match in found.values() if match.doubt), "")
+    own = models.transcripts
+    matches = ContigMatches.of(own.contig.unique(), {}, reference)
+    ours, notes = matches.found, matches.notes
     is_known = own.contig.isin(ours)
-    if not ours or (doubt and is_known.mean() < 0.5):
-        theirs, names = some_of(list(found), 3), some_of(list(reference.contigs), 3)
-        raise _other_assembly(path, reference, doubt or f"it names {theirs}, against {names}")
+    if not ours or (matches.doubts and is_known.mean() < 0.5):
+        raise _other_assembly(path, reference, matches.describe_mismatch(reference))
     known = models.only(is_known)
     known = known._replace(transcripts=known.transcripts.assign(contig=own.contig.map(ours)))
     inside = _within_contigs(circles.unrolled(known, reference), reference)
     if inside.transcripts.empty:
         raise _other_assembly(path, reference, "all lie past the ends of their contigs")
 
-    renamed = {name: one for name, one in ours.items() if one != name}
-    notes = [note_on(renamed)] if renamed else []
-    if lacking := [name for name in found if name not in ours]:
+    if matches.lacking:
         notes.append(
             f"{(~is_known).sum():,} transcripts are on contigs that the reference lacks:"
-            f" {some_of(lacking, 3)}{f'; {doubt}' * bool(doubt)}"
+            f" {matches.describe_lacking()}"
         )
     if beyond := own["name"][is_known & ~own.index.isin(inside.transcripts.index)].tolist():
         notes.append(f"transcripts that go past their contig's end are left out: {some_of(beyond)}")

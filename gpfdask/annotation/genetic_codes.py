@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpfdask.formats.chromosome_kinds import PLASTID
 from gpfdask.formats.contig_synonyms import MITOCHONDRION, key_of
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gene_models import CODING, GeneModels
@@ -27,7 +28,6 @@ NAMES = {
 }
 KNOWN = {*range(7), *range(9, 17), *range(21, 32), 33}  # to csq
 WITHOUT_USUAL_STOPS = {6, 14, 15, 16, 22, 27, 28, 29, 30, 31, 33}  # TAA or TAG is an amino acid
-PLASTID = re.compile(r"(chr)?(pt|pltd|chloroplast|plastid)", re.IGNORECASE)
 SAMPLED = 300  # transcripts
 LONGEST_ANIMAL_MITOCHONDRION = 30_000
 

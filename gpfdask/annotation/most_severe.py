@@ -38,7 +38,8 @@ class Entry(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "Entry":
-        return Entry(*text.lstrip("*").split("|"))  # the star tells of an earlier stop
+        parts = text.lstrip("*").split("|")  # the star tells of an earlier stop
+        return Entry(*parts[: len(Entry._fields)])
 
 
 class Compound(NamedTuple):

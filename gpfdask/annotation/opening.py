@@ -21,20 +21,18 @@ from gpfdask.annotation.catalogues import (
     store,
 )
 from gpfdask.annotation.requests import Request
-from gpfdask.annotation.sites import contig_numbers
 from gpfdask.annotation.vcf_source import VcfSource
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.formats import bcf, known_sites
-from gpfdask.formats.contig_synonyms import note_on
+from gpfdask.formats.contig_matches import ContigMatches, contig_numbers
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.indexed_records import IndexedFile, bcf_contigs, header_lines
 from gpfdask.formats.line_blocks import line_blocks
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfSurvey
 from gpfdask.inputs.scanning import scan_files
-from gpfdask.messages import some_of
 from gpfdask.reads.genome import Spans
 from gpfdask.storage.files import size_text
 
@@ -146,21 +144,17 @@ def _matched(
     run: Run,
 ) -> dict[str, int]:
     """The reference's number for those of a file's contigs that it has."""
-    found = {name: reference.synonyms.find(name, lengths.get(name)) for name in names}
-    ours = {name: match.name for name, match in found.items() if match.name}
-    doubts = [match.doubt for match in found.values() if match.doubt]
     if not names:
         raise InputError(f"{request.address}: the file holds no records")
-    if len(ours) < max(len(doubts), 1):
-        ourselves = some_of(list(reference.contigs), 3)
-        cause = doubts[0] if doubts else f"it names {some_of(names, 3)}, against {ourselves}"
+    matches = ContigMatches.of(names, lengths, reference)
+    if len(matches.found) < max(len(matches.doubts), 1):
         raise InputError(
-            f"{request.address} is for another reference than {reference.path}: {cause}"
+            f"{request.address} is for another reference than {reference.path}:"
+            f" {matches.describe_mismatch(reference)}"
         )
-    renamed = {name: one for name, one in ours.items() if name != one}
-    for note in [note_on(renamed)] * bool(renamed) + doubts[:1]:
+    for note in matches.notes + matches.doubts[:1]:
         run.note(f"{request.name}: {note}")
-    return {name: reference.synonyms.numbers[one] for name, one in ours.items()}
+    return {name: reference.synonyms.numbers[ours] for name, ours in matches.found.items()}
 
 
 def _store_bed(path: Path, reference: Reference, folder: Path) -> tuple[list[Block], list[str]]:

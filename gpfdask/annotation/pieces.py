@@ -6,7 +6,7 @@ A piece keeps each record's line as it is, beside the columns that annotation ne
 import itertools
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,16 +16,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.annotation.alleles import has_ref
-from gpfdask.annotation.sites import Sites, contig_numbers, release_pages
+from gpfdask.annotation.sites import Sites, release_pages
 from gpfdask.errors import InputError
-from gpfdask.formats import vcf_parser
-from gpfdask.formats.contig_synonyms import note_on
+from gpfdask.formats import info_text, vcf_parser
+from gpfdask.formats.contig_matches import ContigMatches, contig_numbers
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.known_sites import MOST_WRONG_BASES
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.variant_spans import record_ends
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines
-from gpfdask.messages import some_of
 from gpfdask.storage.files import write_whole
 from gpfdask.variants import schema
 from gpfdask.variants.header import Field, VcfHeader
@@ -35,7 +34,7 @@ GENOTYPES = Field("GT", "1", "String", ""), Field("PS", "1", "String", "")
 UNSORTED = "the records are not sorted by position; sort them with `bcftools sort`"
 
 
-class Stretch(NamedTuple):
+class ContigRun(NamedTuple):
     """Records of one contig that follow each other."""
 
     name: str
@@ -47,7 +46,7 @@ class Stretch(NamedTuple):
 
 class Cut(NamedTuple):
     pieces: list[Path]
-    stretches: list[Stretch]
+    stretches: list[ContigRun]
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Cutter:
     lengths: Mapping[str, int]  # of the contigs, by the file's header
     reference: Reference
     partition_length: int
-    refused: str  # a pattern for INFO keys that are about to be added, though none is declared
+    refused: Collection[str]  # the INFO keys that are about to be added, though none is declared
     folder: Path
 
     def cut(self, chunk: VcfChunk) -> Cut:
@@ -81,7 +80,7 @@ class Cutter:
         chrom, _, _, ref, alt, _, _, info = lines.columns(8)
         if self.refused:
             cause = "it has a field that the header does not declare, and that would be overwritten"
-            lines.require(pc.invert(pc.match_substring_regex(info, self.refused)), cause)
+            lines.require(pc.invert(info_text.has_any(info, self.refused)), cause)
         contig = contig_numbers(chrom, self.lengths, self.reference)
         ends = record_ends(table["pos"].to_numpy().astype(np.int64), ref, alt, info)
         table = table.set_column(0, "contig", pa.array(contig))
@@ -101,7 +100,7 @@ def sites_of(piece: pa.Table) -> Sites:
 
 
 def check(
-    stretches: Sequence[Stretch], lengths: Mapping[str, int], reference: Reference, path: Path
+    stretches: Sequence[ContigRun], lengths: Mapping[str, int], reference: Reference, path: Path
 ) -> list[str]:
     """Refuse a file that is unsorted, or for another reference. Return notes on the rest."""
     records = Counter[str]()
@@ -110,39 +109,33 @@ def check(
         if stretch.name in records and not goes_on:
             raise InputError(f"{path}, at {stretch.name}:{stretch.first + 1}: {UNSORTED}")
         records[stretch.name] += stretch.records
-    found = {name: reference.synonyms.find(name, lengths.get(name)) for name in records}
-    lacking = [name for name, match in found.items() if not match.name]
-    doubt = next((f"; {match.doubt}" for match in found.values() if match.doubt), "")
-    left_out, wrong = sum(records[name] for name in lacking), sum(one.wrong for one in stretches)
-    known, other = (
-        records.total() - left_out,
-        f"{path} is for another reference than {reference.path}",
-    )
+    matches = ContigMatches.of(records, lengths, reference)
+    left_out = sum(records[name] for name in matches.lacking)
+    known, wrong = records.total() - left_out, sum(one.wrong for one in stretches)
+    other = f"{path} is for another reference than {reference.path}"
     if left_out and not known:
-        ours = some_of(list(reference.contigs), 3)
-        raise InputError(f"{other}: it names {some_of(lacking, 3)}, against {ours}{doubt}")
+        raise InputError(f"{other}: {matches.describe_mismatch(reference)}")
     if wrong > max(MOST_WRONG_BASES * known, 1):
         raise InputError(f"{other}: REF differs from it in {wrong:,} of {known:,} records")
-    renamed = {name: ours for name, (ours, _) in found.items() if ours and ours != name}
-    notes = [note_on(renamed)] if renamed else []
-    if lacking:
+    notes = matches.notes
+    if matches.lacking:
         notes.append(
             f"{left_out:,} records stay as they are, since the reference lacks their contigs:"
-            f" {some_of(lacking, 3)}{doubt}"
+            f" {matches.describe_lacking()}"
         )
     if wrong:
         notes.append(f"{wrong:,} records have another REF than the reference, and match no allele")
     return notes
 
 
-def _stretches(table: pa.Table, path: Path) -> list[Stretch]:
+def _stretches(table: pa.Table, path: Path) -> list[ContigRun]:
     names, pos = column(table, "chrom"), table["pos"].to_numpy()
     is_new = np.asarray(pc.not_equal(names[1:], names[:-1]))
     if not (is_sorted := np.r_[True, is_new | (np.diff(pos) >= 0)]).all():
         VcfLines(path, table["line"], table["number"].to_numpy()).require(is_sorted, UNSORTED)
     wrong = table["wrong"].to_numpy()
     return [
-        Stretch(
+        ContigRun(
             names[at].as_py(), int(pos[at]), int(pos[end - 1]), end - at, int(wrong[at:end].sum())
         )
         for at, end in _runs(is_new)

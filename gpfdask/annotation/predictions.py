@@ -43,11 +43,11 @@ class Predictor:
     samples: int
     folder: Path
 
-    def hand_in(self, part: int, sites: Sites, table: pa.Table) -> list[int]:
+    def write_inputs(self, part: int, sites: Sites, table: pa.Table) -> list[int]:
         """Write a partition's records for each group of contigs, and return those groups."""
         groups, (cells, is_polyploid) = self._groups_of(sites), self._genotypes(table)
         is_coding = sites.overlap(self.genes.coding) & ~is_polyploid
-        is_filtered = pc.not_equal(schema.column(table, "filter"), "PASS").fill_null(False)
+        is_filtered = pa.array(~schema.passes(table))
         lines = alone = self._lines(part, sites, is_filtered, cells)
         if self.samples:
             called = sites._replace(alt=_called(sites, cells))
@@ -152,7 +152,7 @@ def _called(sites: Sites, cells: pa.Array) -> pa.Array:
 
 
 def parts_by_group(groups_by_part: Sequence[Sequence[int]]) -> dict[int, list[int]]:
-    """Turn round what the partitions have returned from `hand_in`."""
+    """Turn round what the partitions have returned from `write_inputs`."""
     parts = defaultdict[int, list[int]](list)
     for part, groups in enumerate(groups_by_part):
         for group in groups:

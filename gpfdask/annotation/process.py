@@ -1,6 +1,5 @@
 """The process that annotates the variants of a pipeline."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 
 from gpfdask.annotation.annotator import Annotator, Inputs
 from gpfdask.annotation.requests import Request
-from gpfdask.annotation.sites import Sites, contig_numbers
+from gpfdask.annotation.sites import Sites
 from gpfdask.bundles.resources import VCFBundle
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.engine.process import Process
@@ -17,6 +16,7 @@ from gpfdask.engine.resource import Resource, as_list
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
+from gpfdask.formats.contig_matches import contig_numbers
 from gpfdask.formats.fasta import Reference
 from gpfdask.inputs.opening import open_reference
 from gpfdask.reads.ragged import Array
@@ -81,7 +81,8 @@ class AnnotateProcess(Annotating):
         variants: VariantSet = self.inputs[0].value
         given = variants.header
         annotator = self.opened(run).annotator(given.info, len(given.samples), run)
-        header = _with_fields(given, annotator)
+        masks = [BCSQ_MASK] if annotator.predictor and given.samples else []
+        header = given.with_fields(annotator.fields, masks)
         numbers = contig_numbers(pa.array(given.contigs.names, pa.string()), {}, self.reference)
         to_sites = functools.partial(_sites, numbers)
         tickets = annotator.predict(to_sites, variants.parts, run)
@@ -90,16 +91,6 @@ class AnnotateProcess(Annotating):
             self.name, tasks("annotate", _annotated, variants.parts, tickets, *common)
         )
         self.output.define(VariantSet(header, parts, variants.info))
-
-
-def _with_fields(header: VcfHeader, annotator: Annotator) -> VcfHeader:
-    def replaced(old: Sequence[Field], new: Sequence[Field]) -> tuple[Field, ...]:
-        keys = {field.key for field in new}
-        return *(field for field in old if field.key not in keys), *new
-
-    masks = [BCSQ_MASK] if annotator.predictor and header.samples else []
-    info, formats = replaced(header.info, annotator.fields), replaced(header.formats, masks)
-    return dataclasses.replace(header, info=info, formats=formats)
 
 
 def _sites(numbers: Array, table: pa.Table) -> Sites:

@@ -1,15 +1,14 @@
 """The few columns of a table of variants that annotation looks at."""
 
 import mmap
-from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpfdask.formats.fasta import Reference
-from gpfdask.reads.genome import Genome, Spans, coordinate
+from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.ragged import Array
 from gpfdask.variants import schema
 from gpfdask.variants.schema import column
@@ -44,21 +43,6 @@ class Sites(NamedTuple):
 
     def overlap(self, spans: Spans) -> Array:
         return overlap(spans, self.contig, self.pos, self.end)
-
-
-def overlap(spans: Spans, contig: Array, start: Array, end: Array) -> Array:
-    """Which stretches overlap one of the spans, which are in order and apart."""
-    begun = np.searchsorted(coordinate(spans.contig, spans.start), coordinate(contig, end), "left")
-    over = np.searchsorted(coordinate(spans.contig, spans.end), coordinate(contig, start), "right")
-    return begun > over
-
-
-def contig_numbers(names: pa.Array, lengths: Mapping[str, int], reference: Reference) -> Array:
-    """The reference's number for each of a file's names, or -1. `lengths` are its header's."""
-    distinct, synonyms = names.dictionary_encode(), reference.synonyms
-    found = (synonyms.find(name, lengths.get(name)) for name in distinct.dictionary.to_pylist())
-    numbers = [synonyms.numbers[match.name] if match.name else -1 for match in found]
-    return np.array(numbers, np.int64)[distinct.indices.to_numpy()]
 
 
 def release_pages(genome: Genome) -> None:

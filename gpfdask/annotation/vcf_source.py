@@ -1,6 +1,5 @@
 """Copies fields from the records of a VCF or BCF file that have the same alleles."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from gpfdask.annotation.catalogues import Catalogue
 from gpfdask.annotation.requests import Request
 from gpfdask.annotation.sites import Sites
 from gpfdask.errors import InputError
+from gpfdask.formats import info_text
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.line_blocks import captured
 from gpfdask.formats.variant_spans import record_ends
@@ -103,13 +103,10 @@ def _text(cells: pa.Array, key: str, field: Field) -> pa.Array:
         text = pc.list_element(cells, COLUMNS.index(key))
         text = pc.replace_substring(text, ";", "&")
     elif field.type == "Flag":
-        pattern = f"(?:^|;){re.escape(field.key)}(?:[;=]|$)"
-        return pc.if_else(
-            pc.match_substring_regex(pc.list_element(cells, INFO_COLUMN), pattern), "", None
-        )
+        is_set = info_text.has_any(pc.list_element(cells, INFO_COLUMN), [field.key])
+        return pc.if_else(is_set, "", None)
     else:
-        pattern = f"(?:^|;){re.escape(field.key)}=(?P<value>[^;]+)"
-        text = captured(pc.list_element(cells, INFO_COLUMN), pattern)
+        text = info_text.value_of(pc.list_element(cells, INFO_COLUMN), field.key)
     return pc.if_else(pc.equal(text, "."), None, text)
 
 

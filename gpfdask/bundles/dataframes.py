@@ -24,6 +24,7 @@ from gpfdask.reads.blocks import BLOCKS, pack, unpack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.frames import ReadFrames
 from gpfdask.reads.genome import GRID, Spans
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.schema import Reads
 from gpfdask.variants import frames as variant_frames
 from gpfdask.variants import schema
@@ -117,7 +118,7 @@ class _Unpacker:
         if self.spans is None:
             return unpack(chunk, self.packing, ragged)
         bare = unpack(chunk, self.packing, ["cigar"])
-        is_inside = loci.overlap(self.spans, bare.contig, bare.pos, read_frames.ends(bare))
+        is_inside = overlap(self.spans, bare.contig, bare.pos, read_frames.ends(bare))
         return (
             unpack(chunk, self.packing, ragged).take(is_inside)
             if is_inside.any()
@@ -140,7 +141,7 @@ def _variants_frame(
 ) -> pd.DataFrame:
     if spans is not None:
         contig, pos = table["contig"].to_numpy(), table["pos"].to_numpy()
-        table = table.filter(loci.overlap(spans, contig, pos, schema.ends(table)))
+        table = table.filter(overlap(spans, contig, pos, schema.ends(table)))
     places = loci.loci(header.contigs, table["contig"].to_numpy(), table["pos"].to_numpy())
     return loci.indexed(variant_frames.to_frame(table, header, columns, lists), places)
 

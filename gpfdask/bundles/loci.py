@@ -11,7 +11,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.contig_synonyms import Synonyms, note_on
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.contigs import Contigs
-from gpfdask.reads.genome import Spans, coordinate
+from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array, offsets_of
 
 LOCUS = "locus"  # a position from 0, with all contigs end to end
@@ -44,7 +44,7 @@ def parse_regions(regions: Regions, contigs: Contigs) -> Spans:
     synonyms, renamed, rows = Synonyms(contigs), {}, []
     numbers = synonyms.numbers
     for region in [regions] if isinstance(regions, str) else regions:
-        found = re.fullmatch(r"(.+):(\d[\d,]*)-(\d[\d,]*)", region)
+        found = re.fullmatch(r"(.+):(\d[\d,]{0,30})-(\d[\d,]{0,30})", region)
         typed, *edges = found.groups() if found and region not in numbers else (region,)
         name, doubt = synonyms.find(typed)
         if not name:
@@ -70,10 +70,3 @@ def ranks_near(spans: Spans | None, info: PartitionInfo, reach: int) -> list[int
     lasts = info.rank_at(spans.contig, spans.end - 1).tolist()
     pairs = set(zip(firsts, lasts, strict=True))
     return sorted({rank for first, last in pairs for rank in range(first, last + 1)}) or [0]
-
-
-def overlap(spans: Spans, contig: Array, start: Array, end: Array) -> Array:
-    """Which stretches share a base with one of the spans."""
-    start, end = coordinate(contig, start.clip(0)), coordinate(contig, end.clip(0))
-    begun = coordinate(spans.contig, spans.start).searchsorted(end, "left")
-    return begun > coordinate(spans.contig, spans.end).searchsorted(start, "right")

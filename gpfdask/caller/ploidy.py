@@ -1,7 +1,6 @@
 """How many copies of each stretch a sample has."""
 
 import bisect
-import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 
 from gpfdask.caller.spans import chosen
 from gpfdask.errors import InputError
+from gpfdask.formats.chromosome_kinds import sex_chromosomes
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gvcf import MOST_PLOIDY
 from gpfdask.formats.header import Contigs
@@ -17,8 +17,6 @@ from gpfdask.formats.human import Human, recognize
 from gpfdask.formats.intervals import Interval, read_intervals
 from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
-
-SEX_CHROMOSOME = re.compile(r"([Cc]hr)?[XYZW]")
 
 
 class Rule(NamedTuple):
@@ -67,7 +65,7 @@ class Autosomes(NamedTuple):
 
     @staticmethod
     def of(ploidy: Ploidy, contigs: Contigs, circular: Collection[int]) -> "Autosomes":
-        named = [at for at, name in enumerate(contigs.names) if SEX_CHROMOSOME.fullmatch(name)]
+        named = np.flatnonzero(sex_chromosomes(contigs) != "").tolist()
         named *= len(named) < len(contigs.names)  # or nothing would be left to judge by
         human = recognize(contigs)
         return Autosomes(ploidy, [*named, *circular, *(human[1:] if human else ())])

@@ -18,7 +18,7 @@ from gpfdask.comparison.alleles import CALLS, FILTERED, SCHEMA, TRUTH, Alleles
 from gpfdask.comparison.error_table import error_table
 from gpfdask.comparison.matching import judge
 from gpfdask.comparison.neighbours import HALO
-from gpfdask.comparison.reading import Census, Remark, Source, check_contigs, read_alleles
+from gpfdask.comparison.reading import FileSummary, Remark, Source, check_contigs, read_alleles
 from gpfdask.comparison.result import Comparison
 from gpfdask.comparison.samples import choose_samples, samples_of
 from gpfdask.comparison.scores import Regions, Tally
@@ -97,14 +97,14 @@ class CompareProcess(Process):
         regions, *strata = self._read_regions(run)
         scans = scan_files("scan the VCFs", list(map(VcfSurvey, self.paths)), run)
         samples = choose_samples([scan.survey for scan in scans], self.wanted)
-        store, censuses = self._read_alleles(scans, samples, run)
-        remarks = [census.remarks for census in censuses]
+        store, summaries = self._read_alleles(scans, samples, run)
+        remarks = [summary.remarks for summary in summaries]
 
         edges = self._edges(store)
         common = shared(Job(self.reference, store)), *map(itertools.repeat, (regions, strata))
         parts = run.gather(self.name, tasks(self.name, _compare, edges, edges[1:], *common))
         tally = sum((part.tally for part in parts[1:]), parts[0].tally)
-        events = [event for census in censuses for event in census.events]
+        events = [event for summary in summaries for event in summary.events]
         large = self._compare_events(events, regions, strata, run)
         for side, own in enumerate(remarks):
             own[Remark.EVENTS_OUTSIDE] = large.outside[side]
@@ -144,7 +144,7 @@ class CompareProcess(Process):
 
     def _read_alleles(
         self, scans: Sequence[Scanned[VcfSurvey]], samples: Sequence[str | None], run: Run
-    ) -> tuple[SiteStore, list[Census]]:
+    ) -> tuple[SiteStore, list[FileSummary]]:
         chunks, files, sources = [], [], []
         for side, ((survey, file), sample) in enumerate(zip(scans, samples, strict=True)):
             known_sites.check_header(survey, self.reference)
@@ -154,14 +154,14 @@ class CompareProcess(Process):
         folder = Path(tempfile.mkdtemp(prefix="alleles-", dir=run.scratch))
         arguments = chunks, files, sources, shared(self.reference), shared(folder)
         read = run.gather("read the VCFs", tasks("read_vcf", _store, itertools.count(), *arguments))
-        stores, censuses = zip(*read, strict=True)
+        stores, summaries = zip(*read, strict=True)
 
-        totals, remaining = [], iter(censuses)
+        totals, remaining = [], iter(summaries)
         for survey, _ in scans:
-            census = Census.total(itertools.islice(remaining, len(survey.chunks)))
-            for note in check_contigs(survey, census.contigs, self.reference):
+            summary = FileSummary.total(itertools.islice(remaining, len(survey.chunks)))
+            for note in check_contigs(survey, summary.contigs, self.reference):
                 run.note(note)
-            totals.append(census)
+            totals.append(summary)
         return SiteStore.concat(stores), totals
 
     def _source(self, side: int, survey: VcfSurvey, sample: str | None) -> Source:
@@ -225,9 +225,9 @@ def _regions(
 
 def _store(
     number: int, chunk: VcfChunk, file: TextFile, source: Source, reference: Reference, folder: Path
-) -> tuple[SiteStore, Census]:
-    alleles, census = read_alleles(chunk, file, source, reference)
-    return SiteStore.write(alleles, folder, number), census
+) -> tuple[SiteStore, FileSummary]:
+    alleles, summary = read_alleles(chunk, file, source, reference)
+    return SiteStore.write(alleles, folder, number), summary
 
 
 def _compare(first: int, last: int, job: Job, regions: Regions, strata: Sequence[Regions]) -> Part:

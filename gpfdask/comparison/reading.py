@@ -13,7 +13,7 @@ from gpfdask.comparison.alleles import FILTERED, LONGEST_ALLELE, NO_GENOTYPE, SC
 from gpfdask.comparison.spelling import shared_ends
 from gpfdask.comparison.structural.events import SHORTEST_CALL, Event, is_long, parse_lines, placed
 from gpfdask.errors import InputError
-from gpfdask.formats.contig_synonyms import note_on
+from gpfdask.formats.contig_matches import ContigMatches, contig_numbers
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.gvcf import SampleFields
 from gpfdask.formats.text import TextFile
@@ -57,14 +57,14 @@ class Source(NamedTuple):
     has_one_sample: bool = False
 
 
-class Census(NamedTuple):
+class FileSummary(NamedTuple):
     remarks: Counter[Remark]
     contigs: Counter[str]  # records by their CHROM
     events: list[Event]  # the structural variants, which are few
 
     @staticmethod
-    def total(parts: Iterable["Census"]) -> "Census":
-        total = Census(Counter(), Counter(), [])
+    def total(parts: Iterable["FileSummary"]) -> "FileSummary":
+        total = FileSummary(Counter(), Counter(), [])
         for part in parts:
             total.remarks.update(part.remarks)
             total.contigs.update(part.contigs)
@@ -87,35 +87,33 @@ class _Carried(NamedTuple):
 
 def read_alleles(
     chunk: VcfChunk, file: TextFile, source: Source, reference: Reference
-) -> tuple[pa.Table, Census]:
-    census = Census(Counter(), Counter(), [])
-    tables = [_alleles(lines, source, reference, census) for lines in chunk.slices(file)]
-    return pa.concat_tables(tables), census
+) -> tuple[pa.Table, FileSummary]:
+    summary = FileSummary(Counter(), Counter(), [])
+    tables = [_alleles(lines, source, reference, summary) for lines in chunk.slices(file)]
+    return pa.concat_tables(tables), summary
 
 
 def check_contigs(survey: VcfSurvey, contigs: Iterable[str], reference: Reference) -> list[str]:
     """Refuse a file that has no record on the reference. Return notes on its contigs' names."""
-    lengths = survey.contig_lengths
-    found = {name: reference.synonyms.find(name, lengths.get(name)) for name in contigs}
+    matches = ContigMatches.of(contigs, survey.contig_lengths, reference)
     causes = [
         doubt or f"the reference has no contig '{name}', under this or any usual name"
-        for name, (ours, doubt) in found.items()
-        if not ours
+        for name, doubt in matches.lacking.items()
     ]
-    if causes and len(causes) == len(found):
+    if causes and not matches.found:
         raise InputError(f"{survey.path} is not for {reference.path}: {causes[0]}")
-    renamed = {name: ours for name, (ours, _) in found.items() if ours and ours != name}
-    notes = [note_on(renamed)] if renamed else []
-    return [f"{survey.path.name}: {note}" for note in notes + causes[:1]]
+    return [f"{survey.path.name}: {note}" for note in matches.notes + causes[:1]]
 
 
-def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Census) -> pa.Table:
+def _alleles(
+    lines: VcfLines, source: Source, reference: Reference, summary: FileSummary
+) -> pa.Table:
     width = len(COLUMNS) - 2 if source.sample is None else len(COLUMNS) + source.sample + 1
     chrom, pos, _, ref, alt, qual, filters, *others = lines.columns(width)
     genotypes = SampleFields(others[1], others[-1]) if others else None
     alts = pc.split_pattern(pc.ascii_upper(alt), ",")
-    carried = _carried(lines, genotypes, alts, source.has_one_sample, census.remarks)
-    origin, length = _contigs(chrom, source, reference, census.contigs)
+    carried = _carried(lines, genotypes, alts, source.has_one_sample, summary.remarks)
+    origin, length = _contigs(chrom, source, reference, summary.contigs)
     quality = _qualities(lines, qual)
     passes = np.asarray(pc.is_in(filters, pa.array(["PASS", "."], filters.type)))
     least = -np.inf if source.min_qual is None else source.min_qual
@@ -130,9 +128,9 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     may_be_event = is_symbolic | (is_spelled & (np.maximum(*lengths) >= SHORTEST_CALL))
     if may_be_event.any():
         own_alleles = carried.where(may_be_event), is_symbolic[may_be_event]
-        _note_events(lines, *own_alleles, passes, quality, source, reference, census)
+        _note_events(lines, *own_alleles, passes, quality, source, reference, summary)
     is_placed = origin[carried.row] >= 0
-    census.remarks[Remark.OTHER_CONTIG] += int((is_spelled & ~is_placed).sum())
+    summary.remarks[Remark.OTHER_CONTIG] += int((is_spelled & ~is_placed).sum())
     carried, texts = carried.where(is_spelled & is_placed), texts.filter(is_spelled & is_placed)
 
     row, position = carried.row, pos.to_numpy()[carried.row]
@@ -142,7 +140,7 @@ def _alleles(lines: VcfLines, source: Source, reference: Reference, census: Cens
     table = _trimmed(row, origin[row] + position - 1, refs, Ragged.from_arrow(texts))
     is_short = np.maximum(table["end"] - table["start"], table["bases"].lengths) <= LONGEST_ALLELE
     is_used = is_short & passes[row]
-    census.remarks.update(
+    summary.remarks.update(
         {
             Remark.TOO_LONG: int((~is_short).sum()),
             Remark.FILTERED: int((is_short & ~is_used).sum()),
@@ -164,7 +162,7 @@ def _note_events(
     quality: Array,
     source: Source,
     reference: Reference,
-    census: Census,
+    summary: FileSummary,
 ) -> None:
     """An allele that is spelled out is a small variant too, and gets its remarks as one."""
     own = VcfLines(lines.path, lines.lines.take(carried.row), lines.numbers[carried.row])
@@ -174,17 +172,17 @@ def _note_events(
     parsed = zip(parse_lines(own, carried.number), *facts, strict=True)
     for (allele, name), row, copies, ploidy, is_remarked in parsed:
         if not allele:
-            census.remarks[Remark.SYMBOLIC] += is_remarked
+            summary.remarks[Remark.SYMBOLIC] += is_remarked
         elif not (place := placed(allele, reference, source.contig_lengths)):
-            census.remarks[Remark.OTHER_CONTIG] += is_remarked
+            summary.remarks[Remark.OTHER_CONTIG] += is_remarked
         elif not is_long(allele):
-            census.remarks[Remark.TOO_SHORT] += is_remarked
+            summary.remarks[Remark.TOO_SHORT] += is_remarked
         else:
-            census.remarks[Remark.FILTERED] += int(is_remarked and not passes[row])
-            census.remarks[Remark.NO_GENOTYPE] += is_remarked and ploidy == NO_GENOTYPE
+            summary.remarks[Remark.FILTERED] += int(is_remarked and not passes[row])
+            summary.remarks[Remark.NO_GENOTYPE] += is_remarked and ploidy == NO_GENOTYPE
             if passes[row] or source.side != TRUTH:
                 side = source.side if passes[row] else FILTERED
-                census.events.append(Event(*place, side, copies, ploidy, quality[row], name))
+                summary.events.append(Event(*place, side, copies, ploidy, quality[row], name))
 
 
 def _carried(
@@ -232,14 +230,11 @@ def _contigs(
     chrom: pa.Array, source: Source, reference: Reference, counts: Counter[str]
 ) -> tuple[Array, Array]:
     """Where each record's contig starts in the genome, or -1, and its length."""
-    encoded = chrom.dictionary_encode()
-    names, numbers = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    counts.update(dict(zip(names, np.bincount(numbers).tolist(), strict=True)))
-    found = (reference.synonyms.find(name, source.contig_lengths.get(name)) for name in names)
-    contigs = [reference.contigs[match.name] if match.name else None for match in found]
-    places = np.array([(c.offset, c.length) if c else (-1, 0) for c in contigs], np.int64)
-    origin, length = places.reshape(-1, 2)[numbers].T
-    return origin, length
+    counts.update({one["values"]: one["counts"] for one in chrom.value_counts().to_pylist()})
+    numbers, genome = contig_numbers(chrom, source.contig_lengths, reference), reference.genome
+    return np.where(numbers < 0, -1, genome.starts[numbers]), genome.lengths[numbers] * (
+        numbers >= 0
+    )
 
 
 def _qualities(lines: VcfLines, qual: pa.Array) -> Array:

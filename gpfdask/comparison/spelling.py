@@ -10,6 +10,7 @@ import numpy as np
 
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Array, Ragged, row
+from gpfdask.variants.shifts import shifts
 
 FARTHEST_SHIFT = 1000
 
@@ -61,9 +62,9 @@ def decompose(genome: Array, starts: Array, ends: Array, alts: Ragged) -> Primit
             continue
         left = right = 0
         if start == end:
-            left, right = _shifts(genome, start, end, alt)
+            left, right = shifts(genome, start, end, alt, FARTHEST_SHIFT)
         elif not len(alt):
-            left, right = _shifts(genome, start, end, genome[start:end])
+            left, right = shifts(genome, start, end, genome[start:end], FARTHEST_SHIFT)
         for index in range(len(alt)):
             values[offsets[count] + index] = alt[(index - left) % len(alt)]
         place = allele, start - left, end - left, end + right
@@ -72,17 +73,6 @@ def decompose(genome: Array, starts: Array, ends: Array, alts: Ragged) -> Primit
     return Primitives(
         places[0][:count], places[1][:count], places[2][:count], places[3][:count], bases
     )
-
-
-@helper
-def _shifts(genome: Array, start: int, end: int, unit: Array) -> tuple[int, int]:
-    """How far to the left and to the right the inserted or deleted bases repeat."""
-    left = right = 0
-    while left < FARTHEST_SHIFT and genome[start - 1 - left] == unit[(-1 - left) % len(unit)]:
-        left += 1
-    while right < FARTHEST_SHIFT and genome[end + right] == unit[right % len(unit)]:
-        right += 1
-    return left, right
 
 
 @helper

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from gpfdask.caller.sites import SURE
 from gpfdask.families.relatives import Relative
 from gpfdask.formats import human
-from gpfdask.haplotypes.circles import circular_contigs
+from gpfdask.formats.chromosome_kinds import sex_chromosomes
+from gpfdask.haplotypes.circles import mitochondria
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array, offsets_of
@@ -28,16 +29,11 @@ class Chromosomes(NamedTuple):
 
     @staticmethod
     def of(contigs: Contigs) -> "Chromosomes":
-        """X and Y are known by their names or, in a human assembly, by their lengths."""
-        plain = [name.upper().removeprefix("CHR") for name in contigs.names]
-        by_name = {"Y": Y} if "IX" in plain else {"X": X, "Y": Y}  # yeast's X is its tenth
-        kinds = np.array([by_name.get(name, AUTOSOME) for name in plain], np.int8)
-        kinds[list(circular_contigs(contigs.names, ()))] = MITOCHONDRION
+        letters = sex_chromosomes(contigs)
+        kinds = np.select([letters == "X", letters == "Y"], [X, Y], AUTOSOME).astype(np.int8)
+        kinds[list(mitochondria(contigs.names))] = MITOCHONDRION
         shared = []
         if found := human.recognize(contigs):
-            kinds[found.x] = X
-            if found.y >= 0:
-                kinds[found.y] = Y
             shared = [(found.x, *stretch) for stretch in found.assembly.x_par]
         return Chromosomes(kinds, Spans(*np.array(shared, np.int64).reshape(-1, 3).T))
 
@@ -118,7 +114,7 @@ class Calls:
 
     @cached_property
     def passes(self) -> Array:
-        return np.asarray(pc.equal(self.table["filter"].fill_null("PASS"), "PASS"), bool)
+        return schema.passes(self.table)
 
     @cached_property
     def _allele_counts(self) -> Array:

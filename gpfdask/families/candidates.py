@@ -16,7 +16,7 @@ from gpfdask.engine.runner import current_runner
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.errors import InputError
 from gpfdask.families.checks import Pedigree
-from gpfdask.families.compound import Halves, compound_fits, halves_in, has_genes
+from gpfdask.families.compound import Heterozygotes, compound_fits, has_genes, heterozygotes_in
 from gpfdask.families.fields import COMPOUND, DE_NOVO, MODES
 from gpfdask.families.modes import Fits, fits_in
 from gpfdask.families.pieces import Piece, Pieces
@@ -75,7 +75,7 @@ def family_candidates(
             pieces = Pieces.of(variants.value)
         else:
             pieces = Pieces.of_file(existing(mirror.input(variants)), scratch)
-        relatives = family.borne_out(STEP, pieces, runner, note)
+        relatives = family.checked(STEP, pieces, runner, note)
         chosen = _possible(as_list(modes or ()), pieces.header, relatives, family.path, note)
         question = _Question(pieces.header, relatives, chosen, where, unsure)
         pairs: list[list[Fits]] = [[] for _ in pieces.parts]
@@ -109,8 +109,8 @@ def _possible(
     return asked or [mode for mode in MODES if mode not in causes]
 
 
-def _halves(piece: Piece, question: _Question) -> Halves:
-    return halves_in(piece.calls(), question.wanted(piece), question.relatives)
+def _halves(piece: Piece, question: _Question) -> Heterozygotes:
+    return heterozygotes_in(piece.calls(), question.wanted(piece), question.relatives)
 
 
 def _rows(piece: Piece, pairs: Sequence[Fits], question: _Question) -> pd.DataFrame:

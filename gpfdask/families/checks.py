@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from gpfdask.caller.sex import Zygosity
 from gpfdask.engine.runner import LocalRunner, Runner
 from gpfdask.engine.tasks import shared, tasks, total
 from gpfdask.families.parentage import (
     DECISIVE,
     homozygous_sites,
     is_ruled_out,
-    odds_of_two_x,
     variants_on_x,
 )
 from gpfdask.families.pieces import Piece, Pieces
@@ -32,10 +32,10 @@ class Pedigree:
         self.people: dict[str, Person] = read_pedigree(self.path)
         self.sexes = sexes_in(self.path, self.people, sexes or {})
 
-    def borne_out(
+    def checked(
         self, name: str, pieces: Pieces, runner: Runner | LocalRunner, note: Note
     ) -> Relatives:
-        """The samples as relatives, as far as their genotypes bear out the pedigree."""
+        """The samples as relatives, without the links that their genotypes rule out."""
         samples = pieces.header.samples
         require_some(self.path, self.people, samples)
         relatives = relatives_among(samples, self.people, self.sexes)
@@ -54,7 +54,8 @@ class Pedigree:
                     f" {agree + differ:,} homozygous sites"
                 )
                 relatives[child] = relatives[child].without(parent)
-        odds = {sample: odds_of_two_x(*own) for sample, own in zip(relatives, on_x, strict=True)}
+        two_x = (Zygosity(het, hom).odds_of_two for hom, het in on_x)
+        odds = dict(zip(relatives, two_x, strict=True))
         return _with_true_sexes(relatives, odds, note)
 
     def _note_absent(self, samples: tuple[str, ...], relatives: Relatives, note: Note) -> None:

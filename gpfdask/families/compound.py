@@ -30,7 +30,7 @@ from gpfdask.variants.header import VcfHeader
 # A row for each allele and gene that could be one of a pair in a `sample`. The columns "0", "1"
 # and so on have how surely each member of that one's family carries it. All samples share one
 # frame, since the client would else hold one for each sample and partition.
-Halves: TypeAlias = pd.DataFrame
+Heterozygotes: TypeAlias = pd.DataFrame
 SEVERE = HIGH, MODERATE
 
 
@@ -38,7 +38,7 @@ def has_genes(header: VcfHeader) -> bool:
     return {GENE.key, SEVERITY.key} <= {field.key for field in header.info}
 
 
-def halves_in(calls: Calls, is_wanted: Array, relatives: Relatives) -> Halves:
+def heterozygotes_in(calls: Calls, is_wanted: Array, relatives: Relatives) -> Heterozygotes:
     severity = calls.table[schema.INFO + SEVERITY.key]
     is_wanted = is_wanted & np.asarray(pc.is_in(severity, pa.array(SEVERE)))
     is_wanted &= np.isin(calls.kinds, (AUTOSOME, X))
@@ -107,7 +107,7 @@ def _changed_genes(table: pa.Table, alts: Array) -> list[list[str]]:
     return found
 
 
-def compound_fits(halves: Sequence[Halves], relatives: Relatives) -> list[list[Fits]]:
+def compound_fits(halves: Sequence[Heterozygotes], relatives: Relatives) -> list[list[Fits]]:
     """For each piece of the variants, what pairs with another variant of any piece."""
     found: list[list[Fits]] = [[] for _ in halves]
     every = pd.concat([own.assign(piece=at) for at, own in enumerate(halves)], ignore_index=True)

@@ -1,6 +1,5 @@
 """Writes what fits a pedigree into the INFO fields of a table."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,9 +13,7 @@ from gpfdask.variants.header import VcfHeader
 
 
 def labelled_header(header: VcfHeader) -> VcfHeader:
-    own = DENOVO, DENOVO_Q, INHERITANCE
-    others = (field for field in header.info if field.key not in {one.key for one in own})
-    return dataclasses.replace(header, info=(*others, *own))
+    return header.with_fields([DENOVO, DENOVO_Q, INHERITANCE])
 
 
 def labelled(table: pa.Table, found: Iterable[Fits], header: VcfHeader) -> pa.Table:

@@ -11,7 +11,6 @@ from gpfdask.variants import schema
 CELL = 2000  # bases. One site of each counts, since a deletion makes all that it covers disagree
 # Of the sites where both are homozygous and one has ALT, the share at which they differ.
 IN_A_PARENT, IN_A_STRANGER = 0.01, 0.3
-IN_TWO_X, IN_ONE_X = 0.5, 0.05  # the share of a sample's variants on X that are heterozygous
 DECISIVE = 4  # log10 odds
 
 
@@ -40,14 +39,5 @@ def _counts(calls: Calls, is_owned: Array, is_telling: Array, holds: Array) -> A
 
 
 def is_ruled_out(agree: int, differ: int) -> bool:
-    return _odds(agree, differ, IN_A_STRANGER, IN_A_PARENT) >= DECISIVE
-
-
-def odds_of_two_x(homozygous: int, heterozygous: int) -> float:
-    return _odds(homozygous, heterozygous, IN_TWO_X, IN_ONE_X)
-
-
-def _odds(misses: int, hits: int, share: float, other_share: float) -> float:
-    """The log10 odds that hits have one share of the sites, and not another."""
-    for_share = hits * math.log10(share / other_share)
-    return for_share + misses * math.log10((1 - share) / (1 - other_share))
+    odds = differ * math.log10(IN_A_STRANGER / IN_A_PARENT)
+    return odds + agree * math.log10((1 - IN_A_STRANGER) / (1 - IN_A_PARENT)) >= DECISIVE

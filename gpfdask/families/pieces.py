@@ -1,6 +1,7 @@
 """The variants of a run or of a file in pieces, each of which a task can judge by itself."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,20 @@ from gpfdask.formats.vcf_text import VcfChunk, VcfSurvey
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.steps.returned_variants import within
-from gpfdask.variants.header import VcfHeader
+from gpfdask.variants.consequences import BCSQ, GENE, SEVERITY
+from gpfdask.variants.header import Field, VcfHeader
+
+# The fields that are read, each with its Number (None for any) and the Types that will do.
+Needs = Mapping[str, tuple[str | None, Sequence[str]]]
+TEXT, NUMERIC = ["String"], ["Float", "Integer"]
+INFO: Needs = {field.key: (field.number, TEXT) for field in (BCSQ, GENE, SEVERITY)}
+FORMATS: Needs = {
+    "GT": ("1", TEXT),
+    "GQ": ("1", NUMERIC),
+    "PS": ("1", [*TEXT, "Integer"]),
+    "AD": (None, NUMERIC),
+    "PL": (None, NUMERIC),
+}
 
 
 class Piece(NamedTuple):
@@ -52,11 +66,24 @@ class Pieces(NamedTuple):
     @staticmethod
     def of_file(path: Path, scratch: Path) -> "Pieces":
         file = text.scan(path, survey := VcfSurvey(path), scratch)
-        header = vcf_parser.parse_header(survey.header)
+        header = redeclared(vcf_parser.parse_header(survey.header))
         if not header.samples or not any(field.key == "GT" for field in header.formats):
             raise InputError(f"{path} has no genotypes: it needs samples, and GT in its header")
         common = map(shared, (file, header, Chromosomes.of(header.contigs)))
         return Pieces(header, tasks("read_vcf", _parsed, survey.chunks, *common))
+
+
+def redeclared(header: VcfHeader) -> VcfHeader:
+    """The header with the usual declarations of the fields that are read, where it has odd ones."""
+
+    def usual(field: Field, needs: Needs) -> Field:
+        number, types = needs.get(field.key, (None, [field.type]))
+        kind = field.type if field.type in types else types[0]
+        return field._replace(number=number or field.number, type=kind)
+
+    info = tuple(usual(field, INFO) for field in header.info)
+    formats = tuple(usual(field, FORMATS) for field in header.formats)
+    return dataclasses.replace(header, info=info, formats=formats)
 
 
 def _with_halo(near: list[pa.Table], around: Spans, own: Spans, chromosomes: Chromosomes) -> Piece:

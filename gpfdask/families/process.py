@@ -13,7 +13,7 @@ from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import PipelineError
 from gpfdask.families.calls import Calls
 from gpfdask.families.checks import Pedigree
-from gpfdask.families.compound import Halves, compound_fits, halves_in, has_genes
+from gpfdask.families.compound import Heterozygotes, compound_fits, has_genes, heterozygotes_in
 from gpfdask.families.fields import DE_NOVO
 from gpfdask.families.labels import labelled, labelled_header
 from gpfdask.families.modes import Fits, fits_in
@@ -56,7 +56,7 @@ class FamilyProcess(Process):
     def run(self, run: Run) -> None:
         variants = self.variants.value
         pieces, header = Pieces.of(variants), labelled_header(variants.header)
-        relatives = self.pedigree.borne_out(self.name, pieces, run, run.note)
+        relatives = self.pedigree.checked(self.name, pieces, run, run.note)
         children = [one for one in relatives.values() if one.parents and self.phase]
         votes = self._votes_across_pieces(pieces, children, run)
         common = map(shared, (relatives, children, votes, header))
@@ -149,7 +149,7 @@ class CompoundHeterozygoteProcess(Process):
         if not has_genes(variants.header):
             raise PipelineError(f"'{self.name}' needs variants with genes and consequences")
         pieces, header = Pieces.of(variants), labelled_header(variants.header)
-        relatives = self.pedigree.borne_out(self.name, pieces, run, run.note)
+        relatives = self.pedigree.checked(self.name, pieces, run, run.note)
         halves = tasks("halves", _halves, pieces.parts, shared(relatives))
         pairs = compound_fits(run.gather(f"{self.name}: pair variants", halves), relatives)
         (parts,) = run.compute(
@@ -158,8 +158,8 @@ class CompoundHeterozygoteProcess(Process):
         self.output.define(VariantSet(header, parts, variants.info))
 
 
-def _halves(piece: Piece, relatives: Relatives) -> Halves:
-    return halves_in(piece.calls(), piece.is_owned, relatives)
+def _halves(piece: Piece, relatives: Relatives) -> Heterozygotes:
+    return heterozygotes_in(piece.calls(), piece.is_owned, relatives)
 
 
 def _paired(piece: Piece, pairs: Sequence[Fits], header: VcfHeader) -> pa.Table:

@@ -5,6 +5,7 @@ A GTF is given the shape of GFF3, with a holder for each transcript and gene tha
 
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -76,13 +77,20 @@ def _columns(lines: VcfLines) -> pa.Table:
         unquoted = pc.replace_substring(pc.utf8_slice_codeunits(text, 1, -1), '""', '"')
         text = pc.if_else(is_quoted, unquoted, text)
     table = pa.table(
-        [contig, start, end, strand, kind, lines.numbers, phase, text],
+        [_unescaped(contig), start, end, strand, kind, lines.numbers, phase, text],
         [*PLACE, "type", "line", "phase", "text"],
     )
     is_part = pc.is_in(kind, pa.array(PARTS))
     is_placed = pc.and_(pc.less_equal(start, end), pc.greater(start, 0))
     lines.require(pc.or_(is_placed, pc.invert(is_part)), "it starts at 0, or after its own end")
     return table.filter(is_placed).append_column("is_part", is_part.filter(is_placed))
+
+
+def _unescaped(names: pa.Array) -> pa.Array:
+    """GFF3 spells most punctuation in a contig's name as a URL does: # is %23."""
+    distinct = names.dictionary_encode()
+    plain = pa.array(map(unquote, distinct.dictionary.to_pylist()), names.type)
+    return plain.take(distinct.indices)
 
 
 def _from_gff(table: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpfdask.formats import info_text
 from gpfdask.formats.text import scan
 from gpfdask.formats.vcf_text import CONTIG_LINE, VcfLines, VcfSurvey
 from gpfdask.reads.contigs import Contigs
@@ -84,11 +85,9 @@ def _declared(lines: Sequence[str], kind: str) -> tuple[Field, ...]:
 
 
 def _info(info: pa.Array, field: Field, records: VcfLines) -> pa.Array:
-    start = f"(?:^|;){re.escape(field.key)}"
     if field.type == "Flag":
-        return pc.match_substring_regex(info, f"{start}(?:[;=]|$)")
-    texts = pc.struct_field(pc.extract_regex(info, f"{start}=(?P<value>[^;]*)"), "value")
-    return _parsed(texts, schema.info_type(field), records, field.key)
+        return info_text.has_any(info, [field.key])
+    return _parsed(info_text.value_of(info, field.key), schema.info_type(field), records, field.key)
 
 
 def _sample_columns(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs
+from gpfdask.messages import some_of
 from gpfdask.partitions.downsampling import Downsampling
 from gpfdask.reads.genome import GRID, Spans, coordinate
 from gpfdask.reads.ragged import Array
@@ -109,8 +110,8 @@ class PartitionInfo:
             if not contig:
                 rows.append((number, rank, -1, "", 0, 0, 0, "unplaced"))
                 continue
-            name, more = self.contigs.names[contig[0]], len(contig) - 1
-            label = f"{name}:{start[0] + 1:,}-{end[0]:,}" + f" and {more:,} more" * bool(more)
+            name, *others = (self.contigs.names[number] for number in contig)
+            label = some_of([f"{name}:{start[0] + 1:,}-{end[0]:,}", *others])
             base_id = int(np.searchsorted(self.base_starts, self.starts[rank], "right")) - 1
             rows.append(
                 (number, rank, base_id, name, start[0], end[0], sum(end) - sum(start), label)

@@ -24,7 +24,7 @@ PRIVATE = 0.9  # of one carrier: a few targets often stray, and most events of o
 LEAST_CHANGE = 0.1  # of a tumour's depth, that a genotype without the event rules out
 
 
-class Found(NamedTuple):
+class SampleSegment(NamedTuple):
     """A segment of one sample."""
 
     segment: Segment
@@ -54,7 +54,7 @@ def with_segments(events: Sequence[Event], cohort: Cohort, contigs: Array) -> li
     """The events of junctions in some contigs, and those that only depth shows there."""
     events, wanted, made = list(events), set(contigs.tolist()), list[Event]()
     found = [
-        Found(segment, number)
+        SampleSegment(segment, number)
         for number, sample in enumerate(cohort.samples)
         for segment in sample.depth.segments
         if segment.contig in wanted
@@ -95,7 +95,7 @@ class _Overlaps:
         return np.sort(self.order[near][self.ends[near] > start]).tolist()
 
 
-def _is_explained(one: Found, near: Sequence[Event]) -> bool:
+def _is_explained(one: SampleSegment, near: Sequence[Event]) -> bool:
     """Whether it is a part of the sample's events of junctions, or is made up of several."""
     contig, start, end = one.span
     carried = [event for event in near if event.genotypes.copies[one.sample] > 0]
@@ -104,7 +104,7 @@ def _is_explained(one: Found, near: Sequence[Event]) -> bool:
     return bool((covered.end - covered.start).sum() >= EXPLAINED * (end - start))
 
 
-def _with_carrier(event: Event, one: Found) -> Event:
+def _with_carrier(event: Event, one: SampleSegment) -> Event:
     """Depth shows the event in a sample that has too few reads across its junction."""
     called = event.genotypes
     if not one.segment.is_sure:
@@ -117,7 +117,7 @@ def _with_carrier(event: Event, one: Found) -> Event:
     return dataclasses.replace(event, genotypes=Genotypes._make(columns))
 
 
-def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
+def _clusters(found: Sequence[SampleSegment]) -> Iterator[list[SampleSegment]]:
     """Group the segments of one event, with the surest first."""
     overlaps, is_taken = _Overlaps([one.span for one in found]), np.zeros(len(found), bool)
     for at in sorted(range(len(found)), key=lambda at: -found[at].segment.quality):
@@ -131,7 +131,7 @@ def _clusters(found: Sequence[Found]) -> Iterator[list[Found]]:
 
 
 def _event(
-    members: list[Found], overlapping: list[Found], depth: Evidence, cohort: Cohort
+    members: list[SampleSegment], overlapping: list[SampleSegment], depth: Evidence, cohort: Cohort
 ) -> Event:
     (best, _), kind, (contig, start, end) = members[0], members[0].kind, members[0].span
     ploidy = cohort.ploidy_at(contig, (start + end) // 2)
@@ -150,7 +150,7 @@ def _event(
 
 
 def _likelihoods(
-    depth: Evidence, ploidy: Array, step: int, members: list[Found], cohort: Cohort
+    depth: Evidence, ploidy: Array, step: int, members: list[SampleSegment], cohort: Cohort
 ) -> Array:
     """By sample and copies of the event. One whose depth did not find it needs more to have it."""
     logs = genotypes.by_depth(depth, ploidy, step)
@@ -168,7 +168,7 @@ def _likelihoods(
     return logs
 
 
-def _as_carriers(called: Genotypes, members: Sequence[Found]) -> Genotypes:
+def _as_carriers(called: Genotypes, members: Sequence[SampleSegment]) -> Genotypes:
     """Those that have it in only some of their cells get one copy."""
     for segment, sample in members:
         if called.copies[sample] < 1 and called.ploidy[sample]:

@@ -13,7 +13,7 @@ from gpfdask.structural.breakends import SHORTEST_EVENT, Junction, locate
 from gpfdask.structural.depth import Evidence
 from gpfdask.structural.genotypes import DECISIVE, Alleles, Genotypes
 from gpfdask.structural.libraries import Cohort, Span
-from gpfdask.structural.molecules import Counted, ReadCounts
+from gpfdask.structural.molecules import CountedJunction, ReadCounts
 from gpfdask.structural.stacks import NEARBY
 from gpfdask.structural.support import BESIDE
 
@@ -56,7 +56,7 @@ class Event:
     counts: ReadCounts | None = None
 
 
-def events_of(junctions: Iterable[Counted], cohort: Cohort) -> Iterator[Event]:
+def events_of(junctions: Iterable[CountedJunction], cohort: Cohort) -> Iterator[Event]:
     """The events that some sample may have."""
     candidates = list(_with_inversions(sorted(junctions, key=lambda one: one.junction)))
     depths = cohort.depths_in(
@@ -75,7 +75,7 @@ def _looked_at(junction: Junction) -> list[Span]:
     return [(contig, start, end if junction.kind in STEPS else start), *around]
 
 
-def _with_inversions(junctions: Sequence[Counted]) -> Iterator[list[Counted]]:
+def _with_inversions(junctions: Sequence[CountedJunction]) -> Iterator[list[CountedJunction]]:
     """Each junction alone, or with the other one of its inversion."""
     inverted = [one for one in junctions if _is_inverted(one.junction)]
     yield from ([one] for one in junctions if not _is_inverted(one.junction))
@@ -113,7 +113,7 @@ def _is_inverted(junction: Junction) -> bool:
 
 
 def _event(
-    parts: list[Counted], inside: Evidence, at_ends: list[Evidence], cohort: Cohort
+    parts: list[CountedJunction], inside: Evidence, at_ends: list[Evidence], cohort: Cohort
 ) -> Event | None:
     junction, samples = parts[0].junction, cohort.samples
     may_be_fold = len(parts) == 1 and _is_within_reads(junction)

@@ -19,7 +19,8 @@ from gpfdask.engine.shuffle import addressed, shuffle
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.formats.fasta import Reference
 from gpfdask.partitions.partition_info import PartitionInfo
-from gpfdask.reads.genome import GRID, Genome, Spans, coordinate
+from gpfdask.reads.genome import GRID, Genome, Spans
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.ragged import Array
 from gpfdask.structural import records
 from gpfdask.structural.breakends import Junction, locate
@@ -135,22 +136,19 @@ def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footpri
     events = with_lone_breakends_filtered(events, cohort)
     events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
-    wanted = events if job.targets is None else list(_touching(events, job.targets))
+    wanted = events if job.targets is None else _touching(events, job.targets)
     table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)
     owners = job.groups.rank_at(table["contig"].to_numpy(), table["pos"].to_numpy())
     return addressed(table, owners), footprints(events, cohort.samples)
 
 
-def _touching(events: Iterable[Event], targets: Spans) -> Iterator[Event]:
-    """The events whose bases, or a far breakend, touch a target."""
-    starts, ends = (coordinate(targets.contig, edge) for edge in targets[1:])
-    for event in events:
-        far = (locate(one.second) for one in event.junctions)
-        spans = [(event.contig, event.start, event.end), *((own, pos, pos) for own, pos in far)]
-        contig, start, end = np.array(spans).T
-        begun = starts.searchsorted(coordinate(contig, end), "right")
-        if (begun > ends.searchsorted(coordinate(contig, start))).any():
-            yield event
+def _touching(events: Sequence[Event], targets: Spans) -> list[Event]:
+    """The events whose bases, or a far breakend, lie in a target or next to one."""
+    rows = [(at, event.contig, event.start, event.end) for at, event in enumerate(events)]
+    for at, event in enumerate(events):
+        rows += [(at, own, pos, pos) for own, pos in (locate(x.second) for x in event.junctions)]
+    number, contig, start, end = np.array(rows, np.int64).reshape(-1, 4).T
+    return [events[at] for at in np.unique(number[overlap(targets, contig, start - 1, end + 1)])]
 
 
 def _sorted(table: pa.Table) -> pa.Table:

@@ -28,7 +28,7 @@ class ReadCounts(NamedTuple):
     paired: Array
 
 
-class Counted(NamedTuple):
+class CountedJunction(NamedTuple):
     junction: Junction
     counts: ReadCounts
     molecules: Molecules  # in order, and each once
@@ -37,7 +37,7 @@ class Counted(NamedTuple):
     local_depth: Evidence  # of a short duplication, against that beside it
 
     @staticmethod
-    def of(junction: Junction, ends: list[Support], samples: int) -> "Counted":
+    def of(junction: Junction, ends: list[Support], samples: int) -> "CountedJunction":
         split = np.union1d(*(end.split for end in ends))
         at_ends = [np.union1d(end.split, end.paired) for end in ends]
         molecules = np.union1d(*at_ends)
@@ -55,7 +55,7 @@ class Counted(NamedTuple):
         else:
             reads, pairs = spanning.sum(axis=0) // 2
         is_anchored = min(map(len, at_ends)) >= FEWEST_AT_AN_END
-        return Counted(
+        return CountedJunction(
             junction,
             ReadCounts._make(np.array([reads, counts[0], pairs, counts[1]], np.int32)),
             molecules,
@@ -74,20 +74,20 @@ def _local_depth(junction: Junction, ends: list[Support]) -> Evidence:
 
 def distinct_junctions(
     supports: Iterable[tuple[Junction, Support]], cohort: Cohort
-) -> Iterator[Counted]:
+) -> Iterator[CountedJunction]:
     """Those that enough molecules support, but for other spellings of a better one.
 
     The two ends of a junction must come in a row, and in order.
     """
     found = sorted(_supported(supports, len(cohort.samples)), key=_rank)
-    sharers, is_kept = _Sharers(found), np.zeros(len(found), bool)
+    by_molecule, is_kept = _JunctionsByMolecule(found), np.zeros(len(found), bool)
     kept = defaultdict[int, list[Junction]](list)  # by the cell of the first breakend
     for number, one in enumerate(found):
         cell = one.junction.first // SAME_PLACE
         near = (other for step in (-1, 0, 1) for other in kept.get(cell + step, ()))
         if any(max(_apart(other, one.junction)) <= SAME_PLACE for other in near):
             continue
-        molecules, others = sharers.of(one.molecules)
+        molecules, others = by_molecule.of(one.molecules)
         rivals = np.unique(others[is_kept[others]]).tolist()
         rivals = [at for at in rivals if _explains(found[at].junction, one.junction, cohort.reach)]
         if not rivals or 2 * len(np.unique(molecules[np.isin(others, rivals)])) < len(
@@ -98,19 +98,21 @@ def distinct_junctions(
             yield one
 
 
-def _supported(supports: Iterable[tuple[Junction, Support]], samples: int) -> Iterator[Counted]:
+def _supported(
+    supports: Iterable[tuple[Junction, Support]], samples: int
+) -> Iterator[CountedJunction]:
     for junction, rows in itertools.groupby(supports, key=lambda row: row[0]):
         ends = [support for _, support in rows]
         if len(ends) == 2 and max(end.starts for end in ends) >= FEWEST_STARTS:
-            one = Counted.of(junction, ends, samples)
+            one = CountedJunction.of(junction, ends, samples)
             if len(one.molecules) >= FEWEST_MOLECULES:
                 yield one
 
 
-class _Sharers:
+class _JunctionsByMolecule:
     """Finds all the junctions that a molecule supports."""
 
-    def __init__(self, found: Sequence[Counted]) -> None:
+    def __init__(self, found: Sequence[CountedJunction]) -> None:
         self.molecules = np.concatenate([np.zeros(0, np.int64), *(one.molecules for one in found)])
         junctions = np.arange(len(found), dtype=np.int32)
         order = self.molecules.argsort()
@@ -125,7 +127,7 @@ class _Sharers:
         return self.molecules[rows], self.junctions[rows]
 
 
-def _rank(one: Counted) -> tuple:
+def _rank(one: CountedJunction) -> tuple:
     junction = one.junction
     is_vague = junction.spread > 0, junction.is_open
     return is_vague, -len(one.molecules) - one.exact, len(junction.inserted), junction

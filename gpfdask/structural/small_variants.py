@@ -50,7 +50,7 @@ def _long_indels(tables: list[pa.Table]) -> Array:
     lengths = pc.binary_length(alts.flatten()).to_numpy()
     growth = lengths - pc.binary_length(table["ref"]).to_numpy()[rows]
     is_spelled = np.asarray(pc.match_substring_regex(alts.flatten(), "^[ACGTN]"), bool)
-    passes = np.asarray(pc.equal(table["filter"].fill_null("PASS"), "PASS"), bool)[rows]
+    passes = schema.passes(table)[rows]
     is_long = is_spelled & passes & (abs(growth) >= ALIKE * SHORTEST_EVENT)
     return np.column_stack([schema.coordinates(table)[rows], growth])[is_long]
 

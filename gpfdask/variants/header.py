@@ -1,7 +1,7 @@
 """The header of a set of variants, which declares its contigs, samples and fields."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
@@ -57,6 +57,16 @@ class VcfHeader:
             info=tuple(field for field in self.info if field.key in info),
             formats=tuple(field for field in self.formats if field.key in formats),
         )
+
+    def with_fields(self, info: Sequence[Field], formats: Sequence[Field] = ()) -> "VcfHeader":
+        """The same header with these fields last, in the place of any that have their keys."""
+
+        def replaced(old: Sequence[Field], new: Sequence[Field]) -> tuple[Field, ...]:
+            keys = {field.key for field in new}
+            return *(field for field in old if field.key not in keys), *new
+
+        info, formats = replaced(self.info, info), replaced(self.formats, formats)
+        return dataclasses.replace(self, info=info, formats=formats)
 
     def with_line(self, key: str, text: str) -> "VcfHeader":
         """The same header with one more line, `##key=text`."""

@@ -103,6 +103,11 @@ def ends(table: pa.Table) -> Array:
     return end
 
 
+def passes(table: pa.Table) -> Array:
+    """Which records fail no filter."""
+    return np.asarray(pc.equal(table["filter"].fill_null("PASS"), "PASS"), bool)
+
+
 def lists_of(lengths: Array, values: pa.Array) -> pa.Array:
     """Cut values into lists of these lengths. A list of length 0 is null."""
     offsets = pa.array(offsets_of(lengths), pa.int32())

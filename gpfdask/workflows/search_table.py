@@ -16,7 +16,7 @@ from gpfdask.steps.parquet_writer import ParquetWriterProcess
 from gpfdask.variants.consequences import BCSQ, CONSEQUENCE, GENE, SEVERITY
 from gpfdask.variants.frequencies import frequencies, frequency_fields
 from gpfdask.variants.header import Field, VcfHeader
-from gpfdask.variants.schema import INFO, column
+from gpfdask.variants.schema import INFO, column, passes
 from gpfdask.variants.values import to_text
 
 SEARCH_TABLE = "run.search.parquet"
@@ -63,7 +63,7 @@ def search_rows(table: pa.Table, header: VcfHeader) -> pa.Table:
         "qual": table["qual"].fill_null(0).to_numpy().astype(np.float32),
         "frequency": frequencies(table, header).astype(np.float32),
         "is_snp": np.bincount(rows[is_indel], minlength=len(table)) == 0,
-        "passes": pc.equal(table["filter"], "PASS").fill_null(True),
+        "passes": passes(table),
         "genes": _genes(text(GENE), text(BCSQ)).dictionary_encode(),
         "consequence": text(CONSEQUENCE).dictionary_encode(),
         "severity": text(SEVERITY).dictionary_encode(),

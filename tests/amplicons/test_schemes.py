@@ -128,3 +128,11 @@ def test_spares_with_a_number_before_the_side_are_of_their_amplicon(tmp_path, re
     widened = [(330, 366, 685, 722), (630, 672, 985, 1010)]
     expected = [TILED[0], *widened, *TILED[3:], (2000, 2020, 2200, 2220)]
     assert edges(read(tmp_path, reference, rows)[0]) == expected
+
+
+def test_the_probes_of_an_artic_scheme_are_no_primers(tmp_path, reference):
+    probe = "virus\t200\t225\tnCoV-2019_1_PROBE_1\t1\t+"
+    scheme, notes = read(tmp_path, reference, [*rows_of(FORMS["ARTIC V3"], TILED), probe])
+    assert (edges(scheme), len(scheme.primers), notes) == (TILED, 10, "")
+    with pytest.raises(InputError, match="only probes"):
+        read(tmp_path, reference, [probe])

@@ -10,6 +10,7 @@ from gpfdask.annotation.genes import load_genes
 from gpfdask.errors import InputError
 from gpfdask.formats import line_blocks
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.gene_models import read_gene_models
 from tests.annotation import files
 from tests.annotation.files import annotate, bases, infos, orf, reverse, write_vcf
 
@@ -191,6 +192,13 @@ def test_a_bad_file_is_refused(spliced, tmp_path, text, message):
     (genes := tmp_path / "genes.gff").write_text(text)
     with pytest.raises(InputError, match=message):
         load_genes(genes, Reference.open(spliced[0]), tmp_path)
+
+
+def test_a_contigs_name_may_be_escaped(tmp_path):
+    (path := tmp_path / "genes.gff").write_text(
+        line("HG002%231%23chr1", "CDS", (1, 9), "+", "ID=a")
+    )
+    assert read_gene_models(path).transcripts.contig.tolist() == ["HG002#1#chr1"]
 
 
 def test_a_transcript_may_go_past_a_contigs_end_unless_its_cds_does(client, tmp_path):

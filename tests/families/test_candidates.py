@@ -295,3 +295,16 @@ def test_a_file_of_bare_genotypes_or_of_no_records_can_be_asked(tmp_path):
 def test_a_question_without_an_answer_is_refused(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         candidates(tmp_path, [record("0/0 0/0 0/1")], **options)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ("Number=1", "Number=."),
+        ("Type=Integer", "Type=String"),
+        ("GQ,Number=1,Type=Integer", "GQ,Number=1,Type=Float"),
+    ],
+)
+def test_fields_may_be_declared_in_other_ways(tmp_path, usual, odd):
+    found = candidates(tmp_path, [record("0/0 0/0 0/1")], header=HEADER.replace(usual, odd))
+    assert "de_novo" in found["mode"].tolist()

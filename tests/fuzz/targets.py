@@ -13,14 +13,17 @@ import pyarrow as pa
 import pysam
 import pysam.bcftools
 
-from gpfdask.annotation import bed_source
+from gpfdask.annotation import bed_source, pieces, vcf_lines
+from gpfdask.annotation.annotator import Annotations
 from gpfdask.annotation.catalogues import IndexedCatalogue
 from gpfdask.annotation.genes import load_genes
+from gpfdask.annotation.requests import Request
 from gpfdask.annotation.vcf_source import VcfSource, sites_in
 from gpfdask.blast import archive as blast_archive
 from gpfdask.blast import fasta as blast_fasta
 from gpfdask.blast import sources as blast_sources
 from gpfdask.blast.volumes import Volume
+from gpfdask.bundles.loci import parse_regions
 from gpfdask.cleaner.duplicates import umis
 from gpfdask.cleaner.primers import sites as primer_sites
 from gpfdask.cleaner.recalibration.counting import count_errors
@@ -32,8 +35,13 @@ from gpfdask.comparison.matching import judge
 from gpfdask.comparison.scores import Regions
 from gpfdask.comparison.structural import scores as structural
 from gpfdask.errors import InputError
+from gpfdask.families import compound, modes
+from gpfdask.families.calls import Calls, Chromosomes
+from gpfdask.families.pieces import redeclared
+from gpfdask.families.relatives import relatives_among
 from gpfdask.formats import (
     alignments,
+    bcf,
     bgzf,
     fastq,
     gvcf,
@@ -41,6 +49,7 @@ from gpfdask.formats import (
     known_sites,
     segments,
     tabix,
+    vcf_parser,
     vcf_text,
 )
 from gpfdask.formats.alignments import AlignmentFile, containers
@@ -51,7 +60,7 @@ from gpfdask.formats.pedigree import read_pedigree
 from gpfdask.formats.primers.reading import read_scheme
 from gpfdask.formats.samplesheet import read_samplesheet
 from gpfdask.qc.amplicons import Tiles
-from gpfdask.reads import codecs
+from gpfdask.reads import codecs, tag_text
 from gpfdask.reads.checks import checked
 from gpfdask.reads.genome import Sites, Spans
 from gpfdask.reads.ragged import Ragged
@@ -59,7 +68,9 @@ from gpfdask.regions import parsers as region_parsers
 from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage import gdm, reading, writing
 from gpfdask.storage import stores
+from gpfdask.variants import frames
 from gpfdask.variants.header import Field
+from gpfdask.variants.schema import column
 from gpfdask.workflows import experiments
 from tests.formats.bed_dialects import BED_DIALECTS
 from tests.support import scanned
@@ -80,6 +91,27 @@ SAM = b"""@HD VN:1.6 SO:coordinate
 a 99 c1 1 60 1S4M1I2M1D2M = 21 26 GACGTATGAA IIII5IIII5 RG:Z:g NM:i:2 XB:B:s,1,2
 a 147 c1 21 60 6M = 1 -26 ACGTTG IIIIII RG:Z:g OQ:Z:555555 XF:f:0.5
 b 4 * 0 0 * * 0 0 ACN ###
+""".replace(b" ", b"\t")
+
+
+TRIO = b"""##fileformat=VCFv4.2
+##contig=<ID=c1,length=60>
+##INFO=<ID=gene,Number=1,Type=String>
+##INFO=<ID=severity,Number=1,Type=String>
+##INFO=<ID=BCSQ,Number=.,Type=String>
+##INFO=<ID=AF,Number=A,Type=Float,Description="a\\"b",Source="x">
+##INFO=<ID=MQ,Number=1,Type=Float>
+##INFO=<ID=DB,Number=0,Type=Flag>
+##FORMAT=<ID=GT,Number=1,Type=String>
+##FORMAT=<ID=GQ,Number=1,Type=Integer>
+##FORMAT=<ID=AD,Number=R,Type=Integer>
+##FORMAT=<ID=PL,Number=G,Type=Integer>
+##FORMAT=<ID=PS,Number=1,Type=Integer>
+#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c
+c1 2 . C T 9 PASS gene=g;severity=HIGH;BCSQ=stop_lost|g|t||+|1*>1Q|2C>T GT:GQ 0/1:40 0/0:40 0/1:40
+c1 5 r T C,TT . . gene=g;severity=HIGH;AF=.1,.;DB GT:GQ:PS 0/0:40 1|2:40:5 0|2:40:5
+c1 9 . A G 1e2 . MQ=60 GT:GQ:AD:PL 0/0:60:30,0:0,60,99 0/0:60:30,0:0,60,99 0/1:99:15,15:99,0,99
+c1 11 . A <DEL> . Low END=20;SVLEN=-9 GT:BCSQ 1:2 ./. .
 """.replace(b" ", b"\t")
 
 
@@ -211,6 +243,99 @@ def gvcf_target(folder):
 
 
 @target
+def vcf_target(folder):
+    """Any caller's VCF, as a table and as a dataframe."""
+
+    def read(content):
+        table, header = vcf_parser.parse_file(saved(folder / "calls.vcf", content))
+        table.validate(full=True)
+        assert len(frames.to_frame(table, header)) == len(table)
+
+    return [TRIO], read
+
+
+@target
+def bcf_target(folder):
+    """The damage lies under the compression."""
+
+    def read(content):
+        path = saved(folder / "a.bcf", bgzf.compress(content) + bgzf.EOF)
+        if bcf.is_bcf(path):
+            bcf.copy_as_vcf(path, folder).unlink()
+
+    return [gzip.decompress(Path(catalogue_in(folder, "bcf")).read_bytes())], read
+
+
+@target
+def family_target(folder):
+    def read(content):
+        survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "trio.vcf", content)), folder)
+        header = redeclared(vcf_parser.parse_header(survey.header))
+        table = vcf_parser.parse_records(survey.chunks[0].read(file), header)
+        calls = Calls(table, Chromosomes.of(header.contigs))
+        relatives = relatives_among(header.samples, people, {})
+        list(modes.fits_in(calls, relatives))
+        if compound.has_genes(header):
+            found = compound.heterozygotes_in(calls, np.ones(len(table), bool), relatives)
+            compound.compound_fits([found], relatives)
+
+    people = read_pedigree(saved(folder / "trio.ped", b"f a 0 0 1 1\nf b 0 0 2 1\nf c a b 2 2\n"))
+    return [TRIO], read
+
+
+@target
+def annotated_vcf_target(folder):
+    """The VCF that `annotate` is given keeps its records and their columns."""
+
+    def read(content):
+        survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "calls.vcf", content)), folder)
+        samples, lengths = vcf_parser.parse_header(survey.header).samples, survey.contig_lengths
+        cutter = pieces.Cutter(file, samples, pieces.GENOTYPES, lengths, reference, 8, (), folder)
+        for cut in map(cutter.cut, survey.chunks):
+            pieces.check(cut.stretches, lengths, reference, survey.path)
+            for path in cut.pieces:
+                lines = column(pieces.read_piece(path), "line")
+                path.unlink()
+                text, masks = (
+                    pa.repeat(x, len(lines)) for x in ("g", "\t".join("1" * len(samples)))
+                )
+                added = Annotations({field.key: text}, [text], masks)
+                new = vcf_lines.annotated_lines(lines, added, [field], {field.key}, len(samples))
+                tabs = [[line.count("\t") for line in own.to_pylist()] for own in (lines, new)]
+                assert tabs[0] == tabs[1]
+
+    reference, field = reference_in(folder), Field("gene", "1", "String", "")
+    return [TRIO], read
+
+
+@target
+def typed_text_target(folder):
+    """What users type: FILE:FIELD,... on the first line, and regions on the others."""
+
+    def read(content):
+        request, *regions = content.decode("latin-1").split("\n")
+        with contextlib.suppress(InputError):
+            assert Request.parse(f"{folder}/{request}").wanted
+        spans = parse_regions(regions, contigs)
+        assert ((spans.start >= 0) & (spans.end <= contigs.lengths[spans.contig])).all()
+
+    contigs = reference_in(folder).header.contigs
+    return [b"ref.fa##idx##ref.fa:AF,new:=INFO/AC\nc1:1,0-20\nc2\nchrc1:5-99"], read
+
+
+@target
+def tag_text_target(folder):
+    """The tags of a dataframe of reads come back as they were given."""
+
+    def read(content):
+        tags = tag_text.from_text(pa.array(content.decode("latin-1").split("\n")))
+        again = tag_text.from_text(tag_text.to_text(tags))
+        assert again.to_binary() == tags.to_binary()
+
+    return [b"NM:i:2\tXB:B:s,1,-2\tXF:f:0.5\nRG:Z:a b\tXA:A:+\tXS:c:1\n\n??:?:58585a0900"], read
+
+
+@target
 def genes_target(folder):
     def read(content):
         load_genes(saved(folder / "genes.gff", content), reference, folder)
@@ -294,9 +419,9 @@ def comparison_target(folder):
         survey, file = scanned(vcf_text.VcfSurvey(saved(folder / "calls.vcf", content)), folder)
         source = compared.Source(CALLS, 0, survey.contig_lengths, has_one_sample=True)
         for chunk in survey.chunks:
-            table, census = compared.read_alleles(chunk, file, source, reference)
+            table, summary = compared.read_alleles(chunk, file, source, reference)
             judge(Alleles.from_arrow(table), reference.genome.bases)
-            events = [*census.events, *(event._replace(side=TRUTH) for event in census.events)]
+            events = [*summary.events, *(event._replace(side=TRUTH) for event in summary.events)]
             structural.score(events, reference, Regions(np.array([0]), np.array([99])), [], [])
 
     reference = reference_in(folder)

@@ -11,7 +11,7 @@ from gpfdask.caller.fractions import verdicts
 from gpfdask.caller.fractions.evidence import Evidence, LocusEvidence, SiteEvidence
 from gpfdask.caller.fractions.verdicts import PHRED
 from gpfdask.caller.somatic.catalogues import Catalogue
-from gpfdask.caller.somatic.causes import PANEL, UNMATCHED, Causes, Priors, Weighed
+from gpfdask.caller.somatic.causes import PANEL, UNMATCHED, CauseLikelihoods, Causes, Priors
 from gpfdask.caller.somatic.matching import is_other_person
 from gpfdask.haplotypes.events import Haplotype, odds_against
 from gpfdask.haplotypes.loci import Locus
@@ -23,12 +23,12 @@ LONG_REPEAT = 20
 FOREIGN_BELOW = 0.5  # the fraction up to which an allele may be a paralog's
 
 
-class Seen(NamedTuple):
+class SampleAllele(NamedTuple):
     """An allele in one sample. A normal has only the first two."""
 
     ad: list[int]
     fraction: float
-    weighed: Weighed | None = None
+    likelihoods: CauseLikelihoods | None = None
     signs: tuple[str, ...] = ()  # the filters that it fails, however good its odds
 
 
@@ -38,7 +38,7 @@ class Allele(NamedTuple):
     alleles: list[str]  # REF and one ALT
     frequency: float | None  # in the germline resource
     carriers: tuple[Haplotype, ...]  # those of its locus that have it
-    samples: dict[str, Seen]
+    samples: dict[str, SampleAllele]
 
 
 @dataclass
@@ -87,9 +87,11 @@ class PatientCaller:
         samples = {}
         for number, sample in enumerate(self.evidence.samples):
             ad = tallies.ad[number].tolist()
-            seen = Seen(ad, float(site.fractions[number, allele]) if ad[1] else 0.0)
+            seen = SampleAllele(ad, float(site.fractions[number, allele]) if ad[1] else 0.0)
             if number != self.normal:
-                seen = Seen(*seen[:2], causes[number].weighed, self._signs(site, allele, number))
+                seen = SampleAllele(
+                    *seen[:2], causes[number].likelihoods, self._signs(site, allele, number)
+                )
             samples[sample.name] = seen
         carriers = tuple(own for own in site.of_locus.haplotypes if site.event(allele) in own)
         where = locus.extent.contig, site.place - locus.origin

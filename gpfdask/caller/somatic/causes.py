@@ -78,7 +78,7 @@ class Burden(NamedTuple):
 USUAL = Burden(0.0, USUAL_NORMAL)
 
 
-class Weighed(NamedTuple):
+class CauseLikelihoods(NamedTuple):
     """The logs of the likelihoods of one allele's causes in one tumour."""
 
     prior: float  # of a mutation, in a usual tumour
@@ -126,14 +126,14 @@ class Causes:
             trust = 10 ** np.interp(self.foreign.share, AS_A_CLONE, (0, -6))
             rivals[CONTAMINATION] = self._contamination(self.foreign, trust) + self._absent
             as_foreign = self._contamination(self.foreign, 1) + self._absent
-        self.weighed = Weighed(prior, as_mutation, rivals, as_foreign)
+        self.likelihoods = CauseLikelihoods(prior, as_mutation, rivals, as_foreign)
 
     @property
     def is_worth_a_record(self) -> bool:
         """Whether it is neither plainly errors, nor plainly the normal's own variant."""
-        true = self.priors.mutation + log_sum(self.weighed.as_mutation + np.log(USUAL_NORMAL))
+        true = self.priors.mutation + log_sum(self.likelihoods.as_mutation + np.log(USUAL_NORMAL))
         is_in_normal = self.normal and self.normal.given(EVEN) > self._absent + 1
-        if is_in_normal and PHRED * (self.weighed.rivals[GERMLINE] - true) > SURELY_GERMLINE:
+        if is_in_normal and PHRED * (self.likelihoods.rivals[GERMLINE] - true) > SURELY_GERMLINE:
             return False
         return bool(PHRED * (true - self._errors) >= WRITTEN)
 

@@ -45,10 +45,10 @@ def tallied(alleles: Iterable[Allele], tumours: Mapping[str, int]) -> Array:
     """By tumour: the mutations that pass as usual, and the logs of each of TUMOUR_IN_NORMAL."""
     sums = np.zeros((len(tumours), 1 + len(USUAL_NORMAL)), np.int64)
     for allele in alleles:
-        for name, (_, _, weighed, signs) in allele.samples.items():
-            if weighed and not signs:
-                logs = np.round(PARTS * weighed.by_tumour_in_normal).astype(np.int64)
-                sums[tumours[name]] += np.r_[not weighed.verdict(USUAL).reasons, logs]
+        for name, (_, _, likelihoods, signs) in allele.samples.items():
+            if likelihoods and not signs:
+                logs = np.round(PARTS * likelihoods.by_tumour_in_normal).astype(np.int64)
+                sums[tumours[name]] += np.r_[not likelihoods.verdict(USUAL).reasons, logs]
     return sums
 
 
@@ -79,9 +79,9 @@ def mutations_of(
 def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
     def verdicts(is_in_another_tumour: bool) -> dict[str, Verdict]:
         return {
-            name: seen.weighed.verdict(burdens[name], is_in_another_tumour).doubted(*seen.signs)
+            name: seen.likelihoods.verdict(burdens[name], is_in_another_tumour).doubted(*seen.signs)
             for name, seen in allele.samples.items()
-            if seen.weighed
+            if seen.likelihoods
         }
 
     best = max(verdicts(False).values(), key=lambda own: (not own.reasons, own.odds))
@@ -93,9 +93,9 @@ def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
             genotype, reasons = None if GERMLINE in best.reasons else "0/0", None
         calls[name] = SampleCall(genotype if any(ad) else None, ad, fraction, reasons)
     may_be_foreign = not best.reasons and all(
-        seen.weighed.may_be_foreign(burdens[name])
+        seen.likelihoods.may_be_foreign(burdens[name])
         for name, seen in allele.samples.items()
-        if seen.weighed and not found[name].reasons
+        if seen.likelihoods and not found[name].reasons
     )
     return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, may_be_foreign, calls)
 

@@ -51,7 +51,7 @@ LEAST_DEPTH = 14  # at which mutations count as found, for their rate
 SURELY_MIXED = 0.05  # the chance of a normal without tumour, under which the run says so
 
 
-class _Learnt(NamedTuple):
+class _SampleModel(NamedTuple):
     sample: Sample
     foreign: Contamination | None
 
@@ -131,7 +131,7 @@ class SomaticCallerProcess(CallerProcess):
 
     def summarize(
         self, totals: Sequence[Array], headers: Sequence[SamHeader], run: Run
-    ) -> list[_Learnt]:
+    ) -> list[_SampleModel]:
         matches: dict[str, Contamination | None] = {}
         for tumour, normal in self.normals.items():
             own = [totals[self.numbers[name]][-1] for name in (tumour, normal) if name]
@@ -139,17 +139,17 @@ class SomaticCallerProcess(CallerProcess):
             run.note(self._assumed(tumour, normal, matches[tumour]))
         run.remember(MATCHES, matches)
         self.bases: dict[str, int] = {}
-        learnt, footprints = [], self.footprints.value if self.footprints else {}
+        models, footprints = [], self.footprints.value if self.footprints else {}
         for name, (slips, stacking, errors, _) in zip(self.numbers, totals, strict=True):
             counts = errors.counted(share := stacking.duplicate_share)
             model, self.bases[name] = counts.model(), counts.bases_with(LEAST_DEPTH)
             note_damage(name, model, run.note)
             sample = Sample(name, Ploidy.of(2), slips.model(), share, errors=model)
             sample = sample._replace(rearranged=footprints.get(name, Rearranged()))
-            learnt.append(_Learnt(sample, matches.get(name)))
+            models.append(_SampleModel(sample, matches.get(name)))
         # For the view of a site, which shows mutations only if there are no germline calls.
-        run.record.tables.setdefault(MODELS, models_table([one.sample for one in learnt]))
-        return learnt
+        run.record.tables.setdefault(MODELS, models_table([one.sample for one in models]))
+        return models
 
     def collect(self, *partitions: Partition) -> tuple[list[Allele], Array]:
         """The alleles in and just around the partition, and the tallies of its own."""
@@ -179,8 +179,8 @@ class SomaticCallerProcess(CallerProcess):
                 part = burden.in_normal @ TUMOUR_IN_NORMAL
                 run.note(f"{self.normals[name]} is about {part:.0%} {name}, which is allowed for")
         targets = self.targets if self.intervals else None
-        judge = shared(records.Judge(self.header, burdens, targets, self.reference, info))
-        made = tasks("judge", records.Judge.table, judge, range(len(info)), items(results, 0))
+        maker = shared(records.RecordMaker(self.header, burdens, targets, self.reference, info))
+        made = tasks("judge", records.RecordMaker.table, maker, range(len(info)), items(results, 0))
         step = f"{self.name}: judge the alleles"
         tables, (counts,) = run.compute(step, items(made, 0), [total(items(made, 1))])
         by_tumour, written, filtered = counts.result()

@@ -53,7 +53,7 @@ def is_somatic(header: VcfHeader) -> bool:
 
 
 @dataclass(frozen=True)
-class Judge:
+class RecordMaker:
     """Makes each partition's records, once the tumours' burdens are known."""
 
     header: VcfHeader

@@ -18,6 +18,7 @@ LONGEST_PRIMER, LONGEST_USUAL_PRIMER = 100, 50  # overlapping primers may be mer
 SEQUENCE = re.compile(r"[ACGTURYSWKMBDHVN]{15,}", re.IGNORECASE)
 COMPARED, MOST_MISMATCHES = 15, 4  # of a primer's last bases, since its first may be a tail
 MOST_POOLS = 12
+PROBE = re.compile(r".+_\d+_PROBE(_.*)?")  # ARTIC's files may list those of qPCR among the primers
 
 
 class Scheme(NamedTuple):
@@ -31,7 +32,9 @@ def read_scheme(
     path: Path, reference: Reference, note: Callable[[str], None] = lambda _: None
 ) -> Scheme:
     """Read the primers of a BED file, and pair them. `note` is told what had to be assumed."""
-    intervals = read_intervals(path, reference, note)
+    intervals = [x for x in read_intervals(path, reference, note) if not PROBE.fullmatch(x.label)]
+    if not intervals:
+        raise InputError(f"{path}: it lists only probes, and no primers")
     primers = pd.DataFrame(intervals).rename(columns={"label": "name"})
     _refuse_amplicons(primers, path)
     wanted = set(primers.line)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpfdask.formats import human
+from gpfdask.formats.chromosome_kinds import NOT_PRIMARY, PLASTID, plain_names, sex_chromosomes
 from gpfdask.formats.header import Contigs
 from gpfdask.haplotypes.circles import MITOCHONDRION
 from gpfdask.reads.genome import Spans, coordinate
@@ -20,12 +21,6 @@ from gpfdask.structural.depth.counting import middles
 SHARED, UNJUDGED = 0, -1  # any other baseline is that of one contig
 
 NUMBERED = re.compile(r"(chr(omosome)?_?)?(\d+[a-z]{0,2}|[IVX]+)", re.IGNORECASE)
-SEX_CHROMOSOME = re.compile(r"(chr(omosome)?_?)?[XYZW]([_\W].*)?", re.IGNORECASE)
-PLASTID = re.compile(r"chrC|(chr)?(Pt|Pltd|chloroplast|plastid)", re.IGNORECASE)
-NOT_PRIMARY = re.compile(
-    r"(chr)?Un.*|.*_(random|alt|fix|decoy|hap\d)|HLA-.*|hs3[78]d\d|(chr)?EBV|NC_007605.*"
-    r"|(GL|KI|JH|KB|KN|KQ|KV|KZ|ML|MU)\d{6}.*|N[TW]_\d+.*|(CHR_)?(HSCHR|HG\d).*"
-)
 NO_CHROMOSOME = re.compile(r"plasmid|scaffold|contig|^(NODE|[cu]tg|ptg)|^p[A-Z]", re.IGNORECASE)
 # A contig can be a chromosome from the first length on, if it is also this share of the longest.
 SHORTEST, SHARE_OF_THE_LONGEST, LONG_ENOUGH = 100_000, 0.1, 5_000_000
@@ -55,16 +50,14 @@ class Baselines(NamedTuple):
     @staticmethod
     def of(contigs: Contigs, ploidy: Ploidy) -> "Baselines":
         lengths, numbers = contigs.lengths, np.arange(len(contigs.names))
-        names = [human.chromosome_of(name) or name for name in contigs.names]
+        names = plain_names(contigs)
 
         def named(pattern: re.Pattern[str]) -> Array:
             return np.array([bool(pattern.fullmatch(name)) for name in names], bool)
 
-        is_sex, is_other = named(SEX_CHROMOSOME), named(NOT_PRIMARY)
-        is_sex &= ("chrIX" not in names) & ("IX" not in names)  # where X is the tenth
+        is_sex, is_other = sex_chromosomes(contigs) != "", named(NOT_PRIMARY)
         shared = np.empty((3, 0), np.int64)
         if found := human.recognize(contigs):
-            is_sex[[number for number in (found.x, found.y) if number >= 0]] = True
             shared = np.array([(found.x, *stretch) for stretch in found.assembly.x_par]).T
         least = np.clip(SHARE_OF_THE_LONGEST * lengths.max(initial=0), SHORTEST, LONG_ENOUGH)
         # Among the nameless replicons of a haploid, a large plasmid cannot be told from the rest.
@@ -74,7 +67,7 @@ class Baselines(NamedTuple):
         by_contig = np.where(is_chromosome, SHARED, numbers + 1).astype(np.int32)
         by_contig[is_other & is_chromosome.any()] = UNJUDGED
         by_contig[named(MITOCHONDRION) | named(PLASTID)] = UNJUDGED
-        return Baselines(by_contig, is_sex & ~is_other, Spans(*shared))
+        return Baselines(by_contig, is_sex, Spans(*shared))
 
     def at(self, spans: Spans) -> Array:
         is_shared = self.pseudo_autosomal.contain(spans.contig, middles(spans))

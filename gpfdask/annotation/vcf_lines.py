@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.annotation.annotator import Annotations
+from gpfdask.formats import info_text
 from gpfdask.variants import schema
 from gpfdask.variants.consequences import BCSQ_MASK
 from gpfdask.variants.header import COLUMNS, Field
@@ -21,12 +22,7 @@ def with_declarations(header: Sequence[str], lines: Sequence[str]) -> list[str]:
     return [*(line for line in header[:-1] if not line.startswith(starts)), *lines, header[-1]]
 
 
-def pattern_of(keys: Collection[str]) -> str:
-    """Finds any of these keys in INFO; empty if there are none."""
-    return f"(^|;)({'|'.join(map(re.escape, keys))})([=;]|$)" if keys else ""
-
-
-def spliced(
+def annotated_lines(
     lines: pa.Array,
     annotations: Annotations,
     fields: Sequence[Field],
@@ -57,7 +53,7 @@ def _without(info: pa.Array, keys: Collection[str]) -> pa.Array:
     if not keys:
         return info
     lists = pc.split_pattern(info, ";")
-    is_kept = np.asarray(pc.invert(pc.match_substring_regex(lists.flatten(), pattern_of(keys))))
+    is_kept = np.asarray(pc.invert(info_text.has_any(lists.flatten(), keys)))
     counts = np.bincount(np.asarray(pc.list_parent_indices(lists))[is_kept], minlength=len(info))
     return pc.binary_join(schema.lists_of(counts, lists.flatten().filter(is_kept)), ";")
 
