@@ -26,39 +26,61 @@ class Tallies(NamedTuple):
     rank_sums: Array  # NaN without reads of both kinds
 
 
-@kernel
 def tally(
-    pile: Pile, locus_reads: LocusReads, logs: Array, site: tuple[int, int], outlier: float
-) -> Tallies:
-    """Count the reads that overlap a site. `logs` are by allele and read."""
-    samples = len(locus_reads.bounds) - 1
-    ad, strands = np.zeros((samples, len(logs)), np.int64), np.zeros((samples, 4), np.int64)
-    dp = np.zeros(samples, np.int64)
-    histograms = np.zeros((len(RANK_SUMS), 2, RANKED_VALUES), np.int32)
-    depth = squares = 0
-    for sample in range(samples):
-        for number in range(locus_reads.bounds[sample], locus_reads.bounds[sample + 1]):
-            read = pile.reads[locus_reads.in_pile[number]]
-            allele, best, margin = _best_allele(logs[:, number])
-            if best < outlier or (
-                margin <= INFORMATIVE and not (read.first < site[1] and site[0] < read.last)
-            ):
-                continue
-            depth, squares = depth + 1, squares + int(read.mapq) ** 2
-            if margin > INFORMATIVE:
-                side, qual = min(allele, 1), row(pile.qual, read.row)
-                ad[sample, allele] += 1
-                dp[sample] += 1
-                strands[sample, 2 * side + read.is_reverse] += 1
-                offset = offset_at(row(pile.cigar, read.row), read.start, site[0])
-                offset = min(max(offset, 0), len(qual) - 1)
-                histograms[0, side, qual[offset]] += 1
-                histograms[1, side, read.mapq] += 1
-                histograms[2, side, min(offset, len(qual) - 1 - offset)] += 1
-    rank_sums = np.empty(len(RANK_SUMS))
-    for kind in range(len(RANK_SUMS)):
-        rank_sums[kind] = rank_sum(histograms[kind, 0], histograms[kind, 1])
-    return Tallies(ad, dp, strands, depth, squares, depth, rank_sums)
+    pile: Pile, locus_reads: LocusReads, logs: Array, sites: Array, outlier: float
+) -> list[Tallies]:
+    """Count the reads at some sites, each given as a start and an end.
+
+    The reads are those of as many loci, and `logs` are by allele and read.
+    """
+    shape = len(sites), len(pile.bounds) - 1
+    ad, strands = np.zeros((*shape, len(logs)), np.int64), np.zeros((*shape, 4), np.int64)
+    dp, sums = np.zeros(shape, np.int64), np.zeros((len(sites), 2), np.int64)
+    ranks = np.empty((len(sites), len(RANK_SUMS)))
+    _count(pile, locus_reads, logs, sites, outlier, (ad, dp, strands, sums, ranks))
+    return [
+        Tallies(ad[site], dp[site], strands[site], depth, squares, depth, ranks[site])
+        for site, (depth, squares) in enumerate(sums.tolist())
+    ]
+
+
+@kernel
+def _count(
+    pile: Pile,
+    locus_reads: LocusReads,
+    logs: Array,
+    sites: Array,
+    outlier: float,
+    found: tuple[Array, Array, Array, Array, Array],
+) -> None:
+    (ad, dp, strands, sums, ranks), samples = found, len(pile.bounds) - 1
+    for site in range(len(sites)):
+        start, end = sites[site, 0], sites[site, 1]
+        histograms, highest = np.zeros((len(RANK_SUMS), 2, RANKED_VALUES), np.int32), 0
+        for sample in range(samples):
+            group = site * samples + sample
+            for number in range(locus_reads.bounds[group], locus_reads.bounds[group + 1]):
+                read = pile.reads[locus_reads.in_pile[number]]
+                allele, best, margin = _best_allele(logs[:, number])
+                is_over = read.first < end and start < read.last
+                if best < outlier or (margin <= INFORMATIVE and not is_over):
+                    continue
+                sums[site, 0] += 1
+                sums[site, 1] += int(read.mapq) * int(read.mapq)
+                if margin > INFORMATIVE:
+                    side, qual = min(allele, 1), row(pile.qual, read.row)
+                    ad[site, sample, allele] += 1
+                    dp[site, sample] += 1
+                    strands[site, sample, 2 * side + read.is_reverse] += 1
+                    offset = offset_at(row(pile.cigar, read.row), read.start, start)
+                    offset = min(max(offset, 0), len(qual) - 1)
+                    depth_in_read = min(offset, len(qual) - 1 - offset)
+                    histograms[0, side, qual[offset]] += 1
+                    histograms[1, side, read.mapq] += 1
+                    histograms[2, side, depth_in_read] += 1
+                    highest = max(highest, qual[offset], read.mapq, depth_in_read)
+        for kind in range(len(RANK_SUMS)):
+            ranks[site, kind] = rank_sum(histograms[kind, 0][: highest + 1], histograms[kind, 1])
 
 
 @helper
@@ -85,6 +107,16 @@ def rank_sum(ref: Array, alt: Array) -> float:
     reads = refs + alts
     variance = refs * alts / 12 * (reads + 1 - ties / (reads * (reads - 1)))
     return (wins - refs * alts / 2) / math.sqrt(variance) if variance > 1e-6 else 0.0
+
+
+@kernel
+def strand_bias(tables: Array) -> Array:
+    """FS and SOR, each by site, from the sites' reads by strand."""
+    values = np.empty((2, len(tables)))
+    for site in range(len(tables)):
+        values[0, site] = fisher_strand(tables[site])
+        values[1, site] = strand_odds_ratio(tables[site])
+    return values
 
 
 @helper

@@ -1,5 +1,6 @@
 """The caller's steps, for one partition: candidates, loci, haplotypes, sites."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from gpfdask.caller.doubts import Doubts
 from gpfdask.caller.edges import Edges
 from gpfdask.caller.footprints import AnySite
 from gpfdask.caller.haplotypes import Pool, search
+from gpfdask.caller.lone_snps import Cohort, LoneSnps, batches_among
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.rearrangements import Rearranged
@@ -17,11 +19,11 @@ from gpfdask.caller.spans import joined
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.evidence import gather
-from gpfdask.haplotypes.loci import loci_of
+from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.substitution_errors import ErrorModel
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
-from gpfdask.reads.genome import Genome, Spans
+from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 
 
@@ -69,30 +71,69 @@ def call(
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
-    models = np.array([sample.slippage for sample in samples])
-    sheared = np.array([1.0 - sample.duplicate_share for sample in samples])
-    foreign = np.array([sample.contamination for sample in samples])
-    read_lengths = pile.reads["high"] - pile.reads["low"]
-    sites: dict[bool, list[Site]] = {False: [], True: []}  # by whether they are for a gVCF
-    thinned = []
-    for locus in loci_of(candidates, circular):
-        contig, start, end = locus.extent
-        ploidy = np.array([sample.ploidy.at(contig, start - locus.origin) for sample in samples])
-        locus_reads, segments = gather(pile, locus.extent, locus.cut, models)
+    cohort = Cohort(
+        pile,
+        genome.bases,
+        np.array([sample.slippage for sample in samples]),
+        np.array([1.0 - sample.duplicate_share for sample in samples]),
+        np.array([sample.contamination for sample in samples]),
+        is_molecule,
+    )
+    loci = list(loci_of(candidates, circular))
+    caller = _Caller(cohort, loci, _ploidy_at(loci, samples), [False] * for_vcf + [True] * for_gvcf)
+    waiting = set(range(len(loci)))
+    for batch in batches_among(loci, caller.ploidy, genome.bases):
+        waiting -= caller.call_lone_snps(batch)
+    for number in sorted(waiting):
+        caller.search(number)
+    return Calls.of({kind: caller.sites(kind) for kind in (False, True)}, caller.thinned, spans)
+
+
+def _ploidy_at(loci: Sequence[Locus], samples: Sequence[Sample]) -> Array:
+    """By locus and sample."""
+    rows = [(locus.extent.contig, locus.extent.start - locus.origin) for locus in loci]
+    at = coordinate(*np.array(rows, np.int64).reshape(-1, 2).T)
+    return np.column_stack([sample.ploidy.at_all(at) for sample in samples])
+
+
+class _Caller:
+    """Collects the sites of some loci. `kinds` tells of each output whether it is a gVCF."""
+
+    def __init__(
+        self, cohort: Cohort, loci: Sequence[Locus], ploidy: Array, kinds: Sequence[bool]
+    ) -> None:
+        self.cohort, self.loci, self.ploidy, self.kinds = cohort, loci, ploidy, kinds
+        self.thinned: list[tuple[int, int, int]] = []
+        self._read_lengths = cohort.pile.reads["high"] - cohort.pile.reads["low"]
+        self._found: dict[bool, dict[int, list[Site]]] = {False: {}, True: {}}  # by kind and locus
+
+    def sites(self, is_gvcf: bool) -> list[Site]:
+        found = self._found[is_gvcf]
+        return [limited_by_mixture(site) for number in sorted(found) for site in found[number]]
+
+    def call_lone_snps(self, numbers: list[int]) -> set[int]:
+        """Genotype a batch, and tell which of its loci are settled."""
+        snps = LoneSnps([self.loci[n] for n in numbers], self.ploidy[numbers[0]], self.cohort)
+        for is_gvcf in self.kinds:
+            self._found[is_gvcf] |= {numbers[at]: [site] for at, site in snps.sites(is_gvcf)}
+        return set(itertools.compress(numbers, ~snps.needs_search))
+
+    def search(self, number: int) -> None:
+        locus, ploidy = self.loci[number], self.ploidy[number]
+        pile, bases, slippage, sheared, foreign, is_molecule = self.cohort
+        locus_reads, segments = gather(pile, locus.extent, locus.cut, slippage)
         if locus_reads.is_thinned:
-            thinned.append((contig, start - locus.origin, end - locus.origin))
-        lengths = read_lengths[locus_reads.in_pile]
-        pool = Pool(locus, genome.bases, segments, lengths)
+            contig, start, end = locus.extent
+            self.thinned.append((contig, start - locus.origin, end - locus.origin))
+        pool = Pool(locus, bases, segments, self._read_lengths[locus_reads.in_pile])
         carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
-        edges = Edges(locus, genome.bases, pile, locus_reads, carried)
-        for is_gvcf in [False] * for_vcf + [True] * for_gvcf:
+        edges = Edges(locus, bases, pile, locus_reads, carried)
+        for is_gvcf in self.kinds:
             genotyper = Genotyper(
                 locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, is_molecule
             )
-            found = edges.limit(doubts.limit(genotyper.sites(carried)))
-            sites[is_gvcf] += map(limited_by_mixture, found)
-    return Calls.of(sites, thinned, spans)
+            self._found[is_gvcf][number] = edges.limit(doubts.limit(genotyper.sites(carried)))
 
 
 def _in_order(sites: list[Site]) -> list[Site]:

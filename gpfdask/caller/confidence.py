@@ -13,7 +13,7 @@ import numpy as np
 from gpfdask.caller.contamination.likelihoods import odds_of_reference
 from gpfdask.caller.mixtures import most_haploid_gq
 from gpfdask.haplotypes.pile import GenomeRange, Pile, overlapping
-from gpfdask.haplotypes.signals import clean_clips
+from gpfdask.haplotypes.signals import clean_clips, has_clip
 from gpfdask.haplotypes.tandem_repeats import FLANK, Repeats, first_after, repeat_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
@@ -63,6 +63,15 @@ class Blocks(NamedTuple):
     least_depth: Array
     snp_gq: Array  # of a block with a low GQ, that against SNPs alone; else 0
     pl: Array
+
+
+class _Block(NamedTuple):
+    """Bases of a read that are aligned without a gap."""
+
+    source: int  # where they start among the bases of all reads
+    place: int
+    length: int
+    trust: int
 
 
 def blocks_in(
@@ -185,18 +194,27 @@ def _pile_up(
     low = max(repeat_at(context.repeats, region.start)[0], region.start - MAX_READ_LENGTH)
     high = min(repeat_at(context.repeats, region.end)[1], region.end + MAX_READ_LENGTH)
     around = GenomeRange(region.contig, low - 2 * CLIPPED_CHANGE, high + 2 * CLIPPED_CHANGE)
+    # numba counts references to all arrays of a tuple in each call, so a plain read is given few.
     for index in overlapping(pile, sample, around, MOST_READS)[0]:
         read = pile.reads[index]
-        _add_alignment(counts, pile, read, genome.bases, region, context)
-        first, last = _spanned(read, limit, context)
+        place, offset = read.start, 0
+        for element in row(pile.cigar, read.row):
+            operation, length = cigar.split(element)
+            if cigar.is_aligned(operation):
+                shift, source = place - offset, pile.seq.offsets[read.row]
+                first = max(offset, read.low, region.start - shift)
+                last = min(offset + length, read.high, region.end - shift)
+                block = _Block(source + first, first + shift, last - first, read.trust)
+                _add_bases(counts, region, block, pile.seq.values, pile.qual.values, genome.bases)
+            elif operation in (cigar.INSERTION, cigar.DELETION):
+                _dissent(counts, region, context, place, (0, 0), GAP_WEIGHT)
+                _add_deleted(counts, place - region.start, length * (operation == cigar.DELETION))
+            place += length * cigar.uses_reference(operation)
+            offset += length * cigar.uses_read(operation)
+        first, last = _spanned(read, limit, context.repeats, context.right_mates[read.row])
         _add_range(counts[ALL_SPANNING], first - region.start, last - region.start, 1)
-        before, after = clean_clips(pile, read)
-        if before and read.start > origin:
-            slack = _into_clip(read.start - read.first), FLANK
-            _dissent(counts, region, context, read.start, slack, CLIP_WEIGHT)
-        if after and read.end < limit:
-            slack = FLANK, _into_clip(read.last - read.end)
-            _dissent(counts, region, context, read.end, slack, CLIP_WEIGHT)
+        if has_clip(read):
+            _add_clips(counts, region, context, read, clean_clips(pile, read), (origin, limit))
     _subtract(counts, region, context.ambiguous, AMBIGUOUS_WEIGHT)
     _subtract(counts, region, context.split, SPLIT_WEIGHT)
     _subtract(counts, region, context.doubted, 2 * MOST_READS)
@@ -209,42 +227,42 @@ def _pile_up(
 
 
 @helper
-def _add_alignment(
-    counts: Array, pile: Pile, read: Any, bases: Array, region: GenomeRange, context: Context
+def _add_clips(
+    counts: Array,
+    region: GenomeRange,
+    context: Context,
+    read: Any,
+    is_clean: tuple[bool, bool],
+    contig: tuple[int, int],
 ) -> None:
-    seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
-    place, offset = read.start, 0
-    for element in row(pile.cigar, read.row):
-        operation, length = cigar.split(element)
-        if cigar.is_aligned(operation):
-            shift = place - offset
-            low = max(offset, read.low, region.start - shift)
-            high = min(offset + length, read.high, region.end - shift)
-            if low < high:
-                block = seq[low:high], qual[low:high], bases[low + shift : high + shift]
-                _add_bases(counts, low + shift - region.start, block, read.trust)
-        elif operation in (cigar.INSERTION, cigar.DELETION):
-            _dissent(counts, region, context, place, (0, 0), GAP_WEIGHT)
-            _add_deleted(counts, place - region.start, length * (operation == cigar.DELETION))
-        place += length * cigar.uses_reference(operation)
-        offset += length * cigar.uses_read(operation)
+    if is_clean[0] and read.start > contig[0]:
+        slack = _into_clip(read.start - read.first), FLANK
+        _dissent(counts, region, context, read.start, slack, CLIP_WEIGHT)
+    if is_clean[1] and read.end < contig[1]:
+        slack = FLANK, _into_clip(read.last - read.end)
+        _dissent(counts, region, context, read.end, slack, CLIP_WEIGHT)
 
 
 @helper
-def _add_bases(counts: Array, first: int, block: tuple[Array, Array, Array], trust: int) -> None:
-    seq, qual, reference = block
-    reads, qualities = counts[READS][first:], counts[QUALITIES][first:]
+def _add_bases(
+    counts: Array, region: GenomeRange, block: _Block, seq: Array, qual: Array, bases: Array
+) -> None:
+    # Unsigned indexes are not checked for being negative, so these loops run in vectors.
+    source, place = np.uint64(block.source), np.uint64(block.place)
+    column, length = np.uint64(block.place - region.start), np.uint64(max(block.length, 0))
     differences = np.uint8(0)
-    for at in range(len(seq)):  # in vectors; most reads stop here
-        is_used = np.int32(qual[at] >= LEAST_QUALITY)
-        reads[at] += is_used
-        qualities[at] += is_used * np.int32(min(qual[at], trust))
-    for at in range(len(seq)):
-        differences |= seq[at] ^ reference[at]
-    for at in range(len(seq) if differences else 0):
-        if seq[at] != reference[at] and qual[at] >= LEAST_QUALITY:
-            counts[ALT_READS, first + at] += 1
-            counts[ALT_QUALITIES, first + at] += min(qual[at], trust)
+    for at in range(length):
+        quality = qual[source + at]
+        is_used = quality >= np.uint8(LEAST_QUALITY)
+        counts[READS, column + at] += is_used
+        counts[QUALITIES, column + at] += min(quality, block.trust) if is_used else np.uint8(0)
+    for at in range(length):
+        differences = max(differences, np.uint8(seq[source + at] ^ bases[place + at]))
+    if differences:  # most reads have none
+        for at in range(length):
+            if seq[source + at] != bases[place + at] and qual[source + at] >= LEAST_QUALITY:
+                counts[ALT_READS, column + at] += 1
+                counts[ALT_QUALITIES, column + at] += min(qual[source + at], block.trust)
 
 
 @helper
@@ -257,16 +275,15 @@ def _add_deleted(counts: Array, first: int, length: int) -> None:
 
 
 @helper
-def _spanned(read: Any, limit: int, context: Context) -> tuple[int, int]:
+def _spanned(read: Any, limit: int, repeats: Repeats, mate: int) -> tuple[int, int]:
     """Where a read rules out an indel: not in a repeat that it ends in, nor where its mate does."""
     start, end = max(read.start, read.first), min(read.end, read.last)
     if end < limit:
-        repeat_start, _ = repeat_at(context.repeats, end)
+        repeat_start, _ = repeat_at(repeats, end)
         end = min(end - FLANK, repeat_start - FLANK)
-    mate = context.right_mates[read.row]
     if mate < end:
-        end = min(end, _past_repeat(context.repeats, mate))
-    return _past_repeat(context.repeats, start), end
+        end = min(end, _past_repeat(repeats, mate))
+    return _past_repeat(repeats, start), end
 
 
 @helper

@@ -5,7 +5,6 @@ Likelihoods compare only the alleles that were found. They cannot say that anoth
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +32,34 @@ HIDDEN_ALLELE = 10  # the Phred odds against a copy of a repeat being too long t
 SPANNING_READ = 45  # Phred: the most that one read can tell
 
 
+def needs_spanning(locus: Locus) -> bool:
+    return locus.cut.has_indels or locus.longest_repeat >= SHORTEST_REPEAT
+
+
+def span_limits(
+    locus: Locus,
+    events: list[Event],
+    haplotypes: Sequence[Haplotype],
+    genome: memoryview,
+    pile: Pile,
+    reads: Array,
+) -> list[float]:
+    """One sample's limit at each event, from those of its reads that span its haplotypes there."""
+    limits: list[float] = [NO_LIMIT] * len(events)
+    for haplotype in dict.fromkeys(haplotypes) if needs_spanning(locus) else ():
+        # Of several like copies, one may be another allele if no spanning read is from it.
+        copies = haplotypes.count(haplotype)
+        worth = 10 * math.log10(copies / (copies - 1)) if copies > 1 else SPANNING_READ
+        enough = math.ceil((MOST_GQ - HIDDEN_ALLELE) / worth)
+        counts = spanning_reads(spell_out(haplotype, events, locus, genome), pile, reads, enough)
+        for number, (event, count) in enumerate(zip(events, counts.tolist(), strict=True)):
+            if event in haplotype and event in locus.unconfirmed:
+                count = 0
+            if count < enough:
+                limits[number] = min(limits[number], max(UNSPANNED, HIDDEN_ALLELE + worth * count))
+    return limits
+
+
 @dataclass
 class Doubts:
     """The doubts about one locus, at which each sample has been found to carry some haplotypes."""
@@ -45,14 +72,10 @@ class Doubts:
 
     def limit(self, sites: list[Site]) -> list[Site]:
         """The sites, with no variant genotype less likely than the reads can show it to be."""
-        has_clips = np.count_nonzero(self.locus_reads.is_clipped) >= LEAST_READS
-        if not sites or not (has_clips or self._needs_spanning):
+        has_clips = self.locus_reads.is_clipped.tolist().count(True) >= LEAST_READS
+        if not sites or not (has_clips or needs_spanning(self.locus)):
             return sites
         return [s.limited(self._limits[s.pos]) if s.pos in self._limits else s for s in sites]
-
-    @property
-    def _needs_spanning(self) -> bool:
-        return self.locus.cut.has_indels or self.locus.longest_repeat >= SHORTEST_REPEAT
 
     @cached_property
     def _limits(self) -> dict[int, Array]:
@@ -65,35 +88,14 @@ class Doubts:
         for sample, haplotypes in enumerate(self.carried):
             reads = slice(bounds[sample], bounds[sample + 1])
             by_misfits = self._by_misfits(haplotypes, reads)
-            by_span = self._shared(self._by_span(haplotypes, reads, events), events)
+            source = self.pool.genome, self.pile, self.locus_reads.in_pile[reads]
+            by_span = self._shared(span_limits(self.locus, events, haplotypes, *source), events)
             for event, own in zip(events, by_span, strict=True):
                 if (limit := min(by_misfits, own)) < NO_LIMIT:
                     pos = event.anchor - self.locus.origin
                     if pos not in limits:
                         limits[pos] = np.full(len(self.carried), NO_LIMIT)
                     limits[pos][sample] = min(limits[pos][sample], limit)
-        return limits
-
-    def _by_span(
-        self, haplotypes: Sequence[Haplotype], reads: slice, events: list[Event]
-    ) -> list[float]:
-        """One sample's limit at each event, from the reads that span its haplotypes there."""
-        limits: list[float] = [NO_LIMIT] * len(events)
-        if not self._needs_spanning:
-            return limits
-        own, genome = self.locus_reads.in_pile[reads], self.pool.genome
-        for haplotype, copies in Counter(haplotypes).items():
-            # Of several like copies, one may be another allele if no spanning read is from it.
-            worth = 10 * math.log10(copies / (copies - 1)) if copies > 1 else SPANNING_READ
-            enough = math.ceil((MOST_GQ - HIDDEN_ALLELE) / worth)
-            spelled = spell_out(haplotype, events, self.locus, genome)
-            counts = spanning_reads(spelled, self.pile, own, enough)
-            for number, (event, count) in enumerate(zip(events, counts.tolist(), strict=True)):
-                if event in haplotype and event in self.locus.unconfirmed:
-                    count = 0
-                limit = max(UNSPANNED, HIDDEN_ALLELE + worth * count)
-                if count < enough:
-                    limits[number] = min(limits[number], limit)
         return limits
 
     def _shared(self, limits: list[float], events: list[Event]) -> list[float]:
@@ -116,14 +118,14 @@ class Doubts:
         An allele that was not found leaves clipped reads.
         """
         clipped = self.locus_reads.is_clipped[reads]
-        if not haplotypes or np.count_nonzero(clipped) < LEAST_READS:
+        if not haplotypes or clipped.tolist().count(True) < LEAST_READS:
             return NO_LIMIT
         repeats = sorted({self._longer(e) for e in self.locus.events if self._is_in_repeat(e)})
         longer = self._best([with_events(haplotypes[0], [event]) for event in repeats], reads)
         best = self._best(haplotypes, reads)
         runs_on = longer > np.maximum(best + CLEARLY_LIKELIER, OUTLIER)
-        kinds = [clipped & runs_on, clipped & (best < OUTLIER)]
-        weights = np.select(kinds, [RUNS_ON, MISFIT], PLAIN_READ)
+        weights = np.where(clipped & (best < OUTLIER), MISFIT, PLAIN_READ)
+        weights[clipped & runs_on] = RUNS_ON
         if np.count_nonzero(weights < 0) < LEAST_READS:
             return NO_LIMIT
         return max(UNSEEN_ALLELE + weights.sum(), 1)

@@ -24,6 +24,7 @@ FARTHEST, LONGEST_FRAGMENT = 200, 1000
 READ_WORTH = 3  # Phred, against an allele that half the reads would have
 MISSING_WEIGHT = 2  # how many reads a missing one cancels
 CLIPPED = 20  # bases beside a missing read's alignment, in which its allele may lie
+NO_SPANS = Spans(*np.empty((3, 0), np.int64))
 
 
 def limited_by_dropouts(sites: list[Site], missing: Sequence[Spans]) -> list[Site]:
@@ -46,7 +47,7 @@ def _depth(spans: Spans, at: Array) -> Array:
 
 def poorly_mapped(reads: Reads, is_wanted: Array, duplicate_share: float) -> Spans:
     """The spans of the wanted reads, with the bases beside them, where a variant may be clipped."""
-    reads = reads.take(is_wanted & (reads.flag & UNUSED == 0))
+    reads = reads.take(np.flatnonzero(is_wanted & (reads.flag & UNUSED == 0)))
     lengths = cigar.reference_lengths(reads.cigar)
     spans = Spans(reads.contig, reads.pos - FLANK, reads.pos + lengths + FLANK)
     return chosen(spans, is_counted(reads, duplicate_share) & (lengths <= LONGEST_SPAN))
@@ -54,7 +55,9 @@ def poorly_mapped(reads: Reads, is_wanted: Array, duplicate_share: float) -> Spa
 
 def stacked(spans: Spans) -> Spans:
     """Those spans that several reads have alike."""
-    _, kind, count = np.unique(np.array(spans), axis=1, return_inverse=True, return_counts=True)
+    _, start = np.unique(coordinate(spans.contig, spans.start), return_inverse=True)
+    keys = coordinate(start, spans.end - spans.start)
+    _, kind, count = np.unique(keys, return_inverse=True, return_counts=True)
     return chosen(spans, count[kind] >= LEAST_READS)
 
 
@@ -64,6 +67,8 @@ def lost_mates(reads: Reads, piled: Array, duplicate_share: float) -> Spans:
     A mate is lost if it is unmapped or on another contig. As many count as duplicates do, since
     that share tells how far the library is made of stacks.
     """
+    if not duplicate_share:
+        return NO_SPANS
     rows = piled["row"][piled["template"] < duplicate_share * 2.0**63]
     rows = rows[reads.flag[rows] & flags.PAIRED != 0]
     is_lost = reads.flag[rows] & flags.MATE_UNMAPPED != 0
@@ -76,7 +81,7 @@ def lost_mates(reads: Reads, piled: Array, duplicate_share: float) -> Spans:
 def _in_stacks(reads: Reads, lost: Array, whole: Array) -> Spans:
     """Where the mates of some rows lie, if those of the nearest `whole` pairs start at one base."""
     if not len(lost) or not len(whole):
-        return Spans(*np.empty((3, 0), np.int64))
+        return NO_SPANS
     starts = coordinate(reads.contig[whole], reads.pos[whole])
     own = coordinate(reads.contig[lost], reads.pos[lost])[:, None]
     near = starts.searchsorted(own) + NEIGHBOURS

@@ -25,6 +25,7 @@ from gpfdask.reads.ragged import Array
 
 BEFORE_EDGE = 10  # bases that must agree between a change and an edge, to show what it is
 AT_EDGE = 10  # the GQ with fewer
+NEAR_EDGE = BEFORE_EDGE + len(GAP)
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Edges:
 
     def limit(self, sites: list[Site]) -> list[Site]:
         """The sites, unsure close to an edge, and without those that lie beyond it."""
-        if not sites or not self._is_near_edge():
+        if not sites or not is_near_edge(self.locus, self.bases):
             return sites
         origin = self.locus.origin
         events = {event for own in self.carried for haplotype in own for event in haplotype}
@@ -51,19 +52,10 @@ class Edges:
             if site.pos in inside
         ]
 
-    def _is_near_edge(self) -> bool:
-        _, start, end = self.locus.extent
-        start, end = start - BEFORE_EDGE - len(GAP), end + BEFORE_EDGE + len(GAP)
-        return start < self.locus.origin or end > self.locus.limit or self._has_gap(start, end)
-
-    def _has_gap(self, start: int, end: int) -> bool:
-        start, end = max(start, self.locus.origin), min(end, self.locus.limit)
-        return GAP in self.bases[start:end].tobytes()
-
     def _is_within(self, event: Event, distance: int) -> bool:
         """Whether fewer than so many bases lie between an event's repeat and an edge."""
         start, end = event.start - distance, extent_end(event, self.bases.data) + distance
-        if self._has_gap(start + 1 - len(GAP), end - 1 + len(GAP)):
+        if _has_gap(self.locus, self.bases, start + 1 - len(GAP), end - 1 + len(GAP)):
             return True
         origin, limit = self.locus.origin, self.locus.limit
         reads = self.pile.reads[self.locus_reads.in_pile]
@@ -85,6 +77,15 @@ class Edges:
             on_circle = Event(LONGEST_SHIFT + 1, len(circle), event.bases)
             return left_aligned(on_circle, circle.data, 0).end <= LONGEST_SHIFT
         return event.growth > 0 and self._is_within(event, 1)
+
+
+def is_near_edge(locus: Locus, bases: Array) -> bool:
+    start, end = locus.extent.start - NEAR_EDGE, locus.extent.end + NEAR_EDGE
+    return start < locus.origin or end > locus.limit or _has_gap(locus, bases, start, end)
+
+
+def _has_gap(locus: Locus, bases: Array, start: int, end: int) -> bool:
+    return GAP in bases[max(start, locus.origin) : min(end, locus.limit)].tobytes()
 
 
 def _close_runs(haplotype: Haplotype) -> list[list[Event]]:

@@ -4,8 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from gpfdask.caller.sample_columns import Called
 from gpfdask.haplotypes.thresholds import GERMLINE
+from gpfdask.reads.ragged import Array
 
 ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "LowQD", "StrandBias"
 REASONS = {
@@ -18,6 +21,8 @@ MOST_REF_SHARE = 0.2  # with less, this copy of a repeat has ALT, whatever the o
 LEAST_SNP_QD = 1  # a clean heterozygote has 10 to 20
 MOST_SNP_FS, MOST_INDEL_FS = 60, 200
 LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
+
+Failures = tuple[str, Array]  # a filter, and a mask of the records that fail it
 
 
 class HardFilter(NamedTuple):
@@ -65,30 +70,32 @@ def header_lines(hard_filters: bool, further: Mapping[str, str] | None = None) -
     return (*own, *hard)
 
 
-def reasons(called: Called, values: dict[str, float], is_snp: bool) -> list[str]:
-    """Our own reasons against a record. `values` are those of INFO."""
-    failed = [ALLELE_BALANCE] if called.is_unbalanced else []
-    has_ref = called.strands[:2].sum() > MOST_REF_SHARE * called.strands.sum()
-    if values.get("MQ", math.inf) < GERMLINE.least_mapq and has_ref:
-        failed.append(LOW_MAPQ)
-    if values["FS"] > (MOST_SNP_FS if is_snp else MOST_INDEL_FS) and _is_one_sided(called):
-        failed.append(STRAND_BIAS)
-    if is_snp and not failed and values.get("QD", LEAST_SNP_QD) < LEAST_SNP_QD:
-        failed.append(LOW_QD)
-    return failed
-
-
-def hard_reasons(values: dict[str, float], is_snp: bool) -> list[str]:
-    """The hard filters that a record fails. `values` are its QUAL and those of INFO."""
+def reasons(called: Called, values: Mapping[str, Array], is_snp: Array) -> list[Failures]:
+    """Our own reasons against some records. `values` are those of INFO, or NaN."""
+    has_ref = called.strands[:, :2].sum(axis=1) > MOST_REF_SHARE * called.strands.sum(axis=1)
+    is_misplaced = (values["MQ"] < GERMLINE.least_mapq) & has_ref
+    is_biased = values["FS"] > np.where(is_snp, MOST_SNP_FS, MOST_INDEL_FS)
+    is_biased &= _is_one_sided(called.carriers_strands)
+    is_sound = ~(called.is_unbalanced | is_misplaced | is_biased)
     return [
-        rule.name
-        for rule in (SNP_FILTERS if is_snp else INDEL_FILTERS)
-        if not rule.low <= values.get(rule.key, max(rule.low, 0)) <= rule.high
+        (ALLELE_BALANCE, called.is_unbalanced),
+        (LOW_MAPQ, is_misplaced),
+        (STRAND_BIAS, is_biased),
+        (LOW_QD, is_snp & is_sound & (values["QD"] < LEAST_SNP_QD)),
     ]
 
 
-def _is_one_sided(called: Called) -> bool:
-    """By the carriers alone, since other samples may have an amplicon that they lack."""
-    refs, alts = called.carriers_strands[:2], called.carriers_strands[2:]
-    shares = alts * (refs + alts)[::-1]  # over one denominator, as a strand may have no reads
-    return bool(shares.min() < LEAST_STRAND_RATIO * shares.max())
+def hard_reasons(values: Mapping[str, Array], is_snp: Array) -> list[Failures]:
+    """The hard filters that some records fail. `values` are their QUAL and those of INFO."""
+    return [
+        (rule.name, applies & ((values[rule.key] < rule.low) | (values[rule.key] > rule.high)))
+        for rules, applies in ((SNP_FILTERS, is_snp), (INDEL_FILTERS, ~is_snp))
+        for rule in rules
+    ]
+
+
+def _is_one_sided(strands: Array) -> Array:
+    """By the carriers' reads alone, since other samples may have an amplicon that they lack."""
+    refs, alts = strands[:, :2], strands[:, 2:]
+    shares = alts * (refs + alts)[:, ::-1]  # over one denominator, as a strand may have no reads
+    return shares.min(axis=1) < LEAST_STRAND_RATIO * shares.max(axis=1)

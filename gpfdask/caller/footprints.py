@@ -62,6 +62,8 @@ def touching(sites: Sequence[AnySite], targets: Spans, genome: Genome) -> list[A
 
 
 def _footprint_end(site: Placed, genome: Genome) -> int:
+    if len(site.alleles[0]) == len(site.alleles[1]) == 1 and len(site.alleles) == 2:
+        return site.pos + 1
     origin, end = int(genome.starts[site.contig]), site.pos + len(site.alleles[0])
     for indel in _indels(site, origin):
         end = max(end, extent_end(indel, genome.bases.data) + (indel.growth > 0) - origin)

@@ -16,11 +16,15 @@ def molecules_among(reads: Reads) -> Array | None:
     return is_molecule if is_molecule.any() else None
 
 
-def counted_once(logs: Array, locus_reads: LocusReads, pile: Pile, is_molecule: Array) -> Array:
+def counted_once(
+    logs: Array, locus_reads: LocusReads, pile: Pile, is_molecule: Array | None
+) -> Array:
     """The log likelihoods, by allele and read, with the more telling mate speaking for both.
 
     The other then fits no allele, so it is not counted. `is_molecule` is by the pile's `row`.
     """
+    if is_molecule is None:
+        return logs
     one = np.flatnonzero(locus_reads.mate >= 0)
     reads = pile.reads[locus_reads.in_pile[one]]
     pairs = np.array([one, locus_reads.mate[one]])

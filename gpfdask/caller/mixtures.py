@@ -25,6 +25,8 @@ def most_haploid_gq(refs: int, alts: int, alt_qualities: float) -> float:
 
 def limited_by_mixture(site: Site) -> Site:
     """Limit the haploids that have REF at another sample's site, as their blocks would be."""
+    if 1 not in site.ploidy.tolist():
+        return site
     is_mixed = (site.ploidy == 1) & (site.pl[:, 0] == 0) & site.tallies.ad[:, 1:].any(axis=1)
     if not is_mixed.any():
         return site

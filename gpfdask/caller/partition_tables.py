@@ -47,7 +47,8 @@ class SampleReads(NamedTuple):
         """Where each sample has stacks of reads that the pile lacks, as they hardly mapped."""
         is_left_out = self.reads.mapq < pile.thresholds.least_mapq
         is_left_out[pile.reads["row"]] = False
-        poor, sample_of = self.reads.take(is_left_out), self.sample_of[is_left_out]
+        rows = np.flatnonzero(is_left_out)
+        poor, sample_of = self.reads.take(rows), self.sample_of[rows]
         return [
             joined(
                 stacked(poorly_mapped(poor, sample_of == number, sample.duplicate_share)),

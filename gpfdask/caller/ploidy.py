@@ -46,12 +46,15 @@ class Ploidy(NamedTuple):
     def at(self, contig: int, pos: int) -> int:
         return self.copies[bisect.bisect_right(self.starts, (contig << 32) + pos) - 1]
 
+    def at_all(self, coordinates: Array) -> Array:
+        return np.array(self.copies)[np.searchsorted(self.starts, coordinates, "right") - 1]
+
     def pieces(self, spans: Spans, *cuts: Array) -> tuple[Spans, Array]:
         """The spans, cut where the ploidy changes and at more coordinates; and their ploidies."""
         edges = [coordinate(spans.contig, edge) for edge in spans[1:]]
         starts = np.unique(np.concatenate([*edges, *cuts, self.starts]))
         contig, start = starts[:-1] >> 32, starts[:-1] & 0xFFFFFFFF
-        copies = np.array(self.copies)[np.searchsorted(self.starts, starts[:-1], "right") - 1]
+        copies = self.at_all(starts[:-1])
         inside = spans.contain(contig, start)
         pieces = Spans(contig[inside], start[inside], (start + np.diff(starts))[inside])
         return pieces, copies[inside]

@@ -1,5 +1,6 @@
 """Phases a partition's records by the likelihoods of the reads that they were called from."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -51,15 +52,18 @@ def _places(sample: Array, at: Array) -> Array:
 
 def _observations(phase: Phase, chosen: Array, sites: Sequence[Site], pile: Pile) -> Observations:
     """What each read shows at some rows of `phase`, for each of which the site is given."""
-    in_pile, logs = [np.empty(0, np.int64)], [np.empty((2, 0))]
-    rows = zip(sites, phase.sample[chosen].tolist(), phase.alleles[chosen], strict=True)
-    for site, sample, alleles in rows:
+    in_pile, firsts, seconds = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0)]
+    rows = zip(sites, phase.sample[chosen].tolist(), phase.alleles[chosen].tolist(), strict=True)
+    for site, sample, (one, other) in rows:
         assert site.reads
-        locus_reads, by_allele = site.reads
-        own = slice(*locus_reads.bounds[sample : sample + 2])
-        in_pile.append(locus_reads.in_pile[own])
-        logs.append(by_allele[alleles, own])
-    reads, (first, second) = pile.reads[np.concatenate(in_pile)], np.hstack(logs)
+        own = site.reads.of_sample(sample)
+        in_pile.append(site.reads.in_pile[own])
+        firsts.append(site.reads.logs[one, own])
+        seconds.append(site.reads.logs[other, own])
+    reads, first, second = (
+        pile.reads[np.concatenate(in_pile)],
+        *map(np.concatenate, (firsts, seconds)),
+    )
     most = reads["trust"].astype(np.int64) * (np.maximum(first, second) >= OUTLIER)
     lead = np.rint(10 * (first - second)).clip(-most, most).astype(np.int64)
     counts = list(map(len, itertools.islice(in_pile, 1, None)))
@@ -74,5 +78,7 @@ def _odds_of_foreign(seen: Observations, chosen: Array) -> Array:
         )
         for sign in (1, -1)
     ]
-    odds = np.array(list(map(odds_of_minority, *np.sort(counts, axis=0).tolist())), float)
+    odds = np.array(
+        list(map(functools.cache(odds_of_minority), *np.sort(counts, axis=0).tolist())), float
+    )
     return np.minimum(10 ** (odds / 10) / ODDS_AGAINST_FOREIGN, 1)

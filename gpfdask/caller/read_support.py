@@ -17,7 +17,6 @@ from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sites import DELETED
 from gpfdask.haplotypes.events import trimmed
-from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.repeats import PERIODS
 from gpfdask.haplotypes.str_error_model import LONGEST, SlipCounts
@@ -67,7 +66,7 @@ def read_support(
     calls = calling.call(pile, mates, genome, _span(*where), samples, circular, True, False)
     for site in calls.sites:
         assert site.reads
-        _decide(support, pile, site.alleles, *site.reads)
+        _decide(support, pile, site.alleles, site.reads.in_pile, site.reads.logs)
     return support
 
 
@@ -102,7 +101,7 @@ def support_by_fraction(
             chosen = [site.alleles[number] for number in kept]
             if any(number in kept for number in site.alts):
                 texts, _, logs = found.scorer.tallied(place, chosen, site.logs_among(kept), False)
-                _decide(support, evidence.pile, texts, found.reads, logs)
+                _decide(support, evidence.pile, texts, found.reads.in_pile, logs)
     return support
 
 
@@ -117,10 +116,10 @@ def _undecided(reads: Reads, pile: Pile) -> Support:
 
 
 def _decide(
-    support: Support, pile: Pile, alleles: Sequence[str], locus_reads: LocusReads, logs: Array
+    support: Support, pile: Pile, alleles: Sequence[str], in_pile: Array, logs: Array
 ) -> None:
     *_, second, best = np.sort(logs, axis=0)
     is_clear = (best >= OUTLIER) & (best - second > INFORMATIVE)
-    rows = pile.reads["row"][locus_reads.in_pile]
+    rows = pile.reads["row"][in_pile]
     support.alleles.extend(alleles)
     support.of_reads[rows[is_clear]] = logs.argmax(axis=0)[is_clear]

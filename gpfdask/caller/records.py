@@ -1,24 +1,24 @@
 """Turns called sites into a table of variants, and declares its fields."""
 
 import itertools
-import math
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpfdask.caller import filters
-from gpfdask.caller.annotations import RANK_SUMS
+from gpfdask.caller.annotations import RANK_SUMS, strand_bias
 from gpfdask.caller.fractions import verdicts
-from gpfdask.caller.sample_columns import MISSING, Called, SampleFields, call_samples
-from gpfdask.caller.site_quality import site_quality
-from gpfdask.caller.sites import DELETED, NON_REF, Site
+from gpfdask.caller.sample_columns import MISSING, call_samples
+from gpfdask.caller.site_arrays import Alleles, Counts, Likelihoods
+from gpfdask.caller.site_quality import site_qualities
+from gpfdask.caller.sites import NON_REF, Site
 from gpfdask.haplotypes.circles import mitochondria
 from gpfdask.haplotypes.events import trimmed
 from gpfdask.reads.contigs import Contigs
 from gpfdask.reads.genome import Sites, coordinate
-from gpfdask.reads.ragged import Array, row
+from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.variants import genotypes, schema
 from gpfdask.variants.header import QUAL, Field, VcfHeader
 
@@ -91,16 +91,6 @@ def header(
     return VcfHeader(contigs, tuple(samples), INFO, (*FORMATS[:2], FRACTION, *FORMATS[2:]), lines)
 
 
-class Record(NamedTuple):
-    site: Site
-    called: Called
-    id: str | None
-    qual: float
-    filter: str | None
-    info: dict[str, Any]
-    fractions: list[list[float] | None] | None  # by sample
-
-
 class RecordMaker:
     """Genotypes, annotates and filters sites. Known sites give the IDs, and nothing else."""
 
@@ -110,62 +100,28 @@ class RecordMaker:
         self.named_at = coordinate(known.contig[self.named], known.start[self.named])
 
     def table(self, sites: Iterable[Site], header: VcfHeader) -> pa.Table:
-        """The table of those sites that have a record."""
-        records, size = (
-            filter(None, map(self.record, sites)),
-            BATCH_GENOTYPES // len(header.samples),
-        )
-        tables = []
-        while batch := list(itertools.islice(records, max(size, 1))):
-            tables.append(_table(batch, header))
+        """The table of the sites at which a genotype has a variant; in a gVCF, of all."""
+        waiting, size, tables = iter(sites), max(BATCH_GENOTYPES // len(header.samples), 1), []
+        while sites := list(itertools.islice(waiting, size)):
+            batch = _Batch(sites, self.by_fraction)
+            own = batch.gvcf_columns() if batch.is_gvcf else batch.vcf_columns(self.hard_filters)
+            columns = batch.columns() | own | {"id": self._identifiers(batch)}
+            tables.append(schema.table_of(header, columns).filter(batch.has_record))
         return pa.concat_tables(tables) if tables else schema.empty_table(header)
 
-    def record(self, site: Site) -> Record | None:
-        """A site's record. None if no genotype has a variant, unless the site is for a gVCF."""
-        (ref, *alts), tallies = site.alleles, site.tallies
-        is_gvcf, has_deleted = alts[-1] == NON_REF, alts[-1] == DELETED
-        growth = np.array([len(allele) - len(ref) for allele in site.alleles])
-        # Where any fraction will do, no AD contradicts a genotype.
-        is_by_fraction = site.contig in self.by_fraction
-        judged = tallies._replace(ad=np.zeros_like(tallies.ad)) if is_by_fraction else tallies
-        called = call_samples(site.ploidy, site.pl, judged, site.phase, growth, is_gvcf)
-        fractions = None
-        np.minimum(called.fields.gq, site.most_gq, out=called.fields.gq)
-        ranks = zip(RANK_SUMS, tallies.rank_sums.tolist(), strict=True)
-        values = {key: z for key, z in ranks if not math.isnan(z)}
-        info: dict[str, Any] = {"DP": tallies.depth}
-        if is_gvcf:
-            qual, verdict = site.qual, None
-            info["CLUSTER"] = int(site.phase[0, 2])
-            info["RAW_MQandDP"] = [tallies.mapq_squares, tallies.mapq_reads]
-        else:
-            copies = called.copies.tolist()
-            if not any(copies[1 : len(copies) - has_deleted]):
-                return None
-            info |= _allele_counts(copies)
-            qual = site_quality(site.pl, site.ploidy, growth, has_deleted)
-            values |= _values(site, called, qual)
-            is_snp = not growth[: len(growth) - has_deleted].any()
-            if is_by_fraction:
-                fractions, failed = _fractions(site), [*site.reasons]
-            else:
-                failed = filters.reasons(called, values, is_snp)
-            if self.hard_filters:
-                failed += filters.hard_reasons(values | {"QUAL": qual}, is_snp)
-            verdict = ";".join(failed) or "PASS"
-        # Adding 0 turns -0 into 0.
-        info |= {key: round(float(value), DECIMALS) + 0.0 for key, value in values.items()}
-        qual = round(float(qual), QUAL.decimals)
-        return Record(site, called, self._identifiers(site), qual, verdict, info, fractions)
+    def _identifiers(self, batch: "_Batch") -> list[str | None]:
+        at = coordinate(batch.contig, batch.pos)
+        firsts, lasts = self.named_at.searchsorted([at, at + 1]).tolist()
+        return [
+            self._identifier(site, self.named[first:last].tolist()) if first < last else None
+            for site, first, last in zip(batch.sites, firsts, lasts, strict=True)
+        ]
 
-    def _identifiers(self, site: Site) -> str | None:
-        if not len(self.named):
-            return None
-        at = (site.contig << 32) + site.pos
-        first, last = self.named_at.searchsorted([at, at + 1])
+    def _identifier(self, site: Site, known: list[int]) -> str | None:
+        """The names of those known sites at its position, that share an allele with a site."""
         ours = {trimmed(0, site.alleles[0].encode(), alt.encode()) for alt in site.alleles[1:]}
         found: list[bytes] = []
-        for number in self.named[first:last]:
+        for number in known:
             texts = self.known.ref, self.known.alt, self.known.id
             ref, alts, names = (row(column, number).tobytes() for column in texts)
             if any(trimmed(0, ref, alt) in ours for alt in alts.split(b",")):
@@ -178,47 +134,129 @@ def integers(values: Array) -> pa.Array:
     return pa.array(np.minimum(values, np.iinfo(np.int32).max), pa.int32(), mask=values == MISSING)
 
 
-def _table(records: Sequence[Record], header: VcfHeader) -> pa.Table:
-    sites = [record.site for record in records]
-    columns: dict[str, Any] = {
-        "contig": [site.contig for site in sites],
-        "pos": [site.pos for site in sites],
-        "id": [record.id for record in records],
-        "ref": [site.alleles[0] for site in sites],
-        "alt": [site.alleles[1:] for site in sites],
-        "qual": [record.qual for record in records],
-        "filter": [record.filter for record in records],
-    }
-    for key, *_ in header.info:
-        columns[schema.INFO + key] = [record.info.get(key) for record in records]
-    columns[schema.FORMAT + FRACTION.key] = [record.fractions for record in records]
-    return schema.table_of(header, columns | _sample_columns(records, len(header.samples)))
+class _Batch:
+    """Some sites with their genotypes, from which the columns of their records are made."""
+
+    def __init__(self, sites: Sequence[Site], by_fraction: Collection[int]) -> None:
+        self.sites, self.is_gvcf = sites, sites[0].alleles[-1] == NON_REF
+        self.contig = np.array([site.contig for site in sites], np.int64)
+        self.pos = np.array([site.pos for site in sites], np.int64)
+        self.is_by_fraction = np.isin(self.contig, list(by_fraction))
+        self.alleles, self.likelihoods = Alleles.of(sites), Likelihoods.of(sites)
+        self.counts = Counts.of([site.tallies for site in sites])
+        self.phase = np.array([site.phase for site in sites], np.int64)
+        # Where any fraction will do, no AD contradicts a genotype.
+        ad, samples = self.counts.ad, self.phase.shape[1]
+        is_judged = ~self.is_by_fraction.repeat(samples * self.alleles.counts)
+        judged = self.counts._replace(ad=Ragged(ad.values * is_judged, ad.offsets))
+        self.called = call_samples(self.alleles, self.likelihoods, judged, self.phase, self.is_gvcf)
+
+    @property
+    def has_record(self) -> Array:
+        return (
+            self.alleles.summed(self.called.copies * self.alleles.is_variant) > 0
+        ) | self.is_gvcf
+
+    def columns(self) -> dict[str, Any]:
+        """Those that VCF and gVCF share."""
+        texts = self.alleles.texts
+        return {
+            "contig": self.contig,
+            "pos": self.pos,
+            "ref": texts.take(self.alleles.offsets[:-1]),
+            "alt": self._by_alt(texts),
+            f"{schema.INFO}DP": self.counts.depth,
+            **self._sample_columns(),
+        }
+
+    def gvcf_columns(self) -> dict[str, Any]:
+        mapq = np.column_stack([self.counts.mapq_squares, self.counts.mapq_reads]).ravel()
+        return _rounded(np.array([site.qual for site in self.sites], float), self._ranks) | {
+            f"{schema.INFO}CLUSTER": self.phase[:, 0, 2],
+            f"{schema.INFO}RAW_MQandDP": schema.lists_of(np.full(len(self.pos), 2), pa.array(mapq)),
+        }
+
+    def vcf_columns(self, hard_filters: bool) -> dict[str, Any]:
+        alleles, (ploidy, pl, _), copies = self.alleles, self.likelihoods, self.called.copies
+        has_deleted = ~alleles.is_variant[alleles.offsets[1:] - 1]
+        qual = site_qualities(pl, ploidy, Ragged(alleles.growth, alleles.offsets), has_deleted)
+        values, totals = self._measures(qual), alleles.summed(copies)
+        frequencies = _three_digits(copies / np.maximum(totals, 1).repeat(alleles.counts))
+        return _rounded(qual, values) | {
+            "filter": self._verdicts(values | {"QUAL": qual}, hard_filters),
+            f"{schema.INFO}AC": self._by_alt(pa.array(copies)),
+            f"{schema.INFO}AF": self._by_alt(pa.array(frequencies)),
+            f"{schema.INFO}AN": totals,
+            schema.FORMAT + FRACTION.key: [
+                _fractions(site) if is_by_fraction else None
+                for site, is_by_fraction in zip(
+                    self.sites, self.is_by_fraction.tolist(), strict=True
+                )
+            ],
+        }
+
+    def _by_alt(self, by_allele: pa.Array) -> pa.Array:
+        return schema.lists_of(self.alleles.counts - 1, by_allele.filter(self.alleles.is_alt))
+
+    @property
+    def _ranks(self) -> dict[str, Array]:
+        return dict(zip(RANK_SUMS, self.counts.rank_sums.astype(float).T, strict=True))
+
+    def _measures(self, qual: Array) -> dict[str, Array]:
+        """INFO's fractional values, by key. They are NaN where a record lacks them."""
+        fs, sor = strand_bias(self.called.strands)
+        mq = np.sqrt(_ratio(self.counts.mapq_squares, self.counts.mapq_reads))
+        qd = _ratio(qual, self.called.variant_depth)
+        return self._ranks | {"FS": fs, "SOR": sor, "MQ": mq, "QD": qd}
+
+    def _verdicts(self, values: Mapping[str, Array], hard_filters: bool) -> list[str]:
+        is_snp = self.alleles.summed(self.alleles.is_variant & (self.alleles.growth != 0)) == 0
+        own = filters.reasons(self.called, values, is_snp)
+        failures = [(name, fails & ~self.is_by_fraction) for name, fails in own]
+        failed = [site.reasons for site in self.sites]  # those of fractions bring their own
+        for name, fails in failures + (
+            filters.hard_reasons(values, is_snp) if hard_filters else []
+        ):
+            for number in np.flatnonzero(fails).tolist():
+                failed[number] += (name,)
+        return [";".join(names) or "PASS" for names in failed]
+
+    def _sample_columns(self) -> dict[str, pa.Array]:
+        (ploidy, pl, _), called, ad = self.likelihoods, self.called, self.counts.ad
+        is_in_set = called.phase_sets != 0
+        entries = {
+            "GT": genotypes.from_alleles(
+                called.genotypes.values, ploidy.ravel(), is_in_set.ravel()
+            ),
+            "AD": schema.lists_of(ad.lengths, integers(ad.values)),
+            "DP": integers(self.counts.dp.ravel()),
+            "GQ": integers(called.gq.ravel()),
+            "PL": schema.lists_of(pl.lengths, integers(pl.values)),
+            "SB": schema.lists_of(np.full(ploidy.size, 4), integers(self.counts.strands.ravel())),
+        }
+        each = np.full(len(ploidy), ploidy.shape[1])
+        columns = {schema.FORMAT + key: schema.lists_of(each, own) for key, own in entries.items()}
+        is_phased = self.phase.max(axis=(1, 2)) > 0
+        phase_sets = integers(np.where(is_in_set, called.phase_sets, MISSING)[is_phased].ravel())
+        return columns | {f"{schema.FORMAT}PS": schema.lists_of(each * is_phased, phase_sets)}
 
 
-def _sample_columns(records: Sequence[Record], samples: int) -> dict[str, pa.Array]:
-    sites = [record.site for record in records]
-    by_field = zip(*(record.called.fields for record in records), strict=True)
-    fields = SampleFields._make(map(np.concatenate, by_field))
-    ploidy = np.concatenate([site.ploidy for site in sites])
-    alleles = np.repeat([len(site.alleles) for site in sites], samples)
-    ad, dp, strands = (
-        integers(np.concatenate([getattr(site.tallies, name).ravel() for site in sites]))
-        for name in ("ad", "dp", "strands")
-    )
-    entries = {
-        "GT": genotypes.from_alleles(fields.alleles, ploidy, fields.phase_sets != 0),
-        "AD": schema.lists_of(alleles, ad),
-        "DP": dp,
-        "GQ": integers(fields.gq),
-        "PL": schema.lists_of(fields.pl_lengths, integers(fields.pl)),
-        "SB": schema.lists_of(np.full(len(ploidy), 4), strands),
+def _rounded(qual: Array, values: Mapping[str, Array]) -> dict[str, Any]:
+    """The columns of QUAL and of some keys of INFO, in which NaN is null."""
+    # Adding 0 turns -0 into 0.
+    return {"qual": qual.round(QUAL.decimals)} | {
+        schema.INFO + key: pa.array(own.round(DECIMALS) + 0.0, mask=np.isnan(own))
+        for key, own in values.items()
     }
-    each = np.full(len(sites), samples)
-    columns = {schema.FORMAT + key: schema.lists_of(each, own) for key, own in entries.items()}
-    is_phased = np.array([record.called.is_phased for record in records])
-    phase_sets = fields.phase_sets[is_phased.repeat(samples)]
-    phase_sets = integers(np.where(phase_sets, phase_sets, MISSING))
-    return columns | {f"{schema.FORMAT}PS": schema.lists_of(each * is_phased, phase_sets)}
+
+
+def _ratio(values: Array, counts: Array) -> Array:
+    return values / np.where(counts, counts, np.nan)
+
+
+def _three_digits(values: Array) -> Array:
+    kinds, kind_of = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.3g}") for value in kinds.tolist()])[kind_of]
 
 
 def rounded_fraction(fraction: float) -> float:
@@ -231,17 +269,3 @@ def _fractions(site: Site) -> list[list[float] | None]:
     fractions = ad[:, 1:] / np.maximum(depths, 1) if site.fractions is None else site.fractions
     rows = zip(fractions.tolist(), depths[:, 0].tolist(), strict=True)
     return [list(map(rounded_fraction, own)) if depth else None for own, depth in rows]
-
-
-def _allele_counts(copies: list[int]) -> dict[str, Any]:
-    frequencies = [float(f"{count / sum(copies):.3g}") for count in copies[1:]]
-    return {"AC": copies[1:], "AF": frequencies, "AN": sum(copies)}
-
-
-def _values(site: Site, called: Called, qual: float) -> dict[str, float]:
-    values = dict(zip(("FS", "SOR"), called.strand_bias, strict=True))
-    if site.tallies.mapq_reads:
-        values["MQ"] = math.sqrt(site.tallies.mapq_squares / site.tallies.mapq_reads)
-    if called.variant_depth:
-        values["QD"] = qual / called.variant_depth
-    return values

@@ -13,7 +13,8 @@ from gpfdask.caller.divergence import divergent_spans
 from gpfdask.caller.dropouts import lost_mates, poorly_mapped
 from gpfdask.caller.edges import running_off
 from gpfdask.caller.footprints import LONGEST_FOOTPRINT, footprints, indel_extents, ref_spans
-from gpfdask.caller.genotypes import genotype_count
+from gpfdask.caller.sample_columns import likeliest
+from gpfdask.caller.site_arrays import Likelihoods
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.caller.spans import chosen, grid_in, joined, union, widened, without
 from gpfdask.caller.split_reads import junctions
@@ -21,7 +22,6 @@ from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.tandem_repeats import Repeats, flanked_repeats, with_repeats
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
-from gpfdask.jit import kernel
 from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
 from gpfdask.reads.genome import Genome, Spans
@@ -51,11 +51,10 @@ class ReferenceModel:
     @cached_property
     def qualities(self) -> Array:
         """GQ by site and sample; -1 where the ploidy is 0."""
-        rows = [
-            np.minimum(_qualities(site.pl, site.ploidy, len(site.alleles)), site.most_gq)
-            for site in self.sites
-        ]
-        return np.array(rows, np.int64).reshape(-1, len(self.samples))
+        if not self.sites:
+            return np.empty((0, len(self.samples)), np.int64)
+        likelihoods = Likelihoods.of(self.sites)
+        return np.minimum(likeliest(likelihoods)[1], likelihoods.most_gq)
 
     def blocks(self, sample: int, spans: Spans) -> tuple[Spans, Blocks, Array]:
         """Blocks on what the sites leave of the spans, with the span and the ploidy of each."""
@@ -146,15 +145,3 @@ class ReferenceModel:
     def _places(self, spans: Spans) -> tuple[Array, Array]:
         origin = self.genome.starts[spans.contig]
         return np.sort(origin + spans.start), np.sort(origin + spans.end)
-
-
-@kernel
-def _qualities(pl: Array, ploidy: Array, alleles: int) -> Array:
-    """Each sample's second lowest PL."""
-    qualities = np.full(len(ploidy), -1)
-    for sample in range(len(ploidy)):
-        best = second = 1 << 62
-        for value in pl[sample, : genotype_count(ploidy[sample], alleles)]:
-            best, second = min(best, value), min(second, max(best, value))
-        qualities[sample] = second if ploidy[sample] else -1
-    return qualities

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gpfdask.caller.genotypes import LN_10, advance, genotype_count
+from gpfdask.caller.genotypes import LN_10, advance
 from gpfdask.jit import helper, kernel
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Array, Ragged, row
 
 REF_PSEUDOCOUNT, SNP_PSEUDOCOUNT, INDEL_PSEUDOCOUNT = 10.0, 0.01, 0.00125
 SETTLED = 0.1  # copies of an allele
@@ -14,7 +14,17 @@ MOST_ROUNDS = 100
 
 
 @kernel
-def site_quality(pl: Array, ploidy: Array, growth: Array, has_deleted: bool) -> float:
+def site_qualities(pl: Ragged, ploidy: Array, growth: Ragged, has_deleted: Array) -> Array:
+    """The QUAL of each of some sites. `pl` has a row for each site and sample, as `ploidy` goes."""
+    qualities, samples = np.empty(len(ploidy)), ploidy.shape[1]
+    for site in range(len(ploidy)):
+        own = Ragged(pl.values, pl.offsets[site * samples :])
+        qualities[site] = _quality(own, ploidy[site], row(growth, site), has_deleted[site])
+    return qualities
+
+
+@helper
+def _quality(pl: Ragged, ploidy: Array, growth: Array, has_deleted: bool) -> float:
     """Phred odds against no sample having a variant, at the frequencies that the samples suggest.
 
     `growth` is by allele. With `has_deleted` the last one is `*`, which is no variant.
@@ -37,30 +47,28 @@ def site_quality(pl: Array, ploidy: Array, growth: Array, has_deleted: bool) -> 
 
 @helper
 def _expectations(
-    pl: Array, ploidy: Array, weights: Array, has_deleted: bool
+    pl: Ragged, ploidy: Array, weights: Array, has_deleted: bool
 ) -> tuple[Array, float]:
     """The copies of each allele, and the natural log of the chance that none is a variant.
 
     `weights` are in proportion to the alleles' frequencies.
     """
-    counts, without_variant, logs = np.zeros(len(weights)), 0.0, np.empty(pl.shape[1])
+    counts, without_variant = np.zeros(len(weights)), 0.0
     for sample in range(len(ploidy)):
         if not ploidy[sample]:
             continue
-        genotype, count = (
-            np.zeros(ploidy[sample], np.int64),
-            genotype_count(ploidy[sample], len(weights)),
-        )
+        own, genotype = row(pl, sample), np.zeros(ploidy[sample], np.int64)
+        logs = np.empty(len(own))
         total = plain = -np.inf
-        for index in range(count):
-            logs[index] = _log_frequency(genotype, weights) - pl[sample, index] * LN_10 / 10
+        for index in range(len(own)):
+            logs[index] = _log_frequency(genotype, weights) - own[index] * LN_10 / 10
             total = np.logaddexp(total, logs[index])
             if not _has_variant(genotype, len(weights) - has_deleted):
                 plain = np.logaddexp(plain, logs[index])
             advance(genotype)
         without_variant += plain - total
         genotype.fill(0)
-        for index in range(count):
+        for index in range(len(own)):
             for allele in genotype:
                 counts[allele] += math.exp(logs[index] - total)
             advance(genotype)

@@ -26,6 +26,17 @@ SURE = 20  # GQ
 DROPPED_ALLELE = 10  # the GQ of a sample whose reads have an allele that is just too weak to call
 
 
+class SiteReads(NamedTuple):
+    """The reads that a site was judged by."""
+
+    in_pile: Array
+    bounds: Array  # where each sample's begin, and the last one's end
+    logs: Array  # their likelihoods, by allele and read
+
+    def of_sample(self, sample: int) -> slice:
+        return slice(self.bounds[sample], self.bounds[sample + 1])
+
+
 class Site(NamedTuple):
     contig: int
     pos: int
@@ -39,7 +50,7 @@ class Site(NamedTuple):
     phase: Array
     # By sample. A haploid's PL cannot show that ALT may be another allele, which is not listed.
     most_gq: Array | int = NO_LIMIT
-    reads: tuple[LocusReads, Array] | None = None  # with log likelihoods by allele and read
+    reads: SiteReads | None = None
     # Where fractions are called: the filters that it fails, and the fractions by sample and ALT.
     reasons: tuple[str, ...] = ()
     fractions: Array | None = None
@@ -148,20 +159,20 @@ class Genotyper:
         end = max(place + 1, *ends)
         texts = [allele.text(self.pool.genome, place, end) for allele in alleles]
         if is_open:
-            texts, logs = [*texts, NON_REF], _with_non_ref(logs)
+            texts, logs = [*texts, NON_REF], with_non_ref(logs)
         if any(allele.growth for allele in alleles):
             logs = self._by_bases(logs, alleles)
-        counted = logs
-        if self.is_molecule is not None:
-            counted = counted_once(logs, self.locus_reads, self.pile, self.is_molecule)
-        return texts, tally(self.pile, self.locus_reads, counted, (place, end), OUTLIER), logs
+        counted = counted_once(logs, self.locus_reads, self.pile, self.is_molecule)
+        (tallies,) = tally(self.pile, self.locus_reads, counted, np.array([(place, end)]), OUTLIER)
+        return texts, tallies, logs
 
     def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
         if self.for_gvcf:
-            pl = self._pl(_with_non_ref(logs), alleles)
+            pl = self._pl(with_non_ref(logs), alleles)
         texts, tallies, logs = self.tallied(place, alleles, logs, self.for_gvcf)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
-        phase, reads = np.zeros((len(self.ploidy), 3), np.int64), (self.locus_reads, logs)
+        phase = np.zeros((len(self.ploidy), 3), np.int64)
+        reads = SiteReads(self.locus_reads.in_pile, self.locus_reads.bounds, logs)
         return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase, reads=reads)
 
     def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
@@ -193,11 +204,11 @@ class Genotyper:
             haplotypes = [haplotype for haplotype, own in backgrounds.items() if own.is_deleted]
         else:
             haplotypes = [
-                with_events(tuple(e for e in haplotype if e not in own.events), allele.events)
+                haplotype if own == allele else _exchanged(haplotype, own, allele)
                 for haplotype, own in backgrounds.items()
             ]
-        first, *others = numbers = list(set(self.pool.numbers(haplotypes)))
-        return self.pool.logs[numbers].max(axis=0) if others else self.pool.logs[first]
+        numbers = set(self.pool.numbers(haplotypes))
+        return functools.reduce(np.maximum, [self.pool.logs[number] for number in numbers])
 
 
 def allele_at(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
@@ -205,6 +216,10 @@ def allele_at(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
         if event.anchor < place < event.end and event in written:
             return Allele((event,), is_deleted=True)
     return Allele(tuple(event for event in haplotype if event.anchor == place))
+
+
+def _exchanged(haplotype: Haplotype, own: Allele, other: Allele) -> Haplotype:
+    return with_events(tuple([e for e in haplotype if e not in own.events]), other.events)
 
 
 def _is_dropped(allele: Allele, alleles: Sequence[Allele]) -> bool:
@@ -221,7 +236,7 @@ def _number(allele: Allele, alleles: Sequence[Allele]) -> int:
     return alleles.index(allele) if allele in alleles else 0
 
 
-def _with_non_ref(logs: Array) -> Array:
+def with_non_ref(logs: Array) -> Array:
     """Add each read's likelihood for <NON_REF>: the median of the alleles it does not favour."""
     ranked, others = np.sort(logs, axis=0), len(logs) - 1
     return np.vstack([logs, (ranked[(others - 1) // 2] + ranked[others // 2]) / 2])
@@ -229,9 +244,9 @@ def _with_non_ref(logs: Array) -> Array:
 
 def _phase(called: Sequence[tuple[Site, list[list[int]]]]) -> None:
     """Join a diploid's heterozygous sites, where its genotypes are those of its haplotypes."""
-    for sample in np.flatnonzero(called[0][0].ploidy == 2).tolist():
+    for sample, ploidy in enumerate(called[0][0].ploidy.tolist()):
         members = []
-        for site, copies in called:
+        for site, copies in called if ploidy == 2 else ():
             low, high = sorted(copies[sample])
             count = len(site.alleles) * (len(site.alleles) + 1) // 2
             if low != high and site.pl[sample, :count].argmin() == high * (high + 1) // 2 + low:

@@ -8,7 +8,7 @@ import numpy as np
 from gpfdask.haplotypes.clips import NOWHERE, only_match
 from gpfdask.haplotypes.events import LONGEST_INDEL, WORD
 from gpfdask.haplotypes.pile import Pile
-from gpfdask.haplotypes.signals import clean_clips
+from gpfdask.haplotypes.signals import clean_clips, has_clip
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array, row
@@ -20,6 +20,8 @@ def junctions(pile: Pile, sample: int, genome: Genome) -> Array:
     reads = pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]
     found, count = np.empty((2 * len(reads), 3), np.int64), 0  # few of its pages are ever touched
     for read in reads:
+        if not has_clip(read):
+            continue
         before, after = clean_clips(pile, read)
         if before and read.start - read.first >= WORD:
             offset = read.low + read.start - read.first
