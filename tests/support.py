@@ -18,6 +18,8 @@ RELEASE = "62e4ce6"  # 0.2.0
 PYSAMS_COPY = """
 import sys, pysam
 collection, command, *arguments = sys.argv[1:]
+if command == "query":  # which would close pysam's stdout a second time
+    arguments = ["-o", "/dev/stdout", *arguments]
 run = pysam.utils.PysamDispatcher(collection, command)
 run(*arguments, save_stdout="/dev/stdout")
 sys.stderr.write(run.get_messages())
