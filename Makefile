@@ -31,7 +31,12 @@ lint: $(INSTALLED)-dev
 
 $(INSTALLED)-lab: EXTRAS = [lab]
 $(INSTALLED)-dev: EXTRAS = [dev]
-$(INSTALLED)-%: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+$(INSTALLED)-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
 	touch $@
+
+# Checked first, since a .venv of an older Python would outlast the mistake.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "$(PYTHON) is not Python 3.11 or later. Name one: make PYTHON=python3.11 ..." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
