@@ -41,14 +41,14 @@ def simulate(path, count, is_sorted):
 
 
 def time_python(python, tool, job, files, cores):
-    """The seconds of a whole program with one query, of that query and of a second; its figure."""
+    """The seconds and CPU seconds of a whole program, the seconds of its query, and its figure."""
     command = [python, Path(__file__).with_name("regions_jobs.py"), tool, job, *files, str(cores)]
-    start = time.perf_counter()
+    start, used = time.perf_counter(), sum(os.times()[2:4])
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr[-2000:])
-    first, _, second, figure = map(float, done.stdout.split()[-4:])
-    return time.perf_counter() - start - second, first, second, figure
+    whole = time.perf_counter() - start, sum(os.times()[2:4]) - used
+    return *whole, *map(float, done.stdout.split()[-2:])
 
 
 def time_bedtools(job, files, is_sorted, cores):
@@ -75,8 +75,9 @@ def main():
         if not path.exists():
             simulate(path, size, options.sorted)
 
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     pythons = {"gpfdask": sys.executable, "polars-bio": options.peers, "pyranges1": options.peers}
-    rows = [["Job", "Tool", "Whole program", "First query", "Second query", "Overlaps or rows"]]
+    rows = [["Job", "Tool", "Whole program", "Its CPU", "Query alone", "Overlaps or rows"]]
     for job in options.jobs:
         for tool, python in pythons.items():
             runs = [time_python(python, tool, job, files, cores) for _ in range(options.repeats)]

@@ -2,7 +2,7 @@
 
     regions_jobs.py TOOL JOB FIRST.bed SECOND.bed CORES
 
-It does the job twice, and each time prints the seconds and a figure to check the result by.
+It prints the seconds of the query alone, and a figure to check the result by.
 """
 
 import sys
@@ -64,7 +64,6 @@ def polars_bio(cores):
 if __name__ == "__main__":
     tool, job, first, second, cores = sys.argv[1:]
     jobs = {"gpfdask": gpfdask, "pyranges1": pyranges1, "polars-bio": polars_bio}[tool](cores)
-    for _ in range(2):
-        start = time.perf_counter()
-        figure = jobs[job](first, second)
-        print(time.perf_counter() - start, int(figure))
+    start = time.perf_counter()
+    figure = jobs[job](first, second)
+    print(time.perf_counter() - start, int(figure))

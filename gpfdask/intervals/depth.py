@@ -8,6 +8,7 @@ from gpfdask.intervals.places import Array
 from gpfdask.jit import kernel
 
 WHOLE_RUNS, EACH_DEPTH, SUMMITS = range(3)
+BEYOND_ALL = np.iinfo(np.int64).max
 
 
 class Runs(NamedTuple):
@@ -17,7 +18,7 @@ class Runs(NamedTuple):
 
 
 class Extents(NamedTuple):
-    """Of each group of intervals: what they span, and the length that all of them share."""
+    """Of the intervals that overlap each run: what they span, and the length that they share."""
 
     start: Array
     end: Array
@@ -56,20 +57,24 @@ def covered_runs(starts: Array, ends: Array, least: int, most: int, shape: int) 
 
 
 @kernel
-def extents(starts: Array, ends: Array, offsets: Array, members: Array) -> Extents:
-    """No group may be empty."""
-    size = len(offsets) - 1
-    out = Extents(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64))
-    for group in range(size):
-        first_start = last_start = starts[members[offsets[group]]]
-        first_end = last_end = ends[members[offsets[group]]]
-        for index in range(offsets[group] + 1, offsets[group + 1]):
-            start, end = starts[members[index]], ends[members[index]]
-            first_start, last_start = min(first_start, start), max(last_start, start)
-            first_end, last_end = min(first_end, end), max(last_end, end)
-        out.start[group], out.end[group] = first_start, last_end
-        out.common[group] = max(first_end - last_start, 0)
-    return out
+def extents(starts: Array, ends: Array, run_starts: Array, run_ends: Array) -> Extents:
+    """The intervals are sorted by start, and the runs are some of those that they cover."""
+    size, run = len(run_starts), 0
+    first_starts, first_ends = np.full(size, BEYOND_ALL), np.full(size, BEYOND_ALL)
+    last_starts, last_ends = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    for row in range(len(starts)):
+        start, end = starts[row], ends[row]
+        run += run < size and run_ends[run] <= start  # the usual step, without a branch
+        while run < size and run_ends[run] <= start:
+            run += 1
+        at = np.uint64(run)
+        while at < size and run_starts[at] < end:
+            first_starts[at], last_starts[at] = min(first_starts[at], start), start
+            first_ends[at], last_ends[at] = min(first_ends[at], end), max(last_ends[at], end)
+            at += np.uint64(1)
+    for run in range(size):
+        first_ends[run] = max(first_ends[run] - last_starts[run], 0)
+    return Extents(first_starts, last_ends, first_ends)
 
 
 @kernel

@@ -20,6 +20,17 @@ def sort_order(*keys: Array) -> Array:
     return order
 
 
+def sorted_by_start(starts: Array, ends: Array) -> tuple[Array, Array]:
+    """Sort one or more intervals that carry nothing else. Ties keep their order."""
+    start_bits = int(starts.min() ^ starts.max()).bit_length()  # the bits above are the same in all
+    length_bits = longest(starts, ends).bit_length()
+    if start_bits + length_bits > 63:
+        order = sort_order(starts)
+        return starts[order], ends[order]
+    buffers = np.empty((2, len(starts)), np.int64)  # NumPy asks for huge pages, and numba does not
+    return _sort_as_words(starts, ends, start_bits, length_bits, *buffers)
+
+
 def is_sorted(*keys: Array) -> bool:
     is_tied = np.ones(max(len(keys[0]) - 1, 0), bool)
     for key in keys:
@@ -50,6 +61,32 @@ def _order_by(keys: Array) -> Array:
             rows, spare = spare, rows
         rows &= (1 << row_bits) - 1
     return rows
+
+
+@kernel
+def longest(starts: Array, ends: Array) -> int:
+    """The greatest length, without an array of them all."""
+    most = 0
+    for row in range(len(starts)):
+        most = max(most, ends[row] - starts[row])
+    return most
+
+
+@kernel
+def _sort_as_words(
+    starts: Array, ends: Array, start_bits: int, length_bits: int, words: Array, spare: Array
+) -> tuple[Array, Array]:
+    """Each word holds a start above its length, so no column has to be fetched in a new order."""
+    origin = starts[0] >> start_bits << start_bits
+    for row in range(len(starts)):
+        words[row] = (starts[row] - origin) << length_bits | (ends[row] - starts[row])
+    for shift in _digits_to_sort(starts):
+        _distribute(words, length_bits + shift, spare)
+        words, spare = spare, words
+    for row in range(len(words)):
+        spare[row] = origin + (words[row] >> length_bits)
+        words[row] = spare[row] + (words[row] & (1 << length_bits) - 1)
+    return spare, words
 
 
 @helper

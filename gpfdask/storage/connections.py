@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, Protocol
-
-from fsspec import AbstractFileSystem
-from fsspec.asyn import sync
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gpfdask.errors import InputError
 from gpfdask.storage.urls import FTP, HTTP, Options, store_of
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 STREAM_BYTES = 1 << 18  # of one read; aiohttp buffers twice that, which a cut loses
 RANGE_BYTES = 1 << 23  # of one request to an object store; a long read makes several at once
@@ -63,10 +63,10 @@ class HttpConnection:
     can_jump = False
 
     def __init__(
-        self, store: AbstractFileSystem, url: str, start: int, end: int | None = None
+        self, store: "AbstractFileSystem", url: str, start: int, end: int | None = None
     ) -> None:
         self._loop = store.loop
-        session = sync(self._loop, store.set_session)
+        session = self._wait(store.set_session)
         headers = {**store.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
         headers |= {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
         request = store.kwargs | {"headers": headers, "auto_decompress": False}
@@ -92,6 +92,8 @@ class HttpConnection:
         self._loop.call_soon_threadsafe(self._response.close)
 
     def _wait(self, start: Callable[[], Awaitable[Any]]) -> Any:
+        from fsspec.asyn import sync
+
         async def wait() -> Any:
             return await start()
 
@@ -146,7 +148,7 @@ class RangeConnection:
 
     can_jump = True
 
-    def __init__(self, store: AbstractFileSystem, key: str, start: int, address: str) -> None:
+    def __init__(self, store: "AbstractFileSystem", key: str, start: int, address: str) -> None:
         self._store, self._key, self._address, self.position = store, key, address, start
         self.version = self._current_version()
 

@@ -3,11 +3,13 @@
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-
-from fsspec import AbstractFileSystem
+from typing import TYPE_CHECKING
 
 from gpfdask.errors import InputError
 from gpfdask.storage.urls import HTTP, inside, parent_of, public, reaching
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 PROBE = ".gpfdask-write-test"
 
@@ -57,7 +59,7 @@ def remove(address: str) -> None:
             store.rm_file(key)
 
 
-def _is_object_store(store: AbstractFileSystem) -> bool:
+def _is_object_store(store: "AbstractFileSystem") -> bool:
     """S3, Google's and Azure's are fsspec's asynchronous stores.
 
     An object appears whole or not at all, and making its "folder" could make a bucket.

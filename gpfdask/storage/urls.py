@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
-
-import fsspec
 
 from gpfdask.errors import GpfdaskError, InputError, without_secrets
 from gpfdask.storage.files import PathLike
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 Options = Mapping[str, Any] | None  # fsspec's `storage_options`, which may hold keys
 
@@ -96,16 +97,16 @@ def store_options(address: str, options: Options = None) -> dict[str, Any]:
 
 
 @contextmanager
-def reaching(
-    address: str, options: Options = None
-) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
+def reaching(address: str, options: Options = None) -> Iterator[tuple["AbstractFileSystem", str]]:
     """Yield the address's store and key. What goes wrong in the block becomes an InputError."""
     with explaining(address):
         yield store_of(address, options)
 
 
-def store_of(address: str, options: Options = None) -> tuple[fsspec.AbstractFileSystem, str]:
+def store_of(address: str, options: Options = None) -> tuple["AbstractFileSystem", str]:
     """The store and the key. Its errors may show secrets, so use it within `explaining`."""
+    import fsspec  # here, since reading a local file does without it
+
     if not is_url(address):
         return fsspec.filesystem("file"), address
     if address.startswith(FTP):  # fsspec would leave the escapes in the login and the path

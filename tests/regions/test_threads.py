@@ -19,18 +19,20 @@ import gpfdask.regions as gl
 from gpfdask.engine import progress
 from gpfdask.engine.shelf import Shelf
 from gpfdask.regions import settings
+from gpfdask.regions.data.columns import LONG_RUN
 from gpfdask.regions.execution.pieces import Piece
 from gpfdask.regions.operators.sources import InMemory
 
 SCRIPT = """
-import sys
+import gc, sys
 import gpfdask.regions as gl
+assert gc.isenabled()
 peaks = gl.load_from_file(sys.argv[1])
 for query in peaks.map(peaks), peaks.cover(1, "ANY"), peaks.closest(peaks):
     assert len(query.materialize().regs)
 print(*sys.modules)
 """
-NOT_NEEDED = {"distributed", "tornado", "bokeh", "pysam", "dask.dataframe", "pyarrow.parquet"}
+NOT_NEEDED = {"bokeh", "dask.dataframe", "distributed", "fsspec", "pyarrow.parquet", "pysam"}
 
 
 @pytest.fixture
@@ -54,6 +56,25 @@ def test_a_script_imports_only_what_its_queries_need(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", SCRIPT, path], text=True).split()
     assert "gpfdask.engine.thread_runner" in modules
     assert not NOT_NEEDED & set(modules)
+
+
+def test_a_large_unsorted_file_of_plain_coordinates_is_merged_as_by_pandas(tmp_path):
+    """Such regions are sorted as single words, and long runs of a name share their memory."""
+    random, size = np.random.default_rng(1), 10 * LONG_RUN
+    start = random.integers(10**8, size=size)
+    names = random.choice(["chr1", "chr2", "chrM"], size, p=[0.7, 0.2999, 0.0001])
+    bed = pd.DataFrame(
+        {"chr": names, "start": start, "stop": start + random.integers(1, 999, size)}
+    )
+    bed.to_csv(tmp_path / "a.bed", sep="\t", header=False, index=False)
+    bed = bed.sort_values(["chr", "start"])
+    reach = bed.groupby("chr").stop.cummax().groupby(bed.chr).shift(fill_value=-1)
+    chains = bed.groupby((bed.start > reach).cumsum())
+    expected = chains.agg({"chr": "first", "start": "min", "stop": "max"}).assign(strand="*")
+    common = (chains.stop.min() - chains.start.max()).clip(0)
+    expected["JaccardResult"] = common / (expected.stop - expected.start)
+    found = gl.load_from_file(tmp_path / "a.bed").cover(1, "ANY").materialize().regs
+    pd.testing.assert_frame_equal(found[expected.columns].set_axis(expected.index), expected)
 
 
 @pytest.mark.parametrize("memory", [10**10, 500_000, 1])

@@ -1,5 +1,6 @@
 """Columns of values: Arrow arrays of text, or of doubles with NaN for null."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpfdask.intervals.places import Array
 from gpfdask.regions.data.schema import Kind
 
 TEXT = pa.large_string()
+LONG_RUN = 1 << 14  # rows with one text
 
 
 class Ranking(NamedTuple):
@@ -23,6 +25,23 @@ def numbers(values: Array) -> pa.Array:
 
 def texts(values: Any) -> pa.Array:
     return pa.array(values, TEXT)
+
+
+def run_offsets(values: Array) -> Array:
+    """Where each run of equal values begins, and where the last one ends."""
+    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return np.concatenate([[0], changes, [len(values)]]) if len(values) else np.zeros(1, np.int64)
+
+
+def named(names: pa.Array, codes: Array) -> pa.ChunkedArray:
+    """As `names.take(codes)`. A long run of one name repeats a chunk, which takes no memory."""
+    offsets, chunks = run_offsets(codes), []
+    if len(offsets) - 1 > len(codes) // LONG_RUN:
+        return pa.chunked_array([names.take(codes)])
+    for first, end in itertools.pairwise(offsets.tolist()):
+        name, (whole, rest) = names[codes[first]], divmod(end - first, LONG_RUN)
+        chunks += [pa.repeat(name, LONG_RUN)] * whole + [pa.repeat(name, rest)] * (rest > 0)
+    return pa.chunked_array(chunks, names.type)
 
 
 def is_text(column: pa.Array) -> bool:

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from gpfdask.intervals.frames import chromosomes_of, intervals_of
-from gpfdask.intervals.places import Array
-from gpfdask.regions.data.columns import TEXT, are_whole, numbers, texts
+from gpfdask.intervals.places import POSITION_BITS, Array
+from gpfdask.regions.data.columns import TEXT, are_whole, named, numbers, texts
 from gpfdask.regions.data.metadata import Metadata
-from gpfdask.regions.data.regions import Regions
+from gpfdask.regions.data.regions import STRANDS, Regions
 from gpfdask.regions.data.schema import ALIASES, Kind, Schema, free_name
 
 SAMPLE = "id_sample"
@@ -18,7 +18,8 @@ STRING = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
 def to_table(regions: Regions, schema: Schema) -> pa.Table:
-    coordinates = regions.column("chr"), regions.left, regions.right, regions.column("strand")
+    chromosome = named(regions.chromosomes, regions.start >> POSITION_BITS)
+    coordinates = chromosome, regions.left, regions.right, named(STRANDS, regions.strand + 1)
     values = {name: _typed(regions.values[name], kind) for name, kind in schema.items()}
     return pa.table(dict(zip(ALIASES, coordinates, strict=True)) | values)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpfdask.intervals.numbering import count_by_chromosome, renumber
 from gpfdask.intervals.places import (
     POSITION_BITS,
     POSITION_MASK,
@@ -17,8 +18,8 @@ from gpfdask.intervals.places import (
     Intervals,
     origins,
 )
-from gpfdask.intervals.sorting import is_sorted, sort_order
-from gpfdask.regions.data.columns import nulls, numbers, texts
+from gpfdask.intervals.sorting import is_sorted, sort_order, sorted_by_start
+from gpfdask.regions.data.columns import nulls, numbers, run_offsets, texts
 from gpfdask.regions.data.schema import Schema
 
 STRANDS = texts(["-", "*", "+"])  # by strand + 1
@@ -60,9 +61,11 @@ class Regions:
         names = blocks[0].chromosomes
         if not all(block.chromosomes.equals(names) for block in blocks):
             names = chromosome_order(block.chromosomes for block in blocks)
-            blocks = [block.numbered_by(names) for block in blocks]
         columns = zip(*((block.sample, *block.intervals) for block in blocks), strict=True)
         sample, start, end, strand = map(np.concatenate, columns)
+        edges = itertools.pairwise(itertools.accumulate(map(len, blocks), initial=0))
+        for block, (first, last) in zip(blocks, edges, strict=True):
+            _renumber(start[first:last], end[first:last], block.chromosomes, names)
         values = {
             name: pa.concat_arrays([block.values[name] for block in blocks])
             for name in blocks[0].values
@@ -132,11 +135,9 @@ class Regions:
         """The same regions, with places that go by a list which has all their chromosomes."""
         if self.chromosomes.equals(chromosomes):
             return self
-        new = pc.index_in(self.chromosomes, chromosomes).to_numpy()
-        shift = origins(new - np.arange(len(new)))[self.start >> POSITION_BITS]
-        return replace(
-            self, chromosomes=chromosomes, start=self.start + shift, end=self.end + shift
-        )
+        start, end = self.start.copy(), self.end.copy()
+        _renumber(start, end, self.chromosomes, chromosomes)
+        return replace(self, chromosomes=chromosomes, start=start, end=end)
 
     def renamed(self, names: Mapping[str, str]) -> "Regions":
         """The same regions with other names for some chromosomes, which may thereby become one."""
@@ -148,6 +149,10 @@ class Regions:
     def counts_by_chromosome(self) -> dict[tuple[int, str], int]:
         """The number of regions for each sample and chromosome that has any."""
         names = self.chromosomes.to_pylist()
+        if _is_uniform(self.sample):
+            counts = count_by_chromosome(self.start, len(names)).tolist()
+            sample = int(self.sample[0])
+            return {(sample, name): n for name, n in zip(names, counts, strict=True) if n}
         keys = self.sample * np.int64(len(names)) + (self.start >> POSITION_BITS)
         distinct, counts = (one.to_pylist() for one in pc.value_counts(keys).flatten())
         pairs = ((key // len(names), names[key % len(names)]) for key in distinct)
@@ -155,15 +160,19 @@ class Regions:
 
     def sorted(self) -> "Regions":
         """Sort by sample and start. Ties keep their order."""
-        return self._sorted_by(self.sample, self.start)
+        if self.values or not (_is_uniform(self.sample) and _is_uniform(self.strand)):
+            return self._sorted_by(self.sample, self.start)
+        if is_sorted(self.start):
+            return self
+        start, end = sorted_by_start(self.start, self.end)
+        return replace(self, start=start, end=end)
 
     def by_sample(self) -> "Regions":
         return self._sorted_by(self.sample)
 
     def sample_offsets(self) -> Array:
         """Where each run of one sample's rows begins, and where the last one ends."""
-        changes = np.flatnonzero(self.sample[1:] != self.sample[:-1]) + 1
-        return np.concatenate([[0], changes, [len(self)]]) if len(self) else np.zeros(1, np.int64)
+        return run_offsets(self.sample)
 
     def sample_runs(self) -> Iterator[tuple[int, slice]]:
         for first, end in itertools.pairwise(self.sample_offsets().tolist()):
@@ -184,6 +193,17 @@ def chromosome_order(lists: Iterable[pa.Array]) -> pa.Array:
     """Sort the names in all the lists, with chr2 before chr10."""
     names = pc.unique(pa.concat_arrays([texts([]), *lists])).to_pylist()
     return texts(sorted(names, key=lambda name: (re.sub(r"\d+", _padded, name), name)))
+
+
+def _renumber(start: Array, end: Array, old: pa.Array, new: pa.Array) -> None:
+    """Change places that go by one list of chromosomes into those that go by another."""
+    if not old.equals(new):
+        renumber(start, end, pc.index_in(old, new).to_numpy().astype(np.int64))
+
+
+def _is_uniform(column: Array) -> bool:
+    """Whether it has exactly one distinct value."""
+    return len(column) > 0 and bool(column.min() == column.max())
 
 
 def _chosen(mask: Array) -> Array | slice:

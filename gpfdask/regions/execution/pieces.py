@@ -11,6 +11,7 @@ from gpfdask.engine.cancellation import end_if_given_up
 from gpfdask.engine.tasks import Task
 from gpfdask.engine.thread_runner import Shelved
 from gpfdask.intervals.places import UNSTRANDED, Array
+from gpfdask.intervals.sorting import longest
 from gpfdask.regions.data.regions import Regions
 
 Step = Callable[[Regions], Regions]
@@ -65,7 +66,7 @@ class Summary(NamedTuple):
             _counts(sample),
             regions.counts_by_chromosome(),
             set(_counts(unstranded)),
-            int((regions.end - regions.start).max()),
+            longest(regions.start, regions.end),
             regions.__sizeof__(),
             regions.only([])[np.arange(0, len(regions), stride)],
         )

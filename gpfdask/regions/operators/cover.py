@@ -12,6 +12,7 @@ from gpfdask.engine.tasks import tasks
 from gpfdask.intervals import depth
 from gpfdask.intervals.neighbours import Pairing, matches
 from gpfdask.intervals.places import FORWARD, REVERSE, UNSTRANDED, Array
+from gpfdask.intervals.sorting import sort_order
 from gpfdask.regions.data import columns
 from gpfdask.regions.data.regions import Regions
 from gpfdask.regions.data.schema import Kind, joined, values_among
@@ -104,37 +105,48 @@ class _Work:
             return
         if not self.is_stranded:
             regions = replace(regions, strand=np.zeros_like(regions.strand))
-        runs = Regions.concat(list(self._runs(regions)))
-        runs = runs.sorted() if self.is_stranded else runs
-        if self.kind != "flat" and set(self.fields) <= {"AccIndex"}:
-            yield runs
+        by_lane, measured = [], []
+        for group, strand, lane in self._lanes(regions):
+            by_lane.append(self._runs(group, strand, lane))
+            measured.append(self._measured(by_lane[-1], lane))
+        runs, covers = Regions.concat(by_lane), Regions.concat(measured)
+        if self.is_stranded:
+            order = sort_order(runs.sample, runs.start)
+            runs, covers = runs[order], covers[order]
+        if not self.aggregates:
+            yield covers
             return
         groups, reducer = np.array(list(self.depths)), Reducer(self.aggregates, regions)
         pairing = Pairing.of_runs(runs.sample, groups, regions.sample, groups)
         for found in matches(runs.intervals, regions.intervals, regions.sample, pairing):
-            contributors = Groups(found.offsets, found.others)
-            block = self._measured(runs[found.rows], regions, contributors)
-            yield block.holding(block.values | reducer(contributors))
+            block = covers[found.rows]
+            yield block.holding(block.values | reducer(Groups(found.offsets, found.others)))
 
-    def _runs(self, regions: Regions) -> Iterator[Regions]:
+    def _lanes(self, regions: Regions) -> Iterator[tuple[int, int, Regions]]:
+        """Each group and strand that is covered by itself, with its regions."""
         for group, rows in regions.sample_runs():
             own = regions.only([])[rows]
             for strand in (FORWARD, REVERSE) if self.is_stranded else (UNSTRANDED,):
-                lane = own[own.strand == strand] if self.is_stranded else own
-                ends, shape = np.sort(lane.end, kind="stable"), SHAPES[self.kind]  # nearly sorted
-                start, end, top = depth.covered_runs(lane.start, ends, *self.depths[group], shape)
-                labels = np.full(len(top), group, np.int32)
-                strands = np.full(len(top), strand, np.int8)
-                values = {"AccIndex": columns.numbers(top)}
-                yield Regions(regions.chromosomes, labels, start, end, strands, values)
+                yield group, strand, own[own.strand == strand] if self.is_stranded else own
 
-    def _measured(self, runs: Regions, regions: Regions, contributors: Groups) -> Regions:
-        first, last, common = depth.extents(regions.start, regions.end, *contributors)
+    def _runs(self, group: int, strand: int, lane: Regions) -> Regions:
+        ends, shape = np.sort(lane.end, kind="stable"), SHAPES[self.kind]  # nearly sorted
+        start, end, top = depth.covered_runs(lane.start, ends, *self.depths[group], shape)
+        labels, strands = np.full(len(top), group, np.int32), np.full(len(top), strand, np.int8)
+        values = {"AccIndex": columns.numbers(top)}
+        return Regions(lane.chromosomes, labels, start, end, strands, values)
+
+    def _measured(self, runs: Regions, lane: Regions) -> Regions:
+        """The runs as the result has them: with Jaccard indexes, and widened in a flat cover."""
+        if self.kind != "flat" and {"JaccardIntersect", "JaccardResult"}.isdisjoint(self.fields):
+            return runs
+        first, last, common = depth.extents(lane.start, lane.end, runs.start, runs.end)
         if self.kind == "flat":
             runs = replace(runs, start=first, end=last)
+        span = last - first
         shares = {
-            "JaccardIntersect": columns.numbers((runs.end - runs.start) / (last - first)),
-            "JaccardResult": columns.numbers(common / (last - first)),
+            "JaccardIntersect": columns.numbers((runs.end - runs.start) / span),
+            "JaccardResult": columns.numbers(common / span),
         }
         return runs.holding(runs.values | shares)
 
