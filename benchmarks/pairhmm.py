@@ -1,12 +1,32 @@
-"""The pair-HMM in vector lanes against the same recurrence one read at a time."""
+"""The pair-HMM against the plain recurrence, for one read and one haplotype at a time."""
 
 import time
 
 import numpy as np
 
-from gpfdask.haplotypes.pairhmm import Segments, likelihoods, scalar_likelihood
-from gpfdask.jit import kernel
+from gpfdask.haplotypes.pairhmm import CHANCE, Segments, likelihoods
+from gpfdask.jit import helper, kernel
 from gpfdask.reads.ragged import Ragged, row
+
+
+@helper
+def scalar_likelihood(reads, read, haplotype):
+    match, insertion = np.zeros(len(haplotype) + 1), np.zeros(len(haplotype) + 1)
+    deletion = np.full(len(haplotype) + 1, 1 / len(haplotype))
+    for at in range(reads.bases.offsets[read], reads.bases.offsets[read + 1]):
+        base, error = reads.bases.values[at], CHANCE[reads.quality[at]]
+        insert, delete = CHANCE[reads.insertion[at]], CHANCE[reads.deletion[at]]
+        extend = CHANCE[reads.extension[at]]
+        stay, close = 1 - insert - delete, 1 - extend
+        entering = deletion[0] * close
+        last_match = last_deletion = deletion[0] = 0.0
+        for column in range(1, len(match)):
+            last_deletion = last_match * delete + last_deletion * extend
+            last_match = entering * (1 - error if base == haplotype[column - 1] else error / 3)
+            entering = match[column] * stay + (insertion[column] + deletion[column]) * close
+            insertion[column] = match[column] * insert + insertion[column] * extend
+            match[column], deletion[column] = last_match, last_deletion
+    return np.log10(match.sum() + insertion.sum())
 
 
 @kernel
@@ -39,7 +59,7 @@ def main():
     reads = Segments(bases, *phreds)
     np.testing.assert_allclose(likelihoods(reads, haplotypes), scalar(reads, haplotypes), atol=1e-4)
     slow, fast = gcups(scalar, reads, haplotypes), gcups(likelihoods, reads, haplotypes)
-    print("60 reads of 30 to 150 bases, 8 haplotypes of 300; billions of cells a second")
+    print("60 reads of 30 to 150 bases, 8 like haplotypes of 300; billions of cells a second")
     print(f"scalar {slow:.2f}, vector {fast:.2f}: {fast / slow:.1f} times")
 
 

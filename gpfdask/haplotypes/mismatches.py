@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.haplotypes.pile import Pile
-from gpfdask.jit import kernel
+from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar, flags
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
 from gpfdask.reads.ragged import Array, row
@@ -25,6 +25,12 @@ class Mismatches(NamedTuple):
     read: Array  # among the sample's reads
     snp: Array  # place << 2 | the code of the base
     quality: Array
+
+    @staticmethod
+    def of(pile: Pile, sample: int, bases: Array) -> "Mismatches":
+        """Those in the usable bases of one sample's alignments, but for Ns."""
+        read, packed = _mismatches(pile, sample, bases)
+        return Mismatches(read.astype(np.int64), packed >> 8, packed & 255)
 
     def take(self, chosen: Array | slice) -> "Mismatches":
         return Mismatches._make(column[chosen] for column in self)
@@ -74,7 +80,7 @@ class Molecules:
     @cached_property
     def of_reads(self) -> Mismatches:
         """The mismatches of both mates."""
-        return Mismatches(*_mismatches(self.pile, self.sample, self.bases))
+        return Mismatches.of(self.pile, self.sample, self.bases)
 
     @cached_property
     def mismatches(self) -> Mismatches:
@@ -100,10 +106,12 @@ class Molecules:
 
 
 @kernel
-def _mismatches(pile: Pile, sample: int, bases: Array) -> tuple[Array, Array, Array]:
-    found, count = np.empty((len(pile.seq.values), 3), np.int64), 0  # few pages are touched
+def _mismatches(pile: Pile, sample: int, bases: Array) -> tuple[Array, Array]:
+    """The read of each mismatch, and its SNP << 8 | its quality."""
+    most, count = len(pile.seq.values), 0  # few of the pages are ever touched
+    reads, found = np.empty(most, np.int32), np.empty(most, np.int64)
     for index in range(pile.bounds[sample], pile.bounds[sample + 1]):
-        read = pile.reads[index]
+        read, earlier = pile.reads[index], count
         seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
         place, offset = read.start, 0
         for element in row(pile.cigar, read.row):
@@ -111,16 +119,25 @@ def _mismatches(pile: Pile, sample: int, bases: Array) -> tuple[Array, Array, Ar
             low, high = max(offset, read.low), min(offset + length, read.high)
             if cigar.is_aligned(operation) and low < high:
                 first = place + low - offset
-                own, theirs = seq[low:high], bases[first : first + high - low]
-                differences = np.uint8(0)
-                for at in range(len(own)):  # in vectors; most reads stop here
-                    differences |= own[at] ^ theirs[at]
-                for at in range(len(own) if differences else 0):
-                    if own[at] != theirs[at]:
-                        base = np.int64(BASE_CODES[own[at]])
-                        found[count, 0] = index - pile.bounds[sample]
-                        found[count, 1], found[count, 2] = (first + at) << 2 | base, qual[low + at]
-                        count += base != OTHER_BASE and BASE_CODES[theirs[at]] != OTHER_BASE
+                block = seq[low:high], qual[low:high], bases[first : first + high - low]
+                count += _compare(found[count:], block, first)
             place += length * cigar.uses_reference(operation)
             offset += length * cigar.uses_read(operation)
-    return found[:count, 0], found[:count, 1], found[:count, 2]
+        for at in range(earlier, count):
+            reads[at] = index - pile.bounds[sample]
+    return reads[:count], found[:count]
+
+
+@helper
+def _compare(found: Array, block: tuple[Array, Array, Array], place: int) -> int:
+    seq, qual, reference = block
+    differences = np.uint8(0)
+    for at in range(len(seq)):  # in vectors; most reads stop here
+        differences |= seq[at] ^ reference[at]
+    count = 0
+    for at in range(len(seq) if differences else 0):
+        if seq[at] != reference[at]:
+            base = np.int64(BASE_CODES[seq[at]])
+            found[count] = (place + at) << 10 | base << 8 | qual[at]
+            count += base != OTHER_BASE and BASE_CODES[reference[at]] != OTHER_BASE
+    return count

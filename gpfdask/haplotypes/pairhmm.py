@@ -7,6 +7,8 @@ With the read along the rows, and the chances taken at the read's base i:
     D[i, j] = M[i, j-1] * delete + D[i, j-1] * extend
 
 A read may start anywhere on the haplotype, and its likelihood is the sum of M + I in the last row.
+The forward algorithm runs over a haplotype's head and the backward one over its tail, so that
+haplotypes share the work for the ends that they have in common.
 """
 
 import math
@@ -14,17 +16,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.haplotypes.prefix_trees import ROOT, heads_and_tails
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.genome import OTHER_BASE
 from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.simd import LANES, load, splat, store
 
 CHANCE = 10 ** (-np.arange(256) / 10)  # of each Phred value
-SCALE = 2.0**120
-DOUBLE_SCALE = 2.0**1020
+SCALE = 2.0**110
 # Added to every match, to keep clear of denormal numbers, which x86 handles very slowly.
 FLOOR = 1e-24
-LEAST_EXACT = 1e-12  # a scaled sum below this may feel the floor
+LEAST_LIKELIHOOD = 1e-48  # about a dozen wrong bases; a lower one would feel the floor
 
 # A row's vectors: five emissions by the haplotype's base, two chances of its own, four of the next.
 DELETE, EXTEND, NEXT_STAY, NEXT_CLOSE, NEXT_INSERT, NEXT_EXTEND, VECTORS = range(5, 12)
@@ -41,7 +43,10 @@ class Segments(NamedTuple):
 
 
 def likelihoods(reads: Segments, haplotypes: Ragged) -> Array:
-    """The log10 likelihoods, by haplotype and read. None depends on the other reads."""
+    """The log10 likelihoods, by haplotype and read. None depends on the other reads.
+
+    A read that hardly resembles a haplotype gets `LEAST_LIKELIHOOD`.
+    """
     return likelihoods_at_loci(reads, np.array([0, reads.bases.size]), haplotypes)
 
 
@@ -49,52 +54,59 @@ def likelihoods(reads: Segments, haplotypes: Ragged) -> Array:
 def likelihoods_at_loci(reads: Segments, bounds: Array, haplotypes: Ragged) -> Array:
     """Likewise at several loci, whose reads lie between `bounds`. Each has as many haplotypes."""
     result = np.empty(((len(haplotypes.offsets) - 1) // (len(bounds) - 1), bounds[-1]))
-    carried = np.empty(2 * LANES * (len(haplotypes.values) + 1), np.float32)
-    sums = np.empty(LANES, np.float32)
     for locus in range(len(bounds) - 1):
         order = _longest_first(reads.bases.offsets, bounds[locus], bounds[locus + 1])
-        for first in range(0, len(order), LANES):
-            batch = order[first : first + LANES]
-            rows, entry = _fill_lanes(reads, batch)
-            for number in range(len(result)):
-                haplotype = row(haplotypes, locus * len(result) + number)
-                _forward(rows, entry, haplotype, carried, sums)
-                for lane, read in enumerate(batch):
-                    if sums[lane] >= LEAST_EXACT:
-                        result[number, read] = math.log10(sums[lane] / SCALE)
-                    else:
-                        result[number, read] = scalar_likelihood(reads, read, haplotype)
+        offsets = haplotypes.offsets[locus * len(result) : (locus + 1) * len(result) + 1]
+        _score(reads, order, Ragged(haplotypes.values, offsets), result)
     return result
 
 
 @helper
-def scalar_likelihood(reads: Segments, read: int, haplotype: Array) -> float:
-    """One log10 likelihood in double precision, for a read that underflows in the lanes."""
-    match, insertion = np.zeros(len(haplotype) + 1), np.zeros(len(haplotype) + 1)
-    deletion = np.full(len(haplotype) + 1, DOUBLE_SCALE / len(haplotype))
-    for at in range(reads.bases.offsets[read], reads.bases.offsets[read + 1]):
-        base, error = reads.bases.values[at], CHANCE[reads.quality[at]]
-        insert, delete = CHANCE[reads.insertion[at]], CHANCE[reads.deletion[at]]
-        extend = CHANCE[reads.extension[at]]
-        stay, close = 1 - insert - delete, 1 - extend
-        entering = deletion[0] * close
-        last_match = last_deletion = deletion[0] = 0.0
-        for column in range(1, len(match)):
-            last_deletion = last_match * delete + last_deletion * extend
-            last_match = _emission(base, haplotype[column - 1], error) * entering
-            entering = match[column] * stay + (insertion[column] + deletion[column]) * close
-            insertion[column] = match[column] * insert + insertion[column] * extend
-            match[column], deletion[column] = last_match, last_deletion
-    total = 1e-300
-    for column in range(len(match)):
-        total += match[column] + insertion[column]
-    return math.log10(total) - math.log10(DOUBLE_SCALE)
+def _score(reads: Segments, order: Array, haplotypes: Ragged, result: Array) -> None:
+    """Fill in the columns of `result` for some reads, which are in order of length."""
+    heads, tails = heads_and_tails(haplotypes)
+    carried = np.empty(2 * LANES * (haplotypes.offsets[-1] - haplotypes.offsets[0]), np.float32)
+    for first in range(0, len(order), LANES):
+        batch = order[first : first + LANES]
+        rows = _fill_lanes(reads, batch)
+        ahead, behind = _edges(len(heads.parent), len(rows)), _edges(len(tails.parent), len(rows))
+        store(ahead[ROOT], 0, splat(SCALE))
+        for branch in range(1, len(ahead)):
+            edges = ahead[heads.parent[branch]], ahead[branch]
+            _forward(rows, row(heads.branches, branch), edges, carried)
+        for branch in range(1, len(behind)):
+            edges = behind[tails.parent[branch]], behind[branch]
+            _backward(rows, row(tails.branches, branch), edges, carried)
+        for number in range(len(result)):
+            edges = ahead[heads.last[number]], behind[tails.last[number]]
+            length = haplotypes.offsets[number + 1] - haplotypes.offsets[number]
+            for lane in range(len(batch)):
+                entry = 1 - CHANCE[reads.extension[reads.bases.offsets[batch[lane]]]]
+                likelihood = _joined(edges, lane) * entry / length
+                result[number, batch[lane]] = math.log10(max(likelihood, LEAST_LIKELIHOOD))
 
 
 @helper
-def _emission(base: int, expected: int, error: float) -> float:
-    agree = (base == expected) | (base == OTHER_BASE) | (expected == OTHER_BASE)
-    return 1 - error if agree else error * (1 / 3)
+def _edges(branches: int, rows: int) -> Array:
+    """Room for what crosses the far edge of each branch.
+
+    Each row has two vectors, for the paths into the next match and into the next deletion. A last
+    one sums the paths that lie wholly on this side.
+    """
+    edges = np.empty((branches, 2 * rows + 1, LANES), np.float32)
+    edges[ROOT].fill(0)
+    return edges
+
+
+@helper
+def _joined(edges: tuple[Array, Array], lane: int) -> float:
+    """The sum over all of a read's paths, in double precision since both sides are scaled."""
+    head, tail = edges
+    matches = deletions = 0.0
+    for at in range(len(head) // 2):
+        matches += np.float64(head[2 * at, lane]) * tail[2 * at, lane]
+        deletions += np.float64(head[2 * at + 1, lane]) * tail[2 * at + 1, lane]
+    return ((matches + deletions) / SCALE + head[-1, lane] + tail[-1, lane]) / SCALE
 
 
 @helper
@@ -116,23 +128,23 @@ def _longest_first(offsets: Array, first: int, last: int) -> Array:
 
 
 @helper
-def _fill_lanes(reads: Segments, batch: Array) -> tuple[Array, Array]:
-    """The vectors of each row, and the chance of entering the first.
+def _fill_lanes(reads: Segments, batch: Array) -> Array:
+    """The vectors of each row.
 
     From a read's last row on, its lane moves M + I into I and holds it there, so no mask is needed.
     """
     offsets = reads.bases.offsets
     rows = np.zeros((offsets[batch[0] + 1] - offsets[batch[0]], VECTORS, LANES), np.float32)
-    entry = np.zeros(LANES, np.float32)
     for lane in range(len(batch)):
         start, length = offsets[batch[lane]], offsets[batch[lane] + 1] - offsets[batch[lane]]
-        entry[lane] = 1 - CHANCE[reads.extension[start]]
         for step in range(length):
             at = np.uint64(start + step)
             insert, delete = CHANCE[reads.insertion[at]], CHANCE[reads.deletion[at]]
             extend, error = CHANCE[reads.extension[at]], CHANCE[reads.quality[at]]
-            for expected in range(OTHER_BASE + 1):
-                rows[step, expected, lane] = _emission(reads.bases.values[at], expected, error)
+            base = reads.bases.values[at]
+            for expected in range(OTHER_BASE):
+                rows[step, expected, lane] = 1 - error if base == OTHER_BASE else error * (1 / 3)
+            rows[step, base, lane] = rows[step, OTHER_BASE, lane] = 1 - error
             rows[step, DELETE, lane], rows[step, EXTEND, lane] = delete, extend
             if step:
                 rows[step - 1, NEXT_STAY, lane] = 1 - insert - delete
@@ -141,34 +153,67 @@ def _fill_lanes(reads: Segments, batch: Array) -> tuple[Array, Array]:
                 rows[step - 1, NEXT_EXTEND, lane] = extend
         for step in range(length - 1, len(rows)):
             rows[step, NEXT_INSERT, lane] = rows[step, NEXT_EXTEND, lane] = 1
-    return rows, entry
+    return rows
 
 
 @helper
-def _forward(rows: Array, entry: Array, haplotype: Array, carried: Array, sums: Array) -> None:
-    """Run the forward algorithm for a batch of reads on one haplotype, into `sums`.
+def _forward(rows: Array, codes: Array, edges: tuple[Array, Array], carried: Array) -> None:
+    """Run the forward algorithm for a batch of reads over a branch, from one edge to the other.
 
-    `carried` has two vectors a column, for the next row: what enters its match, and its I.
+    `carried` has two vectors a column, for the next row: what enters the next match, and its I.
     """
-    zero, floor = splat(0), splat(FLOOR)
-    start = load(entry, 0) * splat(SCALE / len(haplotype))
-    for column in range(len(haplotype) + 1):
-        store(carried, 2 * column, start)
-        store(carried, 2 * column + 1, zero)
-    for first in range(0, len(rows) * VECTORS, VECTORS):
+    (near, far), floor = edges, splat(FLOOR)
+    for column in range(len(codes)):
+        store(carried, 2 * column, splat(SCALE))
+        store(carried, 2 * column + 1, splat(0))
+    for step in range(len(rows)):
+        first = step * VECTORS
         delete, extend = load(rows, first + DELETE), load(rows, first + EXTEND)
         stay, close = load(rows, first + NEXT_STAY), load(rows, first + NEXT_CLOSE)
         insert, next_extend = load(rows, first + NEXT_INSERT), load(rows, first + NEXT_EXTEND)
-        match = deletion = zero
-        entering = load(carried, 0)
-        store(carried, 0, zero)
-        for column in range(len(haplotype)):
+        entering, deletion = load(near, 2 * step), load(near, 2 * step + 1)
+        for column in range(len(codes)):
+            match = load(rows, first + codes[column]) * entering + floor
+            entering, insertion = load(carried, 2 * column), load(carried, 2 * column + 1)
+            store(carried, 2 * column, match * stay + (insertion + deletion) * close)
+            store(carried, 2 * column + 1, match * insert + insertion * next_extend)
             deletion = deletion * extend + match * delete
-            match = load(rows, first + haplotype[column]) * entering + floor
-            entering, insertion = load(carried, 2 * column + 2), load(carried, 2 * column + 3)
-            store(carried, 2 * column + 2, match * stay + (insertion + deletion) * close)
-            store(carried, 2 * column + 3, match * insert + insertion * next_extend)
-    total = zero
-    for column in range(len(haplotype)):
-        total = total + load(carried, 2 * column + 3)
-    store(sums, 0, total)
+        store(far, 2 * step, entering)
+        store(far, 2 * step + 1, deletion)
+    _add_whole_paths(edges, carried[LANES:], len(codes))
+
+
+@helper
+def _backward(rows: Array, codes: Array, edges: tuple[Array, Array], carried: Array) -> None:
+    """The mirror of `_forward`: each value is the chance of the rest of the read, from a state."""
+    (near, far), floor = edges, splat(FLOOR)
+    for column in range(len(codes)):
+        store(carried, 2 * column, splat(0))
+        store(carried, 2 * column + 1, splat(SCALE))
+    for step in range(len(rows) - 1, -1, -1):
+        first = step * VECTORS
+        delete, extend = load(rows, first + DELETE), load(rows, first + EXTEND)
+        stay, close = load(rows, first + NEXT_STAY), load(rows, first + NEXT_CLOSE)
+        insert, next_extend = load(rows, first + NEXT_INSERT), load(rows, first + NEXT_EXTEND)
+        entering, deletion = load(near, 2 * step), load(near, 2 * step + 1)
+        for column in range(len(codes)):
+            diagonal, insertion = load(carried, 2 * column), load(carried, 2 * column + 1)
+            closing = diagonal * close
+            store(carried, 2 * column, entering)
+            store(carried, 2 * column + 1, insertion * next_extend + closing)
+            match = deletion * delete + (diagonal * stay + insertion * insert)
+            entering = load(rows, first + codes[column]) * match + floor
+            deletion = deletion * extend + closing
+        store(far, 2 * step, entering)
+        store(far, 2 * step + 1, deletion)
+    _add_whole_paths(edges, carried, len(codes))
+
+
+@helper
+def _add_whole_paths(edges: tuple[Array, Array], carried: Array, columns: int) -> None:
+    """Add the paths that a branch completes, which are in every other vector of `carried`."""
+    near, far = edges
+    total = load(near, len(near) - 1)
+    for column in range(columns):
+        total = total + load(carried, 2 * column)
+    store(far, len(far) - 1, total)

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpfdask.haplotypes.mismatches import Mismatches
 from gpfdask.haplotypes.pile import Pile, depth_at
 from gpfdask.haplotypes.thresholds import Thresholds
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
-from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
 from gpfdask.reads.ragged import Array, row
 
 SHORTEST_CLIP = 4
@@ -32,7 +32,9 @@ class Snps(NamedTuple):
 
 def likely_snps(pile: Pile, sample: int, bases: Array, ploidy: int) -> Snps:
     """Mismatches that a variant explains better than sequencing errors do."""
-    found = np.sort(_mismatches(pile, sample, bases))
+    read, snp, quality = Mismatches.of(pile, sample, bases)
+    worth = np.minimum(quality, pile.of_sample(sample)["trust"][read])
+    found = np.sort((snp << 8 | worth)[quality >= pile.thresholds.least_quality])
     keys, firsts, reads = np.unique(found >> 8, return_index=True, return_counts=True)
     is_seen = reads >= pile.thresholds.least_reads
     weight = np.add.reduceat(found & 255, firsts)[is_seen]
@@ -79,43 +81,6 @@ def gaps_of(pile: Pile, sample: int) -> Gaps:
             place += length * cigar.uses_reference(operation)
             at += length * cigar.uses_read(operation)
     return Gaps(found[0, :count], found[1, :count], found[2, :count])
-
-
-@kernel
-def _mismatches(pile: Pile, sample: int, bases: Array) -> Array:
-    """One sample's mismatches, each as place << 10 | base << 8 | weight."""
-    found = np.empty(len(pile.seq.values), np.int64)  # few of its pages are ever touched
-    count, least_quality = 0, pile.thresholds.least_quality
-    for read in pile.reads[pile.bounds[sample] : pile.bounds[sample + 1]]:
-        seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
-        place, offset = read.start, 0
-        for element in row(pile.cigar, read.row):
-            operation, length = cigar.split(element)
-            low, high = max(offset, read.low), min(offset + length, read.high)
-            if cigar.is_aligned(operation) and low < high:
-                first = place + low - offset
-                block = seq[low:high], qual[low:high], bases[first : first + high - low]
-                count += _compare(found[count:], block, first, read.trust, least_quality)
-            place += length * cigar.uses_reference(operation)
-            offset += length * cigar.uses_read(operation)
-    return found[:count]
-
-
-@helper
-def _compare(
-    found: Array, block: tuple[Array, Array, Array], place: int, trust: int, least_quality: int
-) -> int:
-    seq, qual, reference = block
-    differences = np.uint8(0)
-    for at in range(len(seq)):  # in vectors; most reads stop here
-        differences |= seq[at] ^ reference[at]
-    count = 0
-    for at in range(len(seq) if differences else 0):
-        if seq[at] != reference[at] and qual[at] >= least_quality:
-            base = np.int64(BASE_CODES[seq[at]])
-            found[count] = (place + at) << 10 | base << 8 | min(qual[at], trust)
-            count += base != OTHER_BASE and BASE_CODES[reference[at]] != OTHER_BASE
-    return count
 
 
 @kernel

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpfdask.haplotypes.pairhmm import Segments, likelihoods
+from gpfdask.haplotypes.pairhmm import LEAST_LIKELIHOOD, Segments, likelihoods
 from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Ragged
 from tests.support import shared
@@ -32,7 +32,7 @@ def plain(read, haplotype):
             match[i, j] = emission * (match[i - 1, j - 1] * (1 - insert - delete) + gaps)
             insertion[i, j] = match[i - 1, j] * insert + insertion[i - 1, j] * extend
             deletion[i, j] = match[i, j - 1] * delete + deletion[i, j - 1] * extend
-    return np.log10(match[-1].sum() + insertion[-1].sum())
+    return np.log10(max(match[-1].sum() + insertion[-1].sum(), LEAST_LIKELIHOOD))
 
 
 def random_reads(rng, count):
@@ -62,10 +62,25 @@ def test_agrees_with_the_plain_recurrence(seed, count, haplotype):
     assert found == pytest.approx([plain(read, haplotype) for read in reads], abs=1e-4)
 
 
-def test_a_read_that_underflows_single_precision_is_still_exact():
-    read = ("C" * 100, *(np.full(100, phred) for phred in (40, 45, 45, 10)))
-    assert (expected := plain(read, "A" * 120)) < -100
-    assert likelihoods(segments([read]), codes(["A" * 120]))[0, 0] == pytest.approx(expected)
+@given(st.integers(0, 2**32), st.sampled_from(["ACGTN", "AT", "A"]))
+def test_haplotypes_that_share_their_ends_agree_with_the_plain_recurrence(seed, letters):
+    rng = np.random.default_rng(seed)
+    haplotypes = ["".join(rng.choice(list(letters), 20))]
+    for _ in range(7):
+        old, start = rng.choice(haplotypes), rng.integers(20)
+        new = "".join(rng.choice(list(letters), rng.integers(3)))
+        haplotypes.append(old[:start] + new + old[start + rng.integers(4) :])
+    texts = [haplotype[rng.integers(3) :][: rng.integers(1, 20)] for haplotype in haplotypes[:3]]
+    reads = [(text, *rng.integers(6, 30, (4, len(text)))) for text in texts]
+    expected = np.array([[plain(read, haplotype) for read in reads] for haplotype in haplotypes])
+    assert likelihoods(segments(reads), codes(haplotypes)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_likelihoods_are_exact_down_to_the_least():
+    reads = [("C" * n, *(np.full(n, phred) for phred in (40, 45, 45, 10))) for n in range(38, 44)]
+    expected = [plain(read, "A" * 120) for read in reads]
+    assert expected[0] > -48 == expected[-1]
+    assert likelihoods(segments(reads), codes(["A" * 120]))[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_read_does_not_feel_its_neighbours():
