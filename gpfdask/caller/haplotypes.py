@@ -1,12 +1,12 @@
 """The search for the haplotypes that each sample carries at a locus."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from gpfdask.caller.genotypes import log_likelihood
+from gpfdask.caller.best_genotypes import best_genotypes
 from gpfdask.haplotypes.alignment import events_between
 from gpfdask.haplotypes.circles import around_circle
 from gpfdask.haplotypes.events import (
@@ -18,24 +18,22 @@ from gpfdask.haplotypes.events import (
     spell,
     with_events,
 )
-from gpfdask.haplotypes.evidence import LocusReads, chances
+from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pairhmm import Segments, likelihoods
 from gpfdask.haplotypes.read_haplotypes import ANCHOR, spanning_spellings
 from gpfdask.haplotypes.thresholds import Thresholds
-from gpfdask.jit import helper, kernel
+from gpfdask.jit import kernel
 from gpfdask.reads.genome import BASE_CODES
 from gpfdask.reads.ragged import Array, Ragged
 
-MOST_ROUNDS = 5
 MOST_COMBINATIONS = 24
-MOST_HAPLOTYPES = 200
+MOST_HAPLOTYPES = 300
 MOST_EVENTS = 63  # each is a bit of a mask
 LONGEST_FLANK, SPARE = 100, 3
 CLOSE = 20
 MAPPABLE = 20  # bases of a read, by which an aligner places it
 SHORTEST_LOSSY = 2 * MAPPABLE
-NO_OUTLIER = -1000.0
 # The search is lenient, and leaves it to the genotyper to turn doubtful events down.
 SHARE_OF_ODDS = 0.8
 ADJACENT, FURTHER_CHANGE = 2, 15.0  # bases between two changes, and the odds against the second
@@ -90,6 +88,11 @@ class Pool:
         word = insertion.bases[insertion.growth // 2 :][:MAPPABLE]
         return word in bytes(self.genome[self.start : self.end])
 
+    @property
+    def room(self) -> int:
+        """How many more haplotypes a search may score."""
+        return max(MOST_HAPLOTYPES - len(self.haplotypes), 0)
+
     def has(self, spelling: bytes) -> bool:
         return spelling in self._by_spelling
 
@@ -142,7 +145,7 @@ def search(
     is_complex = len(locus.events) > 1 and locus.cut.has_indels and locus.is_alone
     if is_complex and (seeds := _untried(locus, pool, locus_reads, thresholds)):
         events = list(dict.fromkeys(itertools.chain(locus.events, *seeds)))
-        if len(events) <= MOST_EVENTS and len(pool.haplotypes) < MOST_HAPLOTYPES:
+        if len(events) <= MOST_EVENTS and pool.room:
             locus = locus._replace(events=events, seeds=[*seeds, *locus.seeds])
             best = _climb(locus, pool, locus_reads, ploidy)
     return [[_as_aligned(haplotype, locus, pool) for haplotype in own] for own in best]
@@ -174,12 +177,11 @@ def _climb(
     if len(bits) > 1:
         everything = with_events((), reversed(locus.events))
         proposed += [*locus.seeds, everything, *_combinations(locus.events)]
+        if len(locus.shown) > 1:
+            proposed += [with_events((), reversed(own.events)) for own in _by_sample(locus)]
     best: list[list[Haplotype]] = []
-    for _ in range(MOST_ROUNDS):
-        scored = len(pool.haplotypes)
-        pool.numbers(pool.unscored(proposed)[: MOST_HAPLOTYPES - scored])
-        if len(pool.haplotypes) == scored:
-            break
+    while proposed := pool.unscored(proposed)[: pool.room]:
+        pool.numbers(proposed)
         masks = np.array([sum(map(bits.__getitem__, haplotype)) for haplotype in pool.haplotypes])
         chosen = best_genotypes(pool.logs, locus_reads, ploidy, masks, costs).tolist()
         best = [
@@ -187,8 +189,23 @@ def _climb(
         ]
         if len(bits) == 1:
             break
-        proposed = neighbours(itertools.chain(*best), locus)
+        proposed = _next_steps(best, locus, pool)
     return best
+
+
+def _next_steps(best: list[list[Haplotype]], locus: Locus, pool: Pool) -> list[Haplotype]:
+    """The neighbours of the best haplotypes. Short of room, a sample tries its own events only."""
+    found = pool.unscored(neighbours(itertools.chain(*best), locus))
+    if len(locus.shown) < 2 or 2 * len(found) <= pool.room:
+        return found
+    return list(itertools.chain(*map(neighbours, best, _by_sample(locus))))
+
+
+def _by_sample(locus: Locus) -> Iterator[Locus]:
+    """The locus, with only the events and seeds that each sample's own reads show."""
+    for shown in locus.shown:
+        events = [event for event in locus.events if event in shown]
+        yield locus._replace(events=events, seeds=list(filter(shown.issuperset, locus.seeds)))
 
 
 def _odds(event: Event, locus: Locus, genome: memoryview) -> float:
@@ -261,48 +278,3 @@ def _rescale(logs: Array, lengths: Array, starts: Array, added: Array) -> None:
         for read in range(len(starts) if added[haplotype] or lengths[haplotype] != 1 else 0):
             ratio = lengths[haplotype] * starts[read] / (starts[read] + added[haplotype])
             logs[haplotype, read] += np.log10(ratio)
-
-
-@kernel
-def best_genotypes(
-    logs: Array, locus_reads: LocusReads, ploidy: Array, masks: Array, costs: Array
-) -> Array:
-    """Each sample's haplotypes, padded with -1. `masks` tell their events, which have `costs`."""
-    everyone = chances(logs, locus_reads, NO_OUTLIER)
-    genotypes = np.full((len(ploidy), ploidy.max()), -1)
-    for sample in range(len(ploidy)):
-        own = everyone[:, locus_reads.bounds[sample] : locus_reads.bounds[sample + 1]]
-        genotype = genotypes[sample][: ploidy[sample]]
-        genotype.fill(0)
-        # Trying all pairs for two copies at a time is exact for a diploid.
-        for turn in range(min(len(genotype), 1) if len(genotype) <= 2 else 2 * len(genotype)):
-            _improve(
-                genotype, (turn % len(genotype), (turn + 1) % len(genotype)), own, masks, costs
-            )
-    return genotypes
-
-
-@helper
-def _improve(
-    genotype: Array, copies: tuple[int, int], own: Array, masks: Array, costs: Array
-) -> None:
-    best, best_pair = -np.inf, (0, 0)
-    for one in range(len(masks)):
-        for other in range(one if copies[0] == copies[1] else 0, one + 1):
-            genotype[copies[0]], genotype[copies[1]] = other, one
-            score = log_likelihood(own, genotype)
-            if score > best:
-                score -= _cost(genotype, masks, costs)
-            if score > best:
-                best, best_pair = score, (other, one)
-    genotype[copies[0]], genotype[copies[1]] = best_pair
-
-
-@helper
-def _cost(genotype: Array, masks: Array, costs: Array) -> float:
-    events, total = 0, 0.0
-    for haplotype in genotype:
-        events |= masks[haplotype]
-    for event in range(len(costs)):
-        total += costs[event] * (events >> event & 1)
-    return total

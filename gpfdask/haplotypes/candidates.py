@@ -60,8 +60,10 @@ class Candidates:
         self.intervals, self.circular = intervals, circular
         self.support = Counter[Event]()
         self.linked = defaultdict[Event, set[Haplotype]](set)
+        self.shown: list[set[Event]] = []  # the events of each sample, in the order of `discover`
 
     def discover(self, sample: int, ploidy: int) -> None:
+        self.shown.append(set())
         snps = signals.likely_snps(self.pile, sample, self.bases, ploidy)
         gaps = signals.gaps_of(self.pile, sample)
         for place, base, reads in zip(*(column.tolist() for column in snps), strict=True):
@@ -80,6 +82,8 @@ class Candidates:
         return sorted({tuple(event for event in bubble if event in events) for bubble in bubbles})
 
     def _add(self, events: Haplotype, reads: int) -> None:
+        if self.shown:
+            self.shown[-1].update(events)
         for event in events:
             self.support[event] = max(self.support[event], reads)
             if len(events) > 1:

@@ -1,5 +1,6 @@
 """Events, the single changes to the reference, and haplotypes, which are sets of them."""
 
+import bisect
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -114,8 +115,12 @@ def fit_together(one: Event, other: Event) -> bool:
 def with_events(haplotype: Haplotype, events: Iterable[Event]) -> Haplotype:
     """Add events, in place of those that they clash with."""
     for event in events:
-        kept = [other for other in haplotype if other != event and fit_together(other, event)]
-        haplotype = tuple(sorted([*kept, event])) if kept else (event,)
+        low = high = bisect.bisect(haplotype, event)
+        while low and not fit_together(haplotype[low - 1], event):
+            low -= 1
+        while high < len(haplotype) and not fit_together(event, haplotype[high]):
+            high += 1
+        haplotype = (*haplotype[:low], event, *haplotype[high:])
     return haplotype
 
 
@@ -136,10 +141,12 @@ def moved(place: int, haplotype: Haplotype) -> int:
 
 def masked(spelling: bytes, haplotype: Haplotype, start: int, places: Iterable[int]) -> bytearray:
     """A haplotype's spelling from `start` on, with N at some places."""
-    bases = bytearray(spelling)
+    bases, growth = bytearray(spelling), sum([event.growth for event in haplotype])
+    first, last = (haplotype[0].start, haplotype[-1].end) if haplotype else (0, 0)
     for place in places:
-        if 0 <= (at := moved(place, haplotype) - start) < len(bases):
-            bases[at] = ord("N")
+        at = moved(place, haplotype) if first < place <= last else place + growth * (place > last)
+        if 0 <= at - start < len(bases):
+            bases[at - start] = ord("N")
     return bases
 
 

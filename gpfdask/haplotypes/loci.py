@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ SNP_PADDING, INDEL_PADDING = 12, 25  # of reads around an event
 CELL = 100
 LONG_EXTENT = 50  # no locus is cut under an indel that reaches this far
 LONGEST_WIDENING = 300
-MOST_EVENTS = 40
+MOST_EVENTS = 40  # a locus with more is split or, if they all overlap, loses the weakest
 
 
 class Locus(NamedTuple):
@@ -35,6 +35,8 @@ class Locus(NamedTuple):
     neighbours: list[int]  # the places of other loci's SNPs nearby
     unconfirmed: set[Event]  # insertions with a base that only one read has shown
     is_alone: bool  # no other locus reaches into it
+    dropped: list[Event]  # those beyond the most that it can have
+    shown: Sequence[set[Event]]  # by sample, if known: the events of its reads, here and elsewhere
 
 
 def loci_of(candidates: Candidates, circular: Collection[int]) -> Iterator[Locus]:
@@ -54,7 +56,9 @@ def loci_of(candidates: Candidates, circular: Collection[int]) -> Iterator[Locus
     widest = np.minimum(spanned, LONGEST_WIDENING) * (growth != 0)
     starts, ends, repeat = with_repeats(candidates.bases, (starts, ends), (origin, limit), widest)
     padding = np.where(growth, INDEL_PADDING, SNP_PADDING)
-    groups = runs(_leaders(anchors, ends, limit), starts - padding, ends + padding, origin, CELL)
+    leaders = _leaders(anchors, ends, limit)
+    close = runs(leaders, starts - padding, ends + padding, origin, CELL)
+    groups = [part for group in close for part in _split(group, leaders, starts, ends, padding)]
 
     firsts, snps = np.array([g.start for g in groups], np.int64), anchors[growth == 0].tolist()
     shared = contig[firsts], origin[firsts], limit[firsts], np.minimum.reduceat(starts, firsts)
@@ -65,17 +69,38 @@ def loci_of(candidates: Candidates, circular: Collection[int]) -> Iterator[Locus
     rows = zip(groups, columns.tolist(), _is_alone(columns[:, 3], columns[:, 4]), strict=True)
     for group, row, is_alone in itertools.compress(rows, np.logical_or.reduceat(is_inside, firsts)):
         number, low, high, start, end, around, longest = row
-        best = sorted(events[group], key=support.__getitem__, reverse=True)[:MOST_EVENTS]
+        ranked = sorted(events[group], key=support.__getitem__, reverse=True)
+        best, dropped = ranked[:MOST_EVENTS], ranked[MOST_EVENTS:]
         own, is_circular = GenomeRange(number, start, end), number in circular
         cut = _cut(best, around, (-FAR, FAR) if is_circular else (low, high))
         others = _neighbours(snps, own, events[group])
         seeds, weak = candidates.seeds(best), {e for e in best if e.growth > 0 and support[e] < 2}
-        yield Locus(best, seeds, own, low, high, is_circular, cut, longest, others, weak, is_alone)
+        about = own, low, high, is_circular, cut, longest, others, weak, is_alone
+        yield Locus(best, seeds, *about, dropped, candidates.shown)
+
+
+def _split(group: slice, leaders: Array, starts: Array, ends: Array, padding: Array) -> list[slice]:
+    """Cut a group of too many events at its widest gap, near the middle if it can, and so on."""
+    if (size := group.stop - group.start) <= MOST_EVENTS:
+        return [group]
+    is_free = (_gaps(starts[group], ends[group]) >= 0) & (np.diff(leaders[group]) > 0)
+    gaps = _gaps(starts[group] - padding[group], ends[group] + padding[group])
+    cuts = (np.flatnonzero(is_free) + 1).tolist()
+    if not cuts:
+        return [group]
+    at = group.start + max(cuts, key=lambda at: (size <= 4 * at <= 3 * size, gaps[at - 1]))
+    halves = slice(group.start, at), slice(at, group.stop)
+    return [part for half in halves for part in _split(half, leaders, starts, ends, padding)]
+
+
+def _gaps(starts: Array, ends: Array) -> Array:
+    """After each of some intervals but the last: from the end of all so far to the next start."""
+    return np.minimum.accumulate(starts[::-1])[::-1][1:] - np.maximum.accumulate(ends)[:-1]
 
 
 def _is_alone(starts: Array, ends: Array) -> list[bool]:
     """Whether each of some intervals is clear of all before it, and of all after it."""
-    is_gap = np.maximum.accumulate(ends)[:-1] <= np.minimum.accumulate(starts[::-1])[::-1][1:]
+    is_gap = _gaps(starts, ends) >= 0
     return list((np.r_[True, is_gap] & np.r_[is_gap, True])[: len(starts)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpfdask.caller.haplotypes import MOST_HAPLOTYPES, Pool, neighbours
+from gpfdask.caller.haplotypes import Pool, neighbours
 from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.haplotypes.events import Haplotype, odds_against
 from gpfdask.haplotypes.evidence import LocusReads, chances
@@ -54,8 +54,7 @@ def all_haplotypes(
     if len(locus.events) == 1 and all(h in ((), tuple(locus.events)) for h in found):
         return [(), tuple(locus.events)]
     for _ in range(MOST_ADDED):
-        room = max(MOST_HAPLOTYPES - len(pool.haplotypes), 0)
-        pool.numbers(pool.unscored(neighbours(found, locus))[:room])
+        pool.numbers(pool.unscored(neighbours(found, locus))[: pool.room])
         numbers, known = pool.numbers(found), set(itertools.chain(*found))
         everyone = molecule_chances(pool.logs + allowance(locus), locus_reads)
         odds = {e: odds_against(e, pool.genome) for e in set().union(*pool.haplotypes) - known}
