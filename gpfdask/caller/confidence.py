@@ -194,6 +194,7 @@ def _pile_up(
     low = max(repeat_at(context.repeats, region.start)[0], region.start - MAX_READ_LENGTH)
     high = min(repeat_at(context.repeats, region.end)[1], region.end + MAX_READ_LENGTH)
     around = GenomeRange(region.contig, low - 2 * CLIPPED_CHANGE, high + 2 * CLIPPED_CHANGE)
+    repeats = _repeats_near(context.repeats, around, 2 * pile.overhang)
     # numba counts references to all arrays of a tuple in each call, so a plain read is given few.
     for index in overlapping(pile, sample, around, MOST_READS)[0]:
         read = pile.reads[index]
@@ -211,7 +212,7 @@ def _pile_up(
                 _add_deleted(counts, place - region.start, length * (operation == cigar.DELETION))
             place += length * cigar.uses_reference(operation)
             offset += length * cigar.uses_read(operation)
-        first, last = _spanned(read, limit, context.repeats, context.right_mates[read.row])
+        first, last = _spanned(read, limit, repeats, context.right_mates[read.row])
         _add_range(counts[ALL_SPANNING], first - region.start, last - region.start, 1)
         if has_clip(read):
             _add_clips(counts, region, context, read, clean_clips(pile, read), (origin, limit))
@@ -224,6 +225,13 @@ def _pile_up(
         counts[SPANNING, at] += counts[SPANNING, at - 1] + counts[ALL_SPANNING, at]
         counts[ALL_SPANNING, at] += counts[ALL_SPANNING, at - 1]
     return counts
+
+
+@helper
+def _repeats_near(repeats: Repeats, region: GenomeRange, margin: int) -> Repeats:
+    first = first_after(repeats.end, region.start - margin)
+    last = first_after(repeats.start, region.end + margin)
+    return Repeats(repeats.start[first:last], repeats.end[first:last])
 
 
 @helper

@@ -14,11 +14,13 @@ from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.tandem_repeats import FLANK, NEAR, SURROUNDINGS, find_repeats
 from gpfdask.jit import helper, kernel
-from gpfdask.reads.ragged import Array, row
+from gpfdask.reads.ragged import Array
+from gpfdask.reads.schema import MAX_READ_LENGTH
 
 SURE_BASE = 20  # the least quality of a mismatch that counts
 MOST_POOR_MISMATCHES = 0.05  # as a share of the bases
 SHORTEST_REPEAT = 12
+SCREENED = 4  # bases, that rule out nearly all offsets in a read
 ANY_BASE = ord("N")
 
 
@@ -102,17 +104,30 @@ def _count_in_repeat(spelled: Spelled, repeat: tuple[int, int, int], reads: Soug
 def _count(bases: Array, start: int, end: int, reads: Sought) -> int:
     """The reads that hold an interval and its flanks, until there are enough."""
     wanted, count = bases[max(start - FLANK, 0) : end + FLANK], 0
-    pile, numbers, enough = reads
+    (pile, numbers, enough), is_open = reads, np.empty(MAX_READ_LENGTH + 1, np.bool_)
     for index in numbers:
         read = pile.reads[index]
-        seq, qual = row(pile.seq, read.row), row(pile.qual, read.row)
-        for offset in range(read.low, read.high - len(wanted) + 1):
-            if _holds(seq, qual, offset, wanted):
+        first = pile.seq.offsets[read.row] + read.low
+        seq, qual = pile.seq.values[first:], pile.qual.values[first:]
+        offsets = is_open[: max(read.high - read.low - len(wanted) + 1, 0)]
+        _screen(offsets, seq, qual, wanted)
+        for offset in range(len(offsets)):
+            if offsets[offset] and _holds(seq, qual, offset, wanted):
                 count += 1
                 break
         if count == enough:
             break
     return count
+
+
+@helper
+def _screen(is_open: Array, seq: Array, qual: Array, wanted: Array) -> None:
+    """Mask the offsets in a read at which no sure base differs from the first few wanted ones."""
+    is_open.fill(True)
+    for at in range(min(len(wanted), SCREENED)):
+        base, shift = wanted[at], np.uint64(at)
+        for offset in range(np.uint64(len(is_open) * (base != ANY_BASE))):  # in vectors
+            is_open[offset] &= (seq[offset + shift] == base) | (qual[offset + shift] < SURE_BASE)
 
 
 @helper
