@@ -198,7 +198,7 @@ def _find_flaws(rows: Array, starts: Array, cigars: Ragged, seqs: Ragged, bases:
                 own, reference = seq[offset : offset + length], bases[place : place + length]
                 differences = np.uint8(0)
                 for at in range(len(reference)):  # in vectors; most reads stop here
-                    differences |= own[at] ^ reference[at]
+                    differences = np.uint8(differences | own[at] ^ reference[at])
                 for at in range(len(reference) if differences else 0):
                     if own[at] != reference[at]:
                         is_known = BASE_CODES[reference[at]] != OTHER_BASE

@@ -24,6 +24,7 @@ from xopen import xopen
 from gpfdask.errors import InputError
 from gpfdask.formats import bcf
 from gpfdask.formats.access_points import MOST_POINTS, AccessPoint, Indexer
+from gpfdask.formats.plain_copies import PlainCopy
 from gpfdask.reads.ragged import Array
 from gpfdask.storage.files import naming_full_disk
 from gpfdask.waits import open_metered
@@ -59,12 +60,31 @@ class Consumer(Protocol):
 
 
 @dataclass(frozen=True)
+class Copying:
+    """A consumer that also writes the text to a copy."""
+
+    consumer: Consumer
+    copy: PlainCopy
+
+    @property
+    def place(self) -> str:
+        return self.consumer.place
+
+    def consume(self, block: Array, offset: int, is_last: bool) -> int:
+        self.copy.write(block, offset)
+        return self.consumer.consume(block, offset, is_last)
+
+
+@dataclass(frozen=True)
 class TextFile:
     path: Path
     access_points: tuple[AccessPoint, ...] = ()  # if the file is gzip
+    copy: PlainCopy | None = None
 
     def read(self, start: int, end: int) -> Array:
         """The uncompressed bytes between two offsets."""
+        if self.copy and (copied := self.copy.read(start, end)) is not None:
+            return copied
         text, filled = np.empty(end - start, np.uint8), 0
         for piece in self.pieces(start, end):
             text.data[filled : filled + len(piece)] = piece

@@ -1,6 +1,7 @@
 """A sample's FASTQ files: checked before any work starts, and then read chunk by chunk."""
 
 import pickle
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,9 @@ from gpfdask.storage.files import refuse_repeats, write_whole
 BYTES_PER_BASE = 25  # a task's working copies
 ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 SAMPLES_AT_ONCE = 32  # at least. The check of a file holds some thousands of its reads in memory
+# The most that copies of the text take: of the tasks' memory, so that they stay in the system's
+# cache, and of the free disk.
+COPIES_IN_MEMORY, COPIES_ON_DISK = 0.2, 0.05
 
 
 class Batch(NamedTuple):
@@ -96,12 +100,14 @@ def check_fastq(samples: Sequence[Sequence[fastq.Lane]], run: Run) -> list[Fastq
     keys = [tuple(lanes) for lanes in samples]
     unchecked = [key for key in dict.fromkeys(keys) if not run.has(key)]
     at_once = max(SAMPLES_AT_ONCE, sum(run.threads))
+    copied = _copied_for_a_byte(flattened(unchecked), run)
     for first in range(0, len(unchecked), at_once):
         wave = unchecked[first : first + at_once]
         paths = [flattened(lane.paths for lane in lanes) for lanes in wave]
         for files in paths:
             refuse_repeats(files)
-        scans = scan_files("check the FASTQ files", list(map(fastq.Survey, flattened(paths))), run)
+        surveys = list(map(fastq.Survey, flattened(paths)))
+        scans = scan_files("check the FASTQ files", surveys, run, copied)
         for lanes, own in zip(wave, regrouped(scans, map(len, paths)), strict=True):
             run.remember(lanes, FastqSource(lanes, own, run))
     return list(map(run.recall, keys))
@@ -117,6 +123,15 @@ def chunk_bases(bases: int, run: Run) -> int:
 def read_sample(path: Path) -> fastq.Templates:
     """Some thousands of a lane's templates, from one of `FastqSource.samples`."""
     return pickle.loads(path.read_bytes())
+
+
+def _copied_for_a_byte(lanes: Sequence[fastq.Lane], run: Run) -> float:
+    """How much of the text the check may keep. Over a network, inflating it again is quicker."""
+    if not (lanes and run.is_local):
+        return 0
+    free = shutil.disk_usage(run.scratch).free
+    room = min(COPIES_IN_MEMORY * run.memory.for_all_tasks, COPIES_ON_DISK * free)
+    return room / max(sum(path.stat().st_size for lane in lanes for path in lane.paths), 1)
 
 
 def _set_aside(layout: fastq.Layout, scratch: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any, Generic, NamedTuple
 
 from gpfdask.engine.checkpoints import Checkpoint
 from gpfdask.engine.run import Run
-from gpfdask.engine.tasks import shared, tasks, total
+from gpfdask.engine.tasks import shared, tasks, tasks_of_rows, total
 from gpfdask.errors import InputError
 from gpfdask.formats import segments, text
+from gpfdask.formats.plain_copies import PlainCopy
 from gpfdask.formats.segments import AnyDivisible, Segment
 from gpfdask.formats.text import TextFile
 from gpfdask.storage.files import fingerprint
@@ -33,8 +35,13 @@ class _Job(NamedTuple):
     segments: list[Segment]  # none if one task is to read it all
 
 
-def scan_files(step: str, surveys: Sequence[AnyDivisible], run: Run) -> list[Scanned[AnyDivisible]]:
-    """Pass each file through its blank survey."""
+def scan_files(
+    step: str, surveys: Sequence[AnyDivisible], run: Run, copied: float = 0
+) -> list[Scanned[AnyDivisible]]:
+    """Pass each file through its blank survey.
+
+    For each byte of a compressed file, so many bytes of its text may be `copied` to scratch.
+    """
     sizes = [survey.path.stat().st_size for survey in surveys]
     length = max(sum(sizes) // sum(run.threads), SHORTEST_SEGMENT)
     jobs = [
@@ -45,7 +52,8 @@ def scan_files(step: str, surveys: Sequence[AnyDivisible], run: Run) -> list[Sca
         with contextlib.suppress(InputError):
             done |= zip(large, _in_segments(step, [jobs[n] for n in large], run), strict=True)
     if rest := [number for number in range(len(jobs)) if number not in done]:
-        whole = tasks("scan", _whole, (jobs[number] for number in rest))
+        rows = ((jobs[n], run.scratch, int(copied * sizes[n])) for n in rest)
+        whole = tasks_of_rows("scan", _whole, rows)
         done |= zip(rest, run.gather(step, whole), strict=True)
     return [done[number] for number in range(len(jobs))]
 
@@ -67,10 +75,12 @@ def _recalled(job: _Job) -> Scanned | None:
     return kept if is_usable else None
 
 
-def _whole(job: _Job) -> Scanned:
+def _whole(job: _Job, scratch: Path, room: int) -> Scanned:
     survey = copy.deepcopy(job.survey)  # a task may run twice
-    file = text.scan(survey.path, survey, job.scratch)
-    return job.checkpoint.keep(KEPT, Scanned(survey, file))
+    plain = PlainCopy.new(scratch, room) if room and text.compression_of(survey.path) else None
+    file = text.scan(survey.path, text.Copying(survey, plain) if plain else survey, job.scratch)
+    job.checkpoint.keep(KEPT, Scanned(survey, file))  # which outlives the copy
+    return Scanned(survey, dataclasses.replace(file, copy=plain))
 
 
 def _in_segments(step: str, jobs: Sequence[_Job], run: Run) -> list[Scanned]:

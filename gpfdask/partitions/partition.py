@@ -50,7 +50,7 @@ class Partition:
     def owned(self) -> Array:
         """A mask of the reads, or variants, that this partition alone is to count or write."""
         if self.table is None:
-            return self.info.owners(self.reads) == self.rank
+            return self.info.is_owned(self.rank, self.reads)
         contig, pos = self.table["contig"].to_numpy(), self.table["pos"].to_numpy()
         return self.spans.contain(contig, pos) | (not self.has_halo)
 

@@ -85,9 +85,19 @@ class PartitionInfo:
         ranks[placed] = self.rank_at(reads.contig[placed], reads.pos[placed])
         return ranks
 
+    def is_owned(self, rank: int, reads: Reads) -> Array:
+        """The mask `owners(reads) == rank`. Reads inside one contig's span need no search."""
+        contig, start, end = self.spans(rank)
+        if len(contig) != 1:
+            return self.owners(reads) == rank
+        is_owned = (reads.contig == contig[0]) & (reads.pos >= start[0]) & (reads.pos < end[0])
+        others = np.flatnonzero(~is_owned & (reads.contig >= 0))
+        is_owned[others] = self.rank_at(reads.contig[others], reads.pos[others]) == rank
+        return is_owned
+
     def owned_by(self, rank: int, reads: Reads) -> Reads:
         """Of sorted reads, among which they are adjacent."""
-        rows = np.flatnonzero(self.owners(reads) == rank)
+        rows = np.flatnonzero(self.is_owned(rank, reads))
         return reads.slice(rows[0], rows[-1] + 1) if len(rows) else Reads.empty()
 
     def sampled(self, reads: Reads, origin: str) -> Array:

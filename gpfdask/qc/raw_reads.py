@@ -7,6 +7,7 @@ Those on the reverse strand are counted as they lie, and their counts are turned
 import numpy as np
 
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.flags import NOT_PRIMARY, REVERSE, SECOND
 from gpfdask.reads.genome import COMPLEMENT
 from gpfdask.reads.ragged import Array, Ragged, row
@@ -79,6 +80,7 @@ def _add_strand(
     backward: bool,
 ) -> None:
     """Add to the `sums` of bases and qualities, and to the other rows of the `counts`."""
+    counts, seq, qual, mismatches = borrowed((counts, seq, qual, mismatches))
     for first in range(0, len(rows), BATCH):
         batch, small = rows[first : first + BATCH], np.zeros(sums.shape, np.uint16)
         _add_cycles(small, counts[UNRATED], batch, seq, qual, backward)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed, move
 
 Array = np.ndarray
 
@@ -68,6 +69,8 @@ class Ragged(NamedTuple):
 
     def viewed_as(self, dtype: type[np.generic]) -> "Ragged":
         """The same memory, as values of another size."""
+        if self.values.dtype == dtype:
+            return self
         values = self.values.view(dtype)
         return Ragged(values, self.offsets * self.values.itemsize // values.itemsize)
 
@@ -99,7 +102,7 @@ def gather(values: Array, starts: Array, lengths: Array) -> Ragged:
     """The rows `values[starts[i]:][:lengths[i]]`, which must lie inside `values`."""
     offsets = offsets_of(lengths)
     rows = Ragged(np.empty(offsets[-1], values.dtype), offsets)
-    _fill_rows(rows, values, np.ascontiguousarray(starts, np.int64))
+    _fill_rows(rows, np.ascontiguousarray(values), np.ascontiguousarray(starts, np.int64))
     return rows
 
 
@@ -152,6 +155,6 @@ def hash_rows(ragged: Ragged) -> Array:
 
 @kernel
 def _fill_rows(rows: Ragged, values: Array, starts: Array) -> None:
+    rows, values = borrowed((rows, values))
     for index in range(len(starts)):
-        target = row(rows, index)
-        copy(target, values[starts[index] : starts[index] + len(target)])
+        move(row(rows, index), values[starts[index] :])

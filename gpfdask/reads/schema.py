@@ -80,6 +80,11 @@ class Reads(NamedTuple):
     def size(self) -> int:
         return len(self.flag)
 
+    @property
+    def nbytes(self) -> int:
+        parts = (column if isinstance(column, Ragged) else [column] for column in self)
+        return sum(array.nbytes for arrays in parts for array in arrays)
+
     def take(self, rows: Array) -> "Reads":
         """Select rows, by number or by mask."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

@@ -80,7 +80,6 @@ def _has_molecule(reads: Reads) -> Array:
 def _starts(reads: Reads, rows: Array) -> Array:
     """A number for each read's 5' end. Those of other strands and cells lie far from it."""
     is_reverse = reads.flag[rows] & flags.REVERSE != 0
-    cell, offset = np.divmod(reads.pos[rows], GRID)
-    offset = offset + is_reverse * np.minimum(cigar.reference_lengths(reads.cigar)[rows], GRID)
-    lane = 2 * cell.astype(np.int64) + is_reverse
-    return (reads.contig[rows].astype(np.int64) << 36) + lane * 3 * GRID + offset
+    pos, span = reads.pos[rows], cigar.reference_lengths(reads.cigar)[rows]
+    in_cell = pos + is_reverse * (3 * GRID + np.minimum(span, GRID))
+    return (reads.contig[rows].astype(np.int64) << 36) + pos // GRID * np.int64(5 * GRID) + in_cell

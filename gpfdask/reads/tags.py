@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.ragged import Array, Ragged, copy, gather, offsets_of, row
 
 VALUE_SIZES = np.zeros(256, np.int64)
@@ -35,7 +36,8 @@ def has_tag(tags: Ragged, name: str) -> Array:
 def text_values(tags: Ragged, name: str) -> Ragged:
     """The value of a text tag in each row; empty where there is none."""
     starts, lengths = _locate(tags, _code(name))
-    is_text = lengths > 0
+    if not (is_text := lengths > 0).any():
+        return Ragged(tags.values[:0], np.zeros_like(tags.offsets))
     is_text[is_text] = tags.values[starts[is_text] + 2] == ord("Z")
     return gather(tags.values, (starts + 3) * is_text, (lengths - 4) * is_text)
 
@@ -100,11 +102,22 @@ def _find(fields: Array, code: int) -> tuple[int, int]:
     return start, start
 
 
+@helper
+def _occurs(values: Array, code: int) -> bool:
+    """Whether a tag's letters stand anywhere. Most that are asked for do not, and this is quick."""
+    first, second, found = np.uint8(code), np.uint8(code >> 8), np.uint8(0)
+    following = values[1:]
+    for at in range(len(following)):
+        found = np.uint8(found | (values[at] == first) & (following[at] == second))
+    return bool(found)
+
+
 @kernel
 def _locate(tags: Ragged, code: int) -> tuple[Array, Array]:
-    starts = np.empty(len(tags.offsets) - 1, np.int64)
-    lengths = np.empty(len(starts), np.int64)
-    for index in range(len(starts)):
+    tags = borrowed(tags)
+    starts = np.zeros(len(tags.offsets) - 1, np.int64)
+    lengths = np.zeros(len(starts), np.int64)
+    for index in range(len(starts) if _occurs(tags.values, code) else 0):
         start, end = _find(row(tags, index), code)
         starts[index], lengths[index] = tags.offsets[index] + start, end - start
     return starts, lengths

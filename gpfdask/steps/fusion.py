@@ -8,6 +8,7 @@ from distributed import Future
 
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
+from gpfdask.clusters.memory import RESULTS
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import Task, items, shared, tasks, total
 from gpfdask.errors import PipelineError
@@ -29,6 +30,8 @@ from gpfdask.steps.repartitioner import report_capped
 from gpfdask.steps.returned_reads import note_dropped_columns
 from gpfdask.steps.routing import ROUTED, route
 
+UNPACKED = 0.8 * RESULTS  # of the memory, for reads that stay unpacked between passes
+
 Totals = dict[tuple[str, int], Any]  # by process and input
 
 
@@ -45,6 +48,7 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
         wanted={output.name for output in made - run.unneeded},
         sites={process.name: _known_sites(process, run) for process in processes},
         memory=run.memory.for_all_tasks,
+        room_unpacked=UNPACKED * run.memory.whole / max(len(info), 1),
     )
     if info.with_molecules and any(process.sees_molecules for process in processes):
         _note_consensus([x for x in read_sets.values() if x.origin in info.with_molecules], run)

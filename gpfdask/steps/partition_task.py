@@ -3,7 +3,7 @@
 import enum
 import functools
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from gpfdask.reads.flags import NOT_PRIMARY
 from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
+from gpfdask.steps.held_reads import Held
 from gpfdask.steps.passes import FusableProcess, Pass, Survey
 from gpfdask.steps.returned_reads import is_built_in, net_departures
 from gpfdask.steps.returned_variants import Variants, within
@@ -58,6 +59,7 @@ class StageContext:
     wanted: set[str]  # the outputs that outlive the stage
     sites: Mapping[str, tuple[SiteStore, ...]]  # by process
     memory: float  # for all the tasks of a worker
+    room_unpacked: float  # for the reads that a partition keeps from one pass to the next
     summaries: dict[tuple[str, int], Any] = field(default_factory=dict)  # by process and sample
     variants: Mapping[str, VariantSource] = field(default_factory=dict)
 
@@ -95,11 +97,12 @@ def run_pass(
     one_pass: Pass,
     context: StageContext,
     rank: int,
-    held: pa.Table,
+    held: pa.Table | Held,
     fetched: dict[str, list[pa.Table]],
 ) -> dict[Outcome | str, Any]:
     waits.on_partition(rank)
-    with room_for(BYTES_PER_READ * held["count"].to_numpy().sum() / context.memory):
+    held = held if isinstance(held, Held) else Held(held)  # the first pass gets routed blocks
+    with room_for(BYTES_PER_READ * held.size / context.memory):
         return _outcome(one_pass, PartitionCache(context, rank, held, fetched))
 
 
@@ -112,7 +115,7 @@ def _outcome(one_pass: Pass, cache: "PartitionCache") -> dict[Outcome | str, Any
         with waits.section(survey.process.name):
             cache.survey(survey)
     if one_pass.kept:
-        outcome[Outcome.KEPT] = pa.concat_tables(map(cache.packed, one_pass.kept))
+        outcome[Outcome.KEPT] = cache.kept(one_pass.kept)
     return outcome
 
 
@@ -122,7 +125,7 @@ class PartitionCache:
 
     context: StageContext
     rank: int
-    held: pa.Table  # the blocks that were routed here, or that the pass before kept
+    held: Held
     fetched: dict[str, list[pa.Table]]  # the variants of this partition and those near it
     tally: Tally = field(default_factory=Tally)
     _reads: dict[str, Reads] = field(default_factory=dict)
@@ -166,14 +169,26 @@ class PartitionCache:
         self.tally.surveys.append(survey.process.survey(partition))
         self.tally.enter(survey.process, partition)
 
-    def packed(self, name: str) -> pa.Table:
-        if name in self._made:
-            return labelled(pack(self._reads[name], self._packing(name)), name)
-        return self._blocks(name)
+    def kept(self, names: Collection[str]) -> Held:
+        """The reads for later passes. They are packed only if they would outgrow their room."""
+        blocks, unpacked = [ROUTED.empty_table()], {}
+        for name in names:
+            if name in self.held.unpacked:
+                unpacked[name] = self.held.unpacked[name]
+            elif name in self._reads and self._fits(self._reads[name], len(names)):
+                unpacked[name] = self._reads[name]
+            elif name in self._made:
+                blocks.append(labelled(pack(self._reads[name], self._packing(name)), name))
+            else:
+                blocks.append(self._blocks(name))
+        return Held(pa.concat_tables(blocks), unpacked)
+
+    def _fits(self, reads: Reads, sets: int) -> bool:
+        return sets * reads.nbytes <= self.context.room_unpacked
 
     @functools.cached_property
     def _held_by_source(self) -> dict[str, pa.Table]:
-        return by_source(self.held)
+        return by_source(self.held.blocks)
 
     def _blocks(self, name: str) -> pa.Table:
         held = self._held_by_source
@@ -184,7 +199,11 @@ class PartitionCache:
 
     def _whole(self, name: str) -> Reads:
         if name not in self._reads:
-            self._reads[name] = unpack(self._blocks(name), self._packing(name)).sorted()
+            self._reads[name] = (
+                self.held.reads(name)
+                if name in self.held.unpacked
+                else unpack(self._blocks(name), self._packing(name)).sorted()
+            )
             self.tally.reads[self.rank] += self._owned(name).size
         return self._reads[name]
 

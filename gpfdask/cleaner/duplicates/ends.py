@@ -69,8 +69,9 @@ def place_of(end: Array) -> Array:
 def _scores(quals: Ragged) -> Array:
     scores = np.empty(len(quals.offsets) - 1, np.int16)
     for index in range(len(scores)):
-        qual, total = row(quals, index), 0
+        qual, total = row(quals, index), np.uint32(0)  # narrow sums fill wide vectors
         for at in range(len(qual)):
-            total += qual[at] * ((qual[at] >= MIN_QUALITY) & (qual[at] != NO_QUALITY))
+            is_good = (qual[at] >= MIN_QUALITY) & (qual[at] != NO_QUALITY)
+            total = np.uint32(total + qual[at] * is_good)
         scores[index] = min(total, MAX_SCORE)
     return scores

@@ -18,6 +18,7 @@ from gpfdask.cleaner.recalibration.covariates import (
 )
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.adapter import fragment_bounds
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.cigar import (
     DELETION,
     SKIP,
@@ -119,6 +120,7 @@ def _reference(reads: Reads, genome: Genome, sites: Sites) -> _Reference:
 
 @kernel
 def _count(cells: Array, rows: Array, reads: _Alignments, reference: _Reference) -> None:
+    cells, reads, reference = borrowed((cells, reads, reference))
     outcomes = np.empty(cells.shape[2], np.uint8)
     for index in rows:
         cigar, seq, qual = row(reads.cigar, index), row(reads.seq, index), row(reads.qual, index)

@@ -26,6 +26,7 @@ from gpfdask.cleaner.recalibration.quality import static_levels
 from gpfdask.cleaner.recalibration.table import RecalibrationTable, estimate
 from gpfdask.formats.header import SamHeader
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.genome import OTHER_BASE
 from gpfdask.reads.ragged import Array, Ragged, row
 from gpfdask.reads.schema import MAX_READ_LENGTH, NO_QUALITY, Reads
@@ -111,6 +112,7 @@ def _with_originals(tags: Ragged, qual: Ragged) -> Ragged:
 def _rewrite(
     quals: Ragged, seqs: Ragged, flag: Array, layer: Array, terms: Array, levels: Array
 ) -> None:
+    quals, seqs, terms, levels = borrowed((quals, seqs, terms, levels))
     for index in range(len(flag)):
         qual, seq = row(quals, index), row(seqs, index)
         if layer[index] >= 0 and len(qual) == len(seq):

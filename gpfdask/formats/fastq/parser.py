@@ -8,7 +8,8 @@ import numpy as np
 
 from gpfdask.errors import InputError
 from gpfdask.jit import helper, kernel
-from gpfdask.reads.ragged import Array, Ragged, copy, join
+from gpfdask.reads.buffers import borrowed, move
+from gpfdask.reads.ragged import Array, Ragged, join
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
 LONGEST_NAME = 254
@@ -73,7 +74,7 @@ def to_text(name: Ragged, seq: Ragged, qual: Ragged) -> bytes:
 
 @kernel
 def _parse(text: Array, line_ends: Array, records: Records, starts: Array) -> tuple[int, int]:
-    name, seq, qual = records
+    text, line_ends, (name, seq, qual) = borrowed((text, line_ends, records))
     count = line = 0
     while line < len(line_ends):
         title = _line(text, line_ends, line)
@@ -116,7 +117,7 @@ def _copy_name(name: Array, title: Array) -> int:
         return 0
     if length > 2 and title[length - 2] == ord("/") and ord("1") <= title[length - 1] <= ord("3"):
         length -= 2
-    copy(name, title[:length])
+    move(name, title[:length])
     return length if length <= LONGEST_NAME else 0
 
 
@@ -129,11 +130,8 @@ def _copy_bases(seq: Array, text: Array, line_ends: Array, first: int) -> tuple[
         if len(letters) and letters[0] == ord("+"):
             return line + 1, length, FINE
         length += len(letters)
-        unusual = np.uint8(0)
-        for at in range(len(letters)):  # compiles to vectors, which a table lookup does not
-            target[at] = base = letters[at]
-            unusual |= np.uint8((base != 65) & (base != 67) & (base != 71) & (base != 84))
-        for at in range(len(letters) if unusual else 0):
+        move(target, letters)
+        for at in range(0 if _is_all_acgt(letters) else len(letters)):
             target[at] = BASES[letters[at]]
             if target[at] == 0:
                 return line, length, BAD_BASE
@@ -150,13 +148,30 @@ def _copy_qualities(qual: Array, text: Array, line_ends: Array, first: int) -> t
         letters, target = _line(text, line_ends, line), qual[length:]
         if len(letters) > len(target):
             return line, UNEQUAL
-        unprintable = np.uint8(0)
-        for at in range(len(letters)):
-            target[at] = letters[at]
-            unprintable |= np.uint8(np.uint8(letters[at] - 33) > 93)
-        if unprintable:
+        move(target, letters)
+        if not _is_printable(letters):
             return line, BAD_QUALITY
         length += len(letters)
         if length == len(qual):
             return line + 1, FINE
     return first, UNFINISHED
+
+
+# These loops compile to vectors of bytes. With `|=`, numba would widen each byte to 64 bits.
+
+
+@helper
+def _is_all_acgt(letters: Array) -> bool:
+    other = np.uint8(0)
+    for at in range(len(letters)):
+        base = letters[at]
+        other = np.uint8(other | (base != 65) & (base != 67) & (base != 71) & (base != 84))
+    return not other
+
+
+@helper
+def _is_printable(letters: Array) -> bool:
+    other = np.uint8(0)
+    for at in range(len(letters)):
+        other = np.uint8(other | (np.uint8(letters[at] - 33) > 93))
+    return not other

@@ -33,6 +33,7 @@ class Survey:
     _last_stem: int = -1
     _last_start: int = 0
     _limit: int = NO_LIMIT
+    _candidates: list[Records] = field(default_factory=list)  # that may yet join the sample
 
     lines_per_record = 4  # as a rule
 
@@ -48,7 +49,10 @@ class Survey:
             is_repeat = self._add_repeats(hash_rows(records.name), stems, numbers)
             self._add_marks(offset + starts[:-1], is_repeat, numbers)
             self._add_name_sums(stems, numbers)
-            self._add_to_sample(records, stems)
+            if len(rows := np.flatnonzero(stems <= self._limit)):
+                self._candidates.append(records.take(rows))
+        if is_last or sum(one.name.size for one in self._candidates) > SAMPLE_SIZE:
+            self._choose_sample()
         self.marks += [offset + len(block)] if is_last else []
         self.records += len(numbers)
         self.bases += len(records.seq.values)
@@ -115,10 +119,10 @@ class Survey:
             sums[0] += self.name_sums.pop()
         self.name_sums += sums.tolist()
 
-    def _add_to_sample(self, records: Records, stems: Array) -> None:
-        both = Records.concat([self.sample, records.take(np.flatnonzero(stems <= self._limit))])
+    def _choose_sample(self) -> None:
+        both = Records.concat([self.sample, *self._candidates])
         rows, self._limit = choose_sample(both.name)
-        self.sample = both.take(rows)
+        self.sample, self._candidates = both.take(rows), []
 
 
 def choose_sample(names: Ragged) -> tuple[Array, int]:

@@ -14,6 +14,8 @@ from gpfdask.reads.codecs.zstd import compress, decompress
 from gpfdask.reads.ragged import Array, Ragged
 
 _GAP = np.dtype("<u8")
+_CODES = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
+_FOUR_LETTERS = np.frombuffer(b"ACTG", np.uint8)[_CODES].view(np.uint32).ravel()  # of each byte
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class TwoBit(Codec):
         count = int.from_bytes(rest[:8].data, "little")
         if len(rest) < 8 or count > len(letters):
             raise DamagedBlockError
-        _unpack(letters, bits)
+        _unpack(letters[: 4 * len(bits)].view(np.uint32), bits)
         exceptions = decompress(rest[8:], count * (_GAP.itemsize + 1))
         places = (np.frombuffer(exceptions, _GAP, count) + 1).cumsum() - 1
         if count and places.max() >= len(letters):
@@ -69,8 +71,6 @@ def _pack(bits: Array, is_exception: Array, letters: Array) -> None:
 
 
 @kernel
-def _unpack(letters: Array, bits: Array) -> None:
+def _unpack(fours: Array, bits: Array) -> None:
     for index in range(len(bits)):
-        byte = bits[index]
-        for place in range(4):
-            letters[4 * index + place] = _letter(byte >> 2 * place & 3)
+        fours[index] = _FOUR_LETTERS[bits[index]]
