@@ -70,15 +70,14 @@ class FastqSource:
     def __init__(self, lanes: Sequence[fastq.Lane], scans: Sequence[Scanned], run: Run) -> None:
         by_lane = regrouped(scans, (len(lane.paths) for lane in lanes))
         self.layouts = [
-            fastq.Layout(lane, [scan.survey for scan in own])
+            fastq.Layout(lane, [scan.survey for scan in own], may_be_empty=True)
             for lane, own in zip(lanes, by_lane, strict=True)
         ]
+        _refuse_lost_lanes(self.layouts)
         self.files = [opaque([scan.file for scan in own]) for own in by_lane]
         for layout, files in zip(self.layouts, self.files, strict=True):
             for chunk in layout.suspect_chunks():
                 run.gather("compare the mates", tasks("read", chunk.read, [files]))
-            for note in layout.notes:
-                run.note(note)
         fastq.refuse_repeated_reads(self.layouts)
         self.origin = str(lanes[0].paths[0])
         self.header = SamHeader().with_records("RG", (layout.read_group for layout in self.layouts))
@@ -110,7 +109,13 @@ def check_fastq(samples: Sequence[Sequence[fastq.Lane]], run: Run) -> list[Fastq
         scans = scan_files("check the FASTQ files", surveys, run, copied)
         for lanes, own in zip(wave, regrouped(scans, map(len, paths)), strict=True):
             run.remember(lanes, FastqSource(lanes, own, run))
-    return list(map(run.recall, keys))
+    sources: list[FastqSource] = list(map(run.recall, keys))
+    layouts = flattened(source.layouts for source in sources)
+    if layouts and not any(layout.reads for layout in layouts):  # else those are blank controls
+        raise InputError(f"{sources[0].origin}: the file holds no reads")
+    for note in flattened(layout.notes for layout in layouts):
+        run.note(note)
+    return sources
 
 
 def chunk_bases(bases: int, run: Run) -> int:
@@ -123,6 +128,14 @@ def chunk_bases(bases: int, run: Run) -> int:
 def read_sample(path: Path) -> fastq.Templates:
     """Some thousands of a lane's templates, from one of `FastqSource.samples`."""
     return pickle.loads(path.read_bytes())
+
+
+def _refuse_lost_lanes(layouts: Sequence[fastq.Layout]) -> None:
+    """A lane without reads is an empty archive. No bytes at all are what a failed copy leaves."""
+    if any(layout.reads for layout in layouts):
+        for path in flattened(layout.lane.paths for layout in layouts):
+            if not path.stat().st_size:
+                raise InputError(f"{path}: the file holds no reads, though its sample has others")
 
 
 def _copied_for_a_byte(lanes: Sequence[fastq.Lane], run: Run) -> float:

@@ -71,6 +71,13 @@ def assert_same(folder, usual):
         assert [pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]][:3] == []
 
 
+def test_without_room_for_copies_and_unpacked_reads(case, usual, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpfdask.steps.fusion.UNPACKED", 0)
+    monkeypatch.setattr("gpfdask.inputs.fastq.COPIES_IN_MEMORY", 0)
+    case.run(client, tmp_path)
+    assert_same(tmp_path, usual)
+
+
 @pytest.mark.parametrize("length", [5_000, 20_000, pytest.param(1_000, marks=pytest.mark.full)])
 def test_partition_length(case, usual, client, tmp_path, length):
     record = case.run(client, tmp_path, partition_length=length)

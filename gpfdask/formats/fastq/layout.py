@@ -124,9 +124,14 @@ class Chunk:
 class Layout:
     """Raises InputError for files that do not belong together, or whose qualities are in doubt."""
 
-    def __init__(self, lane: Lane, surveys: Sequence[Survey]) -> None:
+    def __init__(self, lane: Lane, surveys: Sequence[Survey], may_be_empty: bool = False) -> None:
         self.lane, self.surveys = lane, surveys
         self.notes: list[str] = []
+        if may_be_empty and not self.reads:
+            self.notes.append(f"{lane.paths[0].name}, of {lane.sample}, holds no reads")
+            self.read_group = lane.read_group("")
+            self.dialect = Dialect(lane.paths, *Pairing(is_paired=True), "phred33")
+            return
         self._check_counts()
         self._check_endings()
         names = [survey.sample.name.slice(0, 1).to_strings()[0].as_py() for survey in surveys]
@@ -146,7 +151,7 @@ class Layout:
     def chunks(self, bases: int) -> list[Chunk]:
         """Cut the lane into chunks of about so many bases at most."""
         marks = len(self.surveys[0].marks) - 1
-        count = min(max(-(-self.bases // bases), 1), marks)
+        count = max(min(-(-self.bases // bases), marks), 1)
         cuts = [marks * number // count for number in range(count + 1)]
         return [self._chunk(first, last) for first, last in itertools.pairwise(cuts)]
 

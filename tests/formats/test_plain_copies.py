@@ -1,0 +1,41 @@
+import codecs
+import dataclasses
+import gzip
+
+import pytest
+
+from gpfdask.formats import fastq, text
+from gpfdask.formats.plain_copies import PlainCopy, remove_copies
+
+TEXT = codecs.BOM_UTF8 + b"".join(b"@r%d\nACGT\n+\nII#I\n" % number for number in range(20_000))
+
+
+@pytest.fixture
+def scan(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 1000)
+    monkeypatch.setattr(text, "PIECE", 1000)
+    (path := tmp_path / "reads.fq.gz").write_bytes(gzip.compress(TEXT))
+
+    def scan(room, folder=tmp_path):
+        copy = PlainCopy.new(folder, room)
+        file = text.scan(path, text.Copying(fastq.Survey(path), copy), tmp_path)
+        return dataclasses.replace(file, copy=copy)
+
+    return scan
+
+
+@pytest.mark.parametrize("room", [100_001, len(TEXT), 2 * len(TEXT)])
+def test_a_copy_keeps_to_its_room_and_the_file_gives_the_rest(scan, room):
+    file = scan(room)
+    assert file.copy.path.stat().st_size == min(room, len(TEXT))
+    for start, end in (3, 100_001), (3, 100_002), (200_000, len(TEXT)):
+        assert file.read(start, end).tobytes() == TEXT[start:end]
+        assert (file.copy.read(start, end) is not None) == (end <= room)
+
+
+def test_a_copy_may_be_removed_or_unwritable(scan, tmp_path):
+    files = scan(len(TEXT)), scan(len(TEXT), tmp_path / "absent")
+    remove_copies(tmp_path)
+    for file in files:
+        assert not file.copy.path.exists()
+        assert file.read(3, len(TEXT)).tobytes() == TEXT[3:]
