@@ -2,6 +2,7 @@
 
 import errno
 import filecmp
+import gzip
 import json
 import os
 import re
@@ -118,9 +119,16 @@ def refuse_repeats(paths: Sequence[Path]) -> None:
         for earlier in alike:
             if path.samefile(earlier):
                 raise InputError(f"{path}: the file is given twice")
-            if path.stat().st_size and filecmp.cmp(path, earlier, shallow=False):
+            if filecmp.cmp(path, earlier, shallow=False) and not _is_empty(path):
                 raise InputError(f"{path} is a copy of {earlier}, which is given too")
         alike.append(path)
+
+
+def _is_empty(path: Path) -> bool:
+    """Whether it has no bytes, or is gzip of none."""
+    with suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
+        return not file.read(1)
+    return False
 
 
 @contextmanager
