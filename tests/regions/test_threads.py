@@ -32,7 +32,7 @@ for query in peaks.map(peaks), peaks.cover(1, "ANY"), peaks.closest(peaks):
     assert len(query.materialize().regs)
 print(*sys.modules)
 """
-NOT_NEEDED = {"bokeh", "dask.dataframe", "distributed", "fsspec", "pyarrow.parquet", "pysam"}
+NOT_NEEDED = "bokeh dask.dataframe distributed fsspec pyarrow.parquet pysam scipy.linalg"
 
 
 @pytest.fixture
@@ -51,11 +51,13 @@ def peaks():
     return gl.from_pandas(frame, sample_name="sample")
 
 
-def test_a_script_imports_only_what_its_queries_need(tmp_path):
+def test_a_script_imports_only_what_its_queries_need(tmp_path, monkeypatch):
     (path := tmp_path / "a.bed").write_text("chr2\t5\t20\nchr1\t7\t9\nchr2\t1\t8\n")
+    monkeypatch.setattr(sys, "argv", ["script", path])
+    exec(SCRIPT, {})  # so that its kernels are in the cache: compiling imports more
     modules = subprocess.check_output([sys.executable, "-c", SCRIPT, path], text=True).split()
     assert "gpfdask.engine.thread_runner" in modules
-    assert not NOT_NEEDED & set(modules)
+    assert not set(NOT_NEEDED.split()) & set(modules)
 
 
 def test_a_large_unsorted_file_of_plain_coordinates_is_merged_as_by_pandas(tmp_path):
