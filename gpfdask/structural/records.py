@@ -111,11 +111,12 @@ def _place(contig: int, pos: int, genome: Genome) -> Row:
 
 
 def _symbolic(event: Event, genome: Genome) -> Row:
-    length = (event.end - event.start) * STEPS.get(event.kind, 1)
-    row = _place(event.contig, max(event.start - 1, 0), genome) | {
+    # No base lies before a contig's first, so that one pads. htslib takes POS + SVLEN for the end.
+    start, end = max(event.start, 1), max(event.end, 1)
+    row = _place(event.contig, start - 1, genome) | {
         "alt": [f"<{event.kind}>"],
-        "INFO/END": max(event.end, 1),
-        "INFO/SVLEN": length,
+        "INFO/END": end,
+        "INFO/SVLEN": (end - start) * STEPS.get(event.kind, 1),
         "INFO/CIPOS": event.start_range,
         "INFO/CIEND": event.end_range,
     }

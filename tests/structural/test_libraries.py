@@ -49,6 +49,15 @@ def test_a_bacterium_has_haploid_events_and_none_at_its_origin(client, reference
     assert [(call["GT"], call["CN"]) for call in calls] == [((1,), 0), ((1,), 2)]
 
 
+def test_a_lost_plasmid_is_one_deletion(client, tmp_path):
+    contigs = genome(3, chromosome=20_000, plasmid=5000)
+    reference = simulation.write_fasta(tmp_path / "ref.fa", contigs)
+    reads = sequence(tmp_path, "a", [contigs["chromosome"] * 3], 10)
+    (record,) = passing(run(client, reference, *reads, ploidy=1)[0])
+    assert (record.contig, record.pos, record.stop, *record.alts) == ("plasmid", 1, 5000, "<DEL>")
+    assert (record.samples[0]["GT"], record.samples[0]["CN"]) == ((1,), 0)
+
+
 def test_single_reads_find_junctions_and_say_what_they_cannot(client, reference, tmp_path):
     first, _ = sequence(tmp_path, "a", [haplotype(CHR1, [DELETION]), CHR1, CHR2, CHR2], 40)
     path, notes = run(client, reference, first)

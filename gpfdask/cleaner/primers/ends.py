@@ -14,7 +14,6 @@ from gpfdask.reads.genome import coordinate
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
-SIGNS = 1, -1  # of the places on the left, and on the right
 SLACK = 5  # bases by which a molecule's end may miss that of its primer
 
 
