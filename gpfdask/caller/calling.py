@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller import bounds
 from gpfdask.caller.doubts import Doubts
 from gpfdask.caller.edges import Edges
 from gpfdask.caller.footprints import AnySite
@@ -42,6 +43,7 @@ class Calls(NamedTuple):
     sites: list[Site]  # in order
     gvcf_sites: list[Site]  # those of a gVCF, which have <NON_REF> and weaker alleles too
     thinned: Spans  # the loci where only some of the reads were used
+    cut_short: Mapping[int, Spans] = {}  # by sample: the loci with candidates that were not tried
 
     @staticmethod
     def of(
@@ -49,11 +51,12 @@ class Calls(NamedTuple):
     ) -> "Calls":
         """Of those in some spans. The `sites` go by whether they are for a gVCF."""
         plain, gvcf = (within(_in_order(sites[is_gvcf]), spans) for is_gvcf in (False, True))
-        return Calls(plain, gvcf, Spans(*np.array(thinned, np.int64).reshape(-1, 3).T))
+        return Calls(plain, gvcf, _spans(thinned))
 
     def along_with(self, other: "Calls") -> "Calls":
+        """With the calls of fractions, which have no search that is cut short."""
         plain, gvcf = (_in_order(own + more) for own, more in zip(self[:2], other[:2], strict=True))
-        return Calls(plain, gvcf, joined(self.thinned, other.thinned))
+        return Calls(plain, gvcf, joined(self.thinned, other.thinned), self.cut_short)
 
 
 def call(
@@ -86,7 +89,12 @@ def call(
         waiting -= caller.call_lone_snps(batch)
     for number in sorted(waiting):
         caller.search(number)
-    return Calls.of({kind: caller.sites(kind) for kind in (False, True)}, caller.thinned, spans)
+    calls = Calls.of({kind: caller.sites(kind) for kind in (False, True)}, caller.thinned, spans)
+    return calls._replace(cut_short={n: _spans(own) for n, own in caller.cut_short.items()})
+
+
+def _spans(rows: Sequence[tuple[int, int, int]]) -> Spans:
+    return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
 
 
 def _ploidy_at(loci: Sequence[Locus], samples: Sequence[Sample]) -> Array:
@@ -104,6 +112,7 @@ class _Caller:
     ) -> None:
         self.cohort, self.loci, self.ploidy, self.kinds = cohort, loci, ploidy, kinds
         self.thinned: list[tuple[int, int, int]] = []
+        self.cut_short: dict[int, list[tuple[int, int, int]]] = {}
         self._read_lengths = cohort.pile.reads["high"] - cohort.pile.reads["low"]
         self._found: dict[bool, dict[int, list[Site]]] = {False: {}, True: {}}  # by kind and locus
 
@@ -121,19 +130,26 @@ class _Caller:
     def search(self, number: int) -> None:
         locus, ploidy = self.loci[number], self.ploidy[number]
         pile, bases, slippage, sheared, foreign, is_molecule = self.cohort
-        locus_reads, segments = gather(pile, locus.extent, locus.cut, slippage)
+        contig, start, end = locus.extent
+        span = contig, start - locus.origin, end - locus.origin
+        thinner = bounds.thinned_for(locus, pile, max(ploidy.tolist()))
+        locus_reads, segments = gather(thinner, locus.extent, locus.cut, slippage)
         if locus_reads.is_thinned:
-            contig, start, end = locus.extent
-            self.thinned.append((contig, start - locus.origin, end - locus.origin))
+            self.thinned.append(span)
         pool = Pool(locus, bases, segments, self._read_lengths[locus_reads.in_pile])
         carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
+        for sample in (unsure := bounds.cut_short(locus, pool, carried)):
+            self.cut_short.setdefault(sample, []).append(span)
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
         edges = Edges(locus, bases, pile, locus_reads, carried)
         for is_gvcf in self.kinds:
             genotyper = Genotyper(
                 locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, is_molecule
             )
-            self._found[is_gvcf][number] = edges.limit(doubts.limit(genotyper.sites(carried)))
+            sites = edges.limit(doubts.limit(genotyper.sites(carried)))
+            self._found[is_gvcf][number] = [
+                bounds.marked(s, unsure) if unsure else s for s in sites
+            ]
 
 
 def _in_order(sites: list[Site]) -> list[Site]:

@@ -14,9 +14,10 @@ import numpy as np
 
 from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import tally
+from gpfdask.caller.best_genotypes import best_genotypes
 from gpfdask.caller.doubts import LEAST_READS, needs_spanning, span_limits
 from gpfdask.caller.edges import is_near_edge
-from gpfdask.caller.haplotypes import SHARE_OF_ODDS, SPARE, best_genotypes
+from gpfdask.caller.haplotypes import SHARE_OF_ODDS, SPARE
 from gpfdask.caller.likelihoods import OUTLIER, Context, phred_likelihoods
 from gpfdask.caller.mate_overlaps import counted_once
 from gpfdask.caller.sites import NO_LIMIT, NON_REF, Site, SiteReads, with_non_ref

@@ -155,5 +155,5 @@ class PartitionTables:
         return touching(sites, self.targets, self.partition.genome)
 
     def _model(self, search: Search, sites: Sequence[Site]) -> ReferenceModel:
-        source, pile, mates, _ = search
-        return ReferenceModel(*source, pile, mates, self.partition.genome, self.circular, sites)
+        (source, pile, mates, calls), genome = search, self.partition.genome
+        return ReferenceModel(*source, pile, mates, genome, self.circular, sites, calls.cut_short)

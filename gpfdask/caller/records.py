@@ -42,6 +42,7 @@ INFO = (
     _measure("QD", "QUAL over the depth of the samples with a variant"),
     _measure("ReadPosRankSum", "Rank sum z of places in the read, ALT against REF"),
     _measure("SOR", "Strand bias: symmetric odds ratio"),
+    Field("BOUNDED", "0", "Flag", "The locus has more candidate alleles than could be tried"),
 )
 FORMATS = (
     Field("GT", "1", "String", "Genotype"),
@@ -55,7 +56,7 @@ FRACTION = Field("AF", "A", "Float", "Estimated fraction of the copies that have
 GVCF_INFO = (
     Field("END", "1", "Integer", "Last position of the reference block"),
     Field("CLUSTER", "1", "Integer", "1 if heterozygous, and called with another such site"),
-    *(field for field in INFO if field.key == "DP"),
+    *(field for field in INFO if field.key in ("DP", "BOUNDED")),
     Field("RAW_MQandDP", "2", "Integer", "Sum of squared mapping qualities, and their number"),
     *(field for field in INFO if field.key in RANK_SUMS),
 )
@@ -166,6 +167,7 @@ class _Batch:
             "ref": texts.take(self.alleles.offsets[:-1]),
             "alt": self._by_alt(texts),
             f"{schema.INFO}DP": self.counts.depth,
+            f"{schema.INFO}BOUNDED": np.array([site.is_bounded for site in self.sites]),
             **self._sample_columns(),
         }
 

@@ -1,7 +1,7 @@
 """The reference confidence of one partition, from which gVCFs and the callable regions are made."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,6 +47,7 @@ class ReferenceModel:
     genome: Genome
     circular: Collection[int]
     sites: Sequence[Site]  # all that were called
+    cut_short: Mapping[int, Spans]  # by sample: the loci with candidates that were not tried
 
     @cached_property
     def qualities(self) -> Array:
@@ -106,7 +107,8 @@ class ReferenceModel:
     def _doubted(self, sample: int, within: Spans) -> tuple[Array, Array]:
         """Around the sample's unsure indels, and the sites at which it may have another allele.
 
-        The true change may lie anywhere in their repeats. Its structural events are doubted too.
+        The true change may lie anywhere in their repeats. Its structural events are doubted too,
+        and the loci where its search was cut short.
         """
         is_unsure = (self.qualities[:, sample] < SURE).tolist()
         sites = [s for s in itertools.compress(self.sites, is_unsure) if s.pl[sample, 0] > 0]
@@ -117,6 +119,8 @@ class ReferenceModel:
         contigs = origins, origins + self.genome.lengths[spans.contig]
         starts, ends, _ = with_repeats(self.genome.bases, intervals, contigs, widest)
         spans = Spans(spans.contig, starts - origins, ends - origins)
+        if sample in self.cut_short:
+            spans = joined(spans, self.cut_short[sample])
         spans = widened(spans, BY_SNP, BY_SNP, self.genome.lengths)
         return self._places(joined(spans, self.samples[sample].rearranged.doubted(within)))
 

@@ -54,6 +54,7 @@ class Site(NamedTuple):
     # Where fractions are called: the filters that it fails, and the fractions by sample and ALT.
     reasons: tuple[str, ...] = ()
     fractions: Array | None = None
+    is_bounded: bool = False  # the search of its locus was cut short for some sample
 
     def limited(self, limits: Array) -> "Site":
         """The site with each sample's GQ limited. REF keeps its PL, since some variant is there."""
