@@ -36,6 +36,7 @@ def with_blocks(
         "ref": letters.take(BASE_CODES[model.genome.bases[blocks.start]]),
         "alt": schema.lists_of(ones, pa.repeat(NON_REF, len(ones))),
         f"{schema.INFO}END": end,
+        f"{schema.INFO}BOUNDED": np.zeros(len(ones), bool),
         f"{schema.FORMAT}SNP_GQ": schema.lists_of(ones * is_surer, integers(snp_gq[is_surer])),
     } | {schema.FORMAT + key: schema.lists_of(ones, own) for key, own in entries.items()}
     table = pa.concat_tables([schema.table_of(header, columns), variants])

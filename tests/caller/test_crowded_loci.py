@@ -66,9 +66,7 @@ def is_spelled(name, contig, results):
 
 def test_a_crowded_locus_is_split_and_every_strain_is_spelled(results):
     assert [name for name in STRAINS if not is_spelled(name, "open", results)] == []
-    assert not any(
-        "BOUNDED" in record.info and record.info["BOUNDED"] for record in on("open", results)
-    )
+    assert not any(record.info["BOUNDED"] for record in on("open", results))
 
 
 def test_a_strain_whose_candidates_were_dropped_is_unsure(results):
@@ -109,4 +107,5 @@ def test_an_added_event_replaces_just_those_that_it_clashes_with():
         length, bases = [(1, b"A"), (1, b"C"), (0, b"G"), (1, b""), (3, b"")][kind]
         event = Event(start, start + length, bases)
         expected = sorted([event, *(other for other in haplotype if fit_together(other, event))])
-        assert list(haplotype := with_events(haplotype, [event])) == expected
+        haplotype = with_events(haplotype, [event])
+        assert list(haplotype) == expected

@@ -131,6 +131,14 @@ def test_a_lone_distant_junction_passes_only_with_a_partner_or_a_step_in_depth(c
     ]
 
 
+def test_a_shotgun_library_of_short_contigs_is_not_said_to_lie_on_targets(client, tmp_path):
+    contigs = genome(3, **{f"contig{number}": 1200 for number in range(12)})
+    paths = [tmp_path / f"a_{side}.fq" for side in (1, 2)]
+    simulation.write_reads(np.random.default_rng(0), paths, contigs, [])
+    _, notes = run(client, simulation.write_fasta(tmp_path / "ref.fa", contigs), *paths)
+    assert "contigs of under 10 kb" in notes and "targets" not in notes
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("folder", ["real/na12878_exome", "real/hg002", "assays/mitochondrion"])
 def test_real_reads_without_events_have_no_junction(client, tmp_path, folder):

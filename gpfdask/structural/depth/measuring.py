@@ -111,7 +111,12 @@ def _compare(
     if not is_few and not len(targets.units):
         some = tuple(counts[:: -(-len(counts) // INFERRING_SAMPLES)])
         (targets,) = _each(run, Targets.inferred, [grid], [some])
-    if is_few or not len(targets.units):
+    if not len(targets.units) and _is_in_short_contigs(grid):
+        run.note(
+            f"The depth of {names} cannot show losses or gains, since most of the reference is in"
+            f" contigs of under {FEWEST_UNITS * BIN // 1000} kb"
+        )
+    elif is_few or not len(targets.units):
         run.note(
             f"The reads of {names} lie on targets, so depth cannot show heterozygous losses or"
             f" gains without {FEWEST_SAMPLES} such samples to compare. "
@@ -133,6 +138,12 @@ def _compare(
     columns = list(groups), list(groups.values()), *map(shared, (targets, grid, reference))
     depths = ChainMap(*_judge_each(run, size, _compared, *columns))
     return [depths[number] for number in numbers]
+
+
+def _is_in_short_contigs(grid: Grid) -> bool:
+    """Their ends make a shotgun library's depth as uneven as that of targets."""
+    lengths = grid.contigs.lengths
+    return bool(2 * lengths[lengths < FEWEST_UNITS * BIN].sum() > lengths.sum())
 
 
 def _compared(
