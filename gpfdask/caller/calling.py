@@ -19,7 +19,7 @@ from gpfdask.caller.sites import Genotyper, Site
 from gpfdask.caller.spans import joined
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
-from gpfdask.haplotypes.evidence import gather
+from gpfdask.haplotypes.evidence import LocusReads, gather
 from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.substitution_errors import ErrorModel
@@ -129,17 +129,19 @@ class _Caller:
 
     def search(self, number: int) -> None:
         locus, ploidy = self.loci[number], self.ploidy[number]
-        pile, bases, slippage, sheared, foreign, is_molecule = self.cohort
+        pile, bases, _, sheared, foreign, is_molecule = self.cohort
         contig, start, end = locus.extent
         span = contig, start - locus.origin, end - locus.origin
-        thinner = bounds.thinned_for(locus, pile, max(ploidy.tolist()))
-        locus_reads, segments = gather(thinner, locus.extent, locus.cut, slippage)
+        locus_reads, pool = self._gather(locus, pile)
         if locus_reads.is_thinned:
             self.thinned.append(span)
-        pool = Pool(locus, bases, segments, self._read_lengths[locus_reads.in_pile])
-        carried = search(locus, pool, locus_reads, ploidy, pile.thresholds)
-        for sample in (unsure := bounds.cut_short(locus, pool, carried)):
+        thinner = bounds.thinned_for_search(locus, pile, locus_reads, ploidy)
+        searched_reads, searched = self._gather(locus, thinner) if thinner else (locus_reads, pool)
+        carried = search(locus, searched, searched_reads, ploidy, pile.thresholds)
+        for sample in (unsure := bounds.cut_short(locus, searched, carried)):
             self.cut_short.setdefault(sample, []).append(span)
+        if thinner:
+            bounds.score_for_sites(locus, pool, carried)
         doubts = Doubts(locus, pool, pile, locus_reads, carried)
         edges = Edges(locus, bases, pile, locus_reads, carried)
         for is_gvcf in self.kinds:
@@ -150,6 +152,10 @@ class _Caller:
             self._found[is_gvcf][number] = [
                 bounds.marked(s, unsure) if unsure else s for s in sites
             ]
+
+    def _gather(self, locus: Locus, pile: Pile) -> tuple[LocusReads, Pool]:
+        reads, segments = gather(pile, locus.extent, locus.cut, self.cohort.slippage)
+        return reads, Pool(locus, self.cohort.bases, segments, self._read_lengths[reads.in_pile])
 
 
 def _in_order(sites: list[Site]) -> list[Site]:

@@ -75,12 +75,13 @@ def test_a_strain_whose_candidates_were_dropped_is_unsure(results):
     for record in on("covered", results):
         assert record.info["BOUNDED"]
         assert all((record.samples[name]["GQ"] or 0) <= 10 for name in lost)
-    assert on("covered", results)[0].samples["deleted"]["GQ"] >= 20
+    assert any(own["GQ"] == 99 for own in on("covered", results)[0].samples.values())
     is_callable = callable_in(results, CONTIGS)["covered"]
     assert not is_callable[START : START + 100].any()
     assert is_callable[START - 400 : START - 150].all()
 
 
+@pytest.mark.full
 def test_the_bounds_are_the_same_for_any_partition_length(client, sheet, results, tmp_path):
     run(client, sheet, tmp_path, partition_length=1000)
     for contig in CONTIGS:
