@@ -34,11 +34,13 @@ def demo(output: str | None, **flags: Any) -> None:
     """Simulate a small sample, call it, and compare with its truth."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = output or temporary
-        sample = gpfdask.DemoSample.simulate(folder)
+        with running.importing():
+            sample = gpfdask.DemoSample.simulate(folder)
         reads = {"reference": sample.reference, "first": sample.first, "second": sample.second}
         flags |= {"known_sites": [sample.known_sites], "output": folder, "keep": "bam"}
         with running.finished(_reported_germline, **reads, **flags) as pipeline:
-            scores = sample.compare(pipeline["variants"].to_pandas())
+            assert pipeline.record_path
+            scores = sample.compare(pipeline.record_path.with_name("variants.vcf.gz"))
     click.echo(f"\nThe calls, against the sample's true variants:\n{scores.to_string()}")
     click.echo(f"\nThe files are in {output}" if output else "\nTo keep the files, give -o FOLDER")
 

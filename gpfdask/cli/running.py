@@ -84,6 +84,17 @@ def run(make: Maker, unless_written: bool = False, **options: Any) -> "gpfdask.P
     return pipeline
 
 
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Keep the collector from the million objects that imports make, none of which is garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _mirror(options: dict[str, Any]) -> "gpfdask.Mirror":
     """Where the local copies of URLs lie."""
     output = options.get("output") or options.get("out")
@@ -94,12 +105,10 @@ def _made(make: Maker, options: dict[str, Any]) -> "gpfdask.Pipeline":
     from gpfdask.storage.provenance import shell_command  # too slow an import for --help
 
     own = {name: value for name, value in options.items() if name not in RUN_OPTIONS}
-    if codec := own.pop("quality_codec", None):
-        own["packing"] = gpfdask.Packing.named(qualities=codec)
-    gc.disable()  # importing makes a million objects, none of them garbage
-    pipeline = make(**own)
-    gc.freeze()
-    gc.enable()
+    with importing():
+        if codec := own.pop("quality_codec", None):
+            own["packing"] = gpfdask.Packing.named(qualities=codec)
+        pipeline = make(**own)
     pipeline.command = shell_command(["gpfdask", *click.get_current_context().meta[WORDS]])
     return pipeline
 

@@ -46,10 +46,12 @@ class DemoSample:
             simulation.write_reads(rng, [files.first, files.second], contigs, variants)
         return DemoSample(*(folder / name for name in names))
 
-    def compare(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """Count SNPs and indels that are right, missed and false. A wrong genotype is both."""
-        truth, found = _copies(frames.to_frame(*vcf_parser.parse_file(self.truth))), _copies(calls)
-        both = truth.merge(found, how="outer", indicator="verdict")
+    def compare(self, calls: pd.DataFrame | PathLike) -> pd.DataFrame:
+        """Count the SNPs and indels of a frame or a VCF that are right, missed and false.
+
+        A wrong genotype is both missed and false.
+        """
+        both = _copies(self.truth).merge(_copies(calls), how="outer", indicator="verdict")
         verdicts = both.verdict.cat.rename_categories(
             {"both": "right", "left_only": "missed", "right_only": "false"}
         )
@@ -68,7 +70,9 @@ def simulated_into(folder: Path) -> Iterator[Path]:
             (hidden / name).unlink()
 
 
-def _copies(variants: pd.DataFrame) -> pd.DataFrame:
+def _copies(variants: pd.DataFrame | PathLike) -> pd.DataFrame:
     """One sample's variants, with the copies that it has of each."""
+    if not isinstance(variants, pd.DataFrame):
+        variants = frames.to_frame(*vcf_parser.parse_file(Path(variants).expanduser()))
     (genotypes,) = (variants[column] for column in variants if column.endswith(".GT"))
     return variants[list(KEY)].astype(KEY).assign(copies=genotypes.str.count("1"))

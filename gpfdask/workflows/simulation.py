@@ -28,6 +28,7 @@ Rng = np.random.Generator
 
 MARGIN = 600  # no variant lies this near a contig's end, where few reads do
 FLOW_CELL = (24, 20_000, 20_000)  # tiles, and the pixels of each
+ERROR_RATES = 10 ** (np.arange(42) / -10)  # by base quality
 
 
 class Variant(NamedTuple):
@@ -161,6 +162,7 @@ def _fragment_ends(rng: Rng, haplotype: Array, count: int, length: int) -> Array
 def _with_errors(rng: Rng, seq: Array) -> tuple[Array, Array]:
     decline = np.linspace(38, 30, seq.shape[1])
     qual = np.clip(decline - rng.exponential(4, seq.shape), 2, 41).astype(np.uint8)
-    is_wrong = rng.random(seq.shape) < 10 ** (qual / -10)
-    other = BASE_LETTERS[(BASE_CODES[seq] + rng.integers(1, 4, seq.shape)) % 4]
-    return np.where(is_wrong, other, seq), qual
+    wrong = np.flatnonzero(rng.random(seq.shape) < ERROR_RATES[qual])
+    steps, read = rng.integers(1, 4, seq.shape).flat[wrong], seq.copy()
+    read.flat[wrong] = BASE_LETTERS[(BASE_CODES[seq.flat[wrong]] + steps) % 4]
+    return read, qual
