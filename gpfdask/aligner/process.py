@@ -169,11 +169,10 @@ class BwaMemProcess(ChunkProcess):
         if found := sum(map(Checkpoint.has, checkpoints, names)):
             run.note(f"Resuming '{self.name}': {found} of {len(names)} chunks have checkpoints")
         results = tasks(self.name, _recall_or_align, checkpoints, names, shared(job), *columns)
+        samples = sources, self._headers(sources), regrouped(results, map(len, rows))
         return [
-            ReadSet(
-                self._header(s), own, self.packing, s.origin, from_aligner=True, is_grouped=True
-            )
-            for s, own in zip(sources, regrouped(results, map(len, rows)), strict=True)
+            ReadSet(header, own, self.packing, source.origin, from_aligner=True, is_grouped=True)
+            for source, header, own in zip(*samples, strict=True)
         ]
 
     def _chunks(self, sample: int, source: Source, size: int, run: Run) -> list[tuple[Any, ...]]:
@@ -186,9 +185,9 @@ class BwaMemProcess(ChunkProcess):
         pieces = enumerate(source.pieces(size))
         return [(checkpoint, f"{size}-{number}", sample, *piece) for number, piece in pieces]
 
-    def _header(self, source: Source) -> SamHeader:
-        header = SamHeader(self.reference.header.lines + source.header.lines)
-        return header.with_program("align", f"Aligned with {self.aligner_name}")
+    def _headers(self, sources: Sequence[Source]) -> list[SamHeader]:
+        contigs, aligned = self.reference.header.lines, f"Aligned with {self.aligner_name}"
+        return [SamHeader(contigs + s.header.lines).with_program("align", aligned) for s in sources]
 
     def _facts(self, bundle: Resource) -> Facts | None:
         """All that the aligned chunks depend on; None for reads that come from no file."""

@@ -32,6 +32,7 @@ from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items
 from gpfdask.errors import InputError, PipelineError
 from gpfdask.formats.header import SamHeader
+from gpfdask.formats.human import recognize
 from gpfdask.haplotypes.candidates import REACH
 from gpfdask.haplotypes.mismatches import GOOD_QUALITY
 from gpfdask.haplotypes.pile import LONGEST_SPAN, pile_up
@@ -187,8 +188,9 @@ class HaplotypeCallerProcess(CallerProcess):
                 )
             copies = self.ploidies.of(name, found.sex, run)
             estimates[name] = estimate(evidence)
+            is_human = recognize(self.contigs) is not None
             is_pure = not self.settings.low_fraction  # else another's alleles are called too
-            foreign = _contamination(name, estimates[name], run) if is_pure else 0.0
+            foreign = _contamination(name, estimates[name], is_human, run) if is_pure else 0.0
             model = errors.counted(share).model() if self.by_fraction else None
             if model and self.settings.low_fraction:
                 note_damage(name, model, run.note)
@@ -301,12 +303,21 @@ class HaplotypeCallerProcess(CallerProcess):
         return [sex.Zygosity.of(pile, 0, partition.genome, spans) for spans in parts]
 
 
-def _contamination(name: str, found: Contamination | None, run: Run) -> float:
-    """The share of another individual's reads that a sample's calls allow for."""
+def _contamination(name: str, found: Contamination | None, is_human: bool, run: Run) -> float:
+    """The share of another individual's reads that a sample's calls allow for.
+
+    A polyploid would lose most of its heterozygous variants to such an allowance.
+    """
     if not found or not found.for_calling:
         return 0.0
-    run.note(f"The calls of {name} allow for contamination, of about {found.share:.1%}")
-    return found.for_calling
+    if share := found.for_calling * (1 if is_human else 1 - found.like_a_polyploid):
+        run.note(f"The calls of {name} allow for contamination, of about {found.share:.1%}")
+    else:
+        run.note(
+            "Some samples are called as diploids, though their alleles do not fit two copies."
+            " For a polyploid give --ploidy, and for a pool --low-fraction"
+        )
+    return share
 
 
 def _rows_of(samples: Array, sample_of: Array) -> Iterator[Array]:

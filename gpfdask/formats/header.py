@@ -2,10 +2,12 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +16,32 @@ from gpfdask.reads.contigs import Contigs
 from gpfdask.storage.provenance import current_command
 
 GROUP_NAMES = ("ID", "SM", "LB", "PU")  # they reach the VCF, tables and reports
+ASSEMBLIES_KEPT = 4
+
+Lines = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class SamHeader:
-    lines: tuple[str, ...] = ()
+    lines: Lines = ()
 
     @staticmethod
     def parse(text: str) -> "SamHeader":
-        return SamHeader(tuple(line for line in re.split(r"\r?\n", text) if line))
+        return SamHeader(tuple(sys.intern(line) for line in re.split(r"\r?\n", text) if line))
 
     def __str__(self) -> str:
         return "".join(f"{line}\n" for line in self.lines)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Samples' headers that are sent together hold their contigs' lines once, not once each."""
+        return _joined, self._parts
+
+    @cached_property
+    def _parts(self) -> tuple[Lines, Lines, Lines]:
+        """The lines before those of the contigs, these, and the lines after them."""
+        rows = [row for row, line in enumerate(self.lines) if line.startswith("@SQ\t")]
+        first, last = (rows[0], rows[-1] + 1) if rows else (0, 0)
+        return self.lines[:first], _one_copy_of(self.lines[first:last]), self.lines[last:]
 
     def records(self, kind: str) -> list[dict[str, str]]:
         """The fields of each line of one kind, such as "SQ"."""
@@ -37,9 +53,7 @@ class SamHeader:
 
     @cached_property
     def contigs(self) -> Contigs:
-        records = self.records("SQ")
-        lengths = np.array([int(record["LN"]) for record in records], np.int64)
-        return Contigs(tuple(record["SN"] for record in records), lengths)
+        return _contigs_in(self._parts[1])
 
     @cached_property
     def read_groups(self) -> list[dict[str, str]]:
@@ -95,6 +109,23 @@ class SamHeader:
         record |= {"PP": taken[-1]} if taken and taken[-1] else {}
         record |= {"VN": version("gpfdask"), "DS": description, "CL": current_command()}
         return self.with_records("PG", [record])
+
+
+def _joined(before: Lines, contigs: Lines, after: Lines) -> SamHeader:
+    return SamHeader(before + contigs + after)
+
+
+@lru_cache(ASSEMBLIES_KEPT)
+def _one_copy_of(lines: Lines) -> Lines:
+    return lines
+
+
+@lru_cache(ASSEMBLIES_KEPT)
+def _contigs_in(lines: Lines) -> Contigs:
+    """All samples share the result, since a draft assembly may have a million contigs."""
+    records = SamHeader(lines).records("SQ")
+    lengths = np.array([int(record["LN"]) for record in records], np.int64)
+    return Contigs(tuple(record["SN"] for record in records), lengths)
 
 
 def name_faults(group: Mapping[str, object]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What a SAM header claims, and what gpfdask adds to it."""
 
+import pickle
+
 import pytest
 
 from gpfdask.errors import InputError
@@ -41,3 +43,13 @@ def test_other_text_that_is_not_utf8_is_passed_on(tmp_path):
     assert headers.to_bytes(header.with_sample("René")) == text.replace(b":s", ":René".encode())
     with pytest.raises(InputError, match="not UTF-8"):
         header.with_sample("Ren\udce9")
+
+
+def test_the_headers_of_many_samples_share_their_contigs_also_when_sent():
+    text = "@HD\tVN:1.6\n" + "".join(f"@SQ\tSN:scaffold_{n}\tLN:500\n" for n in range(1000))
+    headers = [SamHeader.parse(f"{text}@RG\tID:{n}\tSM:{n}\n") for n in range(20)]
+    assert headers[0].contigs is headers[-1].contigs
+    assert len(pickle.dumps(headers)) < 1.1 * len(pickle.dumps(headers[0]))
+    odd = [SamHeader(), SamHeader(("@SQ\tSN:a\tLN:1", "@CO\tbetween", "@SQ\tSN:b\tLN:2"))]
+    assert pickle.loads(pickle.dumps(headers + odd)) == headers + odd
+    assert odd[1].contigs.names == ("a", "b")

@@ -18,6 +18,8 @@ FINE_SHARES = np.linspace(0, 0.5, 1001)
 NEGLIGIBLE = 0.005
 LIKELY, SURE = 0.9, 0.999  # beliefs
 WIDEST_DOUBT = 0.2  # if the sample may be clean, or may have more than this, there is no estimate
+# A polyploid or a pool that is taken for a diploid has an estimate of about 30% or more.
+POLYPLOID_SHARES = 0.25, 0.3
 USUAL_ERROR, PRIOR_BASES = 3e-4, 10_000
 
 
@@ -30,6 +32,11 @@ class Contamination(NamedTuple):
     @property
     def is_sure(self) -> bool:
         return self.belief >= SURE
+
+    @property
+    def like_a_polyploid(self) -> float:
+        """From 0 to 1, how well more than two copies would explain the reads instead."""
+        return float(np.interp(self.share, POLYPLOID_SHARES, (0, 1)))
 
     @property
     def for_calling(self) -> float:

@@ -28,6 +28,28 @@ def on_contamination(
         yield Finding(sample, level, reason + question)
 
 
+def on_polyploid(
+    sample: str, found: Contamination, is_usual: bool, limits: Thresholds
+) -> Iterator[Finding]:
+    """One sample's reads cannot tell a polyploid from a mixture, but few of a run are mixtures.
+
+    `is_usual` says that there are several such samples, and that they are most of those judged.
+    """
+    mixed = f"about {percent(found.share)} of its reads are of another individual"
+    if is_usual:
+        reason = (
+            "Like most samples here it seems to be polyploid, but was taken for a diploid:"
+            f" give --ploidy. Otherwise it is a pool, or {mixed}."
+        )
+    else:
+        reason = (
+            f"Its alleles do not fit two copies. Either {mixed}, as when two samples were merged,"
+            " or it is polyploid and needs --ploidy."
+        )
+    for finding in on_contamination(sample, found, limits):
+        yield finding._replace(reason=reason)
+
+
 def on_tumour(
     tumour: str, normal: str | None, found: Contamination | None, limits: Thresholds
 ) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +61,7 @@ class Cohort:
     names: Sequence[str]
     sketch: Sketch
     genome: Genome
+    polyploids: Container[str] = ()  # taken for diploids, these seem to be everyone's relatives
 
     def pairs(self) -> Iterator[pd.DataFrame]:
         """A row for each pair, a block of first samples at a time."""
@@ -102,9 +103,10 @@ class Cohort:
         fewest = 10 + 5 * math.log10(max(math.comb(len(self.names), 2), 1))
         return np.array(
             [
-                len(np.unique(self._regions[own == HETEROZYGOUS])) >= fewest
+                name not in self.polyploids
+                and len(np.unique(self._regions[own == HETEROZYGOUS])) >= fewest
                 and np.mean(own[own > 0] == HETEROZYGOUS) >= LEAST_HETEROZYGOSITY
-                for own in self.sketch.genotypes
+                for name, own in zip(self.names, self.sketch.genotypes, strict=True)
             ]
         )
 

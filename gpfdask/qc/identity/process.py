@@ -160,15 +160,19 @@ class IdentityProcess(PartitionCollector):
             for name, own in zip(names, signs, strict=True)
             if len(own.lanes) > 1
         ]
-        cohort = Cohort(names, sketch, genome)
+        polyploids = self._polyploids(estimates)
+        cohort = Cohort(names, sketch, genome, polyploids)
         tables = {RELATEDNESS: pd.concat(map(self._listed, cohort.pairs()), ignore_index=True)}
         tables |= {LANE_IDENTITY: pd.concat(lanes, ignore_index=True)} if lanes else {}
         found = flattened(map(lane_matching.findings, lanes))
         found += findings.on_duplicates(tables[RELATEDNESS], self._people())
         found += self._on_pedigree(cohort, chromosomes, run)
+        is_usual = len(polyploids) > max(sum(map(bool, estimates)) / 2, 1)
         for name, own, copies in zip(names, estimates, chromosomes, strict=True):
             if name in self.normals:
                 found += findings.on_tumour(name, self.normals[name], own, self.thresholds)
+            elif own and name in polyploids:
+                found += findings.on_polyploid(name, own, is_usual, self.thresholds)
             else:
                 found += findings.on_contamination(name, own, self.thresholds)
                 found += findings.on_sex_chromosomes(name, copies)
@@ -177,6 +181,12 @@ class IdentityProcess(PartitionCollector):
             write_tsv(tables[RELATEDNESS], self.staged)
         run.record.tables.update(tables)
         self.output.define(tables)
+
+    def _polyploids(self, estimates: Sequence[Contamination | None]) -> set[str]:
+        """The samples that were taken for diploids, and may have more copies."""
+        pairs = () if self.human else zip(self.samples.names, estimates, strict=True)
+        found = {name for name, own in pairs if own and own.is_sure and own.like_a_polyploid}
+        return found - self.normals.keys()
 
     def _people(self) -> dict[str, str]:
         """The patients by sample. A tumour and its normal are one, even without a name."""
@@ -224,7 +234,9 @@ class IdentityProcess(PartitionCollector):
         strangers = [name for name in names if name not in listed and name not in self.normals]
         if self.people and strangers:
             run.note(f"The pedigree does not list {some_of(strangers, 4)}")
-        if unsure := list(dict.fromkeys(link.child for link in check.unsure())):
+        if (self.settings.ploidy or 2) > 2 and not len(cohort.sketch.snps):
+            run.note("Contamination, lanes, kinship and parents are not checked in polyploids")
+        elif unsure := list(dict.fromkeys(link.child for link in check.unsure())):
             run.note(f"There are too few sites to be sure of the parents of {some_of(unsure, 4)}")
         return check.findings()
 

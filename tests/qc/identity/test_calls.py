@@ -123,3 +123,15 @@ def test_clean_real_samples_in_two_lanes_raise_no_alarm(client, tmp_path, folder
     assert not record.tables["findings"].reason.str.contains("individual|allele|swapped").any()
     assert not (record.tables["qc"].contamination > 0.005).any()
     assert not record.tables["sample_models"].contamination.any()  # so the calls are as without
+
+
+def test_a_tetraploid_that_is_taken_for_a_diploid_keeps_its_variants(client, tmp_path):
+    population = Population(12, {"chr1": 20_000}, 5e-3)
+    plant = np.vstack([population.founder(), population.founder()])
+    bam = population.write_bam(tmp_path, "s", population.reads(plant, 40))
+    skip = ["markdup", "realign", "recalibrate", "structural", "quality"]
+    reference, out = population.write_reference(tmp_path), tmp_path / "out"
+    record = gpf.germline(reference, bam=bam, output=out, skip=skip).run(client)
+    called = [int(row.split()[1]) - 1 for row in vcf_records(out / "variants.vcf.gz")]
+    assert np.isin(population.places[plant.sum(axis=0) == 1], called).mean() > 0.8
+    assert [note for note in record.notes if "For a polyploid give --ploidy" in note]

@@ -187,3 +187,25 @@ def test_the_report_shows_relatives_and_lanes_with_names_as_text(client, tmp_pat
     (chart,) = (block for block in blocks if "layers" in block)
     assert chart["layers"][0]["data"]["y"] == [pytest.approx(0.5, abs=0.01)]
     assert "\n'=a\t<b>\t" in (tmp_path / "out/relatedness.tsv").read_text()
+
+
+def polyploid(population, copies):
+    return np.vstack([population.founder() for _ in range(copies)])[:copies]
+
+
+def test_polyploids_that_are_taken_for_diploids_are_told_so_and_are_no_relatives(client, tmp_path):
+    population = Population(6, {"chr1": 80_000}, 5e-3)
+    plants = {f"{copies}x": polyploid(population, copies) for copies in (3, 4, 6)}
+    record = checked(client, tmp_path, population, sequenced(population, plants, 25))
+    assert reasons(record).keys() == plants.keys()
+    assert all(text.startswith("Like most samples here") for text in reasons(record).values())
+    assert set(record.tables["relatedness"].relationship) == {"unsure"}
+
+    plants = {"4x": plants["4x"], "dad": population.founder(), "son": population.founder()}
+    samples = sequenced(population, plants)
+    ((name, reason),) = reasons(checked(client, tmp_path, population, samples)).items()
+    assert name == "4x" and reason.index("merged") < reason.index("--ploidy")
+
+    record = checked(client, tmp_path, population, samples, PEDIGREE, ploidy=4)
+    (note,) = (note for note in record.notes if "parents" in note)
+    assert not reasons(record) and note.endswith("are not checked in polyploids")
