@@ -9,6 +9,7 @@ from gpfdask.formats.gvcf import RANK_SUMS
 from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.pile import Pile, offset_at
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.ragged import Array, row
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
@@ -54,13 +55,14 @@ def _count(
     found: tuple[Array, Array, Array, Array, Array],
 ) -> None:
     (ad, dp, strands, sums, ranks), samples = found, len(pile.bounds) - 1
+    reads, cigars, quals, logs = borrowed((pile.reads, pile.cigar, pile.qual, logs))
     for site in range(len(sites)):
         start, end = sites[site, 0], sites[site, 1]
         histograms, highest = np.zeros((len(RANK_SUMS), 2, RANKED_VALUES), np.int32), 0
         for sample in range(samples):
             group = site * samples + sample
             for number in range(locus_reads.bounds[group], locus_reads.bounds[group + 1]):
-                read = pile.reads[locus_reads.in_pile[number]]
+                read = reads[locus_reads.in_pile[number]]
                 allele, best, margin = _best_allele(logs[:, number])
                 is_over = read.first < end and start < read.last
                 if best < outlier or (margin <= INFORMATIVE and not is_over):
@@ -68,11 +70,11 @@ def _count(
                 sums[site, 0] += 1
                 sums[site, 1] += int(read.mapq) * int(read.mapq)
                 if margin > INFORMATIVE:
-                    side, qual = min(allele, 1), row(pile.qual, read.row)
+                    side, qual = min(allele, 1), row(quals, read.row)
                     ad[site, sample, allele] += 1
                     dp[site, sample] += 1
                     strands[site, sample, 2 * side + read.is_reverse] += 1
-                    offset = offset_at(row(pile.cigar, read.row), read.start, start)
+                    offset = offset_at(row(cigars, read.row), read.start, start)
                     offset = min(max(offset, 0), len(qual) - 1)
                     depth_in_read = min(offset, len(qual) - 1 - offset)
                     histograms[0, side, qual[offset]] += 1

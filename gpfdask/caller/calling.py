@@ -6,26 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller import bounds
-from gpfdask.caller.doubts import Doubts
-from gpfdask.caller.edges import Edges
 from gpfdask.caller.footprints import AnySite
-from gpfdask.caller.haplotypes import Pool, search
-from gpfdask.caller.lone_snps import Cohort, LoneSnps, batches_among
+from gpfdask.caller.lone_snps import LoneSnps, batches_among
 from gpfdask.caller.mixtures import limited_by_mixture
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.rearrangements import Rearranged
-from gpfdask.caller.sites import Genotyper, Site
+from gpfdask.caller.searched_locus import SearchedLocus, Source
+from gpfdask.caller.sites import Site
 from gpfdask.caller.spans import joined
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
-from gpfdask.haplotypes.evidence import LocusReads, gather
 from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.substitution_errors import ErrorModel
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
+
+SEARCHED_GENOTYPES = 64  # loci times samples, whose haplotypes are held at once
 
 
 class Sample(NamedTuple):
@@ -74,21 +72,23 @@ def call(
     candidates = Candidates(pile, mates, genome.bases, CallingIntervals.of(spans, genome), circular)
     for number, sample in enumerate(samples):
         candidates.discover(number, max(sample.ploidy.copies))
-    cohort = Cohort(
+    source = Source(
         pile,
+        pile.reads["high"] - pile.reads["low"],
+        is_molecule,
         genome.bases,
         np.array([sample.slippage for sample in samples]),
         np.array([1.0 - sample.duplicate_share for sample in samples]),
         np.array([sample.contamination for sample in samples]),
-        is_molecule,
     )
     loci = list(loci_of(candidates, circular))
-    caller = _Caller(cohort, loci, _ploidy_at(loci, samples), [False] * for_vcf + [True] * for_gvcf)
+    caller = _Caller(source, loci, _ploidy_at(loci, samples), [False] * for_vcf + [True] * for_gvcf)
     waiting = set(range(len(loci)))
     for batch in batches_among(loci, caller.ploidy, genome.bases):
         waiting -= caller.call_lone_snps(batch)
-    for number in sorted(waiting):
-        caller.search(number)
+    others, size = sorted(waiting), max(SEARCHED_GENOTYPES // len(samples), 1)
+    for first in range(0, len(others), size):
+        caller.search(others[first : first + size])
     calls = Calls.of({kind: caller.sites(kind) for kind in (False, True)}, caller.thinned, spans)
     return calls._replace(cut_short={n: _spans(own) for n, own in caller.cut_short.items()})
 
@@ -108,12 +108,11 @@ class _Caller:
     """Collects the sites of some loci. `kinds` tells of each output whether it is a gVCF."""
 
     def __init__(
-        self, cohort: Cohort, loci: Sequence[Locus], ploidy: Array, kinds: Sequence[bool]
+        self, source: Source, loci: Sequence[Locus], ploidy: Array, kinds: Sequence[bool]
     ) -> None:
-        self.cohort, self.loci, self.ploidy, self.kinds = cohort, loci, ploidy, kinds
+        self.source, self.loci, self.ploidy, self.kinds = source, loci, ploidy, kinds
         self.thinned: list[tuple[int, int, int]] = []
         self.cut_short: dict[int, list[tuple[int, int, int]]] = {}
-        self._read_lengths = cohort.pile.reads["high"] - cohort.pile.reads["low"]
         self._found: dict[bool, dict[int, list[Site]]] = {False: {}, True: {}}  # by kind and locus
 
     def sites(self, is_gvcf: bool) -> list[Site]:
@@ -122,40 +121,29 @@ class _Caller:
 
     def call_lone_snps(self, numbers: list[int]) -> set[int]:
         """Genotype a batch, and tell which of its loci are settled."""
-        snps = LoneSnps([self.loci[n] for n in numbers], self.ploidy[numbers[0]], self.cohort)
+        snps = LoneSnps([self.loci[n] for n in numbers], self.ploidy[numbers[0]], self.source)
         for is_gvcf in self.kinds:
             self._found[is_gvcf] |= {numbers[at]: [site] for at, site in snps.sites(is_gvcf)}
         return set(itertools.compress(numbers, ~snps.needs_search))
 
-    def search(self, number: int) -> None:
-        locus, ploidy = self.loci[number], self.ploidy[number]
-        pile, bases, _, sheared, foreign, is_molecule = self.cohort
-        contig, start, end = locus.extent
-        span = contig, start - locus.origin, end - locus.origin
-        locus_reads, pool = self._gather(locus, pile)
-        if locus_reads.is_thinned:
-            self.thinned.append(span)
-        thinner = bounds.thinned_for_search(locus, pile, locus_reads, ploidy)
-        searched_reads, searched = self._gather(locus, thinner) if thinner else (locus_reads, pool)
-        carried = search(locus, searched, searched_reads, ploidy, pile.thresholds)
-        for sample in (unsure := bounds.cut_short(locus, searched, carried)):
-            self.cut_short.setdefault(sample, []).append(span)
-        if thinner:
-            bounds.score_for_sites(locus, pool, carried)
-        doubts = Doubts(locus, pool, pile, locus_reads, carried)
-        edges = Edges(locus, bases, pile, locus_reads, carried)
+    def search(self, numbers: list[int]) -> None:
+        """Call some loci. Each stage takes them all, so that its code stays in the CPU's cache."""
+        loci = [SearchedLocus(self.loci[n], self.ploidy[n], self.source) for n in numbers]
+        for locus in loci:
+            locus.search()
+            self._note_bounds(locus)
         for is_gvcf in self.kinds:
-            genotyper = Genotyper(
-                locus, pool, pile, locus_reads, ploidy, sheared, foreign, is_gvcf, is_molecule
+            found = [locus.sites(is_gvcf) for locus in loci]
+            self._found[is_gvcf].update(
+                zip(numbers, map(SearchedLocus.limit, loci, found), strict=True)
             )
-            sites = edges.limit(doubts.limit(genotyper.sites(carried)))
-            self._found[is_gvcf][number] = [
-                bounds.marked(s, unsure) if unsure else s for s in sites
-            ]
 
-    def _gather(self, locus: Locus, pile: Pile) -> tuple[LocusReads, Pool]:
-        reads, segments = gather(pile, locus.extent, locus.cut, self.cohort.slippage)
-        return reads, Pool(locus, self.cohort.bases, segments, self._read_lengths[reads.in_pile])
+    def _note_bounds(self, searched: SearchedLocus) -> None:
+        (contig, start, end), origin = searched.locus.extent, searched.locus.origin
+        if searched.reads.is_thinned:
+            self.thinned.append((contig, start - origin, end - origin))
+        for sample in searched.cut_short:
+            self.cut_short.setdefault(sample, []).append((contig, start - origin, end - origin))
 
 
 def _in_order(sites: list[Site]) -> list[Site]:

@@ -17,6 +17,7 @@ from gpfdask.haplotypes.signals import clean_clips, has_clip
 from gpfdask.haplotypes.tandem_repeats import FLANK, Repeats, first_after, repeat_at
 from gpfdask.jit import helper, kernel
 from gpfdask.reads import cigar
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.ragged import Array, row
 from gpfdask.reads.schema import MAX_READ_LENGTH
@@ -194,19 +195,19 @@ def _pile_up(
     low = max(repeat_at(context.repeats, region.start)[0], region.start - MAX_READ_LENGTH)
     high = min(repeat_at(context.repeats, region.end)[1], region.end + MAX_READ_LENGTH)
     around = GenomeRange(region.contig, low - 2 * CLIPPED_CHANGE, high + 2 * CLIPPED_CHANGE)
-    repeats = _repeats_near(context.repeats, around, 2 * pile.overhang)
-    # numba counts references to all arrays of a tuple in each call, so a plain read is given few.
+    repeats = _repeats_near(borrowed(context.repeats), around, 2 * pile.overhang)
+    cigars, seq, qual = borrowed((pile.cigar, pile.seq.values, pile.qual.values))
     for index in overlapping(pile, sample, around, MOST_READS)[0]:
         read = pile.reads[index]
         place, offset = read.start, 0
-        for element in row(pile.cigar, read.row):
+        for element in row(cigars, read.row):
             operation, length = cigar.split(element)
             if cigar.is_aligned(operation):
                 shift, source = place - offset, pile.seq.offsets[read.row]
                 first = max(offset, read.low, region.start - shift)
                 last = min(offset + length, read.high, region.end - shift)
                 block = _Block(source + first, first + shift, last - first, read.trust)
-                _add_bases(counts, region, block, pile.seq.values, pile.qual.values, genome.bases)
+                _add_bases(counts, region, block, seq, qual, genome.bases)
             elif operation in (cigar.INSERTION, cigar.DELETION):
                 _dissent(counts, region, context, place, (0, 0), GAP_WEIGHT)
                 _add_deleted(counts, place - region.start, length * (operation == cigar.DELETION))

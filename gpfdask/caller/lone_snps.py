@@ -8,7 +8,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,28 +19,17 @@ from gpfdask.caller.edges import is_near_edge
 from gpfdask.caller.haplotypes import SHARE_OF_ODDS, SPARE
 from gpfdask.caller.likelihoods import OUTLIER, Context, phred_likelihoods
 from gpfdask.caller.mate_overlaps import counted_once
+from gpfdask.caller.searched_locus import Source
 from gpfdask.caller.sites import NO_LIMIT, NON_REF, Site, SiteReads, with_non_ref
 from gpfdask.haplotypes.events import odds_against
 from gpfdask.haplotypes.evidence import gather_all
 from gpfdask.haplotypes.loci import SNP_PADDING, Locus
 from gpfdask.haplotypes.pairhmm import likelihoods_at_loci
-from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
 from gpfdask.reads.ragged import Array, Ragged
 
 BATCH_GENOTYPES = 256  # loci times samples, whose reads are held at once
 FLANK = SNP_PADDING + SPARE  # of a haplotype
-
-
-class Cohort(NamedTuple):
-    """The reads of the samples that are called together, and what is known of each sample."""
-
-    pile: Pile
-    bases: Array  # of the genome
-    slippage: Array
-    sheared: Array
-    contamination: Array
-    is_molecule: Array | None  # by the pile's `row`, if any read is
 
 
 def is_lone_snp(locus: Locus, bases: Array) -> bool:
@@ -65,14 +53,14 @@ def batches_among(loci: Sequence[Locus], ploidy: Array, bases: Array) -> Iterato
 class LoneSnps:
     """A batch of them, with each read's likelihood for REF and for ALT."""
 
-    def __init__(self, loci: Sequence[Locus], ploidy: Array, cohort: Cohort) -> None:
-        self.loci, self.ploidy, self.cohort = loci, ploidy, cohort
-        self.odds = odds_against(loci[0].events[0], cohort.bases.data)
+    def __init__(self, loci: Sequence[Locus], ploidy: Array, source: Source) -> None:
+        self.loci, self.ploidy, self.source = loci, ploidy, source
+        self.odds = odds_against(loci[0].events[0], source.bases.data)
         self.places = np.array([locus.extent.start for locus in loci])
         alts = np.frombuffer(b"".join([locus.events[0].bases for locus in loci]), np.uint8)
-        self.letters = np.column_stack([cohort.bases[self.places], alts])
+        self.letters = np.column_stack([source.bases[self.places], alts])
         cuts = [(locus.extent, locus.cut) for locus in loci]
-        self.reads, segments = gather_all(cohort.pile, cuts, cohort.slippage)
+        self.reads, segments = gather_all(source.pile, cuts, source.slippage)
         self.bounds = self.reads.bounds[:: len(ploidy)].copy()  # of each locus's reads
         self.logs = likelihoods_at_loci(segments, self.bounds, self._haplotypes())
 
@@ -86,7 +74,7 @@ class LoneSnps:
         """Each site that is called, after the number of its locus in the batch."""
         pl, logs = self._pl(self.logs), with_non_ref(self.logs) if for_gvcf else self.logs
         written = self._pl(logs) if for_gvcf else pl
-        tallies = tally(self.cohort.pile, self.reads, self._counted(logs), self._spans, OUTLIER)
+        tallies = tally(self.source.pile, self.reads, self._counted(logs), self._spans, OUTLIER)
         reads, letters = self._by_site(logs), self.letters.tobytes().decode()
         ploidy, phase = self.ploidy, np.zeros((len(self.loci), len(self.ploidy), 3), np.int64)
         for at, qual in self._called(pl, 0.0 if for_gvcf else genotypes.LEAST_QUALITY):
@@ -99,7 +87,7 @@ class LoneSnps:
 
     def _haplotypes(self) -> Ragged:
         """REF and ALT of each locus, in codes. Any base fits at the SNPs of other loci."""
-        windows = BASE_CODES[self.cohort.bases[self.places[:, None] + np.arange(-FLANK, FLANK + 1)]]
+        windows = BASE_CODES[self.source.bases[self.places[:, None] + np.arange(-FLANK, FLANK + 1)]]
         for window, locus in zip(windows, self.loci, strict=True):
             for place in locus.neighbours:
                 if abs(distance := place - locus.extent.start) <= FLANK:
@@ -125,8 +113,8 @@ class LoneSnps:
                 yield at, qual
 
     def _pl(self, logs: Array) -> Array:
-        cohort, sequence = self.cohort, (self.cohort.bases, self.places, self.letters)
-        context = Context(*sequence, np.zeros(len(logs)), cohort.sheared, cohort.contamination)
+        source, sequence = self.source, (self.source.bases, self.places, self.letters)
+        context = Context(*sequence, np.zeros(len(logs)), source.sheared, source.contamination)
         return phred_likelihoods(logs, self.reads, self.ploidy, context)
 
     @property
@@ -134,7 +122,7 @@ class LoneSnps:
         return np.column_stack([self.places, self.places + 1])
 
     def _counted(self, logs: Array) -> Array:
-        return counted_once(logs, self.reads, self.cohort.pile, self.cohort.is_molecule)
+        return counted_once(logs, self.reads, self.source.pile, self.source.is_molecule)
 
     def _by_site(self, logs: Array) -> list[SiteReads]:
         ends = self.reads.bounds[1:].reshape(len(self.loci), -1) - self.bounds[:-1, None]
@@ -150,9 +138,9 @@ class LoneSnps:
         """A site in a repeat, no surer than the reads that span that make it."""
         assert site.reads
         locus, limits = self.loci[at], np.empty(len(self.ploidy), np.int64)
+        genome, pile = self.source.bases.data, self.source.pile
         for sample, alleles in enumerate(self._carried[at].tolist()):
             haplotypes = [tuple(locus.events[:allele]) for allele in alleles if allele >= 0]
             reads = site.reads.in_pile[site.reads.of_sample(sample)]
-            source = self.cohort.bases.data, self.cohort.pile, reads
-            (limits[sample],) = span_limits(locus, locus.events, haplotypes, *source)
+            (limits[sample],) = span_limits(locus, locus.events, haplotypes, genome, pile, reads)
         return site.limited(limits) if min(limits.tolist()) < NO_LIMIT else site

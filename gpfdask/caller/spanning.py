@@ -14,6 +14,7 @@ from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.haplotypes.tandem_repeats import FLANK, NEAR, SURROUNDINGS, find_repeats
 from gpfdask.jit import helper, kernel
+from gpfdask.reads.buffers import borrowed
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
@@ -105,10 +106,11 @@ def _count(bases: Array, start: int, end: int, reads: Sought) -> int:
     """The reads that hold an interval and its flanks, until there are enough."""
     wanted, count = bases[max(start - FLANK, 0) : end + FLANK], 0
     (pile, numbers, enough), is_open = reads, np.empty(MAX_READ_LENGTH + 1, np.bool_)
+    seqs, quals = borrowed((pile.seq.values, pile.qual.values))
     for index in numbers:
         read = pile.reads[index]
         first = pile.seq.offsets[read.row] + read.low
-        seq, qual = pile.seq.values[first:], pile.qual.values[first:]
+        seq, qual = seqs[first:], quals[first:]
         offsets = is_open[: max(read.high - read.low - len(wanted) + 1, 0)]
         _screen(offsets, seq, qual, wanted)
         for offset in range(len(offsets)):
