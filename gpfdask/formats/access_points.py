@@ -8,11 +8,11 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from isal import igzip, isal_zlib
 
-from gpfdask.formats.inflate import GZIP, TRIAL_BYTES, Inflater, likely_blocks
+from gpfdask.formats.inflate import GZIP, LIBRARY, TRIAL_BYTES, Inflater, likely_blocks
 from gpfdask.storage.files import write_whole
 from gpfdask.waits import open_metered
 
@@ -71,7 +71,7 @@ class Indexer:
         """A block is a true one if entering there gives the text that reading on does."""
         offset, window = self.inflater.size, self.inflater.window
         yield (text := b"".join(self.inflater.feed(piece)))
-        with suppress(cast(type[Exception], isal_zlib.error)):
+        with suppress(LIBRARY.error):
             trial = b"".join(Inflater(window).feed(piece[:TRIAL_BYTES]))
             if len(trial) >= TRIAL_BYTES // 2 and text.startswith(trial):
                 self._add(byte, offset, window)

@@ -4,17 +4,22 @@ A deflate block can be read alone, given its window: the 32 kB of text before it
 where blocks start, so they are found by trial. Only the one in eight that starts on a byte is used.
 """
 
+import platform
 import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from gpfdask.jit import kernel
 from gpfdask.reads.ragged import Array
+
+# ISA-L is tuned for x86. On ARM, zlib-ng inflates FASTQ about 1.4 times as fast.
+LIBRARY: Any = zlib_ng if platform.machine() in ("aarch64", "arm64") else isal_zlib
 
 WINDOW = 1 << 15
 BLANK_WINDOW = bytes(WINDOW)
@@ -55,7 +60,7 @@ class Inflater:
         self.entered, self.trailer = Checksum(), b""
         self._is_entered = window is not None
         self._member = (
-            isal_zlib.decompressobj(BARE, window) if window else isal_zlib.decompressobj(GZIP)
+            LIBRARY.decompressobj(BARE, window) if window else LIBRARY.decompressobj(GZIP)
         )
 
     def feed(self, piece: bytes) -> Iterator[bytes]:
@@ -79,7 +84,7 @@ class Inflater:
             self.entered, self.trailer = self.present, self.trailer + piece[:lacking]
             self._is_entered, piece = len(self.trailer) < TRAILER.size, piece[lacking:]
         if piece := piece.lstrip(b"\0"):  # zeros may pad a member
-            self._member, self.present = isal_zlib.decompressobj(GZIP), Checksum()
+            self._member, self.present = LIBRARY.decompressobj(GZIP), Checksum()
         return piece
 
 

@@ -20,6 +20,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 from isal import igzip, isal_zlib
 from xopen import xopen
+from zlib_ng import zlib_ng
 
 from gpfdask.errors import InputError
 from gpfdask.formats import bcf
@@ -44,6 +45,7 @@ DAMAGE: tuple[Any, ...] = (
     EOFError,
     OSError,
     isal_zlib.error,
+    zlib_ng.error,
     ZstdError,
     lzma.LZMAError,
     zlib.error,

@@ -72,10 +72,7 @@ class Dialect:
     structures: tuple[umis.Structure, ...] = ()
 
     def templates(self, files: Sequence[Records], before: int = 0) -> Templates:
-        records = files[0]
-        if len(files) == 2:
-            in_turn = np.arange(2 * records.name.size).reshape(2, -1).T.ravel()
-            records = Records.concat(files).take(in_turn)
+        records = Records.in_turn(*files) if len(files) == 2 else files[0]
         names = records.name
         if self.suffix_length:
             kept = np.maximum(names.lengths - self.suffix_length, 1)

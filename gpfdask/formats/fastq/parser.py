@@ -9,7 +9,7 @@ import numpy as np
 from gpfdask.errors import InputError
 from gpfdask.jit import helper, kernel
 from gpfdask.reads.buffers import borrowed, move
-from gpfdask.reads.ragged import Array, Ragged, join
+from gpfdask.reads.ragged import Array, Ragged, join, offsets_of
 from gpfdask.reads.schema import MAX_READ_LENGTH
 
 LONGEST_NAME = 254
@@ -40,6 +40,14 @@ class Records(NamedTuple):
     @staticmethod
     def concat(parts: Sequence["Records"]) -> "Records":
         return Records._make(map(Ragged.concat, zip(*parts, strict=True)))
+
+    @staticmethod
+    def in_turn(first: "Records", second: "Records") -> "Records":
+        """Each record of the first, followed by that of the second."""
+        return Records._make(
+            Ragged(join(*both).values, offsets_of(np.ravel([x.lengths for x in both], "F")))
+            for both in zip(first, second, strict=True)
+        )
 
     def take(self, rows: Array) -> "Records":
         return Records._make(column.take(rows) for column in self)

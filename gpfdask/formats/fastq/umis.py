@@ -88,7 +88,7 @@ def split_off(
 
 def in_comments(text: Array, starts: Array) -> Ragged | None:
     """The value of RX in the title of each record, as `samtools fastq -T RX` writes it."""
-    if not re.search(b"RX:Z:", text.data):
+    if not ((text == ord("Z")).any() and re.search(b"RX:Z:", text.data)):  # that holds the GIL
         return None
     records = Ragged(text[: starts[-1]], starts).to_binary()
     found = pc.extract_regex(records, r"^\s*@[^\n]*?[ \t]RX:Z:(?P<umi>[!-~]*)")
