@@ -230,8 +230,9 @@ def feed(pieces: Iterator[bytes], consumer: Consumer, path: Path, offset: int = 
             text, offset = text[3:], 3
         used = consumer.consume(np.frombuffer(text, np.uint8), offset, is_last)
         if damage:
+            cause = str(damage).replace("data check", "checksum")  # zlib's word for it
             raise InputError(
-                f"{path}: the file is cut short or damaged after {consumer.place} ({damage})"
+                f"{path}: the file is cut short or damaged after {consumer.place} ({cause})"
             )
         rest, offset = text[used:], offset + used
 
