@@ -56,7 +56,7 @@ class GeneModels(NamedTuple):
 def read_gene_models(path: Path) -> GeneModels:
     """The transcripts also have `is_scattered`, and a `code`: their genetic code, if given."""
     parts, holders = gff.read_features(path)
-    holders = _with_genes(holders.reset_index(drop=True))
+    holders = _with_genes(pd.concat([holders, _implied_genes(parts, holders)], ignore_index=True))
     parts["holder"] = _rows_of(holders, parts)
     parts = parts[parts.holder >= 0]
     # Prokka gives a CDS both its gene and its mRNA as parents.
@@ -89,6 +89,16 @@ def _rows_of(holders: pd.DataFrame, children: pd.DataFrame) -> np.ndarray:
     return pd.Index(holders.contig + "\t" + holders.id).get_indexer(keys)[codes]
 
 
+def _implied_genes(parts: pd.DataFrame, holders: pd.DataFrame) -> pd.DataFrame:
+    """A gene for each CDS none of whose parents has a line, as when only exons were kept."""
+    cds = parts[parts.type == CDS]
+    lost = cds[~cds.line.isin(cds.line[cds.parent.isin(holders.id)])].drop_duplicates("line")
+    genes = lost.drop_duplicates(["contig", "parent"])
+    genes = genes.assign(type="gene", id=genes.parent, parent=None)
+    flags = dict.fromkeys(holders.select_dtypes(bool), False)
+    return genes.reindex(columns=holders.columns).assign(**flags).astype(holders.dtypes)
+
+
 def _with_genes(holders: pd.DataFrame) -> pd.DataFrame:
     """Tell genes from transcripts, and give each holder the name and the ID of its gene."""
     above = _rows_of(holders, holders)
@@ -108,7 +118,7 @@ def _with_genes(holders: pd.DataFrame) -> pd.DataFrame:
 def _transcripts(holders: pd.DataFrame, parts: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A CDS that hangs on a gene gets a transcript of its own. A virus's gene may have several."""
     is_bare = holders.is_gene.to_numpy()[parts.holder] & (parts.type == CDS)
-    bare = parts[is_bare]
+    bare = _with_exons_joined(parts[is_bare], holders)
     number = len(holders) + bare.groupby(["holder", "id"], sort=False).ngroup()
     first = bare[~number.duplicated()]
     made = holders.iloc[first.holder].set_index(number[first.index].to_numpy())
@@ -123,6 +133,24 @@ def _transcripts(holders: pd.DataFrame, parts: pd.DataFrame) -> tuple[pd.DataFra
     transcripts = pd.concat([holders[is_transcript], made.astype(holders.dtypes)])
     transcripts = transcripts[transcripts.strand.isin(["+", "-", "?"])]
     return transcripts, parts[parts.transcript.isin(transcripts.index)]
+
+
+def _with_exons_joined(cds: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
+    """Give the pieces of a spliced CDS their gene's ID, if each has an ID of its own, or none.
+
+    They do not overlap, and some are no whole codons. If most genes of several pieces show that,
+    it is the file's way to write them all.
+    """
+    own = cds.sort_values(["holder", "start"])
+    overlaps = own.start <= own.groupby("holder").end.shift()
+    is_piece = ((own.end - own.start + 1) % 3 > 0) | own.phase.isin(["1", "2"])
+    by_gene = own.assign(overlaps=overlaps, is_piece=is_piece).groupby("holder")
+    lines = by_gene.size()
+    may_join = (lines > 1) & (by_gene.id.nunique() == lines) & ~by_gene.overlaps.any()
+    is_spliced = may_join & by_gene.is_piece.any()
+    joined = may_join if 2 * is_spliced.sum() > may_join.sum() else is_spliced
+    is_joined = cds.holder.isin(joined.index[joined])
+    return cds.assign(id=cds.id.mask(is_joined, genes.id.to_numpy()[cds.holder]))
 
 
 def _is_scattered(transcripts: pd.DataFrame, parts: pd.DataFrame) -> pd.Series:

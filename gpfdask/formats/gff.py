@@ -68,6 +68,7 @@ def _columns(lines: VcfLines) -> pa.Table:
     contig, kind, start, end, strand, phase, text = (
         pc.list_element(cells, at) for at in (0, 2, 3, 4, 6, 7, 8)
     )
+    kind = pc.if_else(pc.equal(kind, CDS.lower()), CDS, kind)
     for position in start, end:
         lines.require(pc.match_substring_regex(position, r"^\d{1,12}$"), ADVICE)
     start, end = start.cast(pa.int64()), end.cast(pa.int64())

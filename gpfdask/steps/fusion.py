@@ -91,7 +91,8 @@ def _describe(
                 f"'{process.name}' returns reads, so `sees_molecules` would lose their copies"
             )
         inputs = [read_sets[bundle.name] for bundle in process.reads]
-        for reads in inputs:
+        # Headers with the same lines of contigs share one object, and need one check.
+        for reads in {id(one.header.contigs): one for one in inputs[::-1]}.values():
             if process.reference:
                 process.reference.check(reads.header, reads.origin)
         process.start([reads.header for reads in inputs], run)

@@ -40,7 +40,7 @@ def propose(
         is_shown = stack.molecules > 1 or is_pointed_to[row]
         if junction := insertion_at(stack, stacks) or (stack.junction if is_shown else None):
             found.append(junction)
-    return {junction.normalized(genome) for junction in found if _is_event(junction, genome)}
+    return {one.normalized(genome) for one in found if _is_event(one, genome, cohort.reach)}
 
 
 def _largest(breakends: Array, sizes: Array, owns: Callable[[Array], Array]) -> Array:
@@ -49,8 +49,12 @@ def _largest(breakends: Array, sizes: Array, owns: Callable[[Array], Array]) -> 
     return rows[owns(breakends[rows])]
 
 
-def _is_event(junction: Junction, genome: Genome) -> bool:
-    """Reads that run off a contig, around a circle or into a gap show nothing new."""
-    reach = AT_EDGE + 2 * junction.spread
+def _is_event(junction: Junction, genome: Genome, longest_fragment: int) -> bool:
+    """Reads that run off a contig, around a circle or into a gap show nothing new.
+
+    Nor do mates that lie in a gap, which is all that an insertion with one side's clips may have.
+    """
+    rests_on_pairs = junction.is_open and not (junction.opening and junction.closing)
+    reach = AT_EDGE + max(2 * junction.spread, longest_fragment * rests_on_pairs)
     beyond = (flank(genome, -end, reach) for end in (junction.first, junction.second))
     return not junction.is_small and not any(b"NNNNN" in bases for bases in beyond)

@@ -139,6 +139,33 @@ def test_each_providers_file(client, spliced, tmp_path, dialect):
 
 
 @pytest.mark.parametrize(
+    ("holders", "kind", "own_id"),
+    [
+        (["gene"], "CDS", "ID=c{};"),
+        (["gene"], "CDS", ""),
+        (["gene", "mRNA"], "CDS", "ID=c{};"),
+        (["mRNA"], "cds", ""),
+        ([], "CDS", "ID=c{};"),
+    ],
+    ids=["no mRNA", "no mRNA or IDs", "one ID for both", "lower case", "no parent"],
+)
+def test_a_draft_annotation_keeps_its_cds_spliced(tmp_path, holders, kind, own_id):
+    lines = [line(1, "CDS", (1, 90), "+", "ID=other")]
+    for strand, spans in CODING.items():
+        lines += [line(1, one, (101, 700), strand, f"ID=g{strand}") for one in holders]
+        pieces = enumerate(cds_lines(1, spans, strand, f"@Parent=g{strand}"))
+        lines += [x.replace("@", own_id.format(n)).replace("CDS", kind) for n, x in pieces]
+    (path := tmp_path / "genes.gff").write_text("".join(lines))
+    transcripts, parts = read_gene_models(path)
+    pieces = parts[parts.type == "CDS"].groupby("transcript").size()
+    assert dict(zip(transcripts["name"][pieces.index], pieces, strict=True)) == {
+        "other": 1,
+        "g+": 3,
+        "g-": 3,
+    }
+
+
+@pytest.mark.parametrize(
     "saved",
     [
         lambda text: gzip.compress(text.encode()),
