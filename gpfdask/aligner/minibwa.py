@@ -66,7 +66,7 @@ class Minibwa:
     @staticmethod
     def open(reference: Reference, machine: Machine) -> "Minibwa":
         prefix, left_out = find_or_build(reference, machine), tuple(alt_contigs(reference))
-        kmers = find_or_build_kmers(reference, machine.progress)
+        kmers = find_or_build_kmers(reference, machine)
         return Minibwa(reference, prefix, kmers, left_out, short_seed(indexed_bases(reference)))
 
     def load(self) -> None:

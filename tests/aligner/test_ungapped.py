@@ -27,7 +27,7 @@ def mutated(rng, bases, count):
 def indexed(folder, *contigs):
     (path := folder / "ref.fa").write_text("".join(f">c{n}\n{c}\n" for n, c in enumerate(contigs)))
     reference = Reference.open(path)
-    built = building.find_or_build_kmers(reference, lambda *step: None)
+    built = building.find_or_build_kmers(reference, building.Machine(2, 10**9, lambda *step: None))
     return reference, UniqueKmers.load(built, sum(map(len, contigs)))
 
 

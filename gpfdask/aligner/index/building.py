@@ -40,12 +40,14 @@ def find_or_build(reference: Reference, machine: Machine) -> Path:
     return index_files(reference).ensure(build) / layout.PREFIX
 
 
-def find_or_build_kmers(reference: Reference, progress: Progress) -> Path:
+def find_or_build_kmers(reference: Reference, machine: Machine) -> Path:
     """The folder that has the reference's unique k-mers."""
     contigs = indexed_contigs(reference)
     size = int(unique_kmers.BYTES_PER_BASE * indexed_bases(reference))
-    files = Derived(reference.path, unique_kmers.NAME, _left_out(reference), size)
-    return files.ensure(functools.partial(unique_kmers.build, reference.fasta, contigs, progress))
+    settings = f"{unique_kmers.VERSION} {_left_out(reference)}"
+    files = Derived(reference.path, unique_kmers.NAME, settings, size)
+    given = reference.fasta, contigs, machine.threads, machine.progress
+    return files.ensure(functools.partial(unique_kmers.build, *given))
 
 
 def index_files(reference: Reference) -> Derived:
