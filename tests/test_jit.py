@@ -76,6 +76,8 @@ def test_a_helpers_error_is_raised_from_new_cached_and_damaged_code(own_cache):
 
     assert [hits(), hits()] == [0, 1]
     (path,) = own_cache.glob("kernels/*/*.nbc")
+    os.utime(path.parent, (0, 0))
+    assert hits() == 1 and path.parent.stat().st_mtime > 0  # so it is not pruned
     path.write_bytes(path.read_bytes()[:1000])
     assert [hits(), hits()] == [0, 1]
     assert numba.njit(_first)(np.array([5])) == 5  # a user's own numba is left as it was

@@ -1,6 +1,7 @@
 """The commands."""
 
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,10 @@ def main() -> None:
 @options.engine
 def demo(output: str | None, **flags: Any) -> None:
     """Simulate a small sample, call it, and compare with its truth."""
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as beside:
         folder = output or temporary
         with running.importing():
+            beside.enter_context(running.compiling_early("germline", flags))
             sample = gpfdask.DemoSample.simulate(folder)
         reads = {"reference": sample.reference, "first": sample.first, "second": sample.second}
         flags |= {"known_sites": [sample.known_sites], "output": folder, "keep": "bam"}

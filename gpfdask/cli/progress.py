@@ -1,5 +1,6 @@
 """What a command shows while it runs: bars on a terminal; in a log, a line for each step."""
 
+import gc
 import logging
 import sys
 import time
@@ -62,7 +63,7 @@ def _notes() -> Iterator[None]:
 
 
 class _Compiling(event.Listener):
-    """Kernels are compiled when other steps first need them. This shows that time as a step."""
+    """Shows as a step the time in which this process compiles kernels that other steps need."""
 
     def __init__(self, bars: progress.Progress) -> None:
         self.bars = bars
@@ -83,6 +84,7 @@ class _Compiling(event.Listener):
         if not self.depth and self.row is not None:
             self.seconds += time.perf_counter() - self.started
             self.bars.update(self.row, advance=1, description=self.line)
+            gc.freeze()  # numba keeps much, which every later collection would visit
 
     @property
     def line(self) -> str:

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import click
@@ -93,6 +94,16 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def compiling_early(pipeline: str, options: dict[str, Any]) -> AbstractContextManager[None]:
+    """Start on the kernels of a local run on a small reference, before its pipeline is made."""
+    from gpfdask.clusters.compilers import compiling_here  # too slow an import for --help
+    from gpfdask.clusters.local import whole_size
+
+    if options["cluster"] or options["scheduler"]:
+        return contextlib.nullcontext()
+    return compiling_here(pipeline, [whole_size(options["cores"], options["memory"])], 0)
 
 
 def _mirror(options: dict[str, Any]) -> "gpfdask.Mirror":

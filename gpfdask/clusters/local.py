@@ -63,8 +63,7 @@ def local_client(
     One worker lives in this process, and talks without sockets. Several talk over TLS, with a
     key that is made for them and not kept.
     """
-    cores = min(CPU_COUNT, most_threads(memory_limit(memory))) if cores is None else cores
-    processes = processes or 1
+    cores, processes = whole_size(cores, memory).threads, processes or 1
     if not 1 <= processes <= cores:
         raise InputError(f"{cores} cores cannot be divided among {processes} processes")
     network, limit = _network(processes), memory_limit(memory) // processes
@@ -94,6 +93,12 @@ def local_client(
             silence_logs=logging.CRITICAL,
         )
         return PlannedClient(cluster, sizes, is_local=True)
+
+
+def whole_size(cores: int | None, memory: int | str | None) -> WorkerSize:
+    """The memory and the cores of a local cluster, with the defaults filled in."""
+    limit = memory_limit(memory)
+    return WorkerSize(limit, min(CPU_COUNT, most_threads(limit)) if cores is None else cores)
 
 
 def best_processes(cores: int | None, memory: int | str | None, footprint: int) -> int:

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from distributed import Client
 
+from gpfdask.clusters.compilers import compiling_ahead
 from gpfdask.clusters.local import current_client
 from gpfdask.engine import editing, preflight
 from gpfdask.engine.cancellation import Cancellation
@@ -173,8 +174,14 @@ class Pipeline:
 
     def _carry_out(self, plan: Plan, client: Client, scratch: PathLike | None) -> None:
         stages = [[self.processes[name] for name in names] for names in plan.names]
-        with carrying_out(self.command), Run.started(client, scratch, self.workspace) as run:
+        with (
+            carrying_out(self.command),
+            Run.started(client, scratch, self.workspace) as run,
+            ExitStack() as beside,
+        ):
             self._check(run)
+            reserved = sum(self.needs.memory.values())
+            beside.enter_context(compiling_ahead(client, self.name, reserved))
             staged = run.staged(self.record_path) if self.record_path else None
             reports = {run.staged(path): report for path, report in self.reports.items()}
             for note in self.notes:
