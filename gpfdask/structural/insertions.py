@@ -19,6 +19,7 @@ OTHER_SIDE = 0.2  # the least that one side has of the other's reads
 LONGEST_COPY = 10_000  # a longer one that is inserted elsewhere stays two junctions
 SHORTEST_BY_PAIRS = 150  # of a copy that mates can be aligned to
 SAME_REGION = 100_000
+SCATTERED = 0.3  # of the mates, that lie away from their commonest place
 
 
 def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
@@ -30,13 +31,14 @@ def insertion_at(stack: Stack, stacks: Stacks) -> Junction | None:
     other = other if other and other.molecules and not other.is_explained else None
     own, facing = stacks.pointing_to(stack.breakend), stacks.pointing_to(across)
     far_ends = _far_ends(stack, own), _far_ends(other, facing)
-    if (is_copy := _is_copy(*far_ends)) is False:
+    chance = by_chance(stacks.reads, across, stacks.reach)
+    is_repeat = _is_scattered(own, chance) or _is_scattered(facing, chance)
+    if (is_copy := _is_copy(*far_ends, is_repeat)) is False:
         return None
     distances = (abs(abs(reads.mate) - abs(across)) for reads in (own, facing))
     own_pairs, pairs = (int((far > 2 * stacks.reach).sum()) for far in distances)
     if len(own.mate) + len(facing.mate) > 2 * (own_pairs + pairs) + FEWEST_PAIRS:
         return None  # most mates lie close by, as those of a short inversion do
-    chance = by_chance(stacks.reads, across, stacks.reach)
     own_pairs, pairs = (max(count - int(chance), 0) for count in (own_pairs, pairs))
     needed = max(FEWEST_PAIRS, OTHER_SIDE * (stack.molecules + len(own.mate)))
     if pairs + (other.molecules if other else 0) < needed:
@@ -84,10 +86,20 @@ def _far_ends(stack: Stack | None, reads: Discordant) -> list[tuple[int, int]]:
     return found
 
 
-def _is_copy(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> bool | None:
+def _is_scattered(reads: Discordant, chance: float) -> bool:
+    """Whether more mates lie in odd places than chimeras explain, as in a family of repeats."""
+    mates = reads.mate[reads.mate != 0]
+    elsewhere = sum(int((abs(mates - mate) >= LONGEST_COPY).sum()) for mate in commonest(mates)[:1])
+    return elsewhere - chance >= max(FEWEST_PAIRS, SCATTERED * len(mates))
+
+
+def _is_copy(
+    own: list[tuple[int, int]], others: list[tuple[int, int]], is_repeat: bool
+) -> bool | None:
     """Whether the sides join the two ends of a short stretch; None if they join unrelated places.
 
-    In an inversion or a balanced translocation, they join the two sides of one cut.
+    In an inversion or a balanced translocation, they join the two sides of one cut. In a repeat,
+    each may join another copy, or the wrong one of a retrotransposon's two terminal repeats.
     """
     copies = [
         (-one - other, max(shortest, other_shortest))
@@ -95,8 +107,12 @@ def _is_copy(own: list[tuple[int, int]], others: list[tuple[int, int]]) -> bool 
         for other, other_shortest in others
         if one * other < 0 and locate(one)[0] == locate(other)[0] and one + other < SAME_REGION
     ]
-    verdicts = (length >= shortest for length, shortest in copies if length <= LONGEST_COPY)
-    return next(verdicts, False if copies else None)
+    for length, shortest in copies:
+        if shortest <= length <= LONGEST_COPY:
+            return True
+        if abs(length) < shortest and (shortest == SHORTEST_EVENT or not is_repeat):
+            return False  # scattered mates are too vague to show a cut
+    return False if copies and not is_repeat else None
 
 
 def _is_deletion(stack: Stack | None, cohort: Cohort) -> bool:

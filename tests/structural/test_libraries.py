@@ -88,7 +88,7 @@ def test_a_library_full_of_chimeras_has_only_its_true_event(client, tmp_path):
 
     sizes = rng.normal(400, 50, 6000).astype(int)
     fragments = [piece(n // 3) + piece(n - n // 3) if n % 10 == 0 else piece(n) for n in sizes]
-    (record,) = records(run(client, *write_fragments(tmp_path, CONTIGS, fragments))[0])
+    (record,) = records(run(client, *write_fragments(tmp_path, {"chr1": CHR1}, fragments))[0])
     assert matches(record, DELETION) and copies(record) == 1
 
 
