@@ -51,8 +51,8 @@ def options():
     return parser.parse_args()
 
 
-def calls_from_counts(batch, folder, run):
-    """Rows of sample, contig, start, end and sign."""
+def calls_from_counts(batch, folder, run, twins=()):
+    """Rows of sample, contig, start, end and sign. The `twins` are targets with a near copy."""
     reference = Reference.open(folder / "ref.fa")
     contigs, targets = reference.header.contigs, batch.targets
     spans = Spans(*np.array([targets.contig.map(contigs.names.index), targets.start, targets.end]))
@@ -64,6 +64,8 @@ def calls_from_counts(batch, folder, run):
         rows["unit"] = np.r_[bins, grid.bin_count + targets.index]
         reads = fragments + rng.binomial(fragments, READS_ON_TARGET - 1)
         rows["reads"][:, counting.SURE] = np.tile(reads, 2)
+        is_twin = np.isin(targets.index, twins)
+        rows["reads"][:, counting.AMBIGUOUS] = np.tile(is_twin * reads // 4, 2)
         rows["reads"][:, counting.STARTS] = np.tile(
             np.minimum(reads, targets.end - targets.start), 2
         )

@@ -222,6 +222,11 @@ class HaplotypeCallerProcess(CallerProcess):
                 filter(Path.exists, parts), self.contigs.names, self.staged
             )
             run.record.counts[self.name]["callable_bases"] = bases
+            if not bases and len(self.names) > 1:
+                run.note(
+                    f"{Path(self.callable_bed).name} is empty: no position is sure in all samples,"
+                    " as when one has failed or is a blank. Each sample's gVCF would have its own"
+                )
 
     def _header(self, output: int) -> VcfHeader:
         names = [self.names[output - 1]] if output else self.names

@@ -81,7 +81,7 @@ class CoverageCheck:
             level_below(mapped, limits.warn_mapped_below, limits.fail_mapped_below),
             f"Only {percent(mapped)} of its reads align to the reference.",
         )
-        if self._depth < AMPLE_DEPTH:
+        if self.depth < AMPLE_DEPTH:
             lost = self.figures["duplicates"] * (1 - self.duplicate_share)
             yield (
                 level_above(lost, limits.warn_duplicates_above),
@@ -91,8 +91,8 @@ class CoverageCheck:
     def _of_depth(self, limits: Thresholds) -> Iterator[tuple[Level | None, str]]:
         kind = "depth, where it has reads," if self.targets is None else "mean depth on the targets"
         yield (
-            level_below(self._depth, limits.warn_depth_below, limits.fail_depth_below),
-            f"Its {kind} is only {round(self._depth, 1):g}.",
+            level_below(self.depth, limits.warn_depth_below, limits.fail_depth_below),
+            f"Its {kind} is only {round(self.depth, 1):g}.",
         )
         even = self.figures["uniformity"]
         yield (
@@ -118,22 +118,25 @@ class CoverageCheck:
             yield level_above(len(empty) / len(targets), allowed), f"{without_reads(empty)}."
 
     @property
-    def _depth(self) -> float:
+    def depth(self) -> float:
         """Without targets the mean would say little, for a panel or a reference with many Ns."""
         if self.targets is None:
             return float(np.nan_to_num(self.typical_depth))
         return _mean_by_length(self.targeted, "mean_depth")
 
 
-def notes_on(checks: Sequence[CoverageCheck], targets: pd.DataFrame | None) -> Iterator[str]:
-    """What a user should know whatever the verdicts. `targets` has the rows of all samples."""
+def notes_on(checks: Sequence[CoverageCheck], limits: Thresholds) -> Iterator[str]:
+    """What a user should know whatever the verdicts."""
     if targeted := [check.sample for check in checks if check.looks_targeted]:
         yield (
             f"The reads of {_some(targeted[:1], len(targeted))} cover only a part of the reference,"
             " and the depth is judged there alone. To have an exome's or a panel's targets checked,"
             " give them with --intervals"
         )
-    if targets is not None and len(empty := targets[targets.mean_depth == 0]):
+    # A blank control lacks nearly all targets, and would hide the few that the others lack.
+    deep = [check for check in checks if check.depth >= limits.fail_depth_below] or checks
+    lost = [own[own.mean_depth == 0] for check in deep if (own := check.targets) is not None]
+    if lost and len(empty := pd.concat(lost)):
         where = " in one sample or more" * (len(checks) > 1)
         yield f"{without_reads(_distinct(empty), where)}. See targets.tsv"
 

@@ -124,7 +124,7 @@ class ReadQualityProcess(PartitionCollector):
         _publish(self, tables, self.written, run)
         findings = flattened(check.findings(self.thresholds) for check in checks)
         hand_in(run.record, pd.DataFrame([check.figures for check in checks]), findings)
-        for note in notes_on(checks, tables.get("targets")):
+        for note in notes_on(checks, self.thresholds):
             run.note(note)
 
     def _read_targets(self, run: Run) -> list[Interval]:

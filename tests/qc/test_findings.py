@@ -87,7 +87,7 @@ def test_each_fault_has_its_sentence_from_its_threshold_on(client, cohort):
         "poor": "warn: Only 69% of the bases have a quality of 20 or more.",
     }
     assert pd.isna(record.tables["qc"].set_index("sample").q20["unrated"])
-    assert any("2 targets have no reads in one sample or more" in note for note in record.notes)
+    assert any("1 target has no reads in one sample or more: C " in note for note in record.notes)
 
 
 def test_without_targets_the_depth_is_judged_where_the_reads_are(client, cohort):

@@ -10,6 +10,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.engine.run import Run
+from gpfdask.structural.depth.batch import expect
 from gpfdask.structural.depth.factors import VAGUE, Factors
 from gpfdask_widgets.figures.copy_number import copy_number
 from tests.support import ROOT, vcf_records
@@ -22,11 +23,11 @@ with pytest.MonkeyPatch.context() as patch:
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def judged(client, folder, batch):
+def judged(client, folder, batch, twins=()):
     """The events, the calls and the run's record, from counts."""
     exomes_sample.write_reference(batch, folder)
     with Run.started(client, folder) as run:
-        return *exomes.judge(batch, exomes.calls_from_counts(batch, folder, run)), run.record
+        return *exomes.judge(batch, exomes.calls_from_counts(batch, folder, run, twins)), run.record
 
 
 def planted(batch, *events):
@@ -57,6 +58,24 @@ def test_relatives_common_events_and_a_ruined_sample_mislead_no_other(client, tm
     events, calls, record = judged(client, tmp_path, batch)
     assert events.found.all() and calls.is_false.sum() <= 6
     assert [note[:13] for note in record.notes] == ["Depth of s11:"]
+
+
+def test_a_loss_needs_a_target_without_a_near_copy_to_pass(client, tmp_path):
+    batch = exomes_sample.simulate(100, 12, depth=300, noise=0.02, events=0, seed=3)
+    planted(batch, (0, 10, 12, -1), (1, 30, 33, -1))
+    events, calls, _ = judged(client, tmp_path, batch, twins=[10, 11, 12, 30, 31, 32])
+    assert events.found.tolist() == [False, True] and 0 not in set(calls["sample"])
+
+
+def test_a_panels_lost_exons_do_not_hide_in_the_fit_of_gc_or_of_the_batch():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(6):
+        gc, lost = rng.normal(43, 7, 32).round().astype(int), rng.permutation(32)[:6]
+        means = 1000 * np.exp(rng.normal(0, 0.04, (32, 20)))
+        means[lost, range(6)] /= 2
+        counts = rng.poisson(means).astype("f4")
+        ratios += list((counts / expect(counts, gc, np.zeros(32, int)).reads)[lost, range(6)])
+    assert max(ratios) < 0.62
 
 
 def test_a_sample_is_predicted_by_the_others_alone():

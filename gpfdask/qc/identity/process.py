@@ -30,7 +30,7 @@ from gpfdask.partitions.partition import Partition
 from gpfdask.qc.identity import findings, lane_matching
 from gpfdask.qc.identity.families import PedigreeCheck
 from gpfdask.qc.identity.kinship import Cohort
-from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x
+from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, cells_of_x, share_of_y
 from gpfdask.qc.identity.signs import SignReader, Signs
 from gpfdask.qc.samples import SampleNames, by_sample
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in
@@ -209,12 +209,12 @@ class IdentityProcess(PartitionCollector):
     ) -> list[SexChromosomes]:
         if not self.human:
             return [SexChromosomes()] * len(signs)
-        y_is_read = any(own.depths.has_y() for own in signs)
+        y_share = share_of_y(own.depths for own in signs)
         cells = cells_of_x(genome, self.human)
         return [
             SexChromosomes()
             if mixed and mixed.is_sure and mixed.share > HIDES_SEX
-            else SexChromosomes.of(own.depths, own.on_x, self.human, cells, y_is_read)
+            else SexChromosomes.of(own.depths, own.on_x, self.human, cells, y_share)
             for own, mixed in zip(signs, estimates, strict=True)
         ]
 
@@ -230,6 +230,9 @@ class IdentityProcess(PartitionCollector):
         seen = {name: own.sex for name, own in zip(names, chromosomes, strict=True) if own.sex}
         seen = {name: seen[name] for name in seen if name not in self.normals}  # they lose X or Y
         check = PedigreeCheck(names, self.people, cohort.odds_against_parent, self.sexes, seen)
+        given = [name for name in names if name in self.sexes and name not in self.normals]
+        if self.human and (unchecked := [name for name in given if name not in seen]):
+            run.note(f"The reads cannot confirm the given sex of {some_of(unchecked, 4)}")
         listed = {x for one in self.people.values() for x in (one.name, one.father, one.mother)}
         strangers = [name for name in names if name not in listed and name not in self.normals]
         if self.people and strangers:

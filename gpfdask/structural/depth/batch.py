@@ -18,6 +18,8 @@ from gpfdask.structural.depth.noise import MEDIAN_SQUARE
 
 FEWEST_READS = 10  # expected, of a target that is judged
 WIDTHS = 10, 3, 3  # the targets in a row that show an event, after each round of the fit
+MOST_STEP = 2  # standard deviations, between neighbours, for the first guess at the factors
+MOST_PULL = 0.9  # the share of a GC curve's value that one target is taken to set
 ENOUGH_TARGETS = 20_000  # to measure a sample's noise
 QUANTILE, SQUARE_AT_QUANTILE = 0.8, 1.642  # of a standard normal variable
 BY_COUNTING = 0.02, 0.8  # the least and most of a target's variance
@@ -63,7 +65,9 @@ def _modelled(counts: Array, due: Array, gc: Array) -> Expectation:
         (values > np.log(ABSENT)).astype("f4"),
     )
     # Events mostly cancel between neighbours, so that not even a long one is taken for a factor.
-    factors = Factors.of(np.diff(values, axis=0).clip(-1.5, 1.5) / 2**0.5, noise[1:])
+    # Nor is a short one among a panel's few targets, since its steps are cut down.
+    limit = MOST_STEP * np.sqrt(noise[1:])
+    factors = Factors.of((np.diff(values, axis=0) / 2**0.5).clip(-limit, limit), noise[1:])
     for width in WIDTHS:
         fit = _refitted(fit, factors, counts, due, copies * is_present)
         values = _residuals(counts, due) * is_present
@@ -134,11 +138,29 @@ def _gc_factors(counts: Array, due: Array, gc: Array, is_known: Array) -> Array:
         ratio = counts[:, sample] / np.maximum(due[:, sample], 1)
         rows = is_known[:, sample] & (ratio > ABSENT) & (ratio < 3)
         if rows.sum() > 1:
-            # Each target counts alike, so that a few deep ones do not bend the curve.
-            seen, variance = 100 * ratio[rows], max(float(np.log(ratio[rows]).var()), 1e-4)
-            curve = GcCurve.fit(gc[rows], seen, np.full(len(seen), 100), variance)
+            # In a panel, one lost or gained target would bend the curve, and hide in it.
+            rows[rows] = _is_near_the_curve(gc[rows], ratio[rows])
+            curve, _ = _gc_curve(gc[rows], ratio[rows])
             factors[:, sample] = curve.factor[gc] * np.median(ratio[rows] / curve.factor[gc[rows]])
     return factors
+
+
+def _gc_curve(gc: Array, ratio: Array) -> tuple[GcCurve, float]:
+    """One sample's curve, and the variance of the logarithm of its ratios.
+
+    Each target counts alike, so that a few deep ones do not bend the curve.
+    """
+    variance = max(float(np.log(ratio).var()), 1e-4)
+    return GcCurve.fit(gc, 100 * ratio, np.full(len(ratio), 100), variance), variance
+
+
+def _is_near_the_curve(gc: Array, ratio: Array) -> Array:
+    """Whether each target's ratio fits the curve of the others."""
+    curve, variance = _gc_curve(gc, ratio)
+    strays = np.log(ratio / curve.factor[gc])
+    pull = (curve.error[gc] ** 2 / variance).clip(max=MOST_PULL)
+    squares = ((strays - np.median(strays)) / (1 - pull)) ** 2
+    return squares <= OUTLYING**2 * np.median(squares) / MEDIAN_SQUARE
 
 
 def _variances(residuals: Array, due: Array, is_known: Array) -> tuple[Array, Array]:

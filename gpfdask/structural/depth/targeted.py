@@ -19,13 +19,14 @@ from gpfdask.structural.depth.gc import Composition
 from gpfdask.structural.depth.library import EMPTY, ENOUGH, Library
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.profile import Profile, Units
-from gpfdask.structural.depth.segments import Search, find_segments
+from gpfdask.structural.depth.segments import Search, Segment, find_segments
 
 FEWEST_SAMPLES, MOST_CONTROLS = 10, 24
 SKETCHED = 2000  # targets, by which the controls are chosen
 FLANK = 50  # bases beside a target, whose GC its fragments have too
 NOISY = 0.25  # the relative noise of a usual target, from which a lost copy barely shows
 SURE_QUALITY = (0.2, 0.5), (3, 30)  # by that noise, since the tails of much noise are heavier
+TWINNED = 0.1  # the share of ambiguous reads, over which a target has a near copy elsewhere
 GAP_WORTH = 20  # independent reads, that a target stands for where only gaps are looked for
 
 
@@ -94,8 +95,11 @@ def compare(
     if not len(rows := np.flatnonzero(baseline != UNJUDGED)):
         return dict.fromkeys(judged, Depth())
     targets, is_few = targets.take(rows), len(numbers) < FEWEST_SAMPLES
-    tables = (np.load(_path(grid.folder, number))[:, rows] for number in numbers)
+    tables = [np.load(_path(grid.folder, number))[:, rows] for number in numbers]
     counts = np.column_stack([table.sum(axis=0) if is_few else table[0] for table in tables])
+    sure, ambiguous = np.sum(tables, axis=0)
+    unique = targets.take(np.flatnonzero(ambiguous <= TWINNED * (sure + ambiguous))).spans
+    del tables
     if not is_few:
         contig, start, end = targets.spans
         ends = (end + FLANK).clip(max=genome.lengths[contig])
@@ -115,7 +119,8 @@ def compare(
             own = own[expected.reads[own, column] > 0]
             seen, due, variance, by_counting = (table[own, column] for table in (counts, *expected))
             units = targets.take(own).with_counts(seen / due / variance, 1 / variance)
-            depths[number] = _changes(units, by_counting, sample, genome, path)
+            found = _changes(units, by_counting, sample, genome, path)
+            depths[number] = found._replace(segments=_unsure_at_twins(found.segments, unique))
     return depths
 
 
@@ -131,6 +136,20 @@ def _changes(units: Units, by_counting: Array, sample: Sample, genome: Genome, p
     is_noisy = usual > NOISY
     remark = "too few reads, or too unlike the other samples, for short losses and gains to show"
     return Depth(Profile.saved(units, noise, path), segments, windows_of(units), remark * is_noisy)
+
+
+def _unsure_at_twins(segments: Sequence[Segment], unique: Spans) -> list[Segment]:
+    """Only a segment that holds one of the `unique` targets stays sure.
+
+    Where a gene and its pseudogene differ in few bases, a change of one sends reads to the other.
+    """
+    starts = coordinate(unique.contig, unique.start)
+
+    def holds_one(one: Segment) -> bool:
+        edges = (one.contig << 32) + np.array([one.start.pos, one.end.pos])
+        return bool(np.ptp(starts.searchsorted(edges)))
+
+    return [one._replace(is_sure=one.is_sure and holds_one(one)) for one in segments]
 
 
 def _gaps(ratios: Array, targets: Targets, genome: Genome, path: Path) -> Depth:

@@ -8,7 +8,7 @@ from gpfdask.caller.sex import Depths, Zygosity
 from gpfdask.formats import human
 from gpfdask.formats.pedigree import Person
 from gpfdask.qc.identity.families import PedigreeCheck
-from gpfdask.qc.identity.sex_chromosomes import SexChromosomes
+from gpfdask.qc.identity.sex_chromosomes import SexChromosomes, share_of_y
 from gpfdask.reads.schema import Reads
 from tests.qc.identity.population import Population
 
@@ -52,8 +52,26 @@ def test_a_panels_depth_alone_makes_no_karyotype(depths, on_x, y_is_read, expect
     genome = human.Human(SMALL, 1, 2, -1)
     contig = np.repeat([0, 1, 2], 50 * np.array(depths))
     pos = np.concatenate([1000 * np.arange(1, 51).repeat(depth) for depth in depths])
-    found = SexChromosomes.of(Depths.of(contig, pos, genome), on_x, genome, 150_000, y_is_read)
+    found = SexChromosomes.of(Depths.of(contig, pos, genome), on_x, genome, 150_000, y_is_read / 2)
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("on_y", "expected"),
+    [
+        ([60, 40, 0, 4, 6], ["XY", "XY", "XX", "XX", None]),
+        ([20, 19, 0], ["XY", None, "XX"]),
+        ([19, 0], [None, None]),  # nothing shows that there is a probe on Y
+    ],
+)
+def test_one_target_on_y_tells_the_sexes_of_a_small_panel(on_y, expected):
+    genome, plate = human.Human(SMALL, 1, 2, -1), []
+    for reads in on_y:
+        pos = np.r_[1000 * np.arange(1, 31).repeat(80), np.full(3 + reads, 5000)]
+        plate.append(Depths.of(np.repeat([0, 1, 2], [2400, 3, reads]), pos, genome))
+    share = share_of_y(plate)
+    found = [SexChromosomes.of(own, Zygosity(), genome, 150_000, share) for own in plate]
+    assert [own.sex for own in found] == expected
 
 
 def test_swapped_parents_are_known_by_their_sexes():
