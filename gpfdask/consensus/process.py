@@ -3,8 +3,9 @@
 import tempfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from gpfdask.bundles.resources import PartitionInfoBundle, VCFBundle
 from gpfdask.caller.records import by_fraction
 from gpfdask.caller.spans import chosen
 from gpfdask.consensus.changes import Change, changes_of, long_deletions
-from gpfdask.consensus.spelling import deep_enough, spelled, sure_reference
+from gpfdask.consensus.spelling import aligned, deep_enough, spelled, sure_reference
 from gpfdask.consensus.writing import write_fasta
 from gpfdask.engine.resource import as_list
 from gpfdask.engine.run import Run
@@ -22,7 +23,7 @@ from gpfdask.engine.tasks import shared, tasks
 from gpfdask.partitions.partition import Partition
 from gpfdask.qc.samples import by_sample
 from gpfdask.qc.verdicts import Thresholds
-from gpfdask.reads.genome import GRID
+from gpfdask.reads.genome import GRID, Spans
 from gpfdask.reads.ragged import Array, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.partition_process import PartitionCollector
@@ -39,7 +40,8 @@ class ConsensusProcess(PartitionCollector):
     filters and the heterozygotes. `gvcfs` and `paths` have an item for each sample. A base needs
     `least_depth` of the `reads` that were called from. Of the structural `events`, deletions are
     taken out. Give `low_fraction` as the caller had it. Its output is a table of each sample's
-    length and Ns.
+    length and Ns. `aligned_paths` get each sample's sequence once more, as one record with a letter
+    for each base of the reference, so that they can be compared column by column.
     """
 
     cost = 0.1
@@ -58,8 +60,10 @@ class ConsensusProcess(PartitionCollector):
         events: VCFBundle | None = None,
         least_depth: float = Thresholds.gap_depth,
         low_fraction: bool = False,
+        aligned_paths: Paths = (),
     ) -> None:
         self.paths, self.least_depth = paths_for(name, as_list(gvcfs), paths), least_depth
+        self.aligned_paths = paths_for(name, as_list(gvcfs), aligned_paths) if aligned_paths else []
         self.low_fraction = low_fraction
         inputs = [variants, *as_list(gvcfs), *as_list(reads), *as_list(events or ())]
         self.surveys = events is not None  # a deletion may span any number of partitions
@@ -70,7 +74,7 @@ class ConsensusProcess(PartitionCollector):
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
-        self.staged = [run.staged(Path(path)) for path in self.paths]
+        self.staged = [run.staged(Path(path)) for path in (*self.paths, *self.aligned_paths)]
         self.parts = Path(tempfile.mkdtemp(dir=self.staged[0].parent))
 
     def survey(self, partition: Partition) -> list[tuple[str, Change]]:
@@ -91,28 +95,33 @@ class ConsensusProcess(PartitionCollector):
         deletions = defaultdict(list)
         for name, deletion in partitions[-1].summary or ():
             deletions[name].append(deletion)
-        packed = []
+        packed, packed_aligned = [], []
         for gvcf in gvcfs:
             (name,) = gvcf.header.samples
-            letters = self._letters(variants, gvcf, Reads.concat(reads[name]), deletions[name])
-            packed.append(zlib.compress(b"".join(letters), 1))
+            spans = list(self._spans(variants, gvcf, Reads.concat(reads[name]), deletions[name]))
+            packed.append(_packed(spelled, spans, variants.info.contigs.names))
+            if self.aligned_paths:
+                packed_aligned.append(_packed(aligned, spans, [""]))
+        packed += packed_aligned
         write_whole(self.parts / str(variants.rank), *packed)
         return offsets_of(np.array(list(map(len, packed))))
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         offsets = np.array(run.client.gather(list(results)))
         names = [gvcf.header.samples[0] for gvcf in self.partitioned[1 : 1 + len(self.paths)]]
-        pieces = [offsets[:, number : number + 2] for number in range(len(names))]
-        writes = tasks("write_fasta", write_fasta, self.staged, names, pieces, shared(self.parts))
-        table = pd.DataFrame(run.gather(f"write {self.name}", writes))
+        labels = [f" sample={name}" for name in names]
+        labels += ["_".join(name.split()) for name in names if self.aligned_paths]
+        pieces = [offsets[:, number : number + 2] for number in range(len(labels))]
+        writes = tasks("write_fasta", write_fasta, self.staged, labels, pieces, shared(self.parts))
+        table = pd.DataFrame(run.gather(f"write {self.name}", writes)[: len(names)])
         table.insert(0, "sample", names)
         run.record.tables[CONSENSUS] = table
         self.output.define(table)
 
-    def _letters(
+    def _spans(
         self, variants: Partition, gvcf: Partition, reads: Reads, deletions: list[Change]
-    ) -> Iterator[bytes]:
-        """One sample's letters, with a title before the first base of each contig."""
+    ) -> Iterator["_Span"]:
+        """What is known of one sample, in each of the partition's spans."""
         assert variants.table is not None and gvcf.table is not None
         sample, genome = variants.header.samples.index(gvcf.header.samples[0]), variants.genome
         contigs = by_fraction(variants.info.contigs, self.low_fraction)
@@ -125,8 +134,24 @@ class ConsensusProcess(PartitionCollector):
         for change in found:
             changes[change.contig].append(change)
         for contig, start, end in np.column_stack(variants.spans).tolist():
-            if not start:
-                yield f">{variants.info.contigs.names[contig]}\n".encode()
             bases = genome.bases[genome.starts[contig] :][start:end]
             own = chosen(known, np.arange(*known.contig.searchsorted([contig, contig + 1])))
-            yield spelled(bases, start, own, changes[contig]).tobytes()
+            yield _Span(contig, bases, start, own, changes[contig])
+
+
+class _Span(NamedTuple):
+    contig: int
+    reference: Array
+    first: int
+    known: Spans
+    changes: list[Change]
+
+
+def _packed(spell: Callable[..., Array], spans: Sequence[_Span], titles: Sequence[str]) -> bytes:
+    """The spans' letters. Each of the first contigs starts a record, as far as there are titles."""
+    texts = []
+    for span in spans:
+        if not span.first and span.contig < len(titles):
+            texts.append(f">{titles[span.contig]}\n".encode())
+        texts.append(spell(*span[1:]).tobytes())
+    return zlib.compress(b"".join(texts), 1)

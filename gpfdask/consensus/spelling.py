@@ -18,7 +18,8 @@ from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.variants import genotypes, schema
 
-UNKNOWN, ABSENT = ord("N"), 0
+UNKNOWN, ABSENT = ord("N"), ord("-")
+NEAR_INDEL = 10  # bases
 
 
 def sure_reference(gvcf: pa.Table, changes: Sequence[Change]) -> Spans:
@@ -60,6 +61,29 @@ def spelled(reference: Array, first: int, known: Spans, changes: Sequence[Change
     They are N, except where the reference is `known` to hold, or a change says otherwise. An
     insertion goes with the base before it.
     """
+    letters, places, inserted = _changed(reference, first, known, changes)
+    letters = np.insert(letters, np.array(places, np.int64), np.frombuffer(inserted, np.uint8))
+    return letters[letters != ABSENT]
+
+
+def aligned(reference: Array, first: int, known: Spans, changes: Sequence[Change]) -> Array:
+    """As `spelled`, but with one letter for each base of the reference: "-" if it is deleted.
+
+    Insertions are left out. The bases near an indel are N, since another sample's caller may write
+    the same sequence with a gap elsewhere, or with SNPs instead.
+    """
+    letters, _, _ = _changed(reference, first, known, changes)
+    for _, start, end, bases in changes:
+        if bases is not None and len(bases) != end - start:
+            near = letters[max(start - NEAR_INDEL - first, 0) : max(end + NEAR_INDEL - first, 0)]
+            near[near != ABSENT] = UNKNOWN
+    return letters
+
+
+def _changed(
+    reference: Array, first: int, known: Spans, changes: Sequence[Change]
+) -> tuple[Array, list[int], bytes]:
+    """A letter for each base of the reference; and the places and letters of what is inserted."""
     letters = np.full(len(reference), UNKNOWN, np.uint8)
     for start, end in (np.column_stack(known[1:]) - first).clip(0).tolist():
         letters[start:end] = reference[start:end]
@@ -80,8 +104,7 @@ def spelled(reference: Array, first: int, known: Spans, changes: Sequence[Change
         if 0 < end <= len(letters):
             places += [end] * len(extra)
             inserted += extra
-    letters = np.insert(letters, np.array(places, np.int64), np.frombuffer(inserted, np.uint8))
-    return letters[letters != ABSENT]
+    return letters, places, inserted
 
 
 def _precedence(change: Change) -> int:

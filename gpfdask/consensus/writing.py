@@ -13,11 +13,14 @@ from gpfdask.storage.files import concatenate
 WIDTH = 60
 
 
-def write_fasta(path: Path, sample: str, pieces: Array, parts: Path) -> Counter[str]:
-    """Write the file, and count its bases. `pieces` has the sample's start and end in each part."""
+def write_fasta(path: Path, label: str, pieces: Array, parts: Path) -> Counter[str]:
+    """Write the file, and count its bases. `pieces` has the sample's start and end in each part.
+
+    The `label` ends each record's title.
+    """
     counts = Counter(length=0, unknown=0)
     unfinished = parts / uuid.uuid4().hex  # the task may run twice at once
-    concatenate(unfinished, _lines(_unpacked(pieces, parts), sample, counts))
+    concatenate(unfinished, _lines(_unpacked(pieces, parts), label, counts))
     unfinished.replace(path)
     return counts
 
@@ -30,13 +33,13 @@ def _unpacked(pieces: Array, parts: Path) -> Iterator[bytes]:
             yield zlib.decompress(part.read(end - start))
 
 
-def _lines(texts: Iterable[bytes], sample: str, counts: Counter[str]) -> Iterator[bytes]:
+def _lines(texts: Iterable[bytes], label: str, counts: Counter[str]) -> Iterator[bytes]:
     held = b""  # less than a line
     for text in texts:
         for number, letters in enumerate(text.split(b">")):
             if number:
                 contig, _, letters = letters.partition(b"\n")
-                yield _wrapped(held) + b">%s sample=%s\n" % (contig, sample.encode())
+                yield _wrapped(held) + b">%s%s\n" % (contig, label.encode())
                 held = b""
             counts.update(length=len(letters), unknown=letters.count(b"N"))
             letters = held + letters

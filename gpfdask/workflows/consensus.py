@@ -32,7 +32,10 @@ def write_consensus(
     folder: Path,
 ) -> None:
     """A base needs the depth that makes no gap for the checks of coverage."""
-    paths = [sample_file(folder, one.name, "consensus.fa") for one in samples if not one.is_tumour]
+    paths, aligned_paths = (
+        [sample_file(folder, one.name, suffix) for one in samples if not one.is_tumour]
+        for suffix in ("consensus.fa", "aligned.fa")
+    )
     process = ConsensusProcess(
         "consensus",
         wiring.reference,
@@ -44,5 +47,6 @@ def write_consensus(
         events=wiring.events,
         least_depth=Thresholds.of(wiring.settings.thresholds).gap_depth,
         low_fraction=wiring.settings.low_fraction,
+        aligned_paths=aligned_paths if wiring.settings.ploidy == 1 else (),
     )
     wiring.pipeline.add_process(process)

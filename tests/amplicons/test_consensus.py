@@ -10,7 +10,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.consensus.changes import Call, Change
-from gpfdask.consensus.spelling import deep_enough, spelled
+from gpfdask.consensus.spelling import aligned, deep_enough, spelled
 from gpfdask.errors import InputError
 from gpfdask.reads.genome import Spans
 from gpfdask.workflows.simulation import write_fasta
@@ -102,6 +102,27 @@ def test_a_strain_is_spelled_out_with_its_indels_of_any_length(haploids):
     assert record.tables["consensus"].iloc[0].tolist() == ["strain", len(whole), whole.count("N")]
     assert f">{len(whole):,}<" in figure(record)[0]["html"]
     assert path in record.files and not list(folder.glob("out/*.g.vcf.gz"))
+
+
+def test_haploids_are_aligned_to_the_reference_for_their_distances(haploids):
+    strain, other = (sequences(haploids[0] / f"out/{x}.aligned.fa")[x] for x in ("strain", "other"))
+    assert len(strain) == len(other) == sum(map(len, CONTIGS.values()))
+    pairs = enumerate(zip(strain, other, strict=True))
+    snps = [at for at, (a, b) in pairs if a != b and not {a, b} & set("N-")]
+    assert snps == [500, 7500, 8500, 9999]
+    assert [len(gap) for gap in re.findall("-+", strain)] == [3, 200, 1500]
+
+
+def test_one_sequence_that_is_written_in_two_ways_shows_no_snp():
+    bases, known = np.frombuffer(b"C" * 15 + b"TACG" + b"A" * 15, np.uint8), [[0], [0], [34]]
+    as_gaps = [Change(0, 15, 18, "T"), Change(0, 18, 19, "GTT")]
+    as_snps = [Change(0, 16 + at, 17 + at, base) for at, base in enumerate("GTT")]
+    same, lined_up = (
+        [spell(bases, 0, Spans(*np.array(known)), x).tobytes() for x in (as_gaps, as_snps)]
+        for spell in (spelled, aligned)
+    )
+    assert same[0] == same[1] == lined_up[1]
+    assert lined_up[0] == b"C" * 5 + b"N" * 11 + b"--" + b"N" * 11 + b"A" * 5
 
 
 def test_each_sample_has_n_where_its_own_reads_cannot_tell(haploids):
@@ -210,6 +231,8 @@ def test_the_letters_are_the_same_however_they_are_cut():
         cuts = [0, *sorted(rng.sample(range(1, 200), 9)), 200]
         parts = (spelled(bases[a:b], a, known, changes) for a, b in itertools.pairwise(cuts))
         assert b"".join(part.tobytes() for part in parts).decode() == "".join(expected)
+        parts = (aligned(bases[a:b], a, known, changes) for a, b in itertools.pairwise(cuts))
+        assert np.array_equal(np.concatenate(list(parts)), aligned(bases, 0, known, changes))
 
 
 @pytest.mark.full

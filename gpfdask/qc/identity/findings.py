@@ -50,6 +50,14 @@ def on_polyploid(
         yield finding._replace(reason=reason)
 
 
+def on_strains(sample: str, found: Contamination | None, limits: Thresholds) -> Iterator[Finding]:
+    for finding in on_contamination(sample, found, limits):
+        assert found
+        reason = f"It is mixed: about {percent(found.share)} of its reads are of a second strain"
+        ending = ", unless it is no haploid." if found.share >= MIXTURE else "."
+        yield finding._replace(reason=reason + ending)
+
+
 def on_tumour(
     tumour: str, normal: str | None, found: Contamination | None, limits: Thresholds
 ) -> Iterator[Finding]:

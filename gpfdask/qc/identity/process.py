@@ -42,6 +42,7 @@ from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, Paths, existing
 
 RELATEDNESS, LANE_IDENTITY = "relatedness", "lane_identity"
+SHARES = ["contamination", "contamination_low", "contamination_high"]
 ALL_PAIRS_UP_TO = 1000  # samples. Of more, only the related pairs are listed
 HIDES_SEX = 0.1  # so much contamination blurs the depth of X and Y
 
@@ -144,7 +145,8 @@ class IdentityProcess(PartitionCollector):
             for name, reads in by_sample(one.header, one.reads):
                 parts[name or stand_in].append(reads._replace(read_group=numbers[reads.read_group]))
         samples = [Reads.concat(parts[name]) for name in self.lanes]
-        reader = SignReader(partitions[0], self.autosomes, self.human)
+        is_haploid = self.settings.ploidy == 1 and not self.normals
+        reader = SignReader(partitions[0], self.autosomes, self.human, is_haploid)
         return reader.read(samples, list(map(len, self.lanes.values())))
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
@@ -177,10 +179,24 @@ class IdentityProcess(PartitionCollector):
                 found += findings.on_contamination(name, own, self.thresholds)
                 found += findings.on_sex_chromosomes(name, copies)
         hand_in(run.record, self._figures(estimates, chromosomes), found)
+        self._hand_in_strains(signs, run)
         if self.staged:
             write_tsv(tables[RELATEDNESS], self.staged)
         run.record.tables.update(tables)
         self.output.define(tables)
+
+    def _hand_in_strains(self, signs: Sequence[Signs], run: Run) -> None:
+        """A haploid's contamination is a second strain."""
+        rows, found = [], list[Finding]()
+        for name, own in zip(self.samples.names, signs, strict=True):
+            if own.strains:
+                mixed = own.strains.estimate()
+                rows.append([name, own.strains.mixed_sites, *(mixed or (np.nan,) * 3)[:3]])
+                found += findings.on_strains(name, mixed, self.thresholds)
+        if rows:
+            hand_in(
+                run.record, pd.DataFrame(rows, columns=["sample", "mixed_sites", *SHARES]), found
+            )
 
     def _polyploids(self, estimates: Sequence[Contamination | None]) -> set[str]:
         """The samples that were taken for diploids, and may have more copies."""
@@ -247,8 +263,7 @@ class IdentityProcess(PartitionCollector):
         self, estimates: Sequence[Contamination | None], chromosomes: Sequence[SexChromosomes]
     ) -> pd.DataFrame:
         shares = [own[:3] if own else (np.nan,) * 3 for own in estimates]
-        columns = ["contamination", "contamination_low", "contamination_high"]
-        figures = pd.DataFrame(shares, columns=columns).assign(sample=self.samples.names)
+        figures = pd.DataFrame(shares, columns=SHARES).assign(sample=self.samples.names)
         if self.human:
             figures["sex_chromosomes"] = pd.array([own.name for own in chromosomes], "str")
             figures["x_copies"] = pd.array([own.x for own in chromosomes], "Int64")

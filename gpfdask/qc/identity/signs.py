@@ -1,6 +1,5 @@
 """What the reads of one partition show of each sample's identity. All of it adds up."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,11 +8,13 @@ import numpy as np
 from gpfdask.caller import sex
 from gpfdask.caller.allele_counts import SURE_MAPQ, AlleleCounter, is_sound
 from gpfdask.caller.ploidy import Autosomes
+from gpfdask.caller.spans import chosen
 from gpfdask.formats.human import Human
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.partitions.partition import Partition
 from gpfdask.qc.identity import kinship, lane_matching
 from gpfdask.qc.identity.kinship import Sketch
+from gpfdask.qc.identity.strains import Strains
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
@@ -25,9 +26,11 @@ class Signs:
     lanes: Array  # `lane_matching.log_odds`
     depths: sex.Depths  # without bins unless the reference is human, to keep a cohort's small
     on_x: sex.Zygosity
+    strains: Strains | None = None  # only of a haploid
 
     def __add__(self, other: "Signs") -> "Signs":
-        return Signs(*map(operator.add, vars(self).values(), vars(other).values()))
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Signs(*(b if a is None else a if b is None else a + b for a, b in pairs))
 
 
 @dataclass
@@ -35,6 +38,7 @@ class SignReader:
     partition: Partition  # of any sample: it gives the place
     autosomes: Autosomes
     human: Human | None
+    is_haploid: bool = False
 
     def __post_init__(self) -> None:
         spans = self.partition.spans
@@ -63,7 +67,9 @@ class SignReader:
             counts = counter.count(snps, reads.read_group, lane_count + 1)[:, :lane_count]
             lanes = lane_matching.log_odds(counts[is_sound(counts.sum(axis=1))])
         if not self.human:
-            return Signs(lanes, sex.Depths(np.zeros((3, 0), np.int64)), sex.Zygosity())
+            depths = sex.Depths(np.zeros((3, 0), np.int64))
+            strains = self._strains(reads) if self.is_haploid else None
+            return Signs(lanes, depths, sex.Zygosity(), strains)
         owned = partition.info.owners(reads) == partition.rank
         sure = counter.rows[(owned & (reads.mapq >= SURE_MAPQ))[counter.rows]]
         depths = sex.Depths.of(reads.contig[sure], reads.pos[sure], self.human)
@@ -72,6 +78,15 @@ class SignReader:
         on_x = _genotypes(counter, _inside(counter.own_alleles, self._on_x))
         sites = (int(np.sum(on_x == x)) for x in (kinship.HETEROZYGOUS, kinship.HOMOZYGOUS_ALT))
         return Signs(lanes, depths, sex.Zygosity(*sites))
+
+    def _strains(self, reads: Reads) -> Strains | None:
+        partition = self.partition
+        spans, copies = self.autosomes.ploidy.pieces(partition.spans)
+        if 1 not in copies:
+            return None
+        haploid = CallingIntervals.of(chosen(spans, copies == 1), partition.genome)
+        owned = partition.info.owners(reads) == partition.rank
+        return Strains.of(reads, partition.genome, owned, haploid)
 
     def _sketch(self, counters: Sequence[AlleleCounter]) -> Sketch:
         if len(counters) == 1:
