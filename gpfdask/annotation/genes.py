@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from gpfdask.storage.files import write_whole
 
 GROUP_BASES = 30_000_000  # short contigs share a run of csq, up to this length
 NEAR = 10  # bases; an insertion just beside a CDS can change it
+PLACES, EDGES = ".json", ".edges.json"  # the files beside a group's GFF
 
 
 class Group(NamedTuple):
@@ -50,8 +51,15 @@ class Genes(NamedTuple):
 
     def preferences(self, groups: Iterable[int]) -> dict[str, int]:
         """Each coding transcript's place: the canonical ones first, and then the longest."""
-        files = (self.groups[group].gff.with_suffix(".json") for group in groups)
-        return {name: at for file in files for name, at in json.loads(file.read_bytes()).items()}
+        return self._by_transcript(groups, PLACES)
+
+    def left_edges(self, groups: Iterable[int]) -> dict[str, tuple[int, str]]:
+        """Each coding transcript's leftmost base of CDS, counted from 0, and its strand."""
+        return self._by_transcript(groups, EDGES)
+
+    def _by_transcript(self, groups: Iterable[int], suffix: str) -> dict[str, Any]:
+        files = (self.groups[group].gff.with_suffix(suffix) for group in groups)
+        return {name: x for file in files for name, x in json.loads(file.read_bytes()).items()}
 
 
 def load_genes(path: Path, reference: Reference, folder: Path) -> Genes:
@@ -103,9 +111,17 @@ def _places(models: GeneModels) -> pd.Series:
     return pd.Series(range(len(ranked)), ranked["name"])
 
 
+def _left_edges(models: GeneModels) -> dict[str, tuple[int, str]]:
+    cds = models.parts[models.parts.type == CDS]
+    edges = cds.start.groupby(cds.transcript).min() - 1
+    own = models.transcripts.loc[edges.index]
+    return dict(zip(own["name"], zip(edges.tolist(), own.strand, strict=True), strict=True))
+
+
 def _saved(group: Group, models: GeneModels, places: pd.Series, reference: Reference) -> Group:
     own = places[places.index.isin(models.transcripts["name"])].to_dict()
-    write_whole(group.gff.with_suffix(".json"), json.dumps(own).encode())
+    write_whole(group.gff.with_suffix(PLACES), json.dumps(own).encode())
+    write_whole(group.gff.with_suffix(EDGES), json.dumps(_left_edges(models)).encode())
     write_whole(group.gff, models.to_gff().encode())
     if not models.transcripts.crosses.any():
         return group

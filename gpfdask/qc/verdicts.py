@@ -51,6 +51,8 @@ class Thresholds:
     warn_dimers_above: float = 0.05
     warn_poly_g_above: float = 0.1
 
+    warn_divergence_above: float = 0.04  # bacteria of two species differ by 5% or more
+
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
             most = math.inf if name.endswith(NO_SHARES) else 1

@@ -49,6 +49,34 @@ def test_a_start_that_becomes_another_start_is_not_lost(client, tmp_path):
     assert [one["consequence"] for one in infos(output)] == ["start_retained", "start_lost"]
 
 
+def test_a_deletion_that_runs_into_a_gene_from_the_left_takes_its_end(client, tmp_path):
+    forward, backward = "ATG" + "GCT" * 20 + "TAA", "TTA" + "AGC" * 20 + "CAT"
+    cases = {  # the strand, the deleted bases, and the consequence
+        "start": ("+", 45, 51, "start_lost"),
+        "whole": ("+", 40, 130, "start_lost"),
+        "stop": ("-", 45, 52, "stop_lost"),
+        "utr": ("+", 45, 60, "5_prime_utr&start_lost"),
+        "beside": ("+", 45, 50, None),
+        "start_made_up_for": ("+", 47, 51, None),
+        "stop_made_up_for": ("-", 47, 51, None),
+    }
+    contigs, lines, records = {}, [], []
+    for name, (strand, start, end, _) in cases.items():
+        gene = forward if strand == "+" else backward
+        contigs[name] = text = "C" * 46 + gene[0] + "CGC" + gene + "G" * 50
+        if name == "utr":
+            lines.append(line(name, "mRNA", 21, 140, "+", "ID=rna"))
+            lines.append(line(name, "exon", 21, 140, "+", "Parent=rna"))
+        lines.append(
+            line(name, "CDS", 51, 116, strand, f"ID={name}" + ";Parent=rna" * (name == "utr"))
+        )
+        records.append(f"{name} {start} {text[start - 1 : end]} {text[start - 1]} . GT 1")
+    (genes := tmp_path / "genes.gff").write_text("".join(lines))
+    given = write_vcf(tmp_path / "in.vcf", contigs, records, samples=["s"])
+    output, _ = annotate(client, write_fasta(tmp_path / "ref.fa", contigs), given, genes=genes)
+    assert [one.get("consequence") for one in infos(output)] == [x[-1] for x in cases.values()]
+
+
 def test_transcripts_that_cannot_be_read_along_a_strand_are_left_out(tmp_path):
     places = (1, 30), (61, 90)
     lines = [

@@ -58,6 +58,14 @@ def on_strains(sample: str, found: Contamination | None, limits: Thresholds) -> 
         yield finding._replace(reason=reason + ending)
 
 
+def on_divergence(sample: str, share: float, limits: Thresholds) -> Iterator[Finding]:
+    if level := level_above(share, limits.warn_divergence_above):
+        reason = f"It differs from the reference at {percent(share)} of the bases:"
+        yield Finding(
+            sample, level, f"{reason} it is another species, or needs a closer reference."
+        )
+
+
 def on_tumour(
     tumour: str, normal: str | None, found: Contamination | None, limits: Thresholds
 ) -> Iterator[Finding]:

@@ -189,14 +189,15 @@ class IdentityProcess(PartitionCollector):
         """A haploid's contamination is a second strain."""
         rows, found = [], list[Finding]()
         for name, own in zip(self.samples.names, signs, strict=True):
-            if own.strains:
-                mixed = own.strains.estimate()
-                rows.append([name, own.strains.mixed_sites, *(mixed or (np.nan,) * 3)[:3]])
+            if strains := own.strains:
+                mixed = strains.estimate()
+                shares = mixed[:3] if mixed else (np.nan,) * 3
+                rows.append([name, strains.divergence, strains.mixed_sites, *shares])
                 found += findings.on_strains(name, mixed, self.thresholds)
+                found += findings.on_divergence(name, strains.divergence, self.thresholds)
         if rows:
-            hand_in(
-                run.record, pd.DataFrame(rows, columns=["sample", "mixed_sites", *SHARES]), found
-            )
+            columns = ["sample", "divergence", "mixed_sites", *SHARES]
+            hand_in(run.record, pd.DataFrame(rows, columns=columns), found)
 
     def _polyploids(self, estimates: Sequence[Contamination | None]) -> set[str]:
         """The samples that were taken for diploids, and may have more copies."""

@@ -1,4 +1,4 @@
-"""Whether a haploid's reads are of two strains, and in which shares.
+"""Whether a haploid's reads are of two strains, and how far it is from the reference.
 
 A haploid has one allele at each site. A second strain leaves another all along the genome, whereas
 a repeat that the reference lacks leaves it at a few places. So regions are counted, not sites.
@@ -24,11 +24,12 @@ from gpfdask.reads.ragged import Array, offsets_of
 from gpfdask.reads.schema import Reads
 
 REGION = 5000
-FEWEST_REGIONS = 10  # with reads, for any estimate
+FEWEST_REGIONS = 10  # an estimate needs reads on more
 # Repeats are allowed to mix so many regions, and this share of all besides.
 REPEATS, REPEATS_SHARE = 5, 0.1
 FEWEST_READS = 3  # of a second allele
 GOOD_QUALITY = 20
+STEP = 100  # between the bases that show how much of the reference has reads
 BY_CHANCE = 0.02 / (3 * REGION)  # that errors give an allele enough reads: in one region of 50
 NOTICED = 0.1  # a strain is found if this share of its sites are, and it has two in a region
 SHARES = FINE_SHARES[2::2]
@@ -50,11 +51,13 @@ class Strains:
     depths: Array  # how many regions have each depth at their first base
     errors: Array  # `AlleleCounter.errors`
     regions: dict[int, float]  # `_bearable_error` of each one's best site
+    differences: Array  # `_differences`
 
     @staticmethod
     def of(reads: Reads, genome: Genome, owned: Array, haploid: CallingIntervals) -> "Strains":
         """`owned` masks the reads that no other partition counts."""
-        reads = _without_poor_bases(reads, genome)
+        plain = AlleleCounter(reads, genome)
+        reads = _without_poor_bases(reads, genome, plain.candidates >> 2)
         counter = _Counter(reads, genome)
         snps = counter.candidates[haploid.locate(counter.candidates >> 2) >= 0]
         counts = counter.count(snps)[:, 0]
@@ -65,15 +68,21 @@ class Strains:
         np.add.at(sites, (depth[rows], second[rows]), 1)
         errors = _bearable_error(depth[rows], second[rows]).tolist()
         regions = dict(sorted(zip(((snps[rows] >> 2) // REGION).tolist(), errors, strict=True)))
-        firsts = np.arange(haploid.start[0] // REGION * REGION, haploid.end[-1], REGION)
-        depths, _ = _scaled(counter.count(firsts[haploid.locate(firsts) >= 0] << 2)[:, 0])
+        depths, _ = _scaled(counter.count(_every(REGION, haploid) << 2)[:, 0])
         depths = np.bincount(depths[depths >= LEAST_DEPTH], minlength=MOST_DEPTH + 1)
-        return Strains(sites, depths, counter.errors(owned), regions)
+        return Strains(sites, depths, counter.errors(owned), regions, _differences(plain, haploid))
 
     def __add__(self, other: "Strains") -> "Strains":
         regions = dict(sorted([*self.regions.items(), *other.regions.items()]))  # the best stays
         sites, depths = self.sites + other.sites, self.depths + other.depths
-        return Strains(sites, depths, self.errors + other.errors, regions)
+        differences = self.differences + other.differences
+        return Strains(sites, depths, self.errors + other.errors, regions, differences)
+
+    @property
+    def divergence(self) -> float:
+        """The share of the covered bases at which it has a SNP; NaN if they are few."""
+        snps, covered = self.differences.tolist()
+        return snps / covered if covered > FEWEST_REGIONS * REGION else np.nan
 
     @property
     def mixed_sites(self) -> int:
@@ -81,7 +90,7 @@ class Strains:
 
     def estimate(self) -> Contamination | None:
         """The second strain's share. Without one, `high` is the share that would have shown."""
-        if (covered := self.depths.sum()) < FEWEST_REGIONS:
+        if (covered := self.differences[1] / REGION) <= FEWEST_REGIONS:
             return None
         is_there = (self.depths > 0) | self.sites.any(axis=1)
         depth, second = np.nonzero(self._is_mixed & is_there[:, None])
@@ -112,8 +121,20 @@ class Strains:
         return is_site & (_bearable_error(DEPTHS.clip(1), READS.clip(1)) >= self._error)
 
 
-def _without_poor_bases(reads: Reads, genome: Genome) -> Reads:
-    """Put N for a poor base that is a mismatch, or lies where one recurs, whichever its allele.
+def _every(step: int, intervals: CallingIntervals) -> Array:
+    places = np.arange(intervals.start[0] // step * step, intervals.end[-1], step)
+    return places[intervals.locate(places) >= 0]
+
+
+def _differences(counter: AlleleCounter, intervals: CallingIntervals) -> Array:
+    """How many of the bases with enough reads have a SNP, and about how many there are in all."""
+    own = counter.own_alleles[intervals.locate(counter.own_alleles >> 2) >= 0]
+    depths = (counter.count(x).sum(axis=(1, 2)) for x in (own, _every(STEP, intervals) << 2))
+    return np.array([np.sum(depth >= LEAST_DEPTH) for depth in depths]) * (1, STEP)
+
+
+def _without_poor_bases(reads: Reads, genome: Genome, places: Array) -> Reads:
+    """Put N for a poor base that is a mismatch, or lies at one of the places, whichever its allele.
 
     In GC-rich genomes such errors recur at the same sites, and on both strands.
     """
@@ -134,7 +155,7 @@ def _without_poor_bases(reads: Reads, genome: Genome) -> Reads:
     place += shifts[element] - shifts[first]
     at, place = (x[is_aligned[element]] for x in (reads.seq.offsets[read] + offset, place))
     is_doubted = reads.seq.values[at] != genome.bases[place]
-    is_doubted |= np.isin(place, _Counter(reads, genome).candidates >> 2)
+    is_doubted |= np.isin(place, places)
     letters = reads.seq.values.copy()
     letters[at[is_doubted]] = ord("N")
     return reads._replace(seq=reads.seq._replace(values=letters))

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
+from gpfdask.qc.identity.findings import on_divergence
 from gpfdask.qc.identity.strains import REGION, Strains, _without_poor_bases
+from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads import flags
 from gpfdask.reads.genome import Genome, Spans
 from gpfdask.reads.schema import Reads
@@ -84,15 +86,24 @@ def test_poor_bases_are_found_beyond_clips_and_gaps():
         b 4 c 3 0 * * 0 0 TTTT ####
         c 0 c 1 60 4M * 0 0 TCGA #I#I
     """)
-    masked = _without_poor_bases(reads, Genome.of("ACGTACGTACGTACGTACGT"))
+    masked = _without_poor_bases(reads, Genome.of("ACGT" * 5), np.zeros(0, int))
     assert masked.seq.to_strings().to_pylist() == ["TTGNTTCTNN", "TTTT", "NCGA"]
 
 
-@pytest.mark.parametrize(("length", "is_judged"), [(10 * REGION, False), (11 * REGION, True)])
+@pytest.mark.parametrize(("length", "is_judged"), [(10 * REGION, False), (10 * REGION + 500, True)])
 def test_a_short_genome_has_no_estimate(length, is_judged):
-    population, one, other = two_strains(length)  # no read counts at the very first base
+    population, one, other = two_strains(length)
     found = strains_of(population, population.mixture(one, other, 0.3)).estimate()
     assert bool(found) == is_judged
+
+
+@pytest.mark.parametrize(("share", "levels"), [(0.035, []), (0.045, ["warn"]), (0.12, ["warn"])])
+def test_a_neighbouring_species_is_named_though_its_reads_align(share, levels):
+    population = Population(2, {"chromosome": 60_000}, share / 4.7)
+    reads = population.reads(np.ones((1, len(population.places)), bool), 20).sorted()
+    found = strains_of(population, reads).divergence
+    assert found == pytest.approx(share, rel=0.05)
+    assert [finding.level for finding in on_divergence("s", found, Thresholds())] == levels
 
 
 def test_a_mixed_isolate_fails_whatever_the_partitions(client, tmp_path):
@@ -103,7 +114,9 @@ def test_a_mixed_isolate_fails_whatever_the_partitions(client, tmp_path):
         (folder := tmp_path / str(length)).mkdir()
         settings = {"ploidy": 1, "circular": "chromosome", "partition_length": length}
         record = checked(client, folder, population, samples, **settings)
-        tables.append(record.tables["qc"].set_index("sample").filter(regex="verd|mixed|contam"))
+        tables.append(
+            record.tables["qc"].set_index("sample").filter(regex="verd|diverg|mixed|contam")
+        )
     assert tables[0].equals(tables[1])
     assert tables[0].verdict.to_dict() == {"pure": "pass", "mixed": "fail"}
     assert reasons(record)["mixed"].endswith("of its reads are of a second strain.")
