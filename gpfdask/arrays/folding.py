@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 import scipy.sparse as sp
+from propcache.api import cached_property
 
 from gpfdask.arrays.block import Array, Block, places, spread, stored_in_rows, with_values
 from gpfdask.arrays.grids import Viewport, plan
@@ -69,7 +70,7 @@ class SparseCells:
         self.block, self.values, self.band, self.weights = block, block.data, band, weights
         self.known = _known(block.data, na_rm)
 
-    @functools.cached_property
+    @cached_property
     def zeros(self) -> Array:
         return self.block.shape[1] - stored_in_rows(self.block)
 

@@ -5,7 +5,6 @@ A sequence is known by its OID: its place in the database, from 0.
 """
 
 import bisect
-import functools
 import itertools
 import os
 import re
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.blast import programs, sources
 from gpfdask.blast.flags import Alphabet
@@ -108,7 +108,7 @@ class Database:
             programs.run(command, folder / "oids", self.search_path)
             return set(map(int, (folder / "oids").read_text().split()))
 
-    @functools.cached_property
+    @cached_property
     def _first_oids(self) -> list[int]:
         return [0, *itertools.accumulate(volume.sequences for volume in self.volumes)]
 

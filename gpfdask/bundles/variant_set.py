@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.engine.tasks import Task, items, tasks
 from gpfdask.partitions.partition_info import PartitionInfo

@@ -7,10 +7,11 @@ A SNP is one number: its place in `Genome.bases` << 2 | the code of ALT.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.jit import kernel
 from gpfdask.reads import cigar, flags

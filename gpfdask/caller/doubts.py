@@ -7,9 +7,9 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.haplotypes import CLOSE, Pool
 from gpfdask.caller.likelihoods import OUTLIER

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.best_genotypes import best_genotypes
 from gpfdask.haplotypes.alignment import events_between

@@ -7,9 +7,9 @@ for. The kernels are those that judge any other locus, and give the same numbers
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import tally

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.confidence import Blocks, Context, blocks_in

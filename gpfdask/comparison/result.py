@@ -1,10 +1,10 @@
 """What a comparison has found."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
+from propcache.api import cached_property
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -38,7 +38,7 @@ def unlock_expressions() -> None:
     while kinds:
         kinds += (kind := kinds.pop()).__subclasses__()
         for member in vars(kind).values():
-            if isinstance(member, functools.cached_property):
+            if isinstance(member, functools.cached_property):  # noqa: TID251
                 vars(member)["lock"] = contextlib.nullcontext()
 
 

@@ -7,7 +7,6 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import dask.dataframe as dd
@@ -18,6 +17,7 @@ from dask.dataframe.dask_expr._expr import DelayedsExpr, Index
 from dask.dataframe.dask_expr._reductions import Len
 from dask.dataframe.dask_expr.io._delayed import FromDelayed
 from distributed import Future
+from propcache.api import cached_property
 
 from gpfdask.engine.frames import unlock_expressions
 from gpfdask.engine.tasks import Task, still_held

@@ -1,12 +1,12 @@
 """A table of variants as arrays of genotypes, with the way in which each record is inherited."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from propcache.api import cached_property
 
 from gpfdask.caller.sites import SURE
 from gpfdask.families.relatives import Relative

@@ -4,7 +4,6 @@
 where there is no reference.
 """
 
-import functools
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from propcache.api import cached_property
 
 from gpfdask.formats import human
 from gpfdask.formats.header import Contigs
@@ -71,11 +71,11 @@ class Synonyms:
         candidates = [name] if name in self.numbers else self._by_key.get(key_of(name), [])
         return self.numbers[candidates[0]] if len(candidates) == 1 else -1
 
-    @functools.cached_property
+    @cached_property
     def _by_key(self) -> dict[str, list[str]]:
         return _grouped(self.contigs.names)
 
-    @functools.cached_property
+    @cached_property
     def _assembly(self) -> str | None:
         recognized = human.recognize(self.contigs)
         return recognized.assembly.name if recognized else None

@@ -5,11 +5,12 @@ import re
 import sys
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.errors import InputError
 from gpfdask.reads.contigs import Contigs

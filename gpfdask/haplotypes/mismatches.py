@@ -5,10 +5,10 @@ is forward (F1R2), else 1. Damage changes one strand only, so it shows in one or
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.jit import helper, kernel

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from propcache.api import cached_property
 
 from gpfdask.errors import PipelineError
 from gpfdask.partitions.partition_info import PartitionInfo

@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from propcache.api import cached_property
 
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs

@@ -4,11 +4,11 @@ import dataclasses
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from propcache.api import cached_property
 
 from gpfdask.bundles.read_set import ReadSet
 from gpfdask.errors import PipelineError

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from propcache.api import cached_property
 
 from gpfdask import waits
 from gpfdask.bundles.read_set import ReadSet
@@ -186,7 +187,7 @@ class PartitionCache:
     def _fits(self, reads: Reads, sets: int) -> bool:
         return sets * reads.nbytes <= self.context.room_unpacked
 
-    @functools.cached_property
+    @cached_property
     def _held_by_source(self) -> dict[str, pa.Table]:
         return by_source(self.held.blocks)
 

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Protocol
+
+from propcache.api import cached_property
 
 from gpfdask.storage import stores, uploads
 from gpfdask.storage.remote_reading import version_at

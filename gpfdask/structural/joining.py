@@ -5,12 +5,12 @@ evidence ─ propose ══ count at each breakend ══ call by contig ══ 
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import get_type_hints
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from propcache.api import cached_property
 
 from gpfdask.caller.rearrangements import Footprints
 from gpfdask.clusters.crowding import room_for

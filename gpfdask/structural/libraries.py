@@ -4,10 +4,10 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sample_ploidy import SexEvidence

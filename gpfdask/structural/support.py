@@ -1,11 +1,11 @@
 """Counts each sample's molecules for and against a junction, at one of its two breakends."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache.api import cached_property
 
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array

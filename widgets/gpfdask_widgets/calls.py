@@ -1,7 +1,6 @@
 """A run's variants, read only as far as a view needs them."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from distributed import Future
+from propcache.api import cached_property
 
 from gpfdask.bundles.variant_set import VariantSet
 from gpfdask.errors import InputError
@@ -138,7 +138,7 @@ class Calls:
         for first in range(0, max(len(rows), 1), step):
             yield frames.to_frame(self._taken(rows[first : first + step], self.header), self.header)
 
-    @functools.cached_property
+    @cached_property
     def search_table(self) -> pa.Table:
         """The one that the run wrote; or else one of all the records, which takes a while."""
         if self._search_path and (table := read_search_table(self._search_path)) is not None:
@@ -209,7 +209,7 @@ class CallsInMemory(Calls):
             tables.append(self._part(rank).take(own - np.searchsorted(ranks, np.int32(rank))))
         return pa.concat_tables(tables)
 
-    @functools.cached_property
+    @cached_property
     def _ranks(self) -> Array:
         contig, pos = (self.search_table[name].to_numpy() for name in ("contig", "pos"))
         return self.variants.info.rank_at(contig, pos).astype(np.int32)

@@ -4,11 +4,11 @@ import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 from distributed import Future
+from propcache.api import cached_property
 
 from gpfdask.annotation.file_process import AnnotateFileProcess
 from gpfdask.bundles.resources import VCFBundle

@@ -1,9 +1,9 @@
 """A sample's sites by kind, depth and reads of ALT, and what can be read straight off them."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.allele_counts import OWN_SHARE
 from gpfdask.caller.contamination.evidence import FIRST_BIN, FREQUENCY_BINS, KINDS, SHAPE, Evidence
@@ -31,11 +31,11 @@ class Histogram:
         kind, is_transition, depth, alts = np.unravel_index(evidence.cells, SHAPE)
         return Histogram(kind, is_transition, depth, alts, evidence.sites)
 
-    @functools.cached_property
+    @cached_property
     def group(self) -> Array:
         return 2 * self.kind + self.is_transition
 
-    @functools.cached_property
+    @cached_property
     def frequency(self) -> Array:
         """Of ALT in the population; 0 where it is not known."""
         return np.r_[np.zeros(FIRST_BIN), FREQUENCIES][self.kind]

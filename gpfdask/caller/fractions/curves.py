@@ -4,9 +4,9 @@ All results are natural logs, relative to the allele being absent and the qualit
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.fractions.noise import Noise
 from gpfdask.reads.ragged import Array

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from gpfdask.haplotypes.events import Event, extent_end, left_aligned, trimmed
 from gpfdask.inputs.site_store import SiteStore, select_sites

@@ -1,12 +1,12 @@
 """How each pair of samples is related, from their genotypes at a bounded choice of SNPs."""
 
-import functools
 import math
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from propcache.api import cached_property
 
 from gpfdask.caller.allele_counts import ALT, REF, is_sound
 from gpfdask.reads.genome import Genome
@@ -89,15 +89,15 @@ class Cohort:
         gain = by_region.clip(max=2).sum() * math.log(IN_SIBLINGS / BY_ERROR)
         return float(gain - scale * (IN_SIBLINGS - BY_ERROR)) / math.log(10)
 
-    @functools.cached_property
+    @cached_property
     def _regions(self) -> Array:
         return (self.sketch.snps >> 2) // REGION
 
-    @functools.cached_property
+    @cached_property
     def _contigs(self) -> Array:
         return np.sort(self.genome.starts).searchsorted(self.sketch.snps >> 2, "right")
 
-    @functools.cached_property
+    @cached_property
     def _is_telling(self) -> Array:
         """Which samples are heterozygous so widely that no two would match by chance."""
         fewest = 10 + 5 * math.log10(max(math.comb(len(self.names), 2), 1))

@@ -5,9 +5,9 @@ a repeat that the reference lacks leaves it at a few places. So regions are coun
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from gpfdask.caller.allele_counts import ALT, REF, AlleleCounter, is_sound
 from gpfdask.caller.contamination.estimate import (
