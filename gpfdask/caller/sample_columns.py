@@ -12,6 +12,7 @@ from gpfdask.reads.ragged import Array, Ragged, offsets_of, row
 
 MOST_GQ = 99
 MISSING = -1
+MOST_ASTRAY, FEWEST_ASTRAY = 0.2, 5  # the share and number of reads with alleles that GT lacks
 
 
 class Called(NamedTuple):
@@ -49,6 +50,7 @@ def call_samples(
     is_carrier = (ploidy > 0) & (_allele_of(genotypes, ploidy, ploidy - 1) > 0)
     is_doubted, growth = is_carrier.copy(), Ragged(alleles.growth, alleles.offsets)
     _keep_unbalanced(is_doubted, genotypes, counts.ad, growth, phase[:, :, 2] > 0)
+    is_doubted |= is_carrier & _is_stutter(genotypes, ploidy, counts.ad, alleles)
     is_widespread = 2 * is_doubted.sum(axis=1) > is_carrier.sum(axis=1)
     gq = np.minimum(second, MOST_GQ)
     if not is_gvcf:
@@ -72,6 +74,20 @@ def _allele_of(genotypes: Ragged, ploidy: Array, copy: Array | int) -> Array:
     """By site and sample, the allele of one copy. It means nothing if there is no such copy."""
     at = genotypes.offsets[:-1].reshape(ploidy.shape) + copy
     return np.append(genotypes.values, MISSING).take(at, mode="clip")
+
+
+def _is_stutter(genotypes: Ragged, ploidy: Array, ad: Ragged, alleles: Alleles) -> Array:
+    """By site and sample, whether a diploid with REF and an indel has many reads of other lengths.
+
+    PCR spreads a long repeat's reads over several lengths, of which the commonest looks like ALT.
+    """
+    ref, alt = (_allele_of(genotypes, ploidy, copy) for copy in (0, 1))
+    first, reads = ad.offsets[:-1].reshape(ploidy.shape), np.append(ad.values, 0)
+    depth = np.diff(offsets_of(ad.values)[ad.offsets]).reshape(ploidy.shape)
+    astray = depth - reads[first] - reads.take(first + alt, mode="clip")
+    is_indel = alleles.growth.take(alleles.offsets[:-1, None] + alt, mode="clip") != 0
+    is_spread = (astray > MOST_ASTRAY * depth) & (astray >= FEWEST_ASTRAY)
+    return (ploidy == 2) & (ref == 0) & is_indel & is_spread
 
 
 def _put_in_phase(genotypes: Ragged, ploidy: Array, phase: Array) -> Array:

@@ -185,6 +185,15 @@ def test_mq_is_read_as_each_caller_writes_it(client, tmp_path, info):
     assert records(tmp_path / "joint.vcf")["c", 1].info["MQ"] == 30
 
 
+@pytest.mark.parametrize(("astray", "verdict"), [(20, "PASS"), (21, "AlleleBalance")])
+def test_an_indel_among_many_reads_of_other_lengths_is_stutter(client, tmp_path, astray, verdict):
+    line = "c 2 . A AC,ACC,<NON_REF> 900 . . GT:AD:PL {}\n".format
+    spread = line(f"0/1:40,40,{astray},0:500,0,500,400,600,900,900,900,900,900")
+    clean = line("0/2:40,0,40,0:500,600,900,0,600,500,900,900,900,900")
+    join(client, tmp_path, a=spread, b=spread, c=clean)
+    assert list(records(tmp_path / "joint.vcf")["c", 1].filter) == [verdict]
+
+
 @pytest.mark.parametrize(
     ("info", "verdict"),
     [("CLUSTER=0", "PASS"), ("CLUSTER=1", "AlleleBalance"), (".", "AlleleBalance")],

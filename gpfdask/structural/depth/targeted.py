@@ -26,6 +26,7 @@ SKETCHED = 2000  # targets, by which the controls are chosen
 FLANK = 50  # bases beside a target, whose GC its fragments have too
 NOISY = 0.25  # the relative noise of a usual target, from which a lost copy barely shows
 SURE_QUALITY = (0.2, 0.5), (3, 30)  # by that noise, since the tails of much noise are heavier
+PRIOR_TARGETS = 64  # the weight of the guess that a sample strays as its batch's model says
 TWINNED = 0.1  # the share of ambiguous reads, over which a target has a near copy elsewhere
 GAP_WORTH = 20  # independent reads, that a target stands for where only gaps are looked for
 
@@ -128,6 +129,9 @@ def _changes(units: Units, by_counting: Array, sample: Sample, genome: Genome, p
     if not len(units.start):
         return Depth(remark="too few reads on the targets to tell copy number")
     noise = Noise.of(units.observed, units.expected, sample.floor, least=1)
+    # The batch has set each target's variance already, and few targets tell little beyond that.
+    trust = len(units.start) / (len(units.start) + PRIOR_TARGETS)
+    noise = noise._replace(dispersions=tuple(1 + (x - 1) * trust for x in noise.dispersions))
     usual = float(np.sqrt(noise.dispersions[0] / np.median(units.expected)))
     exons = Exons(units, by_counting, noise)
     search = Search(1, 0, float(np.interp(usual, *SURE_QUALITY)), exons.odds)

@@ -1,7 +1,6 @@
 """The table of structural variants, and one of them close up: its depth, and its reads."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from gpfdask_widgets.calls import Region
 from gpfdask_widgets.colors import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SERIES
 from gpfdask_widgets.event_reads import Sign, SignedRead, clips, depths, signed_reads
 from gpfdask_widgets.events import Event, Events
-from gpfdask_widgets.figures.variants import MOST_ROWS, MOST_SAMPLES
+from gpfdask_widgets.figures.variants import MOST_ROWS, genotype_cells, genotype_headings, has_alt
 from gpfdask_widgets.site_reads import files_of
 from gpfdask_widgets.subject import Subject
 
@@ -41,11 +40,9 @@ def first_events(events: Iterable[Event]) -> list[Event]:
 
 def events_table(events: Sequence[Event], samples: Sequence[str], pick: bool = False) -> Block:
     names = ["Contig", "Position", "Type", "End", "Size", "ID", "QUAL", "Filter"]
-    rows = [(*_cells(event), *event.genotypes[:MOST_SAMPLES]) for event in events[:MOST_ROWS]]
-    shown = pd.DataFrame(rows, columns=[*names, *samples[:MOST_SAMPLES]], dtype=object)
+    rows = [(*_cells(one), *genotype_cells(one.genotypes, samples)) for one in events[:MOST_ROWS]]
+    shown = pd.DataFrame(rows, columns=[*names, *genotype_headings(samples)], dtype=object)
     note = f"the first {len(rows)}" if len(events) > len(rows) else f"{len(rows)}"
-    if len(samples) > MOST_SAMPLES:
-        note += f"; {MOST_SAMPLES} of {len(samples):,} samples"
     return table("Structural variants", shown, range(len(rows) * pick), note)
 
 
@@ -74,7 +71,7 @@ def close_up(subject: Subject, event: Event, samples: Sequence[str]) -> list[Blo
     if not subject.read_files or not subject.reference:
         return [remark('To see the reads at an event, run with an output folder and keep="bam".')]
     genotypes = dict(zip(samples, event.genotypes, strict=True))
-    carriers_first = sorted(genotypes, key=lambda name: not re.match(r"\S*[1-9]", genotypes[name]))
+    carriers_first = sorted(genotypes, key=lambda name: not has_alt(genotypes[name]))
     shown = {name: genotypes[name] for name in carriers_first[: len(SERIES)]}
     try:
         reference = Reference.open(subject.reference)

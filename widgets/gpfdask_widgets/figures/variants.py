@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from gpfdask.families.fields import INHERITANCE, MODES
+from gpfdask.messages import some_of
 from gpfdask.variants.consequences import (
     CONSEQUENCE,
     GENE,
@@ -23,6 +24,7 @@ from gpfdask_widgets.calls import Call, Calls
 from gpfdask_widgets.selection import Filter
 
 MOST_ROWS, MOST_SAMPLES, LONGEST_ANNOTATION = 100, 12, 60
+MOST_CARRIERS = 4  # that a cell names
 HEADINGS = {
     GENE.key: "Gene",
     CONSEQUENCE.key: "Consequence",
@@ -76,17 +78,32 @@ def calls_table(
         (
             *call[: len(names)],
             *(_cell(call.annotations[key]) for key in keys),
-            *call.genotypes[:MOST_SAMPLES],
+            *genotype_cells(call.genotypes, samples),
         )
         for call in shown
     ]
-    names += [*(HEADINGS.get(key, key) for key in keys), *samples[:MOST_SAMPLES]]
+    names += [*(HEADINGS.get(key, key) for key in keys), *genotype_headings(samples)]
     note = f"{len(shown)}"
     if (total or len(calls)) > len(shown):
         note = f"the first {note}" + (f" of {total:,}" if total else "")
-    if len(samples) > MOST_SAMPLES:
-        note += f"; {MOST_SAMPLES} of {len(samples):,} samples"
     return table(title, pd.DataFrame(rows, columns=names), range(len(shown) * pick), note)
+
+
+def genotype_headings(samples: Sequence[str]) -> Sequence[str]:
+    """A column for each sample or, if they are many, one that names the carriers."""
+    return samples if len(samples) <= MOST_SAMPLES else ["Carriers"]
+
+
+def genotype_cells(genotypes: Sequence[str], samples: Sequence[str]) -> Sequence[str]:
+    """A row's cells under `genotype_headings`."""
+    if len(samples) <= MOST_SAMPLES:
+        return genotypes
+    called = zip(samples, genotypes, strict=True)
+    return [some_of([f"{name}: {own}" for name, own in called if has_alt(own)], MOST_CARRIERS)]
+
+
+def has_alt(genotype: str) -> bool:
+    return bool(re.match(r"\S*[1-9]", genotype))
 
 
 def _annotation_keys(calls: Sequence[Call]) -> list[str]:
