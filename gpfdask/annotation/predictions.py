@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from gpfdask.annotation import csq, csq_output, most_severe
 from gpfdask.annotation.alleles import numbers_in_records
+from gpfdask.annotation.exon_edges import with_shifted_insertions
 from gpfdask.annotation.genes import Genes
 from gpfdask.annotation.lost_ends import with_lost_ends
 from gpfdask.annotation.sites import Sites
@@ -83,6 +84,7 @@ class Predictor:
         table = table.take(pc.index_in(pa.array(np.arange(sites.size)), table["row"]))
         entries, judged, masks = (schema.column(table, name) for name in table.column_names[1:])
         judged = with_lost_ends(judged, sites, self.genes, groups)
+        judged = with_shifted_insertions(judged, sites, self.genes.coding, self.reference.genome)
         columns = most_severe.summarize(judged, self.genes.preferences(groups))
         columns |= {BCSQ.key: entries, MASKS: masks}
         # csq looks only at the first base of a symbolic allele, which says little of its harm.

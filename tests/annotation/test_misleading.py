@@ -77,6 +77,31 @@ def test_a_deletion_that_runs_into_a_gene_from_the_left_takes_its_end(client, tm
     assert [one.get("consequence") for one in infos(output)] == [x[-1] for x in cases.values()]
 
 
+def test_a_duplication_across_an_exons_edge_is_not_just_intronic(client, tmp_path):
+    intron = "GT" + "ACGGATTC" * 3 + "GATACAGCATTGACCTTTCTCTGCAG"
+    text = "C" * 20 + "ATG" + "GCT" * 9 + intron + "GAACTGAAGCGTATCGGCACCTAA" + "G" * 40
+    edge = 50 + len(intron)
+    cases = {  # the duplicated bases, from the exon's start
+        (-14, 10): ("coding_sequence&intron", "MODERATE"),
+        (-13, 1): ("coding_sequence&intron", "MODERATE"),
+        (-14, 0): ("intron", "MODIFIER"),
+        (-14, -6): ("intron", "MODIFIER"),
+    }
+    contigs, lines, records = {}, [], []
+    for number, (first, last) in enumerate(cases):
+        contigs[name := f"c{number}"] = text
+        lines.append(line(name, "mRNA", 21, edge + 24, "+", f"ID={name}"))
+        for kind in "exon", "CDS":
+            lines.append(line(name, kind, 21, 50, "+", f"Parent={name}"))
+            lines.append(line(name, kind, edge + 1, edge + 24, "+", f"Parent={name}"))
+        alt = text[edge + first - 1 : edge + last]
+        records.append(f"{name} {edge + first} {alt[0]} {alt} . GT 0/1")
+    (genes := tmp_path / "genes.gff").write_text("".join(lines))
+    given = write_vcf(tmp_path / "in.vcf", contigs, records, samples=["s"])
+    output, _ = annotate(client, write_fasta(tmp_path / "ref.fa", contigs), given, genes=genes)
+    assert [(one["consequence"], one["severity"]) for one in infos(output)] == [*cases.values()]
+
+
 def test_transcripts_that_cannot_be_read_along_a_strand_are_left_out(tmp_path):
     places = (1, 30), (61, 90)
     lines = [
