@@ -13,7 +13,7 @@ import pyarrow as pa
 from gpfdask.aligner import bwa
 from gpfdask.aligner.alt_contigs import alt_files
 from gpfdask.aligner.bwa import BwaMem
-from gpfdask.aligner.index.building import Machine, index_files
+from gpfdask.aligner.index.building import Machine, check_room
 from gpfdask.aligner.insert_size import InsertSize
 from gpfdask.aligner.minibwa import Minibwa, read_ahead, unload
 from gpfdask.aligner.sources import RecordPiece, RecordSource
@@ -112,7 +112,7 @@ class BwaMemProcess(ChunkProcess):
         self.index_bytes = index_bytes(self.aligner_name, self.reference.genome.lengths.sum())
         run.memory.reserve(INDEX, self.index_bytes)
         if self.aligner_name == Minibwa.name:
-            run.once(("room for the index", self.reference), index_files(self.reference).check_room)
+            run.once(("room for the index", self.reference), lambda: check_room(self.reference))
 
     def scan(self, run: Run) -> None:
         if not run.is_local and self.aligner_name == Minibwa.name:

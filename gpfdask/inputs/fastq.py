@@ -28,6 +28,7 @@ SAMPLES_AT_ONCE = 32  # at least. The check of a file holds some thousands of it
 # The most that copies of the text take: of the tasks' memory, so that they stay in the system's
 # cache, and of the free disk.
 COPIES_IN_MEMORY, COPIES_ON_DISK = 0.2, 0.05
+ROOM_IS_TAKEN = "the room for copies of text is taken"
 
 
 class Batch(NamedTuple):
@@ -139,9 +140,13 @@ def _refuse_lost_lanes(layouts: Sequence[fastq.Layout]) -> None:
 
 
 def _copied_for_a_byte(lanes: Sequence[fastq.Lane], run: Run) -> float:
-    """How much of the text the check may keep. Over a network, inflating it again is quicker."""
-    if not (lanes and run.is_local):
+    """How much of the text the check may keep. Over a network, inflating it again is quicker.
+
+    A run's first check takes all the room that there is, so later ones keep nothing.
+    """
+    if not (lanes and run.is_local) or run.has(ROOM_IS_TAKEN):
         return 0
+    run.remember(ROOM_IS_TAKEN, True)
     free = shutil.disk_usage(run.scratch).free
     room = min(COPIES_IN_MEMORY * run.memory.for_all_tasks, COPIES_ON_DISK * free)
     return room / max(sum(path.stat().st_size for lane in lanes for path in lane.paths), 1)

@@ -109,10 +109,13 @@ def check_room_for_index(fasta: Path, needs_minibwa: bool) -> None:
 def _unbuilt(fasta: Path, genome: float, needs_minibwa: bool) -> tuple[float, float]:
     """The bytes of the clean copy and index that are yet to be built: in the end, and at most."""
     copy = 0 if clean_copy(fasta).was_built else genome
-    if not needs_minibwa or Derived(fasta, layout.PREFIX).was_built:
+    if not needs_minibwa:
         return copy, copy
-    rest = genome * (1 / 4 + unique_kmers.BYTES_PER_BASE)
-    return copy + layout.mbw_size(int(genome)) + rest, copy + bytes_to_build(int(genome))
+    has_kmers = Derived(fasta, unique_kmers.NAME).was_built
+    kept = copy + (0 if has_kmers else unique_kmers.BYTES_PER_BASE * genome)
+    if Derived(fasta, layout.PREFIX).was_built:
+        return kept, kept
+    return kept + layout.mbw_size(int(genome)) + genome / 4, copy + bytes_to_build(int(genome))
 
 
 def _fullest_moments(

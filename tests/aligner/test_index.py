@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpfdask as gpf
-from gpfdask.aligner.index import buckets, building, cover, layout, sorting, text
+from gpfdask.aligner.index import buckets, building, cover, layout, sorting, text, unique_kmers
 from gpfdask.formats import human
 from gpfdask.formats.fasta import Reference
 from gpfdask.workflows.simulation import write_fasta
@@ -129,6 +129,19 @@ def test_an_index_of_minibwas_own_builder_is_kept(reference):
     folder = files.ensure(lambda folder: minibwa.Index.build(reference, folder / layout.PREFIX))
     before = (folder / layout.MBW).stat().st_ino
     assert (gpf.index(reference) / layout.MBW).stat().st_ino == before
+
+
+def test_the_kmers_that_an_older_index_lacks_need_room_too(
+    client, reference, tmp_path, monkeypatch
+):
+    for path in gpf.index(reference).glob(f"{unique_kmers.NAME}.*"):
+        path.unlink()
+    with pytest.raises(gpf.InputError, match="Raise --memory"):
+        gpf.index(reference, memory="500MB")
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10_000))
+    (reads := tmp_path / "a.fq").write_text("@read\nACGT\n+\ncut")
+    with pytest.raises(gpf.InputError, match=r"1\d(\.\d)? kB (of disk|for the index)"):
+        gpf.align(reference, reads, output=tmp_path / "a.bam").run(client)
 
 
 @pytest.mark.parametrize("most", [30_000, 70_000])  # in a temporary file, and in the last step

@@ -4,8 +4,10 @@ import gzip
 
 import pytest
 
+from gpfdask.engine.run import Run
 from gpfdask.formats import fastq, text
-from gpfdask.formats.plain_copies import PlainCopy, remove_copies
+from gpfdask.formats.plain_copies import PREFIX, PlainCopy, remove_copies
+from gpfdask.inputs.fastq import check_fastq
 
 TEXT = codecs.BOM_UTF8 + b"".join(b"@r%d\nACGT\n+\nII#I\n" % number for number in range(20_000))
 
@@ -39,3 +41,16 @@ def test_a_copy_may_be_removed_or_unwritable(scan, tmp_path):
     for file in files:
         assert not file.copy.path.exists()
         assert file.read(3, len(TEXT)).tobytes() == TEXT[3:]
+
+
+def test_the_checks_of_several_steps_share_one_room(client, tmp_path, monkeypatch):
+    with Run.started(client, tmp_path) as run:
+        share = 100_000 / run.memory.for_all_tasks
+        monkeypatch.setattr("gpfdask.inputs.fastq.COPIES_IN_MEMORY", share)
+        for name in "abc":
+            (path := tmp_path / f"{name}.fq.gz").write_bytes(gzip.compress(TEXT))
+            check_fastq([[fastq.Lane.of(path)]], run)
+        copies = list(run.scratch.glob(f"{PREFIX}*"))
+        assert 99_000 < sum(copy.stat().st_size for copy in copies) <= 100_000
+        assert not run.scratch.stat().st_mode & 0o077  # they are someone's reads
+    assert not any(copy.exists() for copy in copies)

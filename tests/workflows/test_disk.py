@@ -244,9 +244,13 @@ def test_a_first_run_counts_its_index_and_a_later_one_does_not(sample, tmp_path)
     def need():
         return max(use.index for use in gpf.germline(reference, sample.first).needs.disk)
 
-    assert need() == pytest.approx(3.25 * 60_000, rel=0.01)  # once it is built
-    gpf.index(reference)
+    foreseen, folder = need(), gpf.index(reference)
+    assert foreseen == pytest.approx(sum(p.stat().st_size for p in folder.iterdir()), rel=0.02)
     assert need() == 0
+    sizes = {path: path.stat().st_size for path in folder.glob("kmers.*.npy")}
+    for path in [*sizes, folder / "kmers.manifest.json"]:  # which 0.2.0 did not make
+        path.unlink()
+    assert need() == pytest.approx(sum(sizes.values()), rel=0.02)
 
 
 def test_a_run_and_index_ask_for_the_same_disk_to_build_it(sample, client, tmp_path, monkeypatch):

@@ -42,17 +42,24 @@ def find_or_build(reference: Reference, machine: Machine) -> Path:
 
 def find_or_build_kmers(reference: Reference, machine: Machine) -> Path:
     """The folder that has the reference's unique k-mers."""
-    contigs = indexed_contigs(reference)
-    size = int(unique_kmers.BYTES_PER_BASE * indexed_bases(reference))
-    settings = f"{unique_kmers.VERSION} {_left_out(reference)}"
-    files = Derived(reference.path, unique_kmers.NAME, settings, size)
-    given = reference.fasta, contigs, machine.threads, machine.progress
-    return files.ensure(functools.partial(unique_kmers.build, *given))
+    return kmer_files(reference).ensure(functools.partial(_build_kmers, reference, machine))
+
+
+def check_room(reference: Reference) -> None:
+    """Refuse if the disk cannot hold what has yet to be built."""
+    index_files(reference).check_room()
+    kmer_files(reference).check_room()
 
 
 def index_files(reference: Reference) -> Derived:
     size = bytes_to_build(indexed_bases(reference))
     return Derived(reference.path, layout.PREFIX, _left_out(reference), size, layout.is_whole)
+
+
+def kmer_files(reference: Reference) -> Derived:
+    size = int(unique_kmers.BYTES_PER_BASE * indexed_bases(reference))
+    settings = f"{unique_kmers.VERSION} {_left_out(reference)}"
+    return Derived(reference.path, unique_kmers.NAME, settings, size)
 
 
 def bytes_to_build(bases: int) -> int:
@@ -100,6 +107,13 @@ def _build(reference: Reference, contigs: Sequence[Contig], machine: Machine, fo
         mbw.finish(folder / layout.MBW)
     layout.write_l2b(folder / layout.L2B, contigs, text, gaps)
     writing(1, 1)
+
+
+def _build_kmers(reference: Reference, machine: Machine, folder: Path) -> None:
+    """This takes less memory than the least in which the index is built, so that is asked for."""
+    threads, _ = _within_memory(reference, indexed_bases(reference), machine)
+    contigs = indexed_contigs(reference)
+    unique_kmers.build(reference.fasta, contigs, threads, machine.progress, folder)
 
 
 def _within_memory(reference: Reference, bases: int, machine: Machine) -> tuple[int, int]:
