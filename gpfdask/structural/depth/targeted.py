@@ -1,7 +1,7 @@
 """Copy number in the exomes or panels of a run, which are compared target by target."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,7 +142,7 @@ def _changes(units: Units, by_counting: Array, sample: Sample, genome: Genome, p
     return Depth(Profile.saved(units, noise, path), segments, windows_of(units), remark * is_noisy)
 
 
-def _unsure_at_twins(segments: Sequence[Segment], unique: Spans) -> list[Segment]:
+def _unsure_at_twins(segments: Iterable[Segment], unique: Spans) -> list[Segment]:
     """Only a segment that holds one of the `unique` targets stays sure.
 
     Where a gene and its pseudogene differ in few bases, a change of one sends reads to the other.
