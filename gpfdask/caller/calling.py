@@ -52,7 +52,7 @@ class Calls(NamedTuple):
         return Calls(plain, gvcf, _spans(thinned))
 
     def along_with(self, other: "Calls") -> "Calls":
-        """With the calls of fractions, which have no search that is cut short."""
+        """With the calls of fractions, which flag a bounded search only in their sites."""
         plain, gvcf = (_in_order(own + more) for own, more in zip(self[:2], other[:2], strict=True))
         return Calls(plain, gvcf, joined(self.thinned, other.thinned), self.cut_short)
 

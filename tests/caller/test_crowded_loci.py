@@ -81,6 +81,15 @@ def test_a_strain_whose_candidates_were_dropped_is_unsure(results):
     assert is_callable[START - 400 : START - 150].all()
 
 
+def test_fractions_are_flagged_where_candidates_were_dropped(client, sheet, tmp_path):
+    run(client, sheet, tmp_path, low_fraction=True)
+    assert not any(record.info["BOUNDED"] for record in on("open", tmp_path))
+    assert {record.info["BOUNDED"] for record in on("covered", tmp_path)} == {True}
+    lost = sorted(set(PLACES.tolist()) - {record.start for record in on("covered", tmp_path)})
+    assert lost
+    assert not callable_in(tmp_path, CONTIGS)["covered"][lost].any()
+
+
 @pytest.mark.full
 def test_the_bounds_are_the_same_for_any_partition_length(client, sheet, results, tmp_path):
     run(client, sheet, tmp_path, partition_length=1000)

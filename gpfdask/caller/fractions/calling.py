@@ -63,11 +63,14 @@ def call_fractions(
         found, (contig, start, end) = LocusEvidence(evidence, locus), locus.extent
         if found.reads.is_thinned:
             thinned.append((contig, start - locus.origin, end - locus.origin))
+        # GQ stays: what is left out is the rarest, and a common one would show in the pile-up.
+        is_bounded = bool(locus.dropped) or not found.pool.room
         judged = list(_judged_sites(found, contig in mitochondria))
         doubts = Doubts(locus, found.pool, pile, found.reads, found.carried)
         edges = Edges(locus, bases, pile, found.reads, [found.haplotypes] * len(found.carried))
         for is_gvcf in [False] + [True] * for_gvcf:
             own = [site for one in judged if (site := one.site(is_gvcf))]
+            own = [site._replace(is_bounded=is_bounded) for site in own]
             sites[is_gvcf] += edges.limit(doubts.limit(own))
     return Calls.of(sites, thinned, spans)
 
