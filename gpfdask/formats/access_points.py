@@ -17,6 +17,7 @@ from gpfdask.storage.files import write_whole
 from gpfdask.waits import open_metered
 
 LEAST_SPACING = 1 << 20  # compressed bytes
+COPIED_SPACING = 1 << 23  # where the text is copied, only a resumed run enters the file
 MOST_POINTS = 8192
 
 
@@ -40,11 +41,11 @@ class Indexer:
     """Inflates a file from a byte on, and notes access points on the way."""
 
     def __init__(
-        self, path: Path, scratch: Path, byte: int = 0, window: bytes | None = None
+        self, path: Path, scratch: Path, byte: int = 0, window: bytes | None = None, copied: int = 0
     ) -> None:
         self.inflater = Inflater(window)
         self._points: list[AccessPoint] = []
-        self._byte = byte
+        self._byte, self._copied = byte, copied
         self._spacing = max(path.stat().st_size // MOST_POINTS, LEAST_SPACING)
         self._store, self._windows = scratch / f"{uuid.uuid4().hex}.windows", bytearray()
         if window:
@@ -54,7 +55,8 @@ class Indexer:
 
     def inflated(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:
-            is_due = self._byte - self._points[-1].byte >= self._spacing
+            spacing = max(self._spacing, COPIED_SPACING * (self.inflater.size < self._copied))
+            is_due = self._byte - self._points[-1].byte >= spacing
             start = next(likely_blocks(piece), len(piece)) if is_due else len(piece)
             yield from self.inflater.feed(piece[:start])
             if start < len(piece):

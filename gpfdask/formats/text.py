@@ -62,7 +62,7 @@ class Consumer(Protocol):
 
 
 @dataclass(frozen=True)
-class Copying:
+class _Copying:
     """A consumer that also writes the text to a copy."""
 
     consumer: Consumer
@@ -126,15 +126,16 @@ class TextFile:
         return point.offset, itertools.chain.from_iterable(texts)
 
 
-def scan(path: Path, consumer: Consumer, scratch: Path) -> TextFile:
-    """Pass the whole text, less a byte-order mark, through the consumer.
+def scan(path: Path, consumer: Consumer, scratch: Path, copy: PlainCopy | None = None) -> TextFile:
+    """Pass the whole text, less a byte-order mark, through the consumer, and write the `copy`.
 
     BCF is passed as the text of its VCF.
     """
+    consumer = _Copying(consumer, copy) if copy else consumer
     if bcf.is_bcf(path):
         path = bcf.copy_as_vcf(path, scratch)
     if (compression := compression_of(path)) == "gz":
-        indexer = Indexer(path, scratch)
+        indexer = Indexer(path, scratch, copied=copy.room if copy else 0)
         feed(_to_the_end(indexer, path), consumer, path)
         if (file := TextFile(path, indexer.saved_points())).is_easily_entered:
             return file

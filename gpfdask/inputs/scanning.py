@@ -78,7 +78,7 @@ def _recalled(job: _Job) -> Scanned | None:
 def _whole(job: _Job, scratch: Path, room: int) -> Scanned:
     survey = copy.deepcopy(job.survey)  # a task may run twice
     plain = PlainCopy.new(scratch, room) if room and text.compression_of(survey.path) else None
-    file = text.scan(survey.path, text.Copying(survey, plain) if plain else survey, job.scratch)
+    file = text.scan(survey.path, survey, job.scratch, plain)
     job.checkpoint.keep(KEPT, Scanned(survey, file))  # which outlives the copy
     return Scanned(survey, dataclasses.replace(file, copy=plain))
 

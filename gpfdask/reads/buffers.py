@@ -1,6 +1,6 @@
 """Two things that kernels need for short rows, and that numba lacks."""
 
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -40,7 +40,7 @@ def borrowed(_: Any, arrays: Any) -> Definition:
 
 def _without_owners(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> ir.Value:
     if isinstance(kind, types.BaseTuple):
-        members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+        members = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
         members_now = [_without_owners(context, builder, *member) for member in members]
         return context.make_tuple(builder, kind, members_now)
     array = context.make_array(kind)(context, builder, value)

@@ -20,7 +20,7 @@ def scan(tmp_path, monkeypatch):
 
     def scan(room, folder=tmp_path):
         copy = PlainCopy.new(folder, room)
-        file = text.scan(path, text.Copying(fastq.Survey(path), copy), tmp_path)
+        file = text.scan(path, fastq.Survey(path), tmp_path, copy)
         return dataclasses.replace(file, copy=copy)
 
     return scan

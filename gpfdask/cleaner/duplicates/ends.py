@@ -73,5 +73,5 @@ def _scores(quals: Ragged) -> Array:
         for at in range(len(qual)):
             is_good = (qual[at] >= MIN_QUALITY) & (qual[at] != NO_QUALITY)
             total = np.uint32(total + qual[at] * is_good)
-        scores[index] = min(total, MAX_SCORE)
+        scores[index] = min(int(total), MAX_SCORE)
     return scores
