@@ -13,6 +13,7 @@ from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.variants import genotypes, schema
 
 LEAST_SHARE = 0.75  # of a site's reads, that make one allele the consensus
+CONTESTING_READS, CONTESTING_SHARE = 5, 0.03
 IUPAC = "A=A C=C G=G T=T R=AG Y=CT S=CG W=AT K=GT M=AC B=CGT D=AGT H=ACT V=ACG"
 CODES = {frozenset(entry[2:]): entry[0] for entry in IUPAC.split()}
 
@@ -22,6 +23,7 @@ class Change(NamedTuple):
     start: int
     end: int
     bases: str | None  # None if the reads cannot tell
+    is_contested: bool = False  # as `Call.is_contested`
 
 
 class Call(NamedTuple):
@@ -37,6 +39,12 @@ class Call(NamedTuple):
     @property
     def is_heterozygous(self) -> bool:
         return len(set(self.genotype)) > 1 and not self.is_fraction
+
+    @property
+    def is_contested(self) -> bool:
+        """Whether other alleles than the commonest have too many reads to be errors."""
+        depths = [count or 0 for count in self.depths or [0]]
+        return sum(depths) - max(depths) >= max(CONTESTING_READS, CONTESTING_SHARE * sum(depths))
 
     def carried(self, least_depth: float) -> list[str] | None:
         """The alleles that the consensus has here, or None if the reads cannot tell."""
@@ -106,7 +114,8 @@ def _changes_in(
             carried = call.carried(least_depth)
             if carried != [DELETED]:
                 carried = None if DELETED in (carried or ()) else carried
-                yield call, _change(contig, pos, ref, carried, sorted(called - {DELETED}))
+                change = _change(contig, pos, ref, carried, sorted(called - {DELETED}))
+                yield call, change._replace(is_contested=call.is_contested)
 
 
 def long_deletions(table: pa.Table, sample: int) -> Iterator[Change]:

@@ -35,7 +35,7 @@ def sure_reference(gvcf: pa.Table, changes: Sequence[Change]) -> Spans:
     sure = without(chosen(spans, is_sure).merged(), chosen(spans, ~is_sure).merged())
     flanks = [
         (contig, max(start - EXPLAINED, 0), end + EXPLAINED)
-        for contig, start, end, bases in changes
+        for contig, start, end, bases, _ in changes
         if bases is not None and end - start - len(bases) >= LONG_ALLELE
     ]
     blocks = chosen(spans, gvcf["INFO/END"].is_valid().to_numpy()).merged()
@@ -70,12 +70,14 @@ def aligned(reference: Array, first: int, known: Spans, changes: Sequence[Change
     """As `spelled`, but with one letter for each base of the reference: "-" if it is deleted.
 
     Insertions are left out. The bases near an indel are N, since another sample's caller may write
-    the same sequence with a gap elsewhere, or with SNPs instead.
+    the same sequence with a gap elsewhere, or with SNPs instead. So is a contested change, whose
+    reads may be those of a plasmid with many copies of a like gene.
     """
     letters, _, _ = _changed(reference, first, known, changes)
-    for _, start, end, bases in changes:
-        if bases is not None and len(bases) != end - start:
-            near = letters[max(start - NEAR_INDEL - first, 0) : max(end + NEAR_INDEL - first, 0)]
+    for _, start, end, bases, is_contested in changes:
+        margin = NEAR_INDEL * (bases is not None and len(bases) != end - start)
+        if margin or is_contested:
+            near = letters[max(start - margin - first, 0) : max(end + margin - first, 0)]
             near[near != ABSENT] = UNKNOWN
     return letters
 
@@ -88,7 +90,7 @@ def _changed(
     for start, end in (np.column_stack(known[1:]) - first).clip(0).tolist():
         letters[start:end] = reference[start:end]
     places, inserted = [], b""
-    for _, start, end, bases in sorted(changes, key=_precedence):
+    for _, start, end, bases, _ in sorted(changes, key=_precedence):
         start, end = start - first, end - first
         own = letters[max(start, 0) : max(end, 0)]
         if bases is None:

@@ -109,8 +109,20 @@ def test_haploids_are_aligned_to_the_reference_for_their_distances(haploids):
     assert len(strain) == len(other) == sum(map(len, CONTIGS.values()))
     pairs = enumerate(zip(strain, other, strict=True))
     snps = [at for at, (a, b) in pairs if a != b and not {a, b} & set("N-")]
-    assert snps == [500, 7500, 8500, 9999]
+    assert snps == [500, 8500, 9999]
+    assert other[7500] == "N"  # nine in ten of its reads have a SNP, which its consensus takes
     assert [len(gap) for gap in re.findall("-+", strain)] == [3, 200, 1500]
+
+
+@pytest.mark.parametrize(
+    ("depths", "letter"), [([4, 30], "T"), ([5, 30], "N"), ([30, 900], "N"), ([20, 900], "T")]
+)
+def test_an_allele_that_only_outnumbers_another_makes_no_distance(depths, letter):
+    call = Call(["A", "T"], "PASS", [1], 99, depths, False)
+    given = np.frombuffer(b"CAG", np.uint8), 0, Spans(*np.array([[0], [0], [3]]))
+    changes = [Change(0, 1, 2, *call.carried(10), call.is_contested)]
+    assert spelled(*given, changes).tobytes() == b"CTG"
+    assert aligned(*given, changes).tobytes().decode() == f"C{letter}G"
 
 
 def test_one_sequence_that_is_written_in_two_ways_shows_no_snp():
