@@ -7,7 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Spare the search for garbage among the objects of new modules, which are there to stay."""
+    """Spare the search for garbage among the objects of new modules, which are there to stay.
+
+    Left frozen, they would shorten the exit too. But the script's own globals would be among them,
+    and a file that it had not closed would lose its end.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

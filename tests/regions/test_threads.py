@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,17 @@ def test_what_does_not_fit_is_spilled_and_the_result_is_a_clusters(
     assert not list(scratch.iterdir())
     gl.set_master(client)
     pd.testing.assert_frame_equal(on_threads.regs, query.materialize().regs)
+
+
+def test_a_shuffle_does_not_read_a_spilled_piece_again_for_each_tile(peaks, monkeypatch):
+    files, load = [], pickle.load
+    gl.set_master("local[1]")
+    gl.set_partition_size(250)  # 12 pieces, each dealt to 12 tiles
+    monkeypatch.setattr(settings, "machine_memory", lambda: 1)
+    monkeypatch.setattr(pickle, "load", lambda file: files.append(file.name) or load(file))
+    peaks.to_GMQLDataset().cover(1, "ANY").materialize()
+    *_, second_most, _ = sorted(Counter(files).values())  # the last piece takes turns with sorts
+    assert second_most <= 3
 
 
 def test_a_shelf_keeps_to_its_room_and_gets_it_back(tmp_path):
