@@ -1,18 +1,21 @@
 """The processes that compile beside a first run, their list, and the pruning of the cache."""
 
+import errno
+import fcntl
 import json
 import os
 import subprocess
 import sys
 import time
 
+import numba
 import psutil
 import pytest
 from distributed import Client
 
 import gpfdask as gpf
 from gpfdask.clusters.capacity import WorkerSize
-from gpfdask.clusters.compilers import compiling_ahead, spare_processes
+from gpfdask.clusters.compilers import compiling_ahead, compiling_here, spare_processes
 from gpfdask.jit import ahead
 from gpfdask.jit.cache import spelled
 from gpfdask.jit.listed import LIST, Listed, listed, missing, numba_type
@@ -78,6 +81,33 @@ def test_none_starts_where_the_cache_cannot_be_written(tmp_path, monkeypatch):
     assert ahead.start("run", "germline", 2) == 0
 
 
+def test_numbas_switch_is_named_if_kernels_are_to_be_compiled(cache, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    with pytest.raises(gpf.InputError, match="NUMBA_DISABLE_JIT"), compiling_here("call", [], 0):
+        pass
+
+
+HOLDER = "import filelock, sys; (lock := filelock.SoftFileLock(sys.argv[1])).acquire(); input('!')"
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_stopped_compiler_leaves_no_lock_where_there_is_no_flock(cache, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    locks = [kernel.path.with_suffix(".lock") for kernel in listed()[:2]]
+    for run, lock in zip(("ended", "going"), locks, strict=True):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        ahead._started[run] = [subprocess.Popen([sys.executable, "-c", HOLDER, lock], **pipes)]
+        assert ahead._started[run][0].stdout.read(1) == b"!"
+    ahead.stop("ended")
+    left = [lock.exists() for lock in locks]
+    ahead.stop("going")
+    assert left == [False, True]
+
+
 def test_a_kernel_that_is_gone_is_not_tried_again(cache):
     gone = Listed("gpfdask.simd", "gone", ["germline"], ["int64"])
     ahead._compile(gone)
@@ -101,9 +131,10 @@ def test_compilers_keep_within_the_cores_and_the_memory(workers, reserved, expec
 
 def test_only_kernels_that_have_gone_unused_for_a_month_are_pruned(cache):
     ages = {"0" * 16: 30.1, "1" * 16: 29.9, "not a fingerprint": 100}
+    ages[listed()[0].path.parent.name] = 100  # of this version
     for name, days in ages.items():
         (folder := cache / "kernels" / name).mkdir(parents=True)
         (folder / "kernel.nbc").touch()
         os.utime(folder, (when := time.time() - days * 24 * 3600, when))
     ahead.start("run", "germline", 0)
-    assert [(cache / "kernels" / name).exists() for name in ages] == [False, True, True]
+    assert [(cache / "kernels" / name).exists() for name in ages] == [False, True, True, True]

@@ -4,12 +4,14 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
+import numba
 from distributed import Client
 
 from gpfdask.clusters.capacity import WorkerSize, is_local, worker_sizes
 from gpfdask.clusters.memory import PROGRAM, RESULTS, TASKS
+from gpfdask.errors import InputError
 from gpfdask.jit import ahead
-from gpfdask.jit.listed import listed
+from gpfdask.jit.listed import listed, missing
 
 
 def compiling_ahead(client: Client, pipeline: str, reserved: int) -> AbstractContextManager[None]:
@@ -27,6 +29,8 @@ def compiling_ahead(client: Client, pipeline: str, reserved: int) -> AbstractCon
 @contextmanager
 def compiling_here(pipeline: str, workers: Sequence[WorkerSize], reserved: int) -> Iterator[None]:
     """Compile beside the block on this machine, within what its workers have or will have."""
+    if numba.config.DISABLE_JIT and missing(pipeline):  # type: ignore[attr-defined]
+        raise InputError("NUMBA_DISABLE_JIT is set, so the kernels cannot be compiled; unset it")
     run = secrets.token_hex(8)
     try:
         ahead.start(run, pipeline, spare_processes(workers, reserved))

@@ -12,6 +12,8 @@ import subprocess
 import sys
 import threading
 
+from filelock import FileLock
+
 from gpfdask.jit.listed import Listed, listed, missing, numba_type
 from gpfdask.jit.pruning import prune
 
@@ -35,7 +37,7 @@ def start(run: str, pipeline: str, most: int) -> int:
         if not (lacking := missing(pipeline)):
             return 0
         (folder := lacking[0].path.parent).mkdir(parents=True, exist_ok=True)
-        prune(folder.parent)
+        prune(folder.parent, but={one.path.parent for one in listed()})
         busy = sum(one.poll() is None for others in list(_started.values()) for one in others)
         wanted = min(most, MOST, len(lacking)) - busy
         for _ in range(wanted if os.access(folder, os.W_OK) else 0):
@@ -51,9 +53,19 @@ def start(run: str, pipeline: str, most: int) -> int:
 
 
 def stop(run: str) -> None:
-    for process in _started.pop(run, []):
-        with process:
-            process.kill()
+    if processes := _started.pop(run, []):
+        for process in processes:
+            with process:
+                process.kill()
+        _clear_stale_locks()
+
+
+def _clear_stale_locks() -> None:
+    """Without flock, a lock outlasts its holder, and only this machine can tell that it is dead."""
+    for one in listed():
+        with contextlib.suppress(OSError):  # which includes that its holder is alive
+            if (lock := one.path.with_suffix(".lock")).exists() and not one.path.exists():
+                FileLock(lock).acquire(blocking=False).lock.release()
 
 
 def _compile(one: Listed) -> None:
