@@ -2,7 +2,7 @@
 
 numba treats every helper, and each NumPy function that it implements, as something to be called
 from outside: it gets a wrapper for C, and machine code. A kernel links in their optimized IR and
-needs neither. It is optimized just as numba would do it.
+needs neither. numba also optimizes each function by itself, before it optimizes their module.
 """
 
 import gc
@@ -51,12 +51,8 @@ class KernelCompiler(Compiler):
 
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, ll_module: Any) -> None:
-        """As numba's, which sets up its passes even for a function that is only declared."""
+        """Leave that to the passes on the whole module, which would only repeat it."""
         ll_module.data_layout = self._codegen._data_layout
-        for function in ll_module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
 
     def _finalize_final_module(self) -> None:
         names = [function.name for function in self._final_module.functions]
