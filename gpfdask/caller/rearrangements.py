@@ -46,6 +46,7 @@ class Footprints(NamedTuple):
     lost: Marks = Marks()  # a copy is lacking, so no genotype is sure
     short_losses: Marks = Marks()  # the same, unless the caller finds the deletion by itself
     misread: Marks = Marks()  # reads across a junction are aligned as if they had short alleles
+    open_insertions: Marks = Marks()  # the same, unless the caller spells the insertion by itself
     misassembled: Marks = Marks()  # they are assembled into long ones
 
     def along_with(self, other: "Footprints") -> "Footprints":
@@ -66,13 +67,20 @@ class Rearranged(NamedTuple):
         if not len(within.contig):
             return NOWHERE
         starts, ends = (coordinate(within.contig, edge) for edge in within[1:])
-        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:3])
+        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:4])
         return functools.reduce(union, near).intersection(within)
 
 
-def false_at_junctions(records: Sequence[Placed], samples: Sequence[Rearranged]) -> Array:
-    """By record and sample, whether the reads across one of the sample's junctions explain it."""
-    is_false = _within(records, [(one.footprints.misread, one.sample) for one in samples])
+def false_at_junctions(
+    records: Sequence[Placed], samples: Sequence[Rearranged], is_spelled: Array | bool = False
+) -> Array:
+    """By record and sample, whether the reads across one of the sample's junctions explain it.
+
+    `is_spelled` tells likewise whether the record was called along with a long insertion.
+    """
+    is_false = _within(records, [(one.footprints.open_insertions, one.sample) for one in samples])
+    is_false &= np.logical_not(is_spelled)
+    is_false |= _within(records, [(one.footprints.misread, one.sample) for one in samples])
     is_near = _within(records, [(one.footprints.misassembled, one.sample) for one in samples])
     for at in np.flatnonzero((is_false | is_near).any(axis=1)).tolist():
         ref, *alts = (one for one in records[at].alleles if one not in (NON_REF, DELETED))
@@ -87,7 +95,10 @@ def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) 
     is_under = _within(sites, [(one.footprints.short_losses, one.sample) for one in samples])
     for at in np.flatnonzero(is_under.any(axis=1)).tolist():
         is_lost[at] |= is_under[at] & (not _has_deletion(sites[at]))
-    is_false, limited = false_at_junctions(sites, samples), list(sites)
+    is_spelled = np.zeros_like(is_lost)
+    for at, site in enumerate(sites):
+        is_spelled[at] = site.is_beside_insertion
+    is_false, limited = false_at_junctions(sites, samples, is_spelled), list(sites)
     for at in np.flatnonzero((is_lost | is_false).any(axis=1)).tolist():
         site = sites[at].limited(np.where(is_lost[at], UNSURE, NO_LIMIT))
         limited[at] = site._replace(pl=site.pl * ~is_false[at, :, None])

@@ -2,11 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpfdask.caller import bounds
 from gpfdask.caller.doubts import Doubts
 from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
+from gpfdask.caller.rearrangements import LONG_ALLELE
 from gpfdask.caller.sites import Genotyper, Site
+from gpfdask.haplotypes.events import Haplotype
 from gpfdask.haplotypes.evidence import LocusReads, gather
 from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pile import Pile
@@ -56,7 +60,13 @@ class SearchedLocus:
             for_gvcf,
             source.is_molecule,
         )
-        return genotyper.sites(self.carried)
+        sites, has_insertion = (
+            genotyper.sites(self.carried),
+            list(map(_has_insertion, self.carried)),
+        )
+        if any(has_insertion):
+            return [site._replace(is_beside_insertion=np.array(has_insertion)) for site in sites]
+        return sites
 
     def limit(self, sites: list[Site]) -> list[Site]:
         """The sites, with their GQ lowered wherever the locus leaves a doubt."""
@@ -67,3 +77,7 @@ class SearchedLocus:
         locus, source = self.locus, self.source
         reads, segments = gather(pile, locus.extent, locus.cut, source.slippage)
         return reads, Pool(locus, source.bases, segments, source.read_lengths[reads.in_pile])
+
+
+def _has_insertion(haplotypes: list[Haplotype]) -> bool:
+    return any(event.growth >= LONG_ALLELE for haplotype in haplotypes for event in haplotype)

@@ -55,6 +55,8 @@ class Site(NamedTuple):
     reasons: tuple[str, ...] = ()
     fractions: Array | None = None
     is_bounded: bool = False  # the search of its locus was cut short for some sample
+    # By sample, whether its haplotypes at the site's locus hold a long insertion.
+    is_beside_insertion: Array | bool = False
 
     def limited(self, limits: Array) -> "Site":
         """The site with each sample's GQ limited. REF keeps its PL, since some variant is there."""

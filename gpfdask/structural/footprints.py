@@ -21,7 +21,8 @@ PROBABLE = {LOW_QUAL, WEAK_DEPTH}  # the filters of events that are not sure, an
 def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints:
     """Those of some events. The ones that the caller can spell by itself are left to it."""
     is_tumour = np.array([sample.is_tumour for sample in samples])
-    lost, short, misread, misassembled = kinds = [list[tuple[Span, Array]]() for _ in range(4)]
+    kinds = [list[tuple[Span, Array]]() for _ in Footprints._fields]
+    lost, short, misread, open_insertions, misassembled = kinds
     for event in (event for event in events if PROBABLE.issuperset(event.filters)):
         has_it = event.genotypes.copies > 0
         carriers, lacking = map(np.packbits, (has_it, has_it & ~is_tumour & ~_is_mosaic(event)))
@@ -32,8 +33,10 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints
             span = event.contig, event.start + event.start_range[0], event.end + event.end_range[1]
             lost.append((span, lacking))
         if not event.filters:  # else it only puts calls in doubt, and takes none away
-            misread += [(span, carriers) for span in _misread(event)]
-            misassembled += [(span, carriers) for span in _misassembled(event)]
+            too_long = [(span, carriers) for span in _misassembled(event)]
+            marks = open_insertions if event.kind == "INS" and not too_long else misread
+            marks += [(span, carriers) for span in _misread(event)]
+            misassembled += too_long
     return Footprints._make(_marks(rows, len(samples)) for rows in kinds)
 
 

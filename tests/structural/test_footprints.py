@@ -1,8 +1,10 @@
 """What a sample's events mean for its small variants."""
 
 import numpy as np
+import pysam
 import pytest
 
+import gpfdask as gpf
 from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearrangements
 from gpfdask.caller.sample_columns import MISSING
 from gpfdask.caller.sites import Site
@@ -12,6 +14,9 @@ from gpfdask.structural.events import DEPTH_DISAGREES, LOW_QUAL, WEAK_DEPTH, Eve
 from gpfdask.structural.footprints import footprints
 from gpfdask.structural.genotypes import Genotypes
 from gpfdask.structural.libraries import Sample
+from gpfdask.workflows.simulation import write_fasta
+from tests.aligner.test_minibwa import reverse_complement
+from tests.sam import random_bases
 
 DIPLOID = np.array([2])
 
@@ -63,3 +68,22 @@ def test_nor_is_it_in_a_deletion_that_is_only_probable(reason, spans):
 def test_a_sure_carrier_has_a_genotype_even_if_its_copies_are_in_doubt():
     called = Genotypes.of(np.array([[-9.0, 0, 0], [0, 0, -9], [-1, 0, 0]]), DIPLOID.repeat(3))
     assert called.copies.tolist() == [1, MISSING, MISSING] and not called.quality.any()
+
+
+def test_a_snp_beside_an_insertion_that_only_the_small_caller_spells_is_kept(client, tmp_path):
+    rng = np.random.default_rng(1)
+    flanks = [(random_bases(rng, 1500), random_bases(rng, 1500)) for _ in range(6)]
+    contigs, reads = {}, []
+    for number, (left, right) in enumerate(flanks):
+        contigs[f"c{number}"] = f"{left}A{right}".encode()
+        own = f"{left}C{right[:12]}{random_bases(rng, 250 + 8 * number)}{right[12:]}"
+        for start in rng.integers(len(own) - 500, size=330):
+            fragment = own[start : start + int(rng.normal(350, 30))]
+            reads += [fragment[:150], reverse_complement(fragment[-150:])]
+    reference = write_fasta(tmp_path / "ref.fa", contigs)
+    records = (f"@r{at // 2}\n{read}\n+\n{'F' * 150}\n" for at, read in enumerate(reads))
+    (tmp_path / "reads.fq").write_text("".join(records))
+    gpf.germline(reference, tmp_path / "reads.fq", output=tmp_path / "out").run(client)
+    with pysam.VariantFile(tmp_path / "out/variants.vcf.gz") as calls:
+        found = {(call.contig, call.pos == 1501, len(call.alts[0]) > 200) for call in calls}
+    assert found == {(name, is_snp, not is_snp) for name in contigs for is_snp in (True, False)}

@@ -74,8 +74,8 @@ def test_each_sample_gets_its_own_footprints_from_one_copy():
         Marks.of(origin + start[rows], origin + end[rows], np.packbits(has_it[rows], axis=1))
         for rows in (slice(30), slice(30, None))
     )
-    nothing = Marks(carriers=np.empty((0, 3), np.uint8))
-    whole = Footprints.along_with(*(Footprints(nothing, nothing, half, nothing) for half in halves))
+    empty = Footprints._make(Marks(carriers=np.empty((0, 3), np.uint8)) for _ in Footprints._fields)
+    whole = Footprints.along_with(*(empty._replace(misread=half) for half in halves))
     samples = [Rearranged(whole, number) for number in range(count)]
     assert len(pickle.dumps(samples)) < 1.5 * len(pickle.dumps(whole))
 
