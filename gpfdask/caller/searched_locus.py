@@ -60,10 +60,8 @@ class SearchedLocus:
             for_gvcf,
             source.is_molecule,
         )
-        sites, has_insertion = (
-            genotyper.sites(self.carried),
-            list(map(_has_insertion, self.carried)),
-        )
+        sites = genotyper.sites(self.carried)
+        has_insertion = list(map(_has_insertion, self.carried))
         if any(has_insertion):
             return [site._replace(is_beside_insertion=np.array(has_insertion)) for site in sites]
         return sites
