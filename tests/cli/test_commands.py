@@ -8,7 +8,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import click
 import pytest
 
 import gpfdask as gpf
@@ -158,5 +157,6 @@ def test_an_interrupted_run_leaves_only_checkpoints(sample, tmp_path, number, af
 )
 def test_a_flag_may_take_several_values(line, expected):
     name, *words = f"{line} -r ref -o out".split()
-    parsed = main.get_command(click.Context(main), name).make_context(name, words).params
+    parent = main.make_context("gpfdask", [name])  # or the command would lose -h for good
+    parsed = main.get_command(parent, name).make_context(name, words, parent).params
     assert {key: parsed[key] for key in expected} == expected
