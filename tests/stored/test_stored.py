@@ -55,7 +55,9 @@ def test_saved_reads_are_aligned_by_the_stored_index_and_called_as_before(client
     assert old == new and len(old) > 500
     lines = map(str.split, vcf_records(stored / "results" / "variants.vcf.gz"))
     assert found == [[chrom, pos, ref, alt] for chrom, pos, _, ref, alt, *_ in lines]
-    assert derived_files(stored) == before
+    after = derived_files(stored)
+    assert after.items() >= before.items()
+    assert after.keys() - before.keys() == {"kmers.anchors.npy", "kmers.marks.npy", "lock"}
 
 
 def test_a_blast_database_is_searched_as_it_is(client, stored):
