@@ -98,7 +98,8 @@ def move_to_window(reference, folder):
     offset = whole.genome.bases[contig.offset :][: contig.length].tobytes().index(bases.tobytes())
     outside = 0
     with pysam.VariantFile(folder / "genome/variants.vcf.gz") as calls:
-        lines = [str(calls.header).replace("##contig=<ID=20,", f"##contig=<ID={window},")]
+        named = f"<ID=20,length={contig.length}", f"<ID={window},length={len(bases)}"
+        lines = [str(calls.header).replace(*named)]
         for call in calls:
             if call.contig == "20" and 0 < call.pos - offset <= len(bases):
                 lines.append(f"{window}\t{call.pos - offset}\t" + str(call).split("\t", 2)[2])
