@@ -115,7 +115,8 @@ def test_a_node_may_fail_mid_run(fault, step, comes_back, sample, expected, tmp_
         wait_until(lambda: len(jobs("pending,running")) == 3 and lost["job"] not in jobs("running"))
     assert records(tmp_path / "out") == expected
     assert f"Job {lost['job']} has died, or no longer answers" in caplog.text
-    assert record.tasks.worker.nunique() == 3 + comes_back
+    is_late = step == "recalibrate"  # the others may have done the rest before the new job is there
+    assert record.tasks.worker.nunique() in {3 + comes_back, 3 + (comes_back and not is_late)}
     repeats = Counter(zip(record.tasks.step, record.tasks.group, record.tasks.number, strict=True))
     assert any(count > 1 for (_, group, _), count in repeats.items() if group.startswith("align"))
     assert not list((tmp_path / "out").glob(".*"))
