@@ -25,7 +25,7 @@ from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
 from gpfdask.reads.schema import Reads
 from gpfdask.steps.chunk import Chunk
-from gpfdask.steps.returned_reads import note_dropped_columns, returned_reads
+from gpfdask.steps.returned_reads import is_built_in, note_dropped_columns, returned_reads
 from gpfdask.steps.returned_variants import Variants, refuse_strays, returned_variants, settled
 from gpfdask.steps.sample_process import Rows, labels_of, outputs_for
 from gpfdask.variants.schema import empty_table
@@ -182,7 +182,10 @@ def _transform(job: Job, which: ChunkId, table: pa.Table) -> tuple[Any, CountsBy
 
 
 def _new_reads(process: ChunkProcess, chunk: Chunk, transform: Callable[[Chunk], Any]) -> pa.Table:
-    if isinstance(result := transform(chunk), Chunk):
+    result = transform(chunk)
+    if result is chunk and not is_built_in(process):
+        result = chunk.reads  # which may have been edited in place
+    if isinstance(result, Chunk):
         return result.table
     reads = returned_reads(process, result, chunk.header, chunk.counts)
     return pack(_grouped(reads) if chunk.source.is_grouped else reads, chunk.source.packing)

@@ -1,5 +1,7 @@
 """The task that takes one partition through one pass of a fused stage."""
 
+import copy
+import dataclasses
 import enum
 import functools
 from collections import Counter
@@ -257,7 +259,7 @@ class PartitionCache:
         sites = functools.partial(self._known_sites, context.sites[process.name], genome)
         summary = context.summaries.get((process.name, sample))
         halo = bool(process.reach(context.info.longest_span))
-        return Partition(
+        partition = Partition(
             context.info,
             self.rank,
             header,
@@ -271,6 +273,7 @@ class PartitionCache:
             load_owned=owned,
             load_unthinned=functools.partial(self._owned, name),
         )
+        return partition if is_built_in(process) else _private(partition)
 
     def _variants_for(self, process: FusableProcess, name: str) -> Variants:
         if name not in self.fetched:
@@ -280,3 +283,18 @@ class PartitionCache:
         if not is_in_place:
             table = within(table, info.spans(self.rank, process.reach(info.longest_span)))
         return Variants(table, header)
+
+
+def _private(shared: Partition) -> Partition:
+    """A user's step may write into its arrays, which other steps and later passes must not see."""
+    return dataclasses.replace(
+        shared,
+        reads=_copied(shared.reads),
+        load_sites=lambda: copy.deepcopy(shared.load_sites()),
+        load_owned=None,
+        load_unthinned=lambda: _copied(shared.load_unthinned()),
+    )
+
+
+def _copied(reads: Reads) -> Reads:
+    return reads.take(np.arange(reads.size))
