@@ -45,6 +45,11 @@ class BwaMem:
         prefix = users_index(reference) or _own_index(reference, machine)
         return BwaMem(reference, prefix, tuple(alt_contigs(reference)))
 
+    @staticmethod
+    def files(reference: Reference) -> dict[str, Derived]:
+        """What `open` finds or builds."""
+        return {} if users_index(reference) else {"bwa's index": _own_files(reference)}
+
     def calibrate(self, sample: Templates) -> None:
         """It measures insert sizes in each batch."""
 
@@ -75,8 +80,12 @@ def _own_index(reference: Reference, machine: Machine) -> Path:
         _bwa("index", "-p", folder / "bwa", reference.fasta)
         machine.progress("bwa index", 1, 1)
 
+    return _own_files(reference).ensure(build) / "bwa"
+
+
+def _own_files(reference: Reference) -> Derived:
     size = int(INDEX_BYTES_PER_BASE * len(reference.genome.bases))
-    return Derived(reference.path, "bwa", size=size).ensure(build) / "bwa"
+    return Derived(reference.path, "bwa", size=size)
 
 
 def _write_fastq(templates: Templates, folder: Path) -> list[Path]:

@@ -24,7 +24,9 @@ from gpfdask.aligner.index.building import (
     Machine,
     find_or_build,
     find_or_build_kmers,
+    index_files,
     indexed_bases,
+    kmer_files,
 )
 from gpfdask.aligner.index.layout import L2B, MBW
 from gpfdask.aligner.index.unique_kmers import UniqueKmers
@@ -35,6 +37,7 @@ from gpfdask.formats.text import bytes_of
 from gpfdask.reads import cigar
 from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.reads.schema import Reads
+from gpfdask.storage.derived import Derived
 
 SEED, SHORTEST_SEED = 19, 10  # minibwa's own length, and that below which nothing more is found
 PIECE = 25  # bases that the seeds of a read must cover
@@ -68,6 +71,14 @@ class Minibwa:
         prefix, left_out = find_or_build(reference, machine), tuple(alt_contigs(reference))
         kmers = find_or_build_kmers(reference, machine)
         return Minibwa(reference, prefix, kmers, left_out, short_seed(indexed_bases(reference)))
+
+    @staticmethod
+    def files(reference: Reference) -> dict[str, Derived]:
+        """What `open` finds or builds."""
+        return {
+            "the index": index_files(reference),
+            "the unique k-mers (new since gpfdask 0.2.0)": kmer_files(reference),
+        }
 
     def load(self) -> None:
         self._indexes()

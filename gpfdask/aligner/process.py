@@ -42,6 +42,7 @@ from gpfdask.inputs.fastq import (
     read_sample,
 )
 from gpfdask.inputs.opening import open_reference
+from gpfdask.inputs.shared_cache import in_the_cache, require_shared
 from gpfdask.reads import flags
 from gpfdask.reads.blocks import pack
 from gpfdask.reads.codecs import Packing
@@ -109,6 +110,7 @@ class BwaMemProcess(ChunkProcess):
 
     def prepare(self, run: Run) -> None:
         self.reference = open_reference(self.reference_path, run)
+        _require_shared_index(self.aligner_name, self.reference, run)
         self.index_bytes = index_bytes(self.aligner_name, self.reference.genome.lengths.sum())
         run.memory.reserve(INDEX, self.index_bytes)
         if self.aligner_name == Minibwa.name:
@@ -266,6 +268,21 @@ def open_aligner(name: str, reference: Reference, run: Run) -> Aligner:
         return aligner
 
     return run.once((name, reference), make)
+
+
+def cached_files(name: str, reference: Reference) -> list[str]:
+    """The parts of an aligner's index that are in this machine's cache, or would be built there."""
+    return in_the_cache(ALIGNERS[name].files(reference))
+
+
+def _require_shared_index(name: str, reference: Reference, run: Run) -> None:
+    def cached() -> list[str]:
+        """A worker builds the index, and its node may mount read-only what the client can write."""
+        by_worker = on_each_worker(run.client, cached_files, name, reference)
+        return max(by_worker.values(), key=len, default=[])
+
+    command = "gpfdask index" + f" --aligner {name}" * (name != Minibwa.name)
+    require_shared(reference.path, cached, command, run)
 
 
 def _check_room_for_a_batch(bases: int, run: Run) -> None:

@@ -7,15 +7,18 @@ from pathlib import Path
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import shared, tasks
 from gpfdask.formats import known_sites, vcf_text
-from gpfdask.formats.fasta import Reference
+from gpfdask.formats.fasta import Reference, clean_copy
 from gpfdask.formats.text import TextFile
 from gpfdask.inputs.scanning import scan_files
+from gpfdask.inputs.shared_cache import in_the_cache, require_shared
 from gpfdask.inputs.site_store import SiteStore
 
 
 def open_reference(path: Path, run: Run) -> Reference:
     def make() -> Reference:
         run.protect(path)
+        files = {"the clean copy": clean_copy(path)}
+        require_shared(path, lambda: in_the_cache(files), "gpfdask index", run)
         with run.step("check the reference"):
             reference = Reference.open(path)
         run.memory.reserve("the reference", len(reference.genome.bases))

@@ -44,18 +44,24 @@ class Derived:
     @property
     def target(self) -> Path:
         """The folder in which the files would be built."""
-        beside, cached = self._folders()
+        beside, *_ = folders = self._folders()
         if beside.is_symlink() and not beside.exists():
             raise InputError(
                 f"{beside} is a link to {beside.readlink()}, which is not there. Make that folder,"
                 " or mount its disk, or remove the link"
             )
-        return beside if _is_writable(beside if beside.exists() else beside.parent) else cached
+        return folders[-1]
 
     @property
     def was_built(self) -> bool:
         """Whether there are such files, up to date or not. Nothing is read."""
         return any(self._manifest(folder).exists() for folder in self._folders())
+
+    @property
+    def is_in_cache(self) -> bool:
+        """Whether the files are in the user's cache, or would be built there."""
+        beside, *cached = self._folders()
+        return bool(cached) and not self._is_valid(beside)
 
     def find(self) -> Path | None:
         """The folder that has the files, whole and up to date."""
@@ -103,10 +109,13 @@ class Derived:
         """The checksum of the source that the files were built from."""
         return json.loads(self._manifest(folder).read_bytes())["source"]["crc32"]
 
-    def _folders(self) -> tuple[Path, Path]:
+    def _folders(self) -> list[Path]:
+        """The cache is left out if it is not needed, or a copy there would stay the only one."""
+        beside = self.source.with_name(f"{self.source.name}.gpfdask")
+        if _is_writable(beside if beside.exists() else beside.parent):
+            return [beside]
         digest = hashlib.sha256(os.fsencode(self.source.resolve())).hexdigest()[:16]
-        name = f"{self.source.name}.gpfdask"
-        return self.source.with_name(name), cache_folder() / "references" / digest / name
+        return [beside, cache_folder() / "references" / digest / beside.name]
 
     def _manifest(self, folder: Path) -> Path:
         return folder / f"{self.name}.manifest.json"

@@ -4,6 +4,7 @@ Each function but `index` returns a pipeline to `run()`. Reads are written sorte
 BAM, CRAM or SAM by the output's suffix.
 """
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from dask.system import CPU_COUNT
 
 from gpfdask.aligner.index.building import Machine
 from gpfdask.aligner.minibwa import Minibwa
-from gpfdask.aligner.process import ALIGNERS, check_aligner
+from gpfdask.aligner.process import ALIGNERS, cached_files, check_aligner
 from gpfdask.bundles.resources import SAMBundle, VCFBundle
 from gpfdask.caller.joint_genotyping.process import GenotypeGVCFsProcess
 from gpfdask.clusters.local import memory_limit
@@ -21,6 +22,7 @@ from gpfdask.engine.resource import as_list
 from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.samplesheet import Sample
+from gpfdask.jit import cache_folder
 from gpfdask.storage.files import PathLike, Paths, existing
 from gpfdask.workflows.calling import call_variants
 from gpfdask.workflows.estimates import Work, check_room_for_index
@@ -50,7 +52,14 @@ def index(
     machine.progress("check the reference", 0, 1)
     checked = Reference.open(reference)
     machine.progress("check the reference", 1, 1)
-    return ALIGNERS[aligner].open(checked, machine).prefix.parent
+    folder = ALIGNERS[aligner].open(checked, machine).prefix.parent
+    if cached := cached_files(aligner, checked):
+        logging.getLogger("gpfdask").warning(
+            f"{checked.path}.gpfdask cannot be written, so your cache, {cache_folder()}, has"
+            f" {' and '.join(cached)}. That serves no other user, and a cluster only if all nodes"
+            " share it. Otherwise have someone who can write there run this command"
+        )
+    return folder
 
 
 @accepting_urls

@@ -14,6 +14,7 @@ from distributed import Client, Security
 from distributed.utils import Deadline
 
 import gpfdask as gpf
+from gpfdask.aligner.index import unique_kmers
 from gpfdask.clusters.heartbeats import HeartbeatWatch
 from gpfdask.clusters.job_renewal import Lifetime
 from gpfdask.engine import preflight
@@ -21,6 +22,7 @@ from gpfdask.engine.disk_space import DiskUse
 from gpfdask.engine.monitor import Monitor
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import tasks, total
+from gpfdask.workflows.simulation import write_fasta
 from tests.clusters.nodes import wait_until
 from tests.clusters.test_cluster import DASK_PAGES, status_of
 from tests.support import cli, tool, vcf_records
@@ -124,6 +126,39 @@ def test_the_check_lists_all_problems(cluster, tmp_path, monkeypatch):
     assert "10 GB for the index" in memory and "of disk" in disk
     assert pipeline.record.notes == ["The run should take about 14 core-hours"]
     assert list(tmp_path.iterdir()) == [tmp_path / "unshared.fq"]
+
+
+def test_a_read_only_index_without_kmers_needs_a_shared_cache(
+    cluster, tmp_path, monkeypatch, caplog
+):
+    (shelf := tmp_path / "shelf").mkdir()
+    reference = write_fasta(shelf / "ref.fa", {"c": b"GATTACACCGTA" * 50})
+    folder = gpf.index(reference)
+    for path in folder.glob(f"{unique_kmers.NAME}.*"):  # as release 0.2.0 left it
+        path.unlink()
+    folder.chmod(0o555)
+    (reads := tmp_path / "a.fq").write_text("@read\nACGT\n+\ncut")
+
+    def refusal():
+        with pytest.raises(gpf.InputError) as error:
+            gpf.align(reference, reads, output=tmp_path / "a.bam").run(cluster[0])
+        return str(error.value)
+
+    assert str(reads) in refusal()  # with a shared cache, it gets as far as the reads
+    monkeypatch.setenv("GPFDASK_CACHE", str(tmp_path / "own"))
+    cause = f"{folder} lacks the unique k-mers", "0.2.0", "workers do not share"
+    remedy = f"`gpfdask index {reference}`", "set GPFDASK_CACHE"
+    message = refusal()
+    assert [words for words in (*cause, *remedy) if words not in message] == []
+
+    gpf.index(reference)
+    assert f"your cache, {tmp_path / 'own'}, has the unique k-mers" in caplog.text
+    assert refusal() == message
+
+    folder.chmod(0o755)
+    gpf.index(reference)
+    folder.chmod(0o555)
+    assert str(reads) in refusal()
 
 
 def test_tasks_are_sized_for_jobs_that_are_still_queued(tmp_path, monkeypatch):

@@ -7,7 +7,8 @@ import pytest
 
 from gpfdask import InputError
 from gpfdask.formats.fasta import Reference
-from tests.support import copy_reference, tool
+from gpfdask.workflows.simulation import write_fasta
+from tests.support import tool
 
 
 def bases_of(reference):
@@ -23,7 +24,8 @@ def fasta(tmp_path):
 
 
 def test_contigs_are_described_as_by_samtools(tmp_path):
-    path = copy_reference("data/formats/cram/ce.fa", tmp_path)
+    contigs = {"I": b"GCCTAAgcctaa" * 9000, "II_random": b"ACGTNNRY" * 10, "MtDNA": b"t"}
+    path = write_fasta(tmp_path / "ref.fa", contigs)
     lines = tool("samtools", "dict", "--no-header", path).splitlines()
     ours = [line for line in Reference.open(path).header.lines if line.startswith("@SQ")]
     assert ours == [line.split("\tUR:")[0] for line in lines]
