@@ -15,6 +15,7 @@ from gpfdask.formats import text
 from tests import scorer
 
 RELEASE = "62e4ce6"  # 0.2.0
+DRAWN_AND_REAL = ["drawn", pytest.param("real", marks=pytest.mark.full)]  # sources of inputs
 PYSAMS_COPY = """
 import sys, pysam
 collection, command, *arguments = sys.argv[1:]

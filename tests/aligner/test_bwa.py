@@ -8,7 +8,7 @@ import gpfdask as gpf
 from gpfdask.aligner.bwa import BwaMem
 from tests.alignments import bwa_mem, indexed_copy, placements
 from tests.sam import random_bases
-from tests.support import bam_records, cli, shared, tool, vcf_records
+from tests.support import bam_records, cli, tool, vcf_records
 
 
 @pytest.fixture
@@ -23,10 +23,8 @@ def align(client, reference, *fastq, **settings):
 
 
 @pytest.mark.parametrize("mates", [2, 1])
-def test_one_batch_is_aligned_as_by_the_program(client, tmp_path, mates):
-    source = shared("data/real/hg002")
-    reference = indexed_copy(source / "ref.fa", tmp_path)
-    fastq = sorted(source.glob("reads_?.fq.gz"))[:mates]
+def test_one_batch_is_aligned_as_by_the_program(client, sequenced, tmp_path, mates):
+    reference, fastq = indexed_copy(sequenced[0], tmp_path), sequenced[1][:mates]
     expected = bwa_mem(tmp_path / "bwa.bam", reference, *fastq)
     assert placements(align(client, reference, *fastq)) == placements(expected)
     assert not list(tmp_path.rglob("bwa.bwt"))  # the user's index served
@@ -100,14 +98,13 @@ def test_a_stale_index_is_refused(reference, old, new, complaint):
 
 
 @pytest.mark.parametrize("aligner", ["minibwa", "bwa-mem"])
-def test_an_alt_copy_changes_no_call(client, tmp_path, aligner):
+def test_an_alt_copy_changes_no_call(client, sequenced, tmp_path, aligner):
     def calls(name, text):
         (reference := tmp_path / f"{name}.fa").write_text(text)
-        reads = sorted(source.glob("reads_?.fq.gz"))
         gpf.germline(reference, *reads, output=tmp_path / name, aligner=aligner).run(client)
         return vcf_records(tmp_path / name / "variants.vcf.gz")
 
-    source = shared("data/real/hg002")
-    text = (source / "ref.fa").read_text()
-    copy = "".join(text.splitlines()[1:])[20_000:70_000]
+    text, reads = sequenced[0].read_text(), sequenced[1]
+    first = "".join(text.split(">")[1].splitlines()[1:])
+    copy = first[len(first) // 5 : len(first) * 7 // 10]
     assert calls("alt", f"{text}>chr20_KI270869v1_alt\n{copy}\n") == calls("plain", text) != []

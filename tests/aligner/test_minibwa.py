@@ -46,11 +46,10 @@ def align(client, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def real(client, tmp_path_factory):
-    """The reference, the FASTQ files and the alignments of real reads."""
-    folder = tmp_path_factory.mktemp("real")
-    reference = copy_reference("data/real/hg002/ref.fa", folder)
-    fastqs = [shared(f"data/real/hg002/reads_{mate}.fq.gz") for mate in (1, 2)]
+def usual(client, sequenced, tmp_path_factory):
+    """The reference, the FASTQ files and the alignments of a whole sample."""
+    folder = tmp_path_factory.mktemp("usual")
+    reference, fastqs = copy_reference(sequenced[0], folder), sequenced[1]
     gpf.align(reference, *fastqs, output=folder / "out.bam").run(client)
     return reference, fastqs, folder / "out.bam"
 
@@ -76,10 +75,9 @@ def odd(tmp_path):
     return reference, [write_fastq(tmp_path / "odd.fq", reads)]
 
 
-@pytest.fixture(params=["real", "odd"])
-def aligned(request, align):
-    reference, fastqs, *bam = request.getfixturevalue(request.param)
-    return reference, fastqs, bam[0] if bam else align(reference, *fastqs)
+@pytest.fixture(params=["usual", "odd"])
+def aligned(request, usual, odd, align):
+    return usual if request.param == "usual" else (*odd, align(odd[0], *odd[1]))
 
 
 def test_every_read_comes_out_once_as_it_went_in(aligned):
@@ -148,16 +146,16 @@ def test_the_parts_of_a_chimera_name_each_other(odd, align):
     assert not any(reads[0].has_tag("SA") for reads in parts.values() if len(reads) == 1)
 
 
-def test_interleaved_pairs_give_what_two_files_give(real, align, tmp_path):
-    reference, fastqs, bam = real
+def test_interleaved_pairs_give_what_two_files_give(usual, align, tmp_path):
+    reference, fastqs, bam = usual
     first, second = (gzip.decompress(path.read_bytes()).splitlines(True) for path in fastqs)
     in_turn = (b"".join(first[at : at + 4] + second[at : at + 4]) for at in range(0, len(first), 4))
     (tmp_path / "reads.fq").write_bytes(b"".join(in_turn))
     assert bam_records(align(reference, tmp_path / "reads.fq")) == bam_records(bam)
 
 
-def test_single_reads_lie_where_bwa_puts_them(real, align, tmp_path):
-    reference, (fastq, _), _ = real
+def test_single_reads_lie_where_bwa_puts_them(usual, align, tmp_path):
+    reference, (fastq, _), _ = usual
     tool("bwa", "index", "-p", tmp_path / "bwa", reference)
     tool("bwa", "mem", "-o", tmp_path / "bwa.sam", tmp_path / "bwa", fastq)
     ours, theirs = (

@@ -76,10 +76,10 @@ def test_a_gvcf_covers_every_base_once(cohort):
         assert all((counts == 1).all() for counts in covered.values())
 
 
-def test_a_gvcf_passes_through_bcftools(trio):
-    reference, _, (path, *_) = trio
+def test_a_gvcf_passes_through_bcftools(family):
+    reference, _, (path, *_) = family
     lines = tool("bcftools", "convert", "--gvcf2vcf", "-f", reference, path).splitlines()
-    assert len([line for line in lines if not line.startswith("#")]) > 29_000
+    assert len([line for line in lines if not line.startswith("#")]) > 69_000
 
 
 def test_gvcfs_and_joint_calls_are_the_same_for_any_partition_length(client, trio, tmp_path):

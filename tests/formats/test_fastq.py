@@ -12,7 +12,7 @@ from xopen import xopen
 
 from gpfdask import InputError
 from gpfdask.formats import bgzf, fastq, text
-from tests.support import scanned, shared
+from tests.support import scanned
 
 
 @pytest.fixture
@@ -89,27 +89,27 @@ REFUSED = {
 } | {names: f"give --quality-encoding {encoding}" for names, encoding in OLD.items()}
 
 
-def paths_of(names):
-    return [shared(f"data/fastq/{name}") for name in names.split(",")]
+def paths_of(folder, names):
+    return [folder / name for name in names.split(",")]
 
 
-def test_every_odd_file_is_tried():
-    tried = {path for names in (*PLAIN.split(), *REFUSED) for path in paths_of(names)}
-    assert tried == set(shared("data/fastq").iterdir())
+def test_every_odd_file_is_tried(odd_fastq):
+    tried = {path for names in (*PLAIN.split(), *REFUSED) for path in paths_of(odd_fastq, names)}
+    assert tried == set(odd_fastq.iterdir())
 
 
 @pytest.mark.parametrize("names", [*PLAIN.split(), *OLD])
-def test_odd_files_are_read_as_pysam_reads_them(names, load, tmp_path):
-    layout, rows = load(*paths_of(names), encoding=OLD.get(names))
-    files = [by_pysam(path, tmp_path, OLD.get(names)) for path in paths_of(names)]
+def test_odd_files_are_read_as_pysam_reads_them(names, odd_fastq, load, tmp_path):
+    layout, rows = load(*paths_of(odd_fastq, names), encoding=OLD.get(names))
+    files = [by_pysam(path, tmp_path, OLD.get(names)) for path in paths_of(odd_fastq, names)]
     assert rows == [row for mates in zip(*files, strict=True) for row in mates]
     assert layout.dialect.is_paired == bool(re.search(",|interleaved|multiline", names))
 
 
 @pytest.mark.parametrize("names", REFUSED)
-def test_odd_files_are_refused_with_the_cause(names, load):
+def test_odd_files_are_refused_with_the_cause(names, odd_fastq, load):
     with pytest.raises(InputError, match=REFUSED[names]):
-        load(*paths_of(names))
+        load(*paths_of(odd_fastq, names))
 
 
 def zstd(content):

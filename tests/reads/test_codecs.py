@@ -98,8 +98,8 @@ def test_real_reads_shrink_three_and_a_half_times(path):
     assert 3.5 * (packed + packed_size(packing.qualities, qualities)) < text
 
 
-def test_bases_take_two_bits():
-    _, bases, _ = columns(HISEQ)
+def test_bases_take_two_bits(sequenced):
+    _, bases, _ = columns(sequenced[1][0])
     assert 8 * packed_size(TwoBit(), bases) < 2.01 * len(bases.values)
 
 

@@ -9,7 +9,7 @@ from gpfdask.formats import fastq
 from gpfdask.reads.ragged import Ragged
 from gpfdask.reads.schema import Reads
 from tests import sam
-from tests.support import scanned, shared
+from tests.support import scanned
 
 NAME = "A1:5:FC:8:1101:37365:1016"
 
@@ -80,8 +80,8 @@ def test_rx_goes_before_the_name_unless_it_is_constant_or_rare():
         ("phred64_hash_names.fastq", ""),
     ],
 )
-def test_real_names(tmp_path, file, shape):
-    survey, _ = scanned(fastq.Survey(shared(f"data/fastq/{file}")), tmp_path)
+def test_names_of_instruments(odd_fastq, tmp_path, file, shape):
+    survey, _ = scanned(fastq.Survey(odd_fastq / file), tmp_path)
     assert finding(texts(survey.sample.name)).shape == shape
 
 
