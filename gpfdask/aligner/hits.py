@@ -47,9 +47,9 @@ class Hits(NamedTuple):
     def take(self, rows: Array) -> "Hits":
         return Hits._make(column.take(rows) for column in self)
 
-    def missing(self, reads: int) -> Array:
-        """Which of so many reads have no hit."""
-        return np.flatnonzero(np.bincount(self.read, minlength=reads) == 0)
+    def missing(self, reads: int, among: Array | None = None) -> Array:
+        """Which of so many reads have no hit, or none `among` those of a mask."""
+        return np.flatnonzero(np.bincount(self.read, among, reads) == 0)
 
     def replace(self, reads: Array, others: "Hits") -> "Hits":
         """Give some reads other hits. The others count the reads by their places in `reads`."""
@@ -125,7 +125,7 @@ def turn_around(seq: Ragged, qual: Ragged, where: Array) -> None:
 
 def _with_unmapped(hits: Hits, lengths: Array) -> Hits:
     """Give each read without a primary hit an empty one, and sort."""
-    lost = np.flatnonzero(np.bincount(hits.read, hits.is_primary, len(lengths)) == 0)
+    lost = hits.missing(len(lengths), among=hits.is_primary)
     zero, no = np.zeros(len(lost), np.int64), np.zeros(len(lost), bool)
     no_cigar = Ragged(np.empty(0, np.uint32), offsets_of(zero))
     empty = Hits(lost, zero - 1, no_cigar, zero - 1, zero, lengths[lost], zero, no, ~no)

@@ -5,14 +5,14 @@ import numpy as np
 from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.pile import Pile
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import text_values
 
 
 def molecules_among(reads: Reads) -> Array | None:
     """A mask of the reads that stand for molecules; None without any."""
-    is_molecule = text_values(reads.tags, "MI").lengths > 0
+    is_molecule = has_molecule(reads.tags)
     return is_molecule if is_molecule.any() else None
 
 

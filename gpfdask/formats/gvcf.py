@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from gpfdask.errors import InputError
 from gpfdask.formats.contig_synonyms import note_on
 from gpfdask.formats.fasta import Reference
+from gpfdask.formats.info_text import value_of
 from gpfdask.formats.text import TextFile
 from gpfdask.formats.vcf_text import VcfChunk, VcfLines, VcfSurvey
 from gpfdask.reads.genome import BASE_CODES, OTHER_BASE
@@ -251,9 +252,7 @@ def _present(texts: pa.Array) -> pa.Array:
 
 
 def _info(info: pa.Array, key: str) -> pa.Array:
-    return _present(
-        pc.struct_field(pc.extract_regex(info, f"(?:^|;){key}=(?P<value>[^;]*)"), "value")
-    )
+    return _present(value_of(info, key))
 
 
 def _quality(texts: pa.Array) -> pa.Array:

@@ -17,8 +17,8 @@ from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.reads.blocks import unpack
 from gpfdask.reads.cigar import reference_lengths
 from gpfdask.reads.codecs import Packing
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.ragged import Array, hash_rows
-from gpfdask.reads.tags import text_values
 
 ONE_IN = 128  # reads is in the sample, by the hash of its name
 GAP_COST = 8  # a read with a gap or a clip makes work for the assembler, as this many plain ones
@@ -41,7 +41,7 @@ class ReadCounts:
         placed = reads.contig >= 0
         rows = np.flatnonzero(placed & (hash_rows(reads.name) % ONE_IN == 0))
         costs = np.where(reads.cigar.lengths[rows] > 1, GAP_COST, 1)
-        is_copy = text_values(reads.tags, "MI").lengths > 0
+        is_copy = has_molecule(reads.tags)
         cells, _ = cells_of_reads(sample := reads.take(rows), is_copy[rows], info.contigs)
         return ReadCounts(
             np.bincount(info.owners(reads)[placed], minlength=len(info)),

@@ -22,9 +22,9 @@ from gpfdask.qc.samples import SampleNames, by_sample
 from gpfdask.qc.verdicts import Finding, Thresholds, hand_in, level_above
 from gpfdask.reads import flags
 from gpfdask.reads.genome import coordinate
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import has_tag
 from gpfdask.steps.partition_process import PartitionCollector
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike, existing
@@ -58,7 +58,7 @@ class Tiles(NamedTuple):
     def measure(self, reads: Reads) -> Array:
         """Rows of each amplicon's reads, and of the bases of its insert that they span."""
         rows = aligned_rows(reads)
-        is_copy = has_tag(reads.tags, "MI") & (reads.flag & flags.DUPLICATE != 0)
+        is_copy = has_molecule(reads.tags) & (reads.flag & flags.DUPLICATE != 0)
         left, right = ends_of(reads, rows[(reads.mapq[rows] > 0) & ~is_copy[rows]])
         own = self._owners(left, right)
         start, end, own = left.read[own >= 0], -right.read[own >= 0], own[own >= 0]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.formats.human import chromosome_of
+from gpfdask.messages import some_of
 from gpfdask.qc import gc_bias, histograms
 from gpfdask.qc.coverage import SHARES, TARGETED
 from gpfdask.qc.depth import LEVELS
@@ -129,7 +130,7 @@ def notes_on(checks: Sequence[CoverageCheck], limits: Thresholds) -> Iterator[st
     """What a user should know whatever the verdicts."""
     if targeted := [check.sample for check in checks if check.looks_targeted]:
         yield (
-            f"The reads of {_some(targeted[:1], len(targeted))} cover only a part of the reference,"
+            f"The reads of {some_of(targeted)} cover only a part of the reference,"
             " and the depth is judged there alone. To have an exome's or a panel's targets checked,"
             " give them with --intervals"
         )
@@ -143,15 +144,11 @@ def notes_on(checks: Sequence[CoverageCheck], limits: Thresholds) -> Iterator[st
 
 def without_reads(targets: pd.DataFrame, where: str = "") -> str:
     names = []
-    for contig, start, end, name in targets.iloc[:MOST_NAMED, :4].to_numpy():
+    for contig, start, end, name in targets.iloc[:, :4].to_numpy():
         place = f"{contig}:{start + 1:,}-{end:,}"
         names.append(f"{name} ({place})" if name else place)
     subject = "1 target has" if len(targets) == 1 else f"{len(targets):,} targets have"
-    return f"{subject} no reads{where}: {_some(names, len(targets))}"
-
-
-def _some(names: Sequence[str], count: int) -> str:
-    return ", ".join(names) + f" and {count - len(names):,} more" * (count > len(names))
+    return f"{subject} no reads{where}: {some_of(names, MOST_NAMED)}"
 
 
 def _distinct(targets: pd.DataFrame) -> pd.DataFrame:

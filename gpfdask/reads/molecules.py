@@ -8,6 +8,11 @@ from gpfdask.reads.ragged import Array, Ragged, gather, hash_rows
 from gpfdask.reads.tags import text_values
 
 
+def has_molecule(tags: Ragged) -> Array:
+    """A mask of the reads whose molecule is known."""
+    return text_values(tags, "MI").lengths > 0
+
+
 class Molecules(NamedTuple):
     """An entry for each read."""
 

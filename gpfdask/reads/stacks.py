@@ -11,9 +11,9 @@ import numpy as np
 
 from gpfdask.reads import cigar, flags
 from gpfdask.reads.genome import GRID
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.ragged import Array, hash_rows
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import text_values
 
 NEARBY = 150  # bases on either side of a stack
 EVEN_SIZE = 3  # a lone stack of this many reads is as likely copies as molecules
@@ -37,12 +37,12 @@ class Stacking:
         Copies of molecules are left out. Molecules that share a start stand for the duplicates.
         """
         rows = np.flatnonzero(owned & (reads.flag & (flags.UNMAPPED | flags.NOT_PRIMARY) == 0))
-        starts, has_molecule = _starts(reads, rows), _has_molecule(reads)[rows]
+        starts, is_molecule = _starts(reads, rows), has_molecule(reads.tags)[rows]
         is_flagged = reads.flag[rows] & flags.DUPLICATE != 0
-        molecules = np.sort(starts[has_molecule & ~is_flagged])
+        molecules = np.sort(starts[is_molecule & ~is_flagged])
         alike = molecules[1:][molecules[1:] == molecules[:-1]]
-        duplicates = np.sort(np.r_[starts[is_flagged & ~has_molecule], alike])
-        starts = np.sort(starts[~(has_molecule & is_flagged)])
+        duplicates = np.sort(np.r_[starts[is_flagged & ~is_molecule], alike])
+        starts = np.sort(starts[~(is_molecule & is_flagged)])
         size, around = (
             starts.searchsorted(duplicates + reach, "right")
             - starts.searchsorted(duplicates - reach)
@@ -70,11 +70,7 @@ def is_counted(reads: Reads, duplicate_share: Array | float) -> Array:
     if not np.any(duplicate_share):
         return is_unflagged
     draw = (hash_rows(reads.name) >> 32 & 0xFFFF) / 2**16
-    return is_unflagged | ((draw < duplicate_share) & ~_has_molecule(reads))
-
-
-def _has_molecule(reads: Reads) -> Array:
-    return text_values(reads.tags, "MI").lengths > 0
+    return is_unflagged | ((draw < duplicate_share) & ~has_molecule(reads.tags))
 
 
 def _starts(reads: Reads, rows: Array) -> Array:

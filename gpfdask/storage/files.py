@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from gpfdask.errors import DiskFullError, InputError
@@ -230,9 +231,14 @@ def concatenate(path: Path, pieces: Iterable[bytes | Path]) -> None:
     """Join bytes and files into one file. The files are used up, to spare the disk."""
     with disk_wait(), naming_full_disk(path.parent), path.open("wb") as whole:
         for piece in pieces:
-            if isinstance(piece, Path):
-                with piece.open("rb") as part:
-                    shutil.copyfileobj(part, whole, 1 << 22)
-                piece.unlink()
-            else:
-                whole.write(piece)
+            append_piece(whole, piece)
+
+
+def append_piece(whole: BinaryIO, piece: bytes | bytearray | Path) -> None:
+    """Write bytes, or the content of a file, which is then removed."""
+    if isinstance(piece, Path):
+        with piece.open("rb") as part:
+            shutil.copyfileobj(part, whole, 1 << 22)
+        piece.unlink()
+    else:
+        whole.write(piece)

@@ -84,7 +84,7 @@ def test_every_read_comes_out_once_as_it_went_in(aligned):
     _, fastqs, bam = aligned
     given = [(r.name, r.sequence, r.quality or "") for f in fastqs for r in pysam.FastxFile(str(f))]
     lines = tool("samtools", "view", "-F", "0x900", bam).splitlines()
-    rows = [line.replace("\t*", "\t").split("\t") for line in lines]
+    rows = [["" if cell == "*" else cell for cell in line.split("\t")] for line in lines]
     found = [
         (r[0], reverse_complement(r[9]), r[10][::-1]) if int(r[1]) & 16 else (r[0], r[9], r[10])
         for r in rows
@@ -150,8 +150,9 @@ def test_interleaved_pairs_give_what_two_files_give(usual, align, tmp_path):
     reference, fastqs, bam = usual
     first, second = (gzip.decompress(path.read_bytes()).splitlines(True) for path in fastqs)
     in_turn = (b"".join(first[at : at + 4] + second[at : at + 4]) for at in range(0, len(first), 4))
-    (tmp_path / "reads.fq").write_bytes(b"".join(in_turn))
-    assert bam_records(align(reference, tmp_path / "reads.fq")) == bam_records(bam)
+    both = tmp_path / fastqs[0].name.replace("_1.fq.gz", ".fq")  # which names the read group
+    both.write_bytes(b"".join(in_turn))
+    assert bam_records(align(reference, both)) == bam_records(bam)
 
 
 def test_single_reads_lie_where_bwa_puts_them(usual, align, tmp_path):

@@ -10,12 +10,12 @@ from tests.support import SHARED, bam_records, shared
 
 
 def files(verdict):
-    """One in twelve is a quick test."""
+    """One in twelve is a quick test. Without the files there is one case, which `worm` skips."""
     paths = sorted((SHARED / "data/formats").glob(f"**/{verdict}/*am"))
     return [
         pytest.param(path, id=path.name, marks=[pytest.mark.full] if number % 12 else [])
         for number, path in enumerate(path for path in paths if path.stat().st_size)
-    ]
+    ] or [None]
 
 
 @pytest.fixture(scope="module")

@@ -46,6 +46,15 @@ def compared(client, *files, **settings):
     return pipeline["comparison"].value
 
 
+def compared_lines(client, reference, folder, truth, calls, regions=None, **settings):
+    """Compare the lines of two VCF files, within `regions` as the text of a BED file."""
+    paths = write_vcf(folder / "truth.vcf", truth), write_vcf(folder / "calls.vcf", calls)
+    if regions:
+        (folder / "regions.bed").write_text(regions)
+        settings["regions"] = folder / "regions.bed"
+    return compared(client, reference, *paths, **settings)
+
+
 def counts(comparison):
     """tp, fp and fn, of SNPs and indels together."""
     return tuple(comparison.summary[["tp", "fp", "fn"]].sum())

@@ -9,7 +9,7 @@ import pytest
 import gpfdask as gpf
 from gpfdask_widgets import add_comparison_report
 from tests import scorer
-from tests.comparison.plain import compared, counts, line, write_fasta, write_vcf
+from tests.comparison.plain import compared, compared_lines, counts, line, write_fasta, write_vcf
 from tests.qc.libraries import Library
 from tests.support import ROOT, cli, copy_reference, shared, tool
 
@@ -29,16 +29,11 @@ def compare(client, reference, tmp_path):
     """Takes each side as "POS REF ALT GT [QUAL [FILTER]]; ..." on chr1, and BED as text."""
 
     def run(truth, calls, regions=None, **settings):
-        paths = [
-            write_vcf(
-                tmp_path / name, [line("chr1", *one.split()) for one in side.split(";") if one]
-            )
-            for name, side in (("truth.vcf", truth), ("calls.vcf", calls))
-        ]
-        if regions:
-            (tmp_path / "regions.bed").write_text(regions)
-            settings["regions"] = tmp_path / "regions.bed"
-        return compared(client, reference, *paths, **settings)
+        sides = (
+            [line("chr1", *one.split()) for one in side.split(";") if one]
+            for side in (truth, calls)
+        )
+        return compared_lines(client, reference, tmp_path, *sides, regions, **settings)
 
     return run
 

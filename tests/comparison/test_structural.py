@@ -9,7 +9,7 @@ import pytest
 import gpfdask as gpf
 from gpfdask.formats.structural_alleles import parse_allele, parse_info
 from gpfdask_widgets import add_comparison_report
-from tests.comparison.plain import compared, write_fasta, write_vcf
+from tests.comparison.plain import compared, compared_lines, write_fasta, write_vcf
 from tests.support import shared
 
 BASES = "".join(random.Random(1).choices("ACGT", k=300_000))
@@ -34,14 +34,10 @@ def compare(client, reference, tmp_path):
     """Takes each side as "POS ALT [INFO [GT [FILTER [QUAL]]]] / ...", and BED as text."""
 
     def run(truth, calls, regions=None, **settings):
-        paths = [
-            write_vcf(tmp_path / name, [record(*one.split()) for one in side.split(" / ") if one])
-            for name, side in (("truth.vcf", truth), ("calls.vcf", calls))
-        ]
-        if regions:
-            (tmp_path / "regions.bed").write_text(regions)
-            settings["regions"] = tmp_path / "regions.bed"
-        return compared(client, reference, *paths, **settings)
+        sides = (
+            [record(*one.split()) for one in side.split(" / ") if one] for side in (truth, calls)
+        )
+        return compared_lines(client, reference, tmp_path, *sides, regions, **settings)
 
     return run
 

@@ -65,8 +65,8 @@ def aligned(client, sample, tmp_path_factory):
 
 
 @pytest.mark.parametrize("store", [bytes, gzip.compress, bz2.compress])
-def test_a_glance_tells_the_bases_of_fastq_in_any_compression(sequenced, tmp_path, store):
-    text = gzip.decompress(sequenced[1][0].read_bytes())
+def test_a_glance_tells_the_bases_of_fastq_in_any_compression(tmp_path, store):
+    text = gzip.decompress(shared("data/real/na12878/reads_1.fq.gz").read_bytes())
     (tmp_path / "reads").write_bytes(store(text))
     found = glance.reads_in([tmp_path / "reads"], [], None, gpf.Packing())
     assert 0.7 < found.bases / sum(map(len, text.splitlines()[1::4])) < 1.1

@@ -11,10 +11,10 @@ from gpfdask.cleaner.primers.ends import aligned_rows
 from gpfdask.cleaner.primers.sites import Primers
 from gpfdask.reads import flags
 from gpfdask.reads.genome import BASE_CODES, Genome, coordinate
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.stacks import PARTS, Stacking
-from gpfdask.reads.tags import has_tag
 
 LEAST_STACKED = 0.1  # of the reads. Fewer may be the artefacts of a shotgun library
 # The loci of a RAD library start with what is left of one or two restriction sites.
@@ -36,7 +36,7 @@ class Library:
         is_counted, rows = owned & (reads.flag & flags.REVERSE == 0), aligned_rows(reads)
         rows = rows[is_counted[rows]]
         starts = coordinate(reads.contig[rows], reads.pos[rows])
-        all_flagged = np.where(has_tag(reads.tags, "MI"), reads.flag, reads.flag | flags.DUPLICATE)
+        all_flagged = np.where(has_molecule(reads.tags), reads.flag, reads.flag | flags.DUPLICATE)
         return Library(
             Stacking.of(reads, is_counted),
             Stacking.of(reads._replace(flag=all_flagged), is_counted),

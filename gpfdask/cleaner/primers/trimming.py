@@ -12,8 +12,8 @@ from gpfdask.cleaner.primers.sites import Primers
 from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
 from gpfdask.reads.genome import Genome
+from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import has_tag
 
 
 class Amplified(NamedTuple):
@@ -51,7 +51,7 @@ def _as_molecules(reads: Reads, left: Side, right: Side, lefts: Primers, rights:
     Reads with a UMI stay as they were judged.
     """
     rows = aligned_rows(reads)
-    is_whole = ~has_tag(reads.tags, "MI")[rows]
+    is_whole = ~has_molecule(reads.tags)[rows]
     for ends, primers in ((left.ends, lefts), (right.ends, rights)):
         is_whole &= ends.is_open | primers.have_edge_at(ends.molecule)
     flag = reads.flag.copy()

@@ -18,7 +18,7 @@ from gpfdask.regions.data.schema import Schema
 from gpfdask.regions.execution.plan import Execution, Operator
 from gpfdask.regions.storage import gdm
 from gpfdask.regions.storage.writing import sample_texts
-from gpfdask.storage.files import writing_in
+from gpfdask.storage.files import append_piece, writing_in
 from gpfdask.storage.stores import new_folder
 from gpfdask.storage.urls import name_of
 
@@ -138,12 +138,7 @@ def _append(text: Path | bytearray, path: Path) -> None:
         text.rename(path)
         return
     with path.open("ab") as whole:
-        if isinstance(text, Path):
-            with text.open("rb") as part:
-                shutil.copyfileobj(part, whole, 1 << 22)
-            text.unlink()
-        else:
-            whole.write(text)
+        append_piece(whole, text)
 
 
 def _first(count: int, blocks: Iterator[Regions]) -> list[Regions]:
