@@ -32,7 +32,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.fastq import Templates
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.plain_copies import remove_copies
+from gpfdask.formats.plain_copies import copies_in
 from gpfdask.inputs.fastq import (
     BYTES_PER_BASE,
     Batch,
@@ -139,7 +139,7 @@ class BwaMemProcess(ChunkProcess):
         counts = self.compute(self._aligned(job, sources, run), run)
         on_each_worker(run.client, unload)
         run.memory.release(INDEX)
-        remove_copies(run.scratch)
+        run.discard(copies_in(run.scratch))
         self.finish(counts, run)
         for label, source, inserts in zip(self.labels, sources, job.inserts, strict=True):
             self._report(run.record.counts[label], source, inserts, run)

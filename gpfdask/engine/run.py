@@ -3,7 +3,8 @@
 import functools
 import logging
 import secrets
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ from gpfdask.engine.checkpoints import Checkpoint, Facts
 from gpfdask.engine.monitor import Monitor, monitored
 from gpfdask.engine.resource import Resource
 from gpfdask.engine.runner import Runner
-from gpfdask.engine.shuffle import remove_shuffled
+from gpfdask.engine.shuffle import shuffle_files
 from gpfdask.engine.tasks import Task, batches
 from gpfdask.engine.workspace import Workspace
 from gpfdask.errors import InputError
@@ -46,6 +47,7 @@ class Run(Runner):
         self.memory = Budget(client)
         self.unneeded: set[Resource] = set()  # what nothing reads after the present stage
         self._cleanup = ExitStack()
+        self._remover = self._cleanup.enter_context(ThreadPoolExecutor(1))
         self._inputs: set[Inode] = set()
         self._outputs: set[Path] = set()
         self._replaced: dict[Inode, Path] = {}  # the files that have the names of outputs now
@@ -103,6 +105,11 @@ class Run(Runner):
     def forget(self, key: Hashable) -> None:
         self._memo.pop(key, None)
 
+    def discard(self, paths: Iterable[Path]) -> None:
+        """Remove scratch files beside the next step, since that waits for the disk."""
+        for path in paths:
+            self._remover.submit(path.unlink, missing_ok=True)
+
     def protect(self, path: Path) -> None:
         """Declare an input, so that no output can take its place."""
         if self.workspace:
@@ -144,7 +151,7 @@ class Run(Runner):
     ) -> list[list[Future]]:
         futures = super()._compute(name, shown, groups)
         if not self.can_lose_workers:  # then no task will ever read a shuffle's files again
-            remove_shuffled(self.scratch)
+            self.discard(shuffle_files(self.scratch))
         return futures
 
     def batches(self, parts: Sequence[Task]) -> list[list[Task]]:

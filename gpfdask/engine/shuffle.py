@@ -47,10 +47,8 @@ def shuffle(
     return tasks(RECEIVE + name, _read, itertools.repeat(barrier), schemas, range(count))
 
 
-def remove_shuffled(scratch: Path) -> None:
-    """Remove the files of all shuffles. None may be under way."""
-    for path in scratch.glob(f"{PREFIX}*"):
-        path.unlink()
+def shuffle_files(scratch: Path) -> list[Path]:
+    return list(scratch.glob(f"{PREFIX}*"))
 
 
 def _new_path(scratch: Path) -> Path:

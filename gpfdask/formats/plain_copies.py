@@ -49,6 +49,5 @@ class PlainCopy(NamedTuple):
         return None
 
 
-def remove_copies(scratch: Path) -> None:
-    for path in scratch.glob(f"{PREFIX}*"):
-        path.unlink()
+def copies_in(scratch: Path) -> list[Path]:
+    return list(scratch.glob(f"{PREFIX}*"))

@@ -92,14 +92,14 @@ class Candidates:
     def _add_gaps(self, gaps: signals.Gaps, sample: int, ploidy: int) -> None:
         near = self.intervals.locate(gaps.place, REGION_MARGIN)
         columns = (column[near >= 0].tolist() for column in (*gaps, near))
-        inserted, seen = self.pile.seq.values.data, Counter[tuple[Event, int]]()
-        for place, length, at, stretch in zip(*columns, strict=True):
-            seen[
-                Event(place, place + max(-length, 0), bytes(inserted[at : at + max(length, 0)])),
-                stretch,
-            ] += 1
+        inserted = self.pile.seq.values.data
+        seen = Counter(
+            (place, length, bytes(inserted[at : at + length]) if length > 0 else b"", stretch)
+            for place, length, at, stretch in zip(*columns, strict=True)
+        )
         reads = Counter[Event]()
-        for (event, stretch), count in seen.items():
+        for (place, length, bases, stretch), count in seen.items():
+            event = Event(place, place + max(-length, 0), bases)
             for normal in normalized([event], self.genome, int(self.intervals.origin[stretch])):
                 reads[normal] += count
         places = np.array([event.anchor for event in reads], np.int64)

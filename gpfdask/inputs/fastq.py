@@ -23,6 +23,7 @@ from gpfdask.reads.schema import Reads
 from gpfdask.storage.files import refuse_repeats, write_whole
 
 BYTES_PER_BASE = 25  # a task's working copies
+CHUNKS_PER_THREAD = 8  # each chunk costs a dozen small tasks after its alignment
 ENOUGH_CHUNKS = 2048  # with more, the scheduler takes longer than the cores gain
 SAMPLES_AT_ONCE = 32  # at least. The check of a file holds some thousands of its reads in memory
 # The most that copies of the text take: of the tasks' memory, so that they stay in the system's
@@ -121,7 +122,7 @@ def check_fastq(samples: Sequence[Sequence[fastq.Lane]], run: Run) -> list[Fastq
 
 def chunk_bases(bases: int, run: Run) -> int:
     """The size of a chunk that keeps all cores busy with so many bases, and fits in a task."""
-    fair_share = -(-bases // min(16 * sum(run.threads), ENOUGH_CHUNKS))
+    fair_share = -(-bases // min(CHUNKS_PER_THREAD * sum(run.threads), ENOUGH_CHUNKS))
     fits = int(run.memory.for_a_task // BYTES_PER_BASE)
     return max(min(fair_share, fits, 75_000_000), 1_000_000)
 

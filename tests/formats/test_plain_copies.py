@@ -6,7 +6,7 @@ import pytest
 
 from gpfdask.engine.run import Run
 from gpfdask.formats import fastq, text
-from gpfdask.formats.plain_copies import PREFIX, PlainCopy, remove_copies
+from gpfdask.formats.plain_copies import PREFIX, PlainCopy, copies_in
 from gpfdask.inputs.fastq import check_fastq
 
 TEXT = codecs.BOM_UTF8 + b"".join(b"@r%d\nACGT\n+\nII#I\n" % number for number in range(20_000))
@@ -37,7 +37,8 @@ def test_a_copy_keeps_to_its_room_and_the_file_gives_the_rest(scan, room):
 
 def test_a_copy_may_be_removed_or_unwritable(scan, tmp_path):
     files = scan(len(TEXT)), scan(len(TEXT), tmp_path / "absent")
-    remove_copies(tmp_path)
+    for path in copies_in(tmp_path):
+        path.unlink()
     for file in files:
         assert not file.copy.path.exists()
         assert file.read(3, len(TEXT)).tobytes() == TEXT[3:]
