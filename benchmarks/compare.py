@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pysam
-from accuracy import PEERS
+from accuracy import PEERS, write_reads
 from common import GPFDASK, SHARED, independent_scores, measure, print_table
 
 import gpfdask as gpf
@@ -114,10 +114,8 @@ def real(parent):
         sample, label = SHARED / "data/real" / name, f"{name}, {pairs or 'all'} pairs"
         (folder := parent / f"{name}-{pairs}").mkdir()
         (folder / "ref.fa").write_bytes((sample / "ref.fa").read_bytes())
-        for side in (1, 2):
-            lines = f"1,{4 * pairs}p" if pairs else "p"
-            measure(f"zcat {sample}/reads_{side}.fq.gz | sed -n {lines} > {side}.fq", folder=folder)
-        measure(PEERS, folder=folder)
+        write_reads(sample, folder, pairs)
+        measure(PEERS.format(ploidy=2), folder=folder)
         gpf.germline(
             folder / "ref.fa", folder / "1.fq", folder / "2.fq", output=folder / "out"
         ).run()

@@ -15,6 +15,7 @@ import indexed_gzip
 import rapidgzip
 from common import print_table
 from isal import igzip
+from zlib_ng import gzip_ng
 
 from gpfdask.formats import segments, text
 from gpfdask.formats.access_points import Indexer
@@ -99,8 +100,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     path = parser.parse_args().file
-    with igzip.open(path) as file:
-        plain, size = cpu_seconds(drain, file)
+    plain = []
+    for name, library in ("isal", igzip), ("zlib-ng", gzip_ng):
+        with library.open(path) as file:
+            seconds, size = cpu_seconds(drain, file)
+        plain.append((f"{name}, which cannot enter a file", f"{seconds / size * 1e9:.1f}", "", ""))
     chunks = {}
     with igzip.open(path) as file:
         for start in range(0, size - CHUNK, max(size // CHUNKS, CHUNK)):
@@ -109,7 +113,7 @@ def main():
     print(f"{path.stat().st_size / 1e6:.0f} MB of gzip, {size / 1e6:.0f} MB of text")
     print_table(
         ("", "Scan, CPU s for a GB of text", "Index, MB", "A chunk, CPU ms"),
-        ("isal, which cannot enter a file", f"{plain / size * 1e9:.1f}", "", ""),
+        *plain,
         *((name, *measure(way, path, size, chunks)) for name, way in WAYS.items()),
     )
 

@@ -1,4 +1,7 @@
-"""What the kinship of all pairs of a large cohort costs: python benchmarks/identity.py"""
+"""What the kinship of all pairs of a large cohort costs: python benchmarks/identity.py
+
+Set OPENBLAS_NUM_THREADS=1, as the command line does, since threads that wait count as CPU time.
+"""
 
 import time
 
