@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from common import print_table
 from sweep_sample import LENGTHS, SHEARED, Locus, Setup, simulate
-from sweep_score import RIGHT, UNSURE, WRONG, Verdict, judge, read_calls
+from sweep_score import RIGHT, UNSURE, WRONG, Verdict, is_true, judge, read_calls, read_deletions
 
 import gpfdask as gpf
 
@@ -78,8 +78,21 @@ def run(client, folder, setup, count, seed):
     inputs = (folder / name for name in ("ref.fa", "1.fq", "2.fq"))
     ploidy = {} if setup.ploidy == BASE.ploidy else {"ploidy": setup.ploidy}
     gpf.germline(*inputs, output=folder, sample="s", gvcf=True, **ploidy).run(client)
+    return scored(folder, setup, loci)
+
+
+def scored(folder, setup, loci):
     records, gvcf = read_calls(folder / "variants.vcf.gz"), read_calls(folder / "s.g.vcf.gz")
-    return [judged(setup, name, *own, records[name], gvcf[name]) for name, own in loci.items()]
+    deletions, results = read_deletions(folder / "structural.vcf.gz"), []
+    for name, (locus, is_spanned) in loci.items():
+        both = sorted(records[name] + deletions[name], key=lambda call: call.span.start)
+        result = judged(setup, name, locus, is_spanned, both, gvcf[name])
+        # A true deletion does not deny the variants that another copy has in its span.
+        are_true = all(is_true(locus.reference, locus.edits, call) for call in deletions[name])
+        if deletions[name] and are_true and result.verdict.outcome != RIGHT:
+            result = judged(setup, name, locus, is_spanned, records[name], gvcf[name])
+        results.append(result)
+    return results
 
 
 def judged(setup, contig, locus, is_spanned, records, gvcf):

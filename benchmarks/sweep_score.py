@@ -46,17 +46,35 @@ def read_calls(path):
     calls = defaultdict(list)
     with pysam.VariantFile(str(path)) as file:
         for record in file:
-            sample = record.samples[0]
-            is_sure = None not in sample["GT"] and (sample["GQ"] or 0) >= SURE_GQ
-            call = Call(
-                range(record.start, record.stop),
-                tuple(_edit(record.start, record.ref, allele) for allele in sample.alleles),
-                sample.get("PS") if sample.phased else None,
-                is_sure and set(record.filter) <= {"PASS"},
-                str(record).rstrip(),
-            )
-            calls[record.contig].append(call)
+            edits = (_edit(record.start, record.ref, one) for one in record.samples[0].alleles)
+            calls[record.contig].append(_call(record, edits))
     return calls
+
+
+def read_deletions(path):
+    """The sure records of structural.vcf.gz that spell their bases: the precise deletions."""
+    calls = defaultdict(list)
+    with pysam.VariantFile(str(path)) as file:
+        for record in file:
+            if record.info["SVTYPE"] == "DEL" and not record.info["IMPRECISE"]:
+                edit = Edit(record.pos, record.stop, record.info.get("SVINSSEQ", ""))
+                call = _call(
+                    record, [edit if allele else None for allele in record.samples[0]["GT"]]
+                )
+                calls[record.contig] += [call] * call.is_sure
+    return calls
+
+
+def _call(record, copies):
+    sample = record.samples[0]
+    is_sure = None not in sample["GT"] and (sample["GQ"] or 0) >= SURE_GQ
+    return Call(
+        range(record.start, record.stop),
+        tuple(copies),
+        sample.get("PS") if sample.phased else None,
+        is_sure and set(record.filter) <= {"PASS"},
+        str(record).rstrip(),
+    )
 
 
 def _edit(start, old, new):
@@ -75,6 +93,18 @@ def spell(reference, edits):
         parts += [reference[done : edit.start], edit.bases]
         done = edit.end
     return "".join(parts) + reference[done:]
+
+
+def is_true(reference, truth, call):
+    """Do as many copies as a record says have edits in a row that spell its one ALT?"""
+    edits = list(filter(None, call.copies))
+    wanted = spell(reference, edits[:1])
+
+    def has_it(own):
+        runs = itertools.combinations(range(len(own) + 1), 2)
+        return any(spell(reference, own[first:last]) == wanted for first, last in runs)
+
+    return sum(map(has_it, truth)) == len(edits)
 
 
 def leeway(reference, edit):

@@ -77,6 +77,11 @@ class Doubts:
             return sites
         return [s.limited(self._limits[s.pos]) if s.pos in self._limits else s for s in sites]
 
+    def fits_clips(self, sample: int) -> bool:
+        """Whether a sample's clipped reads leave no doubt that its haplotypes were found."""
+        reads = slice(*self.locus_reads.bounds[sample : sample + 2].tolist())
+        return self._by_misfits(self.carried[sample], reads) >= SURE
+
     @cached_property
     def _limits(self) -> dict[int, Array]:
         """Each sample's highest GQ, by the position of the sites that have one."""

@@ -30,6 +30,7 @@ def _measure(key: str, description: str) -> Field:
     return Field(key, "1", "Float", description, DECIMALS)
 
 
+BOUNDED = Field("BOUNDED", "0", "Flag", "The locus has more candidate alleles than could be tried")
 INFO = (
     Field("AC", "A", "Integer", "Copies of each ALT allele in the called genotypes"),
     Field("AF", "A", "Float", "Frequency of each ALT allele in the called genotypes"),
@@ -42,7 +43,7 @@ INFO = (
     _measure("QD", "QUAL over the depth of the samples with a variant"),
     _measure("ReadPosRankSum", "Rank sum z of places in the read, ALT against REF"),
     _measure("SOR", "Strand bias: symmetric odds ratio"),
-    Field("BOUNDED", "0", "Flag", "The locus has more candidate alleles than could be tried"),
+    BOUNDED,
 )
 FORMATS = (
     Field("GT", "1", "String", "Genotype"),

@@ -10,7 +10,7 @@ from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.rearrangements import LONG_ALLELE
 from gpfdask.caller.sites import Genotyper, Site
-from gpfdask.haplotypes.events import Haplotype
+from gpfdask.haplotypes.assembly import K
 from gpfdask.haplotypes.evidence import LocusReads, gather
 from gpfdask.haplotypes.loci import Locus
 from gpfdask.haplotypes.pile import Pile
@@ -61,7 +61,7 @@ class SearchedLocus:
             source.is_molecule,
         )
         sites = genotyper.sites(self.carried)
-        has_insertion = list(map(_has_insertion, self.carried))
+        has_insertion = list(map(self._has_insertion, range(len(self.carried))))
         if any(has_insertion):
             return [site._replace(is_beside_insertion=np.array(has_insertion)) for site in sites]
         return sites
@@ -71,11 +71,12 @@ class SearchedLocus:
         sites = self._edges.limit(self._doubts.limit(sites))
         return [bounds.marked(site, self.cut_short) for site in sites] if self.cut_short else sites
 
+    def _has_insertion(self, sample: int) -> bool:
+        """Whether a sample carries one that accounts for the reads that are clipped here."""
+        longest = max((e.growth for own in self.carried[sample] for e in own), default=0)
+        return longest >= LONG_ALLELE or (longest >= K and self._doubts.fits_clips(sample))
+
     def _gather(self, pile: Pile) -> tuple[LocusReads, Pool]:
         locus, source = self.locus, self.source
         reads, segments = gather(pile, locus.extent, locus.cut, source.slippage)
         return reads, Pool(locus, source.bases, segments, source.read_lengths[reads.in_pile])
-
-
-def _has_insertion(haplotypes: list[Haplotype]) -> bool:
-    return any(event.growth >= LONG_ALLELE for haplotype in haplotypes for event in haplotype)

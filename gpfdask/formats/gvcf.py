@@ -43,6 +43,7 @@ RECORDS = pa.schema(
         "phase_set": pa.int64(),
         "first_allele": pa.int64(),
         "is_clustered": pa.int64(),
+        "is_bounded": pa.int64(),
     }
     | dict.fromkeys(RANK_SUMS, pa.float64())
 )
@@ -144,6 +145,7 @@ def _records(lines: VcfLines, reference: Reference, sample: int) -> pa.Table:
         "phase_set": phase_set,
         "first_allele": first.fill_null(0),
         "is_clustered": pc.greater(cluster, 0),
+        "is_bounded": pc.match_substring_regex(info, "(^|;)BOUNDED(;|$)"),
     } | {key: _info(info, key).cast(pa.float64()).fill_null(np.nan) for key in RANK_SUMS}
     return pa.table(columns).cast(RECORDS)
 

@@ -33,6 +33,7 @@ from gpfdask.structural.insertions import MOST_OVERLAP
 from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.lone_breakends import with_lone_breakends_filtered
 from gpfdask.structural.molecules import distinct_junctions
+from gpfdask.structural.plain_deletions import without_small_variants
 from gpfdask.structural.support import Molecules, Support, SupportCounter
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
@@ -132,7 +133,11 @@ def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footpri
     order = pc.sort_indices(supports, [(name, "ascending") for name in (*Junction._fields, "end")])
     rows = _rows(supports, order.to_numpy())
     ends = ((Junction._make(row[:width]), Support._make(row[width:])) for row in rows)
-    events = list(events_of(distinct_junctions(ends, cohort), cohort))
+    counted = (
+        one._replace(junction=without_small_variants(one.junction, job.genome))
+        for one in distinct_junctions(ends, cohort)
+    )
+    events = list(events_of(counted, cohort))
     events = with_lone_breakends_filtered(events, cohort)
     events = with_segments(events, cohort, job.groups.spans(group).contig)
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))

@@ -193,3 +193,47 @@ def test_clipping_keeps_just_the_aligned_bases_between_the_cuts():
     for row in range(reads.size):
         wanted = [pair for pair in aligned_pairs(reads, row) if start[row] <= pair[0] < end[row]]
         assert wanted == ([] if made.flag[row] & flags.QC_FAIL else aligned_pairs(made, row))
+
+
+REPEATED = BASES[:1025] + b"CA" * 20 + BASES[1065:]
+
+
+def guessed(lines, bases=BASES):
+    return without_primers(
+        [parsed(lines)], [Amplified(None, 150, False)], Genome.of(bases.decode())
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "bases", "start"),
+    [
+        ("60M90S", REPEATED, 1015),
+        ("60M90S", BASES, 1030),
+        ("33M117S", BASES, 1023),
+        ("29M121S", BASES, 1030),  # a primer dimer
+    ],
+    ids=["in a repeat", "far", "near", "dimer"],
+)
+def test_reads_that_are_clipped_beyond_a_primer_keep_an_anchor_in_all(text, bases, start):
+    lines = [line(1000, own, mate=1400, bases=bases) for own in ["150M", text] * 5]
+    assert abs(guessed(lines, bases).pos[::2] - start).max() <= 2 * (bases is REPEATED)
+
+
+@pytest.mark.parametrize(("length", "start"), [(40, 1010), (300, 1010), (301, 1030)])
+def test_so_do_those_that_are_aligned_beyond_a_long_deletion(length, start):
+    across = line(1020 + length, "20S130M")
+    own = across.replace("A" * 20, BASES[1000:1020].decode(), 1)
+    assert set(guessed([line(1000, "150M")] * 5 + [own] * 5).pos[:5]) == {start}
+    assert set(guessed([line(1000, "150M")] * 5 + [across] * 5).pos[:5]) == {1030}  # a tail
+
+
+def test_a_gap_among_other_changes_keeps_enough_to_be_assembled():
+    for bases, start in ((BASES, 1030), (changed(BASES, 1050), 1024)):
+        assert set(guessed([line(1000, "45M3D105M", bases=bases)] * 5).pos) == {start}
+
+
+def test_clipped_mates_still_point_to_each_other():
+    pair = line(1000, "60M90S", mate=1060), line(1000, "50S60M40S", 16, mate=1000)
+    reads = parsed(pair)._replace(mate_pos=np.array([1000, 1000], np.int32))
+    made = clipped(reads, np.full(2, 1030), np.full(2, 2000))
+    assert made.pos.tolist() == made.mate_pos.tolist() == [1030, 1030]

@@ -204,6 +204,14 @@ def test_a_phased_site_is_clustered_unless_its_gvcf_says_not(client, tmp_path, i
     assert list(records(tmp_path / "joint.vcf")["c", 3].filter) == [verdict]
 
 
+@pytest.mark.parametrize("info", ["BOUNDED", "DP=9;BOUNDED;CLUSTER=0", "UNBOUNDED", "."])
+def test_a_site_is_bounded_if_it_is_in_one_gvcf(client, tmp_path, info):
+    line = f"c 4 . T G,<NON_REF> 99 . {info} GT:AD:DP:PL 0/1:15,15,0:30:130,0,800,200,820,999\n"
+    join(client, tmp_path, a=SNP.format(2, "A") + SNP.format(4, "T"), b=line)
+    flags = [record.info["BOUNDED"] for record in records(tmp_path / "joint.vcf").values()]
+    assert flags == [False, "BOUNDED" in info.split(";")]
+
+
 def test_a_block_does_not_hide_its_samples_variant(client, tmp_path):
     under = "c 4 . T <NON_REF> . . . GT:AD:DP:GQ:PL 0/0:15,15:30:0:0,0,400\n"
     over = BLOCK.replace("c 1 . G", "c 4 . T")

@@ -90,6 +90,16 @@ def test_fractions_are_flagged_where_candidates_were_dropped(client, sheet, tmp_
     assert not callable_in(tmp_path, CONTIGS)["covered"][lost].any()
 
 
+def test_a_tumours_mutations_are_flagged_too(client, sheet, tmp_path):
+    rows = sheet.read_text().splitlines()[1:]
+    lanes = (f"p,1,tumour,{row.partition(',')[2]}" for row in rows)  # each strain is a clone
+    lines = ["patient,status,sample,fastq_1,fastq_2", *lanes]
+    (tumours := sheet.with_name("tumours.csv")).write_text("\n".join(lines))
+    found = records(run(client, tumours, tmp_path) / "somatic.vcf.gz").values()
+    flags = {(record.contig, record.info["BOUNDED"]) for record in found}
+    assert flags == {("open", False), ("covered", True)}
+
+
 @pytest.mark.full
 def test_the_bounds_are_the_same_for_any_partition_length(client, sheet, results, tmp_path):
     run(client, sheet, tmp_path, partition_length=1000)

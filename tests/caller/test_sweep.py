@@ -8,7 +8,7 @@ with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(ROOT / "benchmarks")
     import sweep
     from sweep_sample import Setup
-    from sweep_score import RIGHT, UNSURE, WRONG, Edit, judge, read_calls
+    from sweep_score import RIGHT, UNSURE, WRONG, Edit, is_true, judge, read_calls, read_deletions
 
 #            0         1         2         3
 #            1234567890123456789012345678901234567890
@@ -71,6 +71,20 @@ def outcomes(folder, truth, records, doubted=None):
 )
 def test_the_scorer_judges_what_is_spelled(tmp_path, truth, records, doubted, expected):
     assert outcomes(tmp_path, truth, records, doubted) == expected
+
+
+def test_a_precise_structural_deletion_is_spelled(tmp_path):
+    fields = [("SVTYPE", 1, "String"), ("SVINSSEQ", 1, "String"), ("IMPRECISE", 0, "Flag")]
+    lines = ('##INFO=<ID={},Number={},Type={},Description="">\n'.format(*own) for own in fields)
+    row = "c\t4\t.\tT\t<DEL>\t.\tPASS\tSVTYPE=DEL;END=30;{}\tGT:GQ\t0/1:{}\n"
+    rows = [row.format(*own) for own in [("SVINSSEQ=A", 20), ("SVINSSEQ=A", 19), ("IMPRECISE", 99)]]
+    header = HEADER.replace("#CHROM", "".join(lines) + "#CHROM")
+    (path := tmp_path / "structural.vcf").write_text(header + "".join(rows))
+    (call,) = read_deletions(path)["c"]
+    carrier = [Edit(4, 29, ""), Edit(29, 30, "A")]
+    assert is_true(REFERENCE, [carrier, carrier[1:]], call)
+    assert not is_true(REFERENCE, [carrier, carrier], call)
+    assert not is_true(REFERENCE, [carrier[:1], []], call)
 
 
 SLICE = [

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,8 @@ from gpfdask.structural.breakends import Junction, flank, flanks, right_of
 from gpfdask.structural.events import Event
 from gpfdask.structural.genotypes import Genotypes
 from gpfdask.structural.libraries import SIZE_STEP, SIZES, FragmentSizes
+from gpfdask.structural.plain_deletions import without_small_variants
+from tests.caller.assays import changed
 from tests.caller.people import genome
 from tests.structural.rearranged import turned
 
@@ -98,3 +101,25 @@ def test_a_long_tail_of_fragments_is_usual():
         )
         assert abs(found.median - np.median(sizes)) <= SIZE_STEP
         assert np.mean(sizes > found.longest) < 0.0012 and found.longest < 900
+
+
+@pytest.mark.parametrize("length", [50, 300, 301])
+def test_a_short_deletion_is_told_from_the_small_variants_beside_it(length):
+    bases = genome(3, c=1000)["c"]
+    reference, start, end = Genome.of(bases.decode()), 400, 400 + length
+    plain = Junction(-right_of(0, start), right_of(0, end)).normalized(reference)
+    own = changed(bases, start - 12, end + 11)
+    for before, after, inserted, is_plain in [
+        (12, 0, own[start - 12 : start], True),
+        (0, 12, own[end : end + 12], True),
+        (12, 12, own[start - 12 : start] + own[end : end + 12], True),
+        (0, 31, bases[end : end + 30], length < 300),  # a base is lost too
+        (0, 0, bases[:12], False),
+    ]:
+        found = Junction(-right_of(0, start - before), right_of(0, end + after), inserted)
+        made = without_small_variants(found, reference)
+        if is_plain and length <= 300:
+            assert not made.inserted and abs(made.growth - plain.growth) <= (after == 31)
+            assert made.first == plain.first
+        else:
+            assert made == found

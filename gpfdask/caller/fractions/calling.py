@@ -64,7 +64,7 @@ def call_fractions(
         if found.reads.is_thinned:
             thinned.append((contig, start - locus.origin, end - locus.origin))
         # GQ stays: what is left out is the rarest, and a common one would show in the pile-up.
-        is_bounded = bool(locus.dropped) or not found.pool.room
+        is_bounded = found.is_bounded
         judged = list(_judged_sites(found, contig in mitochondria))
         doubts = Doubts(locus, found.pool, pile, found.reads, found.carried)
         edges = Edges(locus, bases, pile, found.reads, [found.haplotypes] * len(found.carried))

@@ -105,6 +105,11 @@ class LocusEvidence:
         )
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether the locus has more candidates or haplotypes than could be tried."""
+        return bool(self.locus.dropped) or not self.pool.room
+
+    @property
     def places(self) -> list[int]:
         return sorted({event.anchor for event in itertools.chain(*self.haplotypes)})
 

@@ -139,7 +139,8 @@ class Cohort:
             tallies.ad[sample] = own.ad[sources[sample]]
         # A haploid's doubt about its ALT is in the PL of <NON_REF>, the last.
         most_gq = np.where(is_here & (ploidy == 1), self._last_pl[rows], NO_LIMIT)
-        return Site(contig, pos, alleles, qual, ploidy, pl, tallies, phase, most_gq)
+        site = Site(contig, pos, alleles, qual, ploidy, pl, tallies, phase, most_gq)
+        return site._replace(is_bounded=bool(self.column["is_bounded"][rows].any()))
 
     def _against_snps(self, rows: Array, is_here: Array) -> Array:
         """Each block's GQ against a SNP. In a repeat, that is no surer than the surest carrier."""

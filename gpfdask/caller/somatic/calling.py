@@ -39,6 +39,7 @@ class Allele(NamedTuple):
     frequency: float | None  # in the germline resource
     carriers: tuple[Haplotype, ...]  # those of its locus that have it
     samples: dict[str, SampleAllele]
+    is_bounded: bool  # its locus has more alleles than could be tried
 
 
 @dataclass
@@ -70,11 +71,12 @@ class PatientCaller:
         (contig, start, end), origin = found.locus.extent, found.locus.origin
         if found.reads.is_thinned:
             self.thinned.append((contig, start - origin, end - origin))
+        is_bounded = found.is_bounded  # before its sites take up the pool's room
         for place in found.places:
             site = found.at(place, ())
-            yield from filter(None, (self._allele(site, allele) for allele in site.alts))
+            yield from filter(None, (self._allele(site, alt, is_bounded) for alt in site.alts))
 
-    def _allele(self, site: SiteEvidence, allele: int) -> Allele | None:
+    def _allele(self, site: SiteEvidence, allele: int, is_bounded: bool) -> Allele | None:
         priors, locus = self._priors(site, allele), site.of_locus.locus
         normal = None if self.normal is None else site.curves(self.normal, allele)
         causes = [
@@ -95,7 +97,7 @@ class PatientCaller:
             samples[sample.name] = seen
         carriers = tuple(own for own in site.of_locus.haplotypes if site.event(allele) in own)
         where = locus.extent.contig, site.place - locus.origin
-        return Allele(*where, texts, priors.frequency or None, carriers, samples)
+        return Allele(*where, texts, priors.frequency or None, carriers, samples, is_bounded)
 
     def _priors(self, site: SiteEvidence, allele: int) -> Priors:
         event, genome = site.event(allele), site.of_locus.pool.genome

@@ -38,6 +38,7 @@ class Mutation(NamedTuple):
     reasons: tuple[str, ...]
     frequency: float | None  # in the germline resource
     may_be_foreign: bool  # it passes, though another person's reads would explain it
+    is_bounded: bool  # in some patient, its locus has more alleles than could be tried
     samples: dict[str, SampleCall]
 
 
@@ -97,7 +98,8 @@ def _judged(allele: Allele, burdens: Mapping[str, Burden]) -> Mutation:
         for name, seen in allele.samples.items()
         if seen.likelihoods and not found[name].reasons
     )
-    return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, may_be_foreign, calls)
+    flags = may_be_foreign, allele.is_bounded
+    return Mutation(*allele[:3], best.odds, best.reasons, allele.frequency, *flags, calls)
 
 
 def _genotype(own: Verdict, best: Verdict, ad: list[int]) -> str | None:
@@ -142,7 +144,8 @@ def _merged(mutations: Iterable[Mutation]) -> list[Mutation]:
         alike[one.contig, one.pos, one.alleles[0], one.alleles[1]].append(one)
     return [
         max(own, key=lambda one: (not one.reasons, one.odds))._replace(
-            samples={name: call for one in own for name, call in one.samples.items()}
+            is_bounded=any(one.is_bounded for one in own),
+            samples={name: call for one in own for name, call in one.samples.items()},
         )
         for _, own in sorted(alike.items())
     ]

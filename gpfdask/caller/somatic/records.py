@@ -11,8 +11,8 @@ import pyarrow as pa
 from gpfdask.caller.calling import within
 from gpfdask.caller.filters import declared
 from gpfdask.caller.footprints import touching
+from gpfdask.caller.records import BOUNDED, FRACTION, rounded_fraction
 from gpfdask.caller.records import FORMATS as GERMLINE_FORMATS
-from gpfdask.caller.records import FRACTION, rounded_fraction
 from gpfdask.caller.somatic.calling import Allele
 from gpfdask.caller.somatic.causes import REASONS, Burden
 from gpfdask.caller.somatic.mutations import Mutation, SampleCall, mutations_of
@@ -29,6 +29,7 @@ INFO = (
     Field("DP", "1", "Integer", "Informative reads in all samples"),
     Field("POP_AF", "A", "Float", "Frequency of ALT in the germline resource"),
     Field("MAY_BE_FOREIGN", "0", "Flag", "ALT passes, but may be another person's in the tumour"),
+    BOUNDED,
 )
 FORMATS = (
     *GERMLINE_FORMATS[:2],
@@ -79,7 +80,7 @@ def table_of(mutations: Sequence[Mutation], header: VcfHeader) -> pa.Table:
 
 
 def _row(mutation: Mutation, samples: Sequence[str]) -> dict[str, Any]:
-    contig, pos, (ref, alt), odds, reasons, frequency, may_be_foreign, calls = mutation
+    contig, pos, (ref, alt), odds, reasons, frequency, may_be_foreign, is_bounded, calls = mutation
     entries = {name: _entries(call) for name, call in calls.items()}
     return {
         "contig": contig,
@@ -91,6 +92,7 @@ def _row(mutation: Mutation, samples: Sequence[str]) -> dict[str, Any]:
         f"{schema.INFO}DP": sum(sum(call.ad) for call in calls.values()),
         f"{schema.INFO}POP_AF": [float(f"{frequency:.3g}")] if frequency else None,
         f"{schema.INFO}MAY_BE_FOREIGN": may_be_foreign or None,
+        f"{schema.INFO}BOUNDED": is_bounded or None,
     } | {
         schema.FORMAT + key: [entries[name][key] if name in entries else None for name in samples]
         for key, *_ in FORMATS

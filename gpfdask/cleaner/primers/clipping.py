@@ -13,8 +13,9 @@ def clipped(reads: Reads, start: Array, end: Array) -> Reads:
     """The reads, with only what is aligned from each one's `start` to its `end`.
 
     A soft clip goes only with some of the alignment beside it. A read of which nothing would be
-    left is flagged as failed. The fields of a pair still tell where its molecule ends, and the
-    length of a hard clip where the read began, by which the copies of a molecule are known.
+    left is flagged as failed. The length of a hard clip tells where the read began, by which the
+    copies of a molecule are known. A mate has the same `start`, and `mate_pos` follows it there:
+    the caller compares the two to tell a clipped indel from adapter.
     """
     origin = np.zeros(reads.size, np.int64)
     first, last = (five_primes(origin, np.full(reads.size, x), reads.cigar) for x in (False, True))
@@ -23,9 +24,12 @@ def clipped(reads: Reads, start: Array, end: Array) -> Reads:
     is_gone = high < 0
     lengths = np.maximum(reads.seq.lengths - low - high * ~is_gone, 0)
     starts = reads.seq.offsets[:-1] + low
+    is_facing = np.where(reads.flag & flags.REVERSE, reads.tlen < 0, reads.tlen > 0)
+    mate_pos = np.where(is_facing, np.maximum(reads.mate_pos, start), reads.mate_pos)
     return reads._replace(
         flag=reads.flag | (is_gone * flags.QC_FAIL).astype(np.uint16),
         pos=(reads.pos + shift).astype(np.int32),
+        mate_pos=mate_pos.astype(np.int32),
         tlen=np.where(reads.tlen > 0, reads.tlen - shift, reads.tlen).astype(np.int32),
         cigar=cigars,
         seq=gather(reads.seq.values, starts, lengths),

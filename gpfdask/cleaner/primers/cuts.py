@@ -15,14 +15,15 @@ import numpy as np
 from gpfdask.cleaner.primers import sites
 from gpfdask.cleaner.primers.differences import CLIP, GAP, Differences, differences_of
 from gpfdask.cleaner.primers.ends import SLACK, Ends, aligned_rows, covering, ends_of
+from gpfdask.cleaner.primers.long_indels import SHORTEST_CLIP, Junctions, first_words, junctions_of
 from gpfdask.cleaner.primers.repeats import in_repeats
 from gpfdask.cleaner.primers.sites import NOWHERE, Primers
+from gpfdask.haplotypes.assembly import K
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
 
 ANCHOR = 10
-SHORTEST_CLIP = 4
 LEAST_READS, LEAST_SHARE = 2, 0.1  # that show a variant
 # So many reads speak for the other samples too. Two errors alike are found in any large cohort.
 CONVINCING_READS = 5
@@ -79,10 +80,21 @@ def sides_of(
         on_left, on_right = (found.take(x[found.read]) for x in (is_stacked_left, is_stacked_right))
     else:
         on_left = on_right = found.take(is_inside | (found.kind == GAP))
-    on_right = on_right.mirrored()
+    words = first_words(reads.seq, rows)
+
+    def variants(ends: Ends, far: Ends, inner: Array, own: Differences, words: Array) -> Variants:
+        junctions = junctions_of(ends, far, inner, words, guess)
+        return _variants(ends, inner, guess, own, junctions, genome)
+
     return (
-        Side(left, first, guess, _variants(left, first, guess, on_left, genome), snps + 1),
-        Side(right, last, guess, _variants(right, last, guess, on_right, genome), -snps[::-1]),
+        Side(left, first, guess, variants(left, right, first, on_left, words[0]), snps + 1),
+        Side(
+            right,
+            last,
+            guess,
+            variants(right, left, last, on_right.mirrored(), words[1]),
+            -snps[::-1],
+        ),
     )
 
 
@@ -97,7 +109,12 @@ def _joined(parts: Sequence[Variants]) -> Variants:
 
 
 def _variants(
-    ends: Ends, inner: Array, is_guessed: bool, found: Differences, genome: Genome
+    ends: Ends,
+    inner: Array,
+    is_guessed: bool,
+    found: Differences,
+    junctions: Junctions,
+    genome: Genome,
 ) -> Variants:
     """Those of some differences, and of the reads' clips, that many reads have near a primer."""
     # A clip at the far end of a pair's read is most often adapter, and the mate has its bases.
@@ -105,8 +122,11 @@ def _variants(
     at = ends.read[rows := np.flatnonzero(is_clipped)]
     clips = Differences(rows, at, at + SLACK, np.full(len(rows), CLIP))
     near = found.take((ends.read < inner + ANCHOR)[found.read])
+    at, rows = junctions.place, len(inner) + np.arange(len(junctions.place))
+    gaps = Differences(rows, at, at + 1, np.full(len(rows), GAP))
     # A clipped read may not get as far as its primer.
-    distinct, reads, edge = _tallied([near, clips], np.maximum(inner, ends.read))
+    edges = np.r_[np.maximum(inner, ends.read), junctions.inner]
+    distinct, reads, edge = _tallied([near, clips, gaps], edges)
     depth = covering(
         ends.read, np.maximum(inner + ANCHOR, ends.read), np.minimum(distinct.low, edge)
     )
@@ -114,7 +134,14 @@ def _variants(
     variants, reads, edge = distinct.take(is_variant), reads[is_variant], edge[is_variant]
     low, high = in_repeats(variants, genome)
     anchor = ANCHOR * ((variants.kind >= GAP) | (high - low > 1))
+    anchor[(variants.kind == GAP) & _is_crowded(variants.low)] = K
     return Variants._make(column[low - anchor < edge] for column in (low, high, anchor, reads))
+
+
+def _is_crowded(places: Array) -> Array:
+    """Which places have another one nearby. Only assembly can spell such changes together."""
+    distinct = np.unique(places)
+    return covering(distinct - ANCHOR, distinct + ANCHOR + 1, places) > 1
 
 
 def _snps(found: Differences, start: Array, end: Array) -> Array:

@@ -15,6 +15,7 @@ from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
 from gpfdask.formats.primers.reading import LONGEST_PRIMER, Scheme, read_scheme
+from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.haplotypes.pile import LONGEST_SPAN
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
@@ -51,7 +52,7 @@ class PrimerClipProcess(PartitionProcess):
         self.primers = existing(primers) if primers else None
 
     def reach(self, longest_span: int) -> int:
-        return min(longest_span, LONGEST_SPAN) + LONGEST_PRIMER
+        return min(longest_span, LONGEST_SPAN) + LONGEST_PRIMER + LONGEST_INDEL
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
