@@ -100,6 +100,7 @@ class Shuffling(gpf.Process):
     def run(self, run):
         table = opaque(addressed(pa.table([[1]], NUMBERS), np.array([0])))
         run.compute("shuffle", shuffle("rows", [table], NUMBERS, 1, run.scratch))
+        run._remover.submit(int).result()  # files go beside the next step
         run.record.counts[self.name]["files"] = len(list(run.scratch.iterdir()))
 
 
