@@ -128,6 +128,8 @@ def cells_of(line: str, separator: str | None = None) -> list[str]:
 
 def split(line: str, separator: str) -> list[str]:
     """Quotes hide a separator only if they enclose a cell, since they need not come in pairs."""
+    if '"' not in line:
+        return line.split(separator)
     mark = re.escape(separator)
     return re.findall(f"(?:^|{mark})({QUOTED}(?={mark}|$)|[^{mark}]*)", line)
 

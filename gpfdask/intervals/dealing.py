@@ -32,7 +32,7 @@ class Deal(NamedTuple):
 
     def of(self, column: Array) -> Array:
         """One of the intervals' columns, tile by tile."""
-        if column.min() == column.max():
+        if column[0] == column[-1] and column.min() == column.max():
             return np.full(self.offsets[-1], column[0])
         dealt = np.empty(self.offsets[-1], column.dtype)
         _scatter(column, self.first_bins, self.copies, self.bin_offsets.copy(), dealt)

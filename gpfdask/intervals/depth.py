@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpfdask.intervals.places import Array
-from gpfdask.jit import kernel
+from gpfdask.jit import helper, kernel
 
 WHOLE_RUNS, EACH_DEPTH, SUMMITS = range(3)
 BEYOND_ALL = np.iinfo(np.int64).max
@@ -27,31 +27,32 @@ class Extents(NamedTuple):
 
 @kernel
 def covered_runs(starts: Array, ends: Array, least: int, most: int, shape: int) -> Runs:
-    """The starts and the ends are each sorted, and `least` is at least 1."""
+    """The starts and the ends are each sorted, and `least` is at least 1.
+
+    Whether a start or an end comes next cannot be predicted, so no branch depends on it.
+    """
     room = 2 * len(starts)
     runs = Runs(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int64))
     count = begun = ended = 0
     run_start = top = depth = earlier = 0
-    while ended < len(ends):
-        place = min(starts[begun], ends[ended]) if begun < len(starts) else ends[ended]
-        while begun < len(starts) and starts[begun] == place:
-            begun += 1
-        while ended < len(ends) and ends[ended] == place:
-            ended += 1
-        later = begun - ended
-        if later == depth:
+    start, end = _place_at(starts, 0), _place_at(ends, 0)
+    while end < BEYOND_ALL:
+        place = min(start, end)
+        begun, ended = begun + (start <= end), ended + (end <= start)
+        start, end, later = _place_at(starts, begun), _place_at(ends, ended), begun - ended
+        if min(start, end) == place or later == depth:
             continue
-        is_inside = least <= depth <= most
-        if shape == WHOLE_RUNS and is_inside and least <= later <= most:
-            top = max(top, later)
-        else:
+        is_inside = (least <= depth) & (depth <= most)
+        goes_on = (shape == WHOLE_RUNS) & is_inside & (least <= later) & (later <= most)
+        if shape == SUMMITS:
             has_risen = earlier < depth
-            is_summit = (
+            is_inside &= (
                 (has_risen or earlier > most) if later < depth else has_risen and later > most
             )
-            runs.start[count], runs.end[count], runs.depth[count] = run_start, place, top
-            count += is_inside and (shape != SUMMITS or is_summit)
-            run_start, top = place, later
+        at = np.uint64(count)
+        runs.start[at], runs.end[at], runs.depth[at] = run_start, place, top
+        count += is_inside & (not goes_on)
+        run_start, top = (run_start, max(top, later)) if goes_on else (place, later)
         earlier, depth = depth, later
     return Runs(runs.start[:count], runs.end[:count], runs.depth[:count])
 
@@ -91,3 +92,8 @@ def chained_to(cut: int, labels: Array, starts: Array, ends: Array) -> Array:
             mask[first : row + 1] = reach >= cut
             reach = -1
     return mask
+
+
+@helper
+def _place_at(places: Array, row: int) -> int:
+    return places[np.uint64(row)] if row < len(places) else BEYOND_ALL

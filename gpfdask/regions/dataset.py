@@ -396,12 +396,10 @@ def materialized(
     for target in targets:
         stores.check_new_folder(target)
     with executing(node, mode, client) as run:
-        if not targets:
-            return GDataframe(*results.load(run, node).frames(node))
-        outcome = results.save(run, node, targets[0], wants_tables=loads)
+        outcome = results.save(run, node, targets[0], loads) if targets else results.load(run, node)
     for target in targets[1:]:
         gdm.Folder.at(targets[0]).copy_to(target)
-    if loads:
+    if loads or not targets:  # the frames can take the memory that the run has freed
         return GDataframe(*outcome.frames(node))
     parser, folder = parser_of_folder(gdm.Folder.at(targets[0]))
     return GMQLDataset(Files(folder.samples, parser.layout))

@@ -16,6 +16,7 @@ from gpfdask.errors import InputError
 from gpfdask.formats import bgzf
 from gpfdask.regions.recognition import parser_for
 from gpfdask.regions.storage.joining import spell_numbers
+from gpfdask.regions.storage.words import WINDOW
 from tests.formats.bed_dialects import BED_DIALECTS
 from tests.support import shared
 
@@ -174,6 +175,18 @@ def test_biomarts_strands_by_a_parser_and_in_a_frame(tmp_path):
     by_parser = gl.load_from_file(path, gl.parsers.RegionParser(None, 0, 1, 2, 3, None, ","))
     for dataset in by_parser, gl.from_pandas(frame).to_GMQLDataset():
         assert [row[3] for row in rows(dataset)] == ["+", "-", "*"]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_cells_end_anywhere_in_a_window_and_positions_have_any_length(quote, tmp_path):
+    lengths = range(1, 3 * WINDOW)
+    starts = [int("12345678901"[: 1 + length % 11]) for length in lengths]
+    rows = [["chr1", at, at + 9, "n" * size] for at, size in zip(starts, lengths, strict=True)]
+    text = "\n".join(f"{one}\t{a}\t{b}\t{quote}{name}{quote}" for one, a, b, name in rows)
+    (path := tmp_path / "a.bed").write_text(text)
+    dataset = gl.load_from_file(path)
+    assert dataset.materialize().regs.drop(columns="strand").to_numpy().tolist() == rows
+    assert dataset.project([]).materialize().regs.start.tolist() == starts
 
 
 def test_quotes_within_values_are_kept(tmp_path):

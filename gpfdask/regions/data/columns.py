@@ -1,5 +1,6 @@
 """Columns of values: Arrow arrays of text, or of doubles with NaN for null."""
 
+import functools
 import itertools
 from typing import Any, NamedTuple
 
@@ -34,14 +35,19 @@ def run_offsets(values: Array) -> Array:
 
 
 def named(names: pa.Array, codes: Array) -> pa.ChunkedArray:
-    """As `names.take(codes)`. A long run of one name repeats a chunk, which takes no memory."""
+    """As `names.take(codes)`. A long run of one name repeats one chunk, which takes no memory."""
     offsets, chunks = run_offsets(codes), []
     if len(offsets) - 1 > len(codes) // LONG_RUN:
         return pa.chunked_array([names.take(codes)])
     for first, end in itertools.pairwise(offsets.tolist()):
-        name, (whole, rest) = names[codes[first]], divmod(end - first, LONG_RUN)
-        chunks += [pa.repeat(name, LONG_RUN)] * whole + [pa.repeat(name, rest)] * (rest > 0)
+        chunk = _long_run_of(names[codes[first]].as_py())
+        chunks += [chunk[: end - at] for at in range(first, end, LONG_RUN)]
     return pa.chunked_array(chunks, names.type)
+
+
+@functools.lru_cache(maxsize=32)
+def _long_run_of(name: str) -> pa.Array:
+    return pa.repeat(pa.scalar(name, TEXT), LONG_RUN)
 
 
 def is_text(column: pa.Array) -> bool:

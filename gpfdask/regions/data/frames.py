@@ -71,7 +71,7 @@ def _typed(column: pa.Array, kind: Kind) -> pa.Array:
     if kind is Kind.TRUTH:
         return pa.array(column.to_numpy(), from_pandas=True).cast(pa.bool_())
     if kind is Kind.WHOLE and are_whole(column.to_numpy()):
-        return column.cast(pa.int64(), safe=False)
+        return pa.array(column.to_numpy().astype(np.int64))
     return column
 
 

@@ -28,7 +28,7 @@ from gpfdask.regions.storage.odd_lines import (
 )
 from gpfdask.regions.storage.splitting import split_lines
 from gpfdask.regions.storage.values import parse_values, texts_at
-from gpfdask.regions.storage.words import NEWLINE, PADDING, Text
+from gpfdask.regions.storage.words import PADDING, Text
 
 BLOCK = 1 << 21
 TOTALS = ("total", "totals", "sum", "grand total")  # in place of a chromosome
@@ -119,8 +119,7 @@ def _parse(
     positions = list(dict.fromkeys([*(one.position for one in columns.values()), *of_span]))
     required = (one.position for one in columns.values() if not one.is_optional)
     needed = 1 + max([*where[:3], *required, *of_span])
-    lines = int(np.count_nonzero(padded.chars == NEWLINE))
-    cells = split_lines(padded, lines, where, np.array(positions, np.int64), needed)
+    cells = split_lines(padded, where, np.array(positions, np.int64), needed)
     check_odd_lines(text, cells, is_first, layout, needed)
 
     places = dict(zip(positions, zip(*cells.wanted, strict=True), strict=True))

@@ -14,7 +14,18 @@ from gpfdask.intervals.places import (
     Intervals,
 )
 from gpfdask.jit import helper, kernel
-from gpfdask.regions.storage.words import NEWLINE, WORD, Text, find, first_bytes, number_at
+from gpfdask.regions.storage.words import (
+    NEWLINE,
+    WINDOW,
+    WORD,
+    Text,
+    count_lines,
+    find,
+    first_bytes,
+    number_at,
+    trailing_zeros,
+    window_hits,
+)
 
 TAB, SPACE, QUOTE, HASH, PLUS, MINUS, POINT, ZERO, BACKSLASH, LETTER_E = b'\t "#+-.0\\e'
 ABSENT = -1
@@ -46,12 +57,13 @@ class Cells(NamedTuple):
 
 
 @kernel
-def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: int) -> Cells:
-    """Of `room` lines. A region's has at least `needed` cells, and further ones may be absent.
+def split_lines(text: Text, columns: Columns, wanted: Array, needed: int) -> Cells:
+    """A region's line has at least `needed` cells, and further ones may be absent.
 
     What every line needs is written out here: a call that passes arrays costs as much as a line.
     """
     chars, words, delimiter = text.chars, text.words, columns.delimiter
+    room = count_lines(text)
     lines, odd_lines = np.empty(room, np.int64), np.empty(room, np.int64)
     start, end, strand = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.int8)
     cells, names = np.empty((2, len(wanted), room), np.int64), np.empty((2, room), np.int64)
@@ -62,16 +74,19 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
     count = odd_count = name_count = line = 0
     while line < text.size:
         found, at, is_tidy = 0, line - 1, True
+        window, hits = line, window_hits(chars, line, delimiter)
         while found == 0 or (found < width and chars[np.uint64(at)] != NEWLINE):
-            cell = at + 1
-            at = find(words, cell, delimiter)
+            while not hits:
+                window += WINDOW
+                hits = window_hits(chars, window, delimiter)
+            cell, at, hits = at + 1, window + trailing_zeros(hits), hits & hits - 1
             firsts[np.uint64(found)], ends[np.uint64(found)] = cell, at
             is_tidy &= at > cell and min(chars[np.uint64(cell)], chars[np.uint64(at - 1)]) > QUOTE
             found += 1
         if not is_tidy or found == 1:
-            found, at = _tidy_cells(text, line, delimiter, columns.keeps_quotes, firsts, ends)
+            found, at = _tidy_cells(chars, line, delimiter, columns.keeps_quotes, firsts, ends)
         if found == 1 and delimiter == TAB and not columns.needs_tabs:  # BED may have spaces
-            found, at = _tidy_cells(text, line, SPACE, columns.keeps_quotes, firsts, ends)
+            found, at = _tidy_cells(chars, line, SPACE, columns.keeps_quotes, firsts, ends)
 
         left = right = ABSENT
         is_comment = chars[np.uint64(line)] == HASH
@@ -106,7 +121,7 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
         elif at > line and not is_comment:
             odd_lines[odd_count] = line
             odd_count += 1
-        line = (at if chars[np.uint64(at)] == NEWLINE else find(words, at, NEWLINE)) + 1
+        line = (at if chars[np.uint64(at)] == NEWLINE else find(chars, at, NEWLINE)) + 1
     regions = Intervals(start[:count], end[:count], strand[:count])
     odd = odd_lines[:odd_count]
     return Cells(lines[:count], regions, cells[:, :, :count], names[:, :name_count], odd)
@@ -114,18 +129,18 @@ def split_lines(text: Text, room: int, columns: Columns, wanted: Array, needed: 
 
 @helper
 def _tidy_cells(
-    text: Text, at: int, delimiter: int, keeps_quotes: int, firsts: Array, ends: Array
+    chars: Array, at: int, delimiter: int, keeps_quotes: int, firsts: Array, ends: Array
 ) -> tuple[int, int]:
     """Find cells without their blanks and quotes. Return their number, and where the last ended."""
-    chars, words, found, is_done = text.chars, text.words, 0, False
+    found, is_done = 0, False
     may_quote = not keeps_quotes or delimiter != TAB or chars[at] == QUOTE
     while not is_done:
         while chars[at] == SPACE:
             at += 1
         first, is_quoted = at, chars[at] == QUOTE and may_quote
         if is_quoted:
-            at = _past_quoted(text, at, delimiter)
-        end = at = find(words, at, delimiter)
+            at = _past_quoted(chars, at, delimiter)
+        end = at = find(chars, at, delimiter)
         while end > first and chars[end - 1] <= SPACE:
             end -= 1
         if is_quoted and end - first > 1 and chars[end - 1] == QUOTE:
@@ -138,12 +153,12 @@ def _tidy_cells(
 
 
 @helper
-def _past_quoted(text: Text, opening: int, delimiter: int) -> int:
+def _past_quoted(chars: Array, opening: int, delimiter: int) -> int:
     """The quote that closes a cell. Within it, Excel and pandas double a quote, and R escapes it.
 
     Quotes hide a tab only if they enclose a whole cell, since in BED they need not come in pairs.
     """
-    chars, at = text.chars, find(text.words, opening + 1, QUOTE)
+    at = find(chars, opening + 1, QUOTE)
     while chars[at] == QUOTE:
         after, is_escaped = at + 1, chars[at - 1] == BACKSLASH
         while chars[after] <= SPACE and chars[after] != delimiter and chars[after] != NEWLINE:
@@ -152,7 +167,7 @@ def _past_quoted(text: Text, opening: int, delimiter: int) -> int:
             return at
         if not is_escaped and chars[at + 1] != QUOTE:
             break
-        at = find(text.words, at + (1 if is_escaped else 2), QUOTE)
+        at = find(chars, at + (1 if is_escaped else 2), QUOTE)
     return opening if delimiter == TAB else at
 
 

@@ -1,10 +1,11 @@
-"""Text that kernels read and write eight bytes at a time, without a branch for each."""
+"""Text that kernels search, read and write many bytes at a time, without a branch for each."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from gpfdask.intervals.places import Array
 from gpfdask.jit import helper
@@ -12,8 +13,10 @@ from gpfdask.simd import Definition, intrinsic
 
 NEWLINE = ord("\n")
 WORD = 8
-PADDING = bytes(2 * WORD)  # after a text, so that a word can begin at its last byte
+WINDOW = 32  # bytes that are searched at once
+PADDING = bytes(WINDOW)  # after a text, so that a word or a window can begin at its last byte
 ONES = 0x0101010101010101
+ZEROS = ord("0") * ONES
 HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte, as a signed number
 NOT_DIGITS = -1
 TWO_WORDS = 10**WORD  # the least number that needs them
@@ -45,15 +48,49 @@ def trailing_zeros(_: Any, word: Any) -> Definition:
     return types.int64(types.int64), emit
 
 
+@intrinsic
+def window_hits(_: Any, chars: Any, at: Any, byte: Any) -> Definition:
+    """A bit for each byte of the window from `at` on, set where it is that byte or a newline."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        array, vector = context.make_array(chars)(context, builder, args[0]), _vector(8)
+        if context.enable_boundscheck:
+            last = builder.add(args[1], args[1].type(WINDOW - 1))
+            cgutils.do_boundscheck(context, builder, last, array.nitems)
+        address = builder.bitcast(builder.gep(array.data, [args[1]]), vector.as_pointer())
+        window = builder.load(address, align=1)
+        first = builder.insert_element(vector(None), args[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(first, first, _vector(32)(None)), vector(NEWLINE)
+        hits = builder.or_(*(builder.icmp_unsigned("==", window, one) for one in wanted))
+        return builder.zext(builder.bitcast(hits, ir.IntType(WINDOW)), ir.IntType(64))
+
+    return types.int64(chars, types.int64, types.uint8), emit
+
+
+def _vector(bits: int) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(bits), WINDOW)
+
+
 @helper
-def find(words: Array, at: int, byte: int) -> int:
+def count_lines(text: Text) -> int:
+    """The newlines in a text."""
+    count = 0
+    for window in range(0, text.size, WINDOW):
+        own = np.uint8(0)  # which lets the compiler add in vectors of bytes
+        for at in range(WINDOW):
+            own = np.uint8(own + (text.chars[np.uint64(window + at)] == NEWLINE))
+        count += own
+    return count
+
+
+@helper
+def find(chars: Array, at: int, byte: int) -> int:
     """Where the byte is next, or the end of the line."""
-    while True:
-        word = words[np.uint64(at)]
-        hits = _zero_bytes(word ^ byte * ONES) | _zero_bytes(word ^ NEWLINE * ONES)
-        if hits:
-            return at + (trailing_zeros(hits) >> 3)
-        at += WORD
+    hits = window_hits(chars, at, byte)
+    while not hits:
+        at += WINDOW
+        hits = window_hits(chars, at, byte)
+    return at + trailing_zeros(hits)
 
 
 @helper
@@ -67,10 +104,11 @@ def number_at(words: Array, at: int, end: int) -> int:
     """What up to sixteen digits spell, or NOT_DIGITS. In halves, so the length takes no branch."""
     tail = min((end - at) >> 1, WORD)
     head = end - at - tail
-    high = _value(words[np.uint64(at)], head)
-    low = _value(words[np.uint64(end - tail)], tail) if tail else 0
-    is_number = (high | low) >= 0 and 0 < head <= WORD
-    return high * TENS[np.uint64(tail)] + low if is_number else NOT_DIGITS
+    high = first_bytes(words[np.uint64(at)] ^ ZEROS, head)
+    low = first_bytes(words[np.uint64(end - tail)] ^ ZEROS, tail) if tail else 0
+    wrong = (high | high + 0x76 * ONES | low | low + 0x76 * ONES) & HIGH_BITS  # above 9 overflows
+    number = _value(high) * TENS[np.uint64(tail)] + _value(low)
+    return number if wrong == 0 and 0 < head <= WORD else NOT_DIGITS
 
 
 @helper
@@ -80,10 +118,10 @@ def put_number(words: Array, at: int, number: int) -> int:
     low = number - high * TWO_WORDS
     digits = _digits(high or low)
     zeros = trailing_zeros(digits | 1 << 56) >> 3
-    words[np.uint64(at)] = digits >> 8 * zeros | ord("0") * ONES
+    words[np.uint64(at)] = digits >> 8 * zeros | ZEROS
     at += WORD - zeros
     if high:
-        words[np.uint64(at)] = _digits(low) | ord("0") * ONES
+        words[np.uint64(at)] = _digits(low) | ZEROS
         at += WORD
     return at
 
@@ -100,16 +138,8 @@ def _digits(number: int) -> int:
 
 
 @helper
-def _value(word: int, count: int) -> int:
-    """The number that the first one to eight bytes spell, or NOT_DIGITS."""
-    digits = first_bytes(word ^ ord("0") * ONES, count)
-    is_wrong = (digits | digits + 0x76 * ONES) & HIGH_BITS  # a byte above 9 overflows
-    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
-    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
-    return NOT_DIGITS if is_wrong else (fours * 10_000 + (fours >> 32)) & 0xFFFFFFFF
-
-
-@helper
-def _zero_bytes(word: int) -> int:
-    """The high bit of the first zero byte is the lowest bit that is set."""
-    return (word - ONES) & ~word & HIGH_BITS
+def _value(digits: int) -> int:
+    """The number that eight digits spell, one in each byte."""
+    pairs = digits * (10 << 8 | 1) >> 8 & 0x00FF00FF00FF00FF
+    fours = pairs * (100 << 16 | 1) >> 16 & 0x0000FFFF0000FFFF
+    return fours * (10_000 << 32 | 1) >> 32 & 0xFFFFFFFF
