@@ -93,13 +93,18 @@ def _start_of(path: Path) -> tuple[bytes, float]:
     """The text at the start of a file, and the share of the file that it comes from, at most."""
     with path.open("rb") as file:
         stored = file.read(STORED_BYTES)
-    share, start = max(len(stored), 1) / max(path.stat().st_size, 1), bytearray()
-    if not (compression := text.compression_by(stored)):
-        return stored, share
+    start, used = _inflated(stored) if text.compression_by(stored) else (stored, len(stored))
+    return start, max(used, 1) / max(path.stat().st_size, 1)
+
+
+def _inflated(stored: bytes) -> tuple[bytes, int]:
+    """The text of a file's first bytes, and how many it took: bzip2 yields only whole blocks."""
+    source, start, used = io.BytesIO(stored), bytearray(), len(stored)
     with (
         suppress(*text.DAMAGE),
-        xopen(io.BytesIO(stored), "rb", threads=0, format=compression) as file,
+        xopen(source, "rb", threads=0, format=text.compression_by(stored)) as file,
     ):
         while len(start) < MOST_TEXT and (piece := file.read(1 << 13)):
             start += piece
-    return bytes(start), share
+            used = source.tell()
+    return bytes(start), used

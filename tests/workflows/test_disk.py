@@ -66,10 +66,14 @@ def aligned(client, sample, tmp_path_factory):
 
 @pytest.mark.parametrize("store", [bytes, gzip.compress, bz2.compress])
 def test_a_glance_tells_the_bases_of_fastq_in_any_compression(tmp_path, store):
-    text = gzip.decompress(shared("data/real/na12878/reads_1.fq.gz").read_bytes())
+    rng, reads = np.random.default_rng(1), 12_000  # so that the glance ends inside a bzip2 block
+    bases = rng.choice(np.frombuffer(b"ACGT", np.uint8), (reads, 100))
+    qualities = rng.integers(40, 70, (reads, 100), np.uint8)
+    records = enumerate(zip(bases, qualities, strict=True))
+    text = b"".join(b"@%d\n%s\n+\n%s\n" % (n, bytes(b), bytes(q)) for n, (b, q) in records)
     (tmp_path / "reads").write_bytes(store(text))
     found = glance.reads_in([tmp_path / "reads"], [], None, gpf.Packing())
-    assert 0.7 < found.bases / sum(map(len, text.splitlines()[1::4])) < 1.1
+    assert 0.9 < found.bases / bases.size < 1.1
     assert bool(found.copies) == (store is bz2.compress)
 
 
