@@ -3,7 +3,6 @@
 Until somebody else has imported `distributed`, which is slow, there is no worker and no client.
 """
 
-import asyncio
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -67,6 +66,8 @@ def on_each_worker(
 
 async def _outcome(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Exception | None]:
     """Call the function. Its error is returned, to tell it from a broken connection."""
+    import asyncio  # which a query on threads does not need
+
     try:
         return await asyncio.to_thread(function, *arguments), None
     except Exception as error:

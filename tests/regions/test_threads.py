@@ -33,7 +33,7 @@ for query in peaks.map(peaks), peaks.cover(1, "ANY"), peaks.closest(peaks):
     assert len(query.materialize().regs)
 print(*sys.modules)
 """
-NOT_NEEDED = "bokeh dask.dataframe distributed fsspec pyarrow.parquet pysam scipy.linalg"
+NOT_NEEDED = "asyncio bokeh dask.dataframe distributed fsspec pyarrow.parquet pysam scipy.linalg"
 
 
 @pytest.fixture
