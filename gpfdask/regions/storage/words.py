@@ -79,7 +79,7 @@ def count_lines(text: Text) -> int:
         own = np.uint8(0)  # which lets the compiler add in vectors of bytes
         for at in range(WINDOW):
             own = np.uint8(own + (text.chars[np.uint64(window + at)] == NEWLINE))
-        count += own
+        count += int(own)
     return count
 
 
