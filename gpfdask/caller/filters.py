@@ -14,11 +14,11 @@ ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "Low
 REASONS = {
     ALLELE_BALANCE: "Most carriers have too few ALT reads for their genotype",
     LOW_MAPQ: "The reads map poorly and some have REF, so ALT may lie in another copy",
-    LOW_QD: "Errors explain the reads of a SNP nearly as well, however many they are",
+    LOW_QD: "Errors, or other copies, explain the reads nearly as well, however many they are",
     STRAND_BIAS: "ALT is nearly absent from one strand, on which REF is well read",
 }
 MOST_REF_SHARE = 0.2  # with less, this copy of a repeat has ALT, whatever the others have
-LEAST_SNP_QD = 1  # a clean heterozygote has 10 to 20
+LEAST_SNP_QD, LEAST_INDEL_QD = 1, 0.1  # a clean heterozygote has 10 to 20
 MOST_SNP_FS, MOST_INDEL_FS = 60, 200
 LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
 
@@ -81,7 +81,7 @@ def reasons(called: Called, values: Mapping[str, Array], is_snp: Array) -> list[
         (ALLELE_BALANCE, called.is_unbalanced),
         (LOW_MAPQ, is_misplaced),
         (STRAND_BIAS, is_biased),
-        (LOW_QD, is_snp & is_sound & (values["QD"] < LEAST_SNP_QD)),
+        (LOW_QD, is_sound & (values["QD"] < np.where(is_snp, LEAST_SNP_QD, LEAST_INDEL_QD))),
     ]
 
 

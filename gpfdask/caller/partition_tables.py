@@ -17,6 +17,7 @@ from gpfdask.caller.footprints import touching
 from gpfdask.caller.fractions.calling import call_fractions, is_slight
 from gpfdask.caller.fractions.evidence import Evidence
 from gpfdask.caller.mate_overlaps import molecules_among
+from gpfdask.caller.other_copies import limited_by_other_copies
 from gpfdask.caller.read_phase import phased
 from gpfdask.caller.rearrangements import limited_by_rearrangements
 from gpfdask.caller.records import RecordMaker
@@ -102,9 +103,11 @@ class PartitionTables:
             calls = calls.along_with(found)
         self.partition.capped.append(calls.thinned)
         missing, rearranged = source.missing_from(pile), [one.rearranged for one in samples]
+        excess = [one.excess for one in rearranged]
+        weighed = (limited_by_other_copies(own, excess, pile) for own in calls[:2])
         sites, gvcf_sites = (
             limited_by_rearrangements(limited_by_dropouts(own, missing), rearranged)
-            for own in calls[:2]
+            for own in weighed
         )
         return Search(source, pile, mates, calls._replace(sites=sites, gvcf_sites=gvcf_sites))
 

@@ -1,14 +1,14 @@
 """Keeps small variants in agreement with a sample's structural ones."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpfdask.caller.footprints import Placed
+from gpfdask.caller.other_copies import Excess
 from gpfdask.caller.sites import DELETED, NO_LIMIT, NON_REF, Site
-from gpfdask.caller.spans import union
+from gpfdask.caller.spans import joined
 from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
 
@@ -48,6 +48,7 @@ class Footprints(NamedTuple):
     misread: Marks = Marks()  # reads across a junction are aligned as if they had short alleles
     open_insertions: Marks = Marks()  # the same, unless the caller spells the insertion by itself
     misassembled: Marks = Marks()  # they are assembled into long ones
+    duplicated: Marks = Marks()  # the further reads are of the sample's own copies, in tandem
 
     def along_with(self, other: "Footprints") -> "Footprints":
         return Footprints._make(
@@ -57,18 +58,25 @@ class Footprints(NamedTuple):
 
 
 class Rearranged(NamedTuple):
-    """One sample's share of the footprints, of which all samples hold the same copy."""
+    """One sample's share of the footprints, of which all samples hold the same copy.
+
+    It also has the places where only its own depth raises a doubt.
+    """
 
     footprints: Footprints = Footprints()
     sample: int = 0
+    shallow: Spans = NOWHERE  # a copy may be lacking
+    excess: Excess = Excess()
 
     def doubted(self, within: Spans) -> Spans:
         """Where the reference is not sure either, within some spans."""
         if not len(within.contig):
             return NOWHERE
         starts, ends = (coordinate(within.contig, edge) for edge in within[1:])
-        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in self.footprints[:4])
-        return functools.reduce(union, near).intersection(within)
+        own = self.footprints
+        kinds = own.lost, own.short_losses, own.misread, own.open_insertions
+        near = (marks.near(self.sample, starts[0], ends[-1]) for marks in kinds)
+        return joined(*near, self.shallow, self.excess.hiding).merged().intersection(within)
 
 
 def false_at_junctions(
@@ -92,6 +100,10 @@ def false_at_junctions(
 def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) -> list[Site]:
     """Lower each sample's GQ where it lacks a copy. At a false site, leave it no genotype."""
     is_lost = _within(sites, [(one.footprints.lost, one.sample) for one in samples])
+    contig, pos = np.array([site[:2] for site in sites], np.int64).reshape(-1, 2).T
+    for sample, one in enumerate(samples):
+        for at in np.flatnonzero(one.shallow.contain(contig, pos)).tolist():
+            is_lost[at, sample] |= not _shows_both_copies(sites[at], sample)
     is_under = _within(sites, [(one.footprints.short_losses, one.sample) for one in samples])
     for at in np.flatnonzero(is_under.any(axis=1)).tolist():
         is_lost[at] |= is_under[at] & (not _has_deletion(sites[at]))
@@ -103,6 +115,13 @@ def limited_by_rearrangements(sites: list[Site], samples: Sequence[Rearranged]) 
         site = sites[at].limited(np.where(is_lost[at], UNSURE, NO_LIMIT))
         limited[at] = site._replace(pl=site.pl * ~is_false[at, :, None])
     return limited
+
+
+def _shows_both_copies(site: Site, sample: int) -> bool:
+    """Whether the sample is a diploid with two alleles there, which rules out the loss of one."""
+    if site.ploidy[sample] != 2:
+        return False
+    return bool(site.pl[sample, [n * (n + 3) // 2 for n in range(len(site.alleles))]].all())
 
 
 def _has_deletion(site: Site) -> bool:

@@ -4,17 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpfdask.caller.rearrangements import Footprints, Marks
+from gpfdask.caller.rearrangements import Footprints, Marks, Rearranged
+from gpfdask.caller.spans import chosen, union
 from gpfdask.haplotypes.events import LONGEST_INDEL
 from gpfdask.reads.genome import coordinate
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.breakends import locate
+from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.events import LOW_QUAL, WEAK_DEPTH, Event
 from gpfdask.structural.libraries import Sample, Span
 
 OVERSHOOT = 30  # bases beyond a breakend, along which reads of the junction may still be aligned
 IN_A_REPEAT, REPEAT = 150, 12  # the same, for a junction with so long a homology
 BEFORE = 2
+DEPTH_SLACK = 1.25  # times the depth that a genotype implies
 PROBABLE = {LOW_QUAL, WEAK_DEPTH}  # the filters of events that are not sure, and not disproved
 
 
@@ -22,10 +26,13 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints
     """Those of some events. The ones that the caller can spell by itself are left to it."""
     is_tumour = np.array([sample.is_tumour for sample in samples])
     kinds = [list[tuple[Span, Array]]() for _ in Footprints._fields]
-    lost, short, misread, open_insertions, misassembled = kinds
+    lost, short, misread, open_insertions, misassembled, duplicated = kinds
     for event in (event for event in events if PROBABLE.issuperset(event.filters)):
         has_it = event.genotypes.copies > 0
         carriers, lacking = map(np.packbits, (has_it, has_it & ~is_tumour & ~_is_mosaic(event)))
+        if event.kind == "DUP" and event.junctions and not event.filters:
+            span = event.contig, event.start, event.end
+            duplicated.append((span, np.packbits(has_it & _explains_the_depth(event))))
         if _is_indel(event):
             short += [((event.contig, event.start, event.end), lacking)] * (event.kind == "DEL")
             continue
@@ -38,6 +45,25 @@ def footprints(events: Sequence[Event], samples: Sequence[Sample]) -> Footprints
             marks += [(span, carriers) for span in _misread(event)]
             misassembled += too_long
     return Footprints._make(_marks(rows, len(samples)) for rows in kinds)
+
+
+def share_of(sample: int, marks: Footprints, outliers: Outliers) -> Rearranged:
+    """A sample's footprints, with those outliers of its depth that none of its events explains."""
+    lost, short, duplicated = (
+        own.near(sample, 0, np.iinfo(np.int64).max)
+        for own in (marks.lost, marks.short_losses, marks.duplicated)
+    )
+    shallow, excess = outliers
+    shallow = chosen(shallow, ~overlap(union(lost, short), *shallow))
+    return Rearranged(marks, sample, shallow, excess.take(~overlap(duplicated, *excess.spans)))
+
+
+def _explains_the_depth(duplication: Event) -> Array | bool:
+    """By sample. Pairs that span the rest of a small plasmid look like a duplication's too."""
+    if not (duplication.junctions[0].spread and duplication.depth):
+        return True
+    implied = 1 + duplication.genotypes.copies / duplication.genotypes.ploidy.clip(1)
+    return np.nan_to_num(duplication.depth.ratio) <= DEPTH_SLACK * implied
 
 
 def _is_mosaic(event: Event) -> Array:

@@ -19,6 +19,7 @@ OTHER_SIDE = 0.2  # the least that one side has of the other's reads
 LONGEST_COPY = 10_000  # a longer one that is inserted elsewhere stays two junctions
 SHORTEST_BY_PAIRS = 150  # of a copy that mates can be aligned to
 SAME_REGION = 100_000
+BESIDE_STACK = 1800  # bases, so many that the depth of one bin counts for them
 SCATTERED = 0.3  # of the mates, that lie away from their commonest place
 
 
@@ -116,9 +117,16 @@ def _is_copy(
 
 
 def _is_deletion(stack: Stack | None, cohort: Cohort) -> bool:
-    """A lost mobile element has clips from its other copies at its ends, and those face this."""
+    """A lost mobile element has clips from its other copies at its ends, and those face this.
+
+    Another deletion on the way to a copy lowers the depth too, but not right beside the stack.
+    """
     if not (stack and stack.junction and stack.junction.kind == "DEL"):
         return False
     (contig, start), (_, end) = sorted(map(locate, (stack.breakend, stack.junction.second)))
-    (depth,) = cohort.depths_in([(contig, start, end)])
-    return bool(depth.likelihoods(np.array([0.5])).max() > DECISIVE)
+    pos = locate(stack.breakend)[1]
+    near = contig, max(start, pos - BESIDE_STACK), min(end, pos + BESIDE_STACK)
+    depths = cohort.depths_in([(contig, start, end), near])
+    throughout, beside = (depth.likelihoods(np.array([0.5])) for depth in depths)
+    is_lost = throughout > DECISIVE
+    return bool(is_lost.any() and beside[is_lost].sum() > -DECISIVE)

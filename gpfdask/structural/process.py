@@ -30,7 +30,9 @@ from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike
 from gpfdask.structural import candidates, depth, joining, records
+from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.evidence import Alignments, Evidence
+from gpfdask.structural.footprints import share_of
 from gpfdask.structural.libraries import Cohort, Findings, FragmentSizes, Libraries, Sample
 
 MOST_STACKED = 0.5  # the share of duplicates that count, in a library that is taken for sheared
@@ -130,8 +132,12 @@ class StructuralCallerProcess(CallerProcess):
         parts, footprints = joining.join(items(results, 1), job, run)
         tables, (found,) = run.compute(f"{self.name}: join the breakends", parts, [footprints])
         self.variants.define(VariantSet(header, tables, job.groups))
-        marked, names = found.result(), enumerate(self.libraries.names)
-        self.footprints.define({name: Rearranged(marked, number) for number, name in names})
+        marked, shares = found.result(), dict[str, Rearranged]()
+        for number, sample in enumerate(cohort.samples):
+            has_whole_copies = not (sample.is_tumour or self.settings.low_fraction)
+            outliers = sample.depth.outliers if has_whole_copies else Outliers()
+            shares[sample.name] = share_of(number, marked, outliers)
+        self.footprints.define(shares)
 
     def _survey(self, partition: Partition) -> Iterator[tuple[int, Findings]]:
         """The findings of one input, for each of its samples."""

@@ -12,6 +12,7 @@ from gpfdask.reads.ragged import Array
 from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
 from gpfdask.structural.depth.counting import Counts
 from gpfdask.structural.depth.noise import Noise
+from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.depth.profile import Profile, Units
 from gpfdask.structural.depth.segments import POSITION, Edge, Segment
 
@@ -53,6 +54,7 @@ class Depth(NamedTuple):
     segments: Iterable[Segment] = ()
     windows: Array = np.empty((0, 4))  # contig, start, end and ratio of each
     remark: str = ""  # what the user is to be told, after the names of the samples
+    outliers: Outliers = Outliers()
 
 
 def windows_of(units: Units) -> Array:

@@ -14,7 +14,7 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.messages import some_of
 from gpfdask.structural.depth import shotgun, targeted
 from gpfdask.structural.depth.baselines import UNJUDGED, Baselines
-from gpfdask.structural.depth.counting import BIN, STARTS, Grid
+from gpfdask.structural.depth.counting import BIN, STARTS, SURE, Grid
 from gpfdask.structural.depth.findings import (
     COPY_NUMBER,
     Depth,
@@ -25,6 +25,7 @@ from gpfdask.structural.depth.findings import (
 )
 from gpfdask.structural.depth.levels import Levels
 from gpfdask.structural.depth.library import Library, is_enriched
+from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.depth.profile import Profile
 from gpfdask.structural.depth.segments import IN_BINS, find_segments
 from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
@@ -90,15 +91,16 @@ def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -
         return None
     if not (found := shotgun.model(bins, library, grid, genome, sample.ploidy, sample.floor)):
         return Depth()
+    sure, (units, noise, is_sloped) = bins[:, SURE].copy(), found
     del table, bins
-    units, noise, is_sloped = found
+    outliers = Outliers.of(sure, units, noise, grid, sample.ploidy)
     levels = Levels.of(units, noise).without_ramps(units)
     segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, IN_BINS)
     remarks = ["a slope, as from an origin of replication, was taken out"] * is_sloped
     if library.pooled > 1:
         remarks.append(f"so low that it is judged in bins of {library.pooled * BIN // 1000:,} kb")
     profile = Profile.saved(units, noise, grid.folder / f"{number}.profile", is_shotgun=True)
-    return Depth(profile, segments, windows_of(units), "; ".join(remarks))
+    return Depth(profile, segments, windows_of(units), "; ".join(remarks), outliers)
 
 
 def _compare(

@@ -17,6 +17,7 @@ POSITION = 0xFFFFFFFF  # of a coordinate
 # A change by part of a copy must stand out from waves, as high as this many floors in a few units.
 WAVE, WAVE_UNITS = 2.5, 20
 NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
+INNER = 1 / 3  # of a stretch's change, that holds without its end bins; a pile may reach into those
 BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
 FEWEST_TRIES = 10  # that chance has at a segment, however long
 LOOK_BACK = 8  # events
@@ -75,10 +76,9 @@ def find_segments(
     middle = units.start[levels.first + levels.units // 2]
     copies = ploidy_of(Spans(middle >> 32, middle & POSITION, middle & POSITION), ploidy)
     quality = _qualities(levels, noise, copies.clip(1), search)
-    found = np.flatnonzero(
-        (quality >= search.least_quality) & (levels.units >= search.fewest_units)
-    )
     ratios = levels.inner_ratio(units) if search.in_bins else levels.ratio
+    is_found = (quality >= search.least_quality) & (levels.units >= search.fewest_units)
+    found = np.flatnonzero(is_found & (abs(ratios - 1) >= INNER * abs(levels.ratio - 1)))
     segments, ends = [], _Ends(units, levels, ratios, noise, lengths, search.in_bins)
     errors = copies * np.sqrt(ratios.clip(STRAY) / levels.evidence(noise).expected)
     contrasts, reached = levels.contrasts(noise), -1

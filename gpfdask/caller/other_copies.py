@@ -1,0 +1,100 @@
+"""Doubts a sample's genotypes where reads of other copies are piled on its own.
+
+A plasmid or a transposon that the reference lacks has its reads aligned to whatever resembles it.
+The alleles' shares then mean nothing. What still holds is that each of the sample's own copies
+gives its usual number of reads, so any genotype is possible whose alleles have that many.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpfdask.caller.sites import SURE, Site
+from gpfdask.haplotypes.pile import Pile
+from gpfdask.reads.genome import Spans, coordinate
+from gpfdask.reads.ragged import Array
+
+AGAINST_OTHER_COPIES = 20  # Phred, at a site near which the sample is known to be too deep
+OTHER_GENOTYPE = 3  # Phred, against any but the one that the alleles' shares suggest
+SHAPE = 50  # of the negative binomial: a site's depth strays by a seventh, besides the counting
+THINNED = 300  # reads; a site with so many may have had more
+HIDING = 2  # times the usual depth, from which an allele of the sample's own may go unseen
+
+
+class Excess(NamedTuple):
+    """The stretches, in order and apart, where one sample has more reads than its copies give."""
+
+    spans: Spans = Spans(*np.empty((3, 0), np.int64))
+    usual: Array = np.empty(0, np.float32)  # reads for each base of the reference
+    observed: Array = np.empty(0, np.float32)  # likewise: the most in it, or right beside it
+
+    def take(self, rows: Array) -> "Excess":
+        spans = Spans._make(column[rows] for column in self.spans)
+        return Excess(spans, self.usual[rows], self.observed[rows])
+
+    @property
+    def hiding(self) -> Spans:
+        """Where the other copies may outvote a variant, so that no site shows it."""
+        return self.take(self.observed >= HIDING * self.usual).spans
+
+
+def limited_by_other_copies(sites: list[Site], samples: Sequence[Excess], pile: Pile) -> list[Site]:
+    """Lower the PL of each genotype, REF's too, that other copies' reads may have hidden."""
+    contig, pos = np.array([site[:2] for site in sites], np.int64).reshape(-1, 2).T
+    limited = list(sites)
+    for sample, excess in enumerate(samples):
+        starts = coordinate(excess.spans.contig, excess.spans.start)
+        for at in np.flatnonzero(excess.spans.contain(contig, pos)).tolist():
+            row = starts.searchsorted(coordinate(contig[at], pos[at]), "right") - 1
+            site = limited[at]
+            if site.reads and site.ploidy[sample] and site.tallies.dp[sample]:
+                reads = pile.reads[site.reads.in_pile[site.reads.of_sample(sample)]]
+                # Long reads are likelier to cover a site, which the harmonic mean undoes.
+                length = 1 / np.mean(1 / np.maximum(reads["end"] - reads["start"], 1))
+                depths = length * excess.usual[row], length * excess.observed[row]
+                limits = most_pl(site.tallies.ad[sample], int(site.ploidy[sample]), *depths)
+                limited[at] = _limited(site, sample, limits)
+    return limited
+
+
+def _limited(site: Site, sample: int, limits: Array) -> Site:
+    """Where REF is ruled out all the same, it keeps its PL, and the record its QUAL."""
+    pl, most_gq = site.pl.copy(), np.full(len(site.pl), site.most_gq)
+    first = int(limits[0] >= SURE)
+    pl[sample, first : len(limits)] = np.minimum(pl[sample, : len(limits)], limits)[first:]
+    if pl[sample, 0]:
+        most_gq[sample] = min(most_gq[sample], limits[0])
+    return site._replace(pl=pl, most_gq=most_gq)
+
+
+def most_pl(ad: Array, ploidy: int, usual: float, around: float) -> Array:
+    """By genotype, the Phred odds against it if other copies may give the reads that it does not.
+
+    `usual` is the depth of the sample's own copies, and `around` that of all reads nearby.
+    """
+    depth = int(ad.sum())
+    if depth >= THINNED:
+        usual *= depth / max(depth, around)
+    against = max(AGAINST_OTHER_COPIES - _surprise(np.maximum(depth, usual), usual), 0)
+    against *= ploidy > 1  # in a haploid, a second allele is proof enough
+    due = (usual * _copies(len(ad), ploidy) / ploidy).clip(1e-9)
+    return (OTHER_GENOTYPE + against + _surprise(np.minimum(ad, due), due).sum(axis=1)).round()
+
+
+def _surprise(reads: Array, due: Array | float) -> Array:
+    """The Phred likelihood ratio of the depth that was seen against the one that is due."""
+    logs = reads * np.log(reads.clip(1e-9) / due)
+    logs -= (reads + SHAPE) * np.log((reads + SHAPE) / (due + SHAPE))
+    return 10 * logs / math.log(10)
+
+
+@functools.cache
+def _copies(alleles: int, ploidy: int) -> Array:
+    """The copies of each allele, with a row for each genotype in the order of PL."""
+    genotypes = itertools.combinations_with_replacement(range(alleles), ploidy)
+    ordered = sorted(genotypes, key=lambda genotype: genotype[::-1])
+    return np.array([np.bincount(genotype, minlength=alleles) for genotype in ordered])

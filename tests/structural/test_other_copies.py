@@ -1,0 +1,149 @@
+"""Reads of copies that the reference lacks, and losses that only one bin's depth shows."""
+
+import numpy as np
+import pytest
+
+import gpfdask as gpf
+from gpfdask.caller.other_copies import Excess, most_pl
+from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearrangements
+from gpfdask.caller.sites import SURE, Site
+from gpfdask.reads.genome import Spans
+from gpfdask.structural.breakends import Junction, right_of
+from gpfdask.structural.depth import Evidence
+from gpfdask.structural.depth.outliers import Outliers
+from gpfdask.structural.events import Event
+from gpfdask.structural.footprints import footprints, share_of
+from gpfdask.structural.genotypes import Genotypes
+from gpfdask.structural.libraries import Sample
+from gpfdask.workflows.simulation import write_fasta
+from tests.caller.people import callable_in, genome, records
+from tests.structural.depths import Genome
+from tests.structural.rearranged import Planted, haplotype, matches, passing, sequence
+
+PARTS = genome(3, chr1=40_000, plasmid=2000, other=500)
+CHR1 = PARTS["chr1"]
+TRANSITIONS = bytes.maketrans(b"ACGT", b"GTAC")
+
+
+def with_snps(bases, places):
+    changed = bytearray(bases)
+    for pos in places:
+        changed[pos] = TRANSITIONS[changed[pos]]
+    return bytes(changed)
+
+
+def run(client, folder, contigs, molecules, depth, **settings):
+    reads, out = sequence(folder, "a", molecules, depth), folder / "out"
+    reference = write_fasta(folder / "ref.fa", contigs)
+    gpf.germline(reference, *reads, output=out, skip=["quality"], **settings).run(client)
+    return records(out / "variants.vcf.gz"), callable_in(out, contigs)["chr1"]
+
+
+def is_sure(record):
+    return "PASS" in record.filter and record.samples[0]["GQ"] >= SURE
+
+
+def test_a_plasmid_that_the_reference_lacks_gives_the_chromosome_no_variants(client, tmp_path):
+    contigs = {"chr1": CHR1, "pKnown": PARTS["plasmid"], "chrM": PARTS["other"] * 2}
+    own = with_snps(CHR1, [5000, 20_645, 20_845])
+    foreign = with_snps(own, [*range(20_400, 21_400, 200), 20_845])
+    foreign = PARTS["other"][::-1] + foreign[20_300:21_100] + foreign[21_103:21_500]
+    known = with_snps(PARTS["plasmid"], [1000])
+    molecules = [own, *[foreign + PARTS["other"][::-1], known] * 6]
+    found, is_callable = run(client, tmp_path, contigs, molecules, 25, ploidy=1)
+    true = {("chr1", 5000), ("chr1", 20_645), ("pKnown", 1000)}
+    assert {place for place, one in found.items() if "PASS" in one.filter} == true
+    assert all(is_sure(found[place]) for place in true)
+    assert [list(one.filter) for place, one in found.items() if place not in true] == [
+        ["LowQD"]
+    ] * 6
+    assert not is_callable[20_845], "the plasmid has REF, and outvotes the chromosome"
+    assert is_callable[1000:19_000].mean() > 0.99
+
+
+def test_other_copies_leave_a_tetraploid_no_sure_dosage_but_its_own_do(client, tmp_path):
+    places, tandem = range(10_200, 11_200, 200), Planted("DUP", 25_000, 28_000, 4)
+    own = [with_snps(CHR1, [*places] * (copy < 2) + [26_500] * (copy < 1)) for copy in range(4)]
+    copies = [PARTS["other"] + own[0][10_000:11_400] + PARTS["other"]] * 12
+    molecules = [haplotype(one, [tandem]) for one in own] + copies
+    found, is_callable = run(client, tmp_path, {"chr1": CHR1}, molecules, 12, ploidy=4)
+    assert all(found["chr1", pos].samples[0]["GQ"] < 10 for pos in places)
+    assert is_sure(found["chr1", 26_500]) and found["chr1", 26_500].qual > 200
+    assert not is_callable[10_000:11_400].any()
+
+
+def test_a_deletion_between_an_insertion_and_its_origin_is_not_stretched(client, tmp_path):
+    element = PARTS["plasmid"][:1200]
+    chr1 = CHR1[:10_000] + element + CHR1[10_000:]
+    events = [Planted("DEL", 11_900, 15_500, 2), Planted("INS", 18_000, 18_000, 1, element)]
+    run(client, tmp_path, {"chr1": chr1}, [haplotype(chr1, events, copy) for copy in (0, 1)], 15)
+    found = passing(tmp_path / "out/structural.vcf.gz")
+    assert len(found) == 2 and all(map(matches, found, events))
+
+
+def test_a_loss_without_a_junction_is_not_callable(client, tmp_path):
+    repeat = PARTS["plasmid"][:700]
+    chr1 = CHR1[:19_200] + repeat + CHR1[19_200:20_400] + repeat + CHR1[20_400:]
+    lost = chr1[:19_200] + chr1[21_100:]
+    _, is_callable = run(client, tmp_path, {"chr1": chr1}, [chr1, lost], 20)
+    assert not passing(tmp_path / "out/structural.vcf.gz")
+    assert not is_callable[19_900:21_100].any() and is_callable[1000:19_000].mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("spread", "ratio", "is_own"), [(0, 9, True), (99, 2, True), (99, 9, False)]
+)
+def test_a_few_pairs_do_not_make_a_pile_the_samples_own_duplication(spread, ratio, is_own):
+    called = Genotypes.of(np.array([[-9.0, 0]]), np.array([1]))
+    junction = Junction(right_of(0, 1000), -right_of(0, 3000), spread=spread)
+    depth = Evidence.of(np.array([100.0 * ratio]), np.array([100.0]))
+    event = Event("DUP", 0, 1000, 3000, called, 99, depth=depth, junctions=(junction,))
+    marks = footprints([event], [Sample("a", None, None, True)])
+    excess = Excess(Spans(*np.array([[0], [500], [3500]])), np.ones(1), np.array([ratio]))
+    assert len(share_of(0, marks, Outliers(excess=excess)).excess.usual) == (not is_own)
+
+
+def test_a_heterozygote_stays_sure_where_only_depth_suggests_a_loss():
+    shallow = [Rearranged(shallow=Spans(*np.array([[0], [1000], [3000]])))]
+    given = np.array([[[90, 0, 90]], [[90, 60, 0]]])
+    sites = [Site(0, 2000, ["A", "C"], 90, np.array([2]), pl, None, None) for pl in given]
+    found = [site.pl[0].tolist() for site in limited_by_rearrangements(sites, shallow)]
+    assert found == [[90, 0, 90], [90, UNSURE, 0]]
+
+
+@pytest.mark.parametrize(
+    ("ad", "ploidy", "around", "possible"),
+    [
+        ([27, 120], 1, 150, [0, 1]),
+        ([20, 30], 1, 60, [0, 1]),
+        ([1, 150], 1, 150, [1]),
+        ([5, 495], 1, 3000, [0, 1]),  # of which 500 reads were used
+        ([15, 15], 2, 60, []),  # the usual depth, so no other copies
+        ([10, 100], 2, 120, [1, 2]),
+        ([0, 16, 100], 2, 120, [2, 4, 5]),
+    ],
+)
+def test_other_copies_can_hide_a_genotype_whose_alleles_have_their_reads(
+    ad, ploidy, around, possible
+):
+    assert np.flatnonzero(most_pl(np.array(ad), ploidy, 30, around) < SURE).tolist() == possible
+
+
+@pytest.mark.parametrize("depth", [2, 10, 30, 200])
+def test_only_short_changes_of_depth_on_a_chromosome_are_outliers(tmp_path, depth):
+    made = Genome(tmp_path, {"chr1": 2000, "pBig": 60, "chrM": 17})
+    even = ("chr1", 100_000, 160_000, 3), ("pBig", 0, 60_000, 10), ("chrM", 3000, 9000, 50)
+    ratios = made.ratios(*even, ("chr1", 500_000, 501_000, 8), ("chr1", 900_000, 901_000, 0.5))
+    shallow, excess = made.judge(ratios, depth=depth).outliers
+    ((contig, start, end),) = np.column_stack(excess.hiding.merged())
+    assert (contig, start) == (0, 499_500) and 501_500 <= end <= 502_500  # mates spill over
+    assert len(excess.usual) <= 2 and (shallow.end - shallow.start).sum() <= 10_000
+    assert depth < 30 or shallow.contain(np.array([0]), np.array([900_500])).all()
+
+
+def test_the_foot_of_a_tall_pile_makes_no_gain_of_what_follows(tmp_path):
+    made = Genome(tmp_path, {"chr1": 100})
+    depth = made.judge(made.ratios(("chr1", 13_900, 16_000, 100)), ploidy=1)
+    assert [(round(start, -3), round(end, -3)) for _, start, end, _ in made.sure(depth)] == [
+        (14_000, 16_000)
+    ]
