@@ -26,6 +26,7 @@ def figures(record):
         "MB shuffled": shuffles["bytes"].sum() / 1e6,
         "of them, reads": reads["bytes"].sum() / 1e6,
         "Seconds in shuffle tasks": shuffles["seconds"].sum(),
+        "CPU seconds of all tasks": record.tasks.cpu.sum(),
         "Seconds in all": record.seconds,
     }
 
