@@ -9,6 +9,7 @@ from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearran
 from gpfdask.caller.sample_columns import MISSING
 from gpfdask.caller.sites import Site
 from gpfdask.reads.genome import Spans
+from gpfdask.structural import joining
 from gpfdask.structural.breakends import Junction, right_of
 from gpfdask.structural.events import DEPTH_DISAGREES, LOW_QUAL, WEAK_DEPTH, Event
 from gpfdask.structural.footprints import footprints
@@ -87,3 +88,23 @@ def test_a_snp_beside_an_insertion_that_only_the_small_caller_spells_is_kept(cli
     with pysam.VariantFile(tmp_path / "out/variants.vcf.gz") as calls:
         found = {(call.contig, call.pos == 1501, len(call.alts[0]) > 200) for call in calls}
     assert found == {(name, is_snp, not is_snp) for name in contigs for is_snp in (True, False)}
+
+
+def test_an_insertion_of_21_bases_explains_one_of_unknown_length(client, tmp_path, monkeypatch):
+    called, events = Genotypes.of(np.array([[-9.0, -9, 0]]), DIPLOID), []
+    for contig in range(3):  # as adapter in the clips leaves them
+        junction = Junction(-right_of(contig, 700), right_of(contig, 700), opening=b"ACGT")
+        events.append(Event("INS", contig, 700, 700, called, 70, junctions=(junction,)))
+    monkeypatch.setattr(joining, "footprints", lambda _, samples: footprints(events, samples))
+    rng, contigs, reads = np.random.default_rng(2), {}, []
+    for length in (20, 21, 45):
+        left, new, right = (random_bases(rng, size) for size in (700, length, 700))
+        contigs[str(length)], own = (left + right).encode(), left + new + right
+        reads += [own[start : start + 100] for start in rng.integers(len(own) - 100, size=700)]
+    reference = write_fasta(tmp_path / "ref.fa", contigs)
+    records = (f"@r{at}\n{read}\n+\n{'F' * 100}\n" for at, read in enumerate(reads))
+    (tmp_path / "reads.fq").write_text("".join(records))
+    gpf.germline(reference, tmp_path / "reads.fq", output=tmp_path / "out").run(client)
+    with pysam.VariantFile(tmp_path / "out/variants.vcf.gz") as calls:
+        found = {call.contig: str(len(call.alts[0]) - len(call.ref)) for call in calls}
+    assert found == {"21": "21", "45": "45"}
