@@ -14,11 +14,12 @@ ALLELE_BALANCE, LOW_MAPQ, LOW_QD, STRAND_BIAS = "AlleleBalance", "LowMapQ", "Low
 REASONS = {
     ALLELE_BALANCE: "Most carriers have too few ALT reads for their genotype",
     LOW_MAPQ: "The reads map poorly and some have REF, so ALT may lie in another copy",
-    LOW_QD: "Errors, or other copies, explain the reads nearly as well, however many they are",
+    LOW_QD: "Errors, stutter or other copies explain the reads nearly as well, however many",
     STRAND_BIAS: "ALT is nearly absent from one strand, on which REF is well read",
 }
 MOST_REF_SHARE = 0.2  # with less, this copy of a repeat has ALT, whatever the others have
 LEAST_SNP_QD, LEAST_INDEL_QD = 1, 0.1  # a clean heterozygote has 10 to 20
+FEW_READS = 30  # so many may leave a true indel in a long repeat with hardly any QUAL
 MOST_SNP_FS, MOST_INDEL_FS = 60, 200
 LEAST_STRAND_RATIO = 0.2  # of ALT's share on one strand to that on the other
 
@@ -77,11 +78,12 @@ def reasons(called: Called, values: Mapping[str, Array], is_snp: Array) -> list[
     is_biased = values["FS"] > np.where(is_snp, MOST_SNP_FS, MOST_INDEL_FS)
     is_biased &= _is_one_sided(called.carriers_strands)
     is_sound = ~(called.is_unbalanced | is_misplaced | is_biased)
+    least_indel_qd = LEAST_INDEL_QD * (1 - FEW_READS / called.variant_depth.clip(FEW_READS))
     return [
         (ALLELE_BALANCE, called.is_unbalanced),
         (LOW_MAPQ, is_misplaced),
         (STRAND_BIAS, is_biased),
-        (LOW_QD, is_sound & (values["QD"] < np.where(is_snp, LEAST_SNP_QD, LEAST_INDEL_QD))),
+        (LOW_QD, is_sound & (values["QD"] < np.where(is_snp, LEAST_SNP_QD, least_indel_qd))),
     ]
 
 

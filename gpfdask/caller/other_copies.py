@@ -6,13 +6,13 @@ gives its usual number of reads, so any genotype is possible whose alleles have 
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.ladders import genotypes_of
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.genome import Spans, coordinate
@@ -95,6 +95,6 @@ def _surprise(reads: Array, due: Array | float) -> Array:
 @functools.cache
 def _copies(alleles: int, ploidy: int) -> Array:
     """The copies of each allele, with a row for each genotype in the order of PL."""
-    genotypes = itertools.combinations_with_replacement(range(alleles), ploidy)
-    ordered = sorted(genotypes, key=lambda genotype: genotype[::-1])
-    return np.array([np.bincount(genotype, minlength=alleles) for genotype in ordered])
+    return np.array(
+        [np.bincount(genotype, minlength=alleles) for genotype in genotypes_of(alleles, ploidy)]
+    )

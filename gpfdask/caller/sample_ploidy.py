@@ -97,6 +97,13 @@ def _settled(
             " swapped? X is called as diploid and Y as haploid, which loses no variant"
         )
         return None
+    if given == "XY" and shown.copies_of_x == 2:
+        run.note(
+            f"{name} is given as XY, but its X is called as diploid, which loses no variant. Some"
+            " reads there do not fit one copy, but too few to tell a second X from a mosaic site,"
+            " a paralog or strong probes"
+        )
+        return None
     if not given and not seen:
         run.note(f"The sex of {name} cannot be told: X is called as diploid and Y as haploid")
     return given or seen

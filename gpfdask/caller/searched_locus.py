@@ -10,6 +10,7 @@ from gpfdask.caller.edges import Edges
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.rearrangements import LONG_ALLELE
 from gpfdask.caller.sites import Genotyper, Site
+from gpfdask.caller.stutter import allow_for_stutter
 from gpfdask.haplotypes.assembly import K
 from gpfdask.haplotypes.evidence import LocusReads, gather
 from gpfdask.haplotypes.loci import Locus
@@ -60,7 +61,7 @@ class SearchedLocus:
             for_gvcf,
             source.is_molecule,
         )
-        sites = genotyper.sites(self.carried)
+        sites = genotyper.sites(self.carried, allow_for_stutter)
         has_insertion = list(map(self._has_insertion, range(len(self.carried))))
         if any(has_insertion):
             return [site._replace(is_beside_insertion=np.array(has_insertion)) for site in sites]

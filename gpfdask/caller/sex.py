@@ -25,6 +25,7 @@ HETEROZYGOUS, HOMOZYGOUS = (0.3, 0.7), 0.85  # shares of the reads
 # The shares of SNPs that look heterozygous with two copies; and with one, through paralogs.
 WITH_TWO, WITH_ONE = 0.5, 0.05
 DECISIVE = 3.0  # log10 odds
+BY_DEPTH = 1.5  # what the depth of X adds to them, or the lack of a Y. Probes may be the cause
 MOST_HETEROZYGOUS = 0.005  # of a diploid's bases; strains in a mixture may differ at more
 
 
@@ -106,6 +107,7 @@ class Karyotype(NamedTuple):
 
     copies_of_x: int | None
     has_y: bool | None
+    odds_of_two: float  # log10, that there are two X and not one
 
     @staticmethod
     def of(depths: Depths, on_x: Zygosity, human: Human) -> "Karyotype":
@@ -115,12 +117,14 @@ class Karyotype(NamedTuple):
         Too few copies lose variants and too many do not, so it takes less to show two than one.
         """
         copies, has_y = depths.copies_of_x(), depths.has_y()
+        signs = {2: 1, 1: -1, None: 0}[copies] + (has_y is False)
+        odds = on_x.odds_of_two + BY_DEPTH * signs
         is_all_homozygous = on_x.heterozygous <= WITH_ONE * on_x.homozygous
         if on_x.odds_of_two > 0:
             copies = 2
         elif has_y and is_all_homozygous and on_x.odds_of_two <= -DECISIVE:
             copies = 1
-        return Karyotype(copies, has_y if human.y >= 0 else None)
+        return Karyotype(copies, has_y if human.y >= 0 else None, odds)
 
     def sex(self, human: Human) -> str | None:
         """XX or XY. None if the reads are too few, or X and Y disagree."""
@@ -129,9 +133,9 @@ class Karyotype(NamedTuple):
         return SEXES[self.copies_of_x == 1]
 
     def objection(self, sex: str) -> str | None:
-        """What the reads show that contradicts a given sex, if anything."""
+        """What the reads show that surely contradicts a given sex, if anything."""
         if sex == "XY":
-            return "two X" if self.copies_of_x == 2 else None
+            return "two X" if self.copies_of_x == 2 and self.odds_of_two >= DECISIVE else None
         return "a Y" if self.has_y else None
 
 

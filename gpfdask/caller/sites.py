@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -96,6 +96,26 @@ REFERENCE = Allele(())
 Backgrounds = dict[Haplotype, Allele]  # the haplotypes found, with their alleles at one site
 
 
+class Judgement(NamedTuple):
+    """The alleles that the reads support at a site."""
+
+    alleles: list[Allele]
+    logs: Array  # the reads' log likelihoods, by allele and read
+    pl: Array  # for a gVCF, with <NON_REF>
+    qual: float
+    limits: Array | None = None  # of each sample's GQ
+
+    @property
+    def has_variant(self) -> bool:
+        return any(allele.events and not allele.is_deleted for allele in self.alleles)
+
+    def lacks(self, allele: Allele) -> bool:
+        return not allele.is_deleted and allele not in self.alleles
+
+
+Review = Callable[["Genotyper", Judgement, Backgrounds], Judgement]
+
+
 @dataclass
 class Genotyper:
     """Judges each site of a locus against the background of the haplotypes that were found."""
@@ -110,7 +130,8 @@ class Genotyper:
     for_gvcf: bool
     is_molecule: Array | None = None  # by the pile's `row`, if any read is
 
-    def sites(self, carried: Sequence[Sequence[Haplotype]]) -> list[Site]:
+    def sites(self, carried: Sequence[Sequence[Haplotype]], review: Review) -> list[Site]:
+        """The sites of the samples' haplotypes. `review` may change a judgement."""
         haplotypes = list(dict.fromkeys(itertools.chain(*carried)))
         called: list[tuple[Site, list[list[int]]]] = []
         written: Haplotype = ()
@@ -118,12 +139,12 @@ class Genotyper:
             allele_of = {
                 haplotype: allele_at(haplotype, place, written) for haplotype in haplotypes
             }
-            alleles, logs, pl, qual = self._judge(allele_of)
-            if any(allele.events and not allele.is_deleted for allele in alleles):
-                written += tuple(event for allele in alleles for event in allele.events)
-                copies = [[_number(allele_of[h], alleles) for h in own] for own in carried]
-                site = self._site(place, alleles, logs, pl, qual)
-                lacks = [any(_is_dropped(allele_of[h], alleles) for h in own) for own in carried]
+            found = self._judge(allele_of)
+            if found.has_variant and (judged := review(self, found, allele_of)).has_variant:
+                written += tuple(event for allele in judged.alleles for event in allele.events)
+                copies = [[_number(allele_of[h], judged.alleles) for h in own] for own in carried]
+                site = self._site(place, judged)
+                lacks = [any(found.lacks(allele_of[h]) for h in own) for own in carried]
                 if any(lacks):
                     site = site.limited(np.where(lacks, DROPPED_ALLELE, NO_LIMIT))
                 called.append((site, copies))
@@ -131,8 +152,7 @@ class Genotyper:
             _phase(called)
         return [site for site, _ in called]
 
-    def _judge(self, backgrounds: Backgrounds) -> tuple[list[Allele], Array, Array, float]:
-        """The alleles that the reads support, with the reads' log likelihoods, PL and QUAL."""
+    def _judge(self, backgrounds: Backgrounds) -> Judgement:
         highest, seen = max(self.ploidy.tolist()), dict.fromkeys(backgrounds.values())
         alts = [allele for allele in seen if allele.events and not allele.is_deleted]
         if len(alts) > 1:
@@ -149,7 +169,9 @@ class Genotyper:
         if not all(kept.tolist()):
             alleles, logs = list(itertools.compress(alleles, kept)), logs[kept]
             pl = self._pl(logs, alleles)
-        return alleles, logs, pl, qual
+        if self.for_gvcf and len(alleles) > 1:
+            pl = self._pl(with_non_ref(logs), alleles)
+        return Judgement(alleles, logs, pl, qual)
 
     def tallied(
         self, place: int, alleles: list[Allele], logs: Array, is_open: bool
@@ -169,14 +191,14 @@ class Genotyper:
         (tallies,) = tally(self.pile, self.locus_reads, counted, np.array([(place, end)]), OUTLIER)
         return texts, tallies, logs
 
-    def _site(self, place: int, alleles: list[Allele], logs: Array, pl: Array, qual: float) -> Site:
-        if self.for_gvcf:
-            pl = self._pl(with_non_ref(logs), alleles)
+    def _site(self, place: int, judged: Judgement) -> Site:
+        alleles, logs, pl, qual, limits = judged
         texts, tallies, logs = self.tallied(place, alleles, logs, self.for_gvcf)
         contig, pos = self.locus.extent.contig, place - self.locus.origin
         phase = np.zeros((len(self.ploidy), 3), np.int64)
         reads = SiteReads(self.locus_reads.in_pile, self.locus_reads.bounds, logs)
-        return Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase, reads=reads)
+        site = Site(contig, pos, texts, qual, self.ploidy, pl, tallies, phase, reads=reads)
+        return site if limits is None else site.limited(limits)
 
     def _pl(self, logs: Array, alleles: Sequence[Allele]) -> Array:
         genome, events = self.pool.genome, [event for allele in alleles for event in allele.events]
@@ -203,15 +225,18 @@ class Genotyper:
 
     def logs_of(self, allele: Allele, backgrounds: Backgrounds) -> Array:
         """Each read's likelihood for an allele: the best, over the backgrounds."""
-        if allele.is_deleted:
-            haplotypes = [haplotype for haplotype, own in backgrounds.items() if own.is_deleted]
-        else:
-            haplotypes = [
-                haplotype if own == allele else _exchanged(haplotype, own, allele)
-                for haplotype, own in backgrounds.items()
-            ]
-        numbers = set(self.pool.numbers(haplotypes))
+        numbers = set(self.pool.numbers(haplotypes_of(allele, backgrounds)))
         return functools.reduce(np.maximum, [self.pool.logs[number] for number in numbers])
+
+
+def haplotypes_of(allele: Allele, backgrounds: Backgrounds) -> list[Haplotype]:
+    """An allele on each of the backgrounds."""
+    if allele.is_deleted:
+        return [haplotype for haplotype, own in backgrounds.items() if own.is_deleted]
+    return [
+        haplotype if own == allele else _exchanged(haplotype, own, allele)
+        for haplotype, own in backgrounds.items()
+    ]
 
 
 def allele_at(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
@@ -223,10 +248,6 @@ def allele_at(haplotype: Haplotype, place: int, written: Haplotype) -> Allele:
 
 def _exchanged(haplotype: Haplotype, own: Allele, other: Allele) -> Haplotype:
     return with_events(tuple([e for e in haplotype if e not in own.events]), other.events)
-
-
-def _is_dropped(allele: Allele, alleles: Sequence[Allele]) -> bool:
-    return not allele.is_deleted and allele not in alleles
 
 
 def by_length(allele: Allele) -> tuple[int, list[bytes]]:

@@ -23,6 +23,8 @@ def summary(record: "gpfdask.RunRecord") -> str:
             lines.append(f"and {len(table) - MOST_SAMPLES:,} more in qc.tsv")
         if len(table) > 1:
             lines.append(verdicts.tally(table))
+        if len(table) > MOST_SAMPLES and (doubt := verdicts.doubt_of_passes(table)):
+            lines.append(doubt)
     found = [_calls(record.counts[step], *CALLS[step]) for step in CALLS if step in record.counts]
     lines += found or ["The figures are in qc.tsv"]
     lines[-1] += "; open report.html for the charts"

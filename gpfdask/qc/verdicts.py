@@ -142,6 +142,12 @@ def doubts(qc: pd.DataFrame) -> list[str]:
     return ["" if verdict == "fail" else doubt(float(most)) for verdict, most in bounds]
 
 
+def doubt_of_passes(qc: pd.DataFrame) -> str:
+    """In how many of the samples that pass contamination is possible, as a sentence, if in any."""
+    unsure = sum(map(bool, doubts(qc[qc["verdict"] == "pass"])))
+    return f"In {unsure:,} that pass, contamination cannot be ruled out." * bool(unsure)
+
+
 def tally(qc: pd.DataFrame) -> str:
     """How many samples have each verdict, in a sentence."""
     counts = qc["verdict"].value_counts()

@@ -5,7 +5,8 @@ import pysam
 import pytest
 
 import gpfdask as gpf
-from gpfdask.formats.human import ASSEMBLIES
+from gpfdask.caller.sex import Depths, Karyotype, Zygosity
+from gpfdask.formats.human import ASSEMBLIES, Human
 from gpfdask.structural import joining
 from tests.caller.people import genome, records, sequence, snp
 
@@ -110,6 +111,25 @@ def test_a_heterozygous_x_is_never_haploid(client, reference, tmp_path, karyotyp
     assert genotypes_on_x(tmp_path) == {(0, 1)}
     assert ploidies[3] == 1 or karyotype != "XXY"
     assert note in record.notes[0]
+
+
+@pytest.mark.parametrize(("sites", "is_swap"), [(1, False), (4, False), (5, True)])
+def test_a_few_heterozygous_sites_show_no_second_x(sites, is_swap):
+    """The man's depth shows one X, and he has one homozygous SNP there."""
+    human = Human(GRCH38, 1, 2, -1)
+    contig, pos = np.repeat([0, 1, 2], [4000, 2000, 2000]), np.arange(8000) % 20 * 1000 + 10**7
+    shown = Karyotype.of(Depths.of(contig, pos, human), Zygosity(sites, 1), human)
+    assert (shown.copies_of_x, shown.objection("XY")) == (2, "two X" if is_swap else None)
+
+
+def test_a_mosaic_site_on_a_mans_x_is_kept_and_makes_no_swap(
+    client, reference, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(globals(), "ON_X", [2000])
+    _, record = call(client, reference, tmp_path, "XY", (False, True, False), sex="XY")
+    assert genotypes_on_x(tmp_path) == {(0, 1)}
+    (note,) = record.notes
+    assert "too few to tell a second X from a mosaic site" in note and "swapped" not in note
 
 
 def test_structural_and_small_variants_have_one_ploidy(client, reference, tmp_path, monkeypatch):

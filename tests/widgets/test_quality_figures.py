@@ -36,7 +36,7 @@ def test_a_cohort_shows_its_worst_samples_first_and_the_range_of_all(client, tmp
         f"The verdicts of the 9 samples: 1 fail, 1 warn, 7 pass. fail {ODD} fails."
     )
     assert "z passes with a warning. 1 target has no reads: A_exon2 (a:1,201-1,250)." in said
-    assert said.endswith("7 samples pass. In 7 of them, contamination cannot be ruled out.")
+    assert said.endswith("7 samples pass. In 7 that pass, contamination cannot be ruled out.")
 
     chart, genes, targets = coverage(record)
     band, worst, *others = chart["layers"]

@@ -12,12 +12,13 @@ from gpfdask.caller.annotations import Tallies
 from gpfdask.caller.calling import Sample
 from gpfdask.caller.fractions.candidates import RareCandidates
 from gpfdask.caller.fractions.curves import BOTH_STRANDS, Curves
-from gpfdask.caller.fractions.mixture import all_haplotypes, allowance, molecule_chances, shares_in
+from gpfdask.caller.fractions.mixture import all_haplotypes, allowance, shares_in
 from gpfdask.caller.fractions.noise import Noise, change_at, noise_of, substitution_noise
 from gpfdask.caller.fractions.survey import FRACTIONS
 from gpfdask.caller.haplotypes import Pool, search
 from gpfdask.caller.likelihoods import LEAST_YIELD
 from gpfdask.caller.mate_overlaps import molecules_among
+from gpfdask.caller.molecule_chances import molecule_chances
 from gpfdask.caller.sites import REFERENCE, Allele, Genotyper, allele_at, by_length
 from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.events import Event, Haplotype, spell

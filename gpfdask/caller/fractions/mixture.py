@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpfdask.caller.haplotypes import Pool, neighbours
-from gpfdask.caller.likelihoods import OUTLIER
+from gpfdask.caller.molecule_chances import molecule_chances
 from gpfdask.haplotypes.events import Haplotype, odds_against
-from gpfdask.haplotypes.evidence import LocusReads, chances
+from gpfdask.haplotypes.evidence import LocusReads
 from gpfdask.haplotypes.loci import Locus
-from gpfdask.jit import kernel
 from gpfdask.reads.ragged import Array
 
 MOST_ADDED = 12
@@ -19,12 +18,6 @@ SHARE_OF_ODDS = 0.3  # against its new events, so that the simpler of two spelli
 TRIED_SHARES = np.geomspace(3e-4, 0.7, 9)
 ROUNDS = 25
 FOR_EACH_BASE, MOST_BASES = 0.1, 100
-
-
-@kernel
-def molecule_chances(logs: Array, locus_reads: LocusReads) -> Array:
-    """Each molecule's chances, by hypothesis and read. A second mate has 1 for all."""
-    return chances(logs, locus_reads, OUTLIER)
 
 
 def allowance(locus: Locus) -> float:

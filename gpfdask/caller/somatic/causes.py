@@ -156,7 +156,7 @@ class Causes:
         return float(np.logaddexp(one, two))
 
     def _contamination(self, foreign: Contamination, trust: float) -> float:
-        share, low, high, _ = foreign
+        share, low, high = foreign[:3]
         leeway = max(math.log(high / max(low, NEGLIGIBLE)) / 4, 0.15)
         one, two = self.priors.genotypes(self.priors.unlisted * trust)
         one += self.tumour.given(around(share / 2, leeway))

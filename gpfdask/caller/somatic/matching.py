@@ -70,7 +70,8 @@ def foreign_share(tumour: OwnAlleles, normal: OwnAlleles) -> Contamination | Non
     posterior = np.exp(logs - logs.max()) * prior
     posterior /= posterior.sum()
     share, low, high = SHARES[posterior.cumsum().searchsorted([0.5, 0.025, 0.975])].round(4)
-    return Contamination(*map(float, (share, low, high, posterior[SHARES > NEGLIGIBLE].sum())))
+    belief = posterior[SHARES > NEGLIGIBLE].sum()
+    return Contamination(float(share), float(low), float(high), float(belief))
 
 
 def is_other_person(found: Contamination | None) -> bool:

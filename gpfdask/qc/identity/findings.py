@@ -28,6 +28,15 @@ def on_contamination(
         yield Finding(sample, level, reason + question)
 
 
+def on_possible_mixture(
+    sample: str, found: Contamination | None, limits: Thresholds
+) -> Iterator[Finding]:
+    """A sample does not pass if it is likelier than not to deserve a failure."""
+    if found and not found.is_sure and found.share > limits.fail_contamination_above:
+        reason = f"It may be a mixture: about {percent(found.share)} of its reads seem to be of"
+        yield Finding(sample, "warn", f"{reason} another individual, but its SNPs leave a doubt.")
+
+
 def on_polyploid(
     sample: str, found: Contamination, is_usual: bool, limits: Thresholds
 ) -> Iterator[Finding]:

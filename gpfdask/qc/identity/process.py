@@ -177,6 +177,7 @@ class IdentityProcess(PartitionCollector):
                 found += findings.on_polyploid(name, own, is_usual, self.thresholds)
             else:
                 found += findings.on_contamination(name, own, self.thresholds)
+                found += findings.on_possible_mixture(name, own, self.thresholds)
                 found += findings.on_sex_chromosomes(name, copies)
         hand_in(run.record, self._figures(estimates, chromosomes), found)
         self._hand_in_strains(signs, run)
@@ -230,7 +231,7 @@ class IdentityProcess(PartitionCollector):
         cells = cells_of_x(genome, self.human)
         return [
             SexChromosomes()
-            if mixed and mixed.is_sure and mixed.share > HIDES_SEX
+            if mixed and mixed.share > HIDES_SEX
             else SexChromosomes.of(own.depths, own.on_x, self.human, cells, y_share)
             for own, mixed in zip(signs, estimates, strict=True)
         ]

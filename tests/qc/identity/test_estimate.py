@@ -6,7 +6,7 @@ import pytest
 from gpfdask.caller.allele_counts import EDGE, NEAR, AlleleCounter
 from gpfdask.caller.contamination.estimate import Contamination, estimate
 from gpfdask.caller.contamination.evidence import Evidence, known_snps
-from gpfdask.qc.identity.findings import on_contamination
+from gpfdask.qc.identity.findings import on_contamination, on_possible_mixture
 from gpfdask.qc.verdicts import Thresholds
 from gpfdask.reads import flags
 from gpfdask.reads.genome import BASE_CODES, BASE_LETTERS, Genome, Sites, Spans
@@ -38,6 +38,28 @@ def test_a_mixture_is_estimated(share, with_frequencies):
     found = estimated(population, reads, with_frequencies)
     assert found.share == pytest.approx(share, abs=max(0.015, share / 4))
     assert (found.for_calling > 0) == found.is_sure == (share > 0)
+
+
+@pytest.mark.parametrize(("share", "caught"), [(0, 0), (0.15, 4), (0.5, 4)])
+def test_a_mixture_on_a_small_panel_is_reported_or_left_unchecked(share, caught):
+    """About ten SNPs cannot vouch for a sample. The first two people differ at too few."""
+    estimates = []
+    for seed in range(5):
+        population = Population(seed, {"chr1": 7000})
+        reads = population.mixture(population.founder(), population.founder(), share, 200)
+        estimates += filter(None, [estimated(population, reads)])
+    assert len(estimates) == caught
+    for found in estimates:
+        checks = on_contamination, on_possible_mixture
+        (finding,) = (x for check in checks for x in check("s", found, Thresholds()))
+        assert finding.level == ("fail" if found.is_sure else "warn")
+        assert found.share == pytest.approx(share, abs=0.05) and not found.for_calling
+
+
+@pytest.mark.parametrize(("share", "levels"), [(0.05, []), (0.051, ["warn"])])
+def test_an_unsure_share_that_would_fail_gets_a_warning(share, levels):
+    found = on_possible_mixture("s", Contamination(share, 0, 0.5, 0.8), Thresholds())
+    assert [finding.level for finding in found] == levels
 
 
 def test_frequencies_give_an_estimate_for_the_reference_strain_itself():

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gpfdask.engine.record import RunRecord
-from gpfdask.qc.verdicts import QC, doubts, sentences, tally, worst_first
+from gpfdask.qc.verdicts import QC, doubt_of_passes, sentences, tally, worst_first
 from gpfdask_widgets.blocks import Block, html, table
 
 MOST_PASSES = 6  # that get a sentence each
@@ -29,9 +29,9 @@ def verdicts(record: RunRecord) -> list[Block]:
     shown = qc[qc.verdict != "pass"] if are_many else qc
     lines = list(zip(shown.verdict.map(STATES), shown.verdict, sentences(shown), strict=True))
     if are_many:
-        unsure = sum(map(bool, doubts(qc[qc.verdict == "pass"])))
-        doubt = f" In {unsure:,} of them, contamination cannot be ruled out." * bool(unsure)
-        lines.append((STATES["pass"], "pass", f"{passed:,} samples pass.{doubt}"))
+        lines.append(
+            (STATES["pass"], "pass", f"{passed:,} samples pass. {doubt_of_passes(qc)}".strip())
+        )
     return [
         html("verdicts", tally=tally(qc) if len(qc) > 1 else "", lines=lines),
         table("Checks", titled(qc, FIGURES, SHARES), note="qc.tsv has all the figures"),
