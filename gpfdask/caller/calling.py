@@ -18,6 +18,7 @@ from gpfdask.haplotypes.calling_intervals import CallingIntervals
 from gpfdask.haplotypes.candidates import Candidates
 from gpfdask.haplotypes.loci import Locus, loci_of
 from gpfdask.haplotypes.pile import Pile
+from gpfdask.haplotypes.str_error_model import SlipCounts
 from gpfdask.haplotypes.substitution_errors import ErrorModel
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans, coordinate
@@ -35,6 +36,7 @@ class Sample(NamedTuple):
     errors: ErrorModel | None = None  # where its fractions are called
     rearranged: Rearranged = Rearranged()
     is_individual: bool = False  # by its SNPs, where fractions are called; else it may be a pool
+    stability: Array = SlipCounts.empty().stability()  # of its repeats, by their copies
 
 
 class Calls(NamedTuple):
@@ -78,6 +80,7 @@ def call(
         is_molecule,
         genome.bases,
         np.array([sample.slippage for sample in samples]),
+        np.array([sample.stability for sample in samples]),
         np.array([1.0 - sample.duplicate_share for sample in samples]),
         np.array([sample.contamination for sample in samples]),
     )

@@ -31,6 +31,7 @@ class Ladder:
     lengths: tuple[int, ...]
     chances: Array  # by rung and read
     yields: Array  # by rung: in what proportion a copy gives reads
+    doubt: float  # the share of the odds of unlearnt stutter that the sample's other repeats leave
 
     def weigh(self, pl: Array, listed: Array) -> tuple[Array, float]:
         """PL with stutter allowed for, and the limit on GQ from lengths that are not listed.
@@ -54,7 +55,8 @@ class Ladder:
         shares /= shares.sum(axis=1, keepdims=True)
         slips, log_priors = _libraries(self.lengths, len(self.yields))
         logs = np.log(shares @ slips @ self.chances).sum(axis=2) + log_priors[:, None]
-        return -10 / np.log(10) * np.array([logs[0], np.logaddexp.reduce(logs[1:])])
+        slipped = np.logaddexp.reduce(logs[1:]) + np.log(self.doubt)
+        return -10 / np.log(10) * np.array([logs[0], slipped])
 
     def _rivals(self, genotype: list[int], listed: set[int]) -> Array:
         """The unlisted genotypes in which some copies are a unit longer, or a unit shorter."""

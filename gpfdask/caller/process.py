@@ -197,7 +197,8 @@ class HaplotypeCallerProcess(CallerProcess):
             slips, rearranged = found.slips.model(), footprints.get(name, Rearranged())
             sample = calling.Sample(name, copies, slips, share, foreign, model, rearranged)
             is_individual = diploid.is_of_one_diploid(int(self.contigs.lengths.sum()))
-            samples.append(sample._replace(is_individual=is_individual))
+            stability = found.slips.stability()
+            samples.append(sample._replace(is_individual=is_individual, stability=stability))
         run.record.tables[MODELS] = models_table(samples)
         return [samples] * len(totals)
 

@@ -18,8 +18,7 @@ from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.sites import DELETED
 from gpfdask.haplotypes.events import trimmed
 from gpfdask.haplotypes.pile import Pile, pile_up
-from gpfdask.haplotypes.repeats import PERIODS
-from gpfdask.haplotypes.str_error_model import LONGEST, SlipCounts
+from gpfdask.haplotypes.str_error_model import SlipCounts
 from gpfdask.haplotypes.substitution_errors import ErrorCounts
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.reads.genome import Genome, Spans
@@ -42,7 +41,7 @@ def models_table(samples: Sequence[calling.Sample]) -> pd.DataFrame:
 
 def recorded_sample(name: str, ploidy: int, models: pd.DataFrame | None) -> calling.Sample:
     """A sample as its run knew it. Without a table of `models`, it is taken for a usual one."""
-    usual = SlipCounts(np.zeros((3, PERIODS + 1, LONGEST + 1), np.int64)).model()
+    usual = SlipCounts.empty().model()
     if models is None or name not in models["sample"].array:
         return calling.Sample(name, Ploidy.of(ploidy), usual, 0.0)
     row = models.set_index("sample").loc[name]

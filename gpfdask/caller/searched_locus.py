@@ -1,5 +1,6 @@
 """Takes one locus from its reads to its sites, by way of a search for haplotypes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,8 @@ class Source(NamedTuple):
     read_lengths: Array  # the usable bases of each read of the pile
     is_molecule: Array | None  # by the pile's `row`, if any read is
     bases: Array  # of the genome
-    slippage: Array  # by sample, like the next two
+    slippage: Array  # by sample, like the next three
+    stability: Array
     sheared: Array
     contamination: Array
 
@@ -61,7 +63,7 @@ class SearchedLocus:
             for_gvcf,
             source.is_molecule,
         )
-        sites = genotyper.sites(self.carried, allow_for_stutter)
+        sites = genotyper.sites(self.carried, partial(allow_for_stutter, source.stability))
         has_insertion = list(map(self._has_insertion, range(len(self.carried))))
         if any(has_insertion):
             return [site._replace(is_beside_insertion=np.array(has_insertion)) for site in sites]

@@ -1,7 +1,8 @@
 """Judges an indel in a long repeat anew, since PCR may have changed most molecules there.
 
 The pair-HMM allows for the slips that a sample's other repeats show. But a panel has few long ones,
-and heavy stutter looks like a variant to that survey. So here the repeat's own rate is left open.
+and heavy stutter looks like a variant to that survey. So here the repeat's own rate is left open,
+as far as the sample's other repeats of that length have not been found stable.
 """
 
 import itertools
@@ -26,6 +27,7 @@ from gpfdask.caller.sites import (
 )
 from gpfdask.haplotypes.events import Event, extent_end, unit_of
 from gpfdask.haplotypes.repeats import PERIODS
+from gpfdask.haplotypes.str_error_model import LONGEST
 from gpfdask.reads.ragged import Array
 
 FEWEST_COPIES = 10  # with fewer, too few molecules slip to pass for an allele
@@ -60,13 +62,18 @@ class Repeat:
         return copies if copies >= 0 and allele == self.with_copies(copies) else None
 
 
-def allow_for_stutter(genotyper: Genotyper, found: Judgement, others: Backgrounds) -> Judgement:
+def allow_for_stutter(
+    stability: Array, genotyper: Genotyper, found: Judgement, others: Backgrounds
+) -> Judgement:
     """Weigh a site's genotypes again, and drop the alleles that are stutter in all samples."""
     if not (repeat := Repeat.changed_by(found.alleles, genotyper.pool.genome)):
         return found
     copies = list(map(repeat.copies_in, found.alleles))
-    near = {max(own + step, 0) for own in copies if own is not None for step in STEPS}
-    lengths = tuple(sorted(near))
+    alleles = [own for own in copies if own is not None]
+    doubts = 1 - stability[:, min(max(alleles), LONGEST)]
+    if not doubts.any():
+        return found
+    lengths = tuple(sorted({max(own + step, 0) for own in alleles for step in STEPS}))
     ladder = list(dict.fromkeys([*map(repeat.with_copies, lengths), *found.alleles]))
     genotyper.pool.numbers([h for rung in ladder for h in haplotypes_of(rung, others)])  # at once
     logs = [genotyper.logs_of(rung, others) for rung in ladder]
@@ -80,11 +87,13 @@ def allow_for_stutter(genotyper: Genotyper, found: Judgement, others: Background
     pl, limits = found.pl.copy(), np.full(len(ploidy), NO_LIMIT)
     for sample in np.flatnonzero(ploidy * np.diff(bounds)).tolist():
         yields = np.maximum(1 + genotyper.sheared[sample] * np.array(growth), LEAST_YIELD)
-        reads = Ladder(lengths, everyone[:, bounds[sample] : bounds[sample + 1]], yields)
+        chances = everyone[:, bounds[sample] : bounds[sample + 1]]
         listed = genotypes_of(len(rungs), int(ploidy[sample]))
         own = pl[sample, : len(listed)]
-        own[:], limit = reads.weigh(own, np.array(rungs)[listed])
-        limits[sample] = limit if limit < MOST_GQ else NO_LIMIT
+        if doubts[sample]:
+            reads = Ladder(lengths, chances, yields, doubts[sample])
+            own[:], limit = reads.weigh(own, np.array(rungs)[listed])
+            limits[sample] = limit if limit < MOST_GQ else NO_LIMIT
         is_kept[listed[own < RULED_OUT]] = True
     limited = limits if limits.min() < NO_LIMIT else None
     return _only(is_kept, found._replace(pl=pl, limits=limited), genotyper)

@@ -17,6 +17,8 @@ FLANK = 10  # aligners hide gaps nearer than this to a read's end
 LEAST_DEPTH = 8
 VARIANT_SHARE = 0.33  # with more gaps than this, a tract is taken for a variant
 PRIOR_READS = 200
+# A tract is stable if few of its reads have a gap. Heavy stutter leaves none so; variants, enough.
+STABLE_SHARE, ENOUGH_STABLE, PRIOR_TRACTS = 0.1, 0.2, 20
 LEAST_OPEN, MOST_OPEN = 13, 45  # Phred
 EXTEND = np.array([0, 10, 5, 3, 3], np.uint8)  # by period, so that any unit costs about the same
 
@@ -31,10 +33,21 @@ class Penalties(NamedTuple):
 
 @dataclass(frozen=True)
 class SlipCounts:
-    counts: Array  # of insertions, deletions and reads; by period and tract length
+    counts: Array  # by period and tract length: insertions, deletions, reads; stable and all tracts
 
     def __add__(self, other: "SlipCounts") -> "SlipCounts":
         return SlipCounts(self.counts + other.counts)
+
+    @staticmethod
+    def empty() -> "SlipCounts":
+        return SlipCounts(np.zeros((5, PERIODS + 1, LONGEST + 1), np.int64))
+
+    def stability(self) -> Array:
+        """By a repeat's copies, from 0 to 1: how far those with as many rule out heavy stutter."""
+        period, length = np.mgrid[: PERIODS + 1, : LONGEST + 1].clip(1)
+        by_copies = [np.bincount((length // period).flat, own.flat) for own in self.counts[3:]]
+        stable, covered = np.cumsum(np.array(by_copies)[:, ::-1], axis=1)[:, ::-1]
+        return np.minimum(stable / (covered + PRIOR_TRACTS) / ENOUGH_STABLE, 1)
 
     def model(self) -> Array:
         """The Phred cost of opening a gap at one base of a tract: by kind, period and length."""
@@ -59,12 +72,13 @@ def count_slips(pile: Pile, sample: int, tracts: Array) -> SlipCounts:
         np.searchsorted(places, end, "right") - np.searchsorted(places, start, "left")
         for places in (np.sort(gaps.place[gaps.length > 0]), np.sort(gaps.place[gaps.length < 0]))
     )
-    is_plain = (depth >= LEAST_DEPTH) & (insertions + deletions <= VARIANT_SHARE * depth)
-    cell = (period * (LONGEST + 1) + np.minimum(end - start, LONGEST))[is_plain]
-    cells = (PERIODS + 1) * (LONGEST + 1)
-    columns = np.array([insertions, deletions, depth])[:, is_plain]
-    sums = [np.bincount(cell, column, cells) for column in columns]
-    return SlipCounts(np.array(sums, np.int64).reshape(3, PERIODS + 1, LONGEST + 1))
+    is_covered, slips = depth >= LEAST_DEPTH, insertions + deletions
+    is_plain = is_covered & (slips <= VARIANT_SHARE * depth)
+    is_stable = is_covered & (slips <= STABLE_SHARE * depth)
+    cell = period * (LONGEST + 1) + np.minimum(end - start, LONGEST)
+    columns = insertions * is_plain, deletions * is_plain, depth * is_plain, is_stable, is_covered
+    sums = [np.bincount(cell, column, (PERIODS + 1) * (LONGEST + 1)) for column in columns]
+    return SlipCounts(np.array(sums, np.int64).reshape(-1, PERIODS + 1, LONGEST + 1))
 
 
 @helper

@@ -24,14 +24,15 @@ def amplified(rng, copies, slips):
     return copies + rng.choice([-1, 0, 1], CYCLES, p=[0.8 * chance, 1 - chance, 0.2 * chance]).sum()
 
 
-def calls(client, folder, slips):
-    """For each of LOCI: the true genotype, the call, whether it is sure, and if it passes."""
+def calls(client, folder, slips, loci=LOCI):
+    """For each locus: the true genotype, the call, whether it is sure, and if it passes."""
     rng, contigs, lines = np.random.default_rng(0), {}, []
-    for name, ((unit, copies), genotype, depth) in enumerate(LOCI):
+    for name, ((unit, copies), genotype, depth) in enumerate(loci):
         left, right = random_bases(rng, FLANK - 1) + "G", "G" + random_bases(rng, FLANK - 1)
         contigs[str(name)] = (left + unit * copies + right).encode()
         for read in range(depth):
-            own, start = amplified(rng, copies + genotype[read % 2], slips), rng.integers(20, 60)
+            allele = copies + genotype[read % len(genotype)]
+            own, start = amplified(rng, allele, slips), rng.integers(20, 60)
             bases, gained = left[start:] + unit * own + right[:60], (own - copies) * len(unit)
             gap = f"{abs(gained)}{'I' if gained > 0 else 'D'}" * bool(gained)
             cigar = f"{FLANK - start}M{gap}{min(own, copies) * len(unit) + 60}M"
@@ -42,7 +43,7 @@ def calls(client, folder, slips):
     reference = simulation.write_fasta(folder / "ref.fa", contigs)
     gpf.call(reference, folder / "reads.sam", folder / "out.vcf").run(client)
     found = records(folder / "out.vcf")
-    for name, ((unit, _), genotype, _) in enumerate(LOCI):
+    for name, ((unit, _), genotype, _) in enumerate(loci):
         if record := found.get((str(name), FLANK - 1)):
             sample = record.samples[0]
             called = sorted((len(own) - len(record.ref)) // len(unit) for own in sample.alleles)
@@ -64,6 +65,13 @@ def test_with_little_stutter_all_are_right_and_the_deep_ones_sure(client, tmp_pa
     found = list(calls(client, tmp_path, 0.1))
     assert all(called == true and passes for true, called, _, passes in found)
     assert all(is_sure for *_, is_sure, _ in found[1::2])
+
+
+@pytest.mark.parametrize("stable", [0, 10])
+def test_a_lopsided_heterozygote_is_sure_if_other_repeats_are_stable(client, tmp_path, stable):
+    lopsided, plain = (("A", 27), (-1, -1, -1, -1, 0), 40), (("T", 27), (0, 0), 40)
+    (_, called, is_sure, _), *_ = calls(client, tmp_path, 0.0, [lopsided, *[plain] * stable])
+    assert (is_sure and called == (-1, 0)) == bool(stable)
 
 
 @pytest.mark.parametrize("library", [0, 41, 77])
