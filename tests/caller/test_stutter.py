@@ -69,7 +69,7 @@ def test_with_little_stutter_all_are_right_and_the_deep_ones_sure(client, tmp_pa
 
 @pytest.mark.parametrize("stable", [0, 10])
 def test_a_lopsided_heterozygote_is_sure_if_other_repeats_are_stable(client, tmp_path, stable):
-    lopsided, plain = (("A", 27), (-1, -1, -1, -1, 0), 40), (("T", 27), (0, 0), 40)
+    lopsided, plain = (("A", 27), (0, 0, -1), 40), (("T", 27), (0, 0), 40)
     (_, called, is_sure, _), *_ = calls(client, tmp_path, 0.0, [lopsided, *[plain] * stable])
     assert (is_sure and called == (-1, 0)) == bool(stable)
 
