@@ -20,6 +20,7 @@ AT_COPIES = 25  # as in BAT-26
 USUAL_SLIPS, SPREAD = 0.5, 1.0  # of the mean's log-normal prior
 UNLEARNT = 0.25  # the odds that a repeat slips more than the sample's model says
 MOST_COPIES, MOST_SLIPS = 40, 12  # more count as so many
+MOST_CHANCES = 1 << 20  # that are held at a time; a pool has a thousand genotypes
 RULED_OUT = 20  # PL
 UNLISTED = 10  # the Phred odds against a length that the search has not found
 
@@ -54,7 +55,10 @@ class Ladder:
         shares = (np.eye(len(self.yields))[genotypes] * self.yields).sum(axis=1)
         shares /= shares.sum(axis=1, keepdims=True)
         slips, log_priors = _libraries(self.lengths, len(self.yields))
-        logs = np.log(shares @ slips @ self.chances).sum(axis=2) + log_priors[:, None]
+        at_once = max(MOST_CHANCES // (len(slips) * self.chances.shape[1]), 1)
+        parts = np.split(shares, range(at_once, len(shares), at_once))
+        logs = np.hstack([np.log(part @ slips @ self.chances).sum(axis=2) for part in parts])
+        logs += log_priors[:, None]
         slipped = np.logaddexp.reduce(logs[1:]) + np.log(self.doubt)
         return -10 / np.log(10) * np.array([logs[0], slipped])
 

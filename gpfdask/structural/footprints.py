@@ -53,7 +53,7 @@ def share_of(sample: int, marks: Footprints, outliers: Outliers) -> Rearranged:
         own.near(sample, 0, np.iinfo(np.int64).max)
         for own in (marks.lost, marks.short_losses, marks.duplicated)
     )
-    shallow, excess = outliers
+    shallow, excess, _ = outliers
     shallow = chosen(shallow, ~overlap(union(lost, short), *shallow))
     return Rearranged(marks, sample, shallow, excess.take(~overlap(duplicated, *excess.spans)))
 

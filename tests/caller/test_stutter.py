@@ -1,6 +1,7 @@
 """PCR's stutter in long repeats, of which a panel has too few to learn its rate."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -94,3 +95,15 @@ def test_genotypes_are_in_the_order_of_pl(ploidy):
     for listed in ladders.genotypes_of(4, ploidy):
         assert listed.tolist() == genotype.tolist()
         advance(genotype)
+
+
+def test_the_many_genotypes_of_a_deep_pool_take_little_memory():
+    chances, listed = np.random.default_rng(0).random((10, 200)), ladders.genotypes_of(4, 16) + 4
+    ladder = ladders.Ladder(tuple(range(10, 20)), chances, np.ones(10), 1.0)
+    tracemalloc.start()
+    try:
+        pl, _ = ladder.weigh(np.zeros(len(listed)), listed)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(pl) == 969 and peak < 40e6

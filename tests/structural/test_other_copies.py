@@ -5,12 +5,16 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.caller.other_copies import Excess, most_pl
+from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearrangements
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.reads.genome import Spans
 from gpfdask.structural.breakends import Junction, right_of
-from gpfdask.structural.depth import Evidence
-from gpfdask.structural.depth.outliers import Outliers
+from gpfdask.structural.depth import Evidence, Grid
+from gpfdask.structural.depth import Sample as DepthSample
+from gpfdask.structural.depth.counting import ROW
+from gpfdask.structural.depth.measuring import judge_alone
+from gpfdask.structural.depth.outliers import AS_COPIES, AS_TARGETS, Outliers
 from gpfdask.structural.events import Event
 from gpfdask.structural.footprints import footprints, share_of
 from gpfdask.structural.genotypes import Genotypes
@@ -134,7 +138,7 @@ def test_only_short_changes_of_depth_on_a_chromosome_are_outliers(tmp_path, dept
     made = Genome(tmp_path, {"chr1": 2000, "pBig": 60, "chrM": 17})
     even = ("chr1", 100_000, 160_000, 3), ("pBig", 0, 60_000, 10), ("chrM", 3000, 9000, 50)
     ratios = made.ratios(*even, ("chr1", 500_000, 501_000, 8), ("chr1", 900_000, 901_000, 0.5))
-    shallow, excess = made.judge(ratios, depth=depth).outliers
+    shallow, excess, _ = made.judge(ratios, depth=depth).outliers
     ((contig, start, end),) = np.column_stack(excess.hiding.merged())
     assert (contig, start) == (0, 499_500) and 501_500 <= end <= 502_500  # mates spill over
     assert len(excess.usual) <= 2 and (shallow.end - shallow.start).sum() <= 10_000
@@ -147,3 +151,24 @@ def test_the_foot_of_a_tall_pile_makes_no_gain_of_what_follows(tmp_path):
     assert [(round(start, -3), round(end, -3)) for _, start, end, _ in made.sure(depth)] == [
         (14_000, 16_000)
     ]
+
+
+@pytest.mark.parametrize(
+    ("piles", "kb", "remark"),
+    [(19, 1, ""), (24, 1, AS_COPIES), (26, 1, AS_TARGETS), (150, 2, AS_TARGETS), (150, 5, "")],
+)
+def test_the_exons_of_a_blended_genome_are_no_other_copies(tmp_path, piles, kb, remark):
+    made, starts = Genome(tmp_path, {"chr1": 5000}), 30_000 * np.arange(1, piles + 1)
+    depth = made.judge(made.ratios(*(("chr1", at, at + 1000 * kb, 2.5) for at in starts)))
+    is_marked = depth.outliers.excess.spans.contain(np.zeros(piles, int), starts + 500)
+    assert depth.remark == remark and set(is_marked) == {remark != AS_TARGETS}
+
+
+@pytest.mark.parametrize(("on_target", "is_marked"), [(250, True), (450, False)])
+def test_nor_are_the_given_targets_of_a_panel(tmp_path, on_target, is_marked):
+    made = Genome(tmp_path, {"chr1": 500})
+    counts = made.counts(made.ratios(("chr1", 100_000, 101_000, 2.2)))
+    grid = Grid.of(made.grid.contigs, tmp_path, Spans(*np.array([[0], [100_000], [101_000]])))
+    counts = counts.with_rows(np.array([(grid.bin_count, (on_target, 0, 0, 200))], ROW))
+    sample = DepthSample("s", counts, Ploidy.of(2), False)
+    assert len(judge_alone(0, sample, grid, made.reference).outliers.excess.usual) == is_marked

@@ -15,7 +15,7 @@ HOTSPOT_BINS = 20  # the deepest, which are left out of what is usual
 ROUGHEST = 0.35  # between a shotgun library's neighbouring units, as the logarithm of their ratio
 # The distinct starts of a shotgun library and of amplicons, as shares of those of random reads.
 FEWEST_STARTS, STACKED = 0.35, 0.1
-ENRICHED = 3  # the depth on the targets over that elsewhere
+ENRICHED, SLIGHTLY_ENRICHED = 3, 1.3  # the depth on the targets over that elsewhere
 LONGEST_TARGET = 1_000_000  # a longer one was cut from the reads of a genome
 READ_LENGTH = 120  # what a target has more reads for than for its own length
 
@@ -62,10 +62,10 @@ def _by_reads(values: Array, reads: Array) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def is_enriched(bins: Array, on_targets: int, targets: Spans) -> bool:
+def is_enriched(bins: Array, on_targets: int, targets: Spans, least: float = ENRICHED) -> bool:
     """Whether some short targets were captured, however evenly they are covered."""
     lengths = (merged := targets.merged()).end - merged.start
     if not len(lengths) or _by_reads(lengths, lengths) > LONGEST_TARGET:
         return False
     on, all_reads = int((lengths + READ_LENGTH).sum()), int(bins[:, :STARTS].sum())
-    return on_targets * (len(bins) * BIN - on) > ENRICHED * (all_reads - on_targets) * on
+    return on_targets * (len(bins) * BIN - on) > least * (all_reads - on_targets) * on

@@ -24,7 +24,7 @@ from gpfdask.structural.depth.findings import (
     windows_of,
 )
 from gpfdask.structural.depth.levels import Levels
-from gpfdask.structural.depth.library import Library, is_enriched
+from gpfdask.structural.depth.library import SLIGHTLY_ENRICHED, Library, is_enriched
 from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.depth.profile import Profile
 from gpfdask.structural.depth.segments import IN_BINS, find_segments
@@ -92,13 +92,16 @@ def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -
     if not (found := shotgun.model(bins, library, grid, genome, sample.ploidy, sample.floor)):
         return Depth()
     sure, (units, noise, is_sloped) = bins[:, SURE].copy(), found
+    is_captured = is_enriched(bins, on_targets, grid.targets, SLIGHTLY_ENRICHED)
     del table, bins
-    outliers = Outliers.of(sure, units, noise, grid, sample.ploidy)
+    outliers = Outliers.of(sure, units, noise, grid, sample.ploidy, is_captured)
     levels = Levels.of(units, noise).without_ramps(units)
     segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, IN_BINS)
     remarks = ["a slope, as from an origin of replication, was taken out"] * is_sloped
     if library.pooled > 1:
         remarks.append(f"so low that it is judged in bins of {library.pooled * BIN // 1000:,} kb")
+    if outliers.remark and not sample.is_tumour:
+        remarks.append(outliers.remark)
     profile = Profile.saved(units, noise, grid.folder / f"{number}.profile", is_shotgun=True)
     return Depth(profile, segments, windows_of(units), "; ".join(remarks), outliers)
 

@@ -25,26 +25,51 @@ TOO_DEEP = 4  # standard deviations of the logarithm, since real depth has long 
 LEAST_SPREAD = 0.08  # of that logarithm
 TOO_SHALLOW = 3.0  # log10 odds for a lost copy, where perhaps one unit in 10,000 lacks one
 MARGIN = BIN // 2  # what changes the depth of a bin may reach so far into the next
+# A pile is a run of deep bins. Targets make many short ones: an exome, one in about 30 bins.
+MANY_PILES, SHORT_PILE, BINS_FOR_A_TARGET = 20, 3, 200
+AS_TARGETS = (
+    "many short stretches are deep, as captured targets are, so their variants are not put down"
+    " to copies that the reference lacks"
+)
+AS_COPIES = (
+    "many short stretches are deep, which is put down to copies that the reference lacks. If they"
+    " are captured targets, give them with --intervals, or their heterozygous variants are filtered"
+)
 
 
 class Outliers(NamedTuple):
     shallow: Spans = NOWHERE  # a copy may be lost
     excess: Excess = Excess()
+    remark: str = ""  # on what many deep bins were taken for
 
     @staticmethod
-    def of(sure: Array, units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> "Outliers":
-        """`sure` has the surely placed reads of all the grid's bins, judged or not."""
+    def of(
+        sure: Array, units: Units, noise: Noise, grid: Grid, ploidy: Ploidy, is_captured: bool
+    ) -> "Outliers":
+        """`sure` has the surely placed reads of all the grid's bins, judged or not.
+
+        A genome's reads may be blended with those of targets, whose depth is the sample's own.
+        `is_captured` says that this is known; otherwise the number of piles tells.
+        """
         ratios = pd.Series(units.observed / units.expected)
         around = ratios.rolling(AROUND, min_periods=1, center=True).median().to_numpy(np.float32)
         lower, higher = (
             units._replace(expected=units.expected * factors)
             for factors in (around.clip(STRAY, 1), around.clip(1))
         )
-        return Outliers(_shallow(lower, noise, grid, ploidy), _excess(sure, higher, noise, grid))
+        shallow = _shallow(lower, noise, grid, ploidy)
+        if is_captured:
+            return Outliers(shallow)
+        bins, usual = _deep_bins(sure, higher, noise, grid)
+        piles = np.diff(np.flatnonzero(np.diff(bins, prepend=-2, append=-2) != 1))
+        are_many = len(piles) >= MANY_PILES and bool(np.median(piles) <= SHORT_PILE)
+        if are_many and len(piles) * BINS_FOR_A_TARGET >= (units.end - units.start).sum() / BIN:
+            return Outliers(shallow, remark=AS_TARGETS)
+        return Outliers(shallow, _excess(sure, bins, usual, grid), AS_COPIES * are_many)
 
 
 def _shallow(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> Spans:
-    """A haploid's loss needs no mark, since it leaves no reads to be sure of."""
+    """Where a copy may be lost. A haploid needs no mark, since its loss leaves no reads."""
     units = units.take(np.flatnonzero(units.observed < units.expected - np.sqrt(units.expected)))
     spans = Spans(units.start >> 32, units.start & POSITION, units.end & POSITION)
     copies = ploidy_of(spans, ploidy).clip(1)
@@ -54,8 +79,11 @@ def _shallow(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> Spans:
     return widened(lost, MARGIN, MARGIN, grid.contigs.lengths)
 
 
-def _excess(sure: Array, units: Units, noise: Noise, grid: Grid) -> Excess:
-    """Bins in a repeat, or at an end or a gap, are held against their contig's nearest units."""
+def _deep_bins(sure: Array, units: Units, noise: Noise, grid: Grid) -> tuple[Array, Array]:
+    """The bins that have too many reads, and how many each should have.
+
+    Those in a repeat, or at an end or a gap, are held against their contig's nearest units.
+    """
     pooled = (units.end[0] - units.start[0]) / BIN
     bins = np.flatnonzero(sure > units.expected.min() / pooled)
     spans = grid.spans_of(bins)
@@ -68,7 +96,10 @@ def _excess(sure: Array, units: Units, noise: Noise, grid: Grid) -> Excess:
     spread = np.maximum((usual * noise.worth(usual, np.ones(1))) ** -0.5, LEAST_SPREAD)
     usual /= pooled
     is_deep = np.log(sure[bins] / usual) > TOO_DEEP * spread * pooled**0.5
-    bins, usual = bins[is_deep], usual[is_deep]
+    return bins[is_deep], usual[is_deep]
+
+
+def _excess(sure: Array, bins: Array, usual: Array, grid: Grid) -> Excess:
     spans = _with_margins(grid.spans_of(bins), grid.contigs.lengths)
     most = np.max([sure[bins + step * np.isin(bins + step, bins)] for step in (-1, 0, 1)], axis=0)
     return Excess(spans, usual / BIN, (most / BIN).astype(np.float32))
