@@ -172,3 +172,25 @@ def test_nor_are_the_given_targets_of_a_panel(tmp_path, on_target, is_marked):
     counts = counts.with_rows(np.array([(grid.bin_count, (on_target, 0, 0, 200))], ROW))
     sample = DepthSample("s", counts, Ploidy.of(2), False)
     assert len(judge_alone(0, sample, grid, made.reference).outliers.excess.usual) == is_marked
+
+
+@pytest.mark.parametrize(
+    ("lengths", "ploidy", "is_marked"),
+    [
+        ({"virus": 35}, 2, False),
+        ({"virus": 35, "host": 100}, 1, False),
+        ({"virus": 36}, 1, True),
+        ({"virus": 35, "host": 100}, 2, True),  # as a scaffold of a diploid is
+    ],
+)
+def test_nor_are_the_transcripts_of_an_rna_virus(tmp_path, lengths, ploidy, is_marked):
+    made = Genome(tmp_path, lengths)
+    depth = made.judge(made.ratios(("virus", 26_000, 30_000, 3)), ploidy, depth=100)
+    assert bool(len(depth.outliers.excess.hiding.contig)) == is_marked
+
+
+def test_nor_is_the_deepest_of_some_long_amplicons_that_were_sheared(tmp_path):
+    made, amplicons = Genome(tmp_path, {"chr1": 2000}), np.zeros(2000)
+    amplicons[500:560] = np.repeat([1, 1.2, 3, 1, 0.9, 1], 10)
+    depth = made.judge(amplicons, depth=100)
+    assert depth.profile.is_shotgun and not len(depth.outliers.excess.usual)

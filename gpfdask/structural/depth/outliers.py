@@ -25,6 +25,8 @@ TOO_DEEP = 4  # standard deviations of the logarithm, since real depth has long 
 LEAST_SPREAD = 0.08  # of that logarithm
 TOO_SHALLOW = 3.0  # log10 odds for a lost copy, where perhaps one unit in 10,000 lacks one
 MARGIN = BIN // 2  # what changes the depth of a bin may reach so far into the next
+SELECTED = 0.05  # of the reference. Reads of less may be of long amplicons, which differ in depth
+LONGEST_RNA_VIRUS = 35_000
 # A pile is a run of deep bins. Targets make many short ones: an exome, one in about 30 bins.
 MANY_PILES, SHORT_PILE, BINS_FOR_A_TARGET = 20, 3, 200
 AS_TARGETS = (
@@ -58,12 +60,13 @@ class Outliers(NamedTuple):
             for factors in (around.clip(STRAY, 1), around.clip(1))
         )
         shallow = _shallow(lower, noise, grid, ploidy)
-        if is_captured:
+        judged = (units.end - units.start).sum() / BIN
+        if is_captured or judged < SELECTED * grid.bin_count:
             return Outliers(shallow)
-        bins, usual = _deep_bins(sure, higher, noise, grid)
+        bins, usual = _deep_bins(sure, higher, noise, grid, ploidy)
         piles = np.diff(np.flatnonzero(np.diff(bins, prepend=-2, append=-2) != 1))
         are_many = len(piles) >= MANY_PILES and bool(np.median(piles) <= SHORT_PILE)
-        if are_many and len(piles) * BINS_FOR_A_TARGET >= (units.end - units.start).sum() / BIN:
+        if are_many and len(piles) * BINS_FOR_A_TARGET >= judged:
             return Outliers(shallow, remark=AS_TARGETS)
         return Outliers(shallow, _excess(sure, bins, usual, grid), AS_COPIES * are_many)
 
@@ -79,7 +82,9 @@ def _shallow(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> Spans:
     return widened(lost, MARGIN, MARGIN, grid.contigs.lengths)
 
 
-def _deep_bins(sure: Array, units: Units, noise: Noise, grid: Grid) -> tuple[Array, Array]:
+def _deep_bins(
+    sure: Array, units: Units, noise: Noise, grid: Grid, ploidy: Ploidy
+) -> tuple[Array, Array]:
     """The bins that have too many reads, and how many each should have.
 
     Those in a repeat, or at an end or a gap, are held against their contig's nearest units.
@@ -92,11 +97,18 @@ def _deep_bins(sure: Array, units: Units, noise: Noise, grid: Grid) -> tuple[Arr
     for step in (-1, 0, 1):
         near = (before + step).clip(0, len(units.start) - 1)
         usual = np.maximum(usual, units.expected[near] * (units.start[near] >> 32 == spans.contig))
-    bins, usual = bins[usual > 0], usual[usual > 0]
+    is_judged = (usual > 0) & ~_may_be_rna(spans, grid.contigs.lengths, ploidy)
+    bins, usual = bins[is_judged], usual[is_judged]
     spread = np.maximum((usual * noise.worth(usual, np.ones(1))) ** -0.5, LEAST_SPREAD)
     usual /= pooled
     is_deep = np.log(sure[bins] / usual) > TOO_DEEP * spread * pooled**0.5
     return bins[is_deep], usual[is_deep]
+
+
+def _may_be_rna(spans: Spans, lengths: Array, ploidy: Ploidy) -> Array:
+    """Which spans may be of an RNA virus, whose transcripts add to the depth of some genes."""
+    is_short = lengths[spans.contig] <= LONGEST_RNA_VIRUS
+    return is_short & ((ploidy_of(spans, ploidy) == 1) | (lengths.sum() <= LONGEST_RNA_VIRUS))
 
 
 def _excess(sure: Array, bins: Array, usual: Array, grid: Grid) -> Excess:
