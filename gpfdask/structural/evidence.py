@@ -16,6 +16,7 @@ from gpfdask.reads.ragged import Array, Ragged, concat_columns, gather, hash_row
 from gpfdask.reads.schema import Reads
 from gpfdask.structural.breakends import flanks, right_of
 from gpfdask.structural.libraries import LONGEST_FRAGMENT, SIZE_STEP, SIZES
+from gpfdask.structural.read_through import fragment_lengths, with_mates
 from gpfdask.variants.schema import packed, unpacked
 
 SURE_MAPQ = 20
@@ -163,23 +164,45 @@ class Alignments:
         cut, onward = self.start[rows] + along_reference, np.where(is_before, -1, 1)
         offset = reads.seq.offsets[rows] + along_read + length[at] * is_before
         back = _overshoot(reads.seq, offset, -cut * onward, genome)
-        offset = (offset - back * onward).clip(reads.seq.offsets[rows], reads.seq.offsets[rows + 1])
-        starts = np.where(is_before, reads.seq.offsets[rows], offset)
-        lengths = np.where(is_before, offset, reads.seq.offsets[rows + 1]) - starts
+        low, high = reads.seq.offsets[rows], reads.seq.offsets[rows + 1]
+        offset = (offset - back * onward).clip(low, high)
+        is_last, size = is_before == self.is_reverse[rows], self.size[rows]
+        is_all_adapter = is_last & (size > 0) & (size <= self.length[rows])
+        is_wanted = np.where(is_clip, ~is_all_adapter, ~is_before)
+        adapter = np.zeros(len(rows), np.int64)
+        adapter[is_last & is_wanted] = self._adapter_lengths(rows[is_last & is_wanted])
+        lengths = (np.where(is_before, offset - low, high - offset) - adapter).clip(0)
+        starts = offset - lengths * is_before
         clips = Clips(
             back - cut * onward,
             hash_rows(reads.name.take(rows)),
             self.library[rows],
-            self._five_prime(rows) + lengths * (is_clip & (is_before != self.is_reverse[rows])),
+            self._five_prime(rows) + lengths * (is_clip & ~is_last),
             self._hints(rows),
             _turned(gather(reads.seq.values, starts, lengths), is_before),
         )
         own = letters(clips.bases, np.arange(len(rows)), COMPARED)
         alike = (own == flanks(genome, -clips.breakend, COMPARED)).sum(axis=1)
         is_poor = alike >= LIKE_REFERENCE * np.minimum(lengths, COMPARED)
-        size = self.size[rows]
-        is_adapter = (is_before == self.is_reverse[rows]) & (size > 0) & (size <= self.length[rows])
-        return taken(clips, ~(is_clip & (is_poor | is_adapter)) & (is_clip | ~is_before))
+        is_spent = (adapter > 0) & (lengths < OVERHANG)
+        return taken(clips, is_wanted & ~is_spent & ~(is_clip & is_poor))
+
+    def _adapter_lengths(self, rows: Array) -> Array:
+        """How many of each read's last bases lie past its fragment's end, as its mate shows."""
+        adapter = np.zeros(len(rows), np.int64)
+        if not len(rows):
+            return adapter
+        paired, mates = with_mates(self.reads, self.library, rows)
+        # The size is the fragment's own if the mate is aligned in one piece.
+        may_be_short = self.size[rows[paired]] < self.reads.seq.lengths[rows[paired]]
+        may_be_short |= self.reads.cigar.lengths[mates] > 1
+        paired, mates = paired[may_be_short], mates[may_be_short]
+        both = np.concatenate([rows[paired], mates])
+        bases = _turned(self.reads.seq.take(both), self.is_reverse[both])
+        matrix = letters(bases, np.arange(len(both)), int(bases.lengths.max(initial=0)))
+        sizes = fragment_lengths(*np.split(matrix, 2))
+        adapter[paired] = (bases.lengths[: len(paired)] - sizes) * (sizes > 0)
+        return adapter
 
     def _hints(self, rows: Array) -> Array:
         others = tags.text_values(self.reads.tags.take(rows), "SA").to_binary()
