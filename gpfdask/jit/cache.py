@@ -13,7 +13,6 @@ from typing import Any
 
 import numba.cpython.hashing  # noqa: F401 (it defines symbols that machine code may need)
 import platformdirs
-from filelock import FileLock
 from numba import types
 from numba.core import environment, serialize, sigutils
 from numba.core.caching import NullCache
@@ -62,6 +61,8 @@ class KernelCache(NullCache):
         with contextlib.ExitStack() as held:
             try:
                 if not path.exists():
+                    from filelock import FileLock  # a slow import, which a warm run never needs
+
                     self.folder.mkdir(parents=True, exist_ok=True)
                     lock = FileLock(path.with_suffix(".lock"), is_singleton=True)
                     held.enter_context(lock.acquire(patience, poll_interval=0.02))
