@@ -58,7 +58,7 @@ def parse(lines: Iterable[bytes], origin: object) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         if number == 1:
             check_encoding(line, origin)
-            check_line_ends(line, origin)
+        check_line_ends(line, origin)
         line = line.removeprefix(codecs.BOM_UTF8).strip()
         if line.startswith(b">"):
             if title is not None or letters:

@@ -18,8 +18,9 @@ def line_blocks(path: Path) -> Iterator[tuple[pa.Array, Array]]:
     first = 1
     with open_binary(path) as file:
         while block := file.read(BLOCK):
+            check_line_ends(block, path)
             if first == 1:
-                check_line_ends(block := block.removeprefix(codecs.BOM_UTF8), path)
+                block = block.removeprefix(codecs.BOM_UTF8)
             if len(rest := file.readline(LONGEST_LINE)) == LONGEST_LINE:
                 raise InputError(f"{path}: a line is longer than {LONGEST_LINE:,} bytes")
             lines = as_strings(split_lines(np.frombuffer(block + rest, np.uint8)))

@@ -41,6 +41,8 @@ LONGEST_LINE = 1 << 26
 LONGEST_GAP = 1 << 25  # compressed bytes that may be searched in vain for an access point
 MAGIC = {"gz": b"\x1f\x8b", "bz2": b"BZh", "xz": b"\xfd7zXZ", "zst": b"\x28\xb5\x2f\xfd"}
 UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?([\t-~]\0){3}")  # with a byte-order mark, or without
+# Not a CR before a delimiter, which is what `paste` or awk leaves when it adds to a CRLF line.
+CR_ALONE = re.compile(rb'\r(?:[\w#>@]|"\w)')
 DAMAGE: tuple[Any, ...] = (
     EOFError,
     OSError,
@@ -184,11 +186,12 @@ def check_encoding(start: bytes | bytearray, path: object) -> None:
         )
 
 
-def check_line_ends(start: bytes | bytearray, path: object) -> None:
-    """Refuse text that would pass for one long line."""
-    if b"\n" not in start and b"\r" in start[:-1]:
+def check_line_ends(text: bytes | bytearray, path: object) -> None:
+    """Refuse text in which several lines would pass for one."""
+    if b"\r" in text and CR_ALONE.search(text):
         raise InputError(
-            f"{path}: its lines end in CR alone, as on old Macs; convert it with mac2unix"
+            f"{path}: its lines end in CR alone, as on old Macs, or some do; convert it with"
+            " tr '\\r' '\\n'"
         )
 
 

@@ -40,6 +40,9 @@ def test_utf_16_and_cr_are_named(text, read, tmp_path):
     (tmp_path / "old").write_text(text, newline="\r")
     with pytest.raises(InputError, match="old: its lines end in CR alone"):
         read(tmp_path / "old")
+    (tmp_path / "mixed").write_text(text.replace("\n", "\r").replace("\r", "\n", 1) + text)
+    with pytest.raises(InputError, match="mixed: its lines end in CR alone"):
+        read(tmp_path / "mixed")
 
 
 def test_intervals_in_utf_16_are_named(tmp_path):

@@ -29,6 +29,7 @@ ROWS = [
 FORMS = {
     "clean": BED,
     "crlf": BED.replace("\n", "\r\n"),
+    "added to crlf lines": BED.replace("\t+", "\r\t+"),
     "no last newline": BED.rstrip(),
     "byte-order mark": codecs.BOM_UTF8.decode() + BED,
     "blank lines": "\n" + BED.replace("\n", "\n \n\t\t\t\t\t\n"),
@@ -99,8 +100,11 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
         (bgzf.compress(BED.encode()), "cut short"),
         (BED.encode("utf-16"), "this is UTF-16"),
         (BED.replace("\n", "\r"), "CR alone"),
+        ("# title\n" + BED.replace("\n", "\r"), "CR alone"),
+        (BED * 30_000 + BED.replace("\n", "\r"), "CR alone"),
+        (BED.replace("\n", "\n\r"), "CR alone"),
     ],
-    ids=["cut", "cut between blocks", "utf-16", "cr"],
+    ids=["cut", "cut between blocks", "utf-16", "cr", "cr after a title", "late cr", "lf cr"],
 )
 def test_a_bad_file_is_named(content, cause, tmp_path):
     with pytest.raises(InputError, match=f"bad.bed: .*{cause}"):

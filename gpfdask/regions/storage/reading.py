@@ -89,10 +89,11 @@ def _blocks(part: FilePart) -> Iterator[tuple[int, bytearray]]:
             del text[file.readinto(text) :]
             if offset == 0:
                 _check_start(text, part.address)
-            if not text.endswith(b"\n"):
-                text += (rest := file.readline(LONGEST_LINE))
-                if len(rest) == LONGEST_LINE:
-                    raise InputError(f"{part.address}: a line is over {LONGEST_LINE:,} bytes")
+            rest = b"" if text.endswith(b"\n") else file.readline(LONGEST_LINE)
+            text += rest
+            check_line_ends(text, part.address)
+            if len(rest) == LONGEST_LINE:
+                raise InputError(f"{part.address}: a line is over {LONGEST_LINE:,} bytes")
             size = len(text)
             if offset == 0 and text.startswith(codecs.BOM_UTF8):
                 del text[: len(codecs.BOM_UTF8)]
@@ -103,7 +104,6 @@ def _blocks(part: FilePart) -> Iterator[tuple[int, bytearray]]:
 
 def _check_start(text: bytearray, address: str) -> None:
     check_encoding(text, address)
-    check_line_ends(text, address)
     if b"\0" in text[:SHOWN]:
         raise InputError(f"{address}: this is not UTF-8 text, since it has NUL bytes; convert it")
 
