@@ -21,6 +21,7 @@ EXPLAINED = 0.8  # the share of a segment that a sample's junctions must account
 MOBILE_ELEMENT = 8000  # the most bases that its new copies make too deep
 OTHERS = 50  # samples without an event, that its frequency is taken among besides the run's
 PRIVATE = 0.9  # of one carrier: a few targets often stray, and most events of one exome are its own
+PARTIAL_GQ = 10  # of a haploid that has an event in most but not all of its cells
 LEAST_CHANGE = 0.1  # of a tumour's depth, that a genotype without the event rules out
 
 
@@ -120,7 +121,8 @@ def _with_carrier(event: Event, one: SampleSegment) -> Event:
 def _clusters(found: Sequence[SampleSegment]) -> Iterator[list[SampleSegment]]:
     """Group the segments of one event, with the surest first."""
     overlaps, is_taken = _Overlaps([one.span for one in found]), np.zeros(len(found), bool)
-    for at in sorted(range(len(found)), key=lambda at: -found[at].segment.quality):
+    ranks = [(one.segment.is_partial, -one.segment.quality) for one in found]
+    for at in sorted(range(len(found)), key=ranks.__getitem__):
         if is_taken[at]:
             continue
         _, start, end = found[at].span
@@ -169,8 +171,15 @@ def _likelihoods(
 
 
 def _as_carriers(called: Genotypes, members: Sequence[SampleSegment]) -> Genotypes:
-    """Those that have it in only some of their cells get one copy."""
+    """Those that have it in only some of their cells get one copy.
+
+    That would be all of a haploid's, so its genotype is unsure, or missing if most cells lack it.
+    """
     for segment, sample in members:
-        if called.copies[sample] < 1 and called.ploidy[sample]:
+        if segment.is_partial:
+            has_it = abs(segment.ratio - 1) >= 0.5
+            called.copies[sample] = 1 if has_it else MISSING
+            called.quality[sample] = PARTIAL_GQ * has_it
+        elif called.copies[sample] < 1 and called.ploidy[sample]:
             called.copies[sample], called.quality[sample] = 1, min(segment.quality, MOST_GQ)
     return called

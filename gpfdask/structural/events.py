@@ -27,7 +27,8 @@ FILTERS = {
     LOW_MAPQ: "No reads are surely placed at one breakend, so that may lie in another repeat",
     LOW_QUAL: "QUAL is under 20",
     NO_JUNCTION: "Only depth shows a short gain outside repeats: maybe a mobile element's origin",
-    WEAK_DEPTH: "Only depth shows it, and no more clearly than chance or a failed probe may",
+    WEAK_DEPTH: "Only depth shows it, and no more clearly than chance or a failed probe may,"
+    " or as a part of a haploid's one copy",
 }
 STEPS = {"DEL": -1, "DUP": 1}  # in the copies of the span
 PRIOR, LEAST_QUAL, PASSING_QUAL, LEAST_MOSAIC_QUAL = 20, 10, 20, 40  # Phred

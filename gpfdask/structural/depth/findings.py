@@ -37,7 +37,9 @@ class PackedSegments:
     """Segments in a tenth of their memory, since the client and each worker hold all samples'."""
 
     EDGE = np.dtype("u4, u4, u4, ?")
-    ROW = np.dtype(list(zip(Segment._fields, ("i4", EDGE, EDGE, "f8", "f8", "?"), strict=True)))
+    ROW = np.dtype(
+        list(zip(Segment._fields, ("i4", EDGE, EDGE, "f8", "f8", "?", "?"), strict=True))
+    )
 
     def __init__(self, segments: Iterable[Segment]) -> None:
         self.rows = np.array(list(segments), self.ROW)

@@ -27,7 +27,7 @@ from gpfdask.structural.depth.levels import Levels
 from gpfdask.structural.depth.library import SLIGHTLY_ENRICHED, Library, is_enriched
 from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.depth.profile import Profile
-from gpfdask.structural.depth.segments import IN_BINS, find_segments
+from gpfdask.structural.depth.segments import IN_A_TUMOURS_BINS, IN_BINS, find_segments
 from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
 
 INFERRING_SAMPLES = 12  # whose reads show the targets, if none are given
@@ -96,7 +96,8 @@ def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -
     del table, bins
     outliers = Outliers.of(sure, units, noise, grid, sample.ploidy, is_captured)
     levels = Levels.of(units, noise).without_ramps(units)
-    segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, IN_BINS)
+    search = IN_A_TUMOURS_BINS if sample.is_tumour else IN_BINS
+    segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, search)
     remarks = ["a slope, as from an origin of replication, was taken out"] * is_sloped
     if library.pooled > 1:
         remarks.append(f"so low that it is judged in bins of {library.pooled * BIN // 1000:,} kb")

@@ -17,6 +17,7 @@ POSITION = 0xFFFFFFFF  # of a coordinate
 # A change by part of a copy must stand out from waves, as high as this many floors in a few units.
 WAVE, WAVE_UNITS = 2.5, 20
 NEARLY_WHOLE, ALIKE = 0.25, 0.1  # copies
+FEW_UNITS = 3  # of a stretch whose ratio takes in its end bins
 INNER = 1 / 3  # of a stretch's change, that holds without its end bins; a pile may reach into those
 BRIDGED = 0.1  # of two stretches that are alike: what may lie between them, in one event
 FEWEST_TRIES = 10  # that chance has at a segment, however long
@@ -50,6 +51,7 @@ class Segment(NamedTuple):
     ratio: float  # of its depth to the normal one
     quality: float  # Phred, of the number of such segments that chance gives in the sample
     is_sure: bool
+    is_partial: bool = False  # a haploid's depth has changed by clearly less than a copy
 
 
 class Search(NamedTuple):
@@ -60,13 +62,15 @@ class Search(NamedTuple):
     sure_quality: float
     # Log10 odds of each stretch's ratios, if the units are targets, which are lost or gained whole.
     by_targets: Callable[[Levels, Array], Array] | None = None
+    doubts_partial: bool = False  # a haploid's genotype cannot say that only some cells have it
 
     @property
     def in_bins(self) -> bool:
         return self.by_targets is None
 
 
-IN_BINS = Search(2, 15, 30)
+IN_A_TUMOURS_BINS = Search(2, 15, 30)
+IN_BINS = IN_A_TUMOURS_BINS._replace(doubts_partial=True)
 
 
 def find_segments(
@@ -93,8 +97,19 @@ def find_segments(
         ratio = float(np.average(ratios[event], weights=levels.expected[event]))
         best, contig = float(quality[event].max()), int(middle[event[0]] >> 32)
         edges = ends.of(event[0], event[-1], ratio)
-        segments.append(Segment(contig, *edges, ratio, best, best >= search.sure_quality))
+        is_partial = search.doubts_partial and bool(copies[event[0]] == 1)
+        is_partial = is_partial and _is_partial(
+            ratio, errors[event].min(), levels.units[event].sum()
+        )
+        is_sure = best >= search.sure_quality and not is_partial
+        segments.append(Segment(contig, *edges, ratio, best, is_sure, is_partial))
     return segments
+
+
+def _is_partial(ratio: float, error: float, units: int) -> bool:
+    """Whether a haploid's change falls short of a copy. A short one may not fill its bins."""
+    filled = 1 if units > FEW_UNITS else 1 - 1 / units
+    return bool(abs(ratio - 1) + 2 * error < (1 - NEARLY_WHOLE) * filled)
 
 
 def _qualities(levels: Levels, noise: Noise, ploidy: Array, search: Search) -> Array:

@@ -24,6 +24,7 @@ MOST_AMBIGUOUS = 0.25  # of a unit's reads
 FEW_AMBIGUOUS = 0.03  # of its expected reads: so many turn up anywhere
 LEAST_GC_FACTOR, MOST_GC_ERROR = 0.3, 0.1
 LONG = 20  # units of a stretch whose depth is not put down to its GC
+LOCAL_UNITS, LOCAL_ROUNDS = 15, 8
 NEAR = 0.03  # between the logarithms of depths that have the same copies
 WHOLE_COPY = 0.3  # a change of depth that is no wave
 
@@ -66,8 +67,7 @@ def model(
     bins, length = _judged(table, library, grid, genome, ploidy), library.pooled * BIN
     if bins is None or len(bins.start) < FEWEST_UNITS:
         return None
-    bins = _mappable(_gc_corrected(bins, np.float32(1), length))
-    bins, is_sloped = _without_slopes(bins, genome.lengths)
+    bins, is_sloped = _first_corrected(bins, genome.lengths, ploidy)
     for is_last in (False, True):
         if len(bins.start) < FEWEST_UNITS:
             return None
@@ -78,7 +78,7 @@ def model(
         del units
         if not is_last:
             of_long = np.where(levels.units >= LONG, ratio.clip(EMPTY), 1).astype(np.float32)
-            bins = _gc_corrected(bins, np.repeat(of_long, levels.units), length)
+            bins = _gc_corrected(bins, np.repeat(of_long, levels.units))
     units = bins.units(length)
     calm = np.repeat(abs(ratio - 1) < WHOLE_COPY, levels.units)
     return Shotgun(units, Noise.of(units.observed[calm], units.expected[calm], floor), is_sloped)
@@ -167,14 +167,19 @@ def _beside_a_hole(rows: Array) -> Array:
     return is_apart[1:] | is_apart[:-1]
 
 
-def _gc_corrected(bins: _Bins, levels: Array | np.float32, length: int) -> _Bins:
-    """Fit the curve to the bins of ordinary depth, and drop those that it knows too little of."""
+def _gc_curve(bins: _Bins, levels: Array | np.float32) -> GcCurve:
+    """Fit it to the bins of ordinary depth."""
     observed, expected = bins.sure + bins.ambiguous, bins.expected * levels
     is_fit = (observed > EMPTY * expected) & (observed < 2.5 * expected) & (levels > EMPTY)
     is_fit &= bins.ambiguous <= MOST_AMBIGUOUS * observed
     observed, expected = observed[is_fit], expected[is_fit]
     variance = float(np.var(observed / expected)) if len(observed) else 1.0
-    curve = GcCurve.fit(bins.gc[is_fit], observed, expected, max(variance, 1e-4))
+    return GcCurve.fit(bins.gc[is_fit], observed, expected, max(variance, 1e-4))
+
+
+def _gc_corrected(bins: _Bins, levels: Array | np.float32) -> _Bins:
+    """Allow for the curve, and drop the bins that it knows too little of."""
+    curve = _gc_curve(bins, levels)
     is_known = (curve.factor >= LEAST_GC_FACTOR) & (curve.error <= MOST_GC_ERROR)
     return bins.scaled(curve.factor.astype(np.float32)[bins.gc]).take(is_known[bins.gc])
 
@@ -185,17 +190,40 @@ def _mappable(bins: _Bins) -> _Bins:
     return bins.take(~(is_repeat & (bins.ambiguous > FEW_AMBIGUOUS * bins.expected)))
 
 
-def _without_slopes(bins: _Bins, lengths: Array) -> tuple[_Bins, bool]:
-    if lengths.sum() > slope.LONGEST:
-        return bins, False
-    factors, ratio = np.ones(len(bins.start), np.float32), bins.ratio
+def _first_corrected(bins: _Bins, lengths: Array, ploidy: Ploidy) -> tuple[_Bins, bool]:
+    """Allow for GC, repeats and slopes, and say whether there is any slope."""
+    if lengths.sum() <= slope.LONGEST:
+        local = _mappable(_gc_corrected(bins, _local_depths(bins)))
+        factors = _slopes(local, lengths, ploidy)
+        if (is_sloped := bool((factors != 1).any())) or max(ploidy.copies) == 1:
+            return local.scaled(factors), is_sloped
+    return _mappable(_gc_corrected(bins, np.float32(1))), False
+
+
+def _local_depths(bins: _Bins) -> Array:
+    """The depth around each bin, apart from what GC does to it.
+
+    In a microbe, a slope or one long event would bend a curve that was fitted without it.
+    """
+    factors = np.ones(len(bins.start))
+    for _ in range(LOCAL_ROUNDS):
+        around = pd.Series(bins.ratio / factors).rolling(LOCAL_UNITS, min_periods=1, center=True)
+        depths = around.median().to_numpy(np.float32)
+        factors = _gc_curve(bins, depths).factor[bins.gc]
+    return depths
+
+
+def _slopes(bins: _Bins, lengths: Array, ploidy: Ploidy) -> Array:
+    """The factor of each bin's depth, by its contig's slope."""
+    factors, observed = np.ones(len(bins.start), np.float32), bins.sure + bins.ambiguous
     bounds = bins.start.searchsorted(np.arange(len(lengths) + 1) << 32)
-    for contig in np.flatnonzero(np.diff(bounds) >= slope.WINDOWS):
+    copies = ploidy_of(Spans(np.arange(len(lengths)), 0 * lengths, lengths), ploidy).clip(1)
+    for contig in np.flatnonzero(np.diff(bounds) >= slope.FEWEST_UNITS):
         rows = slice(bounds[contig], bounds[contig + 1])
         position = (bins.start[rows] & 0xFFFFFFFF) / lengths[contig]
-        if (found := slope.replication_slope(position, ratio[rows])) is not None:
-            factors[rows] = found
-    return bins.scaled(factors), bool((factors != 1).any())
+        counts = observed[rows], bins.expected[rows]
+        factors[rows] = slope.replication_slope(position, *counts, int(copies[contig]))
+    return factors
 
 
 def _normal_depths(levels: Levels, bins: _Bins) -> Array:
