@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import sys
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,15 @@ import pytest
 import gpfdask as gpf
 from gpfdask.engine.profiling.task_log import TaskLog
 from gpfdask.reads.contigs import Contigs
-from gpfdask_widgets import BlockedTimeView, Dashboard, PlanView, ResultsView, SkewView, add_report
+from gpfdask_widgets import (
+    BlockedTimeView,
+    Dashboard,
+    PlanView,
+    ResultsView,
+    SkewView,
+    add_report,
+    updater,
+)
 from gpfdask_widgets.calls import FAR, Region
 from gpfdask_widgets.figures.skew import previewable_lengths
 from gpfdask_widgets.report import report
@@ -63,6 +73,25 @@ def test_a_saved_run_shows_the_charts_of_the_run_itself(pipeline, folder):
         "Base qualities",
     ):
         assert live[title] == saved[title]
+
+
+@pytest.mark.parametrize("cost, rest", [(0.001, 1), (0.1, 15)])
+def test_a_live_view_rests_in_proportion_to_its_drawing(monkeypatch, cost, rest):
+    now, drawn = [0.0], []
+    subject, is_over = SimpleNamespace(is_live=True), threading.Event()
+    clock = SimpleNamespace(monotonic=lambda: now[0], thread_time=lambda: cost * len(drawn))
+    closed = SimpleNamespace(wait=lambda seconds: now.__setitem__(0, now[0] + seconds))
+
+    def draw():
+        drawn.append(now[0])
+        subject.is_live = len(drawn) < 4
+        if not subject.is_live:
+            is_over.set()
+
+    monkeypatch.setattr(updater, "time", clock)
+    updater.keep_fresh(subject, draw, closed)
+    assert is_over.wait(60)
+    assert np.diff(drawn[:4]) == pytest.approx([rest] * 3, abs=updater.GLANCE)
 
 
 def test_the_plan_before_a_run_and_after(sample, pipeline):
