@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import minibwa
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -37,13 +36,17 @@ CORES = 16, 32, 64, 128, 256, 512, 1024, 2048
 BASES, READ_LENGTH, PARTITIONS, VARIANTS = 147e9, 150, 3100, 5e6
 READ_INDEX = 28.0  # seconds; assumed, for a file system that gives 0.25 GB/s
 SCANNED_PAIRS = 500_000
-FIXED = "scan", "insert_size", "read_sites"  # tasks that the model does not scale with the reads
+COPY_NUMBER = 15.0  # seconds; that task in structural.py's run of 50 Mb, scaled by the length
 SCAN = "check the FASTQ files"
+
+# Kinds of task. Those that are not named here grow with the reads.
+FIXED = "scan", "insert_size", "read_sites", "value", "item", "sum", "write structural.vcf.gz"
+BY_VARIANTS = "count_variants", "find long indels", "write variants.vcf.gz"
 
 
 class Graph(NamedTuple):
     tasks: pd.DataFrame  # as in a run's record, in the order in which they started
-    steps: pd.Series  # the client's own seconds in each
+    steps: pd.Series  # the client's own CPU seconds in each
     dispatch: float  # the seconds of Dask's own work for each task
 
     def seconds(self, cores, work):
@@ -70,9 +73,27 @@ def germline(folder, **options):
 
 
 def graph_of(pipeline, client):
-    cpu, record = cpu_seconds(pipeline.run, client)
-    steps, tasks = record.blocked_time().client.iloc[:-1], record.tasks.sort_values("start")
-    return Graph(tasks, steps, (cpu - tasks.cpu.sum() - steps.sum()) / len(tasks))
+    """All its times are CPU times, which other jobs on the machine do not lengthen."""
+    run, readings = pipeline.start(client), []
+    while True:
+        is_done = run.is_done
+        readings.append((run.elapsed, time.process_time() - time.thread_time()))
+        if is_done:
+            break
+        time.sleep(0.05)
+    record, (clock, cpu) = run.wait(), np.transpose(readings)
+    tasks = record.tasks.sort_values("start")
+    spans = tasks.groupby("step_number").agg({"start": "min", "end": "max"})
+    with_tasks = np.diff(np.interp(spans, clock, cpu)).ravel()
+    steps = np.diff(np.interp([0, *(step.end for step in record.steps)], clock, cpu))
+    steps[spans.index] -= with_tasks
+    dispatch = (with_tasks.sum() - tasks.cpu.sum()) / len(tasks)
+    return Graph(tasks, pd.Series(steps, [step.name for step in record.steps]), dispatch)
+
+
+def kinds_of(tasks):
+    """Their groups, but those that write a VCF go by its name."""
+    return tasks.group.astype(str).mask(tasks.group == "write_vcf", tasks.step.astype(str))
 
 
 def write_few_reads(folder, contigs, pairs):
@@ -138,21 +159,35 @@ def scan_costs(genome, folder):
 def task_costs(record):
     """By kind of task, the CPU seconds of those in the run, scaled to add up to a genome's."""
     tasks, reads = record.tasks, BASES / READ_LENGTH
-    scale = reads / record.counts["align"]["primary_reads_in"]
-    by_group = tasks[tasks.partition.isna()].groupby("group", observed=True).cpu
-    costs = {name: scale * own.to_numpy() for name, own in by_group if name not in FIXED}
+    by_reads = reads / record.counts["align"]["primary_reads_in"]
+    scales = dict.fromkeys(BY_VARIANTS, VARIANTS / record.counts["call"]["variants"])
+    costs = {
+        kind: scales.get(kind, by_reads) * own.to_numpy()
+        for kind, own in tasks.cpu[tasks.partition.isna()].groupby(kinds_of(tasks))
+        if kind not in FIXED
+    }
+    costs["copy number"] = np.array([COPY_NUMBER])  # this run's depth is not a genome's
 
     deep = record.partitions[lambda table: table.contig == DEEP_CONTIG]
     fused = tasks[tasks.partition.isin(deep["rank"])]
-    extras = record.sections[record.sections.section.str.contains("gvcf|write")]
+    extras = record.sections[record.sections.section.str.startswith("write")]
     extra = extras.groupby("task").seconds.sum().reindex(fused.index, fill_value=0)
     plain = fused.cpu * (1 - extra / fused.seconds) * reads / deep.reads.sum()
     return costs, [own.to_numpy() for _, own in plain.groupby(fused.step_number)]
 
 
+def read_into_memory(paths):
+    """As loading does, but into pages that are given back at once."""
+    for path in paths:
+        with path.open("rb") as file:
+            while file.readinto(np.empty(2**28, np.uint8)):
+                pass
+
+
 def serial_costs(genome, folder, record):
     """Of what each worker or the client does alone."""
-    loading = cpu_seconds(minibwa.Index.load, genome / "ref.fa.gpfdask/minibwa")[0]
+    index = (path for name in ("minibwa", "kmers") for path in genome.glob(f"*.gpfdask/{name}.*"))
+    loading = cpu_seconds(read_into_memory, index)[0]
     copying = cpu_seconds(shutil.copy, genome / "out/variants.vcf.gz", folder)[0]
     joining = copying * VARIANTS / record.counts["call"]["variants"]
     return {"load the index": loading, "join the VCF": joining}
@@ -184,7 +219,7 @@ def model_of_a_genome(genome, folder, start, client):
     fused = graph.tasks.dropna(subset="partition").group.unique()
     costs |= zip(fused, passes, strict=True)
     work = pd.Series(0.0, graph.tasks.index)
-    for name, own in graph.tasks.groupby("group", observed=True):
+    for name, own in graph.tasks.groupby(kinds_of(graph.tasks)):
         if name in costs:
             shares = np.resize(costs[name], len(own))
             work[own.index] = costs[name].sum() * shares / shares.sum()
