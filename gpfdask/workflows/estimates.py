@@ -23,12 +23,12 @@ from gpfdask.storage.files import PathLike, existing
 from gpfdask.workflows import glance
 from gpfdask.workflows.settings import Settings
 
-CORE_HOURS_PER_GIGABASE = 0.15  # by benchmarks/scale_model.py
+CORE_HOURS_PER_GIGABASE = 0.095  # by benchmarks/scale_model.py
 
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
 SHUFFLED = {3e8: 1.15, 3e9: 1.9}  # by the genome's length, which makes the blocks small
 HELD = 2.8  # as the first of two passes ends: the reads before it, after it, and in between
-WRITTEN = {"bam": 1.1, "cram": 0.8, "sam": 4.5}
+WRITTEN = {"bam": 1.25, "cram": 0.8, "sam": 4.5}
 KEY_BYTES = 25  # for each read, in marking duplicates
 SITE_BYTES = 8
 EVIDENCE_BYTES = 4  # for each read, of structural variants, if one in 50 is clipped
@@ -36,6 +36,7 @@ BIN_BYTES = 52  # of a sample's depth in each GRID that has reads
 BWA_BYTES_PER_BASE = 10  # of a batch: as FASTQ, as SAM, and on its way to BAM
 SAMPLE_BYTES = 1_500_000  # of each FASTQ file's reads, which its check keeps; 2 for a base
 BLOCK_BYTES, COMPRESSED_BLOCK_BYTES = 70, 5  # of a gVCF, which has one for each GRID at least
+GVCF_PER_GRID, GVCF_PER_READ = 450, 11  # compressed, and besides those: at 30x, and at 1x
 
 
 class Work(NamedTuple):
@@ -124,6 +125,7 @@ def _fullest_moments(
     """The end of each pass over the partitions."""
     packed, evidence = reads.packed, EVIDENCE_BYTES * reads.reads * work.structural
     outputs = WRITTEN.get(work.written or "", 0) * packed + COMPRESSED_BLOCK_BYTES * blocks
+    outputs += min(GVCF_PER_GRID * blocks, GVCF_PER_READ * reads.reads)
     shuffle = packed * float(np.interp(genome, list(SHUFFLED), list(SHUFFLED.values())))
     first = dataclasses.replace(base, results=packed, shuffle=shuffle)
     if not work.surveys:

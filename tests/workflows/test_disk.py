@@ -115,6 +115,15 @@ def test_a_run_counts_both_passes_and_the_reads_that_it_keeps(sample, aligned, t
     assert second.outputs == pytest.approx(aligned.stat().st_size, rel=0.3)
 
 
+def test_a_run_counts_its_gvcf(client, sample, tmp_path):
+    files = sample.reference, sample.first, sample.second
+    pipeline = gpf.germline(*files, output=tmp_path, gvcf=True)
+    estimate = pipeline.needs.disk[-1].outputs
+    pipeline.run(client)
+    (gvcf,) = tmp_path.glob("*.g.vcf.gz")
+    assert 0.5 < estimate / gvcf.stat().st_size < 3
+
+
 def checked(client, folder, monkeypatch, free, *moments, workspace=None):
     """The notes of an empty pipeline that has those needs."""
     monkeypatch.setattr(disk_space.shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
