@@ -188,7 +188,10 @@ def check_encoding(start: bytes | bytearray, path: object) -> None:
 
 def check_line_ends(text: bytes | bytearray, path: object) -> None:
     """Refuse text in which several lines would pass for one."""
-    if b"\r" in text and CR_ALONE.search(text):
+    if b"\r" not in text:
+        return
+    is_one_line = b"\n" not in text and b"\r" in text[:-1]
+    if is_one_line or CR_ALONE.search(text):
         raise InputError(
             f"{path}: its lines end in CR alone, as on old Macs, or some do; convert it with"
             " tr '\\r' '\\n'"

@@ -103,8 +103,18 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
         ("# title\n" + BED.replace("\n", "\r"), "CR alone"),
         (BED * 30_000 + BED.replace("\n", "\r"), "CR alone"),
         (BED.replace("\n", "\n\r"), "CR alone"),
+        (BED.replace("\n", "\r "), "CR alone"),
     ],
-    ids=["cut", "cut between blocks", "utf-16", "cr", "cr after a title", "late cr", "lf cr"],
+    ids=[
+        "cut",
+        "cut between blocks",
+        "utf-16",
+        "cr",
+        "cr after a title",
+        "late cr",
+        "lf cr",
+        "indented cr",
+    ],
 )
 def test_a_bad_file_is_named(content, cause, tmp_path):
     with pytest.raises(InputError, match=f"bad.bed: .*{cause}"):
