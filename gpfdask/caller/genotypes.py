@@ -1,6 +1,7 @@
 """Genotype likelihoods in VCF's order, for any ploidy, and the choice of the alleles to call."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -20,6 +21,13 @@ def most_alleles(ploidy: int) -> int:
     return max(
         n for n in range(2, MOST_ALTS + 2) if math.comb(n + ploidy - 1, ploidy) <= MOST_GENOTYPES
     )
+
+
+@functools.cache
+def genotypes_in_order(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
+    """All genotypes, in the order of PL."""
+    every = itertools.combinations_with_replacement(range(alleles), ploidy)
+    return sorted(every, key=lambda genotype: genotype[::-1])
 
 
 def most_candidates(ploidy: int) -> int:

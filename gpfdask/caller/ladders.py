@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpfdask.caller.genotypes import genotypes_in_order
 from gpfdask.reads.ragged import Array
 
 # The libraries that are weighed. A molecule slips a Poisson number of times, whose mean goes with
@@ -83,9 +84,8 @@ def _either(one: Array, other: Array) -> Array:
 
 @functools.cache
 def genotypes_of(alleles: int, ploidy: int) -> Array:
-    """The alleles of each genotype, in VCF's order."""
-    found = itertools.combinations_with_replacement(range(alleles), ploidy)
-    return np.array(sorted(found, key=lambda genotype: genotype[::-1]))
+    """`genotypes_in_order`, as an array that can index others."""
+    return np.array(genotypes_in_order(alleles, ploidy))
 
 
 @functools.lru_cache(256)

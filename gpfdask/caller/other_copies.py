@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpfdask.caller.ladders import genotypes_of
+from gpfdask.caller.genotypes import genotypes_in_order
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.haplotypes.pile import Pile
 from gpfdask.reads.genome import Spans, coordinate
@@ -95,6 +95,5 @@ def _surprise(reads: Array, due: Array | float) -> Array:
 @functools.cache
 def _copies(alleles: int, ploidy: int) -> Array:
     """The copies of each allele, with a row for each genotype in the order of PL."""
-    return np.array(
-        [np.bincount(genotype, minlength=alleles) for genotype in genotypes_of(alleles, ploidy)]
-    )
+    genotypes = genotypes_in_order(alleles, ploidy)
+    return np.array([np.bincount(genotype, minlength=alleles) for genotype in genotypes])

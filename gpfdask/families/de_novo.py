@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpfdask.caller.balance import odds_of_minority
-from gpfdask.caller.joint_genotyping.cohort import genotypes_in_order
+from gpfdask.caller.genotypes import genotypes_in_order
 from gpfdask.families.calls import MITOCHONDRION, Calls, Y
 from gpfdask.families.relatives import Relative, Relatives
 from gpfdask.reads.ragged import Array

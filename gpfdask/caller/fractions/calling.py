@@ -4,7 +4,6 @@ A sample's genotype lists the alleles that it has, whatever their shares: a mixt
 a haploid. Its PL are the costs of listing an allele that it lacks, or of leaving one out.
 """
 
-import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from gpfdask.caller.fractions import verdicts
 from gpfdask.caller.fractions.curves import ANY_SHARE, HALF, WHOLE, as_errors
 from gpfdask.caller.fractions.evidence import Evidence, LocusEvidence, SiteEvidence
 from gpfdask.caller.fractions.verdicts import PHRED, WRITTEN, Verdict
+from gpfdask.caller.genotypes import genotypes_in_order
 from gpfdask.caller.sample_columns import MOST_GQ
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.haplotypes.events import Haplotype, odds_against
@@ -159,8 +159,7 @@ class _JudgedSite:
             costs = [max(cost, 0) for cost in costs]
         costs += [] if depth is None else [min(READ_WORTH * depth, MOST_GQ)]
         ploidy = len(has) if len(has) > 1 else self.ploidy[sample]
-        genotypes = itertools.combinations_with_replacement(range(len(costs)), ploidy)
-        in_order = sorted(genotypes, key=lambda genotype: genotype[::-1])
+        in_order = genotypes_in_order(len(costs), ploidy)
         # Another allele need not replace a haploid's REF, to be there.
         may_stay = {0} & has if ploidy == 1 else set()
         changes = [(set(genotype) ^ has) - may_stay for genotype in in_order]

@@ -1,7 +1,5 @@
 """One partition of a cohort's gVCF records, genotyped site by site, all samples at once."""
 
-import functools
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +10,7 @@ import pyarrow as pa
 
 from gpfdask.caller import genotypes
 from gpfdask.caller.annotations import Tallies
+from gpfdask.caller.genotypes import genotypes_in_order
 from gpfdask.caller.sites import DELETED, NO_LIMIT, Site
 from gpfdask.errors import InputError
 from gpfdask.formats.gvcf import RANK_SUMS
@@ -218,13 +217,6 @@ def _fate(ref: str, alt: str, reach: int, is_called: bool) -> int:
     if len(ref) - len(alt) < reach and alt[reach - len(ref)] == ref[reach]:
         return SAME
     return GONE if is_called else UNKNOWN
-
-
-@functools.cache
-def genotypes_in_order(alleles: int, ploidy: int) -> list[tuple[int, ...]]:
-    """All genotypes, in the order of PL."""
-    every = itertools.combinations_with_replacement(range(alleles), ploidy)
-    return sorted(every, key=lambda genotype: genotype[::-1])
 
 
 def _odds(alleles: list[str], place: int, genome: memoryview) -> Array:
