@@ -61,7 +61,8 @@ def released_files(folder):
     if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE]).returncode:
         missing("the project's git history")
     archive = folder / "release.tar"
-    tool("git", "-C", ROOT, "archive", "-o", archive, RELEASE, "README.md", "docs", "notebooks")
+    names = "README.md", "docs", "notebooks", "pyproject.toml"
+    tool("git", "-C", ROOT, "archive", "-o", archive, RELEASE, *names)
     tool("tar", "-xf", archive, "-C", folder)
     return folder
 

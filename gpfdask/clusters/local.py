@@ -24,7 +24,7 @@ from gpfdask.storage.files import PathLike, scratch_folder
 LOOPBACK = "127.0.0.1"
 LEAST_MEMORY = 1_000_000
 MEMORY_LIMIT = min([MACHINE_MEMORY, *cgroup_limits()])
-THREADS_PER_PROCESS = 4  # they keep the GIL under half busy, by benchmarks/gil.py
+THREADS_PER_PROCESS = 4  # they keep the GIL about half busy, by benchmarks/gil.py
 
 # Ctrl-C reaches every process of the terminal. The client is to hear it, and close the workers.
 IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"

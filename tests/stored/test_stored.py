@@ -1,6 +1,7 @@
 """What each release has stored still opens. `write.py` makes a release's folder."""
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpfdask import arrays, blast
 from gpfdask_widgets import Dashboard
 from gpfdask_widgets.subject import Subject
 from tests.stored.write import NAMES, NUMBERS
-from tests.support import tool, vcf_records
+from tests.support import ROOT, released_files, tool, vcf_records
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/genome.fa"))
 
@@ -28,6 +29,12 @@ def derived_files(folder):
     """Each file's identity, which building it anew would change."""
     files = (folder / "genome.fa.gpfdask").iterdir()
     return {path.name: path.stat().st_mtime_ns for path in files if "manifest" not in path.name}
+
+
+def test_the_last_releases_checkpoints_and_results_are_of_another_version(tmp_path):
+    projects = (folder / "pyproject.toml" for folder in (released_files(tmp_path), ROOT))
+    old, new = (tomllib.loads(path.read_text())["project"]["version"] for path in projects)
+    assert old != new and old in [folder.name for folder in RELEASES]
 
 
 def test_a_runs_record_opens_and_is_shown(stored):
@@ -57,7 +64,7 @@ def test_saved_reads_are_aligned_by_the_stored_index_and_called_as_before(client
     assert found == [[chrom, pos, ref, alt] for chrom, pos, _, ref, alt, *_ in lines]
     after = derived_files(stored)
     assert after.items() >= before.items()
-    assert after.keys() - before.keys() == {"kmers.anchors.npy", "kmers.marks.npy", "lock"}
+    assert after.keys() == before.keys() | {"kmers.anchors.npy", "kmers.marks.npy", "lock"}
 
 
 def test_a_blast_database_is_searched_as_it_is(client, stored):
