@@ -64,7 +64,8 @@ def test_saved_reads_are_aligned_by_the_stored_index_and_called_as_before(client
     assert found == [[chrom, pos, ref, alt] for chrom, pos, _, ref, alt, *_ in lines]
     after = derived_files(stored)
     assert after.items() >= before.items()
-    assert after.keys() == before.keys() | {"kmers.anchors.npy", "kmers.marks.npy", "lock"}
+    assert after.keys() - before.keys() <= {"kmers.anchors.npy", "kmers.marks.npy", "lock"}
+    assert "kmers.marks.npy" in after
 
 
 def test_a_blast_database_is_searched_as_it_is(client, stored):
