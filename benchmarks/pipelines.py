@@ -113,7 +113,9 @@ def print_steps(record, seconds):
     steps = [(step.name, step.end - step.start) for step in record.steps]
     steps = [step for step in steps if step[1] >= 0.3]
     steps.append(("starting, closing and the rest", seconds - sum(s for _, s in steps)))
-    print_table(["Step of gpfdask", "Seconds"], *((name, f"{s:.1f}") for name, s in steps))
+    shares = record.tasks.groupby("step", observed=True).cpu.sum() / record.tasks.cpu.sum()
+    rows = ((name, f"{s:.1f}", f"{shares.get(name, 0):.0%}") for name, s in steps)
+    print_table(["Step of gpfdask", "Seconds", "Of the tasks' CPU time"], *rows)
 
 
 if __name__ == "__main__":
