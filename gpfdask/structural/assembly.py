@@ -21,6 +21,7 @@ SURE_SCORE = 45  # from which a match need not go on to the end of the sequence
 LOOSE_END = 10
 FEWEST_TRIPLETS = 10  # distinct ones, in a sequence that can be placed
 SHORT_ELEMENT = 500
+ERRORS = 0.04  # the share of wrong bases, where a consensus rests on one read
 ANCHOR = 40  # bases of the reference on each side of an insertion that is assembled
 
 
@@ -48,6 +49,13 @@ def _majority(matrix: Array) -> Array:
 
 def is_complex(bases: bytes) -> bool:
     return len({bases[at : at + 3] for at in range(len(bases) - 2)}) >= FEWEST_TRIPLETS
+
+
+def recurs(sequence: bytes, match: Match) -> bool:
+    """Whether the bases of a match come earlier in the sequence too, as in a tandem repeat."""
+    bases = np.frombuffer(sequence[: match.end], np.uint8)
+    windows = np.lib.stride_tricks.sliding_window_view(bases, match.end - match.start)
+    return bool(((windows[:-1] != windows[-1]).mean(axis=1) <= ERRORS).any())
 
 
 def best_match(sequence: bytes, genome: Genome, windows: Iterable[tuple[int, int]]) -> Match | None:
@@ -90,14 +98,21 @@ def closed(insertion: Junction, genome: Genome) -> Junction:
     """The whole insertion if the bases from its two ends overlap, and else the open one."""
     left = flank(genome, -(insertion.first + ANCHOR), ANCHOR) + insertion.opening
     right = insertion.closing + flank(genome, insertion.second, ANCHOR)
-    for match in sorted(_matches(right, left, len(left)), reverse=True):
-        is_flush = min(match.start, match.diagonal + match.start) <= LOOSE_END
-        is_flush &= min(len(right), len(left) - match.diagonal) - match.end <= LOOSE_END
-        if is_flush and is_complex(right[match.start : match.end]):
-            whole = left[: match.diagonal + match.start] + right[match.start :]
-            lost = max(2 * ANCHOR - len(whole), 0)
-            return Junction(insertion.first, insertion.second + lost, whole[ANCHOR:-ANCHOR])
-    return insertion
+    overlaps = [one for one in _matches(right, left, len(left)) if _is_overlap(one, left, right)]
+    if not overlaps:
+        return insertion
+    match = max(overlaps)
+    whole = left[: match.diagonal + match.start] + right[match.start :]
+    second = insertion.second + max(2 * ANCHOR - len(whole), 0)
+    # Ends that overlap in several ways lie in a repeat, and may not overlap at all.
+    is_vague = len(overlaps) > 1
+    return Junction(insertion.first, second, whole[ANCHOR:-ANCHOR], is_lower_bound=is_vague)
+
+
+def _is_overlap(match: Match, left: bytes, right: bytes) -> bool:
+    is_flush = min(match.start, match.diagonal + match.start) <= LOOSE_END
+    is_flush &= min(len(right), len(left) - match.diagonal) - match.end <= LOOSE_END
+    return is_flush and is_complex(right[match.start : match.end])
 
 
 def copied_length(insertion: Junction, genome: Genome, origin: Junction, longest: int) -> int:

@@ -72,6 +72,7 @@ class Junction(NamedTuple):
     opening: bytes = b""
     closing: bytes = b""
     estimate: int = 0  # of the length of such an insertion, from what it is a copy of
+    is_lower_bound: bool = False  # `inserted` is in a tandem repeat that no read spans
 
     @property
     def is_open(self) -> bool:

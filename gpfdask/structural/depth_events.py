@@ -1,6 +1,7 @@
 """Makes events of the samples' segments, unless a junction has shown them, and genotypes all."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -51,15 +52,16 @@ class SampleSegment(NamedTuple):
         return shared >= ALIKE * longer or (has_its_ends and shared > 0)
 
 
-def with_segments(events: Sequence[Event], cohort: Cohort, contigs: Array) -> list[Event]:
-    """The events of junctions in some contigs, and those that only depth shows there."""
-    events, wanted, made = list(events), set(contigs.tolist()), list[Event]()
-    found = [
-        SampleSegment(segment, number)
-        for number, sample in enumerate(cohort.samples)
-        for segment in sample.depth.segments
-        if segment.contig in wanted
-    ]
+def segments_in(cohort: Cohort, contigs: Array) -> Iterator[SampleSegment]:
+    wanted = set(contigs.tolist())
+    for number, sample in enumerate(cohort.samples):
+        own = (segment for segment in sample.depth.segments if segment.contig in wanted)
+        yield from (SampleSegment(segment, number) for segment in own)
+
+
+def with_segments(events: Sequence[Event], cohort: Cohort, contigs: Array) -> Iterator[Event]:
+    """The events of junctions in some contigs, and then those that only depth shows there."""
+    events, found, made = list(events), list(segments_in(cohort, contigs)), []
     for kind in STEPS:
         own = sorted((one for one in found if one.kind == kind), key=lambda one: one.span)
         rows = [at for at, event in enumerate(events) if event.kind == kind and not event.filters]
@@ -72,13 +74,19 @@ def with_segments(events: Sequence[Event], cohort: Cohort, contigs: Array) -> li
                     events[same[0]] = _with_carrier(events[same[0]], one)
             elif not _is_explained(one, [events[at] for at in near]):
                 unexplained.append(one)
-        segments = _Overlaps([one.span for one in own])
-        clusters = list(_clusters(unexplained))
-        depths = cohort.depths_in(members[0].span for members in clusters)
-        for members, depth in zip(clusters, depths, strict=True):
-            others = [own[at] for at in segments.of(members[0].span)]
-            made.append(_event(members, others, depth, cohort))
-    return events + made
+        made.append(_events_of(unexplained, own, cohort))
+    return itertools.chain(events, *made)
+
+
+def _events_of(
+    unexplained: list[SampleSegment], of_their_kind: list[SampleSegment], cohort: Cohort
+) -> Iterator[Event]:
+    segments = _Overlaps([one.span for one in of_their_kind])
+    clusters = list(_clusters(unexplained))
+    depths = cohort.depths_in(members[0].span for members in clusters)
+    for members, depth in zip(clusters, depths, strict=True):
+        others = [of_their_kind[at] for at in segments.of(members[0].span)]
+        yield _event(members, others, depth, cohort)
 
 
 class _Overlaps:

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from gpfdask.reads import cigar, flags, tags
 from gpfdask.reads.genome import COMPLEMENT, Genome
+from gpfdask.reads.nearby_mates import mate_rows
 from gpfdask.reads.ragged import Array, Ragged, concat_columns, gather, hash_rows, offsets_of
 from gpfdask.reads.schema import Reads
 from gpfdask.structural.breakends import flanks, right_of
 from gpfdask.structural.libraries import LONGEST_FRAGMENT, SIZE_STEP, SIZES
-from gpfdask.structural.read_through import fragment_lengths, with_mates
+from gpfdask.structural.read_through import fragment_lengths
 from gpfdask.variants.schema import packed, unpacked
 
 SURE_MAPQ = 20
@@ -192,7 +193,8 @@ class Alignments:
         adapter = np.zeros(len(rows), np.int64)
         if not len(rows):
             return adapter
-        paired, mates = with_mates(self.reads, self.library, rows)
+        mates = mate_rows(self.reads, rows, self.library, LONGEST_FRAGMENT)  # so in any partition
+        paired, mates = np.flatnonzero(mates >= 0), mates[mates >= 0]
         # The size is the fragment's own if the mate is aligned in one piece.
         may_be_short = self.size[rows[paired]] < self.reads.seq.lengths[rows[paired]]
         may_be_short |= self.reads.cigar.lengths[mates] > 1

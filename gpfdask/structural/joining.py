@@ -25,7 +25,7 @@ from gpfdask.reads.ragged import Array
 from gpfdask.structural import records
 from gpfdask.structural.breakends import Junction, locate
 from gpfdask.structural.candidates import propose
-from gpfdask.structural.depth_events import with_segments
+from gpfdask.structural.depth_events import segments_in, with_segments
 from gpfdask.structural.events import Event, events_of
 from gpfdask.structural.evidence import Clips, Discordant, Evidence, opened
 from gpfdask.structural.footprints import footprints
@@ -34,19 +34,19 @@ from gpfdask.structural.libraries import Cohort
 from gpfdask.structural.lone_breakends import with_lone_breakends_filtered
 from gpfdask.structural.molecules import distinct_junctions
 from gpfdask.structural.plain_deletions import without_small_variants
-from gpfdask.structural.support import Molecules, Support, SupportCounter
+from gpfdask.structural.room import Room
+from gpfdask.structural.support import Molecules, PackedCounts, Support, SupportCounter
 from gpfdask.variants import schema
 from gpfdask.variants.header import VcfHeader
 
 MOST_GROUPS = 64  # about, of contigs
 CLAIMED = 500  # bases around an insertion, in which pairs that lead elsewhere are put down to it
 AT_ONCE = 256  # rows that are made into Python's objects
-WORKING_COPIES = 4  # of a group's supports, while its events are called
 
 
 def _schema(*kinds: type) -> pa.Schema:
-    types: dict[object, pa.DataType] = {int: pa.int64(), bytes: pa.binary()}
-    types |= {Array: pa.large_list(pa.int32()), Molecules: pa.large_list(pa.int64())}
+    types: dict[object, pa.DataType] = {int: pa.int64(), bool: pa.bool_(), bytes: pa.binary()}
+    types |= {PackedCounts: pa.large_binary(), Molecules: pa.large_list(pa.int64())}
     return pa.schema({n: types[t] for kind in kinds for n, t in get_type_hints(kind).items()})
 
 
@@ -123,11 +123,18 @@ def _count(evidence: Evidence, nearby: pa.Table, rank: int, job: Job) -> pa.Tabl
 
 
 def _call(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footprints]:
-    with room_for(WORKING_COPIES * supports.nbytes / job.memory):
-        return _called(supports, group, job)
+    contigs, cohort = job.groups.spans(group).contig, job.cohort
+    segments, name = (
+        sum(1 for _ in segments_in(cohort, contigs)),
+        job.info.contigs.names[contigs[0]],
+    )
+    room = Room(supports, segments, len(cohort.samples), name, job.memory)
+    room.check()
+    with room_for(room.most_share):
+        return _called(supports, group, job, room)
 
 
-def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footprints]:
+def _called(supports: pa.Table, group: int, job: Job, room: Room) -> tuple[pa.Table, Footprints]:
     """The records of the events that start in a group of contigs, and their footprints."""
     width, cohort = len(Junction._fields), job.cohort
     order = pc.sort_indices(supports, [(name, "ascending") for name in (*Junction._fields, "end")])
@@ -137,9 +144,9 @@ def _called(supports: pa.Table, group: int, job: Job) -> tuple[pa.Table, Footpri
         one._replace(junction=without_small_variants(one.junction, job.genome))
         for one in distinct_junctions(ends, cohort)
     )
-    events = list(events_of(counted, cohort))
+    events = room.listed(events_of(counted, cohort))
     events = with_lone_breakends_filtered(events, cohort)
-    events = with_segments(events, cohort, job.groups.spans(group).contig)
+    events = room.listed(with_segments(events, cohort, job.groups.spans(group).contig))
     events.sort(key=lambda event: (event.contig, event.start, event.end, event.junctions))
     wanted = events if job.targets is None else _touching(events, job.targets)
     table = records.table_of(wanted, f"{group + 1}_", cohort.samples, job.header, job.genome)

@@ -11,7 +11,15 @@ from gpfdask.reads.ragged import Array, offsets_of
 from gpfdask.structural.breakends import Junction
 from gpfdask.structural.depth import Evidence
 from gpfdask.structural.libraries import Cohort
-from gpfdask.structural.support import BESIDE, SAMPLE_BITS, Molecules, Support
+from gpfdask.structural.support import (
+    BESIDE,
+    SAMPLE_BITS,
+    Molecules,
+    PackedCounts,
+    Support,
+    counts_of,
+    narrowed,
+)
 
 FEWEST_MOLECULES = FEWEST_STARTS = 3  # copies of one molecule, or of one amplicon, start alike
 FEWEST_AT_AN_END = 2
@@ -30,7 +38,7 @@ class ReadCounts(NamedTuple):
 
 class CountedJunction(NamedTuple):
     junction: Junction
-    counts: ReadCounts
+    counts: Array  # a row for each field of ReadCounts
     molecules: Molecules  # in order, and each once
     exact: int  # the reads that are clipped at its very breakends
     is_anchored: bool  # surely placed reads support it at both breakends
@@ -43,7 +51,7 @@ class CountedJunction(NamedTuple):
         molecules = np.union1d(*at_ends)
         counts = [np.bincount(own & SAMPLE_BITS, minlength=samples) for own in (split, molecules)]
         counts[1] -= counts[0]
-        spanning = np.array([(end.spanning_reads, end.spanning_pairs) for end in ends])
+        spanning = _stacked([(end.spanning_reads, end.spanning_pairs) for end in ends], samples)
         if junction.kind == "INS":  # it has two junctions, which different molecules cross
             sides = 1 + (not junction.is_open or bool(junction.opening and junction.closing))
             counts = [-(-counts[0] // sides), -(-counts[1] // 2)]
@@ -57,16 +65,20 @@ class CountedJunction(NamedTuple):
         is_anchored = min(map(len, at_ends)) >= FEWEST_AT_AN_END
         return CountedJunction(
             junction,
-            ReadCounts._make(np.array([reads, counts[0], pairs, counts[1]], np.int32)),
+            narrowed(np.array([reads, counts[0], pairs, counts[1]])),
             molecules,
             sum(end.exact for end in ends),
             is_anchored,
-            _local_depth(junction, ends),
+            _local_depth(junction, ends, samples),
         )
 
 
-def _local_depth(junction: Junction, ends: list[Support]) -> Evidence:
-    inside, beside = np.sum([(end.inside, end.beside) for end in ends], axis=0)
+def _stacked(rows: list[tuple[PackedCounts, PackedCounts]], samples: int) -> Array:
+    return np.array([[counts_of(packed, samples) for packed in row] for row in rows])
+
+
+def _local_depth(junction: Junction, ends: list[Support], samples: int) -> Evidence:
+    inside, beside = _stacked([(end.inside, end.beside) for end in ends], samples).sum(axis=0)
     expected = beside * (junction.distance // 2) / BESIDE
     worth = 1 / (DISPERSION * (1 + junction.distance / BESIDE) + UNEVENNESS**2 * expected)
     return Evidence.of(inside * worth, expected * worth)

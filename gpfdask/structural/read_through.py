@@ -4,38 +4,12 @@ The alignments cannot tell where that is, since a clip may hide an insertion or 
 """
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpfdask.reads import flags
 from gpfdask.reads.genome import COMPLEMENT
-from gpfdask.reads.ragged import Array, hash_rows
-from gpfdask.reads.schema import Reads
-from gpfdask.structural.libraries import LONGEST_FRAGMENT
+from gpfdask.reads.ragged import Array
 
 WORD, WORD_MISMATCHES = 16, 3  # a mate's first bases, which suggest where a fragment ends
 BASES_PER_MISMATCH = 10  # at least, in all that the mates then share; a repeat has the word alone
-
-
-def with_mates(reads: Reads, library: Array, rows: Array) -> tuple[Array, Array]:
-    """Which of some rows have their mates nearby, and so in any partition; and the mates' rows."""
-    is_near = (reads.flag[rows] & flags.PAIRED != 0) & (
-        reads.mate_contig[rows] == reads.contig[rows]
-    )
-    is_near &= abs(reads.mate_pos[rows] - reads.pos[rows]) <= LONGEST_FRAGMENT
-    near = np.flatnonzero(is_near)
-    own = rows[near]
-    is_there = pc.is_in(pa.array(reads.pos), pa.array(reads.mate_pos[own]))
-    others = np.flatnonzero(is_there)
-    others = others[reads.flag[others] & flags.NOT_PRIMARY == 0]
-
-    def keys(some: Array, pos: Array, side: int) -> pa.Array:
-        place = library[some].astype(np.int64) << 32 | pos[some].astype(np.int64) << 1
-        return pa.array(hash_rows(reads.name.take(some)) ^ place ^ (reads.flag[some] & side != 0))
-
-    wanted, given = keys(own, reads.mate_pos, flags.SECOND), keys(others, reads.pos, flags.FIRST)
-    found = pc.index_in(wanted, given).fill_null(-1).to_numpy()
-    return near[found >= 0], others[found[found >= 0]]
 
 
 def fragment_lengths(own: Array, mates: Array) -> Array:

@@ -47,6 +47,7 @@ FORMATS = (
 )
 MOST_QUAL = 999
 AT_ONCE = 50_000  # genotypes that are held as Python's objects
+FIXED_COLUMNS = 10  # take about as much room as so many genotypes
 
 Row = dict[str, Any]
 
@@ -72,7 +73,7 @@ def table_of(
             rows += [common | own for own in _breakends(event, name, header.contigs, genome)]
         else:
             rows.append(common | _symbolic(event, genome) | {"id": name})
-        if len(rows) * len(samples) >= AT_ONCE:
+        if len(rows) * (len(samples) + FIXED_COLUMNS) >= AT_ONCE:
             tables.append(pa.Table.from_pylist(rows, layout))
             rows = []
     return pa.concat_tables([*tables, pa.Table.from_pylist(rows, layout)])
@@ -130,10 +131,11 @@ def _symbolic(event: Event, genome: Genome) -> Row:
     # It is written before its target site, which it has a copy of.
     site = flank(genome, forward.second, max(-forward.first - forward.second, 0))
     if not junction.is_open:
+        key = "INFO/LEFT_SVINSSEQ" if junction.is_lower_bound else "INFO/SVINSSEQ"
         return row | {
-            "INFO/SVLEN": junction.growth,
+            "INFO/SVLEN": None if junction.is_lower_bound else junction.growth,
             "INFO/END": locate(forward.second)[1],
-            "INFO/SVINSSEQ": (site + forward.inserted).decode(),
+            key: (site + forward.inserted).decode(),
         }
     return row | {
         "INFO/SVLEN": junction.growth if junction.estimate else None,

@@ -73,6 +73,8 @@ class Stacks:
         junction = Junction(breakend, match.diagonal + match.start, sequence[: match.start])
         if not (junction.is_small or assembly.is_complex(sequence[match.start : match.end])):
             return stack
+        if junction.kind == "INS":
+            junction = junction._replace(is_lower_bound=assembly.recurs(sequence, match))
         is_exact = match.score >= max(NEARLY_EXACT * (len(sequence) - match.start), SHORTEST_EVENT)
         is_here = junction.is_small or junction.kind == "INS"
         return stack._replace(

@@ -1,7 +1,7 @@
 """Counts each sample's molecules for and against a junction, at one of its two breakends."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, NewType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,16 @@ FARTHEST = 100  # beyond an imprecise breakend, that a molecule of the reference
 SAMPLE_BITS = (1 << 24) - 1
 
 Molecules = NDArray[np.int64]  # the hashes of their names, with their samples in the lowest bits
+PackedCounts = NewType("PackedCounts", bytes)  # one for each sample, or none
+
+
+def narrowed(counts: Array) -> Array:
+    """In the smallest signed type that holds them. A large cohort has millions of such rows."""
+    return counts.astype(np.min_scalar_type(-1 - int(counts.max(initial=0))))
+
+
+def counts_of(packed: PackedCounts, samples: int) -> Array:
+    return np.frombuffer(packed, f"i{len(packed) // samples or 1}")
 
 
 class Support(NamedTuple):
@@ -38,11 +48,11 @@ class Support(NamedTuple):
     starts: int  # the distinct 5' ends of the reads that support it
     exact: int  # the reads that are clipped just there
     # By sample: the reference's molecules that a read spans, and those that only the pair does.
-    spanning_reads: Array
-    spanning_pairs: Array
+    spanning_reads: PackedCounts
+    spanning_pairs: PackedCounts
     # By sample, of a duplication: the reads in its half at this end, and those beside it.
-    inside: Array
-    beside: Array
+    inside: PackedCounts
+    beside: PackedCounts
     # The molecules that support it.
     split: Molecules
     paired: Molecules
@@ -62,8 +72,10 @@ class SupportCounter:
         clips, reads = self.clips, self.reads
         split, paired = self._split(seen, low, high), self._paired(seen, low, high)
         starts = {*clips.five_prime[split].tolist(), *reads.five_prime[paired].tolist()}
-        spanning_reads, spanning_pairs = self._reference(seen, low, high)
-        inside, beside = self._depths(seen)
+        spanning_reads, spanning_pairs, inside, beside = (
+            PackedCounts(narrowed(counts).tobytes())
+            for counts in (*self._reference(seen, low, high), *self._depths(seen))
+        )
         return Support(
             end,
             len(starts),
@@ -132,7 +144,7 @@ class SupportCounter:
 
     def _by_sample(self, library: Array, masks: Iterable[Array]) -> list[Array]:
         sample, samples = self.cohort.sample_of[library], len(self.cohort.samples)
-        return [np.bincount(sample[mask], minlength=samples).astype(np.int32) for mask in masks]
+        return [np.bincount(sample[mask], minlength=samples) for mask in masks]
 
     def _reference(self, junction: Junction, low: int, high: int) -> list[Array]:
         """By sample, the molecules that go on past the breakend: within a read, and otherwise."""

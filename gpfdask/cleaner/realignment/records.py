@@ -9,9 +9,9 @@ from gpfdask.cleaner.realignment.limits import MAX_MATE_DISTANCE, MAX_MOVE, MAX_
 from gpfdask.cleaner.realignment.targets import NO_MAPQ
 from gpfdask.reads import cigar
 from gpfdask.reads.edits import edits
-from gpfdask.reads.flags import FIRST, NOT_PRIMARY, PAIRED
-from gpfdask.reads.genome import Genome, coordinate
+from gpfdask.reads.genome import Genome
 from gpfdask.reads.mates import with_mate_fields
+from gpfdask.reads.nearby_mates import mate_rows
 from gpfdask.reads.ragged import Array, Ragged, join
 from gpfdask.reads.schema import Reads
 from gpfdask.reads.tags import has_tag, integer_tag, text_tag, with_tags, without_tag
@@ -33,7 +33,7 @@ class Alignments(NamedTuple):
 def rewrite(reads: Reads, genome: Genome, spans: Array, new: Alignments) -> tuple[Reads, Array]:
     """The reads with those of the new alignments that are allowed, and the rows of these."""
     new = new.where(_is_small_change(reads, spans, new))
-    mates = _find_mates(reads, new.row)
+    mates = mate_rows(reads, new.row, reads.read_group, MAX_MATE_DISTANCE)
     is_free = (mates < 0) | _can_follow(reads, spans, mates)
     new, mates = new.where(is_free), mates[is_free]
     if len(new.row) == 0:
@@ -58,25 +58,6 @@ def _can_follow(reads: Reads, spans: Array, mates: Array) -> Array:
     """A long or split mate has records in stretches that never see the read move."""
     rows = np.maximum(mates, 0)
     return (spans[rows] <= MAX_SPAN) & ~has_tag(reads.tags.take(rows), "SA")
-
-
-def _find_mates(reads: Reads, rows: Array) -> Array:
-    """The row of each read's primary mate, or -1 if that is not near."""
-    names = pc.index_in(reads.name.to_binary(), reads.name.take(rows).to_binary())
-    names = names.fill_null(-1).to_numpy()
-    some = np.flatnonzero((names >= 0) & (reads.flag & (PAIRED | NOT_PRIMARY) == PAIRED))
-    places = coordinate(reads.contig[some], reads.pos[some])
-    order = np.lexsort((reads.flag[some], places, names[some], reads.read_group[some]))
-    left, right = some[order[:-1]], some[order[1:]]
-    is_pair = (
-        (names[left] == names[right])
-        & (reads.read_group[left] == reads.read_group[right])
-        & ((reads.flag[left] ^ reads.flag[right]) & FIRST != 0)
-        & (np.diff(places[order]) <= MAX_MATE_DISTANCE)
-    )
-    mates = np.full(reads.size, -1)
-    mates[left[is_pair]], mates[right[is_pair]] = right[is_pair], left[is_pair]
-    return mates[rows]
 
 
 def _partners(rows: Array, mates: Array) -> Array:
