@@ -19,9 +19,10 @@ from gpfdask.reads.genome import Spans, coordinate
 from gpfdask.reads.ragged import Array
 
 AGAINST_OTHER_COPIES = 20  # Phred, at a site near which the sample is known to be too deep
+BETWEEN_EDGES = 10  # the same, within a stretch at whose ends their reads are clipped
 OTHER_GENOTYPE = 3  # Phred, against any but the one that the alleles' shares suggest
 SHAPE = 50  # of the negative binomial: a site's depth strays by a seventh, besides the counting
-THINNED = 300  # reads; a site with so many may have had more
+THINNED = 300  # reads; a site in a pile of so many may have had more
 HIDING = 2  # times the usual depth, from which an allele of the sample's own may go unseen
 
 
@@ -31,10 +32,11 @@ class Excess(NamedTuple):
     spans: Spans = Spans(*np.empty((3, 0), np.int64))
     usual: Array = np.empty(0, np.float32)  # reads for each base of the reference
     observed: Array = np.empty(0, np.float32)  # likewise: the most in it, or right beside it
+    framed: Spans = spans  # the parts of them that lie between the edges of other copies
 
     def take(self, rows: Array) -> "Excess":
         spans = Spans._make(column[rows] for column in self.spans)
-        return Excess(spans, self.usual[rows], self.observed[rows])
+        return Excess(spans, self.usual[rows], self.observed[rows], self.framed)
 
     @property
     def hiding(self) -> Spans:
@@ -48,6 +50,7 @@ def limited_by_other_copies(sites: list[Site], samples: Sequence[Excess], pile: 
     limited = list(sites)
     for sample, excess in enumerate(samples):
         starts = coordinate(excess.spans.contig, excess.spans.start)
+        against = np.where(excess.framed.contain(contig, pos), BETWEEN_EDGES, AGAINST_OTHER_COPIES)
         for at in np.flatnonzero(excess.spans.contain(contig, pos)).tolist():
             row = starts.searchsorted(coordinate(contig[at], pos[at]), "right") - 1
             site = limited[at]
@@ -56,7 +59,8 @@ def limited_by_other_copies(sites: list[Site], samples: Sequence[Excess], pile: 
                 # Long reads are likelier to cover a site, which the harmonic mean undoes.
                 length = 1 / np.mean(1 / np.maximum(reads["end"] - reads["start"], 1))
                 depths = length * excess.usual[row], length * excess.observed[row]
-                limits = most_pl(site.tallies.ad[sample], int(site.ploidy[sample]), *depths)
+                ad, ploidy = site.tallies.ad[sample], int(site.ploidy[sample])
+                limits = most_pl(ad, ploidy, *depths, against[at])
                 limited[at] = _limited(site, sample, limits)
     return limited
 
@@ -71,15 +75,18 @@ def _limited(site: Site, sample: int, limits: Array) -> Site:
     return site._replace(pl=pl, most_gq=most_gq)
 
 
-def most_pl(ad: Array, ploidy: int, usual: float, around: float) -> Array:
+def most_pl(
+    ad: Array, ploidy: int, usual: float, around: float, against: float = AGAINST_OTHER_COPIES
+) -> Array:
     """By genotype, the Phred odds against it if other copies may give the reads that it does not.
 
     `usual` is the depth of the sample's own copies, and `around` that of all reads nearby.
+    `against` is the Phred odds against other copies, before the site's depth is seen.
     """
     depth = int(ad.sum())
-    if depth >= THINNED:
+    if max(depth, around * (depth >= HIDING * usual)) >= THINNED:
         usual *= depth / max(depth, around)
-    against = max(AGAINST_OTHER_COPIES - _surprise(np.maximum(depth, usual), usual), 0)
+    against = max(against - _surprise(np.maximum(depth, usual), usual), 0)
     against *= ploidy > 1  # in a haploid, a second allele is proof enough
     due = (usual * _copies(len(ad), ploidy) / ploidy).clip(1e-9)
     return (OTHER_GENOTYPE + against + _surprise(np.minimum(ad, due), due).sum(axis=1)).round()

@@ -16,6 +16,7 @@ from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.stacks import Stacking
 from gpfdask.structural import depth
+from gpfdask.structural.depth.edges import NO_STACKS
 
 LONGEST_FRAGMENT = 1500
 SIZE_STEP = 5  # of the histograms of fragment sizes
@@ -56,13 +57,15 @@ class Findings:
     stacking: Stacking
     sex: SexEvidence
     counts: depth.Counts
+    stacks: depth.Counts = NO_STACKS  # of clipped reads
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(*map(operator.add, vars(self).values(), vars(other).values()))
 
     @property
     def nbytes(self) -> int:
-        return OBJECT_BYTES + self.sex.depths.reads.nbytes + self.counts.rows.nbytes
+        held = self.sex.depths.reads, self.counts.rows, self.stacks.rows
+        return OBJECT_BYTES + sum(array.nbytes for array in held)
 
 
 class FragmentSizes(NamedTuple):

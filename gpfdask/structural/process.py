@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +30,9 @@ from gpfdask.reads.stacks import Stacking
 from gpfdask.steps.sample_process import Samples
 from gpfdask.storage.files import PathLike
 from gpfdask.structural import candidates, depth, joining, records
+from gpfdask.structural.depth.edges import count_edges
 from gpfdask.structural.depth.outliers import Outliers
-from gpfdask.structural.evidence import Alignments, Evidence
+from gpfdask.structural.evidence import Alignments, Clips, Evidence, opened
 from gpfdask.structural.footprints import share_of
 from gpfdask.structural.libraries import Cohort, Findings, FragmentSizes, Libraries, Sample
 
@@ -109,8 +110,14 @@ class StructuralCallerProcess(CallerProcess):
         for partition in partitions:
             for number, found in self._survey(partition):
                 surveyed[number] = surveyed[number] + found if number in surveyed else found
-        samples = [surveyed[number] for number in range(len(surveyed))]
-        return _Surveyed(samples, sizes), Evidence.of(alignments, partitions[0].genome)
+        evidence, samples = Evidence.of(alignments, partitions[0].genome), []
+        clips = opened(evidence.clips, Clips)
+        for number in range(len(surveyed)):
+            is_own = libraries.sample_of[clips.library] == number
+            own = clips.breakend[is_own], clips.molecule[is_own]
+            stacks = count_edges(*own, partitions[0].spans, self.grid)
+            samples.append(replace(surveyed[number], stacks=stacks))
+        return _Surveyed(samples, sizes), evidence
 
     def finish(self, results: Sequence[Future], run: Run) -> None:
         assert self.reference
@@ -157,7 +164,7 @@ class StructuralCallerProcess(CallerProcess):
         ploidies = self._ploidies(dict(zip(names, findings, strict=True)), run)
         sheared = [found.stacking.duplicate_share <= MOST_STACKED for found in findings]
         counted = [
-            depth.Sample(name, found.counts, copies, name in self.normals, is_sheared)
+            depth.Sample(name, found.counts, copies, name in self.normals, is_sheared, found.stacks)
             for name, found, copies, is_sheared in zip(
                 names, findings, ploidies, sheared, strict=True
             )

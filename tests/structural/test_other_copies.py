@@ -8,13 +8,16 @@ from gpfdask.caller.other_copies import Excess, most_pl
 from gpfdask.caller.ploidy import Ploidy
 from gpfdask.caller.rearrangements import UNSURE, Rearranged, limited_by_rearrangements
 from gpfdask.caller.sites import SURE, Site
+from gpfdask.formats.fasta import Reference
 from gpfdask.reads.genome import Spans
 from gpfdask.structural.breakends import Junction, right_of
 from gpfdask.structural.depth import Evidence, Grid
 from gpfdask.structural.depth import Sample as DepthSample
 from gpfdask.structural.depth.counting import ROW
+from gpfdask.structural.depth.edges import NO_STACKS, between, count_edges, edges_among
 from gpfdask.structural.depth.measuring import judge_alone
-from gpfdask.structural.depth.outliers import AS_COPIES, AS_TARGETS, Outliers
+from gpfdask.structural.depth.outliers import AS_TARGETS, Outliers
+from gpfdask.structural.depth.piles import Binned
 from gpfdask.structural.events import Event
 from gpfdask.structural.footprints import footprints, share_of
 from gpfdask.structural.genotypes import Genotypes
@@ -76,6 +79,37 @@ def test_other_copies_leave_a_tetraploid_no_sure_dosage_but_its_own_do(client, t
     assert not is_callable[10_000:11_400].any()
 
 
+def test_one_more_copy_is_seen_by_its_edges_and_a_target_is_none(client, tmp_path):
+    places, target = range(10_200, 14_000, 400), range(25_300, 26_000, 300)
+    own = [with_snps(CHR1, [*places, *target] * (copy < 2)) for copy in range(4)]
+    copy = PARTS["other"] + with_snps(CHR1, range(10_400, 14_000, 400))[10_000:14_000]
+    molecules = [*own, copy + PARTS["other"], *[one[24_800:26_400] for one in own] * 2]
+    found, is_callable = run(client, tmp_path, {"chr1": CHR1}, molecules, 16, ploidy=4)
+    sure = {pos for (_, pos), record in found.items() if is_sure(record)}
+    assert sure == set(target) and is_callable[25_000:26_000].all()
+
+
+@pytest.mark.full
+def test_a_plasmid_with_most_of_the_reads_does_not_make_a_library_targeted(client, tmp_path):
+    foreign = with_snps(CHR1, range(20_200, 22_000, 200))[20_000:22_000]
+    molecules = [with_snps(CHR1, [5000]), *[PARTS["other"] + foreign + PARTS["other"]] * 60]
+    found, _ = run(client, tmp_path, {"chr1": CHR1}, molecules, 20, ploidy=1)
+    assert [pos for (_, pos), one in found.items() if "PASS" in one.filter] == [5000]
+
+
+def test_edges_are_large_stacks_of_distinct_molecules_on_one_side_of_a_cut(tmp_path):
+    grid = Genome(tmp_path, {"chr1": 60}).grid
+    stacks = {1000: 2, 1005: 1, -3000: 3, 1500: 2, -2000: 9, 1990: 9, 4000: 3, -4500: 30}
+    stacks |= {10_000: 5, -30_000: 5, 31_000: 5, -51_001: 5, 55_000: 5, -56_000: 5}
+    clips = [(np.sign(at) * right_of(0, abs(at)), n) for at in stacks for n in range(stacks[at])]
+    counts = NO_STACKS
+    for owned in ([[0], [0], [1003]], [[0], [1003], [55_000]]):  # two partitions, with halos
+        counts += count_edges(*np.array(sorted(2 * clips)).T, Spans(*np.array(owned)), grid)
+    reads = np.where(np.arange(60) == 4, 9000, 200)
+    found = np.column_stack(between(edges_among(counts, reads, grid)).merged()[1:])
+    assert found.tolist() == [[1000, 4500], [10_000, 30_000]]
+
+
 def test_a_deletion_between_an_insertion_and_its_origin_is_not_stretched(client, tmp_path):
     element = PARTS["plasmid"][:1200]
     chr1 = CHR1[:10_000] + element + CHR1[10_000:]
@@ -122,6 +156,8 @@ def test_a_heterozygote_stays_sure_where_only_depth_suggests_a_loss():
         ([20, 30], 1, 60, [0, 1]),
         ([1, 150], 1, 150, [1]),
         ([5, 495], 1, 3000, [0, 1]),  # of which 500 reads were used
+        ([2, 200], 1, 3000, [0, 1]),  # or fewer
+        ([0, 30], 1, 3000, [1]),  # beside that pile
         ([15, 15], 2, 60, []),  # the usual depth, so no other copies
         ([10, 100], 2, 120, [1, 2]),
         ([0, 16, 100], 2, 120, [2, 4, 5]),
@@ -155,13 +191,62 @@ def test_the_foot_of_a_tall_pile_makes_no_gain_of_what_follows(tmp_path):
 
 @pytest.mark.parametrize(
     ("piles", "kb", "remark"),
-    [(19, 1, ""), (24, 1, AS_COPIES), (26, 1, AS_TARGETS), (150, 2, AS_TARGETS), (150, 5, "")],
+    [(19, 1, ""), (24, 1, ""), (26, 1, AS_TARGETS), (150, 2, AS_TARGETS), (150, 5, "")],
 )
 def test_the_exons_of_a_blended_genome_are_no_other_copies(tmp_path, piles, kb, remark):
     made, starts = Genome(tmp_path, {"chr1": 5000}), 30_000 * np.arange(1, piles + 1)
     depth = made.judge(made.ratios(*(("chr1", at, at + 1000 * kb, 2.5) for at in starts)))
     is_marked = depth.outliers.excess.spans.contain(np.zeros(piles, int), starts + 500)
     assert depth.remark == remark and set(is_marked) == {remark != AS_TARGETS}
+
+
+@pytest.mark.parametrize(("framed", "is_marked"), [(5, False), (7, True)])
+def test_many_transposons_are_no_exons(tmp_path, framed, is_marked):
+    made, starts = Genome(tmp_path, {"chr1": 1000}), 30_000 * np.arange(1, 31)
+    ratios = made.ratios(*(("chr1", at, at + 2000, 2.5) for at in starts))
+    depth = judged_with_edges(made, ratios, [(at, at + 2000) for at in starts[:framed]])
+    assert bool(len(depth.outliers.excess.usual)) == is_marked != bool(depth.remark)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "ploidy", "is_marked"),
+    [(1, 4, False), (1.25, 4, True), (1.1, 2, False), (1.5, 2, True)],
+)
+def test_edges_count_only_around_the_depth_of_a_further_copy(tmp_path, ratio, ploidy, is_marked):
+    made = Genome(tmp_path, {"chr1": 500})
+    ratios = made.ratios(("chr1", 100_300, 106_300, ratio), ("chr1", 201_000, 202_000, 3))
+    depth = judged_with_edges(made, ratios, [(100_300, 106_300), (200_000, 210_000)], ploidy)
+    framed = np.column_stack(depth.outliers.excess.framed[1:]).tolist()
+    assert framed == [[100_300, 106_300]] * is_marked
+
+
+@pytest.mark.parametrize(("rest", "is_shotgun"), [(1, True), (0.02, False)])
+def test_a_tall_pile_is_a_target_if_the_rest_has_hardly_any_reads(tmp_path, rest, is_shotgun):
+    made = Genome(tmp_path, {"chr1": 40})
+    ratios = made.ratios(("chr1", 19_500, 22_000, 60 / rest)) * rest
+    assert made.judge(ratios) is None
+    assert bool(judged_with_edges(made, ratios, [(19_500, 22_000)], clipped=30)) == is_shotgun
+
+
+def judged_with_edges(made, ratios, stretches, ploidy=2, clipped=20):
+    edges = [right_of(0, np.array(stretches)[:, end]) * sign for end, sign in enumerate((1, -1))]
+    rows = np.array([(edge, clipped) for edge in np.concatenate(edges)], NO_STACKS.rows.dtype)
+    counts, stacks = made.counts(ratios, depth=15 * ploidy), NO_STACKS.with_rows(rows)
+    sample = DepthSample("s", counts, Ploidy.of(ploidy), stacks=stacks)
+    return judge_alone(0, sample, made.grid, made.reference)
+
+
+@pytest.mark.parametrize("sign", [None, "edge", "ambiguous", "tandem", "gap", "end"])
+def test_a_pile_is_put_down_to_copies_only_where_their_reads_can_go_on(tmp_path, sign):
+    middle = {"tandem": with_snps(CHR1[19_000:20_000], range(0, 1000, 40)), "gap": b"N" * 100}
+    bases = CHR1[:20_000] + middle.get(sign, b"") + CHR1[20_000 : 20_900 if sign == "end" else None]
+    reference = Reference.open(write_fasta(tmp_path / "ref.fa", {"chr1": bases}))
+    grid = Grid.of(reference.header.contigs, tmp_path)
+    usual = np.full(grid.bin_count, 200)
+    ambiguous = (np.arange(grid.bin_count) == 18) * (9 if sign == "ambiguous" else 3)
+    edges = right_of(0, np.array([18_500 if sign == "edge" else 17_500]))
+    pile, bases = Spans(*np.array([[0], [19_000], [20_000]])), reference.genome_for(grid.contigs)
+    assert Binned(usual, ambiguous, edges, grid).may_be_copies(pile, usual, bases) == bool(sign)
 
 
 @pytest.mark.parametrize(("on_target", "is_marked"), [(250, True), (450, False)])

@@ -1,6 +1,7 @@
 """Counts a sample's reads in the bins of the genome, and on the targets of an exome or a panel."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,6 +48,12 @@ class Grid:
         contig = self.first_bins.searchsorted(bins, "right") - 1
         start = (bins - self.first_bins[contig]) * BIN
         return Spans(contig, start, np.minimum(start + BIN, self.contigs.lengths[contig]))
+
+    def bins_in(self, spans: Spans) -> Array:
+        """The bins that some spans touch, in order."""
+        first = self.first_bins[spans.contig] + spans.start // BIN
+        counts = (spans.end - 1) // BIN - spans.start // BIN + 1
+        return np.unique(np.arange(counts.sum()) + (first - offsets_of(counts)[:-1]).repeat(counts))
 
     def count(self, reads: Reads, is_own: Array | bool = True) -> "Counts":
         """Count one sample's among the sorted reads that a partition owns."""
@@ -95,13 +102,17 @@ class Counts:
         content = rows.tobytes()
         name = f"{hashlib.sha256(content).hexdigest()[:20]}.counts"  # the same if it runs twice
         write_whole(self.folder / name, content)
-        return Counts(self.folder, files=(*self.files, name))
+        return Counts(self.folder, np.empty(0, rows.dtype), (*self.files, name))
+
+    def parts(self) -> Iterator[Array]:
+        """All the rows, some at a time and in no order."""
+        yield self.rows
+        yield from (np.fromfile(self.folder / name, self.rows.dtype) for name in self.files)
 
     def table(self, first: int, last: int) -> Array:
         """A row for each unit of a range, and a column for each kind of read."""
         table = np.zeros((last - first, STARTS + 1), np.uint32)
-        for name in (None, *self.files):
-            rows = np.fromfile(self.folder / name, ROW) if name else self.rows
+        for rows in self.parts():
             rows = rows[(first <= rows["unit"]) & (rows["unit"] < last)]
             np.add.at(table, rows["unit"] - first, rows["reads"])
         return table

@@ -11,6 +11,7 @@ from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
 from gpfdask.structural.depth.counting import Counts
+from gpfdask.structural.depth.edges import NO_STACKS
 from gpfdask.structural.depth.noise import Noise
 from gpfdask.structural.depth.outliers import Outliers
 from gpfdask.structural.depth.profile import Profile, Units
@@ -27,6 +28,7 @@ class Sample(NamedTuple):
     ploidy: Ploidy
     is_tumour: bool = False
     is_sheared: bool = True  # unlike amplicons, which drop out for other causes than a loss
+    stacks: Counts = NO_STACKS  # of clipped reads
 
     @property
     def floor(self) -> float:

@@ -14,7 +14,8 @@ from gpfdask.formats.fasta import Reference
 from gpfdask.messages import some_of
 from gpfdask.structural.depth import shotgun, targeted
 from gpfdask.structural.depth.baselines import UNJUDGED, Baselines
-from gpfdask.structural.depth.counting import BIN, STARTS, SURE, Grid
+from gpfdask.structural.depth.counting import AMBIGUOUS, BIN, STARTS, SURE, Grid
+from gpfdask.structural.depth.edges import TALL, between, edges_among
 from gpfdask.structural.depth.findings import (
     COPY_NUMBER,
     Depth,
@@ -26,6 +27,7 @@ from gpfdask.structural.depth.findings import (
 from gpfdask.structural.depth.levels import Levels
 from gpfdask.structural.depth.library import SLIGHTLY_ENRICHED, Library, is_enriched
 from gpfdask.structural.depth.outliers import Outliers
+from gpfdask.structural.depth.piles import Binned
 from gpfdask.structural.depth.profile import Profile
 from gpfdask.structural.depth.segments import IN_A_TUMOURS_BINS, IN_BINS, find_segments
 from gpfdask.structural.depth.targeted import FEWEST_SAMPLES, Targets
@@ -87,14 +89,20 @@ def judge_alone(number: int, sample: Sample, grid: Grid, reference: Reference) -
     library = Library.of(bins)
     if library.is_amplified:
         return Depth(remark="not judged, since the reads start in stacks, as those of amplicons do")
+    if not library.is_shotgun:  # in a small reference, one plasmid's pile may have most reads
+        piles = grid.bins_in(between(edges_among(sample.stacks, bins[:, SURE], grid, TALL)))
+        if len(piles) and (rest := Library.of(np.delete(bins, piles, axis=0))).pooled == 1:
+            library = rest  # a thinner one may be the reads that a capture let through
     if not library.is_shotgun or is_enriched(bins, on_targets, grid.targets):
         return None
     if not (found := shotgun.model(bins, library, grid, genome, sample.ploidy, sample.floor)):
         return Depth()
-    sure, (units, noise, is_sloped) = bins[:, SURE].copy(), found
+    units, noise, is_sloped = found
+    edges = edges_among(sample.stacks, bins[:, SURE], grid)
+    binned = Binned(bins[:, SURE].copy(), bins[:, AMBIGUOUS].copy(), edges, grid)
     is_captured = is_enriched(bins, on_targets, grid.targets, SLIGHTLY_ENRICHED)
     del table, bins
-    outliers = Outliers.of(sure, units, noise, grid, sample.ploidy, is_captured)
+    outliers = Outliers.of(binned, units, noise, genome, sample.ploidy, is_captured)
     levels = Levels.of(units, noise).without_ramps(units)
     search = IN_A_TUMOURS_BINS if sample.is_tumour else IN_BINS
     segments = find_segments(units, levels, noise, sample.ploidy, genome.lengths, search)

@@ -11,12 +11,14 @@ import pandas as pd
 
 from gpfdask.caller.other_copies import Excess
 from gpfdask.caller.rearrangements import NOWHERE
-from gpfdask.caller.spans import chosen, widened
-from gpfdask.reads.genome import Spans, coordinate
+from gpfdask.caller.spans import chosen, joined, widened
+from gpfdask.reads.genome import Genome, Spans, coordinate
+from gpfdask.reads.overlap import overlap
 from gpfdask.reads.ragged import Array
 from gpfdask.structural.depth.baselines import Ploidy, ploidy_of
 from gpfdask.structural.depth.counting import BIN, Grid
 from gpfdask.structural.depth.noise import Noise
+from gpfdask.structural.depth.piles import Binned
 from gpfdask.structural.depth.profile import STRAY, Evidence, Units
 from gpfdask.structural.depth.segments import POSITION
 
@@ -28,14 +30,11 @@ MARGIN = BIN // 2  # what changes the depth of a bin may reach so far into the n
 SELECTED = 0.05  # of the reference. Reads of less may be of long amplicons, which differ in depth
 LONGEST_RNA_VIRUS = 35_000
 # A pile is a run of deep bins. Targets make many short ones: an exome, one in about 30 bins.
-MANY_PILES, SHORT_PILE, BINS_FOR_A_TARGET = 20, 3, 200
+MANY_PILES, SHORT_PILE, BINS_FOR_A_TARGET = 20, 3 * BIN, 200
+FEW_FRAMED = 0.2  # of the piles; so many targets may lie between edges by chance
 AS_TARGETS = (
     "many short stretches are deep, as captured targets are, so their variants are not put down"
     " to copies that the reference lacks"
-)
-AS_COPIES = (
-    "many short stretches are deep, which is put down to copies that the reference lacks. If they"
-    " are captured targets, give them with --intervals, or their heterozygous variants are filtered"
 )
 
 
@@ -46,29 +45,32 @@ class Outliers(NamedTuple):
 
     @staticmethod
     def of(
-        sure: Array, units: Units, noise: Noise, grid: Grid, ploidy: Ploidy, is_captured: bool
+        reads: Binned, units: Units, noise: Noise, genome: Genome, ploidy: Ploidy, is_captured: bool
     ) -> "Outliers":
-        """`sure` has the surely placed reads of all the grid's bins, judged or not.
+        """Find them among a sample's bins, of which the `units` are those that were modelled.
 
         A genome's reads may be blended with those of targets, whose depth is the sample's own.
-        `is_captured` says that this is known; otherwise the number of piles tells.
+        `is_captured` says that this is known; otherwise the piles tell.
         """
         ratios = pd.Series(units.observed / units.expected)
         around = ratios.rolling(AROUND, min_periods=1, center=True).median().to_numpy(np.float32)
+        typical = min(ratios.median(), 1)  # many piles raise what is expected
         lower, higher = (
             units._replace(expected=units.expected * factors)
-            for factors in (around.clip(STRAY, 1), around.clip(1))
+            for factors in (around.clip(STRAY, 1), around.clip(typical))
         )
+        grid, judged = reads.grid, (units.end - units.start).sum() / BIN
         shallow = _shallow(lower, noise, grid, ploidy)
-        judged = (units.end - units.start).sum() / BIN
         if is_captured or judged < SELECTED * grid.bin_count:
             return Outliers(shallow)
-        bins, usual = _deep_bins(sure, higher, noise, grid, ploidy)
-        piles = np.diff(np.flatnonzero(np.diff(bins, prepend=-2, append=-2) != 1))
-        are_many = len(piles) >= MANY_PILES and bool(np.median(piles) <= SHORT_PILE)
-        if are_many and len(piles) * BINS_FOR_A_TARGET >= judged:
+        usual, spread = _usual(higher, noise, grid, ploidy)
+        is_deep = (usual > 0) & (reads.sure > usual * np.exp(TOO_DEEP * spread))
+        piles = grid.spans_of(np.flatnonzero(is_deep)).merged()
+        framed = reads.framed(usual, spread, ploidy)
+        if _are_targets(piles, framed, judged):
             return Outliers(shallow, remark=AS_TARGETS)
-        return Outliers(shallow, _excess(sure, bins, usual, grid), AS_COPIES * are_many)
+        piles = chosen(piles, reads.may_be_copies(piles, usual, genome))
+        return Outliers(shallow, _excess(reads.sure, usual, piles, framed, grid))
 
 
 def _shallow(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> Spans:
@@ -82,27 +84,28 @@ def _shallow(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> Spans:
     return widened(lost, MARGIN, MARGIN, grid.contigs.lengths)
 
 
-def _deep_bins(
-    sure: Array, units: Units, noise: Noise, grid: Grid, ploidy: Ploidy
-) -> tuple[Array, Array]:
-    """The bins that have too many reads, and how many each should have.
+def _usual(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> tuple[Array, Array]:
+    """How many reads each bin should have, or 0 if it is not judged, and their relative spread.
 
     Those in a repeat, or at an end or a gap, are held against their contig's nearest units.
     """
     pooled = (units.end[0] - units.start[0]) / BIN
-    bins = np.flatnonzero(sure > units.expected.min() / pooled)
-    spans = grid.spans_of(bins)
+    spans = grid.spans_of(np.arange(grid.bin_count))
     before = units.start.searchsorted(coordinate(spans.contig, spans.start), "right") - 1
-    usual = np.zeros(len(bins), np.float32)
+    usual = np.zeros(grid.bin_count, np.float32)
     for step in (-1, 0, 1):
         near = (before + step).clip(0, len(units.start) - 1)
         usual = np.maximum(usual, units.expected[near] * (units.start[near] >> 32 == spans.contig))
-    is_judged = (usual > 0) & ~_may_be_rna(spans, grid.contigs.lengths, ploidy)
-    bins, usual = bins[is_judged], usual[is_judged]
-    spread = np.maximum((usual * noise.worth(usual, np.ones(1))) ** -0.5, LEAST_SPREAD)
-    usual /= pooled
-    is_deep = np.log(sure[bins] / usual) > TOO_DEEP * spread * pooled**0.5
-    return bins[is_deep], usual[is_deep]
+    usual *= ~_may_be_rna(spans, grid.contigs.lengths, ploidy)
+    worth = usual.clip(1) * noise.worth(usual, np.ones(1))
+    return usual / np.float32(pooled), np.maximum(worth**-0.5, LEAST_SPREAD) * pooled**0.5
+
+
+def _are_targets(piles: Spans, framed: Spans, judged: float) -> bool:
+    lengths = piles.end - piles.start
+    if len(lengths) < max(MANY_PILES, judged / BINS_FOR_A_TARGET):
+        return False
+    return bool(np.median(lengths) <= SHORT_PILE and overlap(framed, *piles).mean() < FEW_FRAMED)
 
 
 def _may_be_rna(spans: Spans, lengths: Array, ploidy: Ploidy) -> Array:
@@ -111,10 +114,12 @@ def _may_be_rna(spans: Spans, lengths: Array, ploidy: Ploidy) -> Array:
     return is_short & ((ploidy_of(spans, ploidy) == 1) | (lengths.sum() <= LONGEST_RNA_VIRUS))
 
 
-def _excess(sure: Array, bins: Array, usual: Array, grid: Grid) -> Excess:
+def _excess(sure: Array, usual: Array, piles: Spans, framed: Spans, grid: Grid) -> Excess:
+    bins = grid.bins_in(joined(piles, framed))
+    bins = bins[usual[bins] > 0]
     spans = _with_margins(grid.spans_of(bins), grid.contigs.lengths)
     most = np.max([sure[bins + step * np.isin(bins + step, bins)] for step in (-1, 0, 1)], axis=0)
-    return Excess(spans, usual / BIN, (most / BIN).astype(np.float32))
+    return Excess(spans, usual[bins] / BIN, (most / BIN).astype(np.float32), framed)
 
 
 def _with_margins(bins: Spans, lengths: Array) -> Spans:
