@@ -105,7 +105,8 @@ def closed(insertion: Junction, genome: Genome) -> Junction:
     whole = left[: match.diagonal + match.start] + right[match.start :]
     second = insertion.second + max(2 * ANCHOR - len(whole), 0)
     # Ends that overlap in several ways lie in a repeat, and may not overlap at all.
-    is_vague = len(overlaps) > 1
+    # A long target site is in both anchors, which says nothing of the bases between them.
+    is_vague = sum(one.diagonal + one.end > ANCHOR + LOOSE_END for one in overlaps) > 1
     return Junction(insertion.first, second, whole[ANCHOR:-ANCHOR], is_lower_bound=is_vague)
 
 

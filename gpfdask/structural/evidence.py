@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpfdask.reads import cigar, flags, tags
-from gpfdask.reads.genome import COMPLEMENT, Genome
+from gpfdask.reads.genome import COMPLEMENT, Genome, coordinate
 from gpfdask.reads.nearby_mates import mate_rows
 from gpfdask.reads.ragged import Array, Ragged, concat_columns, gather, hash_rows, offsets_of
 from gpfdask.reads.schema import Reads
@@ -193,7 +193,9 @@ class Alignments:
         adapter = np.zeros(len(rows), np.int64)
         if not len(rows):
             return adapter
-        mates = mate_rows(self.reads, rows, self.library, LONGEST_FRAGMENT)  # so in any partition
+        # Several pairs of a library may have one name, but hardly one start too.
+        groups = coordinate(self.library, np.minimum(self.reads.pos, self.reads.mate_pos))
+        mates = mate_rows(self.reads, rows, groups, LONGEST_FRAGMENT)  # so in any partition
         paired, mates = np.flatnonzero(mates >= 0), mates[mates >= 0]
         # The size is the fragment's own if the mate is aligned in one piece.
         may_be_short = self.size[rows[paired]] < self.reads.seq.lengths[rows[paired]]

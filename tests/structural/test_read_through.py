@@ -3,9 +3,12 @@
 import numpy as np
 
 import gpfdask as gpf
+from gpfdask.reads.genome import Genome
+from gpfdask.structural.evidence import Alignments
 from gpfdask.structural.read_through import fragment_lengths
 from gpfdask.workflows import simulation
 from tests.caller.people import genome
+from tests.sam import parse
 from tests.structural.rearranged import Planted, copies, haplotype, matches, records, turned
 
 ADAPTERS = b"AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC", b"AGATCGGAAGAGCGTCGTGTAGGGAAAGAGTGT"
@@ -37,6 +40,22 @@ def test_mates_show_the_length_of_each_fragment_that_they_read_through():
 def test_a_tandem_repeat_does_not_move_a_fragments_end():
     fragments = [(CHR1[:30] + unit * 300)[:n] for unit in (b"A", b"CAG") for n in (100, 160, 300)]
     assert lengths_found(fragments) == [100, 0, 0] * 2
+
+
+def test_pairs_of_one_name_each_lose_their_adapter():
+    """Two runs of a library may both number their reads from 1."""
+    lines = ["@SQ SN:chr1 LN:18000"]
+    for start in 1000, 1500:
+        # Thirty new bases follow seventy of the reference.
+        first, second = pair(CHR1[start : start + 70] + FOREIGN[:30])
+        sides = (99, "70M80S", 100, first), (147, "50S70M30S", -100, turned(second))
+        lines += [
+            f"1 {flag} chr1 {start + 1} 60 {text} = {start + 1} {size} {bases.decode()} *"
+            for flag, text, size, bases in sides
+        ]
+    _, reads = parse("\n".join(lines))
+    clips = Alignments(reads, np.zeros(4), ["chr1"]).evidence(Genome.of(CHR1.decode()))[0]
+    assert clips.bases.lengths[clips.breakend < 0].tolist() == [30] * 4
 
 
 def test_adapter_makes_no_event_of_a_short_insertion_and_hides_no_long_one(client, tmp_path):

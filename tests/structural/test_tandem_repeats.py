@@ -4,6 +4,7 @@ import pytest
 
 import gpfdask as gpf
 from gpfdask.formats.fasta import Reference
+from gpfdask.reads.genome import Genome
 from gpfdask.structural import assembly
 from gpfdask.structural.breakends import Junction, right_of
 from gpfdask.workflows import simulation
@@ -43,3 +44,11 @@ def test_ends_that_overlap_in_several_ways_give_no_length(added, is_vague, tmp_p
     ends = Junction(-cut, cut, opening=added[:120], closing=added[-120:])
     whole = assembly.closed(ends, reference.genome_for(reference.header.contigs))
     assert not whole.is_open and whole.is_lower_bound == is_vague == (whole.inserted != added)
+
+
+@pytest.mark.parametrize("site", [15, 30, 45])
+def test_a_long_target_site_is_no_second_overlap_of_the_ends(site):
+    added, cut = FOREIGN[100:], right_of(0, 500)
+    ends = Junction(-cut, cut - site, opening=added[:120], closing=added[-120:])
+    whole = assembly.closed(ends, Genome.of(UNIQUE.decode()))
+    assert whole == Junction(-cut, cut - site, added)
