@@ -42,6 +42,20 @@ class Tiling(NamedTuple):
                 done = edit.end
         return "".join(pieces) + self.reference[done:end]
 
+    @property
+    def at_risk(self):
+        """The inserts with no heterozygous variant, beside a primer with one under it.
+
+        No read shows that they were made from both copies, though here they always are.
+        """
+        mixed = [e.start for e in self.kinds if not all(e in copy for copy in self.copies)]
+        return [
+            range(first, last)
+            for start, first, last, end in self.amplicons
+            if any(start <= at < end for at in mixed)
+            and not any(first <= at < last for at in mixed)
+        ]
+
 
 def tile(rng, setup, count):
     """At each overlap, one primer has a SNP under it, and every third other an indel beside it."""

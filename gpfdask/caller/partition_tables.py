@@ -16,6 +16,7 @@ from gpfdask.caller.dropouts import limited_by_dropouts, lost_mates, poorly_mapp
 from gpfdask.caller.footprints import touching
 from gpfdask.caller.fractions.calling import call_fractions, is_slight
 from gpfdask.caller.fractions.evidence import Evidence
+from gpfdask.caller.lost_copies import with_lost_copies
 from gpfdask.caller.mate_overlaps import molecules_among
 from gpfdask.caller.other_copies import limited_by_other_copies
 from gpfdask.caller.read_phase import phased
@@ -28,6 +29,7 @@ from gpfdask.haplotypes.pile import Pile, pile_up
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
 from gpfdask.partitions.partition import Partition
 from gpfdask.phasing.seams import NO_SEAMS, Phased
+from gpfdask.reads.dropout_marks import is_marked
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
 from gpfdask.reads.schema import Reads
@@ -102,6 +104,8 @@ class PartitionTables:
             found = call_fractions(evidence, spans, self.circular, self.mitochondria, for_gvcf)
             calls = calls.along_with(found)
         self.partition.capped.append(calls.thinned)
+        samples = with_lost_copies(samples, pile, is_marked(reads), genome, self.by_fraction)
+        source = source._replace(samples=samples)
         missing, rearranged = source.missing_from(pile), [one.rearranged for one in samples]
         excess = [one.excess for one in rearranged]
         weighed = (limited_by_other_copies(own, excess, pile) for own in calls[:2])

@@ -144,10 +144,11 @@ def notes_on(checks: Sequence[CoverageCheck], limits: Thresholds) -> Iterator[st
 
 def without_reads(targets: pd.DataFrame, where: str = "") -> str:
     names = []
-    for contig, start, end, name in targets.iloc[:, :4].to_numpy():
+    for contig, start, end, name in targets.iloc[:MOST_NAMED, :4].to_numpy():
         place = f"{contig}:{start + 1:,}-{end:,}"
         names.append(f"{name} ({place})" if name else place)
     subject = "1 target has" if len(targets) == 1 else f"{len(targets):,} targets have"
+    names += [""] * (len(targets) - len(names))  # the others are only counted
     return f"{subject} no reads{where}: {some_of(names, MOST_NAMED)}"
 
 

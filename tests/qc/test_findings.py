@@ -166,3 +166,11 @@ def test_a_sound_real_sample_passes(client, tmp_path, reads):
     qc = gpf.germline(reference, *mates).run(client).tables["qc"]
     print(qc.round(3).T.to_dict())
     assert qc[["verdict", "reasons"]].to_numpy().tolist() == [["pass", ""]]
+
+
+def test_only_the_empty_targets_that_are_named_are_spelled():
+    starts = pd.Series([0, 1000, 2000, None, None], dtype=object)  # the last two could not be
+    targets = pd.DataFrame({"contig": "c", "start": starts, "end": 2500, "name": "A"})
+    assert coverage_findings.without_reads(targets) == (
+        "5 targets have no reads: A (c:1-2,500), A (c:1,001-2,500), A (c:2,001-2,500) and 2 more"
+    )

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.cleaner.primers.allele_dropout import rows_at_risk
 from gpfdask.cleaner.primers.clipping import clipped
 from gpfdask.cleaner.primers.cuts import Side, convincing, sides_of
 from gpfdask.cleaner.primers.ends import aligned_rows
 from gpfdask.cleaner.primers.sites import Primers
 from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
+from gpfdask.reads.dropout_marks import marked
 from gpfdask.reads.genome import Genome
 from gpfdask.reads.molecules import has_molecule
 from gpfdask.reads.schema import Reads
@@ -27,7 +29,10 @@ class Amplified(NamedTuple):
 def without_primers(
     samples: Sequence[Reads], libraries: Sequence[Amplified], genome: Genome
 ) -> list[Reads]:
-    """Each sample's reads, row for row, with their primers hard-clipped."""
+    """Each sample's reads, row for row, with their primers hard-clipped.
+
+    Those of an amplicon from which an allele may have dropped out are marked.
+    """
     sides = [
         sides_of(reads, genome, library.scheme, library.read_length)
         for reads, library in zip(samples, libraries, strict=True)
@@ -38,7 +43,12 @@ def without_primers(
         rows = aligned_rows(reads)
         origins = reads.contig[rows].astype(np.int64) << 32
         start, end = np.full(reads.size, -FAR), np.full(reads.size, FAR)
-        start[rows], end[rows] = left.cuts(on_left) - origins, -right.cuts(on_right) - origins
+        cuts = left.cuts(on_left), right.cuts(on_right)
+        start[rows], end[rows] = cuts[0] - origins, -cuts[1] - origins
+        at_risk = rows_at_risk(
+            reads, genome, (left, right), cuts, library.scheme, library.read_length
+        )
+        reads = marked(reads, at_risk)
         if library.scheme and library.loses_duplicates:
             reads = _as_molecules(reads, left, right, *library.scheme)
         trimmed.append(clipped(reads, start, end))
