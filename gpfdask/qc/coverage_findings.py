@@ -148,8 +148,8 @@ def without_reads(targets: pd.DataFrame, where: str = "") -> str:
         place = f"{contig}:{start + 1:,}-{end:,}"
         names.append(f"{name} ({place})" if name else place)
     subject = "1 target has" if len(targets) == 1 else f"{len(targets):,} targets have"
-    names += [""] * (len(targets) - len(names))  # the others are only counted
-    return f"{subject} no reads{where}: {some_of(names, MOST_NAMED)}"
+    others = f" and {len(targets) - MOST_NAMED:,} more" if len(targets) > MOST_NAMED else ""
+    return f"{subject} no reads{where}: {', '.join(names)}{others}"
 
 
 def _distinct(targets: pd.DataFrame) -> pd.DataFrame:

@@ -1,12 +1,14 @@
 """The tag by which the clipping of primers tells the caller of a possible allele dropout."""
 
 import numpy as np
+import pyarrow.compute as pc
 
-from gpfdask.reads.ragged import Array
+from gpfdask.reads.ragged import Array, Ragged
 from gpfdask.reads.schema import Reads
-from gpfdask.reads.tags import has_tag, integer_tag, with_tags
+from gpfdask.reads.tags import text_tag, text_values, with_tags
 
-TAG = "do"
+# Any program may use a tag in lower case, so only this text is taken for the mark.
+TAG, MARK = "do", b"allele-dropout"
 
 
 def marked(reads: Reads, rows: Array) -> Reads:
@@ -14,8 +16,9 @@ def marked(reads: Reads, rows: Array) -> Reads:
     if not len(rows):
         return reads
     is_chosen = np.bincount(rows, minlength=reads.size) > 0
-    return reads._replace(tags=with_tags(reads.tags, integer_tag(TAG, is_chosen, is_chosen)))
+    marks = text_tag(TAG, Ragged.of([MARK] * reads.size), is_chosen)
+    return reads._replace(tags=with_tags(reads.tags, marks))
 
 
 def is_marked(reads: Reads) -> Array:
-    return has_tag(reads.tags, TAG)
+    return np.asarray(pc.equal(text_values(reads.tags, TAG).to_binary(), MARK), bool)

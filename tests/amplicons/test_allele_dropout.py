@@ -2,11 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import gpfdask as gpf
 from gpfdask.cleaner.primers.trimming import Amplified, without_primers
-from gpfdask.reads.dropout_marks import is_marked
+from gpfdask.reads.dropout_marks import is_marked, marked
 from tests.amplicons.test_trimming import BASES, GENOME, SCHEME, line, parsed
 from tests.caller.assays import changed as with_snp
 from tests.caller.people import callable_in, records
@@ -175,3 +176,20 @@ def test_the_evidence_for_a_dropout_and_against_it():
     assert not is_second_marked(*strays)
     assert not is_second_marked(*mixed, *amplicon_reads(300, 625, 20, with_snp(BASES, 420)))
     assert is_second_marked(*mixed, own=with_snp(BASES, 420), poor=8)  # these are no second allele
+
+
+def test_another_programs_tag_is_no_mark_and_a_mark_is_set_once():
+    theirs = "do:i:1", "do:Z:donor", "do:f:0.5", "do:A:y", "do:B:c,1", ""
+    reads = parsed([line(100, "150M", tags=tag) for tag in theirs])
+    assert not is_marked(reads).any()
+    once = marked(reads, rows := np.array([0, 1, 5]))
+    assert np.flatnonzero(is_marked(once)).tolist() == rows.tolist()
+    assert marked(once, rows).tags.to_binary() == once.tags.to_binary()
+
+
+@pytest.mark.parametrize("scheme", [SCHEME, None])
+def test_a_sample_without_amplicons_has_no_marks(scheme):
+    elsewhere = parsed([line(5000, "150M")] * 20)
+    samples = elsewhere, elsewhere._replace(flag=elsewhere.flag | 4), elsewhere.take(np.arange(0))
+    made = without_primers(samples, [Amplified(scheme, 150, False)] * 3, GENOME)
+    assert [is_marked(reads).tolist() for reads in made] == [[False] * 20, [False] * 20, []]
