@@ -112,8 +112,9 @@ class StructuralCallerProcess(CallerProcess):
                 surveyed[number] = surveyed[number] + found if number in surveyed else found
         evidence, samples = Evidence.of(alignments, partitions[0].genome), []
         clips = opened(evidence.clips, Clips)
+        sample_of_clip = libraries.sample_of[clips.library]
         for number in range(len(surveyed)):
-            is_own = libraries.sample_of[clips.library] == number
+            is_own = sample_of_clip == number
             own = clips.breakend[is_own], clips.molecule[is_own]
             stacks = count_edges(*own, partitions[0].spans, self.grid)
             samples.append(replace(surveyed[number], stacks=stacks))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpfdask as gpf
-from gpfdask.cleaner.primers.trimming import Amplified, without_primers
+from gpfdask.cleaner.primers.trimming import Amplified, reach, without_primers
 from gpfdask.reads.dropout_marks import is_marked, marked
 from tests.amplicons.test_trimming import BASES, GENOME, SCHEME, line, parsed
 from tests.caller.assays import changed as with_snp
@@ -193,3 +193,14 @@ def test_a_sample_without_amplicons_has_no_marks(scheme):
     samples = elsewhere, elsewhere._replace(flag=elsewhere.flag | 4), elsewhere.take(np.arange(0))
     made = without_primers(samples, [Amplified(scheme, 150, False)] * 3, GENOME)
     assert [is_marked(reads).tolist() for reads in made] == [[False] * 20, [False] * 20, []]
+
+
+def test_the_halo_holds_the_far_end_of_the_longest_neighbour():
+    lines = []
+    for start, bases in ((1000, BASES), (1390, BASES), (1390, with_snp(BASES, 1440))):
+        mate = line(start + 300, "150M", 16, mate=start, bases=bases)
+        lines += [*amplicon_reads(start, start + 450, 10, bases), *[mate] * 10]
+    reads = parsed(lines)
+    seen = reads.take(reads.pos <= 1000 + reach(150))
+    (made,) = without_primers([seen], [Amplified(None, 150, False)], GENOME)
+    assert is_marked(made)[:10].all()

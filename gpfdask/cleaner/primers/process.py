@@ -10,13 +10,11 @@ from gpfdask.bundles.resources import PartitionInfoBundle
 from gpfdask.cleaner.primers import sites
 from gpfdask.cleaner.primers.library import Library
 from gpfdask.cleaner.primers.recorded import LIBRARIES, LIBRARY_COLUMNS
-from gpfdask.cleaner.primers.trimming import Amplified, without_primers
+from gpfdask.cleaner.primers.trimming import Amplified, reach, without_primers
 from gpfdask.engine.run import Run
 from gpfdask.formats.fasta import Reference
 from gpfdask.formats.header import SamHeader
-from gpfdask.formats.primers.reading import LONGEST_PRIMER, Scheme, read_scheme
-from gpfdask.haplotypes.events import LONGEST_INDEL
-from gpfdask.haplotypes.pile import LONGEST_SPAN
+from gpfdask.formats.primers.reading import Scheme, read_scheme
 from gpfdask.messages import some_of
 from gpfdask.partitions.partition import Partition
 from gpfdask.reads.ragged import Array
@@ -52,7 +50,7 @@ class PrimerClipProcess(PartitionProcess):
         self.primers = existing(primers) if primers else None
 
     def reach(self, longest_span: int) -> int:
-        return min(longest_span, LONGEST_SPAN) + LONGEST_PRIMER + LONGEST_INDEL
+        return reach(longest_span)
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)

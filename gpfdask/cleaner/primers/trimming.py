@@ -10,6 +10,9 @@ from gpfdask.cleaner.primers.clipping import clipped
 from gpfdask.cleaner.primers.cuts import Side, convincing, sides_of
 from gpfdask.cleaner.primers.ends import aligned_rows
 from gpfdask.cleaner.primers.sites import Primers
+from gpfdask.formats.primers.reading import LONGEST_PRIMER
+from gpfdask.haplotypes.events import LONGEST_INDEL
+from gpfdask.haplotypes.pile import LONGEST_SPAN
 from gpfdask.reads import flags
 from gpfdask.reads.adapter import FAR
 from gpfdask.reads.dropout_marks import marked
@@ -24,6 +27,12 @@ class Amplified(NamedTuple):
     scheme: tuple[Primers, Primers] | None  # without one, the primers are guessed
     read_length: int  # the longest
     loses_duplicates: bool  # its amplicons are too shallow or too close for callers to know them
+
+
+def reach(longest_span: int) -> int:
+    """A read's mark depends on its amplicon's neighbour, which is known by both of its ends."""
+    longest_amplicon = min(longest_span, LONGEST_SPAN) + LONGEST_INDEL
+    return 2 * longest_amplicon + LONGEST_PRIMER
 
 
 def without_primers(

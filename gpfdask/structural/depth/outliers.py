@@ -92,11 +92,13 @@ def _usual(units: Units, noise: Noise, grid: Grid, ploidy: Ploidy) -> tuple[Arra
     pooled = (units.end[0] - units.start[0]) / BIN
     spans = grid.spans_of(np.arange(grid.bin_count))
     before = units.start.searchsorted(coordinate(spans.contig, spans.start), "right") - 1
+    contig, may_be_rna = spans.contig, _may_be_rna(spans, grid.contigs.lengths, ploidy)
+    del spans
     usual = np.zeros(grid.bin_count, np.float32)
     for step in (-1, 0, 1):
         near = (before + step).clip(0, len(units.start) - 1)
-        usual = np.maximum(usual, units.expected[near] * (units.start[near] >> 32 == spans.contig))
-    usual *= ~_may_be_rna(spans, grid.contigs.lengths, ploidy)
+        usual = np.maximum(usual, units.expected[near] * (units.start[near] >> 32 == contig))
+    usual[may_be_rna] = 0
     worth = usual.clip(1) * noise.worth(usual, np.ones(1))
     return usual / np.float32(pooled), np.maximum(worth**-0.5, LEAST_SPREAD) * pooled**0.5
 
