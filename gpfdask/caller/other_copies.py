@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpfdask.caller.annotations import INFORMATIVE
 from gpfdask.caller.genotypes import genotypes_in_order
+from gpfdask.caller.likelihoods import OUTLIER
 from gpfdask.caller.sites import SURE, Site
 from gpfdask.haplotypes.pile import Pile
-from gpfdask.reads.genome import Spans, coordinate
+from gpfdask.reads.genome import Genome, Spans, coordinate
 from gpfdask.reads.ragged import Array
 
 AGAINST_OTHER_COPIES = 20  # Phred, at a site near which the sample is known to be too deep
@@ -44,7 +46,9 @@ class Excess(NamedTuple):
         return self.take(self.observed >= HIDING * self.usual).spans
 
 
-def limited_by_other_copies(sites: list[Site], samples: Sequence[Excess], pile: Pile) -> list[Site]:
+def limited_by_other_copies(
+    sites: list[Site], samples: Sequence[Excess], pile: Pile, genome: Genome
+) -> list[Site]:
     """Lower the PL of each genotype, REF's too, that other copies' reads may have hidden."""
     contig, pos = np.array([site[:2] for site in sites], np.int64).reshape(-1, 2).T
     limited = list(sites)
@@ -55,14 +59,29 @@ def limited_by_other_copies(sites: list[Site], samples: Sequence[Excess], pile: 
             row = starts.searchsorted(coordinate(contig[at], pos[at]), "right") - 1
             site = limited[at]
             if site.reads and site.ploidy[sample] and site.tallies.dp[sample]:
-                reads = pile.reads[site.reads.in_pile[site.reads.of_sample(sample)]]
+                own = site.reads.of_sample(sample)
+                reads = pile.reads[site.reads.in_pile[own]]
                 # Long reads are likelier to cover a site, which the harmonic mean undoes.
                 length = 1 / np.mean(1 / np.maximum(reads["end"] - reads["start"], 1))
                 depths = length * excess.usual[row], length * excess.observed[row]
-                ad, ploidy = site.tallies.ad[sample], int(site.ploidy[sample])
+                place = genome.starts[site.contig] + site.pos
+                is_over = (reads["first"] <= place) & (place < reads["last"])
+                ad = site.tallies.ad[sample] + _outliers(site.reads.logs[:, own][:, is_over])
+                ploidy = int(site.ploidy[sample])
                 limits = most_pl(ad, ploidy, *depths, against[at])
                 limited[at] = _limited(site, sample, limits)
     return limited
+
+
+def _outliers(logs: Array) -> Array:
+    """By allele, those of the reads over a site that are not in AD, since they fit no haplotype.
+
+    They are the sample's own where other copies win at several sites within a read. One that fits
+    too badly to favour any allele counts for REF.
+    """
+    second, best = np.sort(logs, axis=0)[-2:]
+    alleles = np.where(best - second > INFORMATIVE, logs.argmax(axis=0), 0)
+    return np.bincount(alleles[best < OUTLIER], minlength=len(logs))
 
 
 def _limited(site: Site, sample: int, limits: Array) -> Site:

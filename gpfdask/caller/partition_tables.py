@@ -108,7 +108,7 @@ class PartitionTables:
         source = source._replace(samples=samples)
         missing, rearranged = source.missing_from(pile), [one.rearranged for one in samples]
         excess = [one.excess for one in rearranged]
-        weighed = (limited_by_other_copies(own, excess, pile) for own in calls[:2])
+        weighed = (limited_by_other_copies(own, excess, pile, genome) for own in calls[:2])
         sites, gvcf_sites = (
             limited_by_rearrangements(limited_by_dropouts(own, missing), rearranged)
             for own in weighed

@@ -175,6 +175,9 @@ def test_the_evidence_for_a_dropout_and_against_it():
     strays = [line(330, "60M", 16, mate=200, bases=x) for x in (inside, BASES)] * 5
     assert not is_second_marked(*strays)
     assert not is_second_marked(*mixed, *amplicon_reads(300, 625, 20, with_snp(BASES, 420)))
+    for count, is_doubted in ((8, True), (9, False), (46, False), (47, True)):  # beside 20 with REF
+        weakened = amplicon_reads(300, 625, count, with_snp(BASES, 420))
+        assert is_second_marked(*mixed, *weakened) == is_doubted
     assert is_second_marked(*mixed, own=with_snp(BASES, 420), poor=8)  # these are no second allele
 
 

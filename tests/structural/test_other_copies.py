@@ -68,6 +68,14 @@ def test_a_plasmid_that_the_reference_lacks_gives_the_chromosome_no_variants(cli
     assert is_callable[1000:19_000].mean() > 0.99
 
 
+def test_nor_does_one_so_diverged_that_the_chromosomes_reads_fit_no_haplotype(client, tmp_path):
+    own = with_snps(CHR1, [5000, 10_510])
+    foreign = with_snps(own, [*range(10_020, 11_000, 25), *range(25_010, 26_000, 11)])
+    copies = [PARTS["other"] + foreign[at : at + 1000] + PARTS["other"] for at in (10_000, 25_000)]
+    found, _ = run(client, tmp_path, {"chr1": CHR1}, [own, *copies * 5], 30, ploidy=1)
+    assert [pos for (_, pos), record in found.items() if is_sure(record)] == [5000, 10_510]
+
+
 def test_other_copies_leave_a_tetraploid_no_sure_dosage_but_its_own_do(client, tmp_path):
     places, tandem = range(10_200, 11_200, 200), Planted("DUP", 25_000, 28_000, 4)
     own = [with_snps(CHR1, [*places] * (copy < 2) + [26_500] * (copy < 1)) for copy in range(4)]

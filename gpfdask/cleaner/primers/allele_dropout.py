@@ -2,7 +2,7 @@
 
 A variant under a primer can keep its copy from being amplified. The amplicon's own reads cannot
 show that, but a neighbour's can: they are heterozygous under the primer, or at a SNP for which the
-amplicon has one allele. An amplicon whose own reads are heterozygous anywhere has both copies.
+amplicon has one allele. An amplicon whose own reads have two even alleles has both copies.
 """
 
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from gpfdask.reads.schema import Reads
 LEAST_DEPTH = 8  # with fewer reads, an amplicon's calls are unsure anyway
 LEAST_READS = 3  # of each allele
 MIXED_SHARES = 0.2, 0.85  # of the reads that show a heterozygous variant
+EVEN_SHARE = 0.3  # with less, the caller may take a copy's reads for those of another sample
 STRAY_SHARE = 0.05
 FLANK = 10  # bases at a read's ends, in which an indel may show as something else
 LONGEST_TAIL = 24  # of a primer. A longer clip at a read's start is the other side of an indel
@@ -44,6 +45,11 @@ class _Counts(NamedTuple):
         least, most = (share * self.depth for share in MIXED_SHARES)
         has_both = np.minimum(self.shown, self.depth - self.shown) >= LEAST_READS
         return has_both & (least <= self.shown) & (self.shown <= most)
+
+    @property
+    def is_even(self) -> Array:
+        fewer = np.minimum(self.shown, self.depth - self.shown)
+        return fewer >= np.maximum(EVEN_SHARE * self.depth, LEAST_READS)
 
     @property
     def is_pure(self) -> Array:
@@ -116,7 +122,7 @@ def rows_at_risk(
 
     is_under = ((low < edges[1]) & (high > edges[0])) | ((low < edges[3]) & (high > edges[2]))
     is_suspect = others.is_mixed & (is_under | (own.is_pure & (kind < GAP)))
-    has_both = own.is_mixed & (high - low <= FLANK)  # in a longer repeat, that may be stutter
+    has_both = own.is_even & (high - low <= FLANK)  # in a longer repeat, that may be stutter
     at_risk = np.setdiff1d(amplicon[is_suspect], amplicon[has_both])
     return aligned_rows(reads)[np.isin(amplicon_of, at_risk)]
 
