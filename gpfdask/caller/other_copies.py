@@ -65,7 +65,7 @@ def limited_by_other_copies(
                 length = 1 / np.mean(1 / np.maximum(reads["end"] - reads["start"], 1))
                 depths = length * excess.usual[row], length * excess.observed[row]
                 place = genome.starts[site.contig] + site.pos
-                is_over = (reads["first"] <= place) & (place < reads["last"])
+                is_over = (reads["start"] <= place) & (place < reads["end"])  # a clip is no sign
                 ad = site.tallies.ad[sample] + _outliers(site.reads.logs[:, own][:, is_over])
                 ploidy = int(site.ploidy[sample])
                 limits = most_pl(ad, ploidy, *depths, against[at])
