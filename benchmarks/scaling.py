@@ -5,6 +5,7 @@ scaling.py size SMALL LARGE         samples of human_sample.py, run with --memor
 scaling.py contigs SAMPLE           its reference as it is, and cut into 100,000 contigs
 scaling.py depth                    16 kb at a depth of 100,000, with --memory 2GB
 scaling.py sites                    a panel in 30 Mb with 9.4 million known sites, with --memory 1GB
+scaling.py joint                    60 samples of 70 kb at 30x, with about the least memory allowed
 scaling.py cohort                   `genotype` on 500 gVCFs of a panel in 100 Mb, with --memory 1GB
 """
 
@@ -39,9 +40,9 @@ COLUMNS = [
 ]
 
 
-def run(name, folder, *flags, mistakes=lambda calls: ""):
+def run(name, folder, *flags, reads=READS, mistakes=lambda calls: ""):
     measure(*GPFDASK, "index", "ref.fa", folder=folder)
-    cost = measure(*GPFDASK, "run", "-r", "ref.fa", *READS, "-o", "out", *flags, folder=folder)
+    cost = measure(*GPFDASK, "run", "-r", "ref.fa", *reads, "-o", "out", *flags, folder=folder)
     record = gpf.RunRecord.load(folder / "out")
     aligned = max(step.end for step in record.steps if step.name == "align")
     later = record.tasks.cpu[record.tasks.start > aligned].sum()
@@ -129,6 +130,22 @@ def write_dense_sites(rng, path, bases, count):
             pyarrow.csv.write_csv(pa.table(columns, list("12345678")), file, plain)
 
 
+def joint(folder):
+    rng = np.random.default_rng(1)
+    genome = simulation.random_genome(rng, {"chr1": 70_000})
+    variants = simulation.random_variants(rng, genome, spacing=1000)
+    simulation.write_fasta(folder / "ref.fa", genome)
+    simulation.write_vcf(folder / "known.vcf.gz", genome, variants)
+    rows = ["sample,lane,fastq_1,fastq_2"]
+    for sample in range(60):
+        files = [f"{sample}_{side}.fq" for side in (1, 2)]
+        simulation.write_reads(rng, [folder / name for name in files], genome, variants, depth=30)
+        rows.append(",".join([f"s{sample}", "1", *files]))
+    (folder / "sheet.csv").write_text("\n".join(rows))
+    sheet = "--samplesheet", "sheet.csv"
+    return [run("60 samples", folder, *KNOWN, "--memory", "1.55GB", reads=sheet)]
+
+
 def cohort(folder):
     """50 kb of targets. Each sample has a record for 10 bases, and one in 50 is a rare SNP."""
     rng, length = np.random.default_rng(0), 100_000_000
@@ -154,7 +171,7 @@ def cohort(folder):
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (hotspot, size, contigs, depth, sites, cohort)}
+    cases = {case.__name__: case for case in (hotspot, size, contigs, depth, sites, joint, cohort)}
     if len(sys.argv) < 2 or sys.argv[1] not in cases:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as name:

@@ -221,6 +221,7 @@ class Pipeline:
         made = {resource for process in self.processes.values() for resource in process.outputs}
         read_now, read_later = _inputs(stage), _inputs(later)
         run.unneeded = {one for one in (made & read_now) - read_later if not one.is_kept}
+        run.later = later
         run.monitor.process = " + ".join(process.name for process in stage)
         with carried_out(stage):
             if len(stage) == 1:

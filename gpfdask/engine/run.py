@@ -46,6 +46,7 @@ class Run(Runner):
         self.scratch = scratch
         self.memory = Budget(client)
         self.unneeded: set[Resource] = set()  # what nothing reads after the present stage
+        self.later: Sequence[Any] = ()  # the processes that follow that stage
         self._cleanup = ExitStack()
         self._remover = self._cleanup.enter_context(ThreadPoolExecutor(1))
         self._inputs: set[Inode] = set()

@@ -25,7 +25,6 @@ from gpfdask.reads.tags import text_values
 from gpfdask.reads.unclipped import five_primes
 
 CELL = 100  # bases; even, which leaves a bit to mark duplicates
-USUAL_HALO = 8_500
 
 # For genotypes
 MOST_STARTS = 1200  # in a cell: a depth of 1,800, with reads of 150 bases
@@ -35,7 +34,8 @@ KEPT_STARTS = 300
 READS_OF_AN_ALLELE = 25  # among those that a cell keeps, at the lowest fraction
 WITH_UMIS, IN_MITOCHONDRIA = 0.001, 0.01  # the lowest fractions, unless a lower is asked for
 SHALLOWEST_AMPLICON = 0.01  # of its neighbour's depth. Tagmented ones make no stacks
-MOST_NEARBY = 2_000_000  # reads within a halo on either side, which one task must hold
+# One task must hold the reads nearby. The distance is fixed, since the records depend on it.
+MOST_NEARBY, NEARBY = 2_000_000, 8_500  # reads; bases on either side
 
 
 def cells_of(contig: Array, pos: Array, flag: Array) -> Array:
@@ -176,7 +176,7 @@ def _cells_of_stacks(keys: Array) -> Array:
 
 
 def _nearby(places: Array, reads: Array) -> Array:
-    """The reads within a halo on either side of each cell."""
+    """The reads near each cell, on either side."""
     before = offsets_of(np.ceil(reads).astype(np.int64))
-    first, last = (places.searchsorted(places + reach) for reach in (-USUAL_HALO, USUAL_HALO))
+    first, last = (places.searchsorted(places + reach) for reach in (-NEARBY, NEARBY))
     return before[last] - before[first]

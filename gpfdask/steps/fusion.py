@@ -39,7 +39,7 @@ def run_stage(processes: Sequence[FusableProcess], run: Run) -> None:
     info = processes[0].partitioning.value
     made = {output for process in processes for output in process.outputs}
     roots = list(dict.fromkeys(b for process in processes for b in process.reads if b not in made))
-    halo = halo_of(processes, info.longest_span)
+    halo = halo_of(processes, info.longest_span, bool(info.with_molecules))
     read_sets = _describe(processes, roots, info, run)
     context = StageContext(
         info,

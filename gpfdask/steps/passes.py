@@ -97,13 +97,14 @@ def _sees_consensus(process: FusableProcess) -> bool:
     return process.sees_molecules and bool(process.partitioning.value.with_molecules)
 
 
-def halo_of(processes: Sequence[FusableProcess], longest_span: int) -> Halo:
+def halo_of(processes: Sequence[FusableProcess], longest_span: int, has_molecules: bool) -> Halo:
     """Reaches add up along a chain of processes, and not among those that stand side by side."""
     needed: dict[str, int] = {}  # beyond a partition, of each resource
     whole = 0
     for process in reversed(processes):
         # Copies begin at one base, but may be clipped differently.
-        reach = process.reach(longest_span) + longest_span * _sees_consensus(process)
+        sees_consensus = process.sees_molecules and has_molecules
+        reach = process.reach(longest_span) + longest_span * sees_consensus
         own = reach + max(needed.get(output.name, 0) for output in process.outputs)
         for bundle in process.reads:
             needed[bundle.name] = max(needed.get(bundle.name, 0), own)

@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from gpfdask.bundles.resources import PartitionInfoBundle, SAMBundle
-from gpfdask.clusters.memory import PROGRAM, TASKS, gigabytes
+from gpfdask.clusters.memory import PROGRAM, RESULTS, TASKS, gigabytes
 from gpfdask.engine.by_sample import flattened, regrouped
 from gpfdask.engine.process import Process
 from gpfdask.engine.run import Run
 from gpfdask.engine.tasks import items, shared, tasks, total
 from gpfdask.errors import InputError
 from gpfdask.formats.header import Contigs, check_contigs
-from gpfdask.partitions.downsampling import USUAL_HALO, Downsampling, Needs, starts_of
+from gpfdask.partitions.downsampling import Downsampling, Needs, starts_of
 from gpfdask.partitions.load import BYTES_PER_READ, Load, all_cuts, reference_load
 from gpfdask.partitions.partition_info import PartitionInfo
 from gpfdask.partitions.read_counts import UNPLACED_STRIDE, ReadCounts
 from gpfdask.reads.genome import Spans
 from gpfdask.reads.ragged import Array
+from gpfdask.steps.passes import FusableProcess, halo_of
 from gpfdask.steps.sample_process import one_for_each
 
 PARTITION_LENGTH = 1_000_000
@@ -87,9 +88,15 @@ class ReadRepartitioner(Process):
         }
         with_molecules = frozenset(x for x, own in by_origin.items() if own.has_molecules)
 
-        seeks_rare_alleles = any(self.lowest_fractions)
-        if len(needs) > 1 or with_molecules or seeks_rare_alleles:
-            _check_halo_fits(sampled, len(needs), seeks_rare_alleles, run)
+        users = [
+            process
+            for process in run.later
+            if isinstance(process, FusableProcess) and process.partitioning is self.output
+        ]
+        halo = halo_of(users, counted.longest_span, bool(with_molecules)).bases
+        copied = _Copied(starts_of(sampled.cells), sampled.estimates[0], halo)
+        if len(needs) > 1 or with_molecules or any(self.lowest_fractions):
+            _check_halo_fits(copied, len(needs), run)
         if any(own.is_crowded for own in found):
             run.note(CROWDED.format(len(needs)))
         room = min(run.memory.for_a_task, MOST_READS * BYTES_PER_READ)
@@ -98,7 +105,7 @@ class ReadRepartitioner(Process):
         most = self.most_reads or max(min(fair_share, fits), FEWEST_READS)
         unplaced = np.unique(counted.unplaced)[:: max(most // UNPLACED_STRIDE, 1)]
         load = reference_load(base.contigs, run)
-        cuts = _cuts(base, counted, sampled, load, most, room, TASKS * run.memory.for_all_tasks)
+        cuts = _cuts(base, counted, copied, load, most, room, TASKS * run.memory.for_all_tasks)
         sizes = BYTES_PER_READ * counted.counts + load.by_partition(base)
         info = dataclasses.replace(
             base.split_at(cuts),
@@ -139,12 +146,24 @@ def _depths(counted: ReadCounts, needs: Needs) -> _Depths:
     return _Depths(chosen, needs.has_molecules, chosen.to_json() != alone.to_json())
 
 
-def _check_halo_fits(sampled: ReadCounts, samples: int, seeks_rare_alleles: bool, run: Run) -> None:
-    """Refuse samples whose reads within one halo, which no cut divides, outgrow a worker."""
-    least = _halo_reads(starts_of(sampled.cells), sampled.estimates[0])
-    if seeks_rare_alleles:  # then a part's own reads are many too
-        least = min(int(least / NEARLY_ALL), int(sampled.estimates[0].sum()))
-    if (need := PROGRAM + BYTES_PER_READ * least) <= run.memory.largest:
+class _Copied(NamedTuple):
+    """The reads that are copied into halos, by the places of their cells."""
+
+    places: Array
+    reads: Array
+    halo: int  # bases
+
+    def most_in_halos(self, cells: slice = slice(None)) -> int:
+        """About the most that the two halos of a part among these cells hold."""
+        places, before = self.places[cells], np.r_[0, np.cumsum(self.reads[cells])]
+        ends = np.searchsorted(places, places + 2 * self.halo, "right")
+        return int((before[ends] - before[:-1]).max(initial=0))
+
+
+def _check_halo_fits(copied: _Copied, samples: int, run: Run) -> None:
+    """Refuse samples if the shortest part and its halos, which no cut divides, outgrow a worker."""
+    least = min(int(copied.most_in_halos() / NEARLY_ALL), int(copied.reads.sum()))
+    if (need := int((PROGRAM + BYTES_PER_READ * least) / (1 - RESULTS))) <= run.memory.largest:
         return
     lack = f"{gigabytes(need)} of memory where they are deepest, but a worker has"
     lack += f" {gigabytes(run.memory.largest)}. Raise --memory"
@@ -159,7 +178,7 @@ def _check_halo_fits(sampled: ReadCounts, samples: int, seeks_rare_alleles: bool
 def _cuts(
     base: PartitionInfo,
     counted: ReadCounts,
-    sampled: ReadCounts,
+    copied: _Copied,
     load: Load,
     most: int,
     room: float,
@@ -171,12 +190,12 @@ def _cuts(
     """
     fitting = (room - np.minimum(load.by_partition(base), room / 2)) // BYTES_PER_READ
     alone = int(room_alone // BYTES_PER_READ)
-    by_reads = _cuts_by_reads(base, counted, sampled.estimates[0], most, fitting, alone)
+    by_reads = _cuts_by_reads(base, counted, copied, most, fitting, alone)
     return all_cuts(by_reads, load.cuts(base, room / 2))
 
 
 def _cuts_by_reads(
-    base: PartitionInfo, counted: ReadCounts, copied: Array, most: int, fitting: Array, alone: int
+    base: PartitionInfo, counted: ReadCounts, copied: _Copied, most: int, fitting: Array, alone: int
 ) -> dict[int, list[int]]:
     """Cut crowded partitions into parts of equal cost, and again where one would not fit."""
     places = starts_of(counted.cells)
@@ -187,7 +206,7 @@ def _cuts_by_reads(
         reads, costs = counted.estimates[:, own]
         extent = np.ptp(places[own]) if len(reads) else 0
         parts = min(-(-counted.counts[base_id] // most), max(extent // SHORTEST_PART, 2))
-        halo = _halo_reads(places[own], copied[own])
+        halo = copied.most_in_halos(own)
         room = max(fits - halo, max(fits, halo) // 4, min(halo, alone - halo) * (halo > fits))
         # Where every part would hold nearly all the reads in its halos, more save no memory.
         room = reads.sum() if halo >= NEARLY_ALL * reads.sum() > 0 else room
@@ -198,14 +217,6 @@ def _cuts_by_reads(
         ]
         cuts[base_id] = places[own][np.concatenate([firsts, *extra]).astype(int)].tolist()
     return cuts
-
-
-def _halo_reads(places: Array, copied: Array) -> int:
-    """About the most that a part's two halos hold."""
-    before = np.r_[0, np.cumsum(copied)]
-    return int(
-        (before[np.searchsorted(places, places + 2 * USUAL_HALO)] - before[:-1]).max(initial=0)
-    )
 
 
 def _even_firsts(weights: Array, parts: int) -> Array:

@@ -9,11 +9,13 @@ from gpfdask.caller.ploidy import Ploidy
 from gpfdask.cleaner.realignment import realign
 from gpfdask.cleaner.recalibration.counting import count_errors
 from gpfdask.cleaner.recalibration.table import RecalibrationTable
+from gpfdask.clusters.memory import PROGRAM
 from gpfdask.formats.header import Contigs
 from gpfdask.haplotypes.pile import pile_up
 from gpfdask.haplotypes.repeats import tracts_in
 from gpfdask.haplotypes.str_error_model import count_slips
 from gpfdask.haplotypes.unmapped_mates import UnmappedMates
+from gpfdask.partitions.load import BYTES_PER_READ
 from gpfdask.reads.genome import Genome, Sites, Spans
 from gpfdask.workflows import simulation
 from tests import sam
@@ -88,25 +90,40 @@ def test_too_little_memory_is_refused_with_the_amount_needed(sample, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def partitioned_cohort(folder, samples):
-    """Each sample has 10,000 reads within one halo, which take 20 MB."""
+def partitioned_cohort(folder, samples, halo=5000):
+    """Each sample has 10,000 reads in 10 kb, which take 20 MB."""
+
+    class Looking(gpf.PartitionCollector):
+        def reach(self, longest_span):
+            return halo
+
+        def collect(self, *partitions):
+            return sum(partition.reads.size for partition in partitions)
+
     reads = [f"r{pos}\t0\tc\t{pos}\t60\t1M\t*\t0\t0\tA\tF" for pos in range(1, 10_001)]
     (folder / "in.sam").write_text("\n".join(["@SQ\tSN:c\tLN:10000", *reads, ""]))
     files = [gpf.FileLoader.load_sam(folder / "in.sam") for _ in range(samples)]
     loaded = [gpf.SAMBundle.defined(f"s{number}", file) for number, file in enumerate(files)]
     pipeline = gpf.Pipeline()
-    pipeline.add_process(gpf.ReadRepartitioner("cut", loaded, most_reads=10**6))
+    parts = pipeline.add_process(gpf.ReadRepartitioner("cut", loaded, most_reads=10**6)).output
+    held = pipeline.add_process(Looking("look", loaded, parts)).output
     with gpf.local_client(cores=1, memory="700MB") as client:
-        return pipeline.run(client).counts["cut"]["partitions"]
+        pipeline.run(client)
+    return held.value  # the reads of each task
 
 
 def test_a_cohort_is_not_cut_into_parts_that_would_each_hold_all_reads(tmp_path):
-    assert partitioned_cohort(tmp_path, 8) == 1
+    assert partitioned_cohort(tmp_path, 6) == [60_000]
 
 
 def test_a_cohort_whose_halo_fits_no_worker_is_refused(tmp_path):
-    with pytest.raises(gpf.InputError, match=r"12 samples together needs 0\.7.*gpfdask genotype"):
+    with pytest.raises(gpf.InputError, match=r"12 samples together needs 0\.8.*gpfdask genotype"):
         partitioned_cohort(tmp_path, 12)
+
+
+def test_that_cohort_is_cut_to_fit_where_the_steps_need_a_shorter_halo(tmp_path):
+    room = 700e6 - PROGRAM
+    assert max(partitioned_cohort(tmp_path, 12, halo=2000)) * BYTES_PER_READ <= room
 
 
 def test_empty_partitions_are_joined(client, tmp_path):
