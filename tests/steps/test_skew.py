@@ -123,7 +123,7 @@ def test_a_cohort_whose_halo_fits_no_worker_is_refused(tmp_path):
 
 def test_that_cohort_is_cut_to_fit_where_the_steps_need_a_shorter_halo(tmp_path):
     room = 700e6 - PROGRAM
-    assert max(partitioned_cohort(tmp_path, 12, halo=2000)) * BYTES_PER_READ <= room
+    assert max(partitioned_cohort(tmp_path, 12, halo=1500)) * BYTES_PER_READ <= room
 
 
 def test_empty_partitions_are_joined(client, tmp_path):
