@@ -8,7 +8,7 @@ import gpfdask as gpf
 from gpfdask.aligner.bwa import BwaMem
 from tests.alignments import bwa_mem, indexed_copy, placements
 from tests.sam import random_bases
-from tests.support import bam_records, cli, tool, vcf_records
+from tests.support import bam_records, cli, program, tool, vcf_records
 
 
 @pytest.fixture
@@ -104,6 +104,8 @@ def test_an_alt_copy_changes_no_call(client, sequenced, tmp_path, aligner):
         gpf.germline(reference, *reads, output=tmp_path / name, aligner=aligner).run(client)
         return vcf_records(tmp_path / name / "variants.vcf.gz")
 
+    if aligner == "bwa-mem":
+        program("bwa")
     text, reads = sequenced[0].read_text(), sequenced[1]
     first = "".join(text.split(">")[1].splitlines()[1:])
     copy = first[len(first) // 5 : len(first) * 7 // 10]

@@ -13,7 +13,7 @@ from gpfdask import InputError, blast
 from gpfdask.blast.sources import Finder
 from tests.blast import sequences
 from tests.blast.sequences import compare, make_database, text, theirs, write
-from tests.support import tool
+from tests.support import program, tool
 
 # A late filter sends every query through the second pass, which picks single subjects.
 TWO_PASSES = {"qcov_hsp_perc": 5, "outfmt": "7 std sseqid staxids sscinames stitle"}
@@ -168,6 +168,7 @@ def test_a_read_only_folder(small, tmp_path, monkeypatch):
     ],
 )
 def test_a_bad_fasta_file_leaves_nothing_behind(tmp_path, content, alphabet, message):
+    program("makeblastdb")
     (fasta := tmp_path / "db.fa").write_text(content)
     with pytest.raises(InputError, match=f"db.fa.*{message}"):
         blast.Database.open(fasta, alphabet)

@@ -51,8 +51,8 @@ def watched_page():
     def is_foreign(url):
         return urlsplit(url).hostname not in ("127.0.0.1", None)
 
+    program = shutil.which("chromium") or missing("the program chromium")
     with sync_playwright() as playwright:
-        program = shutil.which("chromium") or missing("the program chromium")
         browser = playwright.chromium.launch(executable_path=program, args=NO_CALLS_HOME)
         page = browser.new_page(viewport={"width": 1200, "height": 2000})
         page.set_default_timeout(1000 * PATIENCE)
