@@ -23,7 +23,7 @@ from gpfdask.storage.files import PathLike, existing
 from gpfdask.workflows import glance
 from gpfdask.workflows.settings import Settings
 
-CORE_HOURS_PER_GIGABASE = 0.095  # by benchmarks/scale_model.py
+CORE_HOURS_PER_GIGABASE = 0.1  # by benchmarks/scale_model.py
 
 # Bytes on disk, which benchmarks/disk.py checks. First those for each byte of packed reads:
 SHUFFLED = {3e8: 1.15, 3e9: 1.9}  # by the genome's length, which makes the blocks small
